@@ -1,0 +1,3 @@
+"""Everything that Evidia computes and stores. No Qt, no printing."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,23 @@
+"""Writing files so that a crash leaves the old one or the new one, never a part."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yield a path to write; it becomes `target` only if the block ends well. The suffix is kept."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        if error.filename in (None, os.fspath(draft)):
+            error.filename = os.fspath(target)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""One reader for photographs and slides; scale, tiling, tissue and stain."""

@@ -1,0 +1,54 @@
+"""What every image, photograph or slide, looks like to the rest of Evidia."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.box import Box
+
+Pixels = NDArray[np.uint8]
+"""An (height, width, 3) RGB array."""
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    width: int
+    height: int
+    bounds: Box  # The scanned part. It is the whole image except in formats such as MRXS and SCN.
+    mpp: float | None  # µm a pixel as the file states it; None if absent or absurd.
+    is_slide: bool
+    objective: float | None = None  # The scanner's nominal magnification.
+    synthetic: bool = False  # Drawn by Evidia's generator, which says so in the file.
+
+
+class ImageSource(ABC):
+    """An open image. Safe to read from several threads."""
+
+    path: Path
+    info: ImageInfo
+
+    @abstractmethod
+    def read(self, box: Box, size: tuple[int, int] | None = None) -> Pixels:
+        """The pixels of `box`, resampled to `size` (width, height). What lies outside is white.
+
+        Memory follows `size`, not `box`.
+        """
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def thumbnail(self, longest_side: int) -> Pixels:
+        """The part within `info.bounds`, never enlarged."""
+        box = self.info.bounds
+        scale = min(1.0, longest_side / max(box.width, box.height))
+        return self.read(box, (max(1, round(box.width * scale)), max(1, round(box.height * scale))))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,99 @@
+"""The things that a project holds, besides annotations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from engine.box import Box
+from engine.imaging.source import ImageInfo
+from engine.status import Status
+
+
+class Kind(StrEnum):
+    """Which engine a file is for."""
+
+    TISSUE = "tissue"
+    CELLS = "cells"
+    RECORDS = "records"
+
+
+class FileState(StrEnum):
+    PRESENT = "present"
+    MISSING = "missing"
+    REPLACED = "replaced"  # Another file now has its name.
+
+
+@dataclass(frozen=True)
+class Case:
+    """One specimen."""
+
+    id: int
+    accession: str
+    patient: str = ""
+    site: str = ""
+    side: str = ""
+    collected: date | None = None
+
+
+@dataclass(frozen=True)
+class ImageEntry:
+    id: int
+    case_id: int | None  # None while unfiled.
+    name: str  # Unique in the project.
+    path: Path  # Absolute.
+    kind: Kind
+    fingerprint: str  # Of the content: see `engine.imaging.fingerprint`.
+    info: ImageInfo
+    label: str | None = None  # A person's diagnosis of the whole image.
+    set_mpp: float | None = None  # A pixel size that a person gave; it overrides the file's.
+
+    @property
+    def mpp(self) -> float | None:
+        return self.set_mpp or self.info.mpp
+
+
+@dataclass(frozen=True)
+class Run:
+    """One model's analysis of one image, finished or not.
+
+    `key` digests all that the results depend on (content, scale, model, tiles), so starting a run with
+    a key already stored resumes it.
+    """
+
+    id: int
+    image_id: int
+    key: str
+    fingerprint: str  # The image's, when the run began.
+    model_id: str  # Names the project's copy of the model.
+    plan: Mapping[str, Any]  # JSON that the engine owns: how the image was cut up.
+    total: int
+    done: int
+    started: datetime
+
+    @property
+    def complete(self) -> bool:
+        return self.done == self.total
+
+
+@dataclass(frozen=True)
+class TileRow:
+    """A model's raw output for one tile of a run. Verdicts are derived from these."""
+
+    index: int
+    box: Box
+    status: Status
+    probabilities: Mapping[str, float]  # Empty unless the tile was judged.
+    tissue_share: float
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    id: int
+    when: datetime
+    author: str
+    image_id: int | None
+    description: str

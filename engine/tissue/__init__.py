@@ -1,0 +1,1 @@
+"""Superpixel graphs of H&E tiles, classified and explained by CA-GAT."""
