@@ -1,0 +1,118 @@
+"""TIFF files: the header of any, and the pixels of those that are photographs."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from defusedxml import ElementTree
+from numpy.typing import NDArray
+from PIL import Image
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
+
+from engine.errors import EvidiaError
+from engine.imaging.header import Header
+from engine.imaging.samples import as_rgb, full_scale, over_white, to_bytes
+from engine.imaging.scale import MICRONS_IN, mpp_from_resolution, square_mpp
+from engine.imaging.source import Pixels
+
+SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+_COLOUR_CHANNELS: dict[int, int] = {
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+_UNITS: dict[int, str] = {
+    RESUNIT.INCH: "inch",
+    RESUNIT.CENTIMETER: "cm",
+    RESUNIT.MILLIMETER: "mm",
+    RESUNIT.MICROMETER: "um",
+}
+
+
+def read_header(path: Path) -> Header:
+    with TiffFile(path) as file:
+        page = file.pages.first
+        # Decoders fill in what is missing without a word.
+        if max(np.add(page.dataoffsets, page.databytecounts)) > file.filehandle.size:
+            raise EOFError("the pixels run past the end of the file")
+        orientation = int(page.tags.valueof("Orientation", 1))
+        return Header(page.imagewidth, page.imagelength, orientation, _mpp(file), page.description)
+
+
+def is_pyramid(path: Path) -> bool:
+    """Whether a tiled, smaller copy follows the first page. That is the layout OpenSlide reads."""
+    with TiffFile(path) as file:
+        width = file.pages.first.imagewidth
+        pages = (page.aspage() for page in file.pages)
+        return any(page.is_tiled and page.is_reduced and page.imagewidth < width for page in pages)
+
+
+def decode(path: Path) -> Pixels:
+    with TiffFile(path) as file:
+        page = file.pages.first
+        if page.photometric not in _COLOUR_CHANNELS:
+            raise EvidiaError(f"{path}: its colour space is not RGB, grey or CMYK; save it as RGB.")
+        series = file.series[0]
+        if series.axes == "CYX" and series.shape[0] == 3:
+            # ImageJ and Bio-Formats save deep colour as three grey pages.
+            samples = np.moveaxis(series.asarray(), 0, -1)
+            return to_bytes(samples, full_scale(samples))
+        # Of (planes, depth, height, width, interleaved), only one of planes and interleaved is above 1.
+        planes = page.asarray().reshape(page.shaped)[:, 0]
+        return _to_rgb(page, planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1))
+
+
+def _to_rgb(page: TiffPage, samples: NDArray[Any]) -> Pixels:
+    channels = _COLOUR_CHANNELS[page.photometric]
+    extra = page.extrasamples[0] if page.extrasamples else EXTRASAMPLE.UNSPECIFIED
+    if page.photometric == PHOTOMETRIC.MINISBLACK and samples.shape[2] == 3 and not extra:
+        channels = 3  # Scripts often leave colour untagged.
+    rgb = _colours(page, samples[..., :channels])
+    if extra == EXTRASAMPLE.UNSPECIFIED:
+        return rgb
+    alpha = to_bytes(samples[..., channels], full_scale(samples))
+    return over_white(rgb, alpha, premultiplied=extra == EXTRASAMPLE.ASSOCALPHA)
+
+
+def _colours(page: TiffPage, colour: NDArray[Any]) -> Pixels:
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        return to_bytes(page.colormap.T, full_scale(page.colormap))[colour[..., 0].astype(np.uint16)]
+    packed = page.bitspersample in range(1, 16)
+    levels = to_bytes(colour, 2**page.bitspersample - 1 if packed else full_scale(colour))
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        return as_rgb(255 - levels)
+    # The JPEG decoder has already turned YCbCr into RGB.
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in (
+        COMPRESSION.JPEG,
+        COMPRESSION.OJPEG,
+    ):
+        size = (page.imagewidth, page.imagelength)
+        return np.asarray(Image.frombytes("YCbCr", size, levels.tobytes()).convert("RGB"))
+    return as_rgb(levels)
+
+
+def _mpp(file: TiffFile) -> float | None:
+    page = file.pages.first
+    if file.ome_metadata and (stated := _ome_mpp(file.ome_metadata)):
+        return stated
+    unit = (file.imagej_metadata or {}).get("unit") or _UNITS.get(page.resolutionunit, "")
+    across, down = (page.tags.valueof(name, (0, 1)) for name in ("XResolution", "YResolution"))
+    if not across[1] or not down[1]:
+        return None
+    return mpp_from_resolution(across[0] / across[1], down[0] / down[1], str(unit))
+
+
+def _ome_mpp(xml: str) -> float | None:
+    try:
+        pixels = ElementTree.fromstring(xml).find(".//{*}Pixels").attrib
+        across, down = (
+            float(pixels[name]) * MICRONS_IN[pixels.get(f"{name}Unit", "µm")]
+            for name in ("PhysicalSizeX", "PhysicalSizeY")
+        )
+    except (ElementTree.ParseError, AttributeError, KeyError, ValueError):
+        return None  # The pixels are still good.
+    return square_mpp(across, down)
