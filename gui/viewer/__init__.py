@@ -1,0 +1,1 @@
+"""The image canvas: camera, tiles, overlays and tools."""

@@ -1,0 +1,144 @@
+"""What floats over the image: scale bar, position, badge, hover tip and overview map.
+
+Their colours are fixed, since they stand on tissue and not on the window's background.
+"""
+
+import math
+
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
+
+from engine.box import Box
+from engine.imaging.source import ImageInfo
+from gui.viewer.camera import Camera
+from gui.viewer.units import length_text
+
+MARGIN = 10
+OVERVIEW_SIDE = 160
+SCALE_BAR_LONGEST = 150
+TIP_WIDTH = 320
+MPP_AT_1X = 10.0  # The scanners' convention: 40× is 0.25 µm a pixel.
+
+_PLATE = QColor(20, 22, 26, 200)
+_INK = QColor("white")
+_PADDING = QSizeF(14, 8)
+_WRAP = Qt.TextFlag.TextWordWrap
+
+
+def scale_bar(zoom: float, mpp: float | None) -> tuple[float, str]:
+    """The length on screen, and the caption, of a bar of 1, 2 or 5 times a power of ten."""
+    unit = mpp or 1.0
+    longest = SCALE_BAR_LONGEST / zoom * unit
+    power = 10 ** math.floor(math.log10(longest))
+    pixels = max((step for step in (2, 5) if step * power <= longest), default=1) * power / unit
+    return pixels * zoom, length_text(pixels, mpp)
+
+
+def magnification(zoom: float, info: ImageInfo, mpp: float | None) -> str:
+    if info.objective and mpp == info.mpp:
+        power = info.objective * zoom
+    elif mpp:
+        power = MPP_AT_1X / mpp * zoom
+    else:
+        return f"{zoom:.0%}" if zoom >= 0.1 else f"{zoom:.1%}"
+    return f"{power:.0f}×" if power >= 10 else f"{power:.2g}×"
+
+
+def paint_scale_bar(painter: QPainter, camera: Camera, mpp: float | None) -> None:
+    length, caption = scale_bar(camera.zoom, mpp)
+    metrics = painter.fontMetrics()
+    width = max(length, metrics.horizontalAdvance(caption)) + _PADDING.width()
+    height = metrics.height() + 14
+    plate = QRectF(MARGIN, camera.height - MARGIN - height, width, height)
+    _paint_plate(painter, plate, _PLATE)
+    painter.drawText(plate.adjusted(0, 3, 0, 0), Qt.AlignmentFlag.AlignHCenter, caption)
+    painter.fillRect(QRectF(plate.center().x() - length / 2, plate.bottom() - 9, length, 3), _INK)
+
+
+def paint_position(
+    painter: QPainter, camera: Camera, info: ImageInfo, mpp: float | None, pointer: QPointF | None
+) -> None:
+    parts = [magnification(camera.zoom, info, mpp)]
+    if mpp is None:
+        parts.insert(0, "pixel size unknown")
+    if pointer is not None:
+        at = camera.to_image(pointer)
+        unit = "µm" if mpp else "px"
+        parts.insert(0, f"x {at.x() * (mpp or 1):.0f}, y {at.y() * (mpp or 1):.0f} {unit}")
+    text = "  ·  ".join(parts)
+    plate = _plate_for(painter, text, camera.width)
+    plate.moveBottomRight(QPointF(camera.width - MARGIN, camera.height - MARGIN))
+    _paint_text(painter, plate, text, _PLATE)
+
+
+def paint_synthetic_badge(painter: QPainter) -> None:
+    font = painter.font()
+    font.setBold(True)
+    painter.save()
+    painter.setFont(font)
+    plate = _plate_for(painter, "SYNTHETIC", TIP_WIDTH).translated(MARGIN, MARGIN)
+    _paint_text(painter, plate, "SYNTHETIC", QColor("#a84b00"))
+    painter.restore()
+
+
+def paint_notice(painter: QPainter, camera: Camera, text: str) -> None:
+    plate = _plate_for(painter, text, camera.width // 2)
+    plate.moveTopLeft(QPointF((camera.width - plate.width()) / 2, MARGIN))
+    _paint_text(painter, plate, text, _PLATE)
+
+
+def paint_tip(painter: QPainter, camera: Camera, pointer: QPointF, text: str) -> None:
+    plate = _plate_for(painter, text, TIP_WIDTH)
+    plate.moveTopLeft(pointer + QPointF(16, 18))
+    if plate.right() > camera.width:
+        plate.moveLeft(max(0.0, pointer.x() - 8 - plate.width()))
+    if plate.bottom() > camera.height:
+        plate.moveTop(max(0.0, pointer.y() - 8 - plate.height()))
+    _paint_text(painter, plate, text, _PLATE)
+
+
+def overview_rect(camera: Camera, bounds: Box) -> QRectF:
+    """Where the map is. It is empty while the whole image is in view, where it would only hide tissue."""
+    if (
+        camera.visible()
+        .adjusted(-1, -1, 1, 1)
+        .contains(QRectF(bounds.x, bounds.y, bounds.width, bounds.height))
+    ):
+        return QRectF()
+    scale = min(OVERVIEW_SIDE, camera.width / 3, camera.height / 3) / max(bounds.width, bounds.height)
+    width, height = bounds.width * scale, bounds.height * scale
+    return QRectF(camera.width - MARGIN - width, MARGIN, width, height)
+
+
+def paint_overview(painter: QPainter, camera: Camera, bounds: Box, image: QImage) -> None:
+    rect = overview_rect(camera, bounds)
+    if rect.isEmpty():
+        return
+    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+    painter.drawImage(rect, image)
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.setPen(QPen(_PLATE, 1.5))
+    painter.drawRect(rect)
+    scale = rect.width() / bounds.width
+    view = camera.visible().translated(-bounds.x, -bounds.y)
+    marker = QRectF(QPointF(), (view.size() * scale).expandedTo(QSizeF(5, 5)))
+    marker.moveCenter(rect.topLeft() + view.center() * scale)
+    for colour, width in ((_INK, 3.5), (QColor("#0b57d0"), 1.5)):
+        painter.setPen(QPen(colour, width))
+        painter.drawRect(marker & rect)
+
+
+def _plate_for(painter: QPainter, text: str, width: int) -> QRectF:
+    return QRectF(QPointF(), painter.boundingRect(QRectF(0, 0, width, 1), _WRAP, text).size() + _PADDING)
+
+
+def _paint_plate(painter: QPainter, plate: QRectF, colour: QColor) -> None:
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(colour)
+    painter.drawRoundedRect(plate, 4, 4)
+    painter.setPen(_INK)
+
+
+def _paint_text(painter: QPainter, plate: QRectF, text: str, colour: QColor) -> None:
+    _paint_plate(painter, plate, colour)
+    painter.drawText(plate.adjusted(_PADDING.width() / 2, _PADDING.height() / 2, 0, 0), _WRAP, text)

@@ -1,0 +1,273 @@
+"""The canvas."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette, QResizeEvent
+from PySide6.QtWidgets import QWidget
+
+from engine.box import Box
+from engine.imaging.source import ImageInfo, ImageSource, Pixels
+from gui.viewer import hud
+from gui.viewer.camera import Camera
+from gui.viewer.controls import Controls
+from gui.viewer.overlay import Overlay
+from gui.viewer.tiles import TileLayer
+from gui.viewer.tools.tool import Tool
+
+MAX_ZOOM = 32.0
+SHOWN_BOX_SHARE = 0.85  # Leaves some context around a box that is jumped to.
+
+
+class Viewer(QWidget):
+    """Shows one image of any size, with overlays above it and a tool above those."""
+
+    view_changed = Signal()
+    failed = Signal(str)
+
+    _controls: Controls | None = None  # Events arrive while the widget is still being built.
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.camera = Camera(width=self.width(), height=self.height())
+        self.info: ImageInfo | None = None
+        self.mpp: float | None = None
+        self._tiles: TileLayer | None = None
+        self._closing: list[TileLayer] = []
+        self._overlays: list[tuple[int, Overlay]] = []
+        self._placeholder = ""
+        self._fitted = False  # A fitted view stays so when the window is resized.
+        self._scene = QImage()  # Image and overlays, kept so that moving the pointer redraws neither.
+        self._stale = True
+        self.controls = self._controls = Controls(self)
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.WheelFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumSize(200, 150)
+        self.setAccessibleName("Image")
+
+    def set_source(self, source: ImageSource | None, info: ImageInfo | None = None) -> None:
+        """Show, own and in the end close `source`. With only `info`, overlays lie on a blank canvas."""
+        self.controls.interrupt()
+        self._closing = [tiles for tiles in self._closing if not tiles.loader.has_ended()]
+        if self._tiles is not None:
+            self._tiles.close()
+            self._closing.append(self._tiles)
+        self._tiles = None
+        if source is not None:
+            self._tiles = TileLayer(source)
+            self._tiles.changed.connect(self._redraw)
+            self._tiles.failed.connect(self.failed)
+        self.info = info or (source.info if source else None)
+        self.mpp = self.info.mpp if self.info else None
+        self._redraw()
+        self.fit()
+
+    def close_source(self) -> None:
+        """Empty the view, and wait until its file is closed."""
+        self.set_source(None)
+        for tiles in self._closing:
+            tiles.loader.join()
+
+    def shutdown(self) -> None:
+        self.close_source()
+
+    def set_mpp(self, mpp: float | None) -> None:
+        """Override the pixel size that `set_source` took from the file."""
+        self.mpp = mpp
+        self.update()
+
+    def set_placeholder(self, text: str) -> None:
+        """What the view says while it has no pixels to show."""
+        self._placeholder = text
+        self.update()
+
+    def add_overlay(self, overlay: Overlay, z: int = 0) -> None:
+        """A higher `z` is drawn later."""
+        self._overlays.append((z, overlay))
+        self._overlays.sort(key=lambda pair: pair[0])
+        overlay.changed.connect(self._redraw)
+        self._redraw()
+
+    def set_tool(self, tool: Tool) -> None:
+        self.controls.set_tool(tool)
+        self.update()
+
+    def is_loading(self) -> bool:
+        return self._tiles is not None and self._tiles.loader.is_busy()
+
+    def read(
+        self,
+        box: Box,
+        size: tuple[int, int],
+        on_done: Callable[[Pixels], object],
+        on_error: Callable[[str], object],
+    ) -> None:
+        """Read from the image on a thread. The answer comes even if another image is shown by then."""
+        if self._tiles is None:
+            on_error("The image file is not open.")
+        else:
+            self._tiles.read(box, size, on_done, on_error)
+
+    def fit(self) -> None:
+        if self.info is not None:
+            self._frame(self.info.bounds, 1.0)
+            self._fitted = True
+
+    def show_box(self, box: Box) -> None:
+        self._frame(box, SHOWN_BOX_SHARE)
+
+    def zoom_by(self, factor: float, anchor: QPointF | None = None) -> None:
+        """Zoom about a point on screen, by default the centre."""
+        anchor = QRectF(self.rect()).center() if anchor is None else anchor
+        self.camera.zoom_about(anchor, self._allowed(self.camera.zoom * factor))
+        self._moved()
+
+    def pan_by(self, step: QPointF) -> None:
+        """Move the view by `step` screen pixels."""
+        self.centre_on(self.camera.centre + step / self.camera.zoom)
+
+    def centre_on(self, point: QPointF) -> None:
+        self.camera.x, self.camera.y = point.x(), point.y()
+        self._moved()
+
+    def overview_rect(self) -> QRectF:
+        if self.info is None or self._tiles is None or self._tiles.overview is None:
+            return QRectF()
+        return hud.overview_rect(self.camera, self.info.bounds)
+
+    def centre_on_overview(self, point: QPointF) -> None:
+        rect = self.overview_rect()
+        if self.info is not None and not rect.isEmpty():
+            bounds = self.info.bounds
+            self.centre_on(
+                QPointF(bounds.x, bounds.y) + (point - rect.topLeft()) * (bounds.width / rect.width())
+            )
+
+    def view_state(self) -> list[float]:
+        return [self.camera.x, self.camera.y, self.camera.zoom]
+
+    def restore_view(self, state: Sequence[float]) -> None:
+        """Go back to a `view_state`. A damaged one, from a settings file, is ignored."""
+        if len(state) == 3 and all(
+            isinstance(value, int | float) and math.isfinite(value) for value in state
+        ):
+            self.camera.zoom = self._allowed(state[2])
+            self.centre_on(QPointF(state[0], state[1]))
+
+    def picture(self) -> QImage:
+        """The view with its overlays and scale bar, for a report."""
+        picture = self._current_scene().copy()
+        with QPainter(picture) as painter:
+            painter.setFont(self.font())
+            self._paint_captions(painter)
+        return picture
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.DevicePixelRatioChange):
+            self._stale = True
+        if self._controls is not None and self.info is not None and self._controls.handle(event):
+            return True
+        return super().event(event)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.camera.width, self.camera.height = self.width(), self.height()
+        if self._fitted and self.info is not None:
+            self.fit()
+        else:
+            self._moved()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        scene = self._current_scene()
+        with QPainter(self) as painter:
+            painter.drawImage(0, 0, scene)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.info is None:
+                painter.setPen(self.palette().color(QPalette.ColorRole.PlaceholderText))
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(self.rect().adjusted(40, 0, -40, 0), flags, self._placeholder)
+                return
+            painter.save()
+            self.controls.tool.paint(painter, self.camera)
+            painter.restore()
+            self._paint_captions(painter)
+            hud.paint_position(painter, self.camera, self.info, self.mpp, self.controls.pointer)
+            if self._tiles is None and self._placeholder:
+                hud.paint_notice(painter, self.camera, self._placeholder)
+            elif self._tiles is not None and self._tiles.overview is not None:
+                hud.paint_overview(painter, self.camera, self.info.bounds, self._tiles.overview)
+            if self.controls.pointer is not None and (tip := self.hover_text()):
+                hud.paint_tip(painter, self.camera, self.controls.pointer, tip)
+
+    def hover_text(self) -> str:
+        """What the overlays say of the point under the pointer, the topmost first."""
+        controls = self.controls
+        pointer = controls.pointer
+        if pointer is None or controls.is_dragging or not controls.tool.shows_tips:
+            return ""
+        if self.overview_rect().contains(pointer):
+            return ""
+        at = self.camera.to_image(pointer)
+        texts = (overlay.describe(at.x(), at.y()) for _, overlay in self._overlays[::-1] if overlay.visible)
+        return "\n".join(text for text in texts if text)
+
+    def _paint_captions(self, painter: QPainter) -> None:
+        if self.info is not None:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            hud.paint_scale_bar(painter, self.camera, self.mpp)
+            if self.info.synthetic:
+                hud.paint_synthetic_badge(painter)
+
+    def _current_scene(self) -> QImage:
+        ratio = self.devicePixelRatioF()
+        width, height = math.ceil(self.camera.width * ratio), math.ceil(self.camera.height * ratio)
+        if (self._scene.width(), self._scene.height()) != (width, height):
+            self._scene = QImage(width, height, QImage.Format.Format_RGB32)
+        elif not self._stale:
+            return self._scene
+        self._stale = False
+        self._scene.setDevicePixelRatio(ratio)
+        self._scene.fill(self.palette().color(QPalette.ColorRole.Midlight))
+        if self.info is None:
+            return self._scene
+        with QPainter(self._scene) as painter:
+            painter.setFont(self.font())
+            painter.save()
+            if self._tiles is None:
+                box = self.info.bounds
+                canvas = self.camera.transform().mapRect(QRectF(box.x, box.y, box.width, box.height))
+                painter.fillRect(canvas, self.palette().base())
+            else:
+                self._tiles.request(self.camera, ratio)  # The window may have moved to a denser screen.
+                self._tiles.paint(painter, self.camera, ratio)
+            painter.restore()
+            for _, overlay in self._overlays:
+                if overlay.visible:
+                    painter.save()
+                    overlay.paint(painter, self.camera)
+                    painter.restore()
+        return self._scene
+
+    def _frame(self, box: Box, share: float) -> None:
+        self.camera.zoom = self._allowed(share * self.camera.zoom_to_fit(box))
+        self.centre_on(QPointF(box.x + box.width / 2, box.y + box.height / 2))
+
+    def _allowed(self, zoom: float) -> float:
+        least = self.camera.zoom_to_fit(self.info.bounds) / 4 if self.info else 1.0
+        return min(MAX_ZOOM, max(least, zoom))
+
+    def _moved(self) -> None:
+        self._fitted = False
+        if self.info is not None:  # The image can be pushed aside, but not out of sight.
+            camera, box = self.camera, self.info.bounds
+            camera.x = min(max(camera.x, box.x), box.right)
+            camera.y = min(max(camera.y, box.y), box.bottom)
+        if self._tiles is not None:
+            self._tiles.request(self.camera, self.devicePixelRatioF())
+        self._redraw()
+        self.view_changed.emit()
+
+    def _redraw(self) -> None:
+        self._stale = True
+        self.update()
