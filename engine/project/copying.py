@@ -1,0 +1,42 @@
+"""Making folders so that a crash leaves a whole one or none."""
+
+import filecmp
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from engine.errors import EvidiaError
+
+
+@contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """Yield a folder to fill; it becomes `target` only if the block ends well."""
+    draft = target.with_name(f".{uuid.uuid4().hex}")
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        if target.is_dir():
+            target.rmdir()  # Only an empty one goes. Windows cannot rename over it.
+        draft.rename(target)
+    except OSError as error:
+        raise EvidiaError(f"{target} cannot be written: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def copy_verified(source: Path, target: Path) -> None:
+    """Copy a folder's content, but not its permissions: an installed model may be read-only."""
+    target.mkdir(parents=True, exist_ok=True)
+    for path in sorted(source.iterdir()):
+        copy = target / path.name
+        if path.is_dir():
+            copy_verified(path, copy)
+            continue
+        shutil.copyfile(path, copy)
+        with copy.open("r+b") as file:
+            os.fsync(file.fileno())
+        if not filecmp.cmp(path, copy, shallow=False):
+            raise EvidiaError(f"The copy of {path} differs from it. The disk may be failing.")

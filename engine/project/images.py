@@ -1,0 +1,244 @@
+"""The files that a project refers to. They are read, and never altered."""
+
+import itertools
+import json
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+from engine.box import Box
+from engine.errors import EvidiaError
+from engine.imaging.discovery import files_of
+from engine.imaging.reader import read_info
+from engine.imaging.scale import checked_mpp
+from engine.imaging.source import ImageInfo
+from engine.jobs import Job
+from engine.project.cases import stored_case
+from engine.project.classes import ensure_classes
+from engine.project.database import Database
+from engine.project.entries import FileState, ImageEntry, Kind
+from engine.project.history import History
+from engine.project.places import Files, Sighting, files_under, stamp
+
+_TABLE_INFO = ImageInfo(0, 0, Box(0, 0, 0, 0), mpp=None, is_slide=False)
+
+
+class Images:
+    def __init__(self, database: Database, history: History, files: Files) -> None:
+        self._database = database
+        self._history = history
+        self._files = files
+
+    def all(self) -> list[ImageEntry]:
+        """In the order added."""
+        return [self._entry(row) for row in self._rows()]
+
+    def get(self, image_id: int) -> ImageEntry:
+        return self._entry(self._row(image_id))
+
+    def find(self, name: str) -> ImageEntry:
+        """By exact name, else by path, file name or stem in any letter case if only one image fits."""
+        entries = self.all()
+        wanted, path = name.casefold(), Path(name).resolve()
+        matches = (
+            [each for each in entries if each.name == name]
+            or [each for each in entries if each.path == path]
+            or [each for each in entries if wanted in (each.name.casefold(), each.path.name.casefold())]
+            or [
+                each
+                for each in entries
+                if wanted in (Path(each.name).stem.casefold(), each.path.stem.casefold())
+            ]
+        )
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise EvidiaError(f"{name} could be {_names(matches)}. Give the whole name.")
+        similar = [each for each in entries if wanted in each.name.casefold()]
+        hint = f"It has {_names(similar or entries)}." if entries else "It has no images yet."
+        raise EvidiaError(f"{self._database.folder} has no image called {name}. {hint}")
+
+    def add(
+        self, path: Path, kind: Kind = Kind.TISSUE, case_id: int | None = None, mpp: float | None = None
+    ) -> ImageEntry:
+        """Add a file, unless the project has it.
+
+        A file that is already here is returned as it is. One with the content of a missing or removed
+        image takes that image's place, with its annotations.
+        """
+        self._database.require_writer()
+        mpp = None if mpp is None else checked_mpp(mpp)
+        path = Path(path).resolve()
+        info = _info(path, kind)
+        file = self._files.look(path)
+        parts = {path, *files_of(path)}  # Any file of a DICOM series stands for the whole slide.
+        with self._database.write() as connection:
+            if case_id is not None:
+                stored_case(connection, case_id)
+            same = "SELECT * FROM image WHERE fingerprint = ? ORDER BY removed, id DESC"
+            twins = connection.execute(same, (file.fingerprint,)).fetchall()
+            twins.sort(key=lambda row: (row["removed"], self._files.locate(row) not in parts))
+            for row in twins:
+                if not row["removed"] and self._files.locate(row) in parts:
+                    return self._entry(row)
+                if row["removed"] or self._files.state(row) is not FileState.PRESENT:
+                    image_id = row["id"]
+                    self._relink(connection, row, file)
+                    if row["removed"]:
+                        self._restore(connection, row, kind)
+                    break
+            else:
+                image_id = self._insert(connection, file, kind, info)
+            connection.execute(
+                "UPDATE image SET case_id = coalesce(?, case_id), set_mpp = coalesce(?, set_mpp)"
+                " WHERE id = ?",
+                (case_id, mpp, image_id),
+            )
+        return self.get(image_id)
+
+    def move(self, image_ids: Iterable[int], case_id: int | None) -> None:
+        with self._database.write() as connection:
+            description = "Take out of its case"
+            if case_id is not None:
+                description = f"File under case {stored_case(connection, case_id).accession}"
+            self._set(connection, image_ids, "case_id", case_id, description)
+
+    def set_label(self, image_ids: Iterable[int], label: str | None) -> None:
+        with self._database.write() as connection:
+            ensure_classes(connection, [label])
+            self._set(connection, image_ids, "label", label, f"Label {label}" if label else "Clear the label")
+
+    def set_mpp(self, image_ids: Iterable[int], mpp: float | None) -> None:
+        """None goes back to what the file states."""
+        description = "Use the file's pixel size"
+        if mpp is not None:
+            mpp = checked_mpp(mpp)
+            description = f"Set the pixel size to {mpp:g} µm"
+        with self._database.write() as connection:
+            self._set(connection, image_ids, "set_mpp", mpp, description)
+
+    def remove(self, image_ids: Iterable[int]) -> None:
+        """Their annotations and results are kept, and return when the same content is added again."""
+        with self._database.write() as connection:
+            self._set(connection, image_ids, "removed", 1, "Remove from the project")
+
+    def state(self, entry: ImageEntry) -> FileState:
+        """Cheap: the file is read only if its size or time has changed."""
+        return self._files.state(self._row(entry.id))
+
+    def relink(self, job: Job, folder_or_file: Path) -> list[ImageEntry]:
+        """Look for missing and replaced images by content, whatever they are called now."""
+        self._database.require_writer()
+        lost = [row for row in self._rows() if self._files.state(row) is not FileState.PRESENT]
+        sizes = {row["size"] for row in lost}
+        job.begin("Listing files")
+        candidates = []
+        for path in files_under(Path(folder_or_file).resolve()):
+            job.check()
+            if (now := stamp(path)) and now.size in sizes:
+                candidates.append(path)
+        sightings: dict[str, list[Sighting]] = {}
+        for path in job.each("Comparing files", candidates):
+            if file := self._files.look_if_readable(path):
+                sightings.setdefault(file.fingerprint, []).append(file)
+        found = [row for row in lost if row["fingerprint"] in sightings]
+        with self._database.write() as connection:
+            for row in found:
+                copies = sightings[row["fingerprint"]]
+                namesakes = [file for file in copies if file.path.name == Path(row["path"]).name]
+                self._relink(connection, row, (namesakes or copies)[0])
+        return [self.get(row["id"]) for row in found]
+
+    def accept_replacement(self, image_id: int) -> ImageEntry:
+        """Take the file now at the image's path as the image. Annotations stay; results go out of date."""
+        entry = self.get(image_id)
+        info = _info(entry.path, entry.kind)
+        file = self._files.look(entry.path)
+        with self._database.write() as connection:
+            self._files.store(connection, image_id, file)
+            connection.execute("UPDATE image SET info = ? WHERE id = ?", (info, image_id))
+            self._history.record(connection, "image", f"Accept the changed {entry.name}", image_id=image_id)
+        return self.get(image_id)
+
+    def _rows(self) -> list[sqlite3.Row]:
+        return self._database.rows("SELECT * FROM image WHERE NOT removed ORDER BY id")
+
+    def _row(self, image_id: int) -> sqlite3.Row:
+        with self._database.read() as connection:
+            return image_row(connection, image_id)
+
+    def _entry(self, row: sqlite3.Row) -> ImageEntry:
+        info = json.loads(row["info"])
+        return ImageEntry(
+            id=row["id"],
+            case_id=row["case_id"],
+            name=row["name"],
+            path=self._files.locate(row),
+            kind=Kind(row["kind"]),
+            fingerprint=row["fingerprint"],
+            info=ImageInfo(**info | {"bounds": Box(**info["bounds"])}),
+            label=row["label"],
+            set_mpp=row["set_mpp"],
+        )
+
+    def _insert(self, connection: sqlite3.Connection, file: Sighting, kind: Kind, info: str) -> int:
+        name = _free_name(connection, file.path.name)
+        image_id = connection.execute(
+            "INSERT INTO image (name, kind, info, path, relative_path, size, modified_ns, fingerprint)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (name, kind, info, *self._files.columns(file)),
+        ).lastrowid
+        assert image_id is not None
+        self._history.record(connection, "image", f"Add {name}", image_id=image_id)
+        return image_id
+
+    def _relink(self, connection: sqlite3.Connection, row: sqlite3.Row, file: Sighting) -> None:
+        self._files.store(connection, row["id"], file)
+        if self._files.locate(row) != file.path:
+            self._history.record(connection, "image", f"Relink to {file.path}", image_id=row["id"])
+
+    def _restore(self, connection: sqlite3.Connection, row: sqlite3.Row, kind: Kind) -> None:
+        name = _free_name(connection, row["name"])
+        connection.execute(
+            "UPDATE image SET removed = 0, name = ?, kind = ? WHERE id = ?", (name, kind, row["id"])
+        )
+        # Its classes could be removed while it was away.
+        used = "SELECT DISTINCT label FROM annotation WHERE image_id = ? AND removed_by IS NULL"
+        labels = [label for (label,) in connection.execute(used, (row["id"],))]
+        ensure_classes(connection, [row["label"], *labels])
+        self._history.record(connection, "image", f"Add {name} again", image_id=row["id"])
+
+    def _set(
+        self, connection: sqlite3.Connection, ids: Iterable[int], column: str, value: object, description: str
+    ) -> None:
+        for image_id in dict.fromkeys(ids):
+            if image_row(connection, image_id)[column] != value:
+                connection.execute(f"UPDATE image SET {column} = ? WHERE id = ?", (value, image_id))
+                self._history.record(connection, "image", description, image_id=image_id)
+
+
+def image_row(connection: sqlite3.Connection, image_id: int) -> sqlite3.Row:
+    row = connection.execute("SELECT * FROM image WHERE id = ? AND NOT removed", (image_id,)).fetchone()
+    if row is None:
+        raise EvidiaError("That image is no longer in the project.")
+    return row
+
+
+def _info(path: Path, kind: Kind) -> str:
+    return json.dumps(asdict(_TABLE_INFO if kind == Kind.RECORDS else read_info(path)))
+
+
+def _free_name(connection: sqlite3.Connection, name: str) -> str:
+    numbered = (f"{Path(name).stem} ({number}){Path(name).suffix}" for number in itertools.count(2))
+    taken = "SELECT 1 FROM image WHERE name = ? AND NOT removed"
+    return next(
+        each
+        for each in itertools.chain([name], numbered)
+        if not connection.execute(taken, (each,)).fetchone()
+    )
+
+
+def _names(entries: list[ImageEntry]) -> str:
+    more = f" and {len(entries) - 5} more" if len(entries) > 5 else ""
+    return ", ".join(entry.name for entry in entries[:5]) + more

@@ -1,0 +1,19 @@
+"""The names inside a project's folder."""
+
+from pathlib import Path
+
+from engine.errors import EvidiaError
+
+DATABASE = "project.sqlite"
+LOCK = "project.lock"
+MODELS = "models"
+CACHE = "cache"
+BACKUPS = "backups"
+
+
+def inside(folder: Path, name: str) -> Path:
+    """A part of a project. A link is refused: through one, a stranger's project could reach any file."""
+    path = folder / name
+    if path.is_symlink():
+        raise EvidiaError(f"{path} is a link to somewhere else. A project must hold its own files.")
+    return path

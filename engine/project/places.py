@@ -1,0 +1,132 @@
+"""Where an image's file is, and whether it is still the same file.
+
+Each file is stored with two paths. The relative one finds it when it moved with the project, and the
+absolute one when it stayed behind.
+"""
+
+import os
+import sqlite3
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from engine.errors import EvidiaError
+from engine.imaging.fingerprint import fingerprint
+from engine.project.database import Database
+from engine.project.entries import FileState
+
+
+class Stamp(NamedTuple):
+    """While this is unchanged, a file's content is taken to be."""
+
+    size: int
+    modified_ns: int
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A file, and what it held when it was read."""
+
+    path: Path
+    stamp: Stamp
+    fingerprint: str
+
+
+def stamp(path: Path) -> Stamp | None:
+    """None unless `path` is a file within reach."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return Stamp(status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+
+
+def files_under(folder_or_file: Path) -> Iterator[Path]:
+    if not folder_or_file.exists():
+        raise EvidiaError(f"{folder_or_file} does not exist.")
+    if folder_or_file.is_file():
+        yield folder_or_file
+    for parent, folders, names in os.walk(folder_or_file):
+        folders.sort()
+        yield from (Path(parent, name).resolve() for name in sorted(names))
+
+
+def relative_path(path: Path, folder: Path) -> str | None:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # Windows has no relative path to another drive.
+        return None
+
+
+def locate(row: sqlite3.Row, folder: Path) -> Path:
+    """The likelier of an image row's two paths, for a project that is now in `folder`."""
+    stayed = Path(row["path"])
+    if row["relative_path"] is None:
+        return stayed
+    moved = Path(os.path.normpath(folder / row["relative_path"]))
+    if moved == stayed:
+        return stayed
+    found = {path: now for path in (moved, stayed) if (now := stamp(path))}
+    # A copy rarely keeps its time, so only the size can tell the image from a namesake.
+    return max(found, key=lambda path: found[path].size == row["size"], default=stayed)
+
+
+class Files:
+    """Compares rows of the image table with the disk."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._seen: dict[Path, Sighting] = {}
+
+    def locate(self, row: sqlite3.Row) -> Path:
+        return locate(row, self._database.folder)
+
+    def look(self, path: Path) -> Sighting:
+        now = stamp(path)
+        if now is None:
+            raise EvidiaError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
+        self._seen[path] = Sighting(path, now, fingerprint(path))
+        return self._seen[path]
+
+    def look_if_readable(self, path: Path) -> Sighting | None:
+        try:
+            return self.look(path)
+        except (OSError, EvidiaError):
+            return None
+
+    def state(self, row: sqlite3.Row) -> FileState:
+        path = self.locate(row)
+        file = self._known(row, path) or self.look_if_readable(path)
+        if file is None:
+            return FileState.MISSING
+        return FileState.PRESENT if file.fingerprint == row["fingerprint"] else FileState.REPLACED
+
+    def columns(self, file: Sighting) -> tuple[object, ...]:
+        """The values of path, relative_path, size, modified_ns and fingerprint."""
+        return str(file.path), relative_path(file.path, self._database.folder), *file.stamp, file.fingerprint
+
+    def store(self, connection: sqlite3.Connection, image_id: int, file: Sighting) -> None:
+        connection.execute(
+            "UPDATE image SET path = ?, relative_path = ?, size = ?, modified_ns = ?, fingerprint = ?"
+            " WHERE id = ?",
+            (*self.columns(file), image_id),
+        )
+
+    def remember(self) -> None:
+        """Store where files are now, so that the project can move again and copies are read only once."""
+        query = "SELECT path, relative_path, size, modified_ns, fingerprint, id FROM image WHERE NOT removed"
+        with self._database.write() as connection:
+            for row in connection.execute(query).fetchall():
+                path = self.locate(row)
+                has_moved = (str(path), relative_path(path, self._database.folder)) != row[:2]
+                file = self._known(row, path) if has_moved or path in self._seen else None
+                if file and file.fingerprint == row["fingerprint"] and self.columns(file) != row[:5]:
+                    self.store(connection, row["id"], file)
+
+    def _known(self, row: sqlite3.Row, path: Path) -> Sighting | None:
+        """What `path` holds, if that can be said without reading it."""
+        stored = Sighting(path, Stamp(row["size"], row["modified_ns"]), row["fingerprint"])
+        now = stamp(path)
+        return next((file for file in (self._seen.get(path), stored) if file and file.stamp == now), None)

@@ -1,0 +1,200 @@
+"""A project: opening its folder safely, and the way to all that it holds."""
+
+import errno
+import tempfile
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Self
+
+import filelock
+
+from engine.errors import EvidiaError
+from engine.files import replacing
+from engine.project import schema
+from engine.project.annotation_store import Annotations
+from engine.project.backup import back_up, copy_database, dated_folder
+from engine.project.cases import Cases
+from engine.project.classes import STARTING_CLASSES, Classes, store_class
+from engine.project.database import Database, connect, damage, explained, is_writable, stored_format
+from engine.project.entries import FileState
+from engine.project.history import History
+from engine.project.images import Images
+from engine.project.layout import CACHE, DATABASE, LOCK, inside
+from engine.project.models import Models
+from engine.project.places import Files
+from engine.project.runs import Runs
+from engine.project.settings import Profiles, ViewState
+
+
+class ProjectInUse(EvidiaError):
+    """Another window or command is writing to the project. It can still be opened for reading."""
+
+
+class ProjectReadOnly(EvidiaError):
+    """The project's disk or folder cannot be written. It can still be opened for reading."""
+
+
+def is_project(folder: Path) -> bool:
+    return Path(folder, DATABASE).is_file()
+
+
+class Project:
+    """Made by `create` or `open`. Any thread may use it, and each change is on disk when its call returns."""
+
+    def __init__(self, database: Database, resources: ExitStack) -> None:
+        self._database = database
+        self._resources = resources
+        self._files = Files(database)
+        self.folder = database.folder
+        self.name = database.folder.name
+        self.read_only = database.read_only
+        self.history = History(database)
+        self.cases = Cases(database, self.history)
+        self.images = Images(database, self.history, self._files)
+        self.annotations = Annotations(database, self.history)
+        self.classes = Classes(database, self.history)
+        self.profiles = Profiles(database, self.history)
+        self.state = ViewState(database)
+        self.runs = Runs(database)
+        self.models = Models(database)
+        self._remember_files()
+
+    @classmethod
+    def create(cls, folder: Path) -> Self:
+        """Start a project in a new folder, or beside the files of an existing one."""
+        folder = Path(folder).resolve()
+        if folder.is_file():
+            raise EvidiaError(f"{folder} is a file. A project needs a folder.")
+        with ExitStack() as resources:
+            if not is_project(folder):
+                _lock(folder, resources)
+            # Asked again, as another program may have made it before the lock was ours.
+            if is_project(folder):
+                raise EvidiaError(f"{folder} is already a project.")
+            _create_database(folder)
+            database = resources.enter_context(closing(Database(folder, folder / DATABASE, read_only=False)))
+            return cls(database, resources.pop_all())
+
+    @classmethod
+    def open(cls, folder: Path, read_only: bool = False) -> Self:
+        """There is one writer at a time. A reader takes no lock, and sees the writer's changes."""
+        folder = Path(folder).resolve()
+        if not is_project(folder):
+            cause = f"it has no {DATABASE}" if folder.exists() else "it does not exist"
+            raise EvidiaError(f"{folder} is not an Evidia project: {cause}.")
+        file = inside(folder, DATABASE)
+        found = stored_format(file)
+        with ExitStack() as resources:
+            if not read_only:
+                if not is_writable(file):
+                    raise _read_only(folder)
+                _lock(folder, resources)
+            database = resources.enter_context(closing(Database(folder, file, read_only)))
+            if found < schema.current_format():
+                if read_only:
+                    database = _upgraded_copy(database, resources)
+                else:
+                    back_up(database, dated_folder(folder, f"_format-{found}"))
+                    database.migrate()
+            return cls(database, resources.pop_all())
+
+    @property
+    def author(self) -> str:
+        """Whose name goes into the history."""
+        return self._database.author
+
+    @author.setter
+    def author(self, name: str) -> None:
+        self._database.author = name
+
+    @property
+    def cache_folder(self) -> Path:
+        """For what can be computed again. It may be deleted at any time, so its users create it."""
+        return inside(self.folder, CACHE)
+
+    def backup(self, target: Path | None = None) -> Path:
+        """Make a verified copy that opens as a project. It refers to the same image files."""
+        return back_up(self._database, Path(target or dated_folder(self.folder)))
+
+    def check(self) -> list[str]:
+        """A sentence for each problem; none if all is well."""
+        try:
+            with self._database.read() as connection:
+                if faults := damage(connection):
+                    return [f"{self.folder / DATABASE} is damaged: {fault}." for fault in faults]
+        except EvidiaError as error:
+            return [str(error)]
+        problems = []
+        for entry in self.images.all():
+            self._files.look_if_readable(entry.path)  # Unlike `state`, trust no size or time.
+            state = self.images.state(entry)
+            if state is FileState.MISSING:
+                problems.append(f"{entry.name} is missing from {entry.path.parent}.")
+            elif state is FileState.REPLACED:
+                problems.append(f"{entry.name} was replaced: {entry.path} is not the file that was added.")
+        for model_id in self.runs.model_ids():
+            try:
+                if not any(self.models.folder(model_id).glob("*")):
+                    problems.append(f"The project's copy of model {model_id} is missing.")
+            except EvidiaError as error:
+                problems.append(str(error))
+        return problems
+
+    def close(self) -> None:
+        with self._resources:
+            self._remember_files()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _remember_files(self) -> None:
+        # Housekeeping: a reader or a full disk must still be able to open and close.
+        with suppress(EvidiaError):
+            self._files.remember()
+
+
+def _read_only(folder: Path) -> ProjectReadOnly:
+    return ProjectReadOnly(f"{folder} is read-only. To change the project, copy it to a writable folder.")
+
+
+def _lock(folder: Path, resources: ExitStack) -> None:
+    """The operating system's lock, which ends with the process however that ends."""
+    lock = filelock.FileLock(inside(folder, LOCK), timeout=0, thread_local=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        resources.enter_context(lock)
+    except filelock.Timeout:
+        raise ProjectInUse(
+            f"{folder} is open in another Evidia window or command. Close that first."
+        ) from None
+    except OSError as error:
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise _read_only(folder) from error
+        raise EvidiaError(f"{folder} cannot be opened: {error.strerror}.") from error
+
+
+def _create_database(folder: Path) -> None:
+    # SQLite would replay the log of a deleted project into the new one.
+    (folder / f"{DATABASE}-wal").unlink(missing_ok=True)
+    with (
+        replacing(folder / DATABASE) as draft,
+        explained(f"{folder} cannot be created"),
+        closing(connect(draft)) as connection,
+    ):
+        schema.migrate(connection)
+        connection.execute("BEGIN")
+        for annotation_class in STARTING_CLASSES:
+            store_class(connection, annotation_class)
+        connection.commit()
+
+
+def _upgraded_copy(old: Database, resources: ExitStack) -> Database:
+    """A reader may not migrate the project, so it reads a private copy that it has migrated."""
+    file = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="evidia-")), DATABASE)
+    copy_database(old, file)
+    with closing(Database(old.folder, file, read_only=False)) as copy:
+        copy.migrate()
+    return resources.enter_context(closing(Database(old.folder, file, read_only=True)))

@@ -1,0 +1,122 @@
+"""What models computed. It has tables of its own, so that a run can never overwrite a person's work."""
+
+import json
+import sqlite3
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from engine.box import Box
+from engine.errors import EvidiaError
+from engine.project.database import Database
+from engine.project.entries import Run, TileRow
+from engine.project.history import now
+from engine.project.images import image_row
+from engine.status import Status
+
+_SELECT = "SELECT *, (SELECT count(*) FROM tile WHERE run_id = run.id) AS done FROM run"
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def start(self, image_id: int, key: str, model_id: str, plan: Mapping[str, Any], total: int) -> Run:
+        """Begin a run, or resume the image's run with this key. Either way it becomes the latest."""
+        with self._database.write() as connection:
+            fingerprint = image_row(connection, image_id)["fingerprint"]
+            connection.execute(
+                "INSERT INTO run (image_id, key, fingerprint, model_id, plan, total, started, turn)"
+                " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7,"
+                " (SELECT coalesce(max(turn), 0) + 1 FROM run WHERE image_id = ?1))"
+                " ON CONFLICT (image_id, key) DO UPDATE SET turn = excluded.turn",
+                (image_id, key, fingerprint, model_id, json.dumps(dict(plan)), int(total), now()),
+            )
+            stored = connection.execute(f"{_SELECT} WHERE image_id = ? AND key = ?", (image_id, key))
+            return _run(stored.fetchone())
+
+    def store(self, run_id: int, row: TileRow, explanation: bytes | None) -> None:
+        """Save one tile, in place of any earlier result for it."""
+        # SQLite would store NumPy's numbers as blobs.
+        place = run_id, int(row.index)
+        box = (int(side) for side in (row.box.x, row.box.y, row.box.width, row.box.height))
+        probabilities = json.dumps({name: float(value) for name, value in row.probabilities.items()})
+        with self._database.write() as connection:
+            if not connection.execute("SELECT 1 FROM run WHERE id = ?", (run_id,)).fetchone():
+                raise EvidiaError("That analysis is no longer in the project.")
+            connection.execute("DELETE FROM tile WHERE run_id = ? AND number = ?", place)
+            connection.execute(
+                "INSERT INTO tile (run_id, number, x, y, width, height, status, probabilities, tissue_share,"
+                " note) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (*place, *box, row.status, probabilities, float(row.tissue_share), row.note),
+            )
+            if explanation is not None:
+                connection.execute(
+                    "INSERT INTO explanation (run_id, number, data) VALUES (?, ?, ?)", (*place, explanation)
+                )
+
+    def get(self, run_id: int) -> Run:
+        runs = self._select("id = ?", run_id)
+        if not runs:
+            raise EvidiaError("That analysis is no longer in the project.")
+        return runs[0]
+
+    def latest(self, image_id: int) -> Run | None:
+        return next(iter(self._select("image_id = ? ORDER BY turn DESC LIMIT 1", image_id)), None)
+
+    def latest_all(self) -> dict[int, Run]:
+        """By image id, for the images that have one."""
+        runs = self._select(
+            "turn = (SELECT max(turn) FROM run AS other WHERE other.image_id = run.image_id)"
+            " AND image_id IN (SELECT id FROM image WHERE NOT removed)"
+        )
+        return {run.image_id: run for run in runs}
+
+    def for_image(self, image_id: int) -> list[Run]:
+        """The latest first."""
+        return self._select("image_id = ? ORDER BY turn DESC", image_id)
+
+    def model_ids(self) -> list[str]:
+        return [model_id for (model_id,) in self._database.rows("SELECT DISTINCT model_id FROM run")]
+
+    def tiles(self, run_id: int) -> list[TileRow]:
+        return [
+            TileRow(
+                row["number"],
+                Box(row["x"], row["y"], row["width"], row["height"]),
+                Status(row["status"]),
+                json.loads(row["probabilities"]),
+                row["tissue_share"],
+                row["note"],
+            )
+            for row in self._database.rows("SELECT * FROM tile WHERE run_id = ? ORDER BY number", run_id)
+        ]
+
+    def finished(self, run_id: int) -> set[int]:
+        return {index for (index,) in self._database.rows("SELECT number FROM tile WHERE run_id = ?", run_id)}
+
+    def explanation(self, run_id: int, index: int) -> bytes | None:
+        query = "SELECT data FROM explanation WHERE run_id = ? AND number = ?"
+        rows = self._database.rows(query, run_id, int(index))
+        return rows[0]["data"] if rows else None
+
+    def remove(self, run_id: int) -> None:
+        with self._database.write() as connection:
+            connection.execute("DELETE FROM run WHERE id = ?", (run_id,))
+
+    def _select(self, where: str, *values: object) -> list[Run]:
+        return [_run(row) for row in self._database.rows(f"{_SELECT} WHERE {where}", *values)]
+
+
+def _run(row: sqlite3.Row) -> Run:
+    return Run(
+        id=row["id"],
+        image_id=row["image_id"],
+        key=row["key"],
+        fingerprint=row["fingerprint"],
+        model_id=row["model_id"],
+        plan=json.loads(row["plan"]),
+        total=row["total"],
+        done=row["done"],
+        started=datetime.fromisoformat(row["started"]),
+    )

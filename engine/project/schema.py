@@ -1,0 +1,145 @@
+"""The tables of a project, as the steps that build them.
+
+A released step is never edited. A change is a new step at the end of `MIGRATIONS`, with a new fixture
+beside the tests. A new project runs every step, so new and upgraded projects cannot differ.
+"""
+
+import sqlite3
+
+APPLICATION_ID = int.from_bytes(b"Evid", "big")
+
+# Times are ISO 8601 in UTC. AUTOINCREMENT keeps the id of a deleted row from ever meaning another.
+# Words such as `kind` and `status` have no CHECK, as SQLite can only widen one by rebuilding the table.
+_FORMAT_1 = """
+CREATE TABLE specimen (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    accession TEXT NOT NULL UNIQUE COLLATE NOCASE,
+    patient TEXT NOT NULL,
+    site TEXT NOT NULL,
+    side TEXT NOT NULL,
+    collected TEXT
+);
+
+CREATE TABLE image (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    case_id INTEGER REFERENCES specimen ON DELETE SET NULL,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    label TEXT,
+    set_mpp REAL,
+    removed INTEGER NOT NULL DEFAULT 0,
+    path TEXT NOT NULL,
+    relative_path TEXT, -- From the project's folder, with slashes; NULL on another drive.
+    size INTEGER NOT NULL,
+    modified_ns INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL,
+    info TEXT NOT NULL -- JSON: what the file says of itself.
+);
+CREATE UNIQUE INDEX image_name ON image (name) WHERE NOT removed;
+CREATE INDEX image_fingerprint ON image (fingerprint);
+
+CREATE TABLE history (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    at TEXT NOT NULL,
+    author TEXT NOT NULL,
+    subject TEXT NOT NULL, -- annotations, image, case, class or profile.
+    description TEXT NOT NULL,
+    image_id INTEGER REFERENCES image ON DELETE CASCADE,
+    case_id INTEGER, -- Not a foreign key: it outlives the case, so that its rows can still be found.
+    undoes INTEGER REFERENCES history
+);
+CREATE INDEX history_image ON history (image_id);
+CREATE INDEX history_undoes ON history (undoes) WHERE undoes IS NOT NULL;
+
+CREATE TABLE annotation_class (
+    name TEXT PRIMARY KEY NOT NULL,
+    colour TEXT NOT NULL,
+    position INTEGER NOT NULL
+);
+
+-- A row is one version of an object. An edit ends versions and begins others, and deletes none.
+CREATE TABLE annotation (
+    id INTEGER PRIMARY KEY,
+    image_id INTEGER NOT NULL REFERENCES image ON DELETE CASCADE,
+    uuid TEXT NOT NULL,
+    position INTEGER NOT NULL, -- The drawing order; the same in all versions of an object.
+    added_by INTEGER NOT NULL REFERENCES history,
+    removed_by INTEGER REFERENCES history, -- NULL in the current version.
+    shape TEXT NOT NULL,
+    label TEXT,
+    name TEXT NOT NULL,
+    note TEXT NOT NULL,
+    colour TEXT,
+    locked INTEGER NOT NULL,
+    origin TEXT NOT NULL,
+    geometry BLOB NOT NULL -- WKB, in level-0 pixels.
+);
+CREATE UNIQUE INDEX annotation_current ON annotation (image_id, position) WHERE removed_by IS NULL;
+CREATE INDEX annotation_uuid ON annotation (image_id, uuid);
+CREATE INDEX annotation_added ON annotation (added_by);
+CREATE INDEX annotation_removed ON annotation (removed_by) WHERE removed_by IS NOT NULL;
+
+CREATE TABLE profile (name TEXT PRIMARY KEY NOT NULL, mpp REAL NOT NULL);
+
+CREATE TABLE view_state (key TEXT PRIMARY KEY NOT NULL, value TEXT NOT NULL);
+
+CREATE TABLE run (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    image_id INTEGER NOT NULL REFERENCES image ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    model_id TEXT NOT NULL,
+    plan TEXT NOT NULL, -- JSON.
+    total INTEGER NOT NULL,
+    started TEXT NOT NULL,
+    turn INTEGER NOT NULL, -- Highest in the image's latest run. Clocks can be set back; this cannot.
+    UNIQUE (image_id, key)
+);
+
+CREATE TABLE tile (
+    run_id INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    x INTEGER NOT NULL,
+    y INTEGER NOT NULL,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    probabilities TEXT NOT NULL, -- JSON.
+    tissue_share REAL NOT NULL,
+    note TEXT NOT NULL,
+    PRIMARY KEY (run_id, number)
+) WITHOUT ROWID;
+
+-- Apart from `tile`, so that reading a heat map does not page through these.
+CREATE TABLE explanation (
+    run_id INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (run_id, number),
+    FOREIGN KEY (run_id, number) REFERENCES tile ON DELETE CASCADE
+);
+"""
+
+MIGRATIONS = [_FORMAT_1]
+"""The SQL at index n takes format n to format n + 1."""
+
+
+def current_format() -> int:
+    return len(MIGRATIONS)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Bring a database to the current format in one transaction: a failure or a kill changes nothing."""
+    (found,) = connection.execute("PRAGMA user_version").fetchone()
+    # Rebuilding a table drops it, which must not cascade. The keys are checked at the end instead.
+    connection.execute("PRAGMA foreign_keys = OFF")
+    try:
+        connection.executescript("BEGIN IMMEDIATE;" + ";".join(MIGRATIONS[found:]))
+        if connection.execute("PRAGMA foreign_key_check").fetchone():
+            raise sqlite3.IntegrityError("rows refer to others that are gone")
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {current_format()}")
+        connection.commit()
+    finally:
+        connection.rollback()
+        connection.execute("PRAGMA foreign_keys = ON")
