@@ -38,7 +38,7 @@ def _is_slide(path: Path) -> bool:
     # The .mrxs file is itself a JPEG preview, which must not pass for the slide.
     if path.suffix.lower() == ".mrxs":
         raise EvidiaError(
-            f"{path}: an MRXS slide needs its data folder, {path.stem}, beside it, and a lower-case extension."
+            f"{path}: an MRXS slide needs its folder {path.stem} beside it, and a lower-case extension."
         )
     if start.startswith(photograph.SIGNATURES):
         return False

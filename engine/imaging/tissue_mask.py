@@ -1,9 +1,12 @@
 """Telling tissue from glass.
 
 No colour is safe to call glass: lamps and cameras make it grey, green or yellow, and darker in the corners.
-But glass is smooth, and tissue has detail at the scale of cells. So tissue is where the image has more
-such detail than its own noise explains.
+But glass is smooth, while tissue is full of nuclei and fibres that are darker than what lies beside them.
+Tissue is where such details crowd together, with the stained, smooth matter that adjoins it.
 """
+
+import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,22 +16,70 @@ from engine.imaging.resample import resized
 from engine.imaging.source import ImageSource, Pixels
 
 MASK_SIDE = 4096
-_TILE_SIDE = 256
+
+_TILE_PIXELS = 256**2
+# Lengths and areas are in pixels of the reduced image, contrasts in grey levels.
+_DETAIL_WIDTH = 15
+_CONTRAST_RANGE = (5.0, 16.0)
+_CONTRAST_OVER_NOISE = 1.8
+_CROWDED = 0.14
+_DUST_AREA = 500
+_STAINED = 12
 
 
 def tissue_share(pixels: Pixels) -> float:
-    """The share of one tile that is tissue, 0 to 1."""
+    """The share of one tile that is tissue, 0 to 1. Narrow gaps within the tissue count as tissue."""
     height, width = pixels.shape[:2]
-    scale = min(1.0, _TILE_SIDE / (width * height) ** 0.5)
-    return float(_mask(resized(pixels, (max(1, round(width * scale)), max(1, round(height * scale))))).mean())
+    # Shrinking by a whole number is several times quicker.
+    shrink = min(width, height, max(1, round(math.sqrt(width * height / _TILE_PIXELS))))
+    height, width = height // shrink, width // shrink
+    return float(_mask(resized(pixels[: height * shrink, : width * shrink], (width, height))).mean())
 
 
 def find_tissue(source: ImageSource) -> NDArray[np.bool_]:
-    """A mask that spans `source.info.bounds`, at most MASK_SIDE long."""
-    return _mask(source.thumbnail(MASK_SIDE))
+    """A mask that spans `source.info.bounds`, at most MASK_SIDE long. It errs towards tissue."""
+    bounds = source.info.bounds
+    # Reduced as far as a tile is, if there are pixels to spare, so that the two agree on what is noise.
+    side = max(bounds.width, bounds.height)
+    return _mask(source.thumbnail(min(MASK_SIDE, max(side // 2, math.isqrt(_TILE_PIXELS)))))
 
 
 def _mask(pixels: Pixels) -> NDArray[np.bool_]:
-    green = pixels[..., 1].astype(np.float32)
-    detail = np.abs(cv2.GaussianBlur(green, (0, 0), 1) - cv2.GaussianBlur(green, (0, 0), 2.5))
-    return np.asarray(cv2.blur((detail > 1.5).astype(np.float32), (15, 15)) > 0.3)
+    red, green, blue = cv2.split(pixels)
+    detailed = _without_dust(_crowded_details(green))
+    if not detailed.any():
+        return detailed
+    count, labels = cv2.connectedComponents((detailed | _stained(red, green, blue)).view(np.uint8))
+    has_detail = np.zeros(count, bool)
+    has_detail[labels[detailed]] = True
+    return has_detail[labels]
+
+
+def _crowded_details(green: NDArray[Any]) -> NDArray[np.bool_]:
+    """Both dyes absorb green most. A black top-hat is blind to shading and to the edge of a field stop."""
+    smooth = cv2.GaussianBlur(green, (0, 0), 1.2)
+    window = (_DETAIL_WIDTH, _DETAIL_WIDTH)
+    # Without a margin, shading that darkens towards the frame would look like a groove along it.
+    margin = _DETAIL_WIDTH // 2
+    padded = np.pad(smooth, margin, mode="edge")
+    darkness = cv2.morphologyEx(padded, cv2.MORPH_BLACKHAT, np.ones(window, np.uint8))
+    darkness = darkness[margin:-margin, margin:-margin]
+    # Tissue's own grain passes for noise in this estimate, hence the upper limit.
+    noise = 1.48 * np.median(cv2.absdiff(green, smooth)[::3, ::3])
+    details = darkness > float(np.clip(_CONTRAST_OVER_NOISE * (noise + 1), *_CONTRAST_RANGE))
+    return cv2.blur(details.view(np.uint8) * np.uint8(255), window) > 255 * _CROWDED
+
+
+def _without_dust(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    is_large = stats[:, cv2.CC_STAT_AREA] >= min(_DUST_AREA, mask.size // 4)
+    is_large[0] = False
+    return is_large[labels]
+
+
+def _stained(red: NDArray[Any], green: NDArray[Any], blue: NDArray[Any]) -> NDArray[np.bool_]:
+    """Pinker or more purple than the brightest pixels, which are the nearest thing to glass."""
+    pinkness = (red.astype(np.int16) + blue) // 2 - green
+    brightness = green[::3, ::3]
+    glass = np.median(pinkness[::3, ::3][brightness >= np.quantile(brightness, 0.9)])
+    return np.asarray(pinkness > int(glass) + _STAINED)
