@@ -19,6 +19,7 @@ _OPENERS: dict[bytes, type[ImageFile.ImageFile]] = {
 }
 SIGNATURES = tuple(_OPENERS)
 _PNG_DEPTH_AT = 24
+_BAND_ROWS = 128
 
 
 def read_header(path: Path) -> Header:
@@ -34,10 +35,19 @@ def decode(path: Path) -> Pixels:
     with _open(path) as image:
         if image.format == "PNG" and _start(path)[_PNG_DEPTH_AT] == 16:
             return _decode_deep_png(path)
-        if image.has_transparency_data:
-            rgba = np.asarray(image.convert("RGBA"))
-            return over_white(rgba[..., :3], rgba[..., 3])
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        # Handing a whole image to numpy holds the GIL for long enough to stall the window.
+        pixels = np.empty((image.height, image.width, 3), np.uint8)
+        for top in range(0, image.height, _BAND_ROWS):
+            bottom = min(top + _BAND_ROWS, image.height)
+            pixels[top:bottom] = _to_rgb(image.crop((0, top, image.width, bottom)))
+        return pixels
+
+
+def _to_rgb(image: Image.Image) -> Pixels:
+    if not image.has_transparency_data:
+        return np.asarray(image.convert("RGB"))
+    rgba = np.asarray(image.convert("RGBA"))
+    return over_white(rgba[..., :3], rgba[..., 3])
 
 
 def _decode_deep_png(path: Path) -> Pixels:

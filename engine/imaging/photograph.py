@@ -19,7 +19,7 @@ MAX_PIXELS = 150_000_000
 
 SIGNATURES = bitmap.SIGNATURES + tiff.SIGNATURES
 
-# Up to this many pixels, averaging the originals is quick, and is more exact than a pyramid.
+# Up to this many pixels, averaging is quick, and is more exact than going to a coarser level.
 _DIRECT_PIXELS = 2_000_000
 
 
@@ -42,7 +42,9 @@ class Photograph(ImageSource):
 
     def _read_inside(self, box: Box, size: Size) -> Pixels:
         shrink = min(box.width // size[0], box.height // size[1])
-        halvings = max(0, shrink.bit_length() - 1) if box.area > _DIRECT_PIXELS else 0
+        halvings = 0
+        while shrink >> halvings >= 2 and box.area > _DIRECT_PIXELS * 4**halvings:
+            halvings += 1
         level = self._level(halvings)
         part = on_level(box, 2**halvings, (level.shape[1], level.shape[0]))
         return resized(level[part.y : part.bottom, part.x : part.right], size)

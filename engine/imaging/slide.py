@@ -49,9 +49,9 @@ class Slide(ImageSource):
         level = max((i for i, (downsample, _) in enumerate(self._levels) if downsample <= wanted), default=0)
         part = on_level(box, *self._levels[level])
 
-        # Each chunk is shrunk as it arrives, to between two and four times the size wanted.
-        shrink_x = min(_CHUNK, max(1, part.width // (2 * size[0])))
-        shrink_y = min(_CHUNK, max(1, part.height // (2 * size[1])))
+        # Each chunk is shrunk as it arrives, but not all the way: the last step then evens out the rounding.
+        shrink_x = min(_CHUNK, max(1, part.width // max(2 * size[0], _CHUNK // 2)))
+        shrink_y = min(_CHUNK, max(1, part.height // max(2 * size[1], _CHUNK // 2)))
         pixels = np.empty((math.ceil(part.height / shrink_y), math.ceil(part.width / shrink_x), 3), np.uint8)
         columns, rows = _CHUNK // shrink_x, _CHUNK // shrink_y
         for row in range(0, pixels.shape[0], rows):

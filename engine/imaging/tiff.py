@@ -1,5 +1,6 @@
 """TIFF files: the header of any, and the pixels of those that are photographs."""
 
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,9 @@ def read_header(path: Path) -> Header:
         # Decoders fill in what is missing without a word.
         if max(np.add(page.dataoffsets, page.databytecounts)) > file.filehandle.size:
             raise EOFError("the pixels run past the end of the file")
+        # A half-copied slide would otherwise pass for a photograph of its first page.
+        if page.is_tiled and _next_page(file) >= file.filehandle.size:
+            raise EOFError("the pages run past the end of the file")
         orientation = int(page.tags.valueof("Orientation", 1))
         return Header(page.imagewidth, page.imagelength, orientation, _mpp(file), page.description)
 
@@ -64,6 +68,12 @@ def decode(path: Path) -> Pixels:
         # Of (planes, depth, height, width, interleaved), only one of planes and interleaved is above 1.
         planes = page.asarray().reshape(page.shaped)[:, 0]
         return _to_rgb(page, planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1))
+
+
+def _next_page(file: TiffFile) -> int:
+    """Where the last readable page says that another follows; 0 if it says that none does."""
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    return int(struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))[0])
 
 
 def _to_rgb(page: TiffPage, samples: NDArray[Any]) -> Pixels:

@@ -49,8 +49,8 @@ def _mask(pixels: Pixels) -> NDArray[np.bool_]:
     detailed = _without_dust(_crowded_details(green))
     if not detailed.any():
         return detailed
-    count, labels = cv2.connectedComponents((detailed | _stained(red, green, blue)).view(np.uint8))
-    has_detail = np.zeros(count, bool)
+    labels, areas = _patches(detailed | _stained(red, green, blue))
+    has_detail = np.zeros(len(areas), bool)
     has_detail[labels[detailed]] = True
     return has_detail[labels]
 
@@ -71,10 +71,16 @@ def _crowded_details(green: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def _without_dust(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    is_large = stats[:, cv2.CC_STAT_AREA] >= min(_DUST_AREA, mask.size // 4)
+    labels, areas = _patches(mask)
+    is_large = areas >= min(_DUST_AREA, mask.size // 4)
     is_large[0] = False
     return is_large[labels]
+
+
+def _patches(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """A label for each pixel, 0 outside the mask, and each label's area."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return np.asarray(labels, np.int32), np.asarray(stats[:, cv2.CC_STAT_AREA], np.int32)
 
 
 def _stained(red: NDArray[Any], green: NDArray[Any], blue: NDArray[Any]) -> NDArray[np.bool_]:

@@ -71,7 +71,8 @@ def territories(points: Points, shape: Shape, values: NDArray[Any]) -> tuple[NDA
     x, y = np.clip(points, 0, (shape[1] - 1, shape[0] - 1)).astype(int).T
     seeds = np.ones(shape, np.uint8)
     seeds[y, x] = 0
-    _, labels = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+    _, nearest = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+    labels = np.asarray(nearest, np.int32)
     by_label = np.zeros(len(points) + 1, values.dtype)
     by_label[labels[y, x]] = values
     borders = np.zeros(shape, bool)
@@ -89,7 +90,7 @@ def along_edge(rng: Generator, mask: Mask, spacing: float) -> tuple[Points, NDAr
         count = round(1.1 * len(ring) / spacing)  # Diagonal steps are longer than a pixel.
         index = ((np.arange(count) + rng.uniform(0, 0.45, count)) * len(ring) / max(count, 1)).astype(int)
         points.append(ring[index])
-        steps.append(ring[(index + 3) % len(ring)] - ring[index - 3 + 3 * (len(ring) < 3)])
+        steps.append(ring[(index + 3) % len(ring)] - ring[(index - 3) % len(ring)])
     point, step = np.concatenate(points), np.concatenate(steps)
     # The image's frame cuts through a structure, and is no edge of it.
     real = ((point > 0) & (point < np.array(mask.shape[::-1]) - 1)).all(axis=1)
