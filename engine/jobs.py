@@ -67,6 +67,10 @@ class Job:
             yield item
             self.step()
 
+    def silent(self) -> "Job":
+        """A job for one step of this one: it shares the cancel, and reports nothing."""
+        return Job(is_cancelled=self._is_cancelled)
+
     def emit(self, partial: object) -> None:
         """Hand over a finished part of the result."""
         self._on_partial(partial)

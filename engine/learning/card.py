@@ -1,0 +1,159 @@
+"""The model card: what a model is, what it learned from, and what was measured of it."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from engine.errors import EvidiaError
+
+FORMAT = 1
+HASH_LENGTH = 16  # Characters kept of each training image's fingerprint.
+
+Split = Literal["patient", "group", "image"]
+
+SPLIT_WORDS: dict[Split, str] = {
+    "patient": "on unseen patients",
+    "group": "on unseen groups of images; patients were not known",
+    "image": "on unseen images, not split by patient, which flatters a model",
+}
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Estimate(_Part):
+    """A figure with its 95% interval, from resampling patients."""
+
+    value: float
+    low: float
+    high: float
+
+    def percent(self) -> str:
+        return f"{self.value:.1%} ({100 * self.low:.0f}–{100 * self.high:.0f})"
+
+    def decimal(self) -> str:
+        return f"{self.value:.3f} ({self.low:.2f}–{self.high:.2f})"
+
+
+class Figures(_Part):
+    """What was measured on pooled predictions. AUC is None where only one class was present."""
+
+    split: Split
+    n: int
+    groups: int
+    accuracy: Estimate
+    balanced_accuracy: Estimate
+    patient_balanced_accuracy: Estimate
+    auc: Estimate | None
+    macro_f1: float
+    calibration_error: float
+    sure_share: float  # Of the predictions, how many reach the card's `sure_from`.
+    sure_accuracy: float | None
+    confusion: list[list[int]]  # Rows are true classes, in the card's order.
+    roc: dict[str, list[tuple[float, float]]]  # For each class: (false, true) positive rates.
+
+    def sensitivity_and_specificity(self, positive: int) -> tuple[float | None, float | None]:
+        """Of one class against the rest; None where no such item was present."""
+        ill, called = sum(self.confusion[positive]), sum(row[positive] for row in self.confusion)
+        hits, well = self.confusion[positive][positive], self.n - ill
+        return hits / ill if ill else None, 1 - (called - hits) / well if well else None
+
+
+class Epoch(_Part):
+    """One point of a training curve. All but `training_loss` are measured on validation items."""
+
+    network: int
+    epoch: int
+    training_loss: float
+    validation_loss: float
+    micro_f1: float
+    macro_f1: float
+
+
+class Scale(_Part):
+    tile_width: int = Field(ge=16, le=2048)
+    tile_height: int = Field(ge=16, le=2048)
+    mpp: float | None = Field(gt=0)
+    assumed: bool  # The training images did not all state their pixel size.
+
+    @property
+    def tile(self) -> tuple[int, int]:
+        return self.tile_width, self.tile_height
+
+    @property
+    def field(self) -> float | None:
+        """The width of a tile in µm."""
+        return self.mpp * self.tile_width if self.mpp else None
+
+
+class About(_Part):
+    """What only the person who trains a model can say of it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = ""
+    data: str = ""
+    credit: str = ""
+    terms: str = ""
+    never_seen: list[str] = []
+    settings_tried: int | None = None
+    assumed_mpp: float | None = Field(None, gt=0)  # For training images that state none.
+
+
+class ModelCard(_Part):
+    format: int = FORMAT
+    engine: str
+    evidia_version: str
+    created: date
+    about: About
+    synthetic: bool  # Trained on drawn images: it knows nothing of real ones.
+    classes: list[str] = Field(min_length=2, max_length=1000)
+    positive: str | None
+    sure_from: float = Field(gt=0, le=1)  # Below this probability a verdict is for review.
+    scale: Scale | None
+    settings: dict[str, Any]  # The engine's own, with the version of its preprocessing.
+    backbone_digest: str | None
+    counts: dict[str, int]  # Training items of each class.
+    figures: Figures | None  # Out of fold; None if the model was not cross-validated.
+    curves: list[Epoch]
+    training_hashes: list[str]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.positive not in (None, *self.classes):
+            raise ValueError("the positive class is not one of the classes")
+        if self.figures and {len(self.figures.confusion), *map(len, self.figures.confusion)} != {
+            len(self.classes)
+        }:
+            raise ValueError("the confusion matrix does not fit the classes")
+        return self
+
+    def accuracy_sentence(self) -> str:
+        if self.figures is None:
+            return "Its accuracy has not been measured."
+        figures = self.figures
+        auc = f", AUC {figures.auc.value:.2f}" if figures.auc else ""
+        if self.synthetic:
+            return f"Accuracy {figures.accuracy.percent()}{auc}, on synthetic tiles only."
+        if figures.split == "patient":
+            headline = f"Patient-balanced accuracy {figures.patient_balanced_accuracy.percent()}"
+            return f"{headline}{auc}, on {figures.groups} unseen patients."
+        return f"Balanced accuracy {figures.balanced_accuracy.percent()}{auc}, {SPLIT_WORDS[figures.split]}."
+
+
+def read_about(file: Path) -> About:
+    with file.open("rb") as opened:
+        text = opened.read(2**20)
+    try:
+        return About.model_validate_json(text.decode("utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        raise EvidiaError(f"{file}: {first_problem(error)}.") from None
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    place = ".".join(map(str, problem["loc"]))
+    return f"{place}: {problem['msg']}" if place else problem["msg"]

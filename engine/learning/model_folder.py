@@ -1,0 +1,73 @@
+"""A model is a folder: `card.json` and `weights.safetensors`. Neither can run code."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from numpy.typing import NDArray
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from engine.errors import EvidiaError
+from engine.files import replacing
+from engine.learning.card import FORMAT, ModelCard, first_problem
+
+CARD, WEIGHTS = "card.json", "weights.safetensors"
+
+_MOST_BYTES = {CARD: 32 * 2**20, WEIGHTS: 2**30}
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    card: ModelCard
+    id: str  # A digest of both files.
+
+    @property
+    def name(self) -> str:
+        return self.card.about.name or self.path.name
+
+    def weights(self) -> dict[str, NDArray]:
+        try:
+            return load(_read(self.path, WEIGHTS))
+        except SafetensorError as error:
+            raise EvidiaError(f"{self.path / WEIGHTS}: the weights are damaged ({error}).") from None
+
+
+def open_model(path: Path) -> ModelFolder:
+    text = _read(path, CARD)
+    try:
+        stated = json.loads(text)
+        if isinstance(stated, dict) and stated.get("format", FORMAT) != FORMAT:
+            raise EvidiaError(f"{path}: this model is in format {stated['format']}; it needs a newer Evidia.")
+        card = ModelCard.model_validate(stated)
+    except ValidationError as error:
+        raise EvidiaError(f"{path / CARD}: the card is damaged ({first_problem(error)}).") from None
+    except (ValueError, RecursionError):
+        raise EvidiaError(f"{path / CARD}: the card is not readable JSON.") from None
+    return ModelFolder(path, card, hashlib.sha256(text + _read(path, WEIGHTS)).hexdigest()[:16])
+
+
+def check_target(path: Path) -> None:
+    """Refuse, before any training, a folder that cannot be written or holds something else."""
+    if path.exists() and not (path / CARD).is_file() and (path.is_file() or any(path.iterdir())):
+        raise EvidiaError(f"{path}: it exists and is not a model. Choose a new folder.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def save_model(path: Path, card: ModelCard, weights: dict[str, NDArray]) -> ModelFolder:
+    with replacing(path / CARD) as card_draft, replacing(path / WEIGHTS) as weights_draft:
+        card_draft.write_bytes(card.model_dump_json(indent=1).encode() + b"\n")
+        weights_draft.write_bytes(save(weights))
+    return open_model(path)
+
+
+def _read(path: Path, name: str) -> bytes:
+    file = path / name
+    if not file.is_file():
+        raise EvidiaError(f"{path}: this is not a model folder (it has no {name}).")
+    if file.stat().st_size > _MOST_BYTES[name]:
+        raise EvidiaError(f"{file}: it is over the limit of {_MOST_BYTES[name] // 2**20} MB.")
+    return file.read_bytes()
