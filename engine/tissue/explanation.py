@@ -1,0 +1,40 @@
+"""Why a tile got its verdict, superpixel by superpixel."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from engine.errors import EvidiaError
+
+_MOST_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Explanation:
+    labels: NDArray[np.int32]  # (height, width) at the model's scale: the node of each pixel, or -1.
+    centres: NDArray[np.float32]  # (nodes, 2): x and y as shares of the tile's width and height.
+    attention: NDArray[np.float32]  # (nodes,): causal attention αc. Trivial attention is 1 − αc.
+    logits: NDArray[np.float32]  # (nodes, classes): each node's part of the calibrated logits.
+    edges: NDArray[np.int32]  # (edges, 2)
+    edge_attention: NDArray[np.float32]  # (edges,): βc, the mean of both directions.
+
+    def evidence(self, class_index: int) -> NDArray[np.float32]:
+        """What each node adds to the log-odds of a class against the others. Negative speaks against."""
+        return self.logits[:, class_index] - np.delete(self.logits, class_index, axis=1).mean(axis=1)
+
+    def to_bytes(self) -> bytes:
+        """As projects store it: safetensors, deflated. Labels are stored as steps from the row above."""
+        arrays = vars(self) | {"labels": np.diff(self.labels, axis=0, prepend=np.int32(0))}
+        return zlib.compress(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}), 3)
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "Explanation":
+        try:
+            arrays = load(zlib.decompressobj().decompress(stored, _MOST_BYTES))
+            return cls(**arrays | {"labels": arrays["labels"].cumsum(axis=0, dtype=np.int32)})
+        except (zlib.error, SafetensorError, KeyError, TypeError):
+            raise EvidiaError("The stored evidence of a tile is damaged.") from None

@@ -1,0 +1,42 @@
+"""Bringing an image to a model's scale."""
+
+from shapely.geometry.base import BaseGeometry
+
+from engine.errors import EvidiaError
+from engine.imaging.source import ImageSource, Pixels
+from engine.imaging.tiling import LEAST_TISSUE, Tiling, cut_up, shrink_factor
+from engine.imaging.tissue_mask import tissue_share
+from engine.learning.card import Scale
+
+_LEAST_SIDE = 24
+_MOST_ENLARGED = 8
+
+
+def fit_to_model(
+    source: ImageSource, scale: Scale, mpp: float | None, region: BaseGeometry | None = None
+) -> Tiling:
+    """With both pixel sizes known the image is resampled; a photograph without is taken as one field."""
+    mpp = mpp or source.info.mpp
+    if mpp and scale.mpp:
+        downsample = scale.mpp / mpp
+        if downsample < 1 / _MOST_ENLARGED:
+            raise EvidiaError(
+                f"{source.path.name}: at {mpp:g} µm a pixel it is too coarse for this model, which works at "
+                f"{scale.mpp:.2g}. Check the pixel size."
+            )
+    elif not source.info.is_slide:
+        downsample = shrink_factor(source.info, scale.tile)
+    elif mpp:
+        raise EvidiaError(
+            f"{source.path.name}: the model's card gives no field of view, so a slide cannot be cut into "
+            "tiles for it. Set the field of view (--field)."
+        )
+    else:
+        raise EvidiaError(f"{source.path.name}: this slide does not state its pixel size. Set it (--mpp).")
+    return cut_up(source, scale.tile, downsample, region)
+
+
+def why_unusable(pixels: Pixels) -> str | None:
+    if min(pixels.shape[:2]) < _LEAST_SIDE:
+        return f"It is too small to judge: under {_LEAST_SIDE} pixels on a side at the model's scale."
+    return "No tissue was found in it." if tissue_share(pixels) < LEAST_TISSUE else None

@@ -1,0 +1,67 @@
+"""From a tile to a graph: a node a superpixel, an edge where two touch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.imaging.source import Pixels
+from engine.learning.backbone import load_backbone
+from engine.tissue.pooling import mean_by_label, mean_of_coarse_map
+from engine.tissue.settings import TissueSettings
+from engine.tissue.superpixels import Labels, lab_planes, superpixels
+from engine.tissue.texture import texture_features
+
+# The backbone sees tiles at half size: a quarter of the time, and no worse.
+BACKBONE_SCALE = 0.5
+
+
+@dataclass(frozen=True)
+class Graph:
+    features: NDArray[np.float16]  # (nodes, channels); half precision, as the cache stores it.
+    edges: NDArray[np.int32]  # (edges, 2), each pair once.
+    weights: NDArray[np.float32]  # (edges,), in (0, 1].
+
+
+def build_graph(
+    pixels: Pixels, settings: TissueSettings, inside: NDArray[np.bool_] | None = None
+) -> tuple[Graph, Labels]:
+    """The graph and its superpixels. With `inside`, superpixels that lie mostly outside are left out."""
+    labels = superpixels(pixels, settings.superpixel_size)
+    count = int(labels.max()) + 1
+    lab = lab_planes(pixels)
+    colours = mean_by_label(lab, labels, count)
+    if settings.features == "intensity":
+        features = colours[:, :1] / 100
+    elif settings.features == "texture":
+        features = texture_features(pixels, lab, labels, count)
+    else:
+        backbone = load_backbone(settings.backbone, settings.backbone_layer)
+        features = mean_of_coarse_map(backbone.feature_map(pixels, BACKBONE_SCALE), labels, count)
+
+    if inside is not None:
+        share = mean_by_label(inside[None].astype(np.float32), labels, count)[:, 0]
+        kept = share >= min(0.5, share.max())
+        labels = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)[labels]
+        features, colours = features[kept], colours[kept]
+    edges = touching_pairs(labels)
+    return Graph(features.astype(np.float16), edges, similarity(colours, edges)), labels
+
+
+def touching_pairs(labels: Labels) -> NDArray[np.int32]:
+    """(edges, 2): the superpixels that share a side of a pixel, the lower number first."""
+    count = int(labels.max()) + 1
+    codes = []
+    for one, other in ((labels[:, :-1], labels[:, 1:]), (labels[:-1], labels[1:])):
+        border = one != other
+        a, b = one[border].astype(np.int64), other[border]
+        codes.append(np.minimum(a, b) * count + np.maximum(a, b))
+    unique = np.unique(np.concatenate(codes))
+    return np.stack(np.divmod(unique[unique >= 0], count), axis=1).astype(np.int32)
+
+
+def similarity(colours: NDArray[np.float32], edges: NDArray[np.int32]) -> NDArray[np.float32]:
+    """exp(-‖cᵢ − cⱼ‖² / 2σ²), with σ the tile's mean colour difference across an edge (at least 1)."""
+    distance = np.linalg.norm(colours[edges[:, 0]] - colours[edges[:, 1]], axis=1)
+    sigma = max(1.0, float(distance.mean())) if len(edges) else 1.0
+    return np.exp(-(distance**2) / (2 * sigma**2)).astype(np.float32)

@@ -1,0 +1,147 @@
+"""A data set as graphs. They live in a cache on disk, so memory does not grow with their number."""
+
+import hashlib
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from engine.errors import EvidiaError, explain
+from engine.files import replacing
+from engine.folders import cache_folder
+from engine.imaging.fingerprint import fingerprint
+from engine.imaging.reader import open_image, read_info
+from engine.imaging.source import ImageInfo, ImageSource
+from engine.imaging.stain import restain
+from engine.imaging.tiling import Tile, shrink_factor
+from engine.jobs import Job
+from engine.learning.backbone_files import backbone_digest
+from engine.learning.card import Scale
+from engine.tissue.dataset import Dataset, Item
+from engine.tissue.fitting import fit_to_model, why_unusable
+from engine.tissue.graph import Graph, build_graph
+from engine.tissue.settings import TissueSettings
+
+_USUAL_TILE = (700, 460)
+_USUAL_MPP = 0.8  # For slides: about the field of a 10× objective.
+_MOST_TILES_AN_ITEM = 300
+
+
+@dataclass(frozen=True)
+class Example:
+    """One tile of an item."""
+
+    item: Item
+    content: str  # The fingerprint of the item's file.
+    tile: Tile
+    files: tuple[Path, ...]  # Its graph, then those of its restained copies.
+
+    def graph(self, copy: int = 0) -> Graph:
+        try:
+            return Graph(**load(self.files[copy].read_bytes()))
+        except SafetensorError:
+            self.files[copy].unlink()
+            raise EvidiaError("A cached graph was damaged and has been removed. Start again.") from None
+
+
+@dataclass(frozen=True)
+class GraphSet:
+    examples: tuple[Example, ...]
+    scale: Scale
+    synthetic: bool
+    notes: tuple[str, ...]
+    errors: tuple[str, ...]  # Files that could not be read.
+
+
+def build_graph_set(
+    job: Job, dataset: Dataset, settings: TissueSettings, positive: str | None, assumed_mpp: float | None
+) -> GraphSet:
+    recipe: tuple[object, ...] = (settings.preprocessing, settings.superpixel_size, settings.features)
+    if settings.features == "backbone":
+        recipe += (backbone_digest(settings.backbone), settings.backbone_layer)
+    infos, errors, notes = {}, [], list(dataset.notes)
+    for path in job.each("Checking the images", dict.fromkeys(item.path for item in dataset.items)):
+        try:
+            infos[path] = read_info(path)
+        except EvidiaError as error:
+            errors.append(explain(error))
+    items = [item for item in dataset.items if item.path in infos]
+    if not items:
+        raise EvidiaError(f"{dataset.name}: none of its images could be read. The first: {errors[0]}")
+    scale = _training_scale([(item, infos[item.path]) for item in items], assumed_mpp)
+
+    examples: list[Example] = []
+    for item in job.each("Turning tiles into graphs", items):
+        if infos[item.path].is_slide and item.region is None and item.label == positive:
+            notes.append(
+                f"{item.path.name}: left out, as the label “{item.label}” on a whole slide does not say "
+                "where the lesion is. Annotate it."
+            )
+            continue
+        try:
+            found = list(_examples(job, item, scale, settings, recipe))
+        except EvidiaError as error:
+            errors.append(explain(error))
+            continue
+        if not found:
+            part = "it" if item.region is None else f"its region “{item.label}”"
+            notes.append(f"{item.path.name}: left out, as {part} is too small or holds no tissue.")
+        examples += found
+    synthetic = all(info.synthetic for info in infos.values())
+    return GraphSet(tuple(examples), scale, synthetic, tuple(notes), tuple(errors))
+
+
+def _training_scale(items: list[tuple[Item, ImageInfo]], assumed_mpp: float | None) -> Scale:
+    """The scale of the typical photograph. Slides and regions are cut to match it."""
+    sizes, mpps, assumed = [], [], False
+    for item, info in items:
+        mpp = item.mpp or info.mpp
+        shrink = shrink_factor(info, _USUAL_TILE)
+        if not info.is_slide and item.region is None:
+            sizes.append((round(info.width / shrink), round(info.height / shrink)))
+        if mpp:
+            mpps.append(max(mpp, _USUAL_MPP) if info.is_slide else mpp * shrink)
+        elif not info.is_slide:
+            assumed = True
+            mpps += [assumed_mpp * shrink] if assumed_mpp else []
+    width, height = np.clip(statistics.median_low(sizes) if sizes else _USUAL_TILE, 16, 2048).tolist()
+    mpp = statistics.median_low(mpps) if mpps else None
+    return Scale(tile_width=width, tile_height=height, mpp=mpp, assumed=assumed)
+
+
+def _examples(
+    job: Job, item: Item, scale: Scale, settings: TissueSettings, recipe: tuple[object, ...]
+) -> Iterator[Example]:
+    content = fingerprint(item.path)
+    with open_image(item.path) as source:
+        tiles = fit_to_model(source, scale, item.mpp, item.region).tiles
+        for tile in tiles[:: len(tiles) // _MOST_TILES_AN_ITEM + 1]:
+            job.check()
+            place = (content, tile.box, tile.size, tile.region.wkb if tile.region else None)
+            copies = range(settings.restained_copies + 1)
+            names = [hashlib.sha256(repr((recipe, place, copy)).encode()).hexdigest()[:32] for copy in copies]
+            files = tuple(cache_folder() / "graphs" / name[:2] / name for name in names)
+            if all(map(Path.is_file, files)) or _write_graphs(source, tile, settings, files):
+                yield Example(item, content, tile, files)
+
+
+def _write_graphs(source: ImageSource, tile: Tile, settings: TissueSettings, files: tuple[Path, ...]) -> bool:
+    pixels, inside = tile.read(source)
+    if why_unusable(pixels):
+        return False
+    for copy, file in enumerate(files):
+        if file.is_file():
+            continue
+        # Copies go through the three mirrorings in turn, each with a stain seeded by its cache name.
+        mirror = np.s_[:: -1 if copy & 2 else 1, :: -1 if copy & 1 else 1]
+        seen = restain(pixels, np.random.default_rng(int(file.name, 16))) if copy else pixels
+        graph, _ = build_graph(seen[mirror].copy(), settings, None if inside is None else inside[mirror])
+        with replacing(file) as draft:
+            draft.write_bytes(
+                save({name: np.ascontiguousarray(array) for name, array in vars(graph).items()})
+            )
+    return True

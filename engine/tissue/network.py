@@ -1,0 +1,121 @@
+"""What CA-GAT and its baselines share: batches of graphs, the encoder, and the baselines themselves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import GATConv, GCNConv, GINConv, global_mean_pool
+
+from engine.tissue.graph import Graph
+from engine.tissue.settings import Architecture, TissueSettings
+
+_HEADS = 4
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Graphs side by side. `edge_index` holds every edge one way, then every edge the other way."""
+
+    x: Tensor
+    edge_index: Tensor
+    edge_weight: Tensor
+    graph_of: Tensor
+    graphs: int
+
+    @classmethod
+    def of(cls, graphs: Sequence[Graph], device: torch.device) -> "Batch":
+        sizes = [len(graph.features) for graph in graphs]
+        firsts = np.cumsum([0, *sizes[:-1]])
+        edges = np.concatenate([graph.edges + first for graph, first in zip(graphs, firsts, strict=True)]).T
+        weights = np.concatenate([graph.weights for graph in graphs])
+        return cls(
+            torch.from_numpy(np.concatenate([graph.features for graph in graphs])).to(device).float(),
+            torch.from_numpy(np.concatenate([edges, edges[::-1]], axis=1)).to(device).long().contiguous(),
+            torch.from_numpy(np.tile(weights, 2)).to(device),
+            torch.from_numpy(np.repeat(np.arange(len(graphs)), sizes)).to(device),
+            len(graphs),
+        )
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Average over each graph's nodes. A sum would make the node count a shortcut."""
+        return global_mean_pool(values, self.graph_of, self.graphs)
+
+
+class Standardise(nn.Module):
+    """Scales features by the training nodes' statistics, which are stored with the weights."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("spread", torch.ones(channels))
+
+    def fit(self, x: Tensor) -> None:
+        self.mean, self.spread = x.mean(dim=0), x.std(dim=0, correction=0) + 1e-3
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) / self.spread
+
+
+class Encoder(nn.Module):
+    """H = a linear embedding of X, then residual graph layers of one kind."""
+
+    def __init__(self, kind: Architecture, channels: int, settings: TissueSettings) -> None:
+        super().__init__()
+        width = settings.width
+        self.embed = nn.Linear(channels, width)
+        self.dropout = nn.Dropout(settings.dropout)
+        self.layers = nn.ModuleList(_layer(kind, width) for _ in range(settings.layers))
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(settings.layers))
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        h = self.embed(x).relu()
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            weights = (batch.edge_weight,) if isinstance(layer, GCNConv) else ()
+            h = norm(h + layer(self.dropout(h), batch.edge_index, *weights).relu())
+        return h
+
+
+def _layer(kind: Architecture, width: int) -> nn.Module:
+    if kind == "gcn":
+        return GCNConv(width, width)
+    if kind == "gin":
+        return GINConv(perceptron(width, width, width))
+    return GATConv(width, width // _HEADS, heads=_HEADS)
+
+
+def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+class GraphNetwork(nn.Module):
+    """A classifier of graphs."""
+
+    def __init__(self, channels: int, settings: TissueSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.standardise = Standardise(channels)
+        self.encoder = Encoder(settings.architecture, channels, settings)
+
+    def logits(self, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def loss(self, batch: Batch, labels: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(self.logits(batch), labels)
+
+
+class Baseline(GraphNetwork):
+    """GCN, GAT or GIN. A plain layer stands where CA-GAT has its causal branch, to match its depth."""
+
+    def __init__(self, channels: int, classes: int, settings: TissueSettings) -> None:
+        super().__init__(channels, settings)
+        self.last = nn.Linear(settings.width, settings.width)
+        self.head = nn.Linear(settings.width, classes)
+
+    def logits(self, batch: Batch) -> Tensor:
+        h = self.encoder(self.standardise(batch.x), batch)
+        return self.head(batch.mean(self.last(h).relu()))

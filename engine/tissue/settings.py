@@ -1,0 +1,78 @@
+"""Every setting of the tissue engine. A model's card stores them, and the model always runs with them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from engine.errors import EvidiaError
+from engine.learning.backbone_files import DEFAULT_BACKBONE, find_backbone
+from engine.learning.card import first_problem
+
+Features = Literal["backbone", "texture", "intensity"]
+Architecture = Literal["cagat", "gcn", "gat", "gin"]
+
+
+class TissueSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    # From image to graph. A change to how features are computed needs a new `preprocessing` number.
+    preprocessing: Literal[1] = 1
+    superpixel_size: int = Field(1200, ge=50, le=20_000)
+    features: Features = "backbone"
+    backbone: str = DEFAULT_BACKBONE
+    backbone_layer: int = Field(6, ge=1, le=100)
+
+    # The network.
+    architecture: Architecture = "cagat"
+    width: int = Field(64, ge=8, le=1024, multiple_of=4)
+    layers: int = Field(2, ge=1, le=8)
+    dropout: float = Field(0.3, ge=0, le=0.9)
+    mask_input: bool = False  # Attention masks X, as published, instead of the encoder's H.
+
+    # The loss.
+    lambda1: float = Field(0.8, ge=0, le=10)
+    lambda2: float = Field(0.5, ge=0, le=10)
+    focus: float = Field(1.0, ge=0, le=10)  # Weight of the term that keeps attention from going flat.
+    every_pair: bool = False  # Intervene with every trivial vector of the batch, not a shuffled one.
+
+    # Training.
+    epochs: int = Field(12, ge=1, le=10_000)
+    batch_size: int = Field(16, ge=2, le=1024)
+    learning_rate: float = Field(1e-3, gt=0, le=1)
+    networks: int = Field(4, ge=1, le=10)  # Averaged; each validates on different patients.
+    restained_copies: int = Field(2, ge=0, le=16)
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    def changed(self, **changes: Any) -> "TissueSettings":
+        """A checked copy. A change to None is no change."""
+        return checked_settings(self.model_dump() | {k: v for k, v in changes.items() if v is not None})
+
+
+PRESETS = {
+    "default": TissueSettings(),
+    "paper": TissueSettings(
+        superpixel_size=300,
+        features="intensity",
+        width=128,
+        layers=3,
+        dropout=0.0,
+        mask_input=True,
+        focus=0.0,
+        every_pair=True,
+        networks=1,
+        restained_copies=0,
+    ),
+}
+
+
+def checked_settings(values: dict[str, Any]) -> TissueSettings:
+    try:
+        return TissueSettings.model_validate(values)
+    except ValidationError as error:
+        raise EvidiaError(f"A setting is wrong: {first_problem(error)}.") from None
+
+
+def missing_backbone(settings: TissueSettings) -> str | None:
+    """The name of the backbone that these settings need and this machine lacks."""
+    needed = settings.features == "backbone" and find_backbone(settings.backbone) is None
+    return settings.backbone if needed else None

@@ -1,0 +1,141 @@
+"""Training and cross-validating graph classifiers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from engine.errors import EvidiaError
+from engine.jobs import Job
+from engine.learning.calibration import calibrate
+from engine.learning.card import Epoch
+from engine.learning.design import LEAST_GROUPS, Design, make_design
+from engine.learning.device import best_device
+from engine.learning.familiarity import learn_familiarity
+from engine.learning.grouping import group_items
+from engine.learning.loop import Validation, train_network
+from engine.learning.metrics import Predictions
+from engine.learning.splits import Floats, Ints, balanced_weights, fewest_groups
+from engine.tissue.classifier import Classifier, mean_features, mean_logits, new_network
+from engine.tissue.graph_set import Example
+from engine.tissue.network import Batch, GraphNetwork
+from engine.tissue.settings import TissueSettings
+
+# A patient with n tiles weighs √n: a large one cannot dominate, nor a single tile be drawn endlessly.
+EVENNESS = 0.5
+_LEAST_BATCHES = 8  # In an epoch, so that a few annotations still make enough steps.
+_GRAPHS_FOR_STATISTICS = 128
+
+
+def plan_folds(
+    name: str, examples: Sequence[Example], *, by_image: bool = False
+) -> tuple[Design, tuple[str, ...]]:
+    """Folds by patient wherever that can be done, and a sentence wherever it cannot."""
+    items = [example.item for example in examples]
+    classes = sorted({item.label for item in items}, key=str.casefold)
+    if len(classes) < 2:
+        found = f"only “{classes[0]}”" if classes else "none"
+        raise EvidiaError(
+            f"{name}: training needs usable examples of two classes or more, and it has {found}."
+        )
+    labels = np.array([classes.index(item.label) for item in items])
+    contents = [example.content for example in examples]
+    groups, split = group_items([item.patient for item in items], [item.group for item in items], contents)
+    tiles = np.unique([f"{example.content}{example.tile.box}" for example in examples], return_inverse=True)[
+        1
+    ]
+    if fewest_groups(labels, tiles) < LEAST_GROUPS:
+        rarest = int(np.bincount(labels).argmin())
+        raise EvidiaError(
+            f"{name}: “{classes[rarest]}” has too few usable tiles; each class needs {LEAST_GROUPS} "
+            "different ones or more."
+        )
+    if by_image or fewest_groups(labels, groups) < LEAST_GROUPS:
+        design = make_design(name, classes, labels, groups if by_image else tiles, "image", [None]).by_image(
+            tiles
+        )
+        cause = "As asked" if by_image else f"A class has fewer than {LEAST_GROUPS} patients or slides, so"
+        return design, (f"{cause} the split is by tile, not by patient. The figures flatter the model.",)
+    design = make_design(name, classes, labels, groups, split, [item.fold for item in items])
+    if split == "patient":
+        return design, ()
+    return design, (
+        f"Patients are not known for every image, so the split is by {split}, not by patient. "
+        "The figures may flatter the model.",
+    )
+
+
+@dataclass(frozen=True)
+class Trainer:
+    job: Job
+    examples: Sequence[Example]
+    design: Design
+    settings: TissueSettings
+
+    def epochs_to_fit(self, items: Ints) -> int:
+        return len(self._validations(items)) * self.settings.epochs
+
+    def epochs_to_cross_validate(self) -> int:
+        return sum(self.epochs_to_fit(learn) for learn, _ in self.design.tests())
+
+    def cross_validate(self) -> tuple[Predictions, list[Epoch]]:
+        """Out-of-fold predictions. A test fold has no say in epochs, scaling or calibration."""
+        probabilities, curves = np.empty((len(self.examples), len(self.design.classes))), []
+        for learn, test in self.design.tests():
+            classifier, curve = self.fit(learn)
+            probabilities[test] = classifier.probabilities(self.examples[i].graph() for i in test)
+            curves += curve
+        return self.design.predictions(probabilities), curves
+
+    def fit(self, items: Ints) -> tuple[Classifier, list[Epoch]]:
+        """Each network holds out other patients; their pooled predictions calibrate the whole."""
+        splits = self._validations(items)
+        networks, logits, curves = zip(
+            *(self._train(number, *split) for number, split in enumerate(splits)), strict=True
+        )
+        held_out = np.concatenate([check for _, check in splits])
+        calibration = calibrate(np.concatenate(logits), self.design.labels[held_out], self._weights(held_out))
+        familiarity = learn_familiarity(np.array([mean_features(self.examples[i].graph()) for i in items]))
+        return Classifier(networks, calibration, familiarity), [point for curve in curves for point in curve]
+
+    def _validations(self, items: Ints) -> list[tuple[Ints, Ints]]:
+        return self.design.validations(items, self.settings.networks, self.settings.seed)
+
+    def _weights(self, items: Ints) -> Floats:
+        return balanced_weights(self.design.labels[items], self.design.units[items], EVENNESS)
+
+    def _train(self, number: int, learn: Ints, check: Ints) -> tuple[GraphNetwork, Floats, list[Epoch]]:
+        settings, labels, device = self.settings, self.design.labels, best_device()
+        rng = np.random.default_rng([settings.seed, number])
+        torch.manual_seed(int(rng.integers(2**31)))
+        weights = self._weights(learn)
+
+        def draw(count: int) -> tuple[Batch, torch.Tensor]:
+            drawn = rng.choice(learn, count, p=weights)
+            graphs = [self.examples[i].graph(int(rng.integers(settings.restained_copies + 1))) for i in drawn]
+            return Batch.of(graphs, device), torch.from_numpy(labels[drawn]).to(device)
+
+        sample = draw(_GRAPHS_FOR_STATISTICS)[0].x
+        network = new_network(sample.shape[1], len(self.design.classes), settings)
+        network.standardise.fit(sample)
+
+        def losses() -> Iterator[torch.Tensor]:
+            for _ in range(max(_LEAST_BATCHES, len(learn) // settings.batch_size)):
+                yield network.loss(*draw(settings.batch_size))
+
+        validation = Validation(
+            lambda: mean_logits([network], (self.examples[i].graph() for i in check)),
+            labels[check],
+            self._weights(check),
+        )
+        logits, curve = train_network(
+            self.job,
+            network,
+            losses,
+            validation,
+            epochs=settings.epochs,
+            learning_rate=settings.learning_rate,
+            number=number,
+        )
+        return network, logits, curve
