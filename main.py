@@ -1,14 +1,47 @@
 """Starts the window or a command."""
 
+import multiprocessing
+import os
 import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+_COMMANDS = ("demo", "tissue", "project", "models")
 
 
 def main() -> None:
-    from cli.app import run
+    multiprocessing.freeze_support()
     from engine.folders import start_log
 
     start_log()
-    sys.exit(run(sys.argv[1:]))
+    arguments = sys.argv[1:]
+    if not arguments or _is_file(arguments[0]):
+        sys.exit(_window([Path(argument) for argument in arguments]))
+    from cli.app import run
+
+    sys.exit(run(arguments, (lambda folder: _window([], folder)) if _has_display() else None))
+
+
+def _is_file(argument: str) -> bool:
+    """A bare word that names no file is a command, perhaps a mistyped one."""
+    if argument in _COMMANDS or argument.startswith("-"):
+        return False
+    return Path(argument).exists() or not argument.isalpha()
+
+
+def _has_display() -> bool:
+    if sys.platform != "linux":
+        return True
+    offscreen = os.environ.get("QT_QPA_PLATFORM") in ("offscreen", "minimal")
+    return not offscreen and bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def _window(paths: Sequence[Path], demo: Path | None = None) -> int:
+    if not (_has_display() or os.environ.get("QT_QPA_PLATFORM")):
+        sys.exit("There is no display to open the window on. `evidia --help` lists the commands.")
+    from gui.app import run
+
+    return run(paths, demo)
 
 
 if __name__ == "__main__":

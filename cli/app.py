@@ -1,23 +1,46 @@
 """The command tree, and the one place where a failure becomes a line and an exit code."""
 
-import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+import engine
+from cli import demo, models, project, project_analysis, tissue
 from cli.output import tell
 from engine.errors import explain
 
-GROUPS = ("tissue", "project", "models")
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(demo.demo)
+app.add_typer(tissue.app, name="tissue")
+app.add_typer(project.app, name="project")
+app.add_typer(models.app, name="models")
+project.app.add_typer(project_analysis.app)
 
 
-def run(arguments: Sequence[str]) -> int:
-    """Run a command and return its exit code."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    for group in GROUPS:
-        app.add_typer(importlib.import_module(f"cli.{group}").app, name=group)
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"Evidia {engine.__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """An offline pathology workstation, for research use only.
+
+    Without a command, `evidia [PROJECT | FILE...]` opens the window.
+    """
+
+
+def run(arguments: Sequence[str], open_demo: Callable[[Path], int] | None = None) -> int:
+    """Run a command and return its exit code. `open_demo` shows the demo, where there is a display."""
     try:
-        app(list(arguments), prog_name="evidia")
+        app(list(arguments), prog_name="evidia", obj=open_demo)
     except SystemExit as ended:
         return int(ended.code or 0)
     except Exception as error:

@@ -1,0 +1,61 @@
+"""`evidia models`: what is installed, and fetching backbones."""
+
+from typing import Annotated
+
+import typer
+
+from cli.findings import close_batch, figures_row
+from cli.output import JsonFlag, running, show
+from engine.errors import EvidiaError
+
+app = typer.Typer(help="List models; fetch pretrained backbones.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_(as_json: JsonFlag = False) -> None:
+    """Show the starter models and those trained in the window."""
+    from engine.tissue.library import choose_model, list_models, settings_of
+    from engine.tissue.settings import missing_backbone
+
+    default = choose_model(None).model.id
+    for model in list_models():
+        card, missing = model.card, missing_backbone(settings_of(model))
+        row = {
+            "name": model.path.name,
+            "title": model.name,
+            "engine": card.engine,
+            "path": model.path,
+            "classes": card.classes,
+            "synthetic": card.synthetic,
+            "ready": not missing,
+            "default": model.id == default,
+            "figures": card.figures and figures_row(card.figures, card.classes, card.positive),
+        }
+        mark = " (needs `evidia models fetch`)" if missing else " (default)" * (model.id == default)
+        show(as_json, row, f"{model.path.name}{mark}\n    {model.name}. {card.accuracy_sentence()}")
+
+
+@app.command()
+def fetch(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]...", help="Hub names. Default: the starter's backbone, and compare's CNN."
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Download backbones from huggingface.co. No other command uses the network."""
+    from engine.learning.backbone_files import COMPARISON_CNN, DEFAULT_BACKBONE
+    from engine.workflows import training
+
+    errors = []
+    for name in names or (DEFAULT_BACKBONE, COMPARISON_CNN):
+        try:
+            with running() as job:
+                folder = training.fetch(job, name)
+        except EvidiaError as error:
+            errors.append(str(error))
+        else:
+            show(as_json, {"name": name, "path": folder}, f"{name} is in {folder}")
+    close_batch((), errors)

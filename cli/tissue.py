@@ -1,0 +1,188 @@
+"""`evidia tissue`: diagnose H&E images, and train and measure the models that do."""
+
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from cli.findings import (
+    FieldOption,
+    ModelOption,
+    close_batch,
+    close_findings,
+    figures_row,
+    figures_text,
+    show_diagnosis,
+)
+from cli.output import JsonFlag, running, show, tell
+
+if TYPE_CHECKING:
+    from engine.tissue.settings import TissueSettings
+
+app = typer.Typer(help="Diagnose H&E images; train, evaluate and compare models.", no_args_is_help=True)
+
+
+class Preset(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+class FeatureSet(StrEnum):
+    BACKBONE = "backbone"
+    TEXTURE = "texture"
+    INTENSITY = "intensity"
+
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A manifest, a folder a class, or a project.")]
+PresetOption = Annotated[Preset, Option(case_sensitive=False, help="The settings to start from.")]
+Features = Annotated[FeatureSet | None, Option(case_sensitive=False, help="What describes a superpixel.")]
+Backbone = Annotated[str | None, Option(metavar="NAME", help="A fetched hub name, or a folder.")]
+Size = Annotated[int | None, Option(metavar="PIXELS", help="The area of a superpixel.")]
+Lambda1 = Annotated[float | None, Option(help="Weight of the trivial branch's loss.")]
+Lambda2 = Annotated[float | None, Option(help="Weight of the intervention loss.")]
+Epochs = Annotated[int | None, Option(help="Epochs for each network.")]
+Networks = Annotated[int | None, Option(help="How many networks are averaged.")]
+Seed = Annotated[int | None, Option(help="The same seed and data give the same result.")]
+Positive = Annotated[str | None, Option(metavar="CLASS", help="The class that must not be missed.")]
+
+
+@app.command()
+def predict(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Images, slides or folders.")],
+    model: ModelOption = None,
+    mpp: Annotated[float | None, Option(metavar="U", help="µm a pixel, overriding the files'.")] = None,
+    field: FieldOption = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write results and overlays here.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give each image a verdict."""
+    from engine.workflows import prediction
+
+    with running(partial(show_diagnosis, as_json)) as job:
+        diagnoses = prediction.predict(job, paths, model, mpp, field, out)
+    close_findings(diagnosis.finding for diagnosis in diagnoses)
+
+
+@app.command()
+def evaluate(data: Data, model: ModelOption = None, as_json: JsonFlag = False) -> None:
+    """Measure a model on labelled images."""
+    from engine.workflows import prediction
+
+    with running() as job:
+        result = prediction.evaluate(job, data, model)
+    row = figures_row(result.figures, result.classes, result.positive)
+    row |= {"model": result.model, "seen_in_training": result.seen_in_training, "notes": result.notes}
+    show(as_json, row, f"{result.model}: {figures_text(result.figures)}")
+    close_batch(result.notes, result.errors)
+
+
+@app.command()
+def train(
+    data: Data,
+    out: Annotated[Path, Option(metavar="MODEL", help="The folder to write the model to.")],
+    preset: PresetOption = Preset.DEFAULT,
+    features: Features = None,
+    backbone: Backbone = None,
+    superpixel_size: Size = None,
+    lambda1: Lambda1 = None,
+    lambda2: Lambda2 = None,
+    epochs: Epochs = None,
+    networks: Networks = None,
+    seed: Seed = None,
+    positive: Positive = None,
+    about: Annotated[Path | None, Option(metavar="JSON", help="Name, credit and terms for the card.")] = None,
+    cross_validate: Annotated[bool, Option(help="Measure it on unseen patients, for its card.")] = True,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train CA-GAT on labelled images or a project's annotations."""
+    from engine.learning.card import About, read_about
+    from engine.workflows import training
+
+    settings = _settings(
+        preset, features, backbone, superpixel_size, lambda1, lambda2, epochs, networks, seed
+    )
+    told = read_about(about) if about else About()
+    with running() as job:
+        trained = training.train(
+            job, training.TrainingRequest(data, out, settings, told, positive, cross_validate)
+        )
+    card = trained.model.card
+    row: dict[str, Any] = {"model": out, "classes": card.classes, "n": sum(card.counts.values())}
+    row |= figures_row(card.figures, card.classes, card.positive) if card.figures else {}
+    show(as_json, row | {"notes": trained.notes}, f"Saved {out}. {card.accuracy_sentence()}")
+    close_batch(trained.notes, trained.errors)
+
+
+@app.command()
+def compare(
+    data: Data,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for tables and figures.")],
+    only: Annotated[
+        str | None, Option(metavar="METHODS", help="Some of cagat,ablation,gcn,gat,gin,svm.")
+    ] = None,
+    by_image: Annotated[
+        bool, Option("--by-image", help="Split by image, not patient. It flatters every method.")
+    ] = False,
+    sweep: Annotated[bool, Option("--sweep", help="Also try each λ from 0.1 to 1.")] = False,
+    preset: PresetOption = Preset.DEFAULT,
+    features: Features = None,
+    backbone: Backbone = None,
+    superpixel_size: Size = None,
+    lambda1: Lambda1 = None,
+    lambda2: Lambda2 = None,
+    epochs: Epochs = None,
+    networks: Networks = None,
+    seed: Seed = None,
+    positive: Positive = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Cross-validate CA-GAT beside its baselines."""
+    from engine.workflows import comparison
+
+    settings = _settings(
+        preset, features, backbone, superpixel_size, lambda1, lambda2, epochs, networks, seed
+    )
+    methods = only.casefold().replace(",", " ").split() if only else tuple(comparison.METHODS)
+    request = comparison.ComparisonRequest(data, out, settings, methods, positive, by_image, sweep)
+    with running() as job:
+        result = comparison.compare(job, request)
+    for outcome in result.outcomes:
+        row = {"method": outcome.method, **figures_row(outcome.figures, result.classes, result.positive)}
+        show(as_json, row, f"{outcome.method}: {figures_text(outcome.figures)}")
+    close_batch([*result.notes, f"Tables and figures are in {out}."], result.errors)
+
+
+def _settings(
+    preset: Preset,
+    features: FeatureSet | None,
+    backbone: str | None,
+    superpixel_size: int | None,
+    lambda1: float | None,
+    lambda2: float | None,
+    epochs: int | None,
+    networks: int | None,
+    seed: int | None,
+) -> "TissueSettings":
+    from engine.tissue.settings import PRESETS, missing_backbone
+
+    if backbone and Path(backbone).is_dir():
+        backbone = str(Path(backbone).resolve())  # The card must find it from any folder.
+    settings = PRESETS[preset].changed(
+        features=features.value if features else backbone and "backbone",
+        backbone=backbone,
+        superpixel_size=superpixel_size,
+        lambda1=lambda1,
+        lambda2=lambda2,
+        epochs=epochs,
+        networks=networks,
+        seed=seed,
+    )
+    if not (features or backbone) and (missing := missing_backbone(settings)):
+        tell(
+            f"Using texture features, as the backbone {missing} has not been fetched (`evidia models fetch`)."
+        )
+        return settings.changed(features="texture")
+    return settings

@@ -1,0 +1,42 @@
+"""A picture of an image beside what the model made of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from numpy.typing import NDArray
+
+from engine.imaging.source import Pixels
+from engine.reports.colours import Ramp
+from engine.reports.figure import figure
+
+_OPACITY = 0.6
+_PANEL_INCHES = 5.5
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    colours: NDArray[np.uint8]  # RGBA, stretched over the image.
+    ramp: Ramp
+
+
+def save_overlays(path: Path, title: str, pixels: Pixels, panels: Sequence[Panel]) -> None:
+    height, width = pixels.shape[:2]
+    size = (_PANEL_INCHES * (len(panels) + 1), _PANEL_INCHES * min(max(height / width, 0.3), 1.5) + 1.4)
+    with figure(path, size, title) as made:
+        for axes, panel in zip(made.subplots(1, len(panels) + 1), [None, *panels], strict=True):
+            axes.set_axis_off()
+            axes.imshow(pixels, extent=(0, width, height, 0))
+            axes.set_title(panel.title if panel else "Image")
+            if panel:
+                axes.imshow(
+                    panel.colours, extent=(0, width, height, 0), alpha=_OPACITY, interpolation="nearest"
+                )
+                ramp = panel.ramp
+                colours = ListedColormap(ramp(np.linspace(ramp.low, ramp.high, 128)) / 255)
+                legend = ScalarMappable(Normalize(ramp.low, ramp.high), colours)
+                made.colorbar(legend, ax=axes, location="bottom", shrink=0.6, pad=0.03, aspect=30)

@@ -1,0 +1,170 @@
+"""Analyses that are kept in a project: which model runs, resuming, and whether a result still holds."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import shapely
+from pydantic import ValidationError
+from shapely.geometry.base import BaseGeometry
+
+from engine.errors import Cancelled, EvidiaError, explain
+from engine.jobs import Job
+from engine.learning.model_folder import ModelFolder
+from engine.project.annotation import Annotation
+from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
+from engine.project.project import Project
+from engine.status import Status
+from engine.tissue.library import Choice, choose_model
+from engine.workflows.analysis import Request, TileDone, analysis
+from engine.workflows.findings import Finding, Plan, summarise
+
+# Part of every run's key. Raise it when tiles are cut differently, or a resumed run would mix two grids.
+_TILING = 1
+_ACTIVE = "tissue_model"
+
+
+@dataclass(frozen=True)
+class ImageFinding:
+    entry: ImageEntry
+    finding: Finding
+
+
+def active_model(project: Project) -> Path | None:
+    """The project's copy of its chosen model; None while the starter models serve."""
+    model_id = project.state.get(_ACTIVE)
+    return project.models.folder(model_id) if model_id else None
+
+
+def set_active_model(project: Project, model: ModelFolder | None) -> None:
+    if model:
+        project.models.keep(model.id, model.path)
+    project.state.put(_ACTIVE, model and model.id)
+
+
+def field_of_view(project: Project, model: ModelFolder) -> float | None:
+    """In µm, where the user has overridden the card's."""
+    return project.state.get(f"field {model.id}")
+
+
+def set_field_of_view(project: Project, model: ModelFolder, field: float | None) -> None:
+    project.state.put(f"field {model.id}", field)
+
+
+def region_of(annotations: Sequence[Annotation]) -> BaseGeometry | None:
+    areas = [annotation.geometry for annotation in annotations if annotation.geometry.area > 0]
+    return shapely.union_all(areas).normalize() if areas else None
+
+
+class Recorder:
+    """The one writer of a run. Call it with each thing that `analyse` emits for `request`."""
+
+    def __init__(
+        self,
+        project: Project,
+        entry: ImageEntry,
+        choice: Choice,
+        field: float | None,
+        region: BaseGeometry | None,
+    ) -> None:
+        state = project.images.state(entry)
+        if state is not FileState.PRESENT:
+            raise EvidiaError(f"{entry.name}: its file is {state} ({entry.path}). Relink it first.")
+        field = field if entry.mpp else None
+        depends = (_TILING, entry.fingerprint, entry.mpp, choice.model.id, field, region and region.wkb)
+        self._project, self._entry = project, entry
+        self._key = hashlib.sha256(repr(depends).encode()).hexdigest()
+        self.run = next((run for run in project.runs.for_image(entry.id) if run.key == self._key), None)
+        finished = frozenset(project.runs.finished(self.run.id) if self.run else ())
+        self.request = Request(entry.path, choice, entry.mpp, field, region, finished)
+
+    def __call__(self, part: Plan | TileDone) -> None:
+        if isinstance(part, Plan):
+            model = self.request.choice.model
+            self._project.models.keep(model.id, model.path)
+            plan = part.model_dump(mode="json")
+            self.run = self._project.runs.start(self._entry.id, self._key, model.id, plan, part.tiles)
+        else:
+            assert self.run is not None
+            self._project.runs.store(self.run.id, part.row, part.explanation)
+
+
+def analyse_project(
+    job: Job,
+    project: Project,
+    entries: Sequence[ImageEntry],
+    model: str | Path | None = None,
+    field: float | None = None,
+    within: str | None = None,
+) -> list[ImageFinding]:
+    """Emits each `ImageFinding`. With `within`, only annotations of that class or name are analysed."""
+    asked = model or active_model(project)
+    choices = {synthetic: choose_model(asked, synthetic=synthetic) for synthetic in (False, True)}
+    results = []
+    for entry in entries:
+        try:
+            choice, region = choices[entry.info.synthetic], _named_region(project, entry, within)
+            chosen = field_of_view(project, choice.model) if field is None else field
+            recorder = Recorder(project, entry, choice, chosen, region)
+            for part in analysis(job, recorder.request):
+                recorder(part)
+            assert recorder.run is not None
+            finding = finding_of(entry, recorder.run, project.runs.tiles(recorder.run.id))
+        except Cancelled:
+            raise
+        except Exception as error:
+            finding = Finding(Status.ERROR, notes=(explain(error),))
+        results.append(ImageFinding(entry, finding))
+        job.emit(results[-1])
+    return results
+
+
+def _named_region(project: Project, entry: ImageEntry, name: str | None) -> BaseGeometry | None:
+    if name is None:
+        return None
+    drawn = project.annotations.load(entry.id)
+    region = region_of(
+        [a for a in drawn if name.casefold() in (a.name.casefold(), (a.label or "").casefold())]
+    )
+    if region is None:
+        raise EvidiaError(f"{entry.name}: it has no annotated area with the class or name “{name}”.")
+    return region
+
+
+def tissue_images(project: Project) -> list[ImageEntry]:
+    return [entry for entry in project.images.all() if entry.kind is Kind.TISSUE]
+
+
+def results(project: Project) -> list[ImageFinding]:
+    """The latest finding of each image that has one."""
+    runs = project.runs.latest_all()
+    return [
+        ImageFinding(entry, finding_of(entry, run, project.runs.tiles(run.id), project.images.state(entry)))
+        for entry in project.images.all()
+        if (run := runs.get(entry.id))
+    ]
+
+
+def plan_of(run: Run) -> Plan:
+    try:
+        return Plan.model_validate(run.plan)
+    except ValidationError:
+        raise EvidiaError("A stored analysis is damaged. Analyse the image again.") from None
+
+
+def why_out_of_date(entry: ImageEntry, run: Run, state: FileState) -> str | None:
+    if state is FileState.REPLACED or run.fingerprint != entry.fingerprint:
+        return "Out of date: the image file has changed since."
+    if plan_of(run).mpp != entry.mpp:
+        return "Out of date: the pixel size has changed since."
+    return None
+
+
+def finding_of(
+    entry: ImageEntry, run: Run, rows: Sequence[TileRow], state: FileState = FileState.PRESENT
+) -> Finding:
+    finding = summarise(plan_of(run), rows)
+    if cause := why_out_of_date(entry, run, state):
+        return replace(finding, status=Status.REVIEW, notes=(cause, *finding.notes))
+    return finding

@@ -1,0 +1,53 @@
+"""What a DATA argument stands for: a manifest, folders, or what people have marked in a project."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import shapely
+
+from engine.errors import EvidiaError
+from engine.project.entries import FileState, ImageEntry, Kind
+from engine.project.project import Project, is_project
+from engine.tissue.dataset import Dataset, Item, read_dataset
+
+
+def load_dataset(path: Path) -> Dataset:
+    if not is_project(path):
+        return read_dataset(path)
+    with Project.open(path, read_only=True) as project:
+        items, notes = [], []
+        for entry in project.images.all():
+            if entry.kind is not Kind.TISSUE or not (marked := list(_marked(project, entry))):
+                continue
+            state = project.images.state(entry)
+            if state is FileState.PRESENT:
+                items += marked
+            else:
+                notes.append(f"{entry.name}: left out, as its file is {state}.")
+        if not items:
+            raise EvidiaError(
+                f"{project.name}: nothing to learn from. Give annotated regions a class, or images a label."
+            )
+        return Dataset.of(f"the project {project.name}", items, notes)
+
+
+def _marked(project: Project, entry: ImageEntry) -> Iterator[Item]:
+    """An image's regions with a class or, if it has none, its label. The rest of it is unlabelled."""
+    case = next((case for case in project.cases.all() if case.id == entry.case_id), None)
+    patient, group = (case.patient or None, f"case {case.id}") if case else (None, None)
+    drawn: dict[str, list] = {}
+    for annotation in project.annotations.load(entry.id):
+        if annotation.label and annotation.geometry.area > 0:
+            drawn.setdefault(annotation.label, []).append(annotation.geometry)
+    # QuPath's convention: a class that ends in * is to be ignored. It still masks what lies under it.
+    regions = {label: shapely.union_all(parts) for label, parts in drawn.items()}
+    for label, region in regions.items():
+        if not label.endswith("*"):
+            # Where two classes overlap, neither is believed.
+            alone = region.difference(
+                shapely.union_all([r for other, r in regions.items() if other != label])
+            )
+            if alone.area > 0:
+                yield Item(entry.path, label, patient, group, mpp=entry.mpp, region=alone)
+    if entry.label and all(label.endswith("*") for label in regions):
+        yield Item(entry.path, entry.label, patient, group, mpp=entry.mpp)
