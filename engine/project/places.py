@@ -7,15 +7,18 @@ absolute one when it stayed behind.
 import os
 import sqlite3
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import EvidiaError
+from engine.imaging.discovery import find_images
 from engine.imaging.fingerprint import fingerprint
 from engine.project.database import Database
-from engine.project.entries import FileState
+from engine.project.entries import FileState, Kind
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".data", ".xlsx", ".xls", ".arff")
 
 
 class Stamp(NamedTuple):
@@ -51,6 +54,19 @@ def files_under(folder_or_file: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder_or_file):
         folders.sort()
         yield from (Path(parent, name).resolve() for name in sorted(names))
+
+
+def files_to_add(paths: Iterable[Path], kind: Kind) -> list[Path]:
+    """The files that `paths` stand for. A folder with none is passed on, for `add` to say so."""
+    if kind is not Kind.RECORDS:
+        return find_images(paths)
+    found: list[Path] = []
+    for path in paths:
+        files = files_under(path) if path.is_dir() else ()
+        # Names that start so are macOS's and Excel's companions of a table.
+        visible = (file for file in files if not file.name.startswith((".", "~$")))
+        found += [file for file in visible if file.suffix.lower() in _TABLE_SUFFIXES] or [path]
+    return found
 
 
 def relative_path(path: Path, folder: Path) -> str | None:

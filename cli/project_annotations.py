@@ -1,0 +1,69 @@
+"""`evidia project import`, `export` and `undo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.output import JsonFlag, show, tell
+from cli.project_common import ProjectFolder, opened
+from engine.errors import EvidiaError
+
+ImageName = Annotated[
+    str, typer.Option(metavar="NAME", help="The image's name in the project; the extension may be left off.")
+]
+
+
+def import_file(
+    folder: ProjectFolder,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="QuPath GeoJSON, or ASAP or Aperio XML.")],
+    image: ImageName,
+    as_json: JsonFlag = False,
+) -> None:
+    """Add a file's annotations to an image, as one undo step. Those already there are not doubled."""
+    from engine.project.exchange import import_annotations
+
+    with opened(folder) as project:
+        entry = project.images.find(image)
+        imported = import_annotations(project, entry.id, file)
+    count = len(imported.annotations)
+    row = {"path": file, "image": entry.name, "imported": count, "notes": imported.notes}
+    show(as_json, row, f"Annotations added to {entry.name}: {count}")
+    for note in imported.notes:
+        tell(note)
+
+
+def export_file(
+    folder: ProjectFolder,
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help=".geojson for QuPath, .png or .tif for a mask, .csv or .tsv for measurements.",
+        ),
+    ],
+    image: ImageName,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write an image's annotations, in the format that the file's extension names."""
+    from engine.project.exchange.exporting import export_annotations, refuse_overwriting
+
+    with opened(folder, read_only=True) as project:
+        entry = project.images.find(image)
+        refuse_overwriting(file, project.images.all())
+        annotations = project.annotations.load(entry.id)
+        notes = export_annotations(file, entry, annotations, project.classes.all())
+    row = {"path": file, "image": entry.name, "annotations": len(annotations), "notes": notes}
+    show(as_json, row, f"Wrote {file}")
+    for note in notes:
+        tell(note)
+
+
+def undo(folder: ProjectFolder, image: ImageName, as_json: JsonFlag = False) -> None:
+    """Take back the last change to an image's annotations. Repeat it to go further back."""
+    with opened(folder) as project:
+        entry = project.images.find(image)
+        edit = project.annotations.undo(entry.id)
+    if edit is None:
+        raise EvidiaError(f"{entry.name} has no change of annotations to undo.")
+    show(as_json, {"image": entry.name, "undone": edit.description}, f"Undone: {edit.description}")

@@ -1,0 +1,28 @@
+"""What the `evidia project` commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.output import show, tell
+from engine.errors import explain
+
+if TYPE_CHECKING:
+    from engine.project.project import Project
+
+ProjectFolder = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
+
+
+def opened(folder: Path, read_only: bool = False) -> "Project":
+    # Imported late, so that other commands and --help do not wait for the image and geometry libraries.
+    from engine.project.project import Project
+
+    return Project.open(folder, read_only)
+
+
+def report_failure(as_json: bool, path: Path, error: Exception) -> None:
+    """Say why one file of a batch failed."""
+    tell(explain(error))
+    if as_json:
+        show(as_json, {"path": path, "status": "error", "error": explain(error)}, "")

@@ -1,0 +1,119 @@
+"""Writing an image's annotations for other programs."""
+
+import csv
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import shapely
+from shapely.geometry import mapping
+
+from engine.box import Box
+from engine.errors import EvidiaError
+from engine.files import replacing
+from engine.project.annotation import Annotation, AnnotationClass, Shape
+from engine.project.entries import ImageEntry, Kind
+from engine.project.exchange.mask import write_mask
+from engine.project.exchange.qupath_reader import NOTE_KEY
+from engine.project.measure import measure
+
+_NO_CLASS_COLOUR = "#808080"  # QuPath refuses a class that has no colour.
+
+
+def export_annotations(
+    path: Path, entry: ImageEntry, annotations: Sequence[Annotation], classes: Sequence[AnnotationClass]
+) -> list[str]:
+    """Write the format that the suffix names, and return what the user should know about the file."""
+    path = Path(path)
+    if entry.kind is Kind.RECORDS:
+        raise EvidiaError(f"{entry.name} is a table, so it has no annotations.")
+    refuse_overwriting(path, [entry])
+    colours = {each.name: each.colour for each in classes}
+    for annotation in annotations:
+        if annotation.label:
+            colours.setdefault(annotation.label, _NO_CLASS_COLOUR)
+    try:
+        match path.suffix.lower():
+            case ".geojson" | ".json":
+                return _write_geojson(path, entry.info.bounds, annotations, colours)
+            case ".png" | ".tif" | ".tiff":
+                return write_mask(path, entry, annotations, colours)
+            case ".csv" | ".tsv":
+                return _write_measurements(path, entry, annotations)
+    except OSError as error:
+        raise EvidiaError(f"{path} cannot be written: {error.strerror or error}.") from error
+    raise EvidiaError(
+        f"{path}: end the name with .geojson for QuPath, .png or .tif for a label mask, "
+        "or .csv or .tsv for measurements."
+    )
+
+
+def refuse_overwriting(path: Path, entries: Sequence[ImageEntry]) -> None:
+    """A mask is easily given its image's name."""
+    if path.exists() and any(entry.path.exists() and path.samefile(entry.path) for entry in entries):
+        raise EvidiaError(f"{path} is one of the project's own files. Export under another name.")
+
+
+def _write_geojson(
+    path: Path, bounds: Box, annotations: Sequence[Annotation], colours: Mapping[str, str]
+) -> list[str]:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        for index, annotation in enumerate(annotations):
+            file.write(",\n" if index else "\n")
+            file.write(json.dumps(_feature(annotation, bounds, colours), allow_nan=False))
+        file.write("\n]}\n")
+    if bounds.x or bounds.y:
+        return [f"As in QuPath, coordinates start at the scanned part's corner ({bounds.x}, {bounds.y})."]
+    return []
+
+
+def _feature(annotation: Annotation, bounds: Box, colours: Mapping[str, str]) -> dict[str, Any]:
+    geometry = mapping(shapely.transform(annotation.geometry, lambda points: points - (bounds.x, bounds.y)))
+    if annotation.shape is Shape.ELLIPSE:
+        geometry["isEllipse"] = True
+    properties: dict[str, Any] = {"objectType": "annotation"}
+    if annotation.name:
+        properties["name"] = annotation.name
+    if annotation.colour:
+        properties["color"] = _channels(annotation.colour)
+    if annotation.label:
+        # QuPath splits a name at its colons into a derived class.
+        properties["classification"] = {
+            "name": annotation.label,
+            "color": _channels(colours[annotation.label]),
+        }
+    if annotation.locked:
+        properties["isLocked"] = True
+    if annotation.note:
+        properties["metadata"] = {NOTE_KEY: annotation.note}
+    return {"type": "Feature", "id": annotation.id, "geometry": geometry, "properties": properties}
+
+
+def _channels(colour: str) -> list[int]:
+    return list(bytes.fromhex(colour[1:]))
+
+
+def _write_measurements(path: Path, entry: ImageEntry, annotations: Sequence[Annotation]) -> list[str]:
+    unit = "um" if entry.mpp else "px"
+    sizes = [
+        f"area_{unit}2",
+        *(f"{size}_{unit}" for size in ("perimeter", "length", "centroid_x", "centroid_y")),
+    ]
+    # Excel needs the byte order mark to read UTF-8.
+    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, "excel-tab" if path.suffix.lower() == ".tsv" else "excel")
+        writer.writerow(["image", "id", "name", "class", "shape", *sizes, "points", "note"])
+        for each in annotations:
+            size = measure(each, entry.mpp)
+            words = (entry.name, each.id, each.name, each.label or "", each.shape)
+            numbers = (size.area, size.perimeter, size.length, size.x, size.y, size.points)
+            rounded = (None if number is None else round(number, 4) for number in numbers)
+            writer.writerow([*map(_inert, words), *rounded, _inert(each.note)])
+    return [] if entry.mpp else [f"Sizes are in pixels, as the pixel size of {entry.name} is unknown."]
+
+
+def _inert(words: str) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{words}" if words.lstrip().startswith(("=", "+", "-", "@")) else words

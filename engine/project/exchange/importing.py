@@ -1,0 +1,160 @@
+"""Reading an annotation file, and finding what in it is new."""
+
+import hashlib
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from engine.errors import EvidiaError
+from engine.imaging.source import ImageInfo
+from engine.project.annotation import Annotation, AnnotationClass, Edit
+from engine.project.entries import Kind
+from engine.project.exchange.qupath_reader import read_qupath
+from engine.project.exchange.reading import MAX_CLASSES, BadFile, Reading, counted, text
+from engine.project.exchange.xml_reader import read_xml
+from engine.project.project import Project
+
+MAX_BYTES = 500_000_000
+_CHUNK = 500
+
+
+@dataclass(frozen=True)
+class Imported:
+    source: str  # The file's name.
+    annotations: tuple[Annotation, ...]  # Only those that the image lacked.
+    classes: tuple[AnnotationClass, ...]  # Those of `annotations` that the file gives a colour.
+    notes: list[str]  # Whatever was repaired, left out, already there or outside the image.
+
+    @property
+    def edit(self) -> Edit:
+        """The whole import as one undo step. It is empty if nothing was new."""
+        description = f"Import {counted(len(self.annotations), 'annotation')} from {self.source}"
+        return Edit(description, added=self.annotations)
+
+
+def import_annotations(project: Project, image_id: int, path: Path) -> Imported:
+    """Add a file's annotations and classes to an image, in one transaction."""
+    entry = project.images.get(image_id)
+    if entry.kind is Kind.RECORDS:
+        raise EvidiaError(f"{entry.name} is a table, so it cannot be annotated.")
+    imported = read_annotations(path, entry.info, project.annotations.load(image_id))
+    ours, in_use = project.classes.all(), project.classes.in_use()
+    differing = [each for each in imported.classes if each not in ours]
+    notes = list(imported.notes)
+    for each in differing:
+        if each.name in in_use:
+            notes.append(f"The class {each.name} keeps its colour here; the file's is {each.colour}.")
+        elif any(each.name == known.name for known in ours):
+            notes.append(f"The class {each.name}, unused so far, takes the file's colour.")
+    project.annotations.apply(
+        image_id, imported.edit, [each for each in differing if each.name not in in_use]
+    )
+    return replace(imported, notes=notes)
+
+
+def read_annotations(path: Path, info: ImageInfo, existing: Sequence[Annotation]) -> Imported:
+    """Read ASAP or Aperio XML (.xml) or QuPath GeoJSON, for an image that already has `existing`."""
+    path = Path(path)
+    reading = _read(path, info)
+    found = reading.annotations
+    outlines = dict(zip(found, _outlines(list(found.values())), strict=True))
+    _give_ids(found, outlines)
+    _drop_known(reading, outlines, existing)
+    _remark_outside(reading, info)
+    labels = dict.fromkeys(each.label for each in found.values() if each.label)
+    if len(labels) > MAX_CLASSES:
+        raise EvidiaError(f"{path}: it has {len(labels):,} classes, and the limit is {MAX_CLASSES}.")
+    colours = reading.class_colours
+    classes = tuple(AnnotationClass(label, colours[label]) for label in labels if label in colours)
+    notes = reading.notes() if reading.number else ["The file holds no annotations."]
+    return Imported(reading.origin, tuple(found.values()), classes, notes)
+
+
+def _read(path: Path, info: ImageInfo) -> Reading:
+    reading = Reading(text(path.name))
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadFile(f"it is larger than {MAX_BYTES // 10**6} MB. Export fewer objects at a time")
+        data = path.read_bytes()
+        if not data:
+            raise BadFile("the file is empty")
+        if path.suffix.lower() == ".xml":
+            read_xml(data, reading)
+        else:
+            read_qupath(data, info.bounds, reading)
+    except OSError as error:
+        raise EvidiaError(f"{path}: {error.strerror}.") from error
+    except BadFile as cause:
+        raise EvidiaError(f"{path}: {cause}.") from None
+    if reading.number and not reading.annotations:
+        raise EvidiaError(f"{path}: none of its objects can be read. {' '.join(reading.notes())}")
+    return reading
+
+
+def _outlines(annotations: Sequence[Annotation]) -> list[bytes]:
+    """Digests that are equal for shapes that agree to QuPath's 0.01 pixel, from any starting vertex."""
+    digests: list[bytes] = []
+    for start in range(0, len(annotations), _CHUNK):
+        geometries = [each.geometry for each in annotations[start : start + _CHUNK]]
+        rounded = shapely.transform(geometries, lambda points: points.round(2) + 0.0)  # Adding 0 ends -0.
+        digests += (hashlib.sha256(wkb).digest() for wkb in shapely.to_wkb(shapely.normalize(rounded)))
+    return digests
+
+
+def _give_ids(found: dict[int, Annotation], outlines: dict[int, bytes]) -> None:
+    """Ids follow from the file, so that an object is still recognised after it has been edited here."""
+    taken: set[str] = set()
+    repeats: Counter[tuple[bytes, str | None]] = Counter()
+    for number, annotation in found.items():
+        key = outlines[number], annotation.label
+        identity = annotation.id
+        while not identity or identity in taken:
+            repeats[key] += 1
+            identity = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{key[0].hex()} {repeats[key]} {key[1] or ''}"))
+        taken.add(identity)
+        if identity != annotation.id:
+            found[number] = replace(annotation, id=identity)
+
+
+def _drop_known(reading: Reading, outlines: dict[int, bytes], existing: Sequence[Annotation]) -> None:
+    """Pair the file's objects one to one with the image's, surest match first, and drop the paired."""
+    unpaired = dict(enumerate(zip(existing, _outlines(existing), strict=True)))
+    matches: Iterable[Callable[[Annotation, bytes], Hashable]] = (
+        lambda annotation, _: annotation.id,
+        lambda annotation, outline: (outline, annotation.label),
+        lambda _, outline: outline,
+    )
+    for match in matches:
+        waiting: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for index, pair in reversed(unpaired.items()):
+            waiting[match(*pair)].append(index)
+        for number, theirs in list(reading.annotations.items()):
+            if twins := waiting.get(match(theirs, outlines[number])):
+                ours, outline = unpaired.pop(twins.pop())
+                del reading.annotations[number]
+                if (outline, ours.label, ours.name) == (outlines[number], theirs.label, theirs.name):
+                    reading.remark("Already there", number)
+                else:
+                    reading.remark(
+                        "Already there with another outline, class or name, and left as they are "
+                        "(to take the file's, delete them and import again)",
+                        number,
+                    )
+
+
+def _remark_outside(reading: Reading, info: ImageInfo) -> None:
+    geometries = [each.geometry for each in reading.annotations.values()]
+    bounds = shapely.bounds(geometries).reshape(-1, 4)
+    low, high, size = bounds[:, :2], bounds[:, 2:], np.array([info.width, info.height])
+    wholly = ((high < 0) | (low > size)).any(axis=1)
+    partly = ((low < 0) | (high > size)).any(axis=1)
+    for number, is_wholly, is_partly in zip(reading.annotations, wholly, partly, strict=True):
+        if is_wholly:
+            reading.remark("Kept, but outside the image (is the file another image's?)", number)
+        elif is_partly:
+            reading.remark("Kept, but partly outside the image", number)

@@ -1,0 +1,104 @@
+"""Label masks: an indexed image in which a pixel's value is the class of the area over its centre."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from PIL import Image
+from shapely.geometry.base import BaseGeometry
+
+from engine.errors import EvidiaError
+from engine.files import replacing
+from engine.project.annotation import Annotation, Shape
+from engine.project.entries import ImageEntry
+from engine.project.exchange.reading import counted
+
+MAX_PIXELS = 8192**2
+UNCLASSIFIED = 255
+_CROSSINGS_AT_ONCE = 2_000_000
+
+
+def write_mask(
+    path: Path, entry: ImageEntry, annotations: Sequence[Annotation], colours: Mapping[str, str]
+) -> list[str]:
+    """Write a mask and its legend. Values follow the order of `colours`, so all images' masks agree."""
+    if len(colours) >= UNCLASSIFIED:
+        raise EvidiaError(f"{path}: a mask holds {UNCLASSIFIED - 1} classes, and there are {len(colours)}.")
+    values = {name: value for value, name in enumerate(colours, 1)}
+    downsample = 1
+    while math.prod(size := _size(entry, downsample)) > MAX_PIXELS:
+        downsample *= 2
+    mask = np.zeros(size[::-1], np.uint8)
+    areas = [each for each in annotations if each.shape not in (Shape.LINE, Shape.POINTS)]
+    unseen = 0
+    # The smaller of two areas is the more exact statement, so it is painted last.
+    for each in sorted(areas, key=lambda each: (bool(each.label), -each.geometry.area)):
+        unseen += not _paint(
+            mask, each.geometry, downsample, values[each.label] if each.label else UNCLASSIFIED
+        )
+
+    rows = [
+        {"value": 0, "name": "unlabelled", "colour": "#ffffff"},
+        *({"value": values[name], "name": name, "colour": colour} for name, colour in colours.items()),
+        {"value": UNCLASSIFIED, "name": "annotated without a class", "colour": "#808080"},
+    ]
+    legend = {
+        "image": entry.name,
+        "downsample": downsample,
+        "mpp": entry.mpp and entry.mpp * downsample,
+        "labels": rows,
+    }
+    palette = ["#ffffff", *colours.values()] + ["#808080"] * (UNCLASSIFIED - len(colours))
+    picture = Image.fromarray(mask)
+    picture.putpalette(bytes.fromhex("".join(colour[1:] for colour in palette)))
+    legend_path = path.with_suffix(".legend.json")
+    with replacing(path) as draft, replacing(legend_path) as legend_draft:
+        picture.save(draft, compression="tiff_adobe_deflate")
+        legend_draft.write_text(json.dumps(legend, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+    notes = [
+        f"The mask is {size[0]} × {size[1]} pixels, at a downsample of {downsample}. "
+        f"0 is unlabelled; {legend_path.name} names the other values."
+    ]
+    if len(areas) < len(annotations):
+        notes.append(
+            f"Left out, as lines and points have no area: {counted(len(annotations) - len(areas), 'object')}."
+        )
+    if unseen:
+        notes.append(
+            f"Left out, as outside the image or too small for the mask: {counted(unseen, 'object')}."
+        )
+    return notes
+
+
+def _size(entry: ImageEntry, downsample: int) -> tuple[int, int]:
+    return math.ceil(entry.info.width / downsample), math.ceil(entry.info.height / downsample)
+
+
+def _paint(mask: NDArray[np.uint8], area: BaseGeometry, downsample: int, value: int) -> bool:
+    """Fill between pairs of edge crossings, row by row. Return whether any pixel was painted.
+
+    OpenCV's and Pillow's fills also paint the pixels that an outline only touches, which swells a nucleus.
+    """
+    height, width = mask.shape
+    points, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(area)), return_index=True)
+    points = points / downsample - 0.5  # Pixel centres are now at whole numbers.
+    is_edge = ring[:-1] == ring[1:]
+    (x0, y0), (x1, y1) = points[:-1][is_edge].T, points[1:][is_edge].T
+    first, stop = (np.ceil(y).clip(0, height).astype(int) for y in (np.minimum(y0, y1), np.maximum(y0, y1)))
+    band = max(1, _CROSSINGS_AT_ONCE // len(x0))
+    painted = False
+    for top in range(first.min(), stop.max(), band):
+        rows = np.arange(top, min(top + band, stop.max()))[:, None]
+        row, edge = np.nonzero((first <= rows) & (rows < stop))
+        row += top
+        x = x0[edge] + (row - y0[edge]) * (x1[edge] - x0[edge]) / (y1[edge] - y0[edge])
+        columns = np.ceil(x[np.lexsort((x, row))]).clip(0, width).astype(int).tolist()
+        for y, left, right in zip(row[::2].tolist(), columns[::2], columns[1::2], strict=True):
+            mask[y, left:right] = value
+            painted = painted or left < right
+    return painted
