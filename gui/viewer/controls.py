@@ -153,13 +153,13 @@ class Controls(QObject):
         key, viewer = event.key(), self._viewer
         pressed = event.type() == QEvent.Type.KeyPress
         if event.type() == QEvent.Type.ShortcutOverride:
-            if key not in self.tool.keys():
+            if key not in self.tool.wanted_keys():
                 return False
             event.accept()
         elif key == _Key.Key_Space:
             if not event.isAutoRepeat():
                 self._space = pressed
-        elif pressed and key in self.tool.keys():
+        elif pressed and key in self.tool.wanted_keys():
             self.tool.key(_Key(key))
         elif pressed and key in _ARROWS:
             share = 0.8 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 0.1

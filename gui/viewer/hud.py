@@ -87,6 +87,12 @@ def paint_notice(painter: QPainter, camera: Camera, text: str) -> None:
     _paint_text(painter, plate, text, _PLATE)
 
 
+def paint_label(painter: QPainter, point: QPointF, text: str) -> None:
+    plate = _plate_for(painter, text, TIP_WIDTH)
+    plate.moveBottomLeft(point + QPointF(8, -8))
+    _paint_text(painter, plate, text, _PLATE)
+
+
 def paint_tip(painter: QPainter, camera: Camera, pointer: QPointF, text: str) -> None:
     plate = _plate_for(painter, text, TIP_WIDTH)
     plate.moveTopLeft(pointer + QPointF(16, 18))

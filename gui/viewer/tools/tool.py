@@ -46,7 +46,7 @@ class Tool:
     def hover(self, at: Pointer | None) -> None:
         """The pointer moved with no button down, or left the view."""
 
-    def keys(self) -> tuple[Qt.Key, ...]:
+    def wanted_keys(self) -> tuple[Qt.Key, ...]:
         """The keys that go to `key` just now, ahead of any shortcut."""
         return ()
 

@@ -1,0 +1,1 @@
+"""Drawing and editing annotations. `editor.AnnotationEditor` is the way in."""

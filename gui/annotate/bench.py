@@ -1,0 +1,81 @@
+"""What the tools work on."""
+
+from collections.abc import Callable
+
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from engine.project.annotation import Annotation, Edit, Shape
+from gui.annotate.document import NOTHING
+from gui.annotate.geometry import XY
+from gui.annotate.index import Slots
+from gui.annotate.layer import REACH, AnnotationLayer
+from gui.annotate.sculpt import Sculpt
+from gui.annotate.store import ImageDocument, Store
+from gui.viewer.tools.tool import Pointer
+from gui.viewer.viewer import Viewer
+
+BRUSH_SIZES = (4, 400)  # The least and the greatest.
+
+
+class Bench:
+    def __init__(self, viewer: Viewer, layer: AnnotationLayer, store: Store) -> None:
+        self.viewer = viewer
+        self.layer = layer
+        self.store = store
+        self.label: str | None = None  # The class of what is drawn next.
+        self.brush_size = 40.0  # A diameter on screen.
+
+    @property
+    def document(self) -> ImageDocument:
+        """Only for a tool that has had True from `begin`."""
+        assert self.store.document is not None
+        return self.store.document
+
+    def begin(self) -> bool:
+        """Whether a stroke may start. Nobody should draw blind, so it brings hidden annotations back."""
+        if self.store.is_editable:
+            self.layer.visible = True
+        elif self.store.document is not None and self.store.is_writable:
+            self.say("The annotations are still being read or written. Try again in a moment.")
+        return self.store.is_editable
+
+    def say(self, text: str) -> None:
+        self.store.message.emit(text)
+
+    def pixels(self, on_screen: float) -> float:
+        """A length on screen, in image pixels."""
+        return on_screen / self.viewer.camera.zoom
+
+    def under(self, at: Pointer) -> Slots:
+        return self.layer.document.index.at(at.x, at.y, self.pixels(REACH)) if self.layer.visible else NOTHING
+
+    def frame(self) -> BaseGeometry:
+        """The image's extent."""
+        info = self.viewer.info
+        assert info is not None
+        return shapely.box(0, 0, info.width, info.height)
+
+    def inside(self, at: Pointer) -> XY:
+        """The nearest point of the image."""
+        info = self.viewer.info
+        assert info is not None
+        return min(max(at.x, 0), info.width), min(max(at.y, 0), info.height)
+
+    def create(self, geometry: BaseGeometry, shape: Shape, description: str) -> None:
+        if not geometry.is_empty:
+            self.edit(lambda: Edit(description, added=(Annotation(geometry, shape, self.label),)))
+
+    def edit(self, make: Callable[[], Edit], size: int = 1) -> None:
+        self.store.edit(self.document, make, size)
+
+    def sculpt(self, document: ImageDocument, sculpt: Sculpt, description: str) -> None:
+        """Keep a finished stroke. Erasing selects nothing, or the next stroke would be confined to it."""
+        self.store.edit(
+            document, lambda: sculpt.edit(description), len(sculpt.drafts), select=not sculpt.erases
+        )
+
+    def resize_brush(self, factor: float) -> None:
+        self.brush_size = min(max(self.brush_size * factor, BRUSH_SIZES[0]), BRUSH_SIZES[1])
+        self.say(f"Brush: {self.brush_size:.0f} pixels on screen")
+        self.viewer.update()

@@ -1,0 +1,150 @@
+"""The Edit menu, and the keys that change how annotations are shown."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu
+
+from engine.project.annotation import Edit
+from gui.annotate import operations
+from gui.annotate.actions import action, confine
+from gui.annotate.bench import Bench
+from gui.annotate.class_list import NO_CLASS, swatch
+from gui.annotate.document import NOTHING
+from gui.annotate.panel import AnnotationPanel
+
+BRUSH_STEP = 1.25
+Operation = Callable[[operations.Selection], Edit]
+
+
+class Commands(QObject):
+    def __init__(self, bench: Bench, panel: AnnotationPanel, parent: QObject) -> None:
+        super().__init__(parent)
+        self._bench, self._store, self._panel = bench, bench.store, panel
+        self._on_selection: list[tuple[QAction, int]] = []  # With the fewest objects that each needs.
+        viewer, layer = bench.viewer, bench.layer
+
+        self._undo = action(viewer, "Undo", self.undo, ["Ctrl+Z"], "undo")
+        self._redo = action(viewer, "Redo", self.redo, ["Ctrl+Shift+Z", "Ctrl+Y"], "redo")
+        self._class_menu = QMenu("Set class", viewer)
+        self._class_keys = [
+            action(viewer, "", partial(self._press_class, n), [str(n)]) for n in (*range(1, 10), 0)
+        ]
+        self._class_menu.addActions(self._class_keys)
+        self.edit_actions: list[QAction | None] = [
+            self._undo,
+            self._redo,
+            None,
+            confine(action(viewer, "Select all annotations", self._select_all, ["Ctrl+A"]), panel),
+            confine(action(viewer, "Select none", lambda: layer.document.select(NOTHING), ["Esc"]), panel),
+            None,
+            self._class_menu.menuAction(),
+            self._operation("Merge", operations.merge, ["Ctrl+M"], "vector-union", 2),
+            self._operation(
+                "Subtract from the largest", operations.subtract, ["Ctrl+Shift+M"], "vector-difference-ab", 2
+            ),
+            self._operation("Split into parts", operations.split, ["Ctrl+Shift+P"], "call-split"),
+            self._operation("Fill holes", operations.fill_holes, ["Ctrl+Shift+F"], "format-color-fill"),
+            self._operation("Lock or unlock", operations.toggle_lock, ["Ctrl+L"], "lock"),
+            confine(
+                self._operation("Delete", operations.delete, ["Del", "Backspace"], "delete"), panel.objects
+            ),
+        ]
+
+        self._show = action(viewer, "Show annotations", self._toggle_shown, ["A"], "vector-polygon")
+        fill = action(
+            viewer,
+            "Fill annotations",
+            lambda: layer.set_filled(not layer.filled),
+            ["F", "Shift+F"],
+            "format-color-fill",
+        )
+        for toggle in (self._show, fill):
+            toggle.setCheckable(True)
+        self._show.setChecked(True)
+        self.view_actions: list[QAction | None] = [
+            self._show,
+            fill,
+            None,
+            action(viewer, "Smaller brush", partial(bench.resize_brush, 1 / BRUSH_STEP), ["["]),
+            action(viewer, "Larger brush", partial(bench.resize_brush, BRUSH_STEP), ["]"]),
+        ]
+
+        panel.classes.assigned.connect(self.assign)
+        panel.classes.about_to_change.connect(self.settle)
+        panel.details.assigned.connect(self.assign)
+        panel.details.lock_toggled.connect(partial(self.run, operations.toggle_lock))
+        layer.changed.connect(lambda: self._show.setChecked(layer.visible))
+        self._store.classes_changed.connect(self._name_class_keys)
+        self._store.selection_changed.connect(self._enable)
+        self._store.state_changed.connect(self._enable)
+        self._name_class_keys()
+        self._enable()
+
+    def settle(self) -> None:
+        """Keep the shape being drawn and the note being typed, before anything else happens to them."""
+        self._panel.details.save_typing()
+        self._bench.viewer.controls.interrupt()
+
+    def run(self, operation: Operation) -> None:
+        self.settle()
+        document = self._store.document
+        if document is not None and self._store.is_editable and (selection := document.selection()):
+            self._store.edit(document, partial(operation, selection), len(selection))
+        self._panel.details.refresh()  # Puts a control back if the change was refused.
+
+    def assign(self, label: str | None) -> None:
+        """Set the class of the selection and of what is drawn next."""
+        self._panel.classes.choose(label)
+        if len(self._bench.layer.document.selected):
+            self.run(partial(operations.classify, label=label))
+        else:  # A polygon in progress carries on, in its new colour.
+            self._bench.say(f"Drawing: {label or NO_CLASS}")
+            self._bench.viewer.update()
+
+    def undo(self) -> None:
+        self.settle()
+        if self._store.is_editable:
+            self._store.step(self._bench.document, self._bench.document.history.undo())
+
+    def redo(self) -> None:
+        self.settle()
+        if self._store.is_editable:
+            self._store.step(self._bench.document, self._bench.document.history.redo())
+
+    def _operation(
+        self, text: str, operation: Operation, keys: list[str], picture: str, fewest: int = 1
+    ) -> QAction:
+        made = action(self._bench.viewer, text, partial(self.run, operation), keys, picture)
+        self._on_selection.append((made, fewest))
+        return made
+
+    def _press_class(self, number: int) -> None:
+        self.assign(self._store.classes[number - 1].name if number else None)
+
+    def _name_class_keys(self) -> None:
+        names = [one.name for one in self._store.classes[:9]]
+        for key, name in zip(self._class_keys, [*names, *[""] * (9 - len(names)), None], strict=True):
+            key.setVisible(name != "")
+            key.setText((name or NO_CLASS).replace("&", "&&"))
+            key.setIcon(swatch(self._bench.layer.colour(name).name()))
+
+    def _select_all(self) -> None:
+        self.settle()
+        layer = self._bench.layer
+        layer.visible = True
+        layer.document.select(layer.document.index.live())
+
+    def _toggle_shown(self) -> None:
+        self._bench.layer.visible = self._show.isChecked()
+
+    def _enable(self) -> None:
+        document, editable = self._bench.layer.document, self._store.is_editable
+        self._undo.setEnabled(editable and document.history.done is not None)
+        self._redo.setEnabled(editable and document.history.undone is not None)
+        for key in (self._class_menu.menuAction(), *self._class_keys):
+            key.setEnabled(editable)
+        for made, fewest in self._on_selection:
+            made.setEnabled(editable and len(document.selected) >= fewest)

@@ -1,0 +1,136 @@
+"""Annotation, assembled: the one object that a window wires to its viewer."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from engine.project.annotation import Annotation, Edit, Shape
+from engine.project.entries import ImageEntry
+from engine.project.project import Project
+from gui.annotate.bench import Bench
+from gui.annotate.commands import Commands
+from gui.annotate.document import Document
+from gui.annotate.layer import AnnotationLayer
+from gui.annotate.panel import AnnotationPanel
+from gui.annotate.scale_dialog import ScaleDialog
+from gui.annotate.store import Store
+from gui.annotate.superpixels import Segmenter
+from gui.annotate.toolbox import Toolbox
+from gui.annotate.transfer import Transfer
+from gui.viewer.viewer import Viewer
+from gui.widgets.messages import tell
+
+LAYER_Z = 100  # Above what models draw.
+
+
+class AnnotationEditor(QObject):
+    changed = Signal()  # An edit has reached the disk.
+    selection_changed = Signal()
+    entries_changed = Signal()  # A pixel size or a class's name has changed.
+    message = Signal(str)
+
+    def __init__(self, viewer: Viewer, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._viewer = viewer
+        self._entry: ImageEntry | None = None
+        self._layer = AnnotationLayer()
+        self._store = store = Store(viewer, self)
+        self._bench = Bench(viewer, self._layer, store)
+        viewer.add_overlay(self._layer, LAYER_Z)
+        # Connected first, since the panel reads the document and the colours from the layer.
+        store.objects_changed.connect(self._show_document)
+        store.classes_changed.connect(lambda: self._layer.set_classes(store.classes))
+        store.selection_changed.connect(self._layer.changed)
+
+        self.panel = AnnotationPanel(self._bench)
+        self._toolbox = Toolbox(self._bench, self)
+        self._commands = Commands(self._bench, self.panel, self)
+        self._transfer = Transfer(self._bench, self._commands.settle, self)
+        self.tool_actions = self._toolbox.actions
+        self.edit_actions = self._commands.edit_actions
+        self.view_actions = self._commands.view_actions
+        self.file_actions = self._transfer.actions
+
+        store.selection_changed.connect(self.selection_changed)
+        store.saved.connect(self.changed)
+        store.message.connect(self.message)
+        store.renamed.connect(self._renamed)
+
+    @property
+    def superpixels(self) -> Segmenter | None:
+        """Cuts a patch into superpixels for the wand, and calls back on the GUI thread."""
+        return self._toolbox.wand.segmenter
+
+    @superpixels.setter
+    def superpixels(self, segmenter: Segmenter | None) -> None:
+        self._toolbox.wand.segmenter = segmenter
+        self._toolbox.enable()
+
+    def set_image(self, project: Project | None, entry: ImageEntry | None) -> None:
+        """Call it with no entry before closing a project: it then returns with every edit on disk."""
+        same = entry and self._entry and entry.id == self._entry.id and project is self._store.project
+        if not same:
+            self._commands.settle()
+        self._set_entry(entry)
+        self._store.open(project, entry.id if entry else None)
+
+    def is_busy(self) -> bool:
+        """Whether anything is still being read or written."""
+        return not self._store.tasks.is_idle
+
+    def selected(self) -> list[Annotation]:
+        return self._layer.document.selection()
+
+    def add(self, annotations: Sequence[Annotation], description: str) -> None:
+        """Add to the image as one undo step, and select them."""
+        if self._store.document is not None:
+            self._commands.settle()
+            self._layer.visible = True
+            edit = Edit(description, added=tuple(annotations))
+            self._store.edit(self._store.document, lambda: edit, len(annotations))
+
+    def ask_scale(self) -> bool:
+        """Ask for this image's pixel size. True once a new one is on disk."""
+        return self._entry is not None and self.scale_dialog_for([self._entry])
+
+    def scale_dialog_for(self, entries: Sequence[ImageEntry]) -> bool:
+        project = self._store.project
+        if project is None or not entries:
+            return False
+        if project.read_only:
+            tell(self._viewer, "Pixel size", "The project is open for reading only.")
+            return False
+        self._commands.settle()
+        line = self._layer.document.single()
+        ruler = line.geometry.length if line and line.shape is Shape.LINE else None
+        dialog = ScaleDialog(self._viewer, project, self._store.tasks, entries, ruler)
+        accepted = bool(dialog.exec())
+        self._store.tasks.flush()  # The dialog's own reads call back into it.
+        dialog.deleteLater()
+        if accepted:
+            self._set_entry(project.images.get(self._entry.id) if self._entry else None)
+            self.panel.details.refresh()
+            self.entries_changed.emit()
+        return accepted
+
+    def shutdown(self) -> None:
+        """Keep what is in progress, and wait until it is on disk. No thread is left."""
+        self.set_image(None, None)
+
+    def _set_entry(self, entry: ImageEntry | None) -> None:
+        self._entry = entry
+        self._layer.mpp = entry.mpp if entry else None
+        self._layer.changed.emit()
+        if entry is not None:
+            self._transfer.stem = Path(entry.name).stem
+            self._viewer.set_mpp(entry.mpp)
+
+    def _show_document(self) -> None:
+        self._layer.document = self._store.document or Document()
+        self._layer.changed.emit()
+
+    def _renamed(self, old: str, new: str) -> None:
+        if self._bench.label == old:
+            self._bench.label = new
+        self.entries_changed.emit()

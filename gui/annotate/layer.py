@@ -1,0 +1,144 @@
+"""Annotations on the canvas, in as much detail as a frame has time for."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtGui import QColor, QPainter, QPainterPath
+from shapely.geometry.base import BaseGeometry
+
+from engine.project.annotation import Annotation, AnnotationClass, Shape
+from gui.annotate import paths
+from gui.annotate.document import NOTHING, Document
+from gui.annotate.index import OUTLINE_POINTS, Slots
+from gui.annotate.sketch import Sketch
+from gui.annotate.wording import size_text, title
+from gui.viewer import hud
+from gui.viewer.camera import Camera
+from gui.viewer.overlay import Overlay
+from gui.viewer.units import length_text
+
+UNCLASSIFIED = "#e01b24"
+BOLD_PATHS = 80  # Qt draws a wide line several times more slowly than a hairline.
+EXACT_PATHS = 250
+KEPT_VERTICES = 200  # A longer outline is thinned for each view instead of being kept.
+KEPT_PATHS = 5000
+REACH = 5  # How near, in screen pixels, counts as on an object.
+TIP_LENGTH = 300
+
+
+class AnnotationLayer(Overlay):
+    def __init__(self) -> None:
+        super().__init__()
+        self.document = Document()
+        self.mpp: float | None = None
+        self.filled = False
+        self._class_colours: dict[str | None, str] = {}
+        self._hidden = NOTHING
+        self._zoom = 1.0
+        self._paths: dict[int, tuple[BaseGeometry, QPainterPath]] = {}
+        self._sketch = Sketch()
+
+    def set_classes(self, classes: Iterable[AnnotationClass]) -> None:
+        self._class_colours = {one.name: one.colour for one in classes}
+        self.changed.emit()
+
+    def set_filled(self, filled: bool) -> None:
+        self.filled = filled
+        self.changed.emit()
+
+    def hide(self, slots: Slots) -> None:
+        """Leave out objects that a tool is reshaping, and draws itself."""
+        if not np.array_equal(slots, self._hidden):
+            self._hidden = slots
+            self.changed.emit()
+
+    def colour(self, label: str | None, own: str | None = None) -> QColor:
+        return QColor(own or self._class_colours.get(label, UNCLASSIFIED))
+
+    def describe(self, x: float, y: float) -> str | None:
+        index = self.document.index
+        for one in index.get(index.at(x, y, REACH / self._zoom)[:1]):
+            text = f"{title(one)}  ·  {size_text(one, self.mpp)}\n{one.note}".strip()
+            return text if len(text) <= TIP_LENGTH else f"{text[:TIP_LENGTH]}…"
+        return None
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        self._zoom = camera.zoom
+        index = self.document.index
+        slots = index.near(paths.view_bounds(camera))
+        if len(self._hidden):
+            slots = slots[~np.isin(slots, self._hidden, kind="table")]
+        is_selected = np.zeros(len(index.objects), bool)
+        is_selected[self.document.selected] = True
+        exact = self._worth_a_path(slots, is_selected[slots], camera.zoom)
+        if not exact.all():
+            crowd = slots[~exact]
+            palette = np.array([self.colour(*style).rgba() for style in index.styles], np.uint32)
+            colours = palette[index.style[crowd]]
+            colours[is_selected[crowd]] = paths.SELECTED.rgba()
+            self._sketch.paint(painter, camera, index, crowd, colours, self.filled)
+        slots = slots[exact]
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        few_selected = len(self.document.selected) <= BOLD_PATHS // 4
+        for slot in slots[np.argsort(is_selected[slots], kind="stable")].tolist():
+            selected = bool(is_selected[slot])
+            self._draw(
+                painter, camera, slot, selected, len(slots) <= BOLD_PATHS or (selected and few_selected)
+            )
+
+    def draw_draft(self, painter: QPainter, camera: Camera, draft: Annotation) -> None:
+        """Draw an annotation that a tool is working on."""
+        colour = self.colour(draft.label, draft.colour)
+        paths.draw_geometry(painter, camera, draft.geometry, colour, True, self.filled)
+        self._caption(painter, camera, draft)
+
+    def _worth_a_path(self, slots: Slots, selected: NDArray[np.bool_], zoom: float) -> NDArray[np.bool_]:
+        """All of a few; of a crowd, the largest of those that a sketch would misrepresent."""
+        if len(slots) <= EXACT_PATHS:
+            return np.ones(len(slots), bool)
+        index = self.document.index
+        left, top, right, bottom = index.edges.T
+        size = np.maximum(right - left, bottom - top)[slots] * zoom
+        exact = size > 10
+        larger = slots[exact]
+        detailed = (index.vertices[larger] > OUTLINE_POINTS) & (size[exact] > 60)
+        exact[exact] = ~index.plain[larger] | detailed | (size[exact] > 200)
+        if np.count_nonzero(selected) <= BOLD_PATHS // 4:
+            exact |= selected
+            size[selected] = np.inf
+        wanted = np.flatnonzero(exact)
+        exact[wanted[np.argsort(size[wanted])[:-EXACT_PATHS]]] = False
+        return exact
+
+    def _draw(self, painter: QPainter, camera: Camera, slot: int, selected: bool, bold: bool) -> None:
+        index = self.document.index
+        one: Annotation = index.objects[slot]
+        colour = self.colour(one.label, one.colour)
+        if one.shape is Shape.POINTS:
+            paths.draw_geometry(painter, camera, one.geometry, colour, selected, False)
+            return
+        if index.vertices[slot] > KEPT_VERTICES:
+            path = paths.screen_path(one.geometry, camera)
+        else:
+            path = camera.transform().map(self._kept_path(slot, one.geometry))
+        if self.filled and one.shape is not Shape.LINE:
+            painter.fillPath(path, paths.fill_colour(colour))
+        for pen in paths.pens(colour, selected, paths.LINE_WIDTH if bold else 0):
+            painter.strokePath(path, pen)
+        if bold:
+            self._caption(painter, camera, one)
+
+    def _kept_path(self, slot: int, geometry: BaseGeometry) -> QPainterPath:
+        kept = self._paths.get(slot)
+        if kept is None or kept[0] is not geometry:
+            if len(self._paths) > KEPT_PATHS:
+                self._paths.clear()
+            kept = self._paths[slot] = (geometry, paths.image_path(geometry))
+        return kept[1]
+
+    def _caption(self, painter: QPainter, camera: Camera, one: Annotation) -> None:
+        if one.shape is Shape.LINE and one.geometry.length * camera.zoom > 20:
+            hud.paint_label(
+                painter, paths.line_end(one.geometry, camera), length_text(one.geometry.length, self.mpp)
+            )

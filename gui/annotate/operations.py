@@ -1,0 +1,130 @@
+"""Commands on a selection. Each gives the edit, or raises a sentence that says why there is none.
+
+An edit that changes nothing is dropped by the caller. Locked annotations are always left as they are.
+"""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import shapely
+from shapely.affinity import translate
+from shapely.geometry.base import BaseGeometry
+
+from engine.errors import EvidiaError
+from engine.project.annotation import Annotation, Edit, Shape
+from gui.annotate.geometry import AREAS, repaired, without_holes
+
+Selection = Sequence[Annotation]
+
+LOCKED = "Locked annotations cannot be changed. Unlock them first."
+
+
+def counted(number: int) -> str:
+    return "1 annotation" if number == 1 else f"{number:,} annotations"
+
+
+def reshape(annotation: Annotation, geometry: BaseGeometry, description: str) -> Edit:
+    """An empty geometry deletes the annotation."""
+    added = () if geometry.is_empty else (replace(annotation, geometry=geometry),)
+    return Edit(description, (annotation,), added)
+
+
+def delete(selection: Selection) -> Edit:
+    free = _unlocked(selection)
+    return Edit(f"Delete {counted(len(free))}", removed=free)
+
+
+def classify(selection: Selection, label: str | None) -> Edit:
+    # An imported colour would hide the class's.
+    return _set(_unlocked(selection), f"Set the class to {label or 'none'}", label=label, colour=None)
+
+
+def describe(selection: Selection, name: str, note: str) -> Edit:
+    return _set(_unlocked(selection), "Change a name or note", name=name, note=note)
+
+
+def toggle_lock(selection: Selection) -> Edit:
+    locked = not all(one.locked for one in selection)
+    return _set(selection, f"{'Lock' if locked else 'Unlock'} {counted(len(selection))}", locked=locked)
+
+
+def move(selection: Selection, across: float, down: float) -> Edit:
+    free = _unlocked(selection)
+    shifted = tuple(replace(one, geometry=repaired(translate(one.geometry, across, down))) for one in free)
+    return Edit(f"Move {counted(len(free))}", free, shifted)
+
+
+def merge(selection: Selection) -> Edit:
+    """The largest lends its name; every note is kept."""
+    free = _unlocked(selection)
+    kinds = {Shape.AREA if one.shape in AREAS else one.shape for one in free}
+    if len(free) < 2 or len(kinds) > 1:
+        raise EvidiaError(
+            "To merge, select two or more unlocked annotations: all areas, all lines or all points."
+        )
+    labels = {one.label for one in free} - {None}
+    if len(labels) > 1:
+        raise EvidiaError(
+            "These annotations have different classes. Give them one class before merging them."
+        )
+    merged = replace(
+        max(free, key=lambda one: one.geometry.area),
+        geometry=shapely.union_all([one.geometry for one in free]),
+        shape=kinds.pop(),
+        label=next(iter(labels), None),
+        note="\n".join(dict.fromkeys(one.note for one in free if one.note)),
+    )
+    return Edit(f"Merge {counted(len(free))}", free, (merged,))
+
+
+def subtract(selection: Selection) -> Edit:
+    """Cut the smaller areas out of the largest. They stay, so that a gland can be cut out of its stroma."""
+    areas = [one for one in selection if one.shape in AREAS]
+    if len(areas) < 2:
+        raise EvidiaError("To subtract, select two or more areas: the smaller are cut out of the largest.")
+    (largest,) = _unlocked([max(areas, key=lambda one: one.geometry.area)])
+    cut = shapely.union_all([one.geometry for one in areas if one is not largest])
+    if not largest.geometry.intersection(cut).area:
+        raise EvidiaError("The selected areas do not overlap the largest of them.")
+    rest = largest.geometry.difference(cut)
+    added = () if rest.is_empty else (replace(largest, geometry=rest, shape=Shape.AREA),)
+    return Edit("Subtract from an annotation", (largest,), added)
+
+
+def split(selection: Selection) -> Edit:
+    whole = tuple(one for one in _unlocked(selection) if shapely.get_num_geometries(one.geometry) > 1)
+    if not whole:
+        raise EvidiaError("No selected annotation has separate parts.")
+    parts = tuple(
+        replace(one, geometry=part, id=str(uuid.uuid4()))
+        for one in whole
+        for part in shapely.get_parts(one.geometry)
+    )
+    return Edit(f"Split {counted(len(whole))} into {len(parts):,} parts", whole, parts)
+
+
+def fill_holes(selection: Selection) -> Edit:
+    holed = tuple(
+        one
+        for one in _unlocked(selection)
+        if shapely.get_num_interior_rings(shapely.get_parts(one.geometry)).any()
+    )
+    if not holed:
+        raise EvidiaError("No selected annotation has a hole.")
+    return Edit(
+        "Fill holes", holed, tuple(replace(one, geometry=without_holes(one.geometry)) for one in holed)
+    )
+
+
+def _unlocked(selection: Selection) -> tuple[Annotation, ...]:
+    free = tuple(one for one in selection if not one.locked)
+    if selection and not free:
+        raise EvidiaError(LOCKED)
+    return free
+
+
+def _set(selection: Selection, description: str, **values: Any) -> Edit:
+    old = tuple(one for one in selection if any(getattr(one, key) != value for key, value in values.items()))
+    return Edit(description, old, tuple(replace(one, **values) for one in old))

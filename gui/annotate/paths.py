@@ -1,0 +1,127 @@
+"""Geometries drawn exactly, with QPainter."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+import shiboken6
+from numpy.typing import NDArray
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
+from shapely.geometry.base import BaseGeometry
+
+from gui.annotate.geometry import Points
+from gui.annotate.index import Bounds
+from gui.viewer.camera import Camera
+
+SELECTED = QColor("#ffee00")
+LINE_WIDTH = 2.0
+POINT_SIZE = 8
+FILL_ALPHA = 70
+MARGIN = 8  # What lies this many pixels outside the view may still reach into it.
+ROUND_POINTS = 400  # Round markers take twenty times as long as square ones.
+_VoidPtr: Any = shiboken6.VoidPtr  # Its stubs lack the form that wraps a buffer.
+
+
+def view_bounds(camera: Camera) -> Bounds:
+    view, margin = camera.visible(), MARGIN / camera.zoom
+    return view.left() - margin, view.top() - margin, view.right() + margin, view.bottom() + margin
+
+
+def on_screen(points: Points, camera: Camera) -> Points:
+    return (points - (camera.x, camera.y)) * camera.zoom + (camera.width / 2, camera.height / 2)
+
+
+def in_view(points: Points, camera: Camera) -> NDArray[np.bool_]:
+    bounds = view_bounds(camera)
+    return np.asarray(((points >= bounds[:2]) & (points <= bounds[2:])).all(axis=1))
+
+
+def to_polygon(points: Points) -> QPolygonF:
+    polygon = QPolygonF()
+    if len(points):
+        polygon.resize(len(points))
+        # Through the buffer: a QPointF for each vertex takes a hundred times as long.
+        memory = _VoidPtr(polygon.data(), 16 * len(points), True)
+        np.frombuffer(memory, np.float64)[:] = points.ravel()
+    return polygon
+
+
+def image_path(geometry: BaseGeometry) -> QPainterPath:
+    """The whole outline in image coordinates, which is worth keeping for a small shape."""
+    return _path(*_vertices(geometry))
+
+
+def screen_path(geometry: BaseGeometry, camera: Camera) -> QPainterPath:
+    """The outline on screen, without the vertices that could not be seen or told apart."""
+    points, ring = _vertices(geometry)
+    points = on_screen(points, camera)
+    # A run of vertices in one pixel, or in one of the eight regions round the view, needs only its ends.
+    side = (points > (camera.width + MARGIN, camera.height + MARGIN)).astype(int) - (points < -MARGIN)
+    cell = np.where(side.any(axis=1, keepdims=True), side - 2 * MARGIN, np.floor(points))
+    changes = np.ones(len(points) + 1, bool)
+    changes[1:-1] = (cell[1:] != cell[:-1]).any(axis=1) | (ring[1:] != ring[:-1])
+    ends = np.append(ring[1:] != ring[:-1], True) | side.any(axis=1)
+    keep = changes[:-1] | (changes[1:] & ends)
+    return _path(points[keep], ring[keep])
+
+
+def pens(colour: QColor, selected: bool, width: float = LINE_WIDTH) -> list[QPen]:
+    """A selected outline is yellow, edged with its class's colour."""
+    if not selected:
+        return [QPen(colour, width)]
+    return [QPen(colour, width + 2), QPen(SELECTED, width)] if width else [QPen(SELECTED, 0)]
+
+
+def fill_colour(colour: QColor) -> QColor:
+    return QColor(colour.red(), colour.green(), colour.blue(), FILL_ALPHA)
+
+
+def draw_geometry(
+    painter: QPainter, camera: Camera, geometry: BaseGeometry, colour: QColor, selected: bool, filled: bool
+) -> None:
+    if geometry.is_empty:
+        return
+    if shapely.get_dimensions(geometry) == 0:
+        _draw_points(painter, camera, shapely.get_coordinates(geometry), colour, selected)
+        return
+    path = screen_path(geometry, camera)
+    if filled and geometry.area:
+        painter.fillPath(path, fill_colour(colour))
+    for pen in pens(colour, selected):
+        painter.strokePath(path, pen)
+
+
+def draw_handles(painter: QPainter, points: Points) -> None:
+    """`points` are on screen."""
+    painter.setPen(QPen(QColor("#202020"), 1))
+    painter.setBrush(QColor("white"))
+    painter.drawRects([QRectF(x - 2.5, y - 2.5, 6, 6) for x, y in np.rint(points).tolist()])
+
+
+def line_end(line: BaseGeometry, camera: Camera) -> QPointF:
+    return camera.to_screen(*shapely.get_coordinates(line)[-1])
+
+
+def _draw_points(painter: QPainter, camera: Camera, points: Points, colour: QColor, selected: bool) -> None:
+    markers = to_polygon(on_screen(points[in_view(points, camera)], camera))
+    few = markers.size() <= ROUND_POINTS
+    size, cap = (POINT_SIZE, Qt.PenCapStyle.RoundCap) if few else (3, Qt.PenCapStyle.SquareCap)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, few)
+    for ink, width in ((SELECTED if selected else QColor("white"), size + (3 if few else 2)), (colour, size)):
+        painter.setPen(QPen(ink, width, Qt.PenStyle.SolidLine, cap))
+        painter.drawPoints(markers)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+
+def _vertices(geometry: BaseGeometry) -> tuple[Points, NDArray[np.intp]]:
+    """Every vertex, and which ring or line it belongs to."""
+    parts = shapely.get_parts(geometry)
+    return shapely.get_coordinates(shapely.get_rings(parts) if geometry.area else parts, return_index=True)
+
+
+def _path(points: Points, ring: NDArray[np.intp]) -> QPainterPath:
+    path = QPainterPath()
+    for piece in np.split(points, np.flatnonzero(ring[1:] != ring[:-1]) + 1):
+        path.addPolygon(to_polygon(piece))
+    return path

@@ -1,0 +1,117 @@
+"""Importing and exporting annotations."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFileDialog
+
+from engine.project.annotation import Edit
+from engine.project.exchange import Imported, export_annotations, import_annotations
+from gui.annotate.actions import action
+from gui.annotate.bench import Bench
+from gui.annotate.operations import counted
+from gui.annotate.tasks import Task
+from gui.widgets.messages import confirm, tell
+
+IMPORTS = "QuPath, ASAP or Aperio annotations (*.geojson *.json *.xml);;All files (*)"
+NOTES_IN_VIEW = 5
+
+
+class Transfer(QObject):
+    def __init__(self, bench: Bench, settle: Callable[[], None], parent: QObject) -> None:
+        super().__init__(parent)
+        self.stem = ""  # Of the image's name, from which an export's is suggested.
+        self._bench, self._store, self._settle = bench, bench.store, settle
+        self._folder: Path | None = None
+        viewer = bench.viewer
+        self._import = action(viewer, "Import annotations…", self._ask_import, ["Ctrl+I"], "file-import")
+        self._exports = [
+            action(
+                viewer,
+                "Export annotations for QuPath…",
+                partial(self._ask_export, "GeoJSON", "", ".geojson", ".json"),
+            ),
+            action(
+                viewer,
+                "Export a label mask…",
+                partial(self._ask_export, "Mask", "_mask", ".png", ".tif", ".tiff"),
+            ),
+            action(
+                viewer,
+                "Export measurements…",
+                partial(self._ask_export, "Table", "_measurements", ".csv", ".tsv"),
+            ),
+        ]
+        self.actions: list[QAction | None] = [self._import, *self._exports]
+        self._store.state_changed.connect(self._enable)
+        self._enable()
+
+    def _ask_import(self) -> None:
+        self._settle()
+        document, viewer = self._bench.document, self._bench.viewer
+        chosen, _ = QFileDialog.getOpenFileName(viewer, "Import annotations", str(self._start()), IMPORTS)
+        if not chosen:
+            return
+        path = Path(chosen)
+        self._folder = path.parent
+        results: list[Imported] = []
+
+        def write() -> Edit:
+            results.append(import_annotations(document.project, document.image_id, path))
+            return results[0].edit
+
+        def report() -> None:
+            self._bench.layer.visible = True
+            self._report(
+                "Import",
+                f"Imported {counted(len(results[0].edit.added))} from {path.name}.",
+                results[0].notes,
+            )
+
+        self._bench.say(f"Importing {path.name}…")
+        self._store.take_in(document, "Nothing was imported", write, report)
+
+    def _ask_export(self, kind: str, tag: str, *suffixes: str) -> None:
+        self._settle()
+        document, viewer = self._bench.document, self._bench.viewer
+        suggestion = self._start() / f"{self.stem}{tag}{suffixes[0]}"
+        patterns = " ".join(f"*{suffix}" for suffix in suffixes)
+        chosen, _ = QFileDialog.getSaveFileName(viewer, "Export", str(suggestion), f"{kind} ({patterns})")
+        if not chosen:
+            return
+        path = Path(chosen)
+        if path.suffix.lower() not in suffixes:
+            path = path.with_name(path.name + suffixes[0])
+            if path.exists() and not confirm(viewer, "Export", f"{path.name} already exists.", "Replace"):
+                return
+        self._folder = path.parent
+        project, image_id = document.project, document.image_id
+
+        def write() -> list[str]:
+            annotations = project.annotations.load(image_id)
+            return export_annotations(path, project.images.get(image_id), annotations, project.classes.all())
+
+        self._bench.say(f"Writing {path.name}…")
+        report = partial(self._report, "Export", f"Wrote {path.name}.")
+        # Exclusive, as an edit queued behind a long export would not be on disk at once.
+        self._store.tasks.add(Task("Nothing was exported", write, report, exclusive=True))
+
+    def _start(self) -> Path:
+        return self._folder or self._bench.document.project.folder.parent
+
+    def _report(self, title: str, summary: str, notes: Sequence[str]) -> None:
+        self._bench.say(summary)
+        if notes:
+            text = "\n".join([summary, "", *(f"• {note}" for note in notes[:NOTES_IN_VIEW])])
+            if len(notes) > NOTES_IN_VIEW:
+                tell(self._bench.viewer, title, f"{text}\n\nThe details list all {len(notes)} notes.", notes)
+            else:
+                tell(self._bench.viewer, title, text)
+
+    def _enable(self) -> None:
+        self._import.setEnabled(self._store.is_editable)
+        for export in self._exports:
+            export.setEnabled(self._store.is_ready)

@@ -1,0 +1,31 @@
+"""How an annotation is put into words."""
+
+import shapely
+
+from engine.project.annotation import Annotation, Shape
+from gui.viewer.units import area_text, length_text
+
+
+def title(annotation: Annotation) -> str:
+    if annotation.name and annotation.label:
+        return f"{annotation.name} ({annotation.label})"
+    return annotation.name or annotation.label or annotation.shape.value.capitalize()
+
+
+def size_text(annotation: Annotation, mpp: float | None) -> str:
+    """Its one telling measure."""
+    if annotation.shape is Shape.POINTS:
+        count = shapely.get_num_geometries(annotation.geometry)
+        return "1 point" if count == 1 else f"{count:,} points"
+    if annotation.shape is Shape.LINE:
+        return length_text(annotation.geometry.length, mpp)
+    return area_text(annotation.geometry.area, mpp)
+
+
+def measures_text(annotation: Annotation, mpp: float | None) -> str:
+    size = size_text(annotation, mpp)
+    if annotation.shape is Shape.POINTS:
+        return size
+    if annotation.shape is Shape.LINE:
+        return f"Length {size}"
+    return f"Area {size}\nPerimeter {length_text(annotation.geometry.length, mpp)}"

@@ -1,0 +1,72 @@
+"""What the rectangle, the ellipse and the ruler share: one drag makes one shape."""
+
+import math
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPainter
+from shapely.geometry.base import BaseGeometry
+
+from engine.project.annotation import Annotation, Shape
+from gui.annotate.bench import Bench
+from gui.annotate.document import NOTHING
+from gui.annotate.geometry import XY
+from gui.viewer.camera import Camera
+from gui.viewer.tools.tool import Pointer, Tool
+
+SHORTEST_DRAG = 4  # Screen pixels.
+
+
+class DragShapeTool(Tool):
+    cursor = Qt.CursorShape.CrossCursor
+    shows_tips = False
+    shape: Shape
+    description: str
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._start: XY | None = None
+        self._geometry: BaseGeometry | None = None
+
+    def geometry(self, start: XY, end: XY) -> BaseGeometry:
+        raise NotImplementedError
+
+    def constrained(self, start: XY, end: XY) -> XY:
+        """Where the drag ends while Shift is held: at the corner of a square."""
+        across, down = end[0] - start[0], end[1] - start[1]
+        side = min(abs(across), abs(down))
+        return start[0] + math.copysign(side, across), start[1] + math.copysign(side, down)
+
+    def press(self, at: Pointer) -> bool:
+        if self._bench.begin():
+            self._bench.document.select(NOTHING)
+            self._start = self._bench.inside(at)
+        return self._start is not None
+
+    def drag(self, at: Pointer) -> None:
+        if self._start is None:
+            return
+        end = self._bench.inside(at)
+        end = self.constrained(self._start, end) if at.shift else end
+        geometry = self.geometry(self._start, end)
+        meant = math.dist(self._start, end) >= self._bench.pixels(SHORTEST_DRAG)
+        self._geometry = geometry if meant and geometry.is_valid and not geometry.is_empty else None
+
+    def release(self, at: Pointer) -> None:
+        self.finish()
+
+    def wanted_keys(self) -> tuple[Qt.Key, ...]:
+        return (Qt.Key.Key_Escape,) if self._start else ()
+
+    def key(self, key: Qt.Key) -> None:
+        self._start = self._geometry = None
+
+    def finish(self) -> None:
+        geometry, self._start, self._geometry = self._geometry, None, None
+        if geometry is not None:
+            self._bench.create(geometry, self.shape, self.description)
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        if self._geometry is not None:
+            self._bench.layer.draw_draft(
+                painter, camera, Annotation(self._geometry, self.shape, self._bench.label)
+            )

@@ -1,0 +1,106 @@
+"""The drags of the Move tool: a handle, a whole selection, or a selection box."""
+
+import math
+from dataclasses import replace
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from engine.project.annotation import Annotation
+from gui.annotate import operations, vertices
+from gui.annotate.bench import Bench
+from gui.annotate.document import NOTHING
+from gui.annotate.geometry import bounds_of
+from gui.annotate.layer import BOLD_PATHS
+from gui.viewer.camera import Camera
+from gui.viewer.tools.tool import Pointer
+
+SLACK = 4  # Screen pixels; within this a drag is a click, and moves nothing.
+
+
+class Drag:
+    def __init__(self, bench: Bench, start: Pointer) -> None:
+        self.moved = False
+        self._bench = bench
+        self._start = self._end = start
+
+    def drag(self, at: Pointer) -> None:
+        self._end = at
+        self.moved = self.moved or math.dist(at.xy, self._start.xy) > self._bench.pixels(SLACK)
+        if self.moved:
+            self._follow()
+
+    def cancel(self) -> None:
+        self._bench.layer.hide(NOTHING)
+
+    def finish(self) -> None:
+        self.cancel()
+        if self.moved:
+            self._commit()
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        if self.moved:
+            self._paint(painter, camera)
+
+    def _follow(self) -> None: ...
+
+    def _commit(self) -> None:
+        raise NotImplementedError
+
+    def _paint(self, painter: QPainter, camera: Camera) -> None:
+        raise NotImplementedError
+
+
+class Reshape(Drag):
+    def __init__(self, bench: Bench, annotation: Annotation, handle: int, start: Pointer) -> None:
+        super().__init__(bench, start)
+        self._original = self._draft = annotation
+        self._handle = handle
+
+    def _follow(self) -> None:
+        geometry = vertices.moved(self._original, self._handle, self._bench.inside(self._end))
+        if not geometry.is_empty:
+            self._draft = replace(self._original, geometry=geometry)
+        self._bench.layer.hide(self._bench.document.index.slots_of([self._original]))
+
+    def _commit(self) -> None:
+        self._bench.edit(
+            lambda: operations.reshape(self._original, self._draft.geometry, "Reshape an annotation")
+        )
+
+    def _paint(self, painter: QPainter, camera: Camera) -> None:
+        self._bench.layer.draw_draft(painter, camera, self._draft)
+
+
+class Shift(Drag):
+    def __init__(self, bench: Bench, start: Pointer) -> None:
+        super().__init__(bench, start)
+        self._selection = bench.document.selection()
+        self._shown = [one for one in self._selection[:BOLD_PATHS] if not one.locked]
+
+    def _follow(self) -> None:
+        self._bench.layer.hide(self._bench.document.index.slots_of(self._shown))
+
+    def _commit(self) -> None:
+        across, down = self._end.x - self._start.x, self._end.y - self._start.y
+        self._bench.edit(lambda: operations.move(self._selection, across, down), len(self._selection))
+
+    def _paint(self, painter: QPainter, camera: Camera) -> None:
+        shifted = replace(
+            camera, x=camera.x + self._start.x - self._end.x, y=camera.y + self._start.y - self._end.y
+        )
+        for one in self._shown:
+            self._bench.layer.draw_draft(painter, shifted, one)
+
+
+class SelectionBox(Drag):
+    def _commit(self) -> None:
+        document = self._bench.layer.document
+        document.extend_selection(document.index.in_box(bounds_of(self._start.xy, self._end.xy)))
+
+    def _paint(self, painter: QPainter, camera: Camera) -> None:
+        box = QRectF(camera.to_screen(*self._start.xy), camera.to_screen(*self._end.xy)).normalized()
+        painter.fillRect(box, QColor(255, 255, 255, 50))
+        for pen in (QPen(QColor("white"), 1), QPen(QColor("#202020"), 1, Qt.PenStyle.DashLine)):
+            painter.setPen(pen)
+            painter.drawRect(box)
