@@ -50,10 +50,10 @@ class Annotations:
     def counts(self) -> dict[int, int]:
         """By image id, for the images that have any."""
         rows = self._database.rows(
-            "SELECT image_id, count(*) AS n FROM annotation WHERE removed_by IS NULL"
-            " AND image_id IN (SELECT id FROM image WHERE NOT removed) GROUP BY image_id"
+            "SELECT id, (SELECT count(*) FROM annotation INDEXED BY annotation_current"
+            " WHERE image_id = image.id AND removed_by IS NULL) AS n FROM image WHERE NOT removed"
         )
-        return {row["image_id"]: row["n"] for row in rows}
+        return {row["id"]: row["n"] for row in rows if row["n"]}
 
     def apply(self, image_id: int, edit: Edit, classes: Sequence[AnnotationClass] = ()) -> None:
         """Save an edit whole, or not at all. `classes` are added or recoloured with it."""

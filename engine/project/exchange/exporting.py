@@ -2,12 +2,11 @@
 
 import csv
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import shapely
-from shapely.geometry import mapping
 
 from engine.box import Box
 from engine.errors import EvidiaError
@@ -18,6 +17,7 @@ from engine.project.exchange.mask import write_mask
 from engine.project.exchange.qupath_reader import NOTE_KEY
 from engine.project.measure import measure
 
+_CHUNK = 500
 _NO_CLASS_COLOUR = "#808080"  # QuPath refuses a class that has no colour.
 
 
@@ -60,17 +60,23 @@ def _write_geojson(
 ) -> list[str]:
     with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
-        for index, annotation in enumerate(annotations):
+        for index, (annotation, geometry) in enumerate(_with_geojson(annotations, bounds)):
             file.write(",\n" if index else "\n")
-            file.write(json.dumps(_feature(annotation, bounds, colours), allow_nan=False))
+            file.write(json.dumps(_feature(annotation, json.loads(geometry), colours), allow_nan=False))
         file.write("\n]}\n")
     if bounds.x or bounds.y:
         return [f"As in QuPath, coordinates start at the scanned part's corner ({bounds.x}, {bounds.y})."]
     return []
 
 
-def _feature(annotation: Annotation, bounds: Box, colours: Mapping[str, str]) -> dict[str, Any]:
-    geometry = mapping(shapely.transform(annotation.geometry, lambda points: points - (bounds.x, bounds.y)))
+def _with_geojson(annotations: Sequence[Annotation], bounds: Box) -> Iterator[tuple[Annotation, str]]:
+    for start in range(0, len(annotations), _CHUNK):
+        chunk = annotations[start : start + _CHUNK]
+        shifted = shapely.transform([each.geometry for each in chunk], lambda xy: xy - (bounds.x, bounds.y))
+        yield from zip(chunk, shapely.to_geojson(shifted), strict=True)
+
+
+def _feature(annotation: Annotation, geometry: dict[str, Any], colours: Mapping[str, str]) -> dict[str, Any]:
     if annotation.shape is Shape.ELLIPSE:
         geometry["isEllipse"] = True
     properties: dict[str, Any] = {"objectType": "annotation"}

@@ -70,12 +70,34 @@ def ellipse(points: Vertices) -> BaseGeometry:
 
 def repaired(geometry: BaseGeometry) -> BaseGeometry:
     """One valid geometry of one dimension. An outline with no area becomes a line or a point."""
-    # "structure" keeps all that a looping outline encloses, where the default would cut a hole in it.
-    valid = shapely.make_valid(geometry, method="structure", keep_collapsed=True)
-    if not isinstance(valid, shapely.GeometryCollection):
-        return valid
-    parts = shapely.get_parts(valid)
-    return shapely.union_all(parts[shapely.get_dimensions(parts) == shapely.get_dimensions(valid)])
+    parts = shapely.get_parts(geometry)
+    area = shapely.union_all([_area(part) for part in parts if isinstance(part, shapely.Polygon)])
+    if not area.is_empty:
+        return area
+    parts = [part.exterior if isinstance(part, shapely.Polygon) else part for part in parts]
+    lines = [shapely.LineString(part) for part in parts if part.length]
+    return shapely.line_merge(shapely.union_all(lines)) if lines else shapely.extract_unique_points(geometry)
+
+
+def _area(part: shapely.Polygon) -> BaseGeometry:
+    outline = _enclosed(part.exterior)
+    holes = [_enclosed(ring) for ring in part.interiors]
+    # Scripts often list separate outlines as the rings of one polygon.
+    apart = [hole for hole in holes if not hole.intersects(outline)]
+    return shapely.union_all([outline.difference(shapely.union_all(holes)), *apart])
+
+
+def _enclosed(ring: shapely.LinearRing) -> BaseGeometry:
+    """All that a ring winds around, in either direction.
+
+    Neither method of `shapely.make_valid` will do: one cuts a hole where a stroke overlaps itself, and the
+    other can return an invalid shape.
+    """
+    faces = shapely.get_parts(shapely.polygonize([shapely.union_all([shapely.LineString(ring)])]))
+    points = shapely.get_coordinates(ring) @ (1, 1j)
+    insides = shapely.get_coordinates(shapely.point_on_surface(faces)) @ (1, 1j)
+    turns = [np.angle((points[1:] - at) * np.conj(points[:-1] - at)).sum() for at in insides]
+    return shapely.union_all(faces[np.abs(turns) > np.pi])
 
 
 def shape_of(geometry: BaseGeometry) -> Shape:

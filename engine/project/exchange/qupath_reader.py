@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -164,9 +165,9 @@ def _colour(owner: dict[str, Any]) -> str | None:
     match owner.get("color", owner.get("colorRGB")):
         case int(packed):  # Java's signed ARGB.
             return f"#{packed & 0xFFFFFF:06x}"
-        case [int() | float(), int() | float(), int() | float(), *_] as channels:
-            if all(0 <= channel <= 255 for channel in channels[:3]):
-                return "#" + bytes(round(channel) for channel in channels[:3]).hex()
+        case [red, green, blue, *_]:
+            with suppress(TypeError, ValueError, OverflowError):
+                return "#" + bytes(round(float(channel)) for channel in (red, green, blue)).hex()
         case str(code) if re.fullmatch("#[0-9a-fA-F]{6}", code):
             return code.lower()
     return None
