@@ -1,6 +1,5 @@
 """The selection's class, lock, name, note and measurements."""
 
-import shapely
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
@@ -129,7 +128,7 @@ class Details(QWidget):
             return measures_text(one, mpp)
         if not len(document.selected):
             return "Nothing is selected." if self._store.document else ""
-        area = float(shapely.area(document.index.geometries[document.selected]).sum())
+        area = float(document.index.area[document.selected].sum())
         total = f"\nSum of areas {area_text(area, mpp)}" if area else ""
         return f"{operations.counted(len(document.selected))} selected{total}"
 

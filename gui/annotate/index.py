@@ -21,7 +21,18 @@ OUTLINE_POINTS = 32
 OUTLINE_STEPS = 255
 _CHUNK = 2000  # Short calls, so that a thread that builds an index lets the window have the GIL.
 _POLYGON = shapely.GeometryType.POLYGON
-_COLUMNS = ("objects", "geometries", "edges", "style", "outline", "vertices", "plain", "is_points")
+_COLUMNS = (
+    "objects",
+    "geometries",
+    "edges",
+    "size",
+    "area",
+    "style",
+    "outline",
+    "vertices",
+    "plain",
+    "is_points",
+)
 
 
 class ShapeIndex:
@@ -31,6 +42,8 @@ class ShapeIndex:
         self.objects: NDArray[Any] = np.empty(0, object)
         self.geometries: NDArray[Any] = np.empty(0, object)
         self.edges = np.empty((0, 4), order="F")  # NaN in an empty slot, which so fails every comparison.
+        self.size = np.empty(0)  # The longer side of `edges`.
+        self.area = np.empty(0)
         self.style = np.empty(0, np.intp)  # A value of `styles`.
         self.outline = np.empty((0, OUTLINE_POINTS, 2), np.uint8)  # For drawing crowds; within `edges`.
         self.vertices = np.empty(0, np.intp)
@@ -103,7 +116,7 @@ class ShapeIndex:
         slots = self.near((x - reach, y - reach, x + reach, y + reach))
         distance = shapely.distance(self.geometries[slots], shapely.Point(x, y))
         slots, distance = slots[distance <= reach], distance[distance <= reach]
-        area = shapely.area(self.geometries[slots])
+        area = self.area[slots]
         return slots[np.lexsort((distance, area, (distance > 0) & (area > 0)))]
 
     def _add(self, annotations: Sequence[Annotation]) -> None:
@@ -131,6 +144,8 @@ class ShapeIndex:
         self.objects[slots] = np.fromiter(annotations, object)
         self.geometries[slots] = geometries
         self.edges[slots] = edges
+        self.size[slots] = (edges[:, 2:] - edges[:, :2]).max(axis=1)
+        self.area[slots] = shapely.area(geometries)
         self.plain[slots] = plain
         self.vertices[slots] = shapely.get_num_coordinates(geometries)
         self.is_points[slots] = [one.shape is Shape.POINTS for one in annotations]

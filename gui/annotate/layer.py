@@ -19,8 +19,11 @@ from gui.viewer.overlay import Overlay
 from gui.viewer.units import length_text
 
 UNCLASSIFIED = "#e01b24"
-BOLD_PATHS = 80  # Qt draws a wide line several times more slowly than a hairline.
-EXACT_PATHS = 250
+# A frame's budget, in vertices. An object costs PATH_COST besides its own.
+EXACT_BUDGET = 50_000
+BOLD_BUDGET = 20_000  # A bold line takes several times as long as a hairline.
+PATH_COST = 100
+FEW_SELECTED = 20  # So few are always drawn exactly, and bold.
 KEPT_VERTICES = 200  # A longer outline is thinned for each view instead of being kept.
 KEPT_PATHS = 5000
 REACH = 5  # How near, in screen pixels, counts as on an object.
@@ -80,12 +83,11 @@ class AnnotationLayer(Overlay):
             self._sketch.paint(painter, camera, index, crowd, colours, self.filled)
         slots = slots[exact]
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        few_selected = len(self.document.selected) <= BOLD_PATHS // 4
+        few_selected = len(self.document.selected) <= FEW_SELECTED
+        all_bold = self._costs(slots, camera.zoom).sum() <= BOLD_BUDGET
         for slot in slots[np.argsort(is_selected[slots], kind="stable")].tolist():
             selected = bool(is_selected[slot])
-            self._draw(
-                painter, camera, slot, selected, len(slots) <= BOLD_PATHS or (selected and few_selected)
-            )
+            self._draw(painter, camera, slot, selected, all_bold or (selected and few_selected))
 
     def draw_draft(self, painter: QPainter, camera: Camera, draft: Annotation) -> None:
         """Draw an annotation that a tool is working on."""
@@ -95,21 +97,29 @@ class AnnotationLayer(Overlay):
 
     def _worth_a_path(self, slots: Slots, selected: NDArray[np.bool_], zoom: float) -> NDArray[np.bool_]:
         """All of a few; of a crowd, the largest of those that a sketch would misrepresent."""
-        if len(slots) <= EXACT_PATHS:
+        if len(slots) * PATH_COST <= EXACT_BUDGET and self._costs(slots, zoom).sum() <= EXACT_BUDGET:
             return np.ones(len(slots), bool)
         index = self.document.index
-        left, top, right, bottom = index.edges.T
-        size = np.maximum(right - left, bottom - top)[slots] * zoom
+        size = index.size[slots] * zoom
         exact = size > 10
         larger = slots[exact]
         detailed = (index.vertices[larger] > OUTLINE_POINTS) & (size[exact] > 60)
         exact[exact] = ~index.plain[larger] | detailed | (size[exact] > 200)
-        if np.count_nonzero(selected) <= BOLD_PATHS // 4:
+        if np.count_nonzero(selected) <= FEW_SELECTED:
             exact |= selected
             size[selected] = np.inf
         wanted = np.flatnonzero(exact)
-        exact[wanted[np.argsort(size[wanted])[:-EXACT_PATHS]]] = False
+        wanted = wanted[np.argsort(-size[wanted])]
+        costs = self._costs(slots[wanted], zoom)
+        exact[wanted[np.cumsum(costs) - costs > EXACT_BUDGET]] = False
         return exact
+
+    def _costs(self, slots: Slots, zoom: float) -> NDArray[np.float64]:
+        """A long outline is thinned to about a vertex a pixel, but the thinning itself takes time."""
+        index = self.document.index
+        vertices = index.vertices[slots]
+        thinned = np.minimum(vertices, 4 * zoom * index.size[slots]) + vertices / 8 + 4 * PATH_COST
+        return np.where((vertices > KEPT_VERTICES) | index.is_points[slots], thinned, vertices + PATH_COST)
 
     def _draw(self, painter: QPainter, camera: Camera, slot: int, selected: bool, bold: bool) -> None:
         index = self.document.index
@@ -123,9 +133,8 @@ class AnnotationLayer(Overlay):
         else:
             path = camera.transform().map(self._kept_path(slot, one.geometry))
         if self.filled and one.shape is not Shape.LINE:
-            painter.fillPath(path, paths.fill_colour(colour))
-        for pen in paths.pens(colour, selected, paths.LINE_WIDTH if bold else 0):
-            painter.strokePath(path, pen)
+            paths.fill(painter, path, colour)
+        paths.stroke(painter, path, colour, selected, bold)
         if bold:
             self._caption(painter, camera, one)
 

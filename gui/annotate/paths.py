@@ -15,11 +15,11 @@ from gui.annotate.index import Bounds
 from gui.viewer.camera import Camera
 
 SELECTED = QColor("#ffee00")
-LINE_WIDTH = 2.0
 POINT_SIZE = 8
 FILL_ALPHA = 70
 MARGIN = 8  # What lies this many pixels outside the view may still reach into it.
 ROUND_POINTS = 400  # Round markers take twenty times as long as square ones.
+_HALO = QColor(255, 255, 255, 130)
 _VoidPtr: Any = shiboken6.VoidPtr  # Its stubs lack the form that wraps a buffer.
 
 
@@ -49,6 +49,10 @@ def to_polygon(points: Points) -> QPolygonF:
 
 def image_path(geometry: BaseGeometry) -> QPainterPath:
     """The whole outline in image coordinates, which is worth keeping for a small shape."""
+    if geometry.geom_type == "Polygon" and not shapely.get_num_interior_rings(geometry):
+        path = QPainterPath()  # The usual case, without taking it apart.
+        path.addPolygon(to_polygon(shapely.get_coordinates(geometry)))
+        return path
     return _path(*_vertices(geometry))
 
 
@@ -66,15 +70,28 @@ def screen_path(geometry: BaseGeometry, camera: Camera) -> QPainterPath:
     return _path(points[keep], ring[keep])
 
 
-def pens(colour: QColor, selected: bool, width: float = LINE_WIDTH) -> list[QPen]:
-    """A selected outline is yellow, edged with its class's colour."""
-    if not selected:
-        return [QPen(colour, width)]
-    return [QPen(colour, width + 2), QPen(SELECTED, width)] if width else [QPen(SELECTED, 0)]
+def stroke(painter: QPainter, path: QPainterPath, colour: QColor, selected: bool, bold: bool = True) -> None:
+    """A pale edge sets a bold outline off from the stain. A selected one is yellow, edged with its colour.
+
+    It is built of shifted hairlines, which Qt draws many times faster than one wide antialiased line.
+    """
+    edge, core = (colour, SELECTED) if selected else (_HALO, colour)
+    if not bold:
+        painter.strokePath(path, QPen(core, 0))
+        return
+    ratio = painter.device().devicePixelRatioF()
+    for ink, reach in ((edge, ratio + 0.3), *((core, n + 0.5) for n in range(round(ratio)))):
+        pen, step = QPen(ink, 0), reach / ratio
+        for across, down in ((-step, -step), (step, step), (step, -step), (-step, step)):
+            painter.translate(across, down)
+            painter.strokePath(path, pen)
+            painter.translate(-across, -down)
 
 
-def fill_colour(colour: QColor) -> QColor:
-    return QColor(colour.red(), colour.green(), colour.blue(), FILL_ALPHA)
+def fill(painter: QPainter, path: QPainterPath, colour: QColor) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)  # The outline covers the edge.
+    painter.fillPath(path, QColor(colour.red(), colour.green(), colour.blue(), FILL_ALPHA))
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
 
 
 def draw_geometry(
@@ -87,9 +104,8 @@ def draw_geometry(
         return
     path = screen_path(geometry, camera)
     if filled and geometry.area:
-        painter.fillPath(path, fill_colour(colour))
-    for pen in pens(colour, selected):
-        painter.strokePath(path, pen)
+        fill(painter, path, colour)
+    stroke(painter, path, colour, selected)
 
 
 def draw_handles(painter: QPainter, points: Points) -> None:

@@ -14,8 +14,8 @@ from gui.annotate.index import OUTLINE_STEPS, ShapeIndex, Slots
 from gui.annotate.paths import FILL_ALPHA, POINT_SIZE
 from gui.viewer.camera import Camera
 
-SMOOTH_OUTLINES = 1200  # Beyond this many, outlines are not antialiased.
-OUTLINES = 4000  # Beyond this many, larger objects become stamps.
+SMOOTH_OUTLINES = 1000  # Beyond this many, outlines are not antialiased.
+OUTLINES = 1800  # Beyond this many, larger objects become stamps.
 VERTEX_BUDGET = 40_000
 SMALL_STAMP, LARGE_STAMP = 5, 24  # Diameters in device pixels.
 _PAD = 2 * LARGE_STAMP  # Lets a stamp hang over the edge without a bounds check.
@@ -54,7 +54,7 @@ class Sketch:
         size[index.is_points[slots] & (size == 0)] = POINT_SIZE if len(slots) < OUTLINES else 2
         outlined = (size > SMALL_STAMP) & (across + down > 0)
         if np.count_nonzero(outlined) > OUTLINES:
-            outlined &= size > min(LARGE_STAMP, np.partition(size, -OUTLINES)[-OUTLINES])
+            outlined &= size > LARGE_STAMP
         if outlined.any():
             corner = np.column_stack([x[outlined], y[outlined]])
             extent = np.column_stack([across[outlined], down[outlined]])
@@ -85,10 +85,10 @@ class Sketch:
         for diameter in np.flatnonzero(np.bincount(diameters)).tolist():
             chosen = np.flatnonzero(diameters == diameter)
             ring, inside = _stamp_offsets(diameter, columns)
-            at, ink = centres[chosen, None], colours[chosen, None]
+            at, ink = centres[chosen], colours[chosen]
             if filled:
-                flat[at + inside] = _translucent(ink)
-            flat[at + ring] = ink
+                _scatter(flat, at, inside, _translucent(ink))
+            _scatter(flat, at, ring, ink)
 
     def _outline(
         self,
@@ -99,8 +99,10 @@ class Sketch:
         filled: bool,
     ) -> None:
         stride = next((n for n in (1, 2) if outlines.size // (2 * n) <= VERTEX_BUDGET), 4)
-        points = outlines[:, ::stride] * (extent / OUTLINE_STEPS)[:, None] + (corner - 0.5)[:, None]
-        fixed = (np.clip(points, -1e6, 1e6) * 2**_SUBPIXEL_BITS).astype(np.int32)
+        fixed = np.empty(outlines[:, ::stride].shape, np.int32)
+        for axis in (0, 1):
+            steps = outlines[:, ::stride, axis] * (extent[:, axis, None] / OUTLINE_STEPS)
+            fixed[..., axis] = np.clip(steps + (corner[:, axis, None] - 0.5), -1e6, 1e6) * 2**_SUBPIXEL_BITS
         canvas = self._raster.view(np.uint8).reshape(*self._raster.shape, 4)
         line = cv2.LINE_AA if len(outlines) <= SMOOTH_OUTLINES else cv2.LINE_8
         order = np.argsort(colours, kind="stable")
@@ -109,8 +111,17 @@ class Sketch:
             if filled:
                 shade = _translucent(ink).view(np.uint8).tolist()
                 for one in polygons:  # Singly: together, their overlaps would cancel out.
-                    cv2.fillConvexPoly(canvas, one, shade, cv2.LINE_8, _SUBPIXEL_BITS)
+                    cv2.fillPoly(canvas, [one], shade, cv2.LINE_8, _SUBPIXEL_BITS)
             cv2.polylines(canvas, polygons, True, ink.view(np.uint8).tolist(), 1, line, _SUBPIXEL_BITS)
+
+
+def _scatter(flat: Colours, centres: NDArray[np.intp], offsets: NDArray[np.intp], colours: Colours) -> None:
+    """Numpy is slow along a short last axis, so the longer one goes last."""
+    if len(offsets) > 16:
+        flat[centres[:, None] + offsets] = colours[:, None]
+    else:
+        for offset in offsets.tolist():
+            flat[centres + offset] = colours
 
 
 def _translucent(colours: Colours) -> Colours:

@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from engine.errors import explain
+from gui.annotate.courtesy import giving_way
 from gui.background import Background
 from gui.widgets.messages import tell
 
@@ -26,7 +27,8 @@ class Task:
 
     def attempt(self) -> None:
         try:
-            self.outcome = (self.work(), None)
+            with giving_way():
+                self.outcome = (self.work(), None)
         except Exception as error:
             self.outcome = (None, explain(error))
 
@@ -77,25 +79,21 @@ class Tasks(QObject):
         self._running = False
 
     def _start(self) -> None:
-        if self._queue and not self._running:
+        if self._queue and not self._running and self._question is None:
             self._running = True
             self._background.run(self._queue[0].attempt, self._ended, self._ended)
 
     def _ended(self, _: object) -> None:
-        self._question = self._settle()
-        if self._question is None:
-            self._carry_on()
-        else:
-            self._question.finished.connect(partial(self._answered, self._question))
-            self._question.open()
+        self._running = False  # First, as the outcome may open a dialog that has tasks of its own.
+        if question := self._settle():
+            self._question = question
+            question.finished.connect(partial(self._answered, question))
+            question.open()
+        self._start()
 
     def _answered(self, question: QMessageBox, _: int) -> None:
         self._question = None
         self._obey(question)
-        self._carry_on()
-
-    def _carry_on(self) -> None:
-        self._running = False
         self._start()
 
     def _settle(self) -> QMessageBox | None:

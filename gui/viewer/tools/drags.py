@@ -11,11 +11,11 @@ from gui.annotate import operations, vertices
 from gui.annotate.bench import Bench
 from gui.annotate.document import NOTHING
 from gui.annotate.geometry import bounds_of
-from gui.annotate.layer import BOLD_PATHS
 from gui.viewer.camera import Camera
 from gui.viewer.tools.tool import Pointer
 
 SLACK = 4  # Screen pixels; within this a drag is a click, and moves nothing.
+SHOWN_MOVING = 60  # Of a larger selection, the rest follow when the drag ends.
 
 
 class Drag:
@@ -76,7 +76,7 @@ class Shift(Drag):
     def __init__(self, bench: Bench, start: Pointer) -> None:
         super().__init__(bench, start)
         self._selection = bench.document.selection()
-        self._shown = [one for one in self._selection[:BOLD_PATHS] if not one.locked]
+        self._shown = [one for one in self._selection[:SHOWN_MOVING] if not one.locked]
 
     def _follow(self) -> None:
         self._bench.layer.hide(self._bench.document.index.slots_of(self._shown))

@@ -9,7 +9,7 @@ from functools import partial
 
 import shapely
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QPainter
 
 from engine.imaging.source import Pixels
 from gui.annotate import paths
@@ -112,7 +112,12 @@ class WandTool(Tool):
         if self._pointer and view and view.superpixels and self._is_current(view):
             for label in view.superpixels.along(self._pointer.xy, self._pointer.xy):
                 paths.draw_geometry(
-                    painter, camera, view.superpixels.shape(label), QColor("white"), False, True
+                    painter,
+                    camera,
+                    view.superpixels.shape(label),
+                    layer.colour(self._bench.label),
+                    False,
+                    True,
                 )
 
     def _patch(self) -> Patch | None:

@@ -78,9 +78,20 @@ def test_annotations_show_at_every_level_of_detail(desk, count, zoom):
     filled = desk.viewer.picture()
     desk.keys("A")
     bare = desk.viewer.picture()
-    assert outlined.copy(396, 296, 9, 9) != bare.copy(396, 296, 9, 9) or zoom > 1
-    assert outlined != bare
+    assert outlined.copy(365, 265, 70, 70) != bare.copy(365, 265, 70, 70)
     assert filled.pixel(400, 300) != bare.pixel(400, 300)
+
+
+def test_a_long_outline_is_thinned_without_changing_what_it_encloses(desk):
+    ring = shapely.Point(400, 300).buffer(250, quad_segs=2000) - shapely.Point(400, 300).buffer(
+        200, quad_segs=2000
+    )
+    desk.editor.add([Annotation(ring, Shape.AREA)], "Add")
+    desk.keys("F")
+    for radius, inside in ((100, False), (197, False), (203, True), (225, True), (247, True), (253, False)):
+        desk.viewer.restore_view([400 + 0.6 * radius, 300 + 0.8 * radius, 12])
+        desk.wait()
+        assert (desk.viewer.picture().pixelColor(400, 300).green() < 160) == inside
 
 
 def test_typing_fires_no_key_and_is_kept_on_leaving(desk, qtbot):

@@ -32,6 +32,16 @@ def test_a_shape_stops_at_the_edge_of_the_image(desk):
     assert desk.saved()[0].geometry.bounds == approx((700, 500, 800, 600))
 
 
+def test_space_pans_in_any_tool(desk, qtbot):
+    desk.keys("B")
+    qtbot.keyPress(desk.viewer, " ")
+    desk.drag((100, 100), (150, 100))
+    qtbot.keyRelease(desk.viewer, " ")
+    assert (desk.saved(), desk.viewer.camera.x) == ([], approx(350))
+    desk.click((200, 200))
+    assert desk.saved()[0].geometry.centroid.x == approx(200)
+
+
 def test_polygon_by_clicks_with_backspace_and_double_click(desk):
     desk.keys("P")
     desk.click((100, 100), (200, 100), (400, 400))
