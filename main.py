@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-_COMMANDS = ("demo", "tissue", "project", "models")
+_COMMANDS = ("demo", "tissue", "cells", "knowledge", "project", "models")
 
 
 def main() -> None:

@@ -7,13 +7,15 @@ from typing import Annotated
 import typer
 
 import engine
-from cli import demo, models, project, project_analysis, tissue
+from cli import cells, demo, knowledge, models, project, project_analysis, tissue
 from cli.output import tell
 from engine.errors import explain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
 app.add_typer(tissue.app, name="tissue")
+app.add_typer(cells.app, name="cells")
+app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(project.app, name="project")
 app.add_typer(models.app, name="models")
 project.app.add_typer(project_analysis.app)

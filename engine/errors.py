@@ -2,6 +2,8 @@
 
 import logging
 
+from ontology.errors import KnowledgeError
+
 log = logging.getLogger(__name__)
 
 
@@ -15,7 +17,7 @@ class Cancelled(Exception):
 
 def explain(error: BaseException) -> str:
     """One line for the user. The traceback of an unexpected error goes to the log."""
-    if isinstance(error, EvidiaError):
+    if isinstance(error, EvidiaError | KnowledgeError):
         sentence = str(error)
     elif isinstance(error, OSError) and error.strerror:
         sentence = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."

@@ -1,1 +1,5 @@
-"""The place of the knowledge base and the code that runs it. No torch, no Qt."""
+"""The knowledge bases, and the code that loads, checks and runs them. No torch, no Qt.
+
+A file becomes a `Document` (reader), a `Theory` of Horn clauses (theory) and, with the `Schema` that its
+annotations give, a `KnowledgeBase` (knowledge). Callers need only `knowledge.load` and `check.check`.
+"""

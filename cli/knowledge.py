@@ -1,0 +1,69 @@
+"""`evidia knowledge`: checking a knowledge base."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cli.output import JsonFlag, show
+
+if TYPE_CHECKING:
+    from ontology.check import Report
+    from ontology.knowledge import Reasoning
+
+app = typer.Typer(help="Check a knowledge base (OWL with SWRL rules).", no_args_is_help=True)
+
+
+@app.command()
+def check(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="An OWL file, or `default` or `paper`.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """List the rules, what cannot be applied, and the findings on which the rules are silent or differ."""
+    from ontology import check as checking
+
+    report = checking.check(file)
+    row = {
+        "path": file,
+        "rules": len(report.rules),
+        "runnable": report.runnable,
+        "can_diagnose": not report.faults,
+        "problems": [*report.faults, *report.remarks],
+        "gaps": [gap.case.names for gap in report.gaps],
+        "conflicts": [_conflict_row(conflict) for conflict in report.conflicts],
+    }
+    show(as_json, row, _text(file, report))
+
+
+def _conflict_row(conflict: "Reasoning") -> dict[str, Any]:
+    return {
+        "findings": conflict.case.names,
+        "classes": [outcome.name for outcome in conflict.concluded],
+        "rules": [rule.name for rule in conflict.rules],
+    }
+
+
+def _text(file: str, report: "Report") -> str:
+    count = f"{len(report.rules)} rule{'' if len(report.rules) == 1 else 's'}"
+    verdict = "It may not diagnose." if report.faults else "It may diagnose."
+    of_all = f"of {len(report.table)} combinations"
+    sections = {
+        "Rules": [f"{rule.name}{'' if rule.enabled else ' (off)'}: {rule.swrl}" for rule in report.rules],
+        "Problems that stop it": report.faults,
+        "Problems that do not stop it": report.remarks,
+        f"Gaps: no rule fires in {len(report.gaps)} {of_all}": [
+            f"{' '.join(gap.case.names)} ({', '.join(finding.wording for finding in gap.case.findings)})"
+            for gap in report.gaps
+        ],
+        f"Conflicts: the more severe conclusion wins in {len(report.conflicts)} {of_all}": [
+            f"{' '.join(each.case.names)}: {' over '.join(outcome.name for outcome in each.concluded)}"
+            f" ({', '.join(rule.name for rule in each.rules)})"
+            for each in report.conflicts
+        ],
+    }
+    lines = [f"{file}: {count}, {report.runnable} runnable. {verdict}"]
+    for title, items in sections.items():
+        if items:
+            lines += ["", title, *(f"  {item}" for item in items)]
+    if report.table and not report.gaps:
+        lines += ["", f"No gaps: a rule fires in each {of_all}."]
+    return "\n".join(lines)

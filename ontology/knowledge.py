@@ -1,0 +1,120 @@
+"""A knowledge base that may diagnose: findings in, a conclusion and its reasons out."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ontology.errors import KnowledgeError
+from ontology.fixpoint import Budget, Closure
+from ontology.logic import Atom
+from ontology.reader import read_document
+from ontology.rules import Rule
+from ontology.schema import CASE, Case, Outcome, Schema
+from ontology.syntax import NOTHING, Document, short
+from ontology.theory import Theory, compile_theory
+from ontology.trace import Narrator, Step, support
+from ontology.vocabulary import read_schema, unknown_annotations
+
+BUILT_IN = ("default", "paper")
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    case: Case
+    # Every outcome that the rules conclude, the most severe first.
+    concluded: tuple[Outcome, ...]
+    # The rules on which those rest. One that fired to no effect on them is left out.
+    rules: tuple[Rule, ...]
+    steps: tuple[Step, ...]
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """Rr: the most severe conclusion, or None when no rule gives one."""
+        return self.concluded[0] if self.concluded else None
+
+
+class KnowledgeBase:
+    """Every combination of findings is worked out once, here, so that reasoning is a look-up.
+
+    Raises `KnowledgeError` if the annotations are at fault or a combination is contradictory. It runs
+    whichever rules can be run: `load` is what refuses to go on without the others.
+    """
+
+    def __init__(self, document: Document, theory: Theory, budget: Budget) -> None:
+        self.schema: Schema = read_schema(document)
+        self.rules = theory.rules
+        self._places = {rule.name: place for place, rule in enumerate(self.rules)}
+        self.omissions = (*theory.omissions, *unknown_annotations(document))
+        self._annotations = document.annotations
+        self._background = Closure.of(theory.clauses, budget)
+        self._known = {
+            case: self._work_out(case, [], budget)
+            for kind in (self.schema.subject, *self.schema.other_subjects)
+            for case in self.schema.cases(kind)
+        }
+        # The subject's combinations, in the order of `Schema.cases`: arrays of findings can index it.
+        self.table = tuple(self._known[case] for case in self.schema.cases(self.schema.subject))
+        self._by_words: dict[tuple[str, ...], Reasoning] = {}
+
+    def reason(self, findings: Iterable[str], measurements: Mapping[str, float] | None = None) -> Reasoning:
+        """`findings` are names, one a feature, and may include a kind from `schema.other_subjects`.
+
+        `measurements` gives the subject's data properties by name, for rules that compare numbers.
+        """
+        words = tuple(findings)
+        if measurements:
+            case, facts = self.schema.case(words), self.schema.measured(measurements)
+            with naming("The knowledge base"):
+                return self._work_out(case, facts, Budget())
+        if words not in self._by_words:
+            self._by_words[words] = self._known[self.schema.case(words)]
+        return self._by_words[words]
+
+    def fired(self) -> set[str]:
+        """The names of the rules that lead to an outcome in at least one combination."""
+        return {rule.name for reasoning in self._known.values() for rule in reasoning.rules}
+
+    def _work_out(self, case: Case, measured: list[Atom], budget: Budget) -> Reasoning:
+        given = self.schema.facts(case) + measured
+        closure = self._background.extended(given, budget)
+        if impossible := closure.members(NOTHING):
+            raise KnowledgeError(contradiction(closure, impossible[0], " ".join(case.names)))
+        concluded = [each for each in reversed(self.schema.outcomes) if Atom(each.iri, (CASE,)) in closure]
+        firings = support(closure, [Atom(each.iri, (CASE,)) for each in concluded], given)
+        budget.spend(len(given) + len(self.schema.outcomes) + sum(len(each.premises) for each in firings))
+        names = {firing.clause.source for firing in firings if firing.clause.is_rule}
+        narrator = Narrator(self.schema, self._annotations, case)
+        rules = tuple(self.rules[place] for place in sorted(self._places[name] for name in names))
+        return Reasoning(case, tuple(concluded), rules, tuple(map(narrator.step, firings)))
+
+
+def contradiction(closure: Closure, impossible: Atom, findings: str = "") -> str:
+    sources = dict.fromkeys(firing.clause.source for firing in support(closure, [impossible]))
+    who = str(impossible.terms[0])
+    where = f"with the findings {findings}" if who.startswith(CASE) else f"over {short(who)}"
+    return f"It contradicts itself {where}: see {', '.join(sources) or 'owl:Nothing'}."
+
+
+def locate(source: str | Path) -> Path:
+    """The strings `default` and `paper` name Evidia's own files; `./paper` is a file of that name."""
+    return Path(__file__).with_name(f"{source}.owl") if source in BUILT_IN else Path(source)
+
+
+@contextmanager
+def naming(source: str | Path) -> Iterator[None]:
+    """Begin an error's message with the file that it is about."""
+    try:
+        yield
+    except KnowledgeError as error:
+        raise KnowledgeError(f"{source}: {str(error).rstrip('.')}.") from None
+
+
+def load(source: str | Path = "default") -> KnowledgeBase:
+    """Raises `KnowledgeError` if it may not diagnose. Show its `omissions` to the user."""
+    with naming(source):
+        document, budget = read_document(locate(source)), Budget()
+        theory = compile_theory(document, budget)
+        if stuck := [rule.complaint for rule in theory.rules if rule.obstacle and rule.enabled]:
+            raise KnowledgeError(" ".join(stuck))
+        return KnowledgeBase(document, theory, budget)
