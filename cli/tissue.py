@@ -45,6 +45,7 @@ Lambda1 = Annotated[float | None, Option(help="Weight of the trivial branch's lo
 Lambda2 = Annotated[float | None, Option(help="Weight of the intervention loss.")]
 Epochs = Annotated[int | None, Option(help="Epochs for each network.")]
 Networks = Annotated[int | None, Option(help="How many networks are averaged.")]
+Restain = Annotated[int | None, Option(metavar="N", help="Also learn from N restained copies of each tile.")]
 Seed = Annotated[int | None, Option(help="The same seed and data give the same result.")]
 Positive = Annotated[str | None, Option(metavar="CLASS", help="The class that must not be missed.")]
 
@@ -91,6 +92,7 @@ def train(
     lambda2: Lambda2 = None,
     epochs: Epochs = None,
     networks: Networks = None,
+    restain: Restain = None,
     seed: Seed = None,
     positive: Positive = None,
     about: Annotated[Path | None, Option(metavar="JSON", help="Name, credit and terms for the card.")] = None,
@@ -102,7 +104,7 @@ def train(
     from engine.workflows import training
 
     settings = _settings(
-        preset, features, backbone, superpixel_size, lambda1, lambda2, epochs, networks, seed
+        preset, features, backbone, superpixel_size, lambda1, lambda2, epochs, networks, restain, seed
     )
     told = read_about(about) if about else About()
     with running() as job:
@@ -135,6 +137,7 @@ def compare(
     lambda2: Lambda2 = None,
     epochs: Epochs = None,
     networks: Networks = None,
+    restain: Restain = None,
     seed: Seed = None,
     positive: Positive = None,
     as_json: JsonFlag = False,
@@ -143,7 +146,7 @@ def compare(
     from engine.workflows import comparison
 
     settings = _settings(
-        preset, features, backbone, superpixel_size, lambda1, lambda2, epochs, networks, seed
+        preset, features, backbone, superpixel_size, lambda1, lambda2, epochs, networks, restain, seed
     )
     methods = only.casefold().replace(",", " ").split() if only else tuple(comparison.METHODS)
     request = comparison.ComparisonRequest(data, out, settings, methods, positive, by_image, sweep)
@@ -164,6 +167,7 @@ def _settings(
     lambda2: float | None,
     epochs: int | None,
     networks: int | None,
+    restain: int | None,
     seed: int | None,
 ) -> "TissueSettings":
     from engine.tissue.settings import PRESETS, missing_backbone
@@ -178,6 +182,7 @@ def _settings(
         lambda2=lambda2,
         epochs=epochs,
         networks=networks,
+        restained_copies=restain,
         seed=seed,
     )
     if not (features or backbone) and (missing := missing_backbone(settings)):

@@ -37,10 +37,10 @@ class Background(QObject):
         if not self._closed:
             self._pool.submit(attempt)
 
-    def close(self) -> None:
-        """Drop what has not begun, and wait for what has."""
+    def close(self, finish: bool = False) -> None:
+        """Wait for what has begun. What has not is dropped, unless `finish` is set."""
         self._closed = True
-        self._pool.shutdown(cancel_futures=True)
+        self._pool.shutdown(cancel_futures=not finish)
 
     def _deliver(self, callback: Callable[[], object]) -> None:
         if not self._closed:

@@ -68,3 +68,13 @@ class _PaletteIcon(QIconEngine):
 
     def clone(self) -> QIconEngine:
         return _PaletteIcon(self._name)
+
+
+def finding_colour(label: str | None, positive: str | None) -> QColor:
+    """The text colour of a verdict: the heat map's orange for the positive class, else its blue."""
+    palette = QApplication.palette()
+    if label is None or positive is None:
+        return palette.color(_Role.Text)
+    if label != positive:
+        return palette.color(_Role.Link)
+    return QColor("#ff8f4d" if palette.color(_Role.Base).lightness() < 128 else "#c24400")

@@ -100,7 +100,7 @@ class About(_Part):
     terms: str = ""
     never_seen: list[str] = []
     settings_tried: int | None = None
-    assumed_mpp: float | None = Field(None, gt=0)  # For training images that state none.
+    assumed_mpp: float | None = Field(default=None, gt=0)  # For training images that state none.
 
 
 class ModelCard(_Part):

@@ -67,7 +67,8 @@ def train_network(
             micro_f1=round(float(np.mean(guesses == validation.labels)), 4),
             macro_f1=round(macro_f1(validation.labels, guesses), 4),
         )
-        if point.validation_loss <= lowest:
+        # In the first third the network is barely formed, and on a few patients can win by luck.
+        if 3 * epoch > epochs and point.validation_loss <= lowest:
             lowest, best_state, best_logits = (
                 point.validation_loss,
                 copy.deepcopy(network.state_dict()),

@@ -51,11 +51,3 @@ def paint_superpixels(explanation: Explanation, colours: NDArray[np.uint8]) -> N
     """(height, width, 4) from a colour a node. Pixels of no node are clear."""
     table = np.vstack([colours, np.zeros((1, 4), np.uint8)]).view(np.uint32)[:, 0]
     return table[explanation.labels].view(np.uint8).reshape(*explanation.labels.shape, 4)
-
-
-def borders(explanation: Explanation) -> NDArray[np.bool_]:
-    labels = explanation.labels
-    border = np.zeros(labels.shape, bool)
-    border[:, :-1] = labels[:, :-1] != labels[:, 1:]
-    border[:-1] |= labels[:-1] != labels[1:]
-    return border

@@ -12,13 +12,15 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import GCNConv
 
 from engine.tissue import losses
+from engine.tissue.layers import FusedGCN
 from engine.tissue.network import Batch, GraphNetwork, perceptron
 from engine.tissue.settings import TissueSettings
 
 _ATTENTION_WIDTH = 16
+# Attention must cross most of 0..1 in the few hundred small steps that suit the rest of the network.
+_ATTENTION_GAIN = 8.0
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class CAGAT(GraphNetwork):
         self.edge_attention = nn.Linear(_ATTENTION_WIDTH, 2)
         # Without a bias, a node without attention gives no evidence. X, which may be a single number a
         # node, needs one for the layer to have any thresholds.
-        self.causal = GCNConv(masked, width, bias=settings.mask_input)
-        self.trivial = GCNConv(masked, width, bias=settings.mask_input)
+        self.causal = FusedGCN(masked, width, bias=settings.mask_input)
+        self.trivial = FusedGCN(masked, width, bias=settings.mask_input)
         self.causal_head = nn.Linear(width, classes)  # Linear, so that evidence adds up exactly.
         self.trivial_head = perceptron(width, width, classes)
         self.mixed_head = perceptron(width, width, classes)
@@ -55,8 +57,8 @@ class CAGAT(GraphNetwork):
         pairs = self.edge_from(h).index_select(0, source) + self.edge_to(h).index_select(0, target)
         return Attention(
             x if self.settings.mask_input else h,
-            self.node_attention(h).softmax(dim=1)[:, :1],
-            self.edge_attention(pairs.relu()).softmax(dim=1)[:, 0],
+            (_ATTENTION_GAIN * self.node_attention(h)).softmax(dim=1)[:, :1],
+            (_ATTENTION_GAIN * self.edge_attention(pairs.relu())).softmax(dim=1)[:, 0],
         )
 
     def causal_nodes(self, batch: Batch, attention: Attention) -> Tensor:

@@ -12,7 +12,7 @@ from engine.imaging.reader import find_images
 from engine.imaging.scale import checked_mpp
 from engine.learning.manifest import read_manifest
 
-# SOB_<B|M>_<subtype>-<year>-<slide>-<magnification>-<n>; slides that differ in trailing letters are one patient.
+# SOB_<B|M>_<subtype>-<year>-<slide>-<magnification>-<n>. A slide's trailing letters name no other patient.
 _BREAKHIS = re.compile(r"SOB_([BM])_[A-Z]+[-_](\d+-\d+)[A-Z]*-\d+-\d+", re.IGNORECASE)
 
 _POSITIVE_NAMES = {"malignant", "tumor", "tumour", "cancer", "carcinoma", "metastasis", "positive"}

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import GATConv, GCNConv, GINConv, global_mean_pool
+from torch_geometric.nn import GINConv, global_mean_pool
 
 from engine.tissue.graph import Graph
+from engine.tissue.layers import FusedGAT, FusedGCN
 from engine.tissue.settings import Architecture, TissueSettings
 
 _HEADS = 4
@@ -31,7 +32,7 @@ class Batch:
         edges = np.concatenate([graph.edges + first for graph, first in zip(graphs, firsts, strict=True)]).T
         weights = np.concatenate([graph.weights for graph in graphs])
         return cls(
-            torch.from_numpy(np.concatenate([graph.features for graph in graphs])).to(device).float(),
+            torch.from_numpy(np.concatenate([graph.features for graph in graphs])).to(device),
             torch.from_numpy(np.concatenate([edges, edges[::-1]], axis=1)).to(device).long().contiguous(),
             torch.from_numpy(np.tile(weights, 2)).to(device),
             torch.from_numpy(np.repeat(np.arange(len(graphs)), sizes)).to(device),
@@ -55,10 +56,11 @@ class Standardise(nn.Module):
         self.register_buffer("spread", torch.ones(channels))
 
     def fit(self, x: Tensor) -> None:
-        self.mean, self.spread = x.mean(dim=0), x.std(dim=0, correction=0) + 1e-3
+        spread, self.mean = torch.std_mean(x.float(), dim=0, correction=0)
+        self.spread = spread + 1e-3
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean) / self.spread
+        return x.to(torch.float32, copy=True).sub_(self.mean).div_(self.spread)
 
 
 class Encoder(nn.Module):
@@ -75,17 +77,17 @@ class Encoder(nn.Module):
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         h = self.embed(x).relu()
         for layer, norm in zip(self.layers, self.norms, strict=True):
-            weights = (batch.edge_weight,) if isinstance(layer, GCNConv) else ()
+            weights = (batch.edge_weight,) if isinstance(layer, FusedGCN) else ()
             h = norm(h + layer(self.dropout(h), batch.edge_index, *weights).relu())
         return h
 
 
 def _layer(kind: Architecture, width: int) -> nn.Module:
     if kind == "gcn":
-        return GCNConv(width, width)
+        return FusedGCN(width, width)
     if kind == "gin":
         return GINConv(perceptron(width, width, width))
-    return GATConv(width, width // _HEADS, heads=_HEADS)
+    return FusedGAT(width, width // _HEADS, heads=_HEADS)
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:

@@ -17,31 +17,31 @@ class TissueSettings(BaseModel):
 
     # From image to graph. A change to how features are computed needs a new `preprocessing` number.
     preprocessing: Literal[1] = 1
-    superpixel_size: int = Field(1200, ge=50, le=20_000)
+    superpixel_size: int = Field(default=1200, ge=50, le=20_000)
     features: Features = "backbone"
     backbone: str = DEFAULT_BACKBONE
-    backbone_layer: int = Field(6, ge=1, le=100)
+    backbone_layer: int = Field(default=6, ge=1, le=100)
 
     # The network.
     architecture: Architecture = "cagat"
-    width: int = Field(64, ge=8, le=1024, multiple_of=4)
-    layers: int = Field(2, ge=1, le=8)
-    dropout: float = Field(0.3, ge=0, le=0.9)
+    width: int = Field(default=64, ge=8, le=1024, multiple_of=4)
+    layers: int = Field(default=2, ge=1, le=8)
+    dropout: float = Field(default=0.3, ge=0, le=0.9)
     mask_input: bool = False  # Attention masks X, as published, instead of the encoder's H.
 
     # The loss.
-    lambda1: float = Field(0.8, ge=0, le=10)
-    lambda2: float = Field(0.5, ge=0, le=10)
-    focus: float = Field(1.0, ge=0, le=10)  # Weight of the term that keeps attention from going flat.
+    lambda1: float = Field(default=0.8, ge=0, le=10)
+    lambda2: float = Field(default=0.5, ge=0, le=10)
+    focus: float = Field(default=1.0, ge=0, le=10)  # Weight of the term that keeps attention from going flat.
     every_pair: bool = False  # Intervene with every trivial vector of the batch, not a shuffled one.
 
     # Training.
-    epochs: int = Field(12, ge=1, le=10_000)
-    batch_size: int = Field(16, ge=2, le=1024)
-    learning_rate: float = Field(1e-3, gt=0, le=1)
-    networks: int = Field(4, ge=1, le=10)  # Averaged; each validates on different patients.
-    restained_copies: int = Field(2, ge=0, le=16)
-    seed: int = Field(0, ge=0, lt=2**31)
+    epochs: int = Field(default=8, ge=1, le=10_000)
+    batch_size: int = Field(default=16, ge=2, le=1024)
+    learning_rate: float = Field(default=3e-4, gt=0, le=1)
+    networks: int = Field(default=4, ge=1, le=10)  # Averaged; each validates on different patients.
+    restained_copies: int = Field(default=0, ge=0, le=16)
+    seed: int = Field(default=0, ge=0, le=2**31 - 1)
 
     def changed(self, **changes: Any) -> "TissueSettings":
         """A checked copy. A change to None is no change."""
@@ -60,7 +60,8 @@ PRESETS = {
         focus=0.0,
         every_pair=True,
         networks=1,
-        restained_copies=0,
+        epochs=12,
+        learning_rate=1e-3,
     ),
 }
 

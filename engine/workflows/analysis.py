@@ -67,12 +67,12 @@ def analysis(job: Job, request: Request) -> Iterator[Plan | TileDone]:
             yield _judge(model, source, index, tile)
 
 
-def warm_up(job: Job, asked: str | None, synthetic: bool) -> None:
-    """Load a model and run it once, so that the first real tile waits for nothing."""
+def warm_up(job: Job, synthetic: bool) -> None:
+    """Load a starter model and run it once, so that the first real tile waits for nothing."""
     job.begin("Starting the engine")
     from engine.tissue.graph import build_graph
 
-    folder = choose_model(asked, synthetic=synthetic).model
+    folder = choose_model(None, synthetic=synthetic).model
     build_graph(np.zeros((64, 64, 3), np.uint8), _loaded(folder.path, folder.id).settings)
 
 

@@ -25,6 +25,7 @@ METHODS: dict[str, tuple[str, dict[str, Any] | None]] = {
 
 _SWEEP = [(name, step / 10) for name in ("lambda1", "lambda2") for step in range(1, 11)]
 _OTHER_LAMBDA = 0.5
+_HEADLINE = "patient_balanced_accuracy"
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,8 @@ def compare(job: Job, request: ComparisonRequest) -> Comparison:
         outcome = Outcome(
             method=name,
             figures=measure(pooled, design.classes, SURE_FROM),
-            patient_balanced_accuracy_difference=first
-            and difference(pooled, first, "patient_balanced_accuracy"),
-            auc_difference=first and difference(pooled, first, "auc"),
+            patient_balanced_accuracy_difference=difference(pooled, first, _HEADLINE) if first else None,
+            auc_difference=difference(pooled, first, "auc") if first else None,
             curves=curves,
         )
         first = first or pooled

@@ -44,7 +44,7 @@ def create_demo(job: Job, folder: Path) -> Path:
             else:
                 lesion = save_slide(_FIRST_SEED, path)
             accession = f"SYNTHETIC-{(number + 1) // 2}"
-            case = next((case for case in project.cases.all() if case.accession == accession), None)
+            case = project.cases.find(accession)
             entry = project.images.add(
                 path, case_id=(case or project.cases.add(accession, site="Drawn breast")).id
             )

@@ -43,7 +43,8 @@ def save_picture(
         else:
             pixels = source.thumbnail(_SIDE)
             panels = [_heat_map(source.info.bounds, pixels.shape[:2], rows, plan.positive or label)]
-    title = f"{label}, {percent(finding.probabilities[label])} ({finding.status}) · {plan.model} · research use only"
+    verdict = f"{label}, {percent(finding.probabilities[label])} ({finding.status})"
+    title = f"{verdict} · {plan.model} · research use only"
     save_overlays(target, f"SYNTHETIC IMAGE · {title}" if plan.synthetic_image else title, pixels, panels)
 
 

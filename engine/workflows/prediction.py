@@ -14,7 +14,7 @@ from engine.imaging.fingerprint import fingerprint
 from engine.imaging.reader import find_images, read_info
 from engine.imaging.scale import checked_mpp
 from engine.jobs import Job
-from engine.learning.card import HASH_LENGTH, SPLIT_WORDS, Figures
+from engine.learning.card import HASH_LENGTH, Figures
 from engine.project.entries import TileRow
 from engine.status import Status
 from engine.tissue.library import choose_model
@@ -138,8 +138,8 @@ def evaluate(job: Job, data: Path, model: str | Path | None = None) -> Evaluatio
     known = set(card.training_hashes)
     if seen := sum(content[:HASH_LENGTH] in known for content in contents):
         notes.append(
-            f"{seen} of these {len(items)} images were in the model's training data, so these are not figures "
-            f"{SPLIT_WORDS['patient']}. Its card has those."
+            f"{seen} of these {len(items)} images were in the model's training data, which flatters it. "
+            "Its card has the figures for unseen ones."
         )
     if split != "patient":
         notes.append(f"Patients are not known for every image, so the intervals resample by {split}.")

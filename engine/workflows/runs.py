@@ -137,13 +137,36 @@ def tissue_images(project: Project) -> list[ImageEntry]:
 
 
 def results(project: Project) -> list[ImageFinding]:
-    """The latest finding of each image that has one."""
-    runs = project.runs.latest_all()
+    """The finding of each image that has one."""
+    runs = standing_runs(project)
     return [
         ImageFinding(entry, finding_of(entry, run, project.runs.tiles(run.id), project.images.state(entry)))
         for entry in project.images.all()
         if (run := runs.get(entry.id))
     ]
+
+
+def standing_runs(project: Project) -> dict[int, Run]:
+    """The run that speaks for each image."""
+    return {
+        image_id: standing_run(project.runs.for_image(image_id)) if run.plan.get("region") else run
+        for image_id, run in project.runs.latest_all().items()
+    }
+
+
+def standing_run(newest_first: Sequence[Run]) -> Run:
+    """The newest, except that a closer look at a region does not hide what the whole image showed."""
+
+    def basis(run: Run) -> tuple[object, ...]:
+        return run.model_id, run.fingerprint, run.plan.get("mpp")
+
+    newest = newest_first[0]
+    wholes = (run for run in newest_first if run.complete and not run.plan.get("region"))
+    return (
+        next((run for run in wholes if basis(run) == basis(newest)), newest)
+        if newest.plan.get("region")
+        else newest
+    )
 
 
 def plan_of(run: Run) -> Plan:

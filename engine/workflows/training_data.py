@@ -6,7 +6,7 @@ from pathlib import Path
 import shapely
 
 from engine.errors import EvidiaError
-from engine.project.entries import FileState, ImageEntry, Kind
+from engine.project.entries import Case, FileState, ImageEntry, Kind
 from engine.project.project import Project, is_project
 from engine.tissue.dataset import Dataset, Item, read_dataset
 
@@ -16,8 +16,11 @@ def load_dataset(path: Path) -> Dataset:
         return read_dataset(path)
     with Project.open(path, read_only=True) as project:
         items, notes = [], []
+        cases: dict[int | None, Case] = {case.id: case for case in project.cases.all()}
         for entry in project.images.all():
-            if entry.kind is not Kind.TISSUE or not (marked := list(_marked(project, entry))):
+            if entry.kind is not Kind.TISSUE or not (
+                marked := list(_marked(project, entry, cases.get(entry.case_id)))
+            ):
                 continue
             state = project.images.state(entry)
             if state is FileState.PRESENT:
@@ -31,9 +34,8 @@ def load_dataset(path: Path) -> Dataset:
         return Dataset.of(f"the project {project.name}", items, notes)
 
 
-def _marked(project: Project, entry: ImageEntry) -> Iterator[Item]:
+def _marked(project: Project, entry: ImageEntry, case: Case | None) -> Iterator[Item]:
     """An image's regions with a class or, if it has none, its label. The rest of it is unlabelled."""
-    case = next((case for case in project.cases.all() if case.id == entry.case_id), None)
     patient, group = (case.patient or None, f"case {case.id}") if case else (None, None)
     drawn: dict[str, list] = {}
     for annotation in project.annotations.load(entry.id):

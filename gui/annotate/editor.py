@@ -82,6 +82,9 @@ class AnnotationEditor(QObject):
     def selected(self) -> list[Annotation]:
         return self._layer.document.selection()
 
+    def has_selection(self) -> bool:
+        return len(self._layer.document.selected) > 0
+
     def add(self, annotations: Sequence[Annotation], description: str) -> None:
         """Add to the image as one undo step, and select them."""
         if self._store.document is not None:

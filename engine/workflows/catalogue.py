@@ -1,0 +1,135 @@
+"""A project's images as a list that can be searched, filtered and sorted."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from engine.errors import EvidiaError, explain
+from engine.imaging.reader import find_images
+from engine.jobs import Job
+from engine.project.entries import Case, FileState, ImageEntry, Run
+from engine.project.project import Project
+from engine.workflows.findings import Finding
+from engine.workflows.runs import finding_of, plan_of, standing_run, standing_runs
+
+# Most in need of attention first.
+STATUSES = ("missing", "replaced", "unfinished", "review", "not analysed", "unusable", "ok")
+
+
+@dataclass(frozen=True)
+class Listing:
+    entry: ImageEntry
+    case: Case | None
+    file: FileState
+    finding: Finding | None
+    positive: str | None  # Of the model that made the finding.
+
+    @property
+    def status(self) -> str:
+        if self.file is not FileState.PRESENT:
+            return self.file.value
+        if self.finding is None:
+            return "not analysed"
+        return self.finding.status.value if self.finding.complete else "unfinished"
+
+    @property
+    def suspicion(self) -> float:
+        return self.finding.probabilities.get(self.positive or "", -1.0) if self.finding else -2.0
+
+
+def _natural(name: str) -> list[Any]:
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d{1,18})", name.casefold()))]
+
+
+ORDERS: dict[str, Callable[[Listing], Any]] = {
+    "Order added": lambda one: one.entry.id,
+    "Name": lambda one: _natural(one.entry.name),
+    "Case": lambda one: (one.case is None, _natural(one.case.accession if one.case else "")),
+    "Most suspicious": lambda one: -one.suspicion,
+    "Status": lambda one: STATUSES.index(one.status),
+    "Label": lambda one: (one.entry.label is None, (one.entry.label or "").casefold()),
+}
+
+
+@dataclass(frozen=True)
+class Query:
+    """None, or no words, matches everything."""
+
+    words: str = ""
+    case: int | None = None  # 0 for the images that have no case.
+    status: str | None = None
+    label: str | None = None  # "" for the images that have none.
+    finding: str | None = None
+    order: str = "Order added"
+
+    def select(self, listings: Iterable[Listing]) -> list[Listing]:
+        return sorted(filter(self.matches, listings), key=ORDERS[self.order])
+
+    def matches(self, one: Listing) -> bool:
+        found, case = one.finding.label if one.finding else None, one.case
+        if not (
+            self.case in (None, one.entry.case_id or 0)
+            and self.status in (None, one.status)
+            and self.label in (None, one.entry.label or "")
+            and self.finding in (None, found)
+        ):
+            return False
+        if not self.words:
+            return True
+        details = (case.accession, case.patient, case.site, case.side, case.collected) if case else ()
+        text = " ".join(str(part) for part in (one.entry.name, one.entry.label, found, *details) if part)
+        return all(word in text.casefold() for word in self.words.casefold().split())
+
+
+def read_catalogue(project: Project) -> list[Listing]:
+    cases, runs = {case.id: case for case in project.cases.all()}, standing_runs(project)
+    return [
+        _listing(project, entry, cases.get(entry.case_id or 0), runs.get(entry.id))
+        for entry in project.images.all()
+    ]
+
+
+def read_listing(project: Project, image_id: int) -> Listing:
+    entry, runs = project.images.get(image_id), project.runs.for_image(image_id)
+    case = next((case for case in project.cases.all() if case.id == entry.case_id), None)
+    return _listing(project, entry, case, standing_run(runs) if runs else None)
+
+
+def _listing(project: Project, entry: ImageEntry, case: Case | None, run: Run | None) -> Listing:
+    state = project.images.state(entry)
+    if run is None:
+        return Listing(entry, case, state, None, None)
+    return Listing(
+        entry, case, state, finding_of(entry, run, project.runs.tiles(run.id), state), plan_of(run).positive
+    )
+
+
+def add_files(job: Job, project: Project, paths: Sequence[Path], case_id: int | None) -> list[str]:
+    """Emits a `Listing` for each image, and returns a sentence for each file that was refused."""
+    job.begin("Looking for images")
+    refused = []
+    for path in job.each("Adding images", find_images(paths)):
+        try:
+            entry = project.images.add(path)
+            if case_id and entry.case_id is None:  # One that is filed already stays where it is.
+                project.images.move([entry.id], case_id)
+            job.emit(read_listing(project, entry.id))
+        except EvidiaError as error:
+            refused.append(explain(error))
+    return refused
+
+
+def relink(job: Job, project: Project, place: Path) -> list[ImageEntry]:
+    return project.images.relink(job, place)
+
+
+def back_up(job: Job, project: Project, target: Path | None) -> Path:
+    job.begin("Copying and verifying")
+    return project.backup(target)
+
+
+def check(job: Job, project: Project) -> list[str]:
+    job.begin("Reading every file")
+    return project.check()

@@ -1,0 +1,1 @@
+"""Running jobs away from the GUI thread."""

@@ -1,0 +1,117 @@
+"""A model's card and figures, for reading."""
+
+from html import escape
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QTextBrowser, QVBoxLayout, QWidget
+
+from engine.learning.card import SPLIT_WORDS, Figures, ModelCard
+from engine.learning.model_folder import ModelFolder
+from engine.tissue.library import scale_of, settings_of
+from gui.models.plots import Roc, f1_curves, loss_curves
+
+_MOST_IN_MATRIX = 12
+
+
+class CardView(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.about, self.measured = _page(), _page()
+        self._roc, self._curves = Roc(), (loss_curves(), f1_curves())
+        texts, plots, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
+        texts.addWidget(self.about, 6)
+        texts.addWidget(self.measured, 5)
+        for plot in (self._roc, *self._curves):
+            plots.addWidget(plot)
+        layout.addLayout(texts, 3)
+        layout.addLayout(plots, 2)
+
+    def show_model(self, model: ModelFolder) -> None:
+        card = model.card
+        self.about.setHtml(_about(model))
+        self.measured.setHtml(
+            _measured(card, card.figures) if card.figures else f"<h3>{card.accuracy_sentence()}</h3>"
+        )
+        self._roc.setVisible(card.figures is not None)
+        if card.figures:
+            self._roc.show_figures(card.figures, [card.positive] if card.positive else card.classes)
+        for curves in self._curves:
+            curves.show_curves(card.curves)
+
+
+def _page() -> QTextBrowser:
+    page = QTextBrowser(openLinks=False)
+    page.setFrameShape(QFrame.Shape.NoFrame)
+    page.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    page.document().setDocumentMargin(12)
+    return page
+
+
+def _table(rows: dict[str, object]) -> str:
+    cells = (
+        f"<tr><td style='white-space:nowrap'><b>{escape(name)}</b></td><td>{escape(str(value))}</td></tr>"
+        for name, value in rows.items()
+        if value
+    )
+    return f"<table cellspacing=0 cellpadding=3>{''.join(cells)}</table>"
+
+
+def _about(model: ModelFolder) -> str:
+    card, about, settings, scale = model.card, model.card.about, settings_of(model), scale_of(model)
+    field = f"{scale.field:.0f} µm wide{' (assumed)' * scale.assumed}" if scale.field else "of unknown size"
+    features = (
+        f"{settings.backbone}, layer {settings.backbone_layer}"
+        if settings.features == "backbone"
+        else settings.features
+    )
+    rows: dict[str, object] = {
+        "Classes": ", ".join(f"{name} ({count} tiles)" for name, count in card.counts.items()),
+        "Positive": card.positive or "no class is marked positive",
+        "Learned from": ("SYNTHETIC: " if card.synthetic else "") + about.data,
+        "Credit": about.credit,
+        "Terms": about.terms,
+        "Never seen": "; ".join(about.never_seen),
+        "Tile": f"{scale.tile_width} × {scale.tile_height} pixels, a field {field}",
+        "Features": f"{features}; superpixels of {settings.superpixel_size} pixels",
+        "Training": f"CA-GAT, λ1 = {settings.lambda1:g}, λ2 = {settings.lambda2:g}, "
+        f"{settings.epochs} epochs, seed {settings.seed}",
+        "Settings tried": about.settings_tried,
+        "Made": f"{card.created} by Evidia {card.evidia_version}",
+    }
+    return f"<h3>{escape(model.name)}</h3>{_table(rows)}"
+
+
+def _measured(card: ModelCard, figures: Figures) -> str:
+    by_patient = figures.split == "patient"
+    sure = (
+        f"{figures.sure_share:.0%} of tiles, {figures.sure_accuracy:.0%} right"
+        if figures.sure_accuracy is not None
+        else "no tile"
+    )
+    rows: dict[str, object] = {
+        "Patient-balanced accuracy": by_patient and figures.patient_balanced_accuracy.percent(),
+        "Balanced accuracy": figures.balanced_accuracy.percent(),
+        "Accuracy": figures.accuracy.percent(),
+        "AUC": figures.auc and figures.auc.decimal(),
+        "Calibration error": f"{figures.calibration_error:.3f}",
+        f"At least {card.sure_from:.0%} sure": sure,
+    }
+    groups = f" of {figures.groups} patients" * by_patient
+    where = "on synthetic tiles only" if card.synthetic else SPLIT_WORDS[figures.split]
+    intro = f"{figures.n} tiles{groups}, cross-validated. Brackets hold 95% intervals."
+    return f"<h3>Measured {where}</h3><p>{intro}</p>{_table(rows)}{_confusion(card, figures)}"
+
+
+def _confusion(card: ModelCard, figures: Figures) -> str:
+    if len(card.classes) > _MOST_IN_MATRIX:
+        return ""
+    rows = ["<tr><td></td>" + "".join(f"<th>called {escape(name)}</th>" for name in card.classes) + "</tr>"]
+    for name, counts in zip(card.classes, figures.confusion, strict=True):
+        shares = [count / max(1, sum(counts)) for count in counts]
+        cells = (
+            f"<td align=center style='background:rgba(43,143,214,{0.6 * share:.2f})'>"
+            f"{share:.0%} ({count})</td>"
+            for count, share in zip(counts, shares, strict=True)
+        )
+        rows.append(f"<tr><th align=left>{escape(name)}</th>{''.join(cells)}</tr>")
+    return f"<table cellspacing=2 cellpadding=5 style='margin-top:8px'>{''.join(rows)}</table>"

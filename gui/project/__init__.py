@@ -1,0 +1,1 @@
+"""The open project: its images, cases and history."""

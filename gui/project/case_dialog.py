@@ -1,0 +1,68 @@
+"""Entering a specimen's details."""
+
+import re
+from collections.abc import Collection
+from datetime import date
+
+from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QWidget
+
+from engine.project.entries import Case
+from gui.widgets.labels import text_label
+
+
+class CaseDialog(QDialog):
+    def __init__(self, parent: QWidget, case: Case | None, taken: Collection[str]) -> None:
+        """`taken` holds the accession numbers of the other cases."""
+        super().__init__(parent)
+        self.setWindowTitle("Edit case" if case else "New case")
+        self.setMinimumWidth(400)
+        self._id, self._taken = case.id if case else 0, {accession.casefold() for accession in taken}
+        case = case or Case(0, "")
+        self.accession, self.patient, self.site = map(QLineEdit, (case.accession, case.patient, case.site))
+        self.patient.setPlaceholderText("Keeps a patient's cases together in training")
+        self.side = QComboBox(editable=True)
+        self.side.addItems(["", "left", "right", "bilateral"])
+        self.side.setCurrentText(case.side)
+        self.collected = QLineEdit(case.collected.isoformat() if case.collected else "")
+        self.collected.setPlaceholderText("YYYY-MM-DD")
+        self.problem = text_label(role="warning")
+        buttons = QDialogButtonBox(
+            QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel
+        )
+        buttons.accepted.connect(self._save)
+        buttons.rejected.connect(self.reject)
+        form = QFormLayout(self)
+        form.addRow("Accession number", self.accession)
+        form.addRow("Patient", self.patient)
+        form.addRow("Site", self.site)
+        form.addRow("Side", self.side)
+        form.addRow("Date", self.collected)
+        form.addRow(self.problem)
+        form.addRow(buttons)
+
+    def case(self) -> Case:
+        fields = (self.accession.text(), self.patient.text(), self.site.text(), self.side.currentText())
+        accession, patient, site, side = (text.strip() for text in fields)
+        typed = self.collected.text().strip()
+        return Case(self._id, accession, patient, site, side, _date(typed) if typed else None)
+
+    def _save(self) -> None:
+        try:
+            accession = self.case().accession
+        except ValueError:
+            self.problem.setText(
+                "Write the date with the year first, as 2026-03-31: 01/02 could be either month."
+            )
+            return
+        if not accession:
+            self.problem.setText("A case needs an accession number.")
+        elif accession.casefold() in self._taken:
+            self.problem.setText(f"There is already a case {accession}.")
+        else:
+            self.accept()
+
+
+def _date(typed: str) -> date:
+    if match := re.fullmatch(r"(\d{4})\D+(\d\d?)\D+(\d\d?)\D?", typed):
+        return date(*map(int, match.groups()))
+    return date.fromisoformat(typed)

@@ -1,0 +1,110 @@
+"""What can be done to cases, and to the images chosen in the list."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
+
+from engine.project.entries import Case, ImageEntry
+from engine.project.project import Project
+from engine.workflows import catalogue
+from gui.project.case_dialog import CaseDialog
+from gui.project.desk import Desk
+from gui.widgets.actions import literal
+from gui.widgets.messages import confirm
+
+
+class ImageActions:
+    def __init__(
+        self, desk: Desk, parent: QWidget, ask_scale: Callable[[Sequence[ImageEntry]], object]
+    ) -> None:
+        self._desk, self._parent, self._ask_scale = desk, parent, ask_scale
+
+    def fill(self, menu: QMenu, entries: Sequence[ImageEntry]) -> None:
+        desk, ids = self._desk, [entry.id for entry in entries]
+        for old in menu.findChildren(QMenu, options=Qt.FindChildOption.FindDirectChildrenOnly):
+            old.deleteLater()
+        menu.clear()
+        labels = menu.addMenu("Label")
+        for name in desk.classes:
+            labels.addAction(literal(name), partial(self.label, ids, name))
+        labels.addSeparator()
+        labels.addAction("Other…", partial(self._other_label, ids))
+        labels.addAction("No label", partial(self.label, ids, None))
+        cases = menu.addMenu("Move to case")
+        cases.addAction("New case…", partial(self.edit_case, None, ids))
+        cases.addAction("No case", partial(self.move, ids, None))
+        cases.addSeparator()
+        for case in desk.cases:
+            cases.addAction(literal(case.accession), partial(self.move, ids, case.id))
+        menu.addAction("Set pixel size…", partial(self._ask_scale, entries))
+        menu.addSeparator()
+        menu.addAction("Remove from project…", partial(self._remove, ids))
+        for each in menu.actions():
+            each.setEnabled(bool(ids) and desk.writable)
+
+    def label(self, ids: list[int], label: str | None) -> None:
+        self._desk.change(lambda project: project.images.set_label(ids, label))
+
+    def move(self, ids: list[int], case_id: int | None) -> None:
+        self._desk.change(lambda project: project.images.move(ids, case_id))
+
+    def edit_case(self, case: Case | None, ids: Sequence[int] = ()) -> None:
+        """With None, make a new case and file the images `ids` under it."""
+        dialog = CaseDialog(
+            self._parent, case, [other.accession for other in self._desk.cases if other != case]
+        )
+
+        def store(typed: Case, project: Project) -> None:
+            if case:
+                project.cases.update(typed)
+            else:
+                made = project.cases.add(
+                    typed.accession, typed.patient, typed.site, typed.side, typed.collected
+                )
+                project.images.move(ids, made.id)
+
+        dialog.accepted.connect(lambda: self._desk.change(partial(store, dialog.case())))
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.open()
+
+    def remove_case(self, case: Case) -> None:
+        text = f"Remove the case {case.accession}? Its images stay in the project, with no case."
+        if confirm(self._parent, "Remove case", text, "Remove"):
+            self._desk.change(lambda project: project.cases.remove(case.id))
+
+    def relink(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(
+            self._parent, "Choose a folder to search for the images"
+        ):
+            self._desk.run("Relinking", catalogue.relink, Path(folder), on_done=self._relinked)
+
+    def accept_replacement(self, entry: ImageEntry) -> None:
+        text = (
+            f"Use the file that is now called {entry.path.name}? The annotations stay, and may not fit it. "
+            "Earlier results become out of date."
+        )
+        if confirm(self._parent, "Use the new file", text, "Use it"):
+            self._desk.change(lambda project: project.images.accept_replacement(entry.id))
+
+    def _relinked(self, entries: list[ImageEntry]) -> None:
+        if entries:
+            self._desk.message.emit(f"Images relinked: {len(entries)}")
+            self._desk.reload()
+        else:
+            self._desk.fail("Relink", "No file in that folder has the content of a missing image.")
+
+    def _other_label(self, ids: list[int]) -> None:
+        label, given = QInputDialog.getText(self._parent, "Label", "Diagnosis of the whole image")
+        if given and label.strip():
+            self.label(ids, label.strip())
+
+    def _remove(self, ids: list[int]) -> None:
+        what = "this image" if len(ids) == 1 else f"these {len(ids)} images"
+        text = (
+            f"Remove {what} from the project? No file is deleted, and annotations return if you add it again."
+        )
+        if confirm(self._parent, "Remove", text, "Remove"):
+            self._desk.change(lambda project: project.images.remove(ids))

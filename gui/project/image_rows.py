@@ -1,0 +1,113 @@
+"""The rows of the image list, and how one is drawn."""
+
+from typing import Any
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, QRect, QSize, Qt
+from PySide6.QtGui import QColor, QPainter, QPalette
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from engine.learning.verdict import percent
+from engine.project.entries import FileState, Kind
+from engine.status import Status
+from engine.workflows.catalogue import Listing
+from gui.project.thumbnails import Thumbnails
+from gui.theme import finding_colour
+from gui.widgets.labels import plain_tip
+
+Index = QModelIndex | QPersistentModelIndex
+
+_THUMBNAIL = QSize(68, 48)
+
+
+class ImageRows(QAbstractListModel):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.rows: list[Listing] = []
+        self.row_of: dict[int, int] = {}
+
+    def show(self, rows: list[Listing]) -> bool:
+        """Returns whether other images, or the same in another order, are now listed."""
+        places = {listing.entry.id: row for row, listing in enumerate(rows)}
+        if places == self.row_of:
+            self.rows = rows
+            return False
+        self.beginResetModel()
+        self.rows, self.row_of = rows, places
+        self.endResetModel()
+        return True
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.rows)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        listing = self.rows[index.row()]
+        if role == Qt.ItemDataRole.AccessibleTextRole:
+            return f"{listing.entry.name}, {verdict_text(listing)}"
+        return plain_tip(str(listing.entry.path)) if role == Qt.ItemDataRole.ToolTipRole else None
+
+
+def verdict_text(listing: Listing) -> str:
+    finding = listing.finding
+    if listing.file is not FileState.PRESENT:
+        return f"file {listing.file}"
+    if listing.entry.kind is not Kind.TISSUE:
+        return listing.entry.kind.value
+    if finding is None or finding.label is None:
+        return listing.status
+    verdict = f"{finding.label} {percent(finding.probabilities[finding.label])}"
+    return verdict if listing.status == Status.OK else f"{verdict} · {listing.status}"
+
+
+class ImageDelegate(QStyledItemDelegate):
+    """A thumbnail, the name, what people said of it, and what the model did."""
+
+    def __init__(self, rows: ImageRows, thumbnails: Thumbnails) -> None:
+        super().__init__(rows)
+        self._rows, self._thumbnails = rows, thumbnails
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(120, max(_THUMBNAIL.height(), 3 * option.fontMetrics.height()) + 10)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        listing, palette, metrics = self._rows.rows[index.row()], option.palette, option.fontMetrics
+        entry, area = listing.entry, option.rect.adjusted(6, 5, -6, -5)
+        painter.save()
+        if option.state & QStyle.StateFlag.State_Selected:
+            tint = QColor(palette.color(QPalette.ColorRole.Highlight))
+            painter.fillRect(QRect(option.rect.topLeft(), QSize(3, option.rect.height())), tint)
+            tint.setAlpha(50)
+            painter.fillRect(option.rect, tint)
+        frame = QRect(area.topLeft(), _THUMBNAIL)
+        shown = listing.file is FileState.PRESENT and entry.kind is not Kind.RECORDS
+        if shown and (image := self._thumbnails.get(entry)) and not image.isNull():
+            target = QRect(
+                frame.topLeft(), image.size().scaled(_THUMBNAIL, Qt.AspectRatioMode.KeepAspectRatio)
+            )
+            target.moveCenter(frame.center())
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(target, image)
+        else:
+            painter.fillRect(frame, palette.midlight())
+
+        case = listing.case.accession if listing.case else "no case"
+        marked = entry.info.synthetic and "synthetic" not in f"{entry.name} {case}".casefold()
+        details = ["synthetic" * marked, case, entry.label and f"label {entry.label}"]
+        muted = palette.color(QPalette.ColorRole.PlaceholderText)
+        lines = (
+            (entry.name, palette.color(QPalette.ColorRole.Text), Qt.TextElideMode.ElideMiddle),
+            (" · ".join(filter(None, details)), muted, Qt.TextElideMode.ElideRight),
+            (verdict_text(listing), _colour(listing, palette) or muted, Qt.TextElideMode.ElideMiddle),
+        )
+        line = QRect(frame.right() + 9, area.top(), area.right() - frame.right() - 8, metrics.height())
+        for text, colour, elide in lines:
+            painter.setPen(colour)
+            painter.drawText(line, Qt.TextFlag.TextSingleLine, metrics.elidedText(text, elide, line.width()))
+            line.translate(0, metrics.height())
+        painter.restore()
+
+
+def _colour(listing: Listing, palette: QPalette) -> QColor | None:
+    if listing.file is not FileState.PRESENT:
+        return palette.color(QPalette.ColorRole.LinkVisited)
+    label = listing.finding and listing.finding.label
+    return finding_colour(label, listing.positive) if label else None

@@ -1,0 +1,193 @@
+"""Opening files and projects, and the commands on a project as a whole."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
+
+from engine.folders import data_folder
+from engine.imaging.reader import IMAGE_SUFFIXES
+from engine.project.layout import DATABASE
+from engine.project.project import Project, ProjectInUse, ProjectReadOnly, is_project
+from engine.workflows import catalogue
+from gui.background import Background
+from gui.preferences import Preferences
+from gui.project.desk import Desk
+from gui.widgets.actions import action, literal
+from gui.widgets.messages import tell
+
+UNFILED = "Unfiled work"
+
+
+class Opener(QObject):
+    def __init__(
+        self, desk: Desk, preferences: Preferences, window: QWidget, case: Callable[[], int | None]
+    ) -> None:
+        """`case` gives the case that new images are filed under."""
+        super().__init__(window)
+        self._desk, self._preferences, self._window, self._case = desk, preferences, window, case
+        self._background = Background(self)
+        self.recent = QMenu("Recent projects", window)
+        self.recent.aboutToShow.connect(self._fill_recent)
+        self.open_images = action(self, "Open images…", self._ask_images, "Ctrl+O", "mdi6.image-plus-outline")
+        self.open_folder = action(
+            self, "Open folder…", self._ask_folder, "Ctrl+Shift+O", "mdi6.folder-open-outline"
+        )
+        self.project_actions = [
+            action(self, "New project…", self._ask_new, "Ctrl+N"),
+            action(self, "Open project…", self._ask_project, "Ctrl+Alt+O"),
+            self.recent.menuAction(),
+            None,
+            action(self, "Save as project…", self._ask_copy, "Ctrl+Shift+S"),
+            action(self, "Back up now", self._back_up),
+            action(self, "Check project", self._check),
+            action(self, "Your name in the history…", self._ask_name),
+        ]
+
+    def start(self, paths: Sequence[Path]) -> None:
+        """Open what the command line names, or else what was open last."""
+        last = [folder for folder in self._preferences.recent_projects()[:1] if is_project(folder)]
+        self.open(paths or last)
+
+    def open(self, paths: Sequence[Path]) -> None:
+        """Files go into the open project or, where there is none, into the one for unfiled work."""
+        folders = [path.parent if path.name == DATABASE else path for path in paths]
+        project = next(filter(is_project, folders), None)
+        files = [path for path in folders if not is_project(path)]
+        if project:
+            self.open_project(project, files)
+        elif self._desk.project is None:
+            self._switch(_unfiled, files)
+        elif files:
+            self._add(files)
+
+    def open_project(
+        self, folder: Path, files: Sequence[Path] = (), then: Callable[[], object] = lambda: None
+    ) -> None:
+        now = self._desk.project
+        if now and now.folder == folder.resolve() and not now.read_only:
+            self._desk.reload()
+            then()
+        else:
+            self._switch(partial(_existing, folder), files, then)
+
+    def close(self) -> None:
+        self._background.close()
+
+    def _switch(
+        self,
+        opening: Callable[[], tuple[Project, str]],
+        files: Sequence[Path] = (),
+        then: Callable[[], object] = lambda: None,
+    ) -> None:
+        def opened(result: tuple[Project, str]) -> None:
+            project, remark = result
+            project.author = self._preferences.get("author", "") or project.author
+            self._desk.open(project, resume=not files)
+            self._preferences.remember_project(project.folder)
+            if remark:
+                tell(self._window, "Open for viewing only", remark)
+            if files:
+                self._add(files)
+            then()
+
+        def failed(sentence: str) -> None:
+            tell(self._window, "Project", sentence)
+            if self._desk.project is None and opening is not _unfiled:
+                self._switch(_unfiled, files)
+
+        self._background.run(opening, opened, failed)
+
+    def _add(self, files: Sequence[Path]) -> None:
+        if self._desk.writable:
+            self._desk.add(files, self._case())
+        else:
+            tell(
+                self._window, "Open", "This project is open for viewing only, so no image can be added to it."
+            )
+
+    def _ask_images(self) -> None:
+        patterns = " ".join(
+            f"*{case(suffix)}" for suffix in sorted(IMAGE_SUFFIXES) for case in (str.lower, str.upper)
+        )
+        start = self._preferences.get("folder", "")
+        kinds = f"Images and slides ({patterns});;All files (*)"
+        if files := QFileDialog.getOpenFileNames(self._window, "Open images", start, kinds)[0]:
+            self._preferences.put("folder", str(Path(files[0]).parent))
+            self.open([Path(file) for file in files])
+
+    def _ask_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(
+            self._window, "Open folder", self._preferences.get("folder", "")
+        ):
+            self._preferences.put("folder", folder)
+            self.open([Path(folder)])
+
+    def _ask_project(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self._window, "Choose the project's folder"):
+            self.open_project(Path(folder))
+
+    def _ask_new(self) -> None:
+        if folder := self._ask_name_of_folder("New project"):
+            self._switch(lambda: (Project.create(folder), ""))
+
+    def _ask_copy(self) -> None:
+        if self._desk.project and (folder := self._ask_name_of_folder("Save as project")):
+            self._desk.run("Saving", catalogue.back_up, folder, on_done=self.open_project)
+
+    def _ask_name_of_folder(self, title: str) -> Path | None:
+        chosen = QFileDialog.getSaveFileName(self._window, title, str(Path.home() / "Evidia project"))[0]
+        return Path(chosen) if chosen else None
+
+    def _back_up(self) -> None:
+        def done(folder: Path) -> None:
+            tell(self._window, "Backed up", f"A verified copy is in {folder}. The image files are not in it.")
+
+        if self._desk.project:
+            self._desk.run("Backing up", catalogue.back_up, None, on_done=done)
+
+    def _check(self) -> None:
+        def done(problems: list[str]) -> None:
+            text = f"Problems found: {len(problems)}. {problems[0]}" if problems else "No problem was found."
+            tell(self._window, "Check project", text, problems[1:] and problems)
+            self._desk.reload()
+
+        if self._desk.project:
+            self._desk.run("Checking", catalogue.check, on_done=done)
+
+    def _ask_name(self) -> None:
+        if project := self._desk.project:
+            name, given = QInputDialog.getText(
+                self._window, "Your name", "Record edits under", text=project.author
+            )
+            if given and name.strip():
+                project.author = name.strip()
+                self._preferences.put("author", project.author)
+
+    def _fill_recent(self) -> None:
+        self.recent.clear()
+        for folder in self._preferences.recent_projects():
+            self.recent.addAction(
+                literal(f"{folder.name}  —  {folder.parent}"), partial(self.open_project, folder)
+            )
+
+
+def _existing(folder: Path) -> tuple[Project, str]:
+    try:
+        return Project.open(folder), ""
+    except (ProjectInUse, ProjectReadOnly) as cause:
+        return Project.open(folder, read_only=True), f"{cause}\n\nIt is open here for viewing only."
+
+
+def _unfiled() -> tuple[Project, str]:
+    """A second window gets a project of its own, which stays among the recent ones."""
+    for number in itertools.count(1):
+        folder = data_folder() / (UNFILED if number == 1 else f"{UNFILED} {number}")
+        try:
+            return Project.open(folder) if is_project(folder) else Project.create(folder), ""
+        except ProjectInUse:
+            continue
+    raise AssertionError

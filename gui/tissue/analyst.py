@@ -1,0 +1,182 @@
+"""Starting analyses from the window, and passing on what they find."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QObject, Signal
+from shapely.geometry.base import BaseGeometry
+
+from engine.imaging.source import Pixels
+from engine.jobs import time_left
+from engine.project.entries import ImageEntry, Kind
+from engine.project.project import Project
+from engine.tissue.library import choose_model
+from engine.workflows import analysis, runs
+from engine.workflows.analysis import Request, TileDone
+from engine.workflows.findings import Plan
+from gui.jobs.engine import Lane, Task
+from gui.project.desk import Desk
+from gui.tissue.shown import Shown
+
+_QUICK_UP_TO_MM2 = 2.0  # About ten tiles.
+
+
+def is_quick(entry: ImageEntry) -> bool:
+    """Whether it is analysed as soon as it is opened."""
+    return (
+        not entry.info.is_slide and entry.info.bounds.area * (entry.mpp or 0) ** 2 <= _QUICK_UP_TO_MM2 * 1e6
+    )
+
+
+class Analyst(QObject):
+    changed = Signal()
+
+    def __init__(self, desk: Desk, shown: Shown, parent: QObject) -> None:
+        super().__init__(parent)
+        self._desk, self._shown = desk, shown
+        self._running: dict[Task, int] = {}
+        self._awaited: Task | None = None
+        self._failures: dict[int, str] = {}
+        self._tried: set[tuple[object, ...]] = set()
+        shown.loaded.connect(self._analyse_if_new)
+        desk.current_changed.connect(self._moved_on)
+        desk.opened.connect(self._failures.clear)
+
+    def is_analysing(self, entry: ImageEntry) -> bool:
+        return any(image == entry.id and not task.cancelled for task, image in self._running.items())
+
+    def failure(self, entry: ImageEntry) -> str | None:
+        return self._failures.get(entry.id)
+
+    def warm_up(self, synthetic: bool = False) -> None:
+        # Whatever goes wrong here will again at the first image, and be shown beside it.
+        task = Task(
+            "Starting the engine", Lane.INTERACTIVE, analysis.warm_up, lambda: (synthetic,), lambda _: None
+        )
+        self._desk.engine.submit(task)
+
+    def superpixels(self, pixels: Pixels, answer: Callable[[NDArray[np.int32]], None]) -> None:
+        failed = partial(self._desk.fail, "Wand")
+        self._desk.submit(
+            Task("Wand", Lane.INTERACTIVE, analysis.wand_superpixels, lambda: (pixels,), failed, answer)
+        )
+
+    def analyse(self, entry: ImageEntry, region: BaseGeometry | None = None) -> None:
+        lane = Lane.INTERACTIVE if is_quick(entry) else Lane.BATCH
+        task = self._start(f"Analysing {entry.name}", lane, entry, region, lambda _: None)
+        if lane is Lane.INTERACTIVE:
+            self._awaited = task
+
+    def stop(self, entry: ImageEntry) -> None:
+        for task, image in self._running.items():
+            if image == entry.id:
+                task.cancel()
+        self._desk.engine.changed.emit()
+        self.changed.emit()
+
+    def analyse_all(self, entries: Sequence[ImageEntry], lane: Lane = Lane.BATCH) -> None:
+        """One after another. A failure is noted and the rest go on; a cancel stops them all."""
+        entries, began = [entry for entry in entries if entry.kind is Kind.TISSUE], time.monotonic()
+        project, failures = self._desk.project, []
+
+        def proceed(done: int, last: Task | None) -> None:
+            if (last and last.cancelled) or self._desk.project is not project:
+                return
+            if done and (failure := self.failure(entries[done - 1])):
+                failures.append(failure)
+            if done < len(entries):
+                left = time_left(
+                    (time.monotonic() - began) / done * (len(entries) - done) if done > 2 else None
+                )
+                title = " · ".join(filter(None, (f"Analysing image {done + 1} of {len(entries)}", left)))
+                self._start(title, lane, entries[done], None, partial(proceed, done + 1))
+            elif failures:
+                text = f"{len(failures)} of {len(entries)} images were not analysed. The first: {failures[0]}"
+                self._desk.fail("Analyse all", text, failures)
+            else:
+                self._desk.message.emit(f"Images analysed: {len(entries)}")
+
+        proceed(0, None)
+
+    def _start(
+        self,
+        title: str,
+        lane: Lane,
+        entry: ImageEntry,
+        region: BaseGeometry | None,
+        then: Callable[[Task], None],
+    ) -> Task:
+        assert self._desk.project is not None
+        recording = _Recording(self._desk.project, entry.id, region)
+
+        def passed_on(part: Plan | TileDone) -> None:
+            if self._shown.entry is None or self._shown.entry.id != entry.id:
+                return
+            if isinstance(part, Plan):
+                self._shown.reload(recording.run_id)
+            else:
+                self._shown.add_row(recording.run_id, part.row)
+
+        def ended() -> None:
+            del self._running[task]
+            self._desk.refresh(entry.id)
+            then(task)
+            self.changed.emit()
+
+        failed = partial(self._failures.__setitem__, entry.id)
+        task = Task(
+            title,
+            lane,
+            analysis.analyse,
+            recording.begin,
+            failed,
+            on_partial=passed_on,
+            on_end=ended,
+            record=recording.store,
+        )
+        self._failures.pop(entry.id, None)
+        self._running[self._desk.submit(task)] = entry.id
+        self.changed.emit()
+        return task
+
+    def _moved_on(self) -> None:
+        """A request for an image that the user has left gives way to the next."""
+        self._tried.clear()
+        if self._awaited:
+            self._awaited.cancel()
+
+    def _analyse_if_new(self) -> None:
+        entry, context = self._shown.entry, self._shown.context
+        if not (entry and context and self._shown.readable and self._desk.writable and is_quick(entry)):
+            return
+        fresh = self._shown.is_current() and self._shown.finding and self._shown.finding.complete
+        attempt = (context.choice.model.id, context.field)
+        if not (fresh or attempt in self._tried or self.is_analysing(entry)):
+            self.analyse(entry)
+        self._tried.add(attempt)
+
+
+class _Recording:
+    """The engine thread's half of one analysis: it reads the settings when its turn comes, and stores."""
+
+    def __init__(self, project: Project, image_id: int, region: BaseGeometry | None) -> None:
+        self._project, self._image_id, self._region = project, image_id, region
+
+    @property
+    def run_id(self) -> int:
+        assert self._recorder.run is not None
+        return self._recorder.run.id
+
+    def begin(self) -> tuple[Request]:
+        project, entry = self._project, self._project.images.get(self._image_id)
+        choice = choose_model(runs.active_model(project), synthetic=entry.info.synthetic)
+        self._recorder = runs.Recorder(
+            project, entry, choice, runs.field_of_view(project, choice.model), self._region
+        )
+        return (self._recorder.request,)
+
+    def store(self, part: Plan | TileDone) -> None:
+        self._recorder(part)

@@ -1,0 +1,139 @@
+"""The superpixel evidence of the tiles in view, read and drawn off the GUI thread."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+from PySide6.QtCore import QLineF, QObject, QRectF, Signal
+from PySide6.QtGui import QImage, QPainterPath
+
+from engine.box import Box
+from engine.project.entries import TileRow
+from engine.project.project import Project
+from engine.reports.colours import ATTENTION, EVIDENCE, TRIVIAL, evidence_strength, paint_superpixels
+from engine.tissue.explanation import Explanation
+from gui.annotate.paths import to_polygon
+from gui.project.desk import Desk
+from gui.tissue.shown import Shown
+from gui.viewer.camera import Camera
+from gui.widgets.pixels import to_image
+
+EDGE_LEVELS = 8
+
+_MOST_IN_VIEW = 16  # With more tiles than this in view, superpixels are too small to read.
+_KEPT = 24
+
+
+@dataclass(frozen=True)
+class TileEvidence:
+    """Lines are in image coordinates."""
+
+    box: Box
+    why: Explanation
+    maps: dict[str, QImage]
+    borders: QPainterPath
+    edges: list[list[QLineF]]  # By level of attention, the lowest first.
+
+    def node_at(self, x: float, y: float) -> int:
+        height, width = self.why.labels.shape
+        row, column = (y - self.box.y) / self.box.height * height, (x - self.box.x) / self.box.width * width
+        return int(self.why.labels[int(row), int(column)])
+
+
+class Evidence(QObject):
+    changed = Signal()
+
+    def __init__(self, desk: Desk, shown: Shown, parent: QObject) -> None:
+        super().__init__(parent)
+        self._desk, self.shown = desk, shown
+        self._basis: tuple[object, ...] = ()
+        self._tiles: OrderedDict[int, TileEvidence | None] = OrderedDict()
+        self.rows: list[TileRow] = []
+        self._corners = np.empty((0, 4))
+        shown.changed.connect(self._follow)
+
+    @property
+    def subject(self) -> str | None:
+        """The class that the colours are about: the positive one, or else the verdict."""
+        analysis, finding = self.shown.analysis, self.shown.finding
+        return analysis.plan.positive or finding.label if analysis and finding else None
+
+    def rows_in(self, area: QRectF) -> list[TileRow]:
+        after = self._corners[:, 2:] > (area.left(), area.top())
+        before = self._corners[:, :2] <= (area.right(), area.bottom())
+        return [self.rows[i] for i in np.flatnonzero((after & before).all(axis=1))]
+
+    def is_close(self, camera: Camera) -> bool:
+        return len(self.rows_in(camera.visible())) <= _MOST_IN_VIEW
+
+    def in_view(self, camera: Camera) -> list[TileEvidence]:
+        """What has been read so far; the rest is asked for."""
+        rows = self.rows_in(camera.visible())
+        return [tile for row in rows if (tile := self._get(row))] if len(rows) <= _MOST_IN_VIEW else []
+
+    def known(self, row: TileRow) -> TileEvidence | None:
+        return self._tiles.get(row.index)
+
+    def _get(self, row: TileRow) -> TileEvidence | None:
+        analysis, subject = self.shown.analysis, self.subject
+        if row.index not in self._tiles and analysis and subject:
+            self._tiles[row.index] = None
+            if len(self._tiles) > _KEPT:
+                self._tiles.popitem(last=False)
+            reading = partial(_read, analysis.run.id, row, analysis.plan.classes.index(subject))
+            self._desk.read(reading, partial(self._keep, self._basis, row.index))
+        if row.index in self._tiles:
+            self._tiles.move_to_end(row.index)
+        return self._tiles.get(row.index)
+
+    def _keep(self, basis: tuple[object, ...], index: int, tile: TileEvidence | None) -> None:
+        if basis == self._basis and index in self._tiles:
+            self._tiles[index] = tile
+            self.changed.emit()
+
+    def _follow(self) -> None:
+        analysis = self.shown.analysis
+        basis = (analysis.run.id, analysis.run.key, self.subject) if analysis else ()
+        if basis != self._basis:
+            self._basis = basis
+            self._tiles.clear()
+        self.rows = [row for row in analysis.rows.values() if row.probabilities] if analysis else []
+        boxes = (row.box for row in self.rows)
+        self._corners = np.array([(b.x, b.y, b.right, b.bottom) for b in boxes]).reshape(-1, 4)
+        self.changed.emit()
+
+
+def _read(run_id: int, row: TileRow, class_index: int, project: Project) -> TileEvidence | None:
+    stored = project.runs.explanation(run_id, row.index)
+    if stored is None:
+        return None
+    why, box = Explanation.from_bytes(stored), row.box
+    colours = {
+        "causal": ATTENTION(why.attention),
+        "trivial": TRIVIAL(1 - why.attention),
+        "evidence": EVIDENCE(evidence_strength(why, class_index)),
+    }
+    maps = {name: to_image(paint_superpixels(why, table)) for name, table in colours.items()}
+    ends = (why.centres * (box.width, box.height) + (box.x, box.y))[why.edges].reshape(-1, 4)
+    levels = np.minimum(why.edge_attention * EDGE_LEVELS, EDGE_LEVELS - 1).astype(int)
+    edges = [[QLineF(*line) for line in ends[levels == level].tolist()] for level in range(EDGE_LEVELS)]
+    return TileEvidence(box, why, maps, _borders(why, box), edges)
+
+
+def _borders(why: Explanation, box: Box) -> QPainterPath:
+    # On a grid of pixel corners, the contours of two neighbours fall on the same line.
+    padded, path = np.pad(why.labels, 1, constant_values=-1), QPainterPath()
+    scale = (box.width / why.labels.shape[1], box.height / why.labels.shape[0])
+    for node in range(len(why.attention)):
+        mask = (padded == node).view(np.uint8)
+        x, y, width, height = cv2.boundingRect(mask)
+        piece = mask[y - 1 : y + height + 1, x - 1 : x + width + 1]
+        corners = piece[1:, 1:] | piece[1:, :-1] | piece[:-1, 1:] | piece[:-1, :-1]
+        for contour in cv2.findContours(
+            corners, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(x - 1, y - 1)
+        )[0]:
+            path.addPolygon(to_polygon(contour[:, 0] * scale + (box.x, box.y)))
+            path.closeSubpath()
+    return path

@@ -1,0 +1,151 @@
+"""The verdict, how sure it is, and what is known of the model that gave it."""
+
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
+
+from engine.imaging.tiling import Fit
+from engine.learning.verdict import percent
+from engine.project.entries import FileState, Kind
+from engine.status import Status
+from engine.workflows.findings import Finding
+from gui.project.desk import Desk
+from gui.theme import finding_colour
+from gui.tissue.analyst import Analyst
+from gui.tissue.shown import Shown
+from gui.viewer.units import area_text
+from gui.widgets.bars import Bar, Bars
+from gui.widgets.labels import Role, text_label
+
+_MOST_BARS = 8
+
+
+def _stack(widget: QWidget, *parts: QWidget) -> None:
+    layout = QVBoxLayout(widget)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for part in parts:
+        layout.addWidget(part)
+
+
+def _say(label: QLabel, text: str | None) -> None:
+    label.setText(text or "")
+    label.setVisible(bool(text))
+
+
+class FindingsPanel(QWidget):
+    def __init__(self, desk: Desk, shown: Shown, analyst: Analyst) -> None:
+        super().__init__()
+        self._desk, self._shown, self._analyst = desk, shown, analyst
+        self.verdict, self.warning, self.notes = (
+            text_label(role="title"),
+            text_label(role="warning"),
+            text_label(role="muted"),
+        )
+        self.probabilities, self.areas, self._areas_title = Bars(), Bars(), text_label(role="heading")
+        _stack(
+            self, self.verdict, self.probabilities, self.warning, self.notes, self._areas_title, self.areas
+        )
+        shown.changed.connect(self.refresh)
+        analyst.changed.connect(self.refresh)
+        self.refresh()
+
+    def refresh(self) -> None:
+        finding, analysis = self._shown.finding, self._shown.analysis
+        positive, label = analysis.plan.positive if analysis else None, finding.label if finding else None
+        title, warning, notes = self._words(finding)
+        self.verdict.setText(title)
+        colours = QPalette()
+        colours.setColor(QPalette.ColorRole.WindowText, finding_colour(label, positive))
+        self.verdict.setPalette(colours)
+        _say(self.warning, warning)
+        _say(self.notes, notes)
+        likeliest = sorted(finding.probabilities.items(), key=lambda pair: -pair[1]) if finding else []
+        self.probabilities.show_bars(
+            [Bar(name, p, percent(p), finding_colour(name, positive)) for name, p in likeliest[:_MOST_BARS]]
+        )
+        self._show_areas(finding if finding and finding.fit is Fit.TILED else None, positive)
+
+    def _words(self, finding: Finding | None) -> tuple[str, str | None, str | None]:
+        """The title, what warns, and what only informs."""
+        listing = self._desk.current
+        if listing is None:
+            return "No image", None, "Open an H&E image or a slide to get a second opinion."
+        entry = listing.entry
+        if entry.kind is not Kind.TISSUE:
+            return (
+                "Not tissue",
+                None,
+                f"This file was added as {entry.kind}, which this version does not analyse.",
+            )
+        trouble = self._analyst.failure(entry)
+        if listing.file is not FileState.PRESENT:
+            trouble = f"The file is {listing.file}: {entry.path}"
+        busy = self._analyst.is_analysing(entry)
+        if finding is None or (busy and finding.tiles == 1 and not finding.complete):
+            if busy:
+                return "Analysing…", None, "The first image waits a few seconds for the engine to start."
+            hint = (
+                "Analyse all of it, or draw around a part and analyse that." if self._desk.writable else None
+            )
+            return (
+                "Not analysed" if self._shown.context or trouble else " ",
+                trouble,
+                None if trouble else hint,
+            )
+        if finding.label is None:
+            title = (
+                "Unusable" if finding.status is Status.UNUSABLE else "Analysing…" if busy else "Unfinished"
+            )
+            return title, " ".join(filter(None, (trouble, *finding.notes))), None
+        title, notes = finding.label[0].upper() + finding.label[1:], " ".join(finding.notes)
+        if finding.status is Status.REVIEW:
+            return f"{title}? For review", " ".join(filter(None, (trouble, notes))), None
+        return title, trouble, notes
+
+    def _show_areas(self, finding: Finding | None, positive: str | None) -> None:
+        _say(self._areas_title, "Tissue, by each tile's best guess" if finding else None)
+        bars = []
+        if finding and (total := sum(finding.areas.values()) + finding.unanalysed_area):
+            rows = [(name, area, finding_colour(name, positive)) for name, area in finding.areas.items()]
+            rows = sorted(rows, key=lambda row: -row[1])[:_MOST_BARS]
+            rows.append(("of these, for review", finding.unsure_area, self.palette().linkVisited().color()))
+            rows.append(("not analysed", finding.unanalysed_area, self.palette().placeholderText().color()))
+            bars = [
+                Bar(name, area / total, area_text(area, finding.mpp), colour) for name, area, colour in rows
+            ]
+        self.areas.show_bars(bars)
+
+
+class ModelPanel(QWidget):
+    """The model behind the finding or, before there is one, the model that would be used."""
+
+    def __init__(self, shown: Shown) -> None:
+        super().__init__()
+        self._shown = shown
+        roles: tuple[Role | None, ...] = ("heading", None, "muted", "warning")
+        self.name, self.accuracy, self.never_seen, self.other = (text_label(role=role) for role in roles)
+        _stack(self, self.name, self.accuracy, self.never_seen, self.other)
+        shown.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        context, analysis = self._shown.context, self._shown.analysis
+        self.setVisible(context is not None)
+        if context is None:
+            return
+        active = context.choice.model
+        model = analysis.model if analysis else active
+        self.name.setText(f"Model: {analysis.plan.model if analysis else active.name}")
+        self.accuracy.setText(
+            model.card.accuracy_sentence() if model else "The project's copy of it is missing."
+        )
+        unseen = "; ".join(model.card.about.never_seen) if model else ""
+        known = (
+            f"It knows only {', '.join(model.card.classes)}, from {model.card.about.data}." if model else None
+        )
+        _say(self.never_seen, f"It has never seen: {unseen}." if unseen else known)
+        changed = analysis and analysis.run.model_id != active.id
+        _say(
+            self.other,
+            f"The active model is now {active.name}. Analyse again to use it." if changed else None,
+        )

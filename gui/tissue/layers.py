@@ -1,0 +1,184 @@
+"""What the model's results look like over the image: one overlay a layer."""
+
+from collections import defaultdict
+
+import shapely
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QPainter, QPen
+
+from engine.box import Box
+from engine.learning.verdict import best_guess, percent
+from engine.reports.colours import ATTENTION, EVIDENCE, PROBABILITY, TRIVIAL, Ramp
+from engine.status import Status
+from gui.annotate.paths import image_path
+from gui.tissue.evidence import EDGE_LEVELS, Evidence
+from gui.viewer.camera import Camera
+from gui.viewer.overlay import Overlay
+
+_HEAT_LEVELS = 32
+
+
+class Layer(Overlay):
+    """Its captions may name the class that the colours are about, as {}."""
+
+    title = key = ""
+    ramp: Ramp | None = None
+    captions = ("", "")
+    opacity = 0.6
+    on = False
+
+    def __init__(self, evidence: Evidence) -> None:
+        super().__init__()
+        self.evidence = evidence
+        evidence.changed.connect(self.changed)
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        if self.on:
+            painter.setOpacity(self.opacity)
+            painter.setTransform(camera.transform(), True)
+            self.draw(painter, camera)
+
+    def draw(self, painter: QPainter, camera: Camera) -> None:
+        """`painter` is in image coordinates."""
+        raise NotImplementedError
+
+    def is_drawn(self, camera: Camera) -> bool:
+        return self.visible and self.on and bool(self.evidence.in_view(camera))
+
+
+class SuperpixelMap(Layer):
+    name = ""
+
+    def draw(self, painter: QPainter, camera: Camera) -> None:
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        for tile in self.evidence.in_view(camera):
+            painter.drawImage(_rect(tile.box), tile.maps[self.name])
+
+
+class CausalAttention(SuperpixelMap):
+    title, key, name, ramp, on = "Causal attention", "C", "causal", ATTENTION, True
+    captions = ("0  passed over", "looked at  1")
+    opacity = 0.5
+
+
+class TrivialAttention(SuperpixelMap):
+    title, key, name, ramp = "Trivial attention", "T", "trivial", TRIVIAL
+    captions = ("0", "set aside  1")
+
+
+class SignedEvidence(SuperpixelMap):
+    title, key, name, ramp = "Evidence", "V", "evidence", EVIDENCE
+    captions = ("against", "for {}")
+
+
+class Borders(Layer):
+    title, key = "Superpixel borders", "S"
+    captions = ("Each patch is one node of the graph.", "")
+
+    def draw(self, painter: QPainter, camera: Camera) -> None:
+        for tile in self.evidence.in_view(camera):
+            painter.strokePath(tile.borders, QPen(QColor("#06343a"), 0))
+
+
+class GraphEdges(Layer):
+    title, key, ramp = "Graph", "G", ATTENTION
+    captions = ("0  edge attention", "1")
+    opacity = 0.9
+
+    def draw(self, painter: QPainter, camera: Camera) -> None:
+        tiles = self.evidence.in_view(camera)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, len(tiles) <= 2)
+        for level in range(EDGE_LEVELS):
+            attention = (level + 0.5) / EDGE_LEVELS
+            # Qt draws hairlines many times faster, and many tiles in view leave no room for wider ones.
+            width = 0.8 + 2.6 * attention if len(tiles) <= 2 else 0
+            pen = QPen(QColor(*ATTENTION(attention)[:3].tolist()), width, c=Qt.PenCapStyle.FlatCap)
+            pen.setCosmetic(True)
+            painter.setPen(pen)
+            for tile in tiles:
+                painter.drawLines(tile.edges[level])
+
+
+class HeatMap(Layer):
+    """Each tile's probability. Close up it gives way to the superpixel maps, and keeps only its frame."""
+
+    title, key, ramp, on = "Heat map", "H", PROBABILITY, True
+    captions = ("0  hatched: for review", "{}  1")
+    opacity = 0.55
+
+    def __init__(self, evidence: Evidence, maps: list[Layer]) -> None:
+        super().__init__(evidence)
+        self._maps = maps
+        self._levels: dict[int | None, list[QRectF]] | None = None
+        evidence.shown.changed.connect(self._forget)
+
+    def is_drawn(self, camera: Camera) -> bool:
+        analysis = self.evidence.shown.analysis
+        return self.visible and self.on and analysis is not None and analysis.plan.tiles > 1
+
+    def draw(self, painter: QPainter, camera: Camera) -> None:
+        analysis = self.evidence.shown.analysis
+        if analysis is None or not self.is_drawn(camera):
+            return
+        framed = any(layer.is_drawn(camera) for layer in self._maps)
+        if analysis.plan.region and not framed:
+            painter.setClipPath(image_path(shapely.from_wkb(analysis.plan.region)))
+        painter.setPen(Qt.PenStyle.NoPen)
+        for level, rects in self._by_level().items():
+            colour = QColor("black") if level is None else QColor(*PROBABILITY(level / _HEAT_LEVELS).tolist())
+            if not framed:
+                painter.setBrush(QBrush(colour, Qt.BrushStyle.BDiagPattern) if level is None else colour)
+                painter.drawRects(rects)
+            elif level is not None:
+                inset, view = 2 / camera.zoom, camera.visible()
+                painter.setOpacity(1)
+                painter.setPen(QPen(colour, 2 * inset, j=Qt.PenJoinStyle.MiterJoin))
+                painter.drawRects(
+                    [r.adjusted(inset, inset, -inset, -inset) for r in rects if r.intersects(view)]
+                )
+
+    def _by_level(self) -> dict[int | None, list[QRectF]]:
+        """The tiles of each colour, then under None those for review."""
+        if self._levels is None:
+            subject, rows = self.evidence.subject, self.evidence.rows
+            self._levels = defaultdict(list)
+            for row in rows if subject else ():
+                self._levels[round(row.probabilities[str(subject)] * _HEAT_LEVELS)].append(_rect(row.box))
+            self._levels[None] = [_rect(row.box) for row in rows if row.status is Status.REVIEW]
+        return self._levels
+
+    def _forget(self) -> None:
+        self._levels = None
+
+
+class Values(Overlay):
+    """Draws nothing, and tells the values under the pointer."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        super().__init__()
+        self._evidence = evidence
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        pass
+
+    def describe(self, x: float, y: float) -> str | None:
+        analysis, subject, lines = self._evidence.shown.analysis, self._evidence.subject, []
+        if analysis is None:
+            return None
+        for row in self._evidence.rows_in(QRectF(x, y, 0, 0))[:1]:
+            if analysis.plan.tiles > 1:
+                label = str(best_guess(row.probabilities))
+                lines += [f"Tile: {label} {percent(row.probabilities[label])} ({row.status})", row.note]
+            if subject and (tile := self._evidence.known(row)) and (node := tile.node_at(x, y)) >= 0:
+                attention = tile.why.attention[node]
+                evidence = tile.why.evidence(analysis.plan.classes.index(subject))[node]
+                lines += [
+                    f"Superpixel {node + 1}",
+                    f"Attention: causal {attention:.2f}, trivial {1 - attention:.2f}",
+                    f"Evidence {'for' if evidence > 0 else 'against'} {subject}: {evidence:+.3f} log-odds",
+                ]
+        return "\n".join(filter(None, lines)) or None
+
+
+def _rect(box: Box) -> QRectF:
+    return QRectF(box.x, box.y, box.width, box.height)

@@ -1,0 +1,186 @@
+"""The buttons that start, resume and stop an analysis, and its settings."""
+
+from collections.abc import Callable
+from functools import partial
+
+import shapely
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QGridLayout,
+    QHBoxLayout,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
+from shapely.geometry.base import BaseGeometry
+
+from engine.project.annotation import Annotation
+from engine.project.entries import FileState, Run
+from engine.tissue.library import scale_of
+from engine.workflows import runs
+from engine.workflows.analysis import FIELD_RANGE
+from engine.workflows.outline import outline_finding
+from gui.annotate.editor import AnnotationEditor
+from gui.project.desk import Desk
+from gui.project.image_actions import ImageActions
+from gui.tissue.analyst import Analyst
+from gui.tissue.shown import Shown
+from gui.widgets.actions import action
+from gui.widgets.labels import text_label
+
+
+class RunControls(QWidget):
+    def __init__(
+        self, desk: Desk, shown: Shown, analyst: Analyst, editor: AnnotationEditor, images: ImageActions
+    ) -> None:
+        super().__init__()
+        self._desk, self._shown, self._analyst, self._editor = desk, shown, analyst, editor
+        self.whole = action(self, "Analyse image", partial(self._analyse, None), "Ctrl+R", "mdi6.play")
+        self.chosen = action(
+            self, "Analyse selected annotations", self._analyse_chosen, "Ctrl+Alt+R", "mdi6.selection-search"
+        )
+        self.outline = action(
+            self, "Turn the finding into an annotation", self._outline, "Ctrl+K", "mdi6.shape-polygon-plus"
+        )
+
+        self.whole_button = _button("Analyse", self.whole.trigger, self.whole.toolTip())
+        self.chosen_button = _button("Analyse selection", self.chosen.trigger, self.chosen.toolTip())
+        self.outline_button = _button("Make annotation", self.outline.trigger, self.outline.toolTip())
+        self.resume = _button("Resume", self._resume, "Finished tiles are not done again")
+        self.stop = _button(
+            "Stop", lambda: analyst.stop(shown.entry) if shown.entry else None, "Finished tiles are kept"
+        )
+        self.relink = _button("Find the file…", images.relink, "Search a folder for it by its content")
+        self.accept = _button(
+            "Use the new file…", lambda: images.accept_replacement(shown.entry) if shown.entry else None, ""
+        )
+        self._buttons = QGridLayout()
+        self._placed: list[QPushButton] = []
+
+        self.field = QDoubleSpinBox(
+            minimum=FIELD_RANGE[0], maximum=FIELD_RANGE[1], decimals=0, singleStep=20, suffix=" µm"
+        )
+        self.field.setKeyboardTracking(False)
+        self.field.setToolTip("The width of tissue in one tile")
+        self.field.valueChanged.connect(self._set_field)
+        self._field_label, self._field_row = text_label(), QWidget()
+        row = QHBoxLayout(self._field_row)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self._field_label, 1)
+        row.addWidget(self.field)
+        self.runs = QComboBox(minimumContentsLength=10)
+        self.runs.setToolTip("Analyses of this image")
+        self.runs.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.runs.activated.connect(lambda: shown.reload(self.runs.currentData()))
+
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(self._buttons)
+        layout.addWidget(self._field_row)
+        layout.addWidget(self.runs)
+        for signal in (shown.changed, analyst.changed, editor.selection_changed):
+            signal.connect(self._refresh)
+        shown.loaded.connect(self._show_settings)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        listing, shown = self._desk.current, self._shown
+        entry, finding, context, analysis = shown.entry, shown.finding, shown.context, shown.analysis
+        busy = entry is not None and self._analyst.is_analysing(entry)
+        ready = self._desk.writable and shown.readable and context is not None and not busy
+        current = shown.is_current()
+        unfinished = current and finding is not None and not finding.complete
+        self.whole.setEnabled(ready)
+        self.chosen.setEnabled(ready and self._editor.has_selection())
+        self.outline.setEnabled(ready and finding is not None and finding.label is not None)
+        self.whole_button.setText("Analyse slide" if entry and entry.info.is_slide else "Analyse")
+        lost = listing.file if listing and self._desk.writable else FileState.PRESENT
+        wanted = {
+            self.relink: lost is not FileState.PRESENT,
+            self.accept: lost is FileState.REPLACED,
+            self.stop: busy and (finding is None or finding.tiles > 1),
+            self.resume: ready and unfinished,
+            self.whole_button: ready and not (current and analysis and not analysis.plan.region),
+            self.chosen_button: self.chosen.isEnabled(),
+            self.outline_button: self.outline.isEnabled(),
+        }
+        self._place([button for button, shown_now in wanted.items() if shown_now])
+        self._field_row.setVisible(bool(context and entry and (entry.mpp or entry.info.is_slide)))
+        self._field_row.setEnabled(ready)
+        self.runs.setVisible(context is not None and len(context.runs) > 1)
+
+    def _place(self, buttons: list[QPushButton]) -> None:
+        if buttons != self._placed:
+            for button in self._placed:
+                self._buttons.removeWidget(button)
+                button.hide()
+            for place, button in enumerate(buttons):
+                self._buttons.addWidget(button, *divmod(place, 2))
+                button.show()
+            self._placed = buttons
+
+    def _show_settings(self) -> None:
+        context = self._shown.context
+        assert context is not None
+        scale = scale_of(context.choice.model)
+        source = "set by you" if context.field else "assumed" if scale.assumed else "the model's"
+        self._field_label.setText(
+            f"Field of view ({source})" if context.field or scale.field else "Field of view: set it"
+        )
+        self.field.blockSignals(True)
+        self.field.setSpecialValueText("" if context.field or scale.field else "unknown")
+        self.field.setValue(context.field or scale.field or 0)
+        self.field.blockSignals(False)
+        self.runs.clear()
+        for run in context.runs:
+            self.runs.addItem(_describe(run), run.id)
+        self.runs.setCurrentIndex(self.runs.findData(context.analysis.run.id) if context.analysis else -1)
+
+    def _set_field(self, field: float) -> None:
+        if context := self._shown.context:
+            model = context.choice.model
+            own = None if field == round(scale_of(model).field or 0) else field
+            self._desk.read(lambda p: runs.set_field_of_view(p, model, own), lambda _: self._shown.reload())
+
+    def _analyse(self, region: BaseGeometry | None) -> None:
+        entry = self._shown.entry
+        if entry and (entry.mpp or not entry.info.is_slide or self._editor.ask_scale()):
+            self._analyst.analyse(entry, region)
+
+    def _analyse_chosen(self) -> None:
+        def chosen(region: BaseGeometry | None) -> None:
+            if region is None:
+                self._desk.fail(
+                    "Analyse", "Lines and points have no area. Select a rectangle, ellipse or polygon."
+                )
+            elif self._shown.entry is entry:
+                self._analyse(region)
+
+        entry, selected = self._shown.entry, self._editor.selected()
+        self._desk.read(lambda _: runs.region_of(selected), chosen)
+
+    def _resume(self) -> None:
+        if analysis := self._shown.analysis:
+            self._analyse(shapely.from_wkb(analysis.plan.region) if analysis.plan.region else None)
+
+    def _outline(self) -> None:
+        def outlined(made: Annotation) -> None:
+            if self._shown.entry is entry:
+                self._editor.add([made], "Outline the model's finding")
+
+        entry = self._shown.entry
+        if analysis := self._shown.analysis:
+            self._desk.read(partial(outline_finding, run=analysis.run), outlined)
+
+
+def _button(text: str, slot: Callable[[], object], tip: str) -> QPushButton:
+    made = QPushButton(text)
+    made.setToolTip(tip)
+    made.clicked.connect(lambda: slot())
+    return made
+
+
+def _describe(run: Run) -> str:
+    plan = runs.plan_of(run)
+    return f"{'Regions' if plan.region else 'Whole'} · {run.started.astimezone():%d %b %H:%M} · {plan.model}"

@@ -1,0 +1,167 @@
+"""The image in the viewer and the analysis drawn over it. The panels and overlays subscribe to this."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from engine.errors import EvidiaError, explain
+from engine.imaging.reader import open_image
+from engine.imaging.source import ImageSource
+from engine.learning.model_folder import ModelFolder
+from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
+from engine.project.project import Project
+from engine.tissue.library import Choice, choose_model, open_tissue_model
+from engine.workflows import runs
+from engine.workflows.findings import Finding, Plan
+from gui.background import Background
+from gui.project.desk import Desk
+
+_SUMMARISE_MS = 150
+
+
+@dataclass(frozen=True)
+class Analysis:
+    run: Run
+    plan: Plan
+    model: ModelFolder | None  # None if the project's copy is gone.
+    rows: dict[int, TileRow] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the project says of the current image."""
+
+    choice: Choice  # The model that would analyse it now.
+    field: float | None
+    runs: list[Run]
+    analysis: Analysis | None
+
+
+class Shown(QObject):
+    source_opened = Signal(object, str, object)  # An ImageSource or None, why there is none, the saved view.
+    loaded = Signal()  # The context is new.
+    changed = Signal()  # So is the finding, or some of its tiles.
+
+    def __init__(self, desk: Desk, parent: QObject) -> None:
+        super().__init__(parent)
+        self._desk = desk
+        self.entry: ImageEntry | None = None
+        self.context: Context | None = None
+        self.finding: Finding | None = None
+        self.readable = False
+        self._turn = 0  # An answer to an earlier turn never reaches the view.
+        self._late: list[tuple[int, TileRow]] = []
+        self._background = Background(self)
+        self._summarise = QTimer(self, singleShot=True, interval=_SUMMARISE_MS)
+        self._summarise.timeout.connect(self._summarised)
+        desk.current_changed.connect(self._open)
+        desk.model_changed.connect(self.reload)
+
+    @property
+    def analysis(self) -> Analysis | None:
+        return self.context.analysis if self.context else None
+
+    def is_current(self) -> bool:
+        """Whether the analysis in view used the file, scale, model and settings that hold now."""
+        entry, context, analysis = self.entry, self.context, self.analysis
+        return bool(
+            entry
+            and context
+            and analysis
+            and analysis.run.model_id == context.choice.model.id
+            and analysis.plan.field == (context.field if entry.mpp else None)
+            and not runs.why_out_of_date(entry, analysis.run, FileState.PRESENT)
+        )
+
+    def reload(self, run_id: int | None = None) -> None:
+        """Read the results again, and show this run or else the one that speaks for the image."""
+        if self.entry and self.entry.kind is Kind.TISSUE:
+            self._late = []
+            self._desk.read(partial(_context, self.entry, run_id), partial(self._loaded, self._turn))
+
+    def add_row(self, run_id: int, row: TileRow) -> None:
+        """A tile has been finished and stored."""
+        analysis = self.analysis
+        if analysis is None or analysis.run.id != run_id:
+            self._late.append((run_id, row))  # Its run is still being read.
+            return
+        analysis.rows[row.index] = row
+        if len(analysis.rows) == analysis.plan.tiles:
+            self._summarised()
+        elif not self._summarise.isActive():
+            self._summarise.start()
+
+    def close(self) -> None:
+        self._background.close()
+
+    def _open(self) -> None:
+        listing, project = self._desk.current, self._desk.project
+        self._turn += 1
+        self.entry, self.context, self.readable = listing.entry if listing else None, None, False
+        self._summarised()
+        if listing and project:
+            opening = partial(self._source, self._turn, project, listing.entry)
+            self._background.run(opening, partial(self._opened, self._turn), lambda _: None)
+
+    def _source(
+        self, turn: int, project: Project, entry: ImageEntry
+    ) -> tuple[ImageSource | None, str, object]:
+        if turn != self._turn:
+            return None, "", None
+        try:
+            view, state = project.state.get(f"view {entry.id}"), project.images.state(entry)
+            if entry.kind is Kind.RECORDS:
+                return None, "This is a table. This version of Evidia keeps it, but does not show it.", None
+            if state is not FileState.PRESENT:
+                return None, f"The image file is {state}. Its annotations are kept.", view
+            return open_image(entry.path), "", view
+        except Exception as error:
+            return None, explain(error), None
+
+    def _opened(self, turn: int, result: tuple[ImageSource | None, str, object]) -> None:
+        source = result[0]
+        if turn != self._turn:
+            if source:
+                source.close()
+            return
+        self.readable = source is not None
+        self.source_opened.emit(*result)
+        if self.entry:
+            self._desk.refresh(self.entry.id)  # The file may have gone since the project was listed.
+        self.reload()
+
+    def _loaded(self, turn: int, context: Context) -> None:
+        if turn == self._turn:
+            self.context = context
+            if analysis := context.analysis:
+                analysis.rows.update({row.index: row for run, row in self._late if run == analysis.run.id})
+            self._summarised()
+            self.loaded.emit()
+
+    def _summarised(self) -> None:
+        analysis, listing = self.analysis, self._desk.current
+        self.finding = None
+        if analysis and listing:
+            self.finding = runs.finding_of(
+                listing.entry, analysis.run, list(analysis.rows.values()), listing.file
+            )
+        self.changed.emit()
+
+
+def _context(entry: ImageEntry, run_id: int | None, project: Project) -> Context:
+    choice = choose_model(runs.active_model(project), synthetic=entry.info.synthetic)
+    stored, analysis = project.runs.for_image(entry.id), None
+    if stored:
+        run = next((run for run in stored if run.id == run_id), None) or runs.standing_run(stored)
+        rows = {row.index: row for row in project.runs.tiles(run.id)}
+        analysis = Analysis(run, runs.plan_of(run), _model_of(project, run, choice), rows)
+    return Context(choice, runs.field_of_view(project, choice.model), stored, analysis)
+
+
+def _model_of(project: Project, run: Run, choice: Choice) -> ModelFolder | None:
+    try:
+        same = run.model_id == choice.model.id
+        return choice.model if same else open_tissue_model(project.models.folder(run.model_id))
+    except EvidiaError:
+        return None

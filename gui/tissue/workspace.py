@@ -1,0 +1,193 @@
+"""The Tissue workspace: lists on the left, the image in the middle, findings on the right."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import (
+    QFileDialog,
+    QFrame,
+    QMenu,
+    QScrollArea,
+    QSplitter,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from engine.errors import EvidiaError
+from engine.files import replacing
+from engine.imaging.source import ImageSource
+from engine.project.entries import Kind
+from gui.annotate.editor import AnnotationEditor
+from gui.preferences import Preferences
+from gui.project.browser import Browser
+from gui.project.desk import Desk
+from gui.project.history_panel import HistoryPanel
+from gui.project.image_actions import ImageActions
+from gui.tissue.analyst import Analyst
+from gui.tissue.evidence import Evidence
+from gui.tissue.findings_panel import FindingsPanel, ModelPanel
+from gui.tissue.gallery import Gallery
+from gui.tissue.layer_panel import LayerPanel
+from gui.tissue.run_controls import RunControls
+from gui.tissue.shown import Shown
+from gui.tissue.snapshot import snapshot
+from gui.viewer.viewer import Viewer
+from gui.widgets.actions import action
+from gui.widgets.labels import text_label
+
+EMPTY = (
+    "Drop H&E images, slides or a folder here, or press Ctrl+O.\n\n"
+    "Everything you do is saved as you go.\nTo look around first, choose Help ▸ Open the demo."
+)
+
+
+class TissueWorkspace(QSplitter):
+    def __init__(self, desk: Desk, preferences: Preferences) -> None:
+        super().__init__(childrenCollapsible=False)
+        self._desk = desk
+        self._in_view: int | None = None
+        self.viewer = Viewer()
+        self.viewer.set_placeholder(EMPTY)
+        self.editor = AnnotationEditor(self.viewer, self)
+        desk.current_changed.connect(self._leave)  # Before `Shown` hears of it.
+        self.shown = Shown(desk, self)
+        self.analyst = Analyst(desk, self.shown, self)
+        self.editor.superpixels = self.analyst.superpixels
+        self.images = ImageActions(desk, self, self.editor.scale_dialog_for)
+        self.browser, self.history = Browser(desk, self.images), HistoryPanel(desk)
+        self.evidence = Evidence(desk, self.shown, self)
+        self.findings, self.model = FindingsPanel(desk, self.shown, self.analyst), ModelPanel(self.shown)
+        self.controls = RunControls(desk, self.shown, self.analyst, self.editor, self.images)
+        self.layers = LayerPanel(self.viewer, self.evidence, preferences)
+        self.gallery = Gallery(self.viewer, self.shown)
+        self._lay_out()
+        self._make_actions()
+
+        self._view_timer = QTimer(self, singleShot=True, interval=2000)
+        self._view_timer.timeout.connect(self._remember_view)
+        self.viewer.view_changed.connect(self._view_timer.start)
+        self.viewer.failed.connect(desk.message)
+        self.shown.source_opened.connect(self._show)
+        self.shown.changed.connect(lambda: self.layers.setVisible(bool(self.evidence.rows)))
+        self.layers.hide()
+        self.editor.message.connect(desk.message)
+        self.editor.changed.connect(self.history.refresh)
+        self.editor.entries_changed.connect(desk.reload)
+        desk.closing.connect(self._let_go)
+
+    def shutdown(self) -> None:
+        self.shown.close()
+        self.browser.thumbnails.close()
+        self.editor.shutdown()
+        self.viewer.shutdown()
+
+    def export_view(self, path: Path) -> None:
+        picture = snapshot(self.viewer, self.layers.layers, self.shown.finding)
+        self._desk.read(lambda _: _save(picture, path), lambda _: self._desk.message.emit(f"Saved {path}"))
+
+    def _lay_out(self) -> None:
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.addTab(self.browser, "Images")
+        self.tabs.addTab(self.editor.panel, "Annotations")
+        self.tabs.addTab(self.history, "History")
+        findings = _column(12, 12, self.findings, self.controls, self.layers, self.model, None)
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setWidget(findings)
+        notice = text_label("For research use only. Not for diagnosis.", "warning")
+        notice.setContentsMargins(12, 4, 12, 4)
+        right = _column(0, 0, scroll, notice)
+        right.setMinimumWidth(310)
+        self.viewer.setSizePolicy(scroll.sizePolicy())
+        for part in (self.tabs, _column(0, 0, self.viewer, self.gallery), right):
+            self.addWidget(part)
+        self.setStretchFactor(1, 1)
+        self.setSizes([280, 760, 325])
+
+    def _make_actions(self) -> None:
+        self.export = action(
+            self, "Export view as picture…", self._ask_export, "Ctrl+E", "mdi6.camera-outline"
+        )
+        self.analyse_all = action(
+            self, "Analyse all listed images", self._analyse_all, "Ctrl+Shift+R", "mdi6.fast-forward"
+        )
+        self.image_menu = QMenu("&Image", self)
+        self.image_menu.aboutToShow.connect(
+            lambda: self.images.fill(self.image_menu, self.browser.selected())
+        )
+        self.go_actions = [
+            action(self, "Next image", partial(self.browser.step, 1), "PgDown"),
+            action(self, "Previous image", partial(self.browser.step, -1), "PgUp"),
+            action(self, "Next suspicious tile", partial(self.gallery.step, 1), "N"),
+            action(self, "Previous suspicious tile", partial(self.gallery.step, -1), "Shift+N"),
+            action(self, "Search images", self._search, "Ctrl+F"),
+        ]
+
+    def _search(self) -> None:
+        self.tabs.setCurrentWidget(self.browser)
+        self.browser.search.setFocus()
+
+    def _analyse_all(self) -> None:
+        if self._desk.writable:
+            self.analyst.analyse_all([listing.entry for listing in self.browser.rows.rows])
+
+    def _ask_export(self) -> None:
+        if entry := self.shown.entry:
+            suggested = str(Path.home() / f"{Path(entry.name).stem}-view.png")
+            if name := QFileDialog.getSaveFileName(self, "Export view", suggested, "Pictures (*.png *.jpg)")[
+                0
+            ]:
+                self.export_view(Path(name) if Path(name).suffix else Path(f"{name}.png"))
+
+    def _remember_view(self) -> None:
+        if self._in_view is not None:
+            self._desk.remember(f"view {self._in_view}", self.viewer.view_state())
+
+    def _let_go(self) -> None:
+        self._remember_view()
+        self._in_view = None
+        self.editor.set_image(None, None)
+
+    def _leave(self) -> None:
+        """The old image goes at once, so that nothing is drawn on it or read from it under the new name."""
+        self._remember_view()
+        self._in_view, listing = None, self._desk.current
+        drawable = listing is not None and listing.entry.kind is not Kind.RECORDS
+        self.editor.set_image(self._desk.project, listing.entry if listing and drawable else None)
+        self.viewer.set_source(None)
+        self.viewer.set_placeholder("Opening…" if listing else EMPTY)
+
+    def _show(self, source: ImageSource | None, problem: str, view: Any) -> None:
+        entry = self.shown.entry
+        assert entry is not None
+        self.viewer.set_source(source, None if source or entry.kind is Kind.RECORDS else entry.info)
+        self.viewer.set_placeholder(problem)
+        self.viewer.set_mpp(entry.mpp)
+        if isinstance(view, list):
+            self.viewer.restore_view(view)
+        self._in_view = entry.id
+
+
+def _column(margin: int, spacing: int, *parts: QWidget | None) -> QWidget:
+    """None is a stretch."""
+    column = QWidget()
+    layout = QVBoxLayout(column)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    for part in parts:
+        if part is None:
+            layout.addStretch()
+        else:
+            layout.addWidget(part)
+    return column
+
+
+def _save(picture: QImage, path: Path) -> None:
+    with replacing(path) as draft:
+        if not picture.save(str(draft)):
+            raise EvidiaError(f"{path} could not be written. Choose a writable folder, and .png or .jpg.")
