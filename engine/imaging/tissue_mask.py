@@ -28,12 +28,17 @@ _STAINED = 12
 
 
 def tissue_share(pixels: Pixels) -> float:
-    """The share of one tile that is tissue, 0 to 1. Narrow gaps within the tissue count as tissue."""
+    """The share of one tile that is tissue, 0 to 1."""
+    return float(tile_tissue(pixels).mean())
+
+
+def tile_tissue(pixels: Pixels) -> NDArray[np.bool_]:
+    """A reduced mask that spans one tile. Narrow gaps within the tissue count as tissue."""
     height, width = pixels.shape[:2]
     # Shrinking by a whole number is several times quicker.
     shrink = min(width, height, max(1, round(math.sqrt(width * height / _TILE_PIXELS))))
     height, width = height // shrink, width // shrink
-    return float(_mask(resized(pixels[: height * shrink, : width * shrink], (width, height))).mean())
+    return _mask(resized(pixels[: height * shrink, : width * shrink], (width, height)))
 
 
 def find_tissue(source: ImageSource) -> NDArray[np.bool_]:

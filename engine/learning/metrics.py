@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 from sklearn.metrics import confusion_matrix, f1_score, roc_curve
@@ -38,7 +39,7 @@ class Predictions:
         rng, rows = np.random.default_rng(0), []
         for turn in range(_RESAMPLES + 1):
             drawn = np.bincount(rng.integers(count, size=count), minlength=count) if turn else np.ones(count)
-            times = drawn[groups]
+            times = drawn[groups].astype(np.float64)
             if not np.bincount(self.labels, times)[present].all():
                 continue  # This resample lost a class.
             row = {
@@ -48,7 +49,7 @@ class Predictions:
             }
             if len(present) > 1:
                 pairs = zip(present, ranks, strict=True)
-                row["auc"] = np.mean([_auc(rank, self.labels == label, times) for label, rank in pairs])
+                row["auc"] = fmean(_auc(rank, self.labels == label, times) for label, rank in pairs)
             rows.append(row)
         return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 

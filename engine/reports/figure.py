@@ -24,7 +24,7 @@ def figure(path: Path, size: tuple[float, float], title: str) -> Iterator[Figure
                 "axes.titlesize": 10,
                 "axes.spines.top": False,
                 "axes.spines.right": False,
-                "axes.prop_cycle": matplotlib.cycler(color=_LINES),
+                "axes.prop_cycle": f"cycler(color={list(_LINES)})",
                 "legend.frameon": False,
             }
         )

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.imaging.source import Pixels
+from engine.imaging.tissue_mask import tile_tissue
 from engine.learning.backbone import load_backbone
 from engine.tissue.pooling import mean_by_label, mean_of_coarse_map
 from engine.tissue.settings import TissueSettings
@@ -26,7 +28,7 @@ class Graph:
 def build_graph(
     pixels: Pixels, settings: TissueSettings, inside: NDArray[np.bool_] | None = None
 ) -> tuple[Graph, Labels]:
-    """The graph and its superpixels. With `inside`, superpixels that lie mostly outside are left out."""
+    """The graph and its superpixels. Those that are mostly glass, or not `inside`, are left out."""
     labels = superpixels(pixels, settings.superpixel_size)
     count = int(labels.max()) + 1
     lab = lab_planes(pixels)
@@ -39,11 +41,16 @@ def build_graph(
         backbone = load_backbone(settings.backbone, settings.backbone_layer)
         features = mean_of_coarse_map(backbone.feature_map(pixels, BACKBONE_SCALE), labels, count)
 
-    if inside is not None:
-        share = mean_by_label(inside[None].astype(np.float32), labels, count)[:, 0]
-        kept = share >= min(0.5, share.max())
-        labels = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)[labels]
-        features, colours = features[kept], colours[kept]
+    kept = np.ones(count, bool)
+    for mask in (inside, tile_tissue(pixels) if settings.skip_glass else None):
+        if mask is not None:
+            stretched = cv2.resize(
+                mask.astype(np.float32), labels.shape[::-1], interpolation=cv2.INTER_NEAREST
+            )
+            share = mean_by_label(stretched[None], labels, count)[:, 0]
+            kept &= share >= min(0.5, share[kept].max())
+    labels = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)[labels]
+    features, colours = features[kept], colours[kept]
     edges = touching_pairs(labels)
     return Graph(features.astype(np.float16), edges, similarity(colours, edges)), labels
 

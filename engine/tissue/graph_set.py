@@ -61,6 +61,7 @@ def build_graph_set(
     job: Job, dataset: Dataset, settings: TissueSettings, positive: str | None, assumed_mpp: float | None
 ) -> GraphSet:
     recipe: tuple[object, ...] = (settings.preprocessing, settings.superpixel_size, settings.features)
+    recipe += (settings.skip_glass,)
     if settings.features == "backbone":
         recipe += (backbone_digest(settings.backbone), settings.backbone_layer)
     infos, errors, notes = {}, [], list(dataset.notes)

@@ -42,6 +42,8 @@ class TissueModel:
             self._classifier = Classifier.from_weights(
                 folder.weights(), len(self.card.classes), self.settings
             )
+            # A trial run proves the fit, and loads the backbone and the compiled code.
+            self._classifier.read(build_graph(np.zeros((64, 64, 3), np.uint8), self.settings)[0])
         except (KeyError, RuntimeError, ValueError):
             raise EvidiaError(f"{folder.path}: the weights do not fit the card.") from None
 
@@ -53,7 +55,7 @@ class TissueModel:
         reading = self._classifier.read(graph)
         doubts = []
         if np.count_nonzero(labels >= 0) < _LEAST_AREA * self.scale.tile_width * self.scale.tile_height:
-            doubts.append("It is much smaller than the tiles that the model learned from.")
+            doubts.append("It holds much less tissue than the tiles that the model learned from.")
         if not self._classifier.familiarity.knows(mean_features(graph)):
             doubts.append("It is unlike the model's training images.")
         probabilities = dict(zip(self.card.classes, reading.probabilities.tolist(), strict=True))

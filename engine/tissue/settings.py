@@ -18,6 +18,7 @@ class TissueSettings(BaseModel):
     # From image to graph. A change to how features are computed needs a new `preprocessing` number.
     preprocessing: Literal[1] = 1
     superpixel_size: int = Field(default=1200, ge=50, le=20_000)
+    skip_glass: bool = True  # Or attention settles on the colour of the lamp, which tells patients apart.
     features: Features = "backbone"
     backbone: str = DEFAULT_BACKBONE
     backbone_layer: int = Field(default=6, ge=1, le=100)
@@ -52,6 +53,7 @@ PRESETS = {
     "default": TissueSettings(),
     "paper": TissueSettings(
         superpixel_size=300,
+        skip_glass=False,
         features="intensity",
         width=128,
         layers=3,

@@ -68,12 +68,10 @@ def analysis(job: Job, request: Request) -> Iterator[Plan | TileDone]:
 
 
 def warm_up(job: Job, synthetic: bool) -> None:
-    """Load a starter model and run it once, so that the first real tile waits for nothing."""
+    """Load a starter model, so that the first real tile waits for nothing."""
     job.begin("Starting the engine")
-    from engine.tissue.graph import build_graph
-
     folder = choose_model(None, synthetic=synthetic).model
-    build_graph(np.zeros((64, 64, 3), np.uint8), _loaded(folder.path, folder.id).settings)
+    _loaded(folder.path, folder.id)
 
 
 def wand_superpixels(job: Job, pixels: Pixels) -> NDArray[np.int32]:

@@ -58,7 +58,7 @@ class Finding:
 
     def as_row(self) -> dict[str, Any]:
         """As the command line prints it."""
-        row = {
+        row: dict[str, Any] = {
             "status": self.status,
             "label": self.label,
             "probabilities": dict(self.probabilities),

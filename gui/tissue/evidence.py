@@ -22,7 +22,7 @@ from gui.widgets.pixels import to_image
 
 EDGE_LEVELS = 8
 
-_MOST_IN_VIEW = 16  # With more tiles than this in view, superpixels are too small to read.
+_TILES_IN_VIEW = 5
 _KEPT = 24
 
 
@@ -52,6 +52,7 @@ class Evidence(QObject):
         self._tiles: OrderedDict[int, TileEvidence | None] = OrderedDict()
         self.rows: list[TileRow] = []
         self._corners = np.empty((0, 4))
+        self._usual_area = 0
         shown.changed.connect(self._follow)
 
     @property
@@ -66,12 +67,16 @@ class Evidence(QObject):
         return [self.rows[i] for i in np.flatnonzero((after & before).all(axis=1))]
 
     def is_close(self, camera: Camera) -> bool:
-        return len(self.rows_in(camera.visible())) <= _MOST_IN_VIEW
+        """Whether the view is so narrow that superpixels can be read, and few tiles must be held."""
+        if len(self.rows) <= 1:
+            return True
+        view, usual = camera.visible(), self._usual_area
+        return view.width() * view.height() <= _TILES_IN_VIEW * usual and len(self.rows_in(view)) <= _KEPT
 
     def in_view(self, camera: Camera) -> list[TileEvidence]:
         """What has been read so far; the rest is asked for."""
-        rows = self.rows_in(camera.visible())
-        return [tile for row in rows if (tile := self._get(row))] if len(rows) <= _MOST_IN_VIEW else []
+        rows = self.rows_in(camera.visible()) if self.is_close(camera) else []
+        return [tile for row in rows if (tile := self._get(row))]
 
     def known(self, row: TileRow) -> TileEvidence | None:
         return self._tiles.get(row.index)
@@ -100,7 +105,8 @@ class Evidence(QObject):
             self._basis = basis
             self._tiles.clear()
         self.rows = [row for row in analysis.rows.values() if row.probabilities] if analysis else []
-        boxes = (row.box for row in self.rows)
+        boxes = [row.box for row in self.rows]
+        self._usual_area = max((box.area for box in boxes), default=0)
         self._corners = np.array([(b.x, b.y, b.right, b.bottom) for b in boxes]).reshape(-1, 4)
         self.changed.emit()
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon, QPixmap
-from PySide6.QtWidgets import QListView, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QListView, QListWidget, QListWidgetItem, QSizePolicy, QVBoxLayout, QWidget
 
 from engine.box import Box
 from engine.imaging.source import Pixels
@@ -28,6 +28,7 @@ class Gallery(QWidget):
         self._boxes: list[Box] = []
         self._icons: dict[Box, QIcon] = {}
         self._title = text_label(role="heading")
+        self._title.setWordWrap(False)
         self.list = QListWidget()
         self.list.setViewMode(QListView.ViewMode.IconMode)
         self.list.setMovement(QListView.Movement.Static)
@@ -40,10 +41,11 @@ class Gallery(QWidget):
         self.list.currentRowChanged.connect(self._jump)
         self.list.clicked.connect(lambda index: self._jump(index.row()))
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 4, 0, 0)
+        layout.setContentsMargins(4, 4, 4, 0)
         layout.setSpacing(2)
         layout.addWidget(self._title)
         layout.addWidget(self.list)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         shown.source_opened.connect(self._icons.clear)
         shown.changed.connect(self._rank)
         self.hide()

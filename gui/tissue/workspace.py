@@ -103,7 +103,6 @@ class TissueWorkspace(QSplitter):
         notice.setContentsMargins(12, 4, 12, 4)
         right = _column(0, 0, scroll, notice)
         right.setMinimumWidth(310)
-        self.viewer.setSizePolicy(scroll.sizePolicy())
         for part in (self.tabs, _column(0, 0, self.viewer, self.gallery), right):
             self.addWidget(part)
         self.setStretchFactor(1, 1)

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Builds dist/evidia/, then has it diagnose one drawn tile from another folder, with an empty home.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+bash scripts/setup.sh
+.venv/bin/pip install --quiet --editable '.[bundle]'
+.venv/bin/pyinstaller --noconfirm --log-level WARN pyinstaller.spec
+
+program=$PWD/dist/evidia/evidia
+trial=$(mktemp -d)
+trap 'rm -r "$trial"' EXIT
+.venv/bin/python -c 'import sys, pathlib
+from engine.tissue.synthetic import draw_tile, save_tile
+save_tile(draw_tile(1_000_001, malignant=True), pathlib.Path(sys.argv[1]))' "$trial/tile.png"
+cd "$trial"
+run() { env -i HOME="$trial" PATH=/nonexistent "$program" "$@"; }
+run tissue predict tile.png --out overlays --json | tee /dev/stderr | grep '"label": "malignant"' >/dev/null
+run tissue predict tile.png --model tissue-backbone
+run cells reason c_s nc_l nu_l h_s

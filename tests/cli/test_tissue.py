@@ -1,0 +1,200 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+import evidia
+from engine.imaging.reader import open_image
+from engine.learning.model_folder import open_model
+
+SYNTHETIC = ("--model", "tissue-synthetic")
+QUICK = ("--features", "texture", "--epochs", 1, "--networks", 1)
+
+
+def pixels_of(path):
+    with open_image(path) as source:
+        return source.read(source.info.bounds)
+
+
+def test_a_bad_file_does_not_stop_the_batch(command, drawn, tmp_path):
+    shutil.copy(drawn / "malignant.png", tmp_path / "a 乳腺.PNG")
+    (tmp_path / "b.png").write_bytes((drawn / "benign.png").read_bytes()[:9000])
+    Image.new("RGB", (700, 460), (236, 240, 230)).save(tmp_path / "c.jpg")
+    shutil.copy(drawn / "benign.png", tmp_path / "d.png")
+    code, rows, err = command("tissue", "predict", tmp_path, tmp_path / "gone.png", "--out", tmp_path / "out")
+    verdicts = [(row["status"], row["label"]) for row in rows]
+    assert verdicts == [
+        ("ok", "malignant"),
+        ("error", None),
+        ("unusable", None),
+        ("ok", "benign"),
+        ("error", None),
+    ]
+    assert code == 1 and "b.png" in err and "gone.png" in err
+    assert rows[0]["synthetic"] and sum(rows[0]["probabilities"].values()) == pytest.approx(1)
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "a 乳腺-overlay.png",
+        "d-overlay.png",
+        "results.jsonl",
+    }
+
+
+def test_other_encodings_give_the_same_answer(drawn, tmp_path):
+    pixels = pixels_of(drawn / "malignant.png")
+    Image.fromarray(pixels).save(tmp_path / "clean.png")
+    Image.fromarray(pixels).convert("RGBA").save(tmp_path / "alpha.png")
+    Image.fromarray(pixels).save(tmp_path / "é.BMP")
+    planes = pixels.transpose(2, 0, 1).astype(np.uint16) * 257
+    tifffile.imwrite(tmp_path / "planar.tif", planes, photometric="rgb", planarconfig="separate")
+    results = evidia.predict_tissue(tmp_path, model="tissue-synthetic")
+    assert len(results) == 4 and len({json.dumps(result["probabilities"]) for result in results}) == 1
+
+
+def test_any_size_and_it_says_what_was_done(command, drawn, tmp_path):
+    image = Image.fromarray(pixels_of(drawn / "malignant.png"))
+    image.resize((2800, 1840), Image.Resampling.BICUBIC).save(tmp_path / "large.jpg", quality=95)
+    image.crop((300, 200, 364, 264)).save(tmp_path / "patch.png")
+    image.crop((300, 200, 308, 208)).save(tmp_path / "speck.png")
+    _, (large, patch, speck), _ = command("tissue", "predict", tmp_path, *SYNTHETIC)
+    assert (large["fit"], large["label"]) == ("shrunk", "malignant") and "shrunk 4.0 times" in str(
+        large["notes"]
+    )
+    assert patch["status"] == "review" and patch["label"] and "much less tissue" in patch["notes"][0]
+    assert speck["status"] == "unusable"
+    _, (tiled,), _ = command("tissue", "predict", tmp_path / "large.jpg", "--mpp", 0.4, *SYNTHETIC)
+    assert (tiled["fit"], tiled["tiles"]) == ("tiled", 4)
+
+
+def test_a_slide_needs_its_scale(command, drawn, tmp_path):
+    code, _, err = command("tissue", "predict", drawn / "unscaled.tif", *SYNTHETIC)
+    assert code == 1 and "--mpp" in err
+    _, (row,), _ = command(
+        "tissue", "predict", drawn / "unscaled.tif", "--mpp", 0.8, "--out", tmp_path, *SYNTHETIC
+    )
+    assert (row["label"], row["tiles"], row["not_analysed_mm2"]) == ("malignant", 7, 0)
+    assert row["area_mm2"]["malignant"] == pytest.approx(2 * 0.56 * 0.368, rel=0.15)
+    assert (tmp_path / "unscaled-overlay.png").is_file()
+    assert command("tissue", "predict", drawn / "slide.tif", "--field", 1680, *SYNTHETIC)[1][0]["tiles"] == 1
+
+
+def test_without_the_backbone_the_self_contained_model_serves_and_says_so(command, tmp_path):
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (460, 700, 3), np.uint8)).save(
+        tmp_path / "noise.png"
+    )
+    _, (row,), _ = command("tissue", "predict", tmp_path)
+    assert "self-contained" in row["model"] and "has not been fetched" in row["notes"][-1]
+    assert row["status"] != "ok"
+    listed = {row["name"]: (row["ready"], row["default"]) for row in command("models", "list")[1]}
+    assert (listed["tissue-backbone"], listed["tissue-texture"]) == ((False, False), (True, True))
+
+
+def test_training_is_seeded_cached_and_honest_about_its_split(command, tiles, tmp_path, home, monkeypatch):
+    code, (row,), err = command("tissue", "train", tiles, "--out", tmp_path / "a", *QUICK)
+    assert (code, row["n"], row["split"]) == (0, 12, "image") and "not by patient" in err
+    monkeypatch.setattr("engine.tissue.graph_set.build_graph", None)
+    for name, seed in (("b", 0), ("c", 1)):
+        command(
+            "tissue", "train", tiles, "--out", tmp_path / name, *QUICK, "--seed", seed, "--no-cross-validate"
+        )
+    a, b, c = ((tmp_path / name / "weights.safetensors").read_bytes() for name in "abc")
+    assert a == b != c
+    card = open_model(tmp_path / "a").card
+    assert (card.synthetic, card.positive, card.scale.tile, card.scale.mpp) == (
+        True,
+        "malignant",
+        (350, 230),
+        0.8,
+    )
+
+    _, (measured,), err = command("tissue", "evaluate", tiles, "--model", tmp_path / "a")
+    assert (measured["n"], measured["seen_in_training"]) == (12, 12) and "training data" in err
+
+
+def test_three_classes_are_learned_by_patient(command, tiles, tmp_path):
+    lines = ["path;label;patient"]
+    for number, path in enumerate(sorted(tiles.rglob("*.png"))):
+        channel = number % 3
+        tinted = pixels_of(path).copy()
+        tinted[..., channel] //= 2
+        Image.fromarray(tinted).save(tmp_path / f"{number}.png")
+        lines.append(f"{number}.png;{'甲乙丙'[channel]};P{number}")
+    (tmp_path / "list.csv").write_text("\n".join([*lines, "gone.png;甲;P99"]), encoding="utf-8")
+    arguments = ("--out", tmp_path / "m", *QUICK, "--epochs", 3, "--restain", 1)
+    code, (row,), err = command("tissue", "train", tmp_path / "list.csv", *arguments)
+    assert (code, row["split"], len(row["classes"])) == (1, "patient", 3) and "gone.png" in err
+    assert row["accuracy"] > 0.9
+    assert command("tissue", "predict", tmp_path / "1.png", "--model", tmp_path / "m")[1][0]["label"] == "乙"
+
+
+def test_refusals_come_before_any_training(command, tiles, tmp_path):
+    (tmp_path / "thesis.txt").write_text("mine")
+    for arguments, cause in (
+        (("train", tiles, "--out", tmp_path), "is not a model"),
+        (("train", tiles, "--out", tmp_path / "m", "--lambda1", -1), "lambda1"),
+        (("train", tiles / "benign", "--out", tmp_path / "m"), "a folder of images for each class"),
+        (("compare", tiles, "--out", tmp_path / "c", "--only", "cnn"), "no method “cnn”"),
+        (("predict", tiles, "--mpp", "nan"), "pixel size"),
+    ):
+        code, rows, err = command("tissue", *arguments)
+        assert (code, rows) == (1, []) and cause in err
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
+
+
+def test_compare_runs_every_method_on_the_same_folds(command, tiles, tmp_path, home, monkeypatch):
+    import transformers
+
+    cnn = transformers.ResNetModel(transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1]))
+    cnn.save_pretrained(home / "data" / "backbones" / "microsoft--resnet-50")
+    monkeypatch.setattr("engine.workflows.comparison._SWEEP", [("lambda1", 0.1), ("lambda2", 0.9)])
+    monkeypatch.setattr("engine.tissue.training._LEAST_BATCHES", 1)
+    _, rows, _ = command(
+        "tissue", "compare", tiles, "--out", tmp_path, "--sweep", "--preset", "paper", *QUICK
+    )
+    assert [row["method"] for row in rows] == [
+        "CA-GAT",
+        "CA-GAT, λ1 = λ2 = 0",
+        "GCN",
+        "GAT",
+        "GIN",
+        "CNN + SVM",
+    ]
+    assert all(row["n"] == 12 and row["intervals"]["auc"][0] <= row["auc"] for row in rows)
+    assert {path.stem for path in tmp_path.glob("*.png")} == {"accuracy", "confusion", "roc", "f1", "lambda"}
+    assert len(json.loads((tmp_path / "results.json").read_bytes())["sweep"]) == 2
+    assert "SYNTHETIC" in (tmp_path / "results.md").read_text(encoding="utf-8")
+
+
+def test_a_project_is_analysed_outlined_and_trained_on(command, drawn, tmp_path):
+    project = tmp_path / "p"
+    command("project", "create", project)
+    command("project", "add", project, drawn / "slide.tif")
+    assert command("project", "results", project)[1] == []
+    analysed = command("project", "analyse", project, *SYNTHETIC)[1]
+    assert analysed == command("project", "results", project)[1] and analysed[0]["label"] == "malignant"
+    assert command("project", "outline", project, "--image", "slide")[1][0]["area_px"] == 2 * 700 * 460
+    assert "two classes or more" in command("tissue", "train", project, "--out", tmp_path / "m", *QUICK)[2]
+
+    def feature(name, left, top, right, bottom):
+        ring = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]
+        geometry = {"type": "Polygon", "coordinates": [ring]}
+        return {"type": "Feature", "geometry": geometry, "properties": {"classification": {"name": name}}}
+
+    marks = [feature("benign", 0, 0, 650, 1380), feature("malignant", 800, 100, 1100, 300)]
+    (tmp_path / "marks.geojson").write_text(json.dumps(marks))
+    command("project", "import", project, tmp_path / "marks.geojson", "--image", "slide")
+    code, (row,), err = command("tissue", "train", project, "--out", tmp_path / "m", *QUICK)
+    assert (code, row["n"], row["split"]) == (0, 6, "image") and "split is by tile" in err
+
+
+def test_the_demo_needs_nothing_and_finds_its_lesions(command, tmp_path):
+    code, rows, _ = command("demo", "--headless", "--out", tmp_path)
+    assert code == 0 and [row["label"] for row in rows] == ["malignant", "benign"] * 4 + ["malignant"]
+    assert all(row["synthetic"] and "Synthetic" in row["model"] for row in rows)
+    assert (
+        len(list(tmp_path.glob("*-overlay.png")))
+        == len((tmp_path / "results.jsonl").read_bytes().splitlines())
+        == 9
+    )

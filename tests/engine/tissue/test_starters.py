@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from engine.imaging.reader import open_image
+from engine.tissue.dataset import read_dataset
+from engine.tissue.explanation import Explanation
+from engine.tissue.library import DEFAULT, SELF_CONTAINED, STARTERS, SYNTHETIC, choose_model, list_models
+from engine.tissue.model import TissueModel
+from engine.tissue.synthetic import draw_tile
+
+
+def test_the_cards_say_what_they_must():
+    backbone, texture, synthetic = (model.card for model in list_models())
+    for card in (backbone, texture):
+        assert (card.figures.split, card.figures.n, card.figures.groups) == ("patient", 644, 54)
+        assert "Spanhol" in card.about.credit and card.about.terms and card.scale.assumed
+        assert {"normal breast", "in-situ lesions", "other organs"} <= set(card.about.never_seen)
+    assert synthetic.synthetic and "synthetic tiles only" in synthetic.accuracy_sentence()
+    assert sum(file.stat().st_size for file in STARTERS.rglob("*")) < 25e6
+
+
+def test_attention_finds_the_drawn_lesion_and_survives_storage():
+    tile = draw_tile(7001, True)
+    why = TissueModel(choose_model(SYNTHETIC).model).judge(tile.pixels).explanation
+    tissue = why.labels >= 0
+    assert roc_auc_score(tile.lesion[tissue], why.evidence(1)[why.labels[tissue]]) > 0.9
+    assert why.attention.std() > 0.15
+    stored = Explanation.from_bytes(why.to_bytes())
+    assert all(np.array_equal(value, getattr(stored, name)) for name, value in vars(why).items())
+
+
+@pytest.mark.parametrize("name", [DEFAULT, SELF_CONTAINED])
+def test_a_starter_still_knows_its_training_images(name, shared_data, request):
+    """Not a measure of accuracy: it fails if features drift from those that the weights were trained on."""
+    if name == DEFAULT:
+        request.getfixturevalue("real_backbone")
+    model, items, verdicts = (
+        TissueModel(choose_model(name).model),
+        read_dataset(shared_data / "breakhis").items[::32],
+        [],
+    )
+    for item in items:
+        with open_image(item.path) as source:
+            verdicts.append(model.judge(source.read(source.info.bounds)))
+    assert (
+        roc_auc_score(
+            [i.label == "malignant" for i in items], [v.probabilities["malignant"] for v in verdicts]
+        )
+        > 0.9
+    )
+    assert np.mean([verdict.explanation.attention.std() for verdict in verdicts]) > 0.15
+    assert not any("unlike" in verdict.note for verdict in verdicts)

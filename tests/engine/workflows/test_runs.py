@@ -1,0 +1,129 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+import shapely
+
+from engine.errors import Cancelled
+from engine.jobs import Job
+from engine.project.annotation import Annotation, Edit, Shape
+from engine.project.project import Project
+from engine.tissue.library import SYNTHETIC
+from engine.tissue.model import TissueModel
+from engine.tissue.synthetic import draw_tile
+from engine.workflows import runs
+from engine.workflows.catalogue import Query, read_catalogue
+from engine.workflows.outline import outline_finding
+from engine.workflows.training_data import load_dataset
+
+
+@pytest.fixture
+def project(tmp_path):
+    with Project.create(tmp_path / "project") as made:
+        yield made
+
+
+def analyse(project, entry, job=None, **options):
+    return runs.analyse_project(job or Job(), project, [entry], SYNTHETIC, **options)[0].finding
+
+
+def mark(project, entry, *regions):
+    added = tuple(Annotation(shape, Shape.AREA, label) for shape, label in regions)
+    project.annotations.apply(entry.id, Edit("Draw", added=added))
+
+
+def test_a_cancelled_run_resumes_without_redoing_a_tile(project, drawn, monkeypatch):
+    entry, judged, judge = project.images.add(drawn / "slide.tif"), [], TissueModel.judge
+    monkeypatch.setattr(TissueModel, "judge", lambda *arguments: judged.append(1) or judge(*arguments))
+    with pytest.raises(Cancelled):
+        analyse(project, entry, Job(is_cancelled=lambda: len(judged) == 2))
+    (partial,) = runs.results(project)
+    assert (partial.finding.label, partial.finding.status, partial.finding.complete) == (
+        None,
+        "review",
+        False,
+    )
+    assert analyse(project, entry) == analyse(project, entry)
+    assert len(judged) == 7 and runs.results(project)[0].finding.label == "malignant"
+    assert project.check() == []
+
+
+def test_a_result_goes_out_of_date_with_its_scale_or_its_file(project, drawn, tmp_path):
+    path = shutil.copy(drawn / "malignant.png", tmp_path)
+    entry = project.images.add(path)
+    assert analyse(project, entry).status == "ok"
+    project.images.set_mpp([entry.id], 0.4)
+    assert "pixel size has changed" in runs.results(project)[0].finding.notes[0]
+    project.images.set_mpp([entry.id], None)
+    assert runs.results(project)[0].finding.status == "ok"
+    shutil.copy(drawn / "benign.png", path)
+    assert runs.results(project)[0].finding.status == "review"
+    assert "is replaced" in analyse(project, entry).notes[0]
+
+
+def test_a_benign_region_does_not_hide_a_malignant_slide(project, drawn):
+    entry = project.images.add(drawn / "slide.tif")
+    mark(project, entry, (shapely.box(0, 0, 700, 920), "Stroma"))
+    analyse(project, entry)
+    region = analyse(project, entry, within="stroma")
+    assert (region.label, region.tiles) == ("benign", 2) and region.unanalysed_area > 4 * 700 * 460
+    assert runs.results(project)[0].finding.label == read_catalogue(project)[0].finding.label == "malignant"
+
+
+def test_outlines_lie_on_the_lesion(project, drawn):
+    slide, tile = project.images.add(drawn / "slide.tif"), project.images.add(drawn / "malignant.png")
+    for entry in (slide, tile):
+        analyse(project, entry)
+    assert outline_finding(project, project.runs.latest(slide.id)).geometry.equals(
+        shapely.box(700, 460, 2100, 920)
+    )
+    made = outline_finding(project, project.runs.latest(tile.id))
+    ys, xs = draw_tile(6001, True).lesion.nonzero()
+    hits = shapely.contains_xy(made.geometry, xs, ys).sum()
+    assert made.geometry.is_valid and made.label == "malignant" and made.origin.startswith("model")
+    assert hits / made.geometry.area > 0.6 and hits / len(xs) > 0.5
+
+
+def test_only_what_people_marked_is_training_data(project, drawn):
+    case = project.cases.add("S1", patient="P7")
+    slide = project.images.add(drawn / "slide.tif", case_id=case.id)
+    labelled = project.images.add(drawn / "benign.png")
+    project.images.add(drawn / "malignant.png")
+    project.images.set_label([labelled.id, slide.id], "benign")
+    regions = [(shapely.box(0, 0, 100, 100), "benign"), (shapely.box(50, 0, 200, 100), "malignant")]
+    mark(
+        project,
+        slide,
+        *regions,
+        (shapely.box(300, 0, 400, 100), None),
+        (shapely.box(150, 0, 250, 100), "Ignore*"),
+    )
+    found = [
+        (i.path.name, i.label, i.patient, i.region and i.region.bounds)
+        for i in load_dataset(project.folder).items
+    ]
+    assert found == [
+        ("slide.tif", "benign", "P7", (0, 0, 50, 100)),
+        ("slide.tif", "malignant", "P7", (100, 0, 150, 100)),
+        ("benign.png", "benign", None, None),
+    ]
+
+
+def test_the_catalogue_is_searched_filtered_and_sorted(project, drawn):
+    case = project.cases.add("S-12", patient="Zoë", site="breast")
+    benign = project.images.add(drawn / "benign.png", case_id=case.id)
+    project.images.add(drawn / "slide.tif")
+    malignant = project.images.add(drawn / "malignant.png")
+    project.images.set_label([benign.id], "benign")
+    for entry in (benign, malignant):
+        analyse(project, entry)
+    listings = read_catalogue(project)
+
+    def names(**asked):
+        return [one.entry.path.stem for one in replace(Query(), **asked).select(listings)]
+
+    assert names(words="ZOË breast") == names(label="benign") == names(case=case.id) == ["benign"]
+    assert names(status="not analysed") == ["slide"]
+    assert names(finding="malignant", case=0, label="") == ["malignant"]
+    assert names(order="Most suspicious") == ["malignant", "benign", "slide"]
+    assert names(order="Status")[0] == "slide"
