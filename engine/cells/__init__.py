@@ -1,0 +1,1 @@
+"""Cervical cells: find, outline and measure, classify, weigh the evidence, decide."""

@@ -1,0 +1,149 @@
+"""The networks' outputs, the rules and the parameters, fused into verdicts for many cells at once.
+
+No network runs here, so stored outputs can be judged again under other parameters or rules.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from engine.cells.decision import NO_RULE, Decision, decide
+from engine.cells.reliability import Evidence, Floats, Parameters, classifier_reliability, weigh
+from engine.errors import EvidiaError
+from ontology.knowledge import KnowledgeBase, Reasoning
+from ontology.schema import Feature, Schema
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What the networks made of n cells. Each value is an array of n, under the knowledge base's name."""
+
+    # P, by class.
+    classes: Mapping[str, ArrayLike]
+    # Pᵢ, by finding. Of a feature with two findings, one is enough.
+    findings: Mapping[str, ArrayLike]
+    # False for a cell of a kind that the rules were not written for: they then give no opinion.
+    in_scope: ArrayLike = True
+    # False where the pixel size is unknown or implausible.
+    scale_trusted: ArrayLike = True
+    # For rules that compare numbers, by data property. NaN where there is none.
+    measurements: Mapping[str, ArrayLike] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fused:
+    """Arrays of n. A class is its place in `classes`, the mildest first."""
+
+    classes: tuple[str, ...]
+    probabilities: Floats  # (n, classes)
+    rc: Indices
+    arc: Floats
+    chosen: Indices  # (n, features): each finding's place among its feature's values.
+    confidences: Floats  # (n, features): Pᵢ
+    evidence: Evidence
+    rr: Indices  # `NO_RULE` where the rules give no class.
+    decision: Decision
+    # A negative at a scale that is not trusted.
+    rests_on_size: NDArray[np.bool_]
+
+    @property
+    def label(self) -> Indices:
+        return self.decision.label
+
+    @property
+    def review(self) -> NDArray[np.bool_]:
+        return self.decision.review | self.rests_on_size
+
+    @property
+    def score(self) -> Floats:
+        """From 0 to 1, how abnormal each cell is: its verdict first, then the classifier's probability."""
+        return (self.label + 1 - self.probabilities[:, 0]) / len(self.classes)
+
+
+def parameters_for(
+    schema: Schema, accuracy: float, sensitivities: Mapping[str, float], specificities: Mapping[str, float]
+) -> Parameters:
+    """The published Kr and threshold, the knowledge base's weights, and a model's measured figures.
+
+    The figures are named after the finding that was counted as positive.
+    """
+    pairs = []
+    for feature in schema.features:
+        name = _given(feature, sensitivities)[0]
+        pair = sensitivities[name], specificities[name]
+        pairs.append(pair if name == feature.positive.name else pair[::-1])
+    weights = tuple(feature.weight for feature in schema.features)
+    return Parameters(accuracy, weights, tuple(m for m, _ in pairs), tuple(y for _, y in pairs))
+
+
+def fuse(knowledge: KnowledgeBase, parameters: Parameters, outputs: Outputs) -> Fused:
+    schema = knowledge.schema
+    classes = tuple(outcome.name for outcome in schema.outcomes)
+    if set(classes) != set(outputs.classes):
+        raise EvidiaError(
+            f"The knowledge base concludes {', '.join(classes)}, "
+            f"but the model knows {', '.join(outputs.classes)}. Their classes must be the same."
+        )
+    probabilities = np.column_stack([np.asarray(outputs.classes[name], float) for name in classes])
+    # Of two equally likely classes, the more severe.
+    rc = len(classes) - 1 - probabilities[:, ::-1].argmax(axis=1)
+    arc = classifier_reliability(probabilities.max(axis=1), parameters.accuracy)
+    spreads = [_spread(feature, outputs.findings) for feature in schema.features]
+    chosen = np.column_stack([spread.argmax(axis=1) for spread in spreads])
+    confidences = np.column_stack([spread.max(axis=1) for spread in spreads])
+    evidence = weigh(confidences, parameters)
+    rr = np.where(outputs.in_scope, _conclusions(knowledge, chosen, outputs.measurements), NO_RULE)
+    decision = decide(rc, arc, rr, evidence.arr, parameters.threshold)
+    # Every network sees the cell at its physical size, so each negative rests on size, whoever gave it.
+    on_size = (decision.label == 0) & ~np.asarray(outputs.scale_trusted, bool)
+    return Fused(classes, probabilities, rc, arc, chosen, confidences, evidence, rr, decision, on_size)
+
+
+def reason(
+    knowledge: KnowledgeBase, chosen: Sequence[int], measurements: Mapping[str, float] | None = None
+) -> Reasoning:
+    """The rules' trace for one cell. Measurements that the knowledge base has no use for are left out."""
+    schema = knowledge.schema
+    names = [feature.values[at].name for feature, at in zip(schema.features, chosen, strict=True)]
+    wanted = {each.name for each in schema.measurements}
+    numbers = {name: value for name, value in (measurements or {}).items() if name in wanted}
+    return knowledge.reason(names, {name: value for name, value in numbers.items() if np.isfinite(value)})
+
+
+def _conclusions(knowledge: KnowledgeBase, chosen: Indices, measurements: Mapping[str, ArrayLike]) -> Indices:
+    schema = knowledge.schema
+
+    def ranks(reasonings: Sequence[Reasoning]) -> Indices:
+        return np.array(
+            [schema.outcomes.index(each.outcome) if each.outcome else NO_RULE for each in reasonings], np.intp
+        )
+
+    used = [each.name for each in schema.measurements if each.name in measurements]
+    if not used:
+        sizes = [len(feature.values) for feature in schema.features]
+        return ranks(knowledge.table)[np.ravel_multi_index(tuple(chosen.T), sizes)]
+    numbers = np.column_stack([np.asarray(measurements[name], float) for name in used]).tolist()
+    cells = zip(chosen.tolist(), numbers, strict=True)
+    return ranks([reason(knowledge, row, dict(zip(used, values, strict=True))) for row, values in cells])
+
+
+def _spread(feature: Feature, findings: Mapping[str, ArrayLike]) -> Floats:
+    """(n, values): the probability of each of a feature's findings."""
+    given = {name: np.asarray(findings[name], float) for name in _given(feature, findings)}
+    rest = 1 - sum(given.values())
+    return np.column_stack([given.get(value.name, rest) for value in feature.values])
+
+
+def _given(feature: Feature, named: Mapping[str, object]) -> list[str]:
+    names = [value.name for value in feature.values]
+    given = [name for name in names if name in named]
+    if len(given) < len(names) - 1:
+        raise EvidiaError(
+            f"The knowledge base asks for {feature.wording} ({' or '.join(names)}), "
+            "which the model has no network for."
+        )
+    return given

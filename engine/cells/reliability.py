@@ -1,0 +1,80 @@
+"""How far each of the two opinions on a cell can be relied on.
+
+    ARc = √(P · Acc)                                       published
+    qᵢ = Pᵢ · Mᵢ · Yᵢ      S = Σ qᵢ      Ae = √(Σ Wᵢ · qᵢ)      ours
+    ARr = √(Ae · Kr)                                       ours; fits the paper's three examples
+
+Li Diyuan and Kang Dazhou, Computer Systems & Applications 30(7), 2021. Every function takes one cell or
+an array of cells.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from engine.errors import EvidiaError
+
+Floats = NDArray[np.float64]
+
+PUBLISHED_KR = 0.75
+PUBLISHED_THRESHOLD = 0.8
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """All that a verdict depends on, but for the networks' outputs and the rules.
+
+    The tuples hold one value a feature, in the knowledge base's order.
+    """
+
+    accuracy: float  # Acc, of the target classifier on validation cells.
+    weights: tuple[float, ...]  # Wᵢ
+    sensitivities: tuple[float, ...]  # Mᵢ
+    specificities: tuple[float, ...]  # Yᵢ
+    kr: float = PUBLISHED_KR  # The expert's trust in the rules.
+    threshold: float = PUBLISHED_THRESHOLD  # a
+
+    def __post_init__(self) -> None:
+        shares: dict[str, Sequence[float]] = {
+            "The classifier's accuracy": [self.accuracy],
+            "A weight": self.weights,
+            "A sensitivity": self.sensitivities,
+            "A specificity": self.specificities,
+            "The trust in the rules (Kr)": [self.kr],
+        }
+        for name, values in shares.items():
+            if wrong := [value for value in values if not 0 <= value <= 1]:
+                raise EvidiaError(f"{name} must lie between 0 and 1, not {wrong[0]:g}.")
+        if not 0.5 < self.threshold < 1:
+            raise EvidiaError(f"The threshold (a) must lie above 0.5 and below 1, not {self.threshold:g}.")
+        if not len(self.weights) == len(self.sensitivities) == len(self.specificities):
+            raise EvidiaError("Each feature needs a weight, a sensitivity and a specificity.")
+        if abs(sum(self.weights) - 1) > 1e-6:
+            raise EvidiaError(f"The weights must add up to 1, not {sum(self.weights):g}.")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    strengths: Floats  # qᵢ, (..., features)
+    total: Floats  # S
+    ae: Floats
+    arr: Floats
+
+
+def classifier_reliability(probability: ArrayLike, accuracy: float) -> Floats:
+    """ARc, from the probability P of the class that the classifier chose."""
+    return np.sqrt(np.asarray(probability, float) * accuracy)
+
+
+def rule_reliability(ae: ArrayLike, kr: float) -> Floats:
+    """ARr."""
+    return np.sqrt(np.asarray(ae, float) * kr)
+
+
+def weigh(confidences: ArrayLike, parameters: Parameters) -> Evidence:
+    """`confidences` is (..., features): the probability Pᵢ of each finding that was chosen."""
+    strengths = np.asarray(confidences, float) * parameters.sensitivities * parameters.specificities
+    ae = np.sqrt(strengths @ np.asarray(parameters.weights))
+    return Evidence(strengths, strengths.sum(axis=-1), ae, rule_reliability(ae, parameters.kr))
