@@ -1,0 +1,76 @@
+"""The cell models on this machine, and which one serves. No torch."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+import resources
+from engine.cells.card import CellCard
+from engine.errors import EvidiaError
+from engine.folders import data_folder
+from engine.learning.backbone_files import find_backbone
+from engine.learning.card import first_problem
+from engine.learning.model_folder import CARD, ModelFolder, open_model
+
+log = logging.getLogger(__name__)
+
+STARTERS = resources.FOLDER / "models"
+DEFAULT, SELF_CONTAINED, SYNTHETIC = "cells-backbone", "cells-radial", "cells-synthetic"
+
+
+@dataclass(frozen=True)
+class CellModel(ModelFolder):
+    card: CellCard
+
+    @property
+    def missing_backbone(self) -> str | None:
+        """The name of the backbone that it needs and this machine lacks."""
+        name = str(self.card.settings.get("backbone"))
+        return name if self.card.backbone_digest and find_backbone(name) is None else None
+
+
+@dataclass(frozen=True)
+class Choice:
+    model: CellModel
+    note: str = ""  # Why it is not the default one.
+
+
+def list_models() -> list[CellModel]:
+    """The starter models, then those trained in the window."""
+    trained = sorted(card.parent for card in (data_folder() / "models").glob(f"*/{CARD}"))
+    models = []
+    for folder in [*(STARTERS / name for name in (DEFAULT, SELF_CONTAINED, SYNTHETIC)), *trained]:
+        try:
+            if open_model(folder).card.engine == "cells":
+                models.append(open_cell_model(folder))
+        except EvidiaError as error:
+            log.warning("%s", error)
+    return models
+
+
+def choose_model(asked: str | Path | None, *, synthetic: bool = False) -> Choice:
+    """`asked` is a model's folder or its name in the list. With None, a starter model suits the image."""
+    if asked is not None:
+        places = (Path(asked), STARTERS / asked, data_folder() / "models" / asked)
+        return Choice(open_cell_model(next((p for p in places if (p / CARD).is_file()), places[0])))
+    if synthetic:
+        return Choice(open_cell_model(STARTERS / SYNTHETIC))
+    default = open_cell_model(STARTERS / DEFAULT)
+    if backbone := default.missing_backbone:
+        return Choice(
+            open_cell_model(STARTERS / SELF_CONTAINED),
+            f"The self-contained starter model was used, as the backbone {backbone} has not been fetched.",
+        )
+    return Choice(default)
+
+
+def open_cell_model(path: Path) -> CellModel:
+    model = open_model(path)
+    if model.card.engine != "cells":
+        raise EvidiaError(f"{path}: this is not a cell model.")
+    try:
+        return CellModel(path, CellCard.model_validate_json((path / CARD).read_bytes()), model.id)
+    except ValidationError as error:
+        raise EvidiaError(f"{path / CARD}: the card is damaged ({first_problem(error)}).") from None
