@@ -26,8 +26,8 @@ class Outputs:
     classes: Mapping[str, ArrayLike]
     # Pᵢ, by finding. Of a feature with two findings, one is enough.
     findings: Mapping[str, ArrayLike]
-    # False for a cell of a kind that the rules were not written for: they then give no opinion.
-    in_scope: ArrayLike = True
+    # What each cell is, where it is not the rules' subject. A kind that they do not know counts as that.
+    kinds: Sequence[str | None] = ()
     # False where the pixel size is unknown or implausible.
     scale_trusted: ArrayLike = True
     # For rules that compare numbers, by data property. NaN where there is none.
@@ -42,9 +42,10 @@ class Fused:
     probabilities: Floats  # (n, classes)
     rc: Indices
     arc: Floats
-    chosen: Indices  # (n, features): each finding's place among its feature's values.
     confidences: Floats  # (n, features): Pᵢ
     evidence: Evidence
+    reasonings: Sequence[Reasoning]
+    reasoned: Indices  # Each cell's place in `reasonings`, which cells with the same findings share.
     rr: Indices  # `NO_RULE` where the rules give no class.
     decision: Decision
     # A negative at a scale that is not trusted.
@@ -96,39 +97,36 @@ def fuse(knowledge: KnowledgeBase, parameters: Parameters, outputs: Outputs) -> 
     chosen = np.column_stack([spread.argmax(axis=1) for spread in spreads])
     confidences = np.column_stack([spread.max(axis=1) for spread in spreads])
     evidence = weigh(confidences, parameters)
-    rr = np.where(outputs.in_scope, _conclusions(knowledge, chosen, outputs.measurements), NO_RULE)
+    reasonings, which = _reasonings(knowledge, chosen, outputs)
+    ranks = [schema.outcomes.index(each.outcome) if each.outcome else NO_RULE for each in reasonings]
+    rr = np.array(ranks, np.intp)[which]
     decision = decide(rc, arc, rr, evidence.arr, parameters.threshold)
     # Every network sees the cell at its physical size, so each negative rests on size, whoever gave it.
     on_size = (decision.label == 0) & ~np.asarray(outputs.scale_trusted, bool)
-    return Fused(classes, probabilities, rc, arc, chosen, confidences, evidence, rr, decision, on_size)
+    return Fused(
+        classes, probabilities, rc, arc, confidences, evidence, reasonings, which, rr, decision, on_size
+    )
 
 
-def reason(
-    knowledge: KnowledgeBase, chosen: Sequence[int], measurements: Mapping[str, float] | None = None
-) -> Reasoning:
-    """The rules' trace for one cell. Measurements that the knowledge base has no use for are left out."""
-    schema = knowledge.schema
-    names = [feature.values[at].name for feature, at in zip(schema.features, chosen, strict=True)]
-    wanted = {each.name for each in schema.measurements}
-    numbers = {name: value for name, value in (measurements or {}).items() if name in wanted}
-    return knowledge.reason(names, {name: value for name, value in numbers.items() if np.isfinite(value)})
-
-
-def _conclusions(knowledge: KnowledgeBase, chosen: Indices, measurements: Mapping[str, ArrayLike]) -> Indices:
-    schema = knowledge.schema
-
-    def ranks(reasonings: Sequence[Reasoning]) -> Indices:
-        return np.array(
-            [schema.outcomes.index(each.outcome) if each.outcome else NO_RULE for each in reasonings], np.intp
-        )
-
-    used = [each.name for each in schema.measurements if each.name in measurements]
-    if not used:
-        sizes = [len(feature.values) for feature in schema.features]
-        return ranks(knowledge.table)[np.ravel_multi_index(tuple(chosen.T), sizes)]
-    numbers = np.column_stack([np.asarray(measurements[name], float) for name in used]).tolist()
-    cells = zip(chosen.tolist(), numbers, strict=True)
-    return ranks([reason(knowledge, row, dict(zip(used, values, strict=True))) for row, values in cells])
+def _reasonings(
+    knowledge: KnowledgeBase, chosen: Indices, outputs: Outputs
+) -> tuple[list[Reasoning], Indices]:
+    """Most cells are a look-up. Only those of another kind, or with numbers for the rules, are asked."""
+    schema, reasonings = knowledge.schema, list(knowledge.table)
+    which = np.ravel_multi_index(tuple(chosen.T), [len(feature.values) for feature in schema.features])
+    others = {each.name for each in schema.other_subjects}
+    kinds = {at: kind for at, kind in enumerate(outputs.kinds) if kind in others}
+    numbers = {
+        each.name: np.asarray(outputs.measurements[each.name], float)
+        for each in schema.measurements
+        if each.name in outputs.measurements
+    }
+    for at in range(len(which)) if numbers else kinds:
+        words = [*reasonings[which[at]].case.names, *filter(None, [kinds.get(at)])]
+        measured = {name: float(values[at]) for name, values in numbers.items() if np.isfinite(values[at])}
+        which[at] = len(reasonings)
+        reasonings.append(knowledge.reason(words, measured))
+    return reasonings, which
 
 
 def _spread(feature: Feature, findings: Mapping[str, ArrayLike]) -> Floats:

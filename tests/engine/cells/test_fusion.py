@@ -107,11 +107,12 @@ def test_no_negative_is_ok_at_an_untrusted_scale():
 
 
 def test_the_rules_keep_silent_on_a_cell_outside_their_scope():
-    columnar = outputs([[0.98, 0.01, 0.01]] * 2, [[0.99, 0.99, 0.01, 0.9]] * 2, in_scope=[True, False])
+    columnar = outputs([[0.98, 0.01, 0.01]] * 2, [[0.99, 0.99, 0.01, 0.9]] * 2, kinds=[None, "Columnar_cell"])
     fused = fuse(load(), GOOD, columnar)
     assert fused.rr.tolist() == [SUS, NO_RULE]
     assert fused.label.tolist() == [SUS, NON]
     assert fused.review.tolist() == [True, False]
+    assert fuse(load("paper"), GOOD, columnar).rr.tolist() == [SUS, SUS]
 
 
 def test_a_model_and_a_knowledge_base_that_do_not_fit_are_named():

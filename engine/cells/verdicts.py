@@ -1,0 +1,144 @@
+"""A verdict for each perceived object, with all that explains it. No network runs here."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from engine.cells.card import CellCard
+from engine.cells.decision import EXPLANATIONS, NO_RULE, Row
+from engine.cells.fusion import Fused, Outputs, fuse, parameters_for
+from engine.cells.perceived import MEASURES, Perceived, ScaleTrust
+from engine.cells.reliability import Parameters
+from engine.status import Status
+from ontology.knowledge import KnowledgeBase, Reasoning
+from ontology.schema import Outcome
+
+_SCALE_DOUBTS = {
+    ScaleTrust.ASSUMED: "The pixel size is unknown, so an enlarged nucleus could pass for a normal one.",
+    ScaleTrust.IMPLAUSIBLE: "The pixel size looks wrong, so an enlarged nucleus could pass for a normal one.",
+}
+_CLUSTER = "Its nuclei could not be told apart, so its numbers may be those of several."
+_MASS = "A cluster that could not be split into cells. Look at it yourself."
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What was set aside is `unusable`, and has only its notes."""
+
+    cell: Perceived
+    status: Status
+    notes: tuple[str, ...] = ()  # Why it is for review, or was set aside.
+    label: str | None = None
+    rank: int = -1  # Of the label, 0 the mildest.
+    score: float = 0.0  # How abnormal: see `Fused.score`.
+    rc: str | None = None
+    arc: float | None = None
+    rr: str | None = None
+    arr: float | None = None  # None where no rule gives a class.
+    row: Row | None = None
+    reasoning: Reasoning | None = None
+    confidences: tuple[float, ...] = ()  # Pᵢ of the findings in `reasoning.case`.
+
+
+@dataclass(frozen=True)
+class Judge:
+    knowledge: KnowledgeBase
+    parameters: Parameters
+
+    @classmethod
+    def of(cls, knowledge: KnowledgeBase, card: CellCard) -> Self:
+        """With the published Kr and threshold, and the figures that were measured of the model."""
+        sensitivities = {each.positive: each.sensitivity for each in card.sub_features}
+        specificities = {each.positive: each.specificity for each in card.sub_features}
+        judge = cls(knowledge, parameters_for(knowledge.schema, card.accuracy, sensitivities, specificities))
+        # With no cells, so that a model and a knowledge base that do not fit are refused before any work.
+        findings = (name for each in card.sub_features for name in (each.above, each.below))
+        fuse(
+            knowledge, judge.parameters, Outputs(dict.fromkeys(card.classes, ()), dict.fromkeys(findings, ()))
+        )
+        return judge
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return self.knowledge.schema.outcomes
+
+    def verdicts(self, cells: Sequence[Perceived], doubts: Sequence[str] = ()) -> list[Verdict]:
+        """One for each, in order. `doubts` are sentences that send every one of them to review."""
+        judged = [cell for cell in cells if not cell.set_aside]
+        fused = fuse(self.knowledge, self.parameters, _outputs(judged)) if judged else None
+        found = iter(_verdicts(judged, fused, doubts) if fused else ())
+        return [self._aside(cell) if cell.set_aside else next(found) for cell in cells]
+
+    def supposing(self, verdict: Verdict, findings: Sequence[str]) -> Verdict:
+        """The verdict if these were the findings. One that differs from the network's is taken as certain."""
+        assert verdict.reasoning is not None
+        supposed = dict(verdict.cell.findings)
+        features, seen = self.knowledge.schema.features, verdict.reasoning.case.names
+        for feature, was, now in zip(features, seen, findings, strict=True):
+            if now != was:
+                supposed = {name: values for name, values in supposed.items() if was not in values}
+                supposed[feature.name] = {value.name: float(value.name == now) for value in feature.values}
+        return self.verdicts([replace(verdict.cell, findings=supposed)])[0]
+
+    def kind_wording(self, kind: str) -> str:
+        known = {each.name: each.wording for each in self.knowledge.schema.other_subjects}
+        return known.get(kind, kind.replace("_", " ").lower())
+
+    def _aside(self, cell: Perceived) -> Verdict:
+        if cell.kind is None:
+            return Verdict(cell, Status.UNUSABLE, (_MASS,))
+        note = f"Set aside as {self.kind_wording(cell.kind)}, by its size and stain alone."
+        return Verdict(cell, Status.UNUSABLE, (note,))
+
+
+def _outputs(cells: Sequence[Perceived]) -> Outputs:
+    def measured(cell: Perceived, name: str) -> float:
+        # A rule must not compare square micrometres that are only a guess.
+        guessed = MEASURES[name].rests_on_scale and cell.scale is not ScaleTrust.STATED
+        return math.nan if guessed else cell.measurements.get(name, math.nan)
+
+    first = cells[0]
+    return Outputs(
+        {name: [cell.probabilities[name] for cell in cells] for name in first.probabilities},
+        {
+            value: [cell.findings[feature][value] for cell in cells]
+            for feature, values in first.findings.items()
+            for value in values
+        },
+        [cell.kind for cell in cells],
+        [cell.scale is ScaleTrust.STATED for cell in cells],
+        {name: [measured(cell, name) for cell in cells] for name in MEASURES},
+    )
+
+
+def _verdicts(cells: Sequence[Perceived], fused: Fused, doubts: Sequence[str]) -> list[Verdict]:
+    names, decision, scores = fused.classes, fused.decision, fused.score
+    verdicts = []
+    for at, cell in enumerate(cells):
+        row, label, rc, rr = Row(decision.row[at]), int(decision.label[at]), fused.rc[at], fused.rr[at]
+        notes = [*doubts, *cell.doubts, *[_CLUSTER] * cell.cluster]
+        if decision.overruled[at]:
+            notes.append(f"It overrules the more severe opinion, {names[max(rc, rr)]}.")
+        elif decision.review[at]:
+            notes.append(EXPLANATIONS[row])
+        if fused.rests_on_size[at]:
+            notes.append(_SCALE_DOUBTS[cell.scale])
+        verdicts.append(
+            Verdict(
+                cell,
+                Status.REVIEW if notes else Status.OK,
+                tuple(notes),
+                label=names[label],
+                rank=label,
+                score=float(scores[at]),
+                rc=names[rc],
+                arc=float(fused.arc[at]),
+                rr=None if rr == NO_RULE else names[rr],
+                arr=None if rr == NO_RULE else float(fused.evidence.arr[at]),
+                row=row,
+                reasoning=fused.reasonings[fused.reasoned[at]],
+                confidences=tuple(fused.confidences[at].tolist()),
+            )
+        )
+    return verdicts
