@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from cli.findings import close_findings, show_diagnosis
+from cli.findings import Printer
 from cli.output import JsonFlag, running, tell
 
 
@@ -18,15 +18,16 @@ def demo(
     out: Annotated[Path | None, Option(metavar="DIR", help="Where the project and the results go.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Open a sample project of synthetic images, analysed for real."""
+    """Open a sample project that every engine analyses for real."""
     from engine.workflows.demo import demo_folder, run_demo
 
     open_window = context.obj
     if open_window and not (headless or as_json):
         raise typer.Exit(open_window(demo_folder(out)))
     with running() as job:
-        diagnoses = run_demo(job, out)
-    for diagnosis in diagnoses:
-        show_diagnosis(as_json, diagnosis)
+        lines = run_demo(job, out)
+    printer = Printer(as_json)
+    for line in lines:
+        printer(line)
     tell(f"Results, overlays and the project are in {demo_folder(out).parent}")
-    close_findings(diagnosis.finding for diagnosis in diagnoses)
+    printer.close()

@@ -1,19 +1,15 @@
 """Printing findings and figures."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cli.output import show, tell
-from engine.learning.verdict import percent
-from engine.status import Status
 
 if TYPE_CHECKING:
     from engine.learning.card import Figures
-    from engine.workflows.findings import Finding
-    from engine.workflows.prediction import Diagnosis
+    from engine.workflows.service import Line
 
 ModelOption = Annotated[
     str | None,
@@ -24,32 +20,30 @@ FieldOption = Annotated[
 ]
 
 
-def show_finding(as_json: bool, path: Path, finding: "Finding", row: dict[str, Any]) -> None:
-    if finding.status is Status.ERROR:
-        tell(finding.notes[0])
-        if not as_json:
-            return
-    verdict = (
-        f"{finding.label} {percent(finding.probabilities[finding.label])}" if finding.label else "no verdict"
-    )
-    lines = [
-        f"{path}: {verdict} [{finding.status}]{' (synthetic image)' * finding.synthetic}",
-        *finding.notes,
-    ]
-    show(as_json, row, "\n    ".join(lines))
+def show_line(as_json: bool, line: "Line") -> None:
+    if line.error:
+        tell(line.error)
+    if as_json or not line.error:
+        show(as_json, line.row, line.text)
 
 
-def show_diagnosis(as_json: bool, diagnosis: "Diagnosis") -> None:
-    show_finding(as_json, diagnosis.path, diagnosis.finding, diagnosis.as_row())
+class Printer:
+    """Prints results as they come. `close` names the models that spoke, and fails if any file did."""
 
+    def __init__(self, as_json: bool) -> None:
+        self._as_json, self._failed = as_json, False
+        self._models: set[str] = set()
 
-def close_findings(findings: Iterable["Finding"]) -> None:
-    """Name the models that spoke, and fail if any file did."""
-    findings = list(findings)
-    if models := sorted({finding.model for finding in findings if finding.model}):
-        tell(f"Model: {'; '.join(models)}. For research use only.")
-    if any(finding.status is Status.ERROR for finding in findings):
-        raise typer.Exit(1)
+    def __call__(self, line: "Line") -> None:
+        show_line(self._as_json, line)
+        self._failed |= bool(line.error)
+        self._models |= {line.row["model"]} if line.row.get("model") else set()
+
+    def close(self) -> None:
+        if self._models:
+            tell(f"Model: {'; '.join(sorted(self._models))}. For research use only.")
+        if self._failed:
+            raise typer.Exit(1)
 
 
 def close_batch(notes: Iterable[str], errors: Iterable[str]) -> None:

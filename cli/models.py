@@ -14,12 +14,11 @@ app = typer.Typer(help="List models; fetch pretrained backbones.", no_args_is_he
 @app.command("list")
 def list_(as_json: JsonFlag = False) -> None:
     """Show the starter models and those trained in the window."""
-    from engine.tissue.library import choose_model, list_models, settings_of
-    from engine.tissue.settings import missing_backbone
+    from engine.workflows.services import SERVICES
 
-    default = choose_model(None).model.id
-    for model in list_models():
-        card, missing = model.card, missing_backbone(settings_of(model))
+    defaults = {service.serving_model(None).id for service in SERVICES.values()}
+    for service, model in ((each, one) for each in SERVICES.values() for one in each.list_models()):
+        card, missing = model.card, service.missing_backbone(model)
         row = {
             "name": model.path.name,
             "title": model.name,
@@ -28,10 +27,10 @@ def list_(as_json: JsonFlag = False) -> None:
             "classes": card.classes,
             "synthetic": card.synthetic,
             "ready": not missing,
-            "default": model.id == default,
+            "default": model.id in defaults,
             "figures": card.figures and figures_row(card.figures, card.classes, card.positive),
         }
-        mark = " (needs `evidia models fetch`)" if missing else " (default)" * (model.id == default)
+        mark = " (needs `evidia models fetch`)" if missing else " (default)" * (model.id in defaults)
         show(as_json, row, f"{model.path.name}{mark}\n    {model.name}. {card.accuracy_sentence()}")
 
 

@@ -1,18 +1,17 @@
-"""`evidia project analyse`, `results` and `outline`."""
+"""`evidia project analyse`, `results`, `use` and `outline`."""
 
-from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
 
-from cli.findings import FieldOption, ModelOption, close_findings, show_finding
+from cli.findings import FieldOption, ModelOption, Printer
 from cli.output import JsonFlag, running, show, tell
 from cli.project_common import ProjectFolder, opened
 from engine.errors import EvidiaError
+from engine.project.entries import Kind
 
-if TYPE_CHECKING:
-    from engine.workflows.runs import ImageFinding
+KindOption = Annotated[Kind | None, Option(help="Only the files of this engine.")]
 
 app = typer.Typer()
 
@@ -26,38 +25,75 @@ def analyse(
     within: Annotated[
         str | None, Option(metavar="CLASS", help="Only inside annotations of this class or name.")
     ] = None,
+    kind: KindOption = None,
     model: ModelOption = None,
     field: FieldOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Analyse the project's tissue images. Finished tiles are never done again."""
-    from engine.workflows import runs
+    """Analyse the project's images and tables. Finished work is never done again."""
+    from engine.learning.model_folder import find_model, open_model
+    from engine.workflows import tissue_service
+    from engine.workflows.services import SERVICES
 
-    with opened(folder) as project, running(partial(_show, as_json)) as job:
-        entries = [project.images.find(name) for name in image] if image else runs.tissue_images(project)
-        found = runs.analyse_project(job, project, entries, model, field, within)
-    if not found:
-        tell(f"{folder}: it holds no tissue images. Add some with `evidia project add`.")
-    close_findings(result.finding for result in found)
+    if kind is None and model:
+        kind = next((each for each in Kind if each == open_model(find_model(model)).card.engine), None)
+    if within or field is not None:
+        if kind not in (None, Kind.TISSUE):
+            raise EvidiaError("--within and --field are for tissue images.")
+        kind = Kind.TISSUE
+    printer = Printer(as_json)
+    with opened(folder) as project, running(printer) as job:
+        entries = [project.images.find(name) for name in image] if image else project.images.all()
+        if image and (other := next((e for e in entries if kind not in (None, e.kind)), None)):
+            raise EvidiaError(f"{other.name} holds {other.kind}, and the options given are for {kind}.")
+        entries = [entry for entry in entries if kind in (None, entry.kind)]
+        for each, service in SERVICES.items():
+            if own := [entry for entry in entries if entry.kind is each]:
+                if each is Kind.TISSUE:
+                    tissue_service.analyse(job, project, own, model, field, within)
+                else:
+                    service.analyse(job, project, own, model)
+    if not entries:
+        tell(f"{folder}: it holds no {kind or 'files'} to analyse. Add some with `evidia project add`.")
+    printer.close()
 
 
 @app.command()
-def results(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
-    """Print the finding of each analysed image."""
-    from engine.workflows import runs
+def results(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFlag = False) -> None:
+    """Print the stored results, as `predict` would."""
+    from engine.workflows.services import SERVICES
 
+    printer = Printer(as_json)
     with opened(folder, read_only=True) as project:
-        found, waiting = runs.results(project), len(runs.tissue_images(project))
-    for result in found:
-        _show(as_json, result)
-    if waiting > len(found):
-        tell(f"{waiting - len(found)} of {waiting} tissue images have not been analysed.")
-    close_findings(result.finding for result in found)
+        for each, service in SERVICES.items():
+            for line in service.results(project) if kind in (None, each) else ():
+                printer(line)
+        entries = [entry for entry in project.images.all() if kind in (None, entry.kind)]
+        waiting = sum(project.runs.latest(entry.id) is None for entry in entries)
+    if waiting:
+        tell(f"{waiting} of {len(entries)} files have not been analysed.")
+    printer.close()
 
 
-def _show(as_json: bool, result: "ImageFinding") -> None:
-    row = {"path": result.entry.path, "image": result.entry.name, **result.finding.as_row()}
-    show_finding(as_json, result.entry.path, result.finding, row)
+@app.command()
+def use(
+    folder: ProjectFolder,
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A folder, or a name from `models list`.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Make a model the project's active one for its engine. The project keeps a copy."""
+    from engine.learning.model_folder import find_model, open_model
+    from engine.workflows.service import set_active_model
+    from engine.workflows.services import SERVICES
+
+    path = find_model(model)
+    kind = next((each for each in SERVICES if each == open_model(path).card.engine), None)
+    if kind is None:
+        raise EvidiaError(f"{path}: this model is for an engine that this Evidia does not have.")
+    chosen = SERVICES[kind].open_model(path)
+    with opened(folder) as project:
+        set_active_model(project, kind, chosen)
+    show(as_json, {"engine": kind, "model": chosen.name}, f"{chosen.name} now serves for {kind}")
 
 
 @app.command()
@@ -73,6 +109,8 @@ def outline(
     with opened(folder) as project:
         entry = project.images.find(image)
         run = project.runs.latest(entry.id)
+        if entry.kind is not Kind.TISSUE:
+            raise EvidiaError(f"{entry.name}: only a tissue finding can be outlined.")
         if run is None:
             raise EvidiaError(f"{entry.name}: it has not been analysed yet.")
         made = outline_finding(project, run)

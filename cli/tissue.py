@@ -1,7 +1,6 @@
 """`evidia tissue`: diagnose H&E images, and train and measure the models that do."""
 
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,11 +10,10 @@ from typer import Argument, Option
 from cli.findings import (
     FieldOption,
     ModelOption,
+    Printer,
     close_batch,
-    close_findings,
     figures_row,
     figures_text,
-    show_diagnosis,
 )
 from cli.output import JsonFlag, running, show, tell
 
@@ -62,9 +60,10 @@ def predict(
     """Give each image a verdict."""
     from engine.workflows import prediction
 
-    with running(partial(show_diagnosis, as_json)) as job:
-        diagnoses = prediction.predict(job, paths, model, mpp, field, out)
-    close_findings(diagnosis.finding for diagnosis in diagnoses)
+    printer = Printer(as_json)
+    with running(lambda diagnosis: printer(diagnosis.line())) as job:
+        prediction.predict(job, paths, model, mpp, field, out)
+    printer.close()
 
 
 @app.command()

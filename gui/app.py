@@ -24,7 +24,7 @@ def make_window(app: QApplication) -> MainWindow:
     preferences = Preferences()
     theme.apply(app, preferences.get("dark", app.styleHints().colorScheme() == Qt.ColorScheme.Dark))
     window = MainWindow(preferences)
-    for page in (window, window.models.card, window.models.train):
+    for page in (window, *window.spaces.values(), window.models.card, *window.models.trainers.values()):
         page.grab()  # Loads fonts, icons and styles.
     gc.collect()
     gc.freeze()  # Later collections need not walk the libraries' objects.

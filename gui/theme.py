@@ -71,10 +71,12 @@ class _PaletteIcon(QIconEngine):
 
 
 def finding_colour(label: str | None, positive: str | None) -> QColor:
+    return alarm_colour(None if label is None or positive is None else label == positive)
+
+
+def alarm_colour(alarming: bool | None) -> QColor:
     """The text colour of a verdict: the heat map's orange for the positive class, else its blue."""
     palette = QApplication.palette()
-    if label is None or positive is None:
-        return palette.color(_Role.Text)
-    if label != positive:
-        return palette.color(_Role.Link)
+    if not alarming:
+        return palette.color(_Role.Text if alarming is None else _Role.Link)
     return QColor("#ff8f4d" if palette.color(_Role.Base).lightness() < 128 else "#c24400")

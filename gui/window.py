@@ -6,11 +6,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, Qt, QUrl
 from PySide6.QtGui import QActionGroup, QCloseEvent, QDesktopServices, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QToolBar
+from PySide6.QtWidgets import QApplication, QMainWindow, QSplitter, QStackedWidget, QToolBar
 
 import engine
 from engine.folders import log_file
-from engine.workflows import demo, runs
+from engine.project.entries import Kind
+from engine.project.project import is_project
+from engine.workflows import demo
 from gui import theme
 from gui.jobs.engine import Engine, Lane, Task
 from gui.jobs.job_bar import JobBar
@@ -21,24 +23,39 @@ from gui.project.opener import Opener
 from gui.tissue.workspace import TissueWorkspace
 from gui.widgets.actions import action, button, fill
 from gui.widgets.messages import tell
+from gui.workspace import Workspace
 
+_MODELS = "models"
 _ABOUT = (
-    f"Evidia {engine.__version__}\n\nAn offline workstation for annotating H&E images and getting a second "
-    "opinion with its evidence.\n\nFor research use only. It is not a medical device."
+    f"Evidia {engine.__version__}\n\nAn offline workstation for tissue, cervical cells and records: "
+    "annotate, get a second opinion, and see its evidence.\n\n"
+    "For research use only. It is not a medical device."
 )
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, preferences: Preferences) -> None:
+    def __init__(self, preferences: Preferences, extra: Sequence[type[Workspace]] = ()) -> None:
         super().__init__()
         self._preferences = preferences
         self.engine = Engine(self)
         self.desk = Desk(self.engine, self)
-        self.tissue, self.models = TissueWorkspace(self.desk, preferences), ModelsWorkspace(self.desk)
-        self.opener = Opener(self.desk, preferences, self, lambda: self.tissue.browser.query.case)
+        self.tissue = TissueWorkspace(self.desk, preferences)
+        made = [self.tissue, *(each(self.desk, preferences) for each in extra)]
+        self.spaces: dict[Kind, Workspace] = {space.kind: space for space in made}
+        self.models = ModelsWorkspace(self.desk, {space.kind: space.make_trainer() for space in made})
+        self._pages: dict[str, QSplitter] = {
+            **{space.kind.value: space for space in made},
+            _MODELS: self.models,
+        }
+        self._last: Workspace = self.tissue  # The engine's workspace that is, or last was, in view.
+        self._warm: set[Kind] = set(self.spaces)  # Nothing is loaded before `start`.
+        self._demo = False
+        self.opener = Opener(
+            self.desk, preferences, self, lambda: (self._last.kind, self._last.browser.query.case)
+        )
         self._stack = QStackedWidget()
-        self._stack.addWidget(self.tissue)
-        self._stack.addWidget(self.models)
+        for page in self._pages.values():
+            self._stack.addWidget(page)
         self.setCentralWidget(self._stack)
         self._make_toolbar()
         self._make_menus()
@@ -50,34 +67,36 @@ class MainWindow(QMainWindow):
 
         self.desk.failed.connect(partial(tell, self))
         self.desk.message.connect(lambda text: self.statusBar().showMessage(text, 8000))
-        self.desk.current_changed.connect(self._show_title)
         self.desk.opened.connect(self._show_title)
+        self.desk.wanted.connect(self.show_workspace)
         self.setAcceptDrops(True)
         self.resize(1366, 740)
         self.restoreGeometry(QByteArray.fromHex(preferences.get("geometry", "").encode()))
-        if sizes := preferences.get("panels", []):
-            self.tissue.setSizes(sizes)
-        self._show_title()
+        for space in made:
+            space.tray.current_changed.connect(self._show_title)
+            if sizes := preferences.get(f"{space.kind} panels", []):
+                space.setSizes(sizes)
+        self.show_workspace(Kind.TISSUE)
 
     def start(self, paths: Sequence[Path], demo_folder: Path | None = None) -> None:
+        self._warm, self._demo = set(), demo_folder is not None
         if demo_folder:
             self.open_demo(demo_folder)
         else:
+            last = self._preferences.get("workspace", "")
+            self.show_workspace(last if last in self._pages and all(map(is_project, paths)) else Kind.TISSUE)
             self.opener.start(paths)
-            self.show_workspace(0 if paths else self._preferences.get("workspace", 0))
-        self.tissue.analyst.warm_up(synthetic=demo_folder is not None)
 
     def open_demo(self, folder: Path) -> None:
         def analyse() -> None:
-            self.desk.read(
-                runs.tissue_images, partial(self.tissue.analyst.analyse_all, lane=Lane.INTERACTIVE)
-            )
+            for space in self.spaces.values():
+                space.analyse_demo()
 
         def failed(sentence: str) -> None:
             tell(self, "Demo", sentence)
             self.opener.open([])
 
-        self.show_workspace(0)
+        self.show_workspace(Kind.TISSUE)
         if self.desk.project is None:
             self.tissue.viewer.set_placeholder("Drawing the demo's synthetic images…")
         elif self.desk.project.folder == folder.resolve():
@@ -87,42 +106,56 @@ class MainWindow(QMainWindow):
             Task("Preparing the demo", Lane.BATCH, demo.create_demo, lambda: (folder,), failed, ready)
         )
 
-    def show_workspace(self, index: int) -> None:
-        index = index if 0 <= index < self._stack.count() else 0
-        self._stack.setCurrentIndex(index)
-        self.workspaces.actions()[index].setChecked(True)
-        self._tools.setVisible(index == 0)
-        # Their keys must not change an image that is out of sight.
-        for menu in self._tissue_menus:
-            menu.menuAction().setVisible(index == 0)
+    def show_workspace(self, name: str) -> None:
+        """An engine's kind, or "models"."""
+        page = self._pages.get(name, self.tissue)
+        if isinstance(page, Workspace):
+            self._last = page
+            if page.kind not in self._warm:
+                self._warm.add(page.kind)
+                page.warm_up(self._demo)
+        elif page is not self._stack.currentWidget():
+            self.models.show_kind(self._last.kind)
+        self._stack.setCurrentWidget(page)
+        self.workspaces.actions()[self._stack.currentIndex()].setChecked(True)
+        # A workspace's keys must not change a file that is out of sight.
+        for kind, space in self.spaces.items():
+            self._tools[kind].setVisible(space is page)
+            for each in (*(menu.menuAction() for menu in space.menus), *space.file_actions):
+                if each:
+                    each.setVisible(space is page)
+        self._show_title()
 
     def set_dark(self, dark: bool) -> None:
         app = QApplication.instance()
         assert isinstance(app, QApplication)
         theme.apply(app, dark)
         self._preferences.put("dark", dark)
-        self.tissue.findings.refresh()
+        for space in self.spaces.values():
+            space.recolour()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.show_workspace(0)
         self.opener.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._preferences.put("geometry", bytes(self.saveGeometry().toHex().data()).decode())
-        self._preferences.put("panels", self.tissue.sizes())
-        self._preferences.put("workspace", self._stack.currentIndex())
+        for kind, space in self.spaces.items():
+            if any(space.sizes()):  # It has none until it has been shown.
+                self._preferences.put(f"{kind} panels", space.sizes())
+        self._preferences.put("workspace", list(self._pages)[self._stack.currentIndex()])
         self._preferences.flush()
         self.opener.close()
         self.engine.close()
         self.desk.close()
-        self.tissue.shutdown()
+        for space in self.spaces.values():
+            space.shutdown()
 
     def _show_title(self) -> None:
-        project, listing = self.desk.project, self.desk.current
+        project, listing = self.desk.project, self._last.tray.current
         place = project.name + " (viewing only)" * project.read_only if project else None
         self.setWindowTitle(
             " — ".join(filter(None, (listing.entry.name if listing else None, place, "Evidia")))
@@ -130,24 +163,19 @@ class MainWindow(QMainWindow):
 
     def _make_toolbar(self) -> None:
         self.workspaces = QActionGroup(self)
-        main, self._tools = self._toolbar("Workspaces"), self._toolbar("Tools")
-        for index, (name, symbol) in enumerate((("Tissue", "mdi6.microscope"), ("Models", "mdi6.brain"))):
-            switch = action(self, name, partial(self.show_workspace, index), f"Ctrl+{index + 1}", symbol)
+        main = self._toolbar("Workspaces")
+        for number, (name, page) in enumerate(self._pages.items(), 1):
+            symbol = page.symbol if isinstance(page, Workspace) else "mdi6.brain"
+            switch = action(self, name.title(), partial(self.show_workspace, name), f"Ctrl+{number}", symbol)
             switch.setCheckable(True)
-            switch.setChecked(index == 0)
             main.addWidget(button(self.workspaces.addAction(switch)))
-        tissue = self.tissue
-        for group in (
-            [self.opener.open_images, self.opener.open_folder],
-            [each for each in tissue.editor.tool_actions if each],
-            [
-                *(each for each in tissue.editor.view_actions if each and each.isCheckable()),
-                tissue.layers.show_all,
-            ],
-            [tissue.controls.whole, tissue.analyse_all, tissue.export],
-        ):
-            self._tools.addSeparator()
-            self._tools.addActions(group)
+        main.addSeparator()
+        main.addActions([self.opener.open_images, self.opener.open_folder])
+        self._tools = {kind: self._toolbar(f"{kind.title()} tools") for kind in self.spaces}
+        for kind, space in self.spaces.items():
+            for group in space.tool_groups:
+                self._tools[kind].addSeparator()
+                self._tools[kind].addActions(list(group))
 
     def _toolbar(self, name: str) -> QToolBar:
         bar = self.addToolBar(name)
@@ -157,34 +185,12 @@ class MainWindow(QMainWindow):
         return bar
 
     def _make_menus(self) -> None:
-        bar, tissue, opener = self.menuBar(), self.tissue, self.opener
-        editor, controls, layers = tissue.editor, tissue.controls, tissue.layers
-        files = [
-            opener.open_images,
-            opener.open_folder,
-            None,
-            *opener.project_actions,
-            None,
-            *editor.file_actions,
-        ]
-        fill(bar.addMenu("&File"), [*files, tissue.export, None, action(self, "Quit", self.close, "Ctrl+Q")])
-        edit = fill(bar.addMenu("&Edit"), editor.edit_actions)
-        bar.addMenu(tissue.image_menu)
-        tools = fill(bar.addMenu("&Tools"), editor.tool_actions)
-        shown = [
-            *editor.view_actions,
-            None,
-            layers.show_all,
-            *layers.switches.values(),
-            None,
-            *tissue.go_actions,
-        ]
-        view = fill(bar.addMenu("&View"), shown)
-        analyse = fill(
-            bar.addMenu("&Analyse"),
-            [controls.whole, controls.chosen, tissue.analyse_all, None, controls.outline],
-        )
-        self._tissue_menus = [edit, tissue.image_menu, tools, view, analyse]
+        bar, opener, spaces = self.menuBar(), self.opener, self.spaces.values()
+        files = [opener.open_images, opener.open_folder, None, *opener.project_actions, None]
+        files += [each for space in spaces for each in space.file_actions]
+        fill(bar.addMenu("&File"), [*files, None, action(self, "Quit", self.close, "Ctrl+Q")])
+        for menu in (menu for space in spaces for menu in space.menus):
+            bar.addMenu(menu)
 
         self.dark = action(self, "Dark theme", lambda: self.set_dark(self.dark.isChecked()), "Ctrl+Shift+D")
         self.dark.setCheckable(True)

@@ -84,7 +84,7 @@ def cut_up(
         )
     tissue = _TissueMap(find_tissue(source), bounds)
     tiles = []
-    for box, part in _cells(bounds, step, region):
+    for box, part in grid_over(bounds, step, region):
         share = tissue.share(box, part)
         if share > 0 and share >= LEAST_TISSUE * (1 if part is None else part.area / box.area):
             tiles.append(Tile(box, downsample, share, part))
@@ -93,9 +93,10 @@ def cut_up(
     return Tiling(Fit.TILED, downsample, tuple(tiles), outside)
 
 
-def _cells(
+def grid_over(
     bounds: Box, step: tuple[float, float], region: BaseGeometry | None
 ) -> Iterator[tuple[Box, BaseGeometry | None]]:
+    """Boxes of about `step`, each with its part of `region`, or None where it lies wholly inside."""
     if region is None:
         yield from ((box, None) for box in _grid(bounds, step))
         return

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -45,18 +46,29 @@ class Backbone:
         colours = _IMAGENET | (json.loads(stated.read_bytes()) if stated.is_file() else {})
         self._mean, self._std = (np.array(colours[key], np.float32) * 255 for key in _IMAGENET)
 
-    @torch.inference_mode()
     def feature_map(self, pixels: NDArray[np.uint8], scale: float) -> NDArray[np.float32]:
         """(rows, columns, channels) for RGB pixels resized by `scale`; each vector is standardised."""
+        return self.batch_maps(pixels[None], [self._layer], scale)[0][0]
+
+    @torch.inference_mode()
+    def batch_maps(
+        self, windows: NDArray[np.uint8], layers: Sequence[int], scale: float = 1.0
+    ) -> list[NDArray[np.float32]]:
+        """For each layer, (windows, rows, columns, channels). The windows are resized to whole patches."""
         cell = self._patch or 32
-        rows, columns = (max(1, round(side * scale / cell)) for side in pixels.shape[:2])
-        resized = cv2.resize(pixels, (columns * cell, rows * cell), interpolation=cv2.INTER_AREA)
-        batch = torch.from_numpy((resized - self._mean) / self._std).permute(2, 0, 1)[None].to(self._device)
+        rows, columns = (max(1, round(side * scale / cell)) for side in windows.shape[1:3])
+        size = (columns * cell, rows * cell)
+        resized = np.stack([cv2.resize(window, size, interpolation=cv2.INTER_AREA) for window in windows])
+        batch = torch.from_numpy((resized - self._mean) / self._std).permute(0, 3, 1, 2).to(self._device)
         states = self._network(pixel_values=batch, output_hidden_states=True, **self._options).hidden_states
-        state = states[min(self._layer, len(states) - 1)][0]
-        # A transformer puts its class and register tokens before the patches.
-        grid = state[-rows * columns :].reshape(rows, columns, -1) if self._patch else state.permute(1, 2, 0)
-        return torch.nn.functional.layer_norm(grid, grid.shape[-1:]).cpu().numpy()
+        maps = []
+        for state in (states[min(layer, len(states) - 1)] for layer in layers):
+            if self._patch:  # A transformer puts its class and register tokens before the patches.
+                grid = state[:, -rows * columns :].unflatten(1, (rows, columns))
+            else:
+                grid = state.permute(0, 2, 3, 1)
+            maps.append(torch.nn.functional.layer_norm(grid, grid.shape[-1:]).float().cpu().numpy())
+        return maps
 
 
 def load_backbone(name: str, layer: int) -> Backbone:

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,6 +20,10 @@ _SPELLINGS = {
     "group": ("group",),
     "fold": ("fold",),
     "mpp": ("mpp",),
+    "x": ("x", "centroidx", "centroidxpx", "xpx", "nucleusx"),
+    "y": ("y", "centroidy", "centroidypx", "ypx", "nucleusy"),
+    "mask": ("mask", "maskpath"),
+    "diagnosis": ("diagnosis",),
 }
 _NOT_GIVEN = {"", "na", "n/a", "nan", "null", "?", "-"}
 
@@ -30,20 +36,60 @@ class ManifestRow:
     group: str | None
     fold: int | None
     mpp: float | None
+    x: float | None = None  # The rest describe a cell.
+    y: float | None = None
+    mask: Path | None = None
+    diagnosis: str | None = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The cells of one line that are filled in, by their column's usual name."""
+
+    file: Path
+    line: int
+    given: dict[str, str]
+
+    @property
+    def path(self) -> Path:
+        return self.file_named("path")
+
+    def file_named(self, name: str) -> Path:
+        return self.file.parent / self.given[name].replace("\\", "/")
+
+    def number(self, name: str) -> float | None:
+        if name not in self.given:
+            return None
+        try:
+            value = float(self.given[name].replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.wrong(name, "a number")
+        return value
+
+    def wrong(self, name: str, expected: str) -> EvidiaError:
+        return EvidiaError(
+            f"{self.file}, line {self.line}: the {name} “{self.given[name]}” is not {expected}."
+        )
 
 
 def read_manifest(file: Path) -> list[ManifestRow]:
-    """`path` and `label` are required; `patient`, `group`, `fold` and `mpp` are used if present."""
+    """`path` and `label` are required; the other fields of a row are used if present."""
+    return [_row(cells) for cells in read_columns(file, ("path", "label"))]
+
+
+def read_columns(file: Path, required: Sequence[str]) -> list[Cells]:
     if file.stat().st_size > MOST_BYTES:
         raise EvidiaError(f"{file}: a manifest may hold at most {MOST_BYTES // 2**20} MB.")
     try:
         text = file.read_text(encoding="utf-8-sig")
-        separator, header_line, columns = _find_header(file, text)
+        separator, header_line, columns = _find_header(file, text, required)
         lines = islice(io.StringIO(text), header_line, None)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         header = next(reader)
         rows = [
-            _row(file, header_line + reader.line_num, columns, cells)
+            _cells(file, header_line + reader.line_num, columns, cells, required)
             for cells in reader
             if "".join(cells).strip() and cells != header
         ]
@@ -56,7 +102,7 @@ def read_manifest(file: Path) -> list[ManifestRow]:
     return rows
 
 
-def _find_header(file: Path, text: str) -> tuple[str, int, dict[str, int]]:
+def _find_header(file: Path, text: str, required: Sequence[str]) -> tuple[str, int, dict[str, int]]:
     for number, line in enumerate(islice(io.StringIO(text), _HEADER_WITHIN)):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator), [])
@@ -67,34 +113,36 @@ def _find_header(file: Path, text: str) -> tuple[str, int, dict[str, int]]:
                     if names.count(name) > 1:
                         raise EvidiaError(f"{file}: two columns are named {name}. Rename or remove one.")
                     columns[column] = names.index(name)
-            if "path" in columns and "label" in columns:
+            if all(name in columns for name in required):
                 return separator, number, columns
-    raise EvidiaError(f"{file}: no header with the columns path and label was found.")
+    wanted = f"{', '.join(required[:-1])} and {required[-1]}"
+    raise EvidiaError(f"{file}: no header with the columns {wanted} was found.")
 
 
-def _row(file: Path, line: int, columns: dict[str, int], cells: list[str]) -> ManifestRow:
-    stated = {name: cells[i].strip() for name, i in columns.items() if i < len(cells)}
+def _cells(
+    file: Path, line: int, columns: dict[str, int], texts: list[str], required: Sequence[str]
+) -> Cells:
+    stated = {name: texts[i].strip() for name, i in columns.items() if i < len(texts)}
     given = {name: text for name, text in stated.items() if text.casefold() not in _NOT_GIVEN}
-    for name in ("path", "label"):
+    for name in required:
         if name not in given:
             raise EvidiaError(f"{file}, line {line}: the {name} is missing. Fill it in or remove the row.")
+    return Cells(file, line, given)
 
-    def number(name: str) -> float | None:
-        try:
-            value = float(given[name].replace(",", ".")) if name in given else None
-            if name == "fold" and value is not None and not (value.is_integer() and 0 <= value < 1000):
-                raise ValueError
-        except ValueError:
-            kind = "a whole number from 0 to 999" if name == "fold" else "a number"
-            raise EvidiaError(f"{file}, line {line}: the {name} “{given[name]}” is not {kind}.") from None
-        return value
 
-    fold = number("fold")
+def _row(cells: Cells) -> ManifestRow:
+    fold, given = cells.number("fold"), cells.given
+    if fold is not None and not (fold.is_integer() and 0 <= fold < 1000):
+        raise cells.wrong("fold", "a whole number from 0 to 999")
     return ManifestRow(
-        file.parent / given["path"].replace("\\", "/"),
+        cells.path,
         given["label"],
         given.get("patient"),
         given.get("group"),
         None if fold is None else int(fold),
-        number("mpp"),
+        cells.number("mpp"),
+        cells.number("x"),
+        cells.number("y"),
+        cells.file_named("mask") if "mask" in given else None,
+        given.get("diagnosis"),
     )

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +12,16 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+import resources
 from engine.errors import EvidiaError
 from engine.files import replacing
+from engine.folders import data_folder
 from engine.learning.card import FORMAT, ModelCard, first_problem
 
+log = logging.getLogger(__name__)
+
 CARD, WEIGHTS = "card.json", "weights.safetensors"
+STARTERS = resources.FOLDER / "models"
 
 _MOST_BYTES = {CARD: 32 * 2**20, WEIGHTS: 2**30}
 
@@ -48,6 +55,31 @@ def open_model(path: Path) -> ModelFolder:
     except (ValueError, RecursionError):
         raise EvidiaError(f"{path / CARD}: the card is not readable JSON.") from None
     return ModelFolder(path, card, hashlib.sha256(text + _read(path, WEIGHTS)).hexdigest()[:16])
+
+
+def trained_models_folder() -> Path:
+    return data_folder() / "models"
+
+
+def find_model(asked: str | Path) -> Path:
+    """`asked` is a model's folder, or its name in the list."""
+    places = (Path(asked), STARTERS / asked, trained_models_folder() / asked)
+    return next((place for place in places if (place / CARD).is_file()), places[0])
+
+
+def models_of(
+    engine: str, starters: Sequence[str], opener: Callable[[Path], ModelFolder]
+) -> list[ModelFolder]:
+    """An engine's starter models, then those trained in the window. A damaged one is logged and left out."""
+    trained = sorted(card.parent for card in trained_models_folder().glob(f"*/{CARD}"))
+    models = []
+    for folder in [*(STARTERS / name for name in starters), *trained]:
+        try:
+            if folder not in trained or open_model(folder).card.engine == engine:
+                models.append(opener(folder))
+        except EvidiaError as error:
+            log.warning("%s", error)
+    return models
 
 
 def check_target(path: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 from engine.project.database import Database
 from engine.project.entries import HistoryEntry
 
-Subject = Literal["annotations", "image", "case", "class", "profile"]
+Subject = Literal["annotations", "choices", "image", "case", "class", "profile"]
 
 
 def now() -> str:

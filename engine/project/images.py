@@ -118,6 +118,12 @@ class Images:
         with self._database.write() as connection:
             self._set(connection, image_ids, "set_mpp", mpp, description)
 
+    def set_kind(self, image_ids: Iterable[int], kind: Kind) -> None:
+        """Hand images to the other image engine. Annotations stay; the first engine's results go."""
+        with self._database.write() as connection:
+            for image_id in image_ids:
+                self._set_kind(connection, image_row(connection, image_id), kind)
+
     def remove(self, image_ids: Iterable[int]) -> None:
         """Their annotations and results are kept, and return when the same content is added again."""
         with self._database.write() as connection:
@@ -200,14 +206,20 @@ class Images:
 
     def _restore(self, connection: sqlite3.Connection, row: sqlite3.Row, kind: Kind) -> None:
         name = _free_name(connection, row["name"])
-        connection.execute(
-            "UPDATE image SET removed = 0, name = ?, kind = ? WHERE id = ?", (name, kind, row["id"])
-        )
+        connection.execute("UPDATE image SET removed = 0, name = ? WHERE id = ?", (name, row["id"]))
+        self._set_kind(connection, row, kind)
         # Its classes could be removed while it was away.
         used = "SELECT DISTINCT label FROM annotation WHERE image_id = ? AND removed_by IS NULL"
         labels = [label for (label,) in connection.execute(used, (row["id"],))]
         ensure_classes(connection, [row["label"], *labels])
         self._history.record(connection, "image", f"Add {name} again", image_id=row["id"])
+
+    def _set_kind(self, connection: sqlite3.Connection, row: sqlite3.Row, kind: Kind) -> None:
+        if row["kind"] != kind:
+            if Kind.RECORDS in (row["kind"], kind):
+                raise EvidiaError(f"{row['name']} was added as {row['kind']}, and cannot become {kind}.")
+            connection.execute("DELETE FROM run WHERE image_id = ?", (row["id"],))
+            self._set(connection, [row["id"]], "kind", kind, f"Move to {kind.title()}")
 
     def _set(
         self, connection: sqlite3.Connection, ids: Iterable[int], column: str, value: object, description: str

@@ -18,7 +18,7 @@ from engine.imaging.fingerprint import fingerprint
 from engine.project.database import Database
 from engine.project.entries import FileState, Kind
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".data", ".xlsx", ".xls", ".arff")
+TABLE_SUFFIXES = (".csv", ".tsv", ".data", ".xlsx", ".xls", ".arff")
 
 
 class Stamp(NamedTuple):
@@ -65,7 +65,7 @@ def files_to_add(paths: Iterable[Path], kind: Kind) -> list[Path]:
         files = files_under(path) if path.is_dir() else ()
         # Names that start so are macOS's and Excel's companions of a table.
         visible = (file for file in files if not file.name.startswith((".", "~$")))
-        found += [file for file in visible if file.suffix.lower() in _TABLE_SUFFIXES] or [path]
+        found += [file for file in visible if file.suffix.lower() in TABLE_SUFFIXES] or [path]
     return found
 
 

@@ -14,6 +14,7 @@ from engine.project import schema
 from engine.project.annotation_store import Annotations
 from engine.project.backup import back_up, copy_database, dated_folder
 from engine.project.cases import Cases
+from engine.project.choices import Choices
 from engine.project.classes import STARTING_CLASSES, Classes, store_class
 from engine.project.database import Database, connect, damage, explained, is_writable, stored_format
 from engine.project.entries import FileState
@@ -52,6 +53,7 @@ class Project:
         self.cases = Cases(database, self.history)
         self.images = Images(database, self.history, self._files)
         self.annotations = Annotations(database, self.history)
+        self.choices = Choices(database, self.history)
         self.classes = Classes(database, self.history)
         self.profiles = Profiles(database, self.history)
         self.state = ViewState(database)

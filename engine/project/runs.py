@@ -64,14 +64,6 @@ class Runs:
     def latest(self, image_id: int) -> Run | None:
         return next(iter(self._select("image_id = ? ORDER BY turn DESC LIMIT 1", image_id)), None)
 
-    def latest_all(self) -> dict[int, Run]:
-        """By image id, for the images that have one."""
-        runs = self._select(
-            "turn = (SELECT max(turn) FROM run AS other WHERE other.image_id = run.image_id)"
-            " AND image_id IN (SELECT id FROM image WHERE NOT removed)"
-        )
-        return {run.image_id: run for run in runs}
-
     def for_image(self, image_id: int) -> list[Run]:
         """The latest first."""
         return self._select("image_id = ? ORDER BY turn DESC", image_id)

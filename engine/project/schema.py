@@ -42,7 +42,7 @@ CREATE TABLE history (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     at TEXT NOT NULL,
     author TEXT NOT NULL,
-    subject TEXT NOT NULL, -- annotations, image, case, class or profile.
+    subject TEXT NOT NULL, -- annotations, choices, image, case, class or profile.
     description TEXT NOT NULL,
     image_id INTEGER REFERENCES image ON DELETE CASCADE,
     case_id INTEGER, -- Not a foreign key: it outlives the case, so that its rows can still be found.
@@ -78,6 +78,19 @@ CREATE UNIQUE INDEX annotation_current ON annotation (image_id, position) WHERE 
 CREATE INDEX annotation_uuid ON annotation (image_id, uuid);
 CREATE INDEX annotation_added ON annotation (added_by);
 CREATE INDEX annotation_removed ON annotation (removed_by) WHERE removed_by IS NOT NULL;
+
+-- A row is one version of a value that a person set; see `annotation`.
+CREATE TABLE choice (
+    id INTEGER PRIMARY KEY,
+    image_id INTEGER REFERENCES image ON DELETE CASCADE, -- NULL for the project's own.
+    key TEXT NOT NULL,
+    value TEXT NOT NULL, -- JSON.
+    added_by INTEGER NOT NULL REFERENCES history,
+    removed_by INTEGER REFERENCES history
+);
+CREATE INDEX choice_current ON choice (image_id, key) WHERE removed_by IS NULL;
+CREATE INDEX choice_added ON choice (added_by);
+CREATE INDEX choice_removed ON choice (removed_by) WHERE removed_by IS NOT NULL;
 
 CREATE TABLE profile (name TEXT PRIMARY KEY NOT NULL, mpp REAL NOT NULL);
 

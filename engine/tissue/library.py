@@ -1,19 +1,13 @@
 """The tissue models on this machine, and which one serves."""
 
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-import resources
 from engine.errors import EvidiaError
-from engine.folders import data_folder
 from engine.learning.card import Scale
-from engine.learning.model_folder import CARD, ModelFolder, open_model
+from engine.learning.model_folder import STARTERS, ModelFolder, find_model, models_of, open_model
 from engine.tissue.settings import TissueSettings, checked_settings, missing_backbone
 
-log = logging.getLogger(__name__)
-
-STARTERS = resources.FOLDER / "models"
 DEFAULT, SELF_CONTAINED, SYNTHETIC = "tissue-backbone", "tissue-texture", "tissue-synthetic"
 
 
@@ -23,27 +17,14 @@ class Choice:
     note: str = ""  # Why it is not the default one.
 
 
-def trained_models_folder() -> Path:
-    return data_folder() / "models"
-
-
 def list_models() -> list[ModelFolder]:
-    """The starter models, then those trained in the window."""
-    starters = [STARTERS / name for name in (DEFAULT, SELF_CONTAINED, SYNTHETIC)]
-    models = []
-    for folder in [*starters, *sorted(card.parent for card in trained_models_folder().glob(f"*/{CARD}"))]:
-        try:
-            models.append(open_tissue_model(folder))
-        except EvidiaError as error:
-            log.warning("%s", error)
-    return models
+    return models_of("tissue", (DEFAULT, SELF_CONTAINED, SYNTHETIC), open_tissue_model)
 
 
 def choose_model(asked: str | Path | None, *, synthetic: bool = False) -> Choice:
     """`asked` is a model's folder or its name in the list. With None, a starter model suits the image."""
     if asked is not None:
-        places = (Path(asked), STARTERS / asked, trained_models_folder() / asked)
-        return Choice(open_tissue_model(next((p for p in places if (p / CARD).is_file()), places[0])))
+        return Choice(open_tissue_model(find_model(asked)))
     if synthetic:
         return Choice(open_tissue_model(STARTERS / SYNTHETIC))
     default = open_tissue_model(STARTERS / DEFAULT)

@@ -43,7 +43,7 @@ def texture_features(pixels: Pixels, lab: Planes, labels: Labels, count: int) ->
         columns.append(np.stack([np.log(edges), alignment, np.log(square + 1e-4), blobs, sparseness], axis=1))
         finer = smooth
 
-    y, x = np.indices(labels.shape).astype(np.float32)
+    y, x = (axis.astype(np.float32) for axis in np.mgrid[: labels.shape[0], : labels.shape[1]])
     my, mx, yy, xx, xy = mean(y, x, y * y, x * x, x * y).astype(np.float64).T
     yy, xx, xy = yy - my**2, xx - mx**2, xy - mx * my
     extent = np.maximum(xx + yy, 0) + 1

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import EvidiaError, explain
-from engine.imaging.reader import find_images
+from engine.imaging.reader import IMAGE_SUFFIXES
 from engine.jobs import Job
-from engine.project.entries import Case, FileState, ImageEntry, Run
+from engine.project.entries import Case, FileState, ImageEntry, Kind
+from engine.project.places import TABLE_SUFFIXES, files_to_add
 from engine.project.project import Project
-from engine.workflows.findings import Finding
-from engine.workflows.runs import finding_of, plan_of, standing_run, standing_runs
+from engine.workflows.service import Headline
+from engine.workflows.services import SERVICES
 
 # Most in need of attention first.
 STATUSES = ("missing", "replaced", "unfinished", "review", "not analysed", "unusable", "ok")
@@ -23,8 +24,7 @@ class Listing:
     entry: ImageEntry
     case: Case | None
     file: FileState
-    finding: Finding | None
-    positive: str | None  # Of the model that made the finding.
+    finding: Headline | None
 
     @property
     def status(self) -> str:
@@ -36,7 +36,7 @@ class Listing:
 
     @property
     def suspicion(self) -> float:
-        return self.finding.probabilities.get(self.positive or "", -1.0) if self.finding else -2.0
+        return self.finding.suspicion if self.finding else -1.0
 
 
 def _natural(name: str) -> list[Any]:
@@ -84,35 +84,40 @@ class Query:
 
 
 def read_catalogue(project: Project) -> list[Listing]:
-    cases, runs = {case.id: case for case in project.cases.all()}, standing_runs(project)
-    return [
-        _listing(project, entry, cases.get(entry.case_id or 0), runs.get(entry.id))
-        for entry in project.images.all()
-    ]
+    cases = {case.id: case for case in project.cases.all()}
+    return [_listing(project, entry, cases.get(entry.case_id or 0)) for entry in project.images.all()]
 
 
 def read_listing(project: Project, image_id: int) -> Listing:
-    entry, runs = project.images.get(image_id), project.runs.for_image(image_id)
-    case = next((case for case in project.cases.all() if case.id == entry.case_id), None)
-    return _listing(project, entry, case, standing_run(runs) if runs else None)
+    entry = project.images.get(image_id)
+    return _listing(project, entry, next((c for c in project.cases.all() if c.id == entry.case_id), None))
 
 
-def _listing(project: Project, entry: ImageEntry, case: Case | None, run: Run | None) -> Listing:
-    state = project.images.state(entry)
-    if run is None:
-        return Listing(entry, case, state, None, None)
-    return Listing(
-        entry, case, state, finding_of(entry, run, project.runs.tiles(run.id), state), plan_of(run).positive
-    )
+def _listing(project: Project, entry: ImageEntry, case: Case | None) -> Listing:
+    state, service = project.images.state(entry), SERVICES.get(entry.kind)
+    return Listing(entry, case, state, service.headline(project, entry, state) if service else None)
 
 
-def add_files(job: Job, project: Project, paths: Sequence[Path], case_id: int | None) -> list[str]:
-    """Emits a `Listing` for each image, and returns a sentence for each file that was refused."""
-    job.begin("Looking for images")
+def add_files(
+    job: Job, project: Project, paths: Sequence[Path], case_id: int | None, kind: Kind
+) -> list[str]:
+    """Emits a `Listing` for each file, and returns a sentence for each that was refused.
+
+    `kind` is that of the workspace in view. A table that is named is a table in any workspace, and an image
+    in the Records workspace is tissue.
+    """
+    job.begin("Looking for files")
+    files = []
+    for path in paths:
+        if path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir():
+            files.append((path, Kind.RECORDS))
+        else:
+            own = Kind.TISSUE if kind is Kind.RECORDS and path.suffix.lower() in IMAGE_SUFFIXES else kind
+            files += [(file, own) for file in files_to_add([path], own)]
     refused = []
-    for path in job.each("Adding images", find_images(paths)):
+    for path, own in job.each("Adding files", list(dict.fromkeys(files))):
         try:
-            entry = project.images.add(path)
+            entry = project.images.add(path, own)
             if case_id and entry.case_id is None:  # One that is filed already stays where it is.
                 project.images.move([entry.id], case_id)
             job.emit(read_listing(project, entry.id))

@@ -1,24 +1,12 @@
-"""The sample project: images from Evidia's own generator, analysed for real."""
+"""The sample project. Each engine adds its samples, and analyses them for real."""
 
 from pathlib import Path
 
-import cv2
-import numpy as np
-import shapely
-from numpy.typing import NDArray
-from shapely.geometry.base import BaseGeometry
-
 from engine.folders import data_folder
 from engine.jobs import Job
-from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.project import Project, is_project
-from engine.tissue.library import SYNTHETIC
-from engine.workflows.prediction import Diagnosis, write_results
-from engine.workflows.runs import analyse_project, plan_of, tissue_images
-
-# The synthetic model learned from seeds below 1,000,000, so these tiles are new to it.
-_FIRST_SEED = 1_000_000
-_TILES = 8
+from engine.workflows.service import Line
+from engine.workflows.services import SERVICES
 
 
 def demo_folder(out: Path | None) -> Path:
@@ -26,58 +14,16 @@ def demo_folder(out: Path | None) -> Path:
 
 
 def create_demo(job: Job, folder: Path) -> Path:
-    """Draw what is not there yet; what a user has done in the demo stays."""
-    from engine.tissue.synthetic import draw_tile, save_slide, save_tile
-
+    """Add what is not there yet; what a user has done in the demo stays."""
     with Project.open(folder) if is_project(folder) else Project.create(folder) as project:
         (folder / "images").mkdir(exist_ok=True)
-        known = {entry.path.name for entry in project.images.all()}
-        for number in job.each("Drawing synthetic images", range(1, _TILES + 2)):
-            name = f"synthetic-tile-{number}.png" if number <= _TILES else "synthetic-slide.tif"
-            if name in known:
-                continue
-            path, malignant = folder / "images" / name, number % 2 == 1
-            if number <= _TILES:
-                drawn = draw_tile(_FIRST_SEED + number, malignant)
-                save_tile(drawn, path)
-                lesion = _outline(drawn.lesion)
-            else:
-                lesion = save_slide(_FIRST_SEED, path)
-            accession = f"SYNTHETIC-{(number + 1) // 2}"
-            case = project.cases.find(accession)
-            entry = project.images.add(
-                path, case_id=(case or project.cases.add(accession, site="Drawn breast")).id
-            )
-            if number <= _TILES:
-                project.images.set_label([entry.id], "malignant" if malignant else "benign")
-            if not lesion.is_empty:
-                mark = Annotation(
-                    lesion, Shape.AREA, "malignant", "Known lesion", origin="synthetic generator"
-                )
-                project.annotations.apply(entry.id, Edit("Mark the known lesion", added=(mark,)))
+        for service in SERVICES.values():
+            service.add_demo(job, project)
     return folder
 
 
-def run_demo(job: Job, out: Path | None) -> list[Diagnosis]:
+def run_demo(job: Job, out: Path | None) -> list[Line]:
     """Create and analyse the sample project, and write results and overlays beside it."""
-    from engine.workflows.pictures import save_picture
-
-    folder, diagnoses = create_demo(job, demo_folder(out)), []
+    folder = create_demo(job, demo_folder(out))
     with Project.open(folder) as project:
-        entries = [entry for entry in tissue_images(project) if entry.info.synthetic]
-        found = analyse_project(job, project, entries, SYNTHETIC)
-        for result in job.each("Drawing overlays", found):
-            entry, picture = result.entry, None
-            if result.finding.probabilities and (run := project.runs.latest(entry.id)):
-                picture = folder.parent / f"{entry.path.stem}-overlay.png"
-                tiles, why = project.runs.tiles(run.id), project.runs.explanation(run.id, 0)
-                save_picture(picture, entry.path, plan_of(run), tiles, why)
-            diagnoses.append(Diagnosis(entry.path, result.finding, picture))
-    write_results(folder.parent, diagnoses)
-    return diagnoses
-
-
-def _outline(mask: NDArray[np.bool_]) -> BaseGeometry:
-    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    parts = [shapely.Polygon(contour[:, 0] + 0.5).buffer(0.5) for contour in contours if len(contour) > 3]
-    return shapely.union_all(parts).simplify(1.0)
+        return [line for each in SERVICES.values() for line in each.write_demo(job, project, folder.parent)]

@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from engine.imaging.tiling import Fit
-from engine.learning.verdict import best_guess
+from engine.learning.verdict import best_guess, percent
 from engine.project.entries import TileRow
 from engine.status import Status
+from engine.workflows.service import Line
 
 
 class Plan(BaseModel):
@@ -55,6 +57,18 @@ class Finding:
     mpp: float | None = None
     model: str | None = None
     synthetic: bool = False
+
+    @property
+    def verdict(self) -> str | None:
+        return self.label and f"{self.label} {percent(self.probabilities[self.label])}"
+
+    def line(self, path: Path, row: Mapping[str, Any]) -> Line:
+        head = (
+            f"{path}: {self.verdict or 'no verdict'} [{self.status}]{' (synthetic image)' * self.synthetic}"
+        )
+        return Line(
+            row, "\n    ".join([head, *self.notes]), self.notes[0] if self.status is Status.ERROR else ""
+        )
 
     def as_row(self) -> dict[str, Any]:
         """As the command line prints it."""

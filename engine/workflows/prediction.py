@@ -20,6 +20,7 @@ from engine.status import Status
 from engine.tissue.library import choose_model
 from engine.workflows.analysis import Request, analysis
 from engine.workflows.findings import Finding, Plan, summarise
+from engine.workflows.service import Line
 from engine.workflows.training_data import load_dataset
 
 
@@ -28,6 +29,9 @@ class Diagnosis:
     path: Path
     finding: Finding
     picture: Path | None = None
+
+    def line(self) -> Line:
+        return self.finding.line(self.path, self.as_row())
 
     def as_row(self) -> dict[str, Any]:
         row = {"path": str(self.path), **self.finding.as_row()}

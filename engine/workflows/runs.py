@@ -1,7 +1,7 @@
 """Analyses that are kept in a project: which model runs, resuming, and whether a result still holds."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,10 +19,10 @@ from engine.status import Status
 from engine.tissue.library import Choice, choose_model
 from engine.workflows.analysis import Request, TileDone, analysis
 from engine.workflows.findings import Finding, Plan, summarise
+from engine.workflows.service import Line, active_model, entries_of
 
 # Part of every run's key. Raise it when tiles are cut differently, or a resumed run would mix two grids.
 _TILING = 1
-_ACTIVE = "tissue_model"
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,9 @@ class ImageFinding:
     entry: ImageEntry
     finding: Finding
 
-
-def active_model(project: Project) -> Path | None:
-    """The project's copy of its chosen model; None while the starter models serve."""
-    model_id = project.state.get(_ACTIVE)
-    return project.models.folder(model_id) if model_id else None
-
-
-def set_active_model(project: Project, model: ModelFolder | None) -> None:
-    if model:
-        project.models.keep(model.id, model.path)
-    project.state.put(_ACTIVE, model and model.id)
+    def line(self) -> Line:
+        row = {"path": self.entry.path, "image": self.entry.name, **self.finding.as_row()}
+        return self.finding.line(self.entry.path, row)
 
 
 def field_of_view(project: Project, model: ModelFolder) -> float | None:
@@ -97,11 +89,10 @@ def analyse_project(
     model: str | Path | None = None,
     field: float | None = None,
     within: str | None = None,
-) -> list[ImageFinding]:
-    """Emits each `ImageFinding`. With `within`, only annotations of that class or name are analysed."""
-    asked = model or active_model(project)
+) -> Iterator[ImageFinding]:
+    """With `within`, only annotations of that class or name are analysed."""
+    asked = model or active_model(project, Kind.TISSUE)
     choices = {synthetic: choose_model(asked, synthetic=synthetic) for synthetic in (False, True)}
-    results = []
     for entry in entries:
         try:
             choice, region = choices[entry.info.synthetic], _named_region(project, entry, within)
@@ -115,9 +106,7 @@ def analyse_project(
             raise
         except Exception as error:
             finding = Finding(Status.ERROR, notes=(explain(error),))
-        results.append(ImageFinding(entry, finding))
-        job.emit(results[-1])
-    return results
+        yield ImageFinding(entry, finding)
 
 
 def _named_region(project: Project, entry: ImageEntry, name: str | None) -> BaseGeometry | None:
@@ -132,26 +121,14 @@ def _named_region(project: Project, entry: ImageEntry, name: str | None) -> Base
     return region
 
 
-def tissue_images(project: Project) -> list[ImageEntry]:
-    return [entry for entry in project.images.all() if entry.kind is Kind.TISSUE]
-
-
 def results(project: Project) -> list[ImageFinding]:
     """The finding of each image that has one."""
-    runs = standing_runs(project)
-    return [
-        ImageFinding(entry, finding_of(entry, run, project.runs.tiles(run.id), project.images.state(entry)))
-        for entry in project.images.all()
-        if (run := runs.get(entry.id))
-    ]
-
-
-def standing_runs(project: Project) -> dict[int, Run]:
-    """The run that speaks for each image."""
-    return {
-        image_id: standing_run(project.runs.for_image(image_id)) if run.plan.get("region") else run
-        for image_id, run in project.runs.latest_all().items()
-    }
+    found = []
+    for entry in entries_of(project, Kind.TISSUE):
+        if stored := project.runs.for_image(entry.id):
+            run, state = standing_run(stored), project.images.state(entry)
+            found.append(ImageFinding(entry, finding_of(entry, run, project.runs.tiles(run.id), state)))
+    return found
 
 
 def standing_run(newest_first: Sequence[Run]) -> Run:

@@ -1,12 +1,12 @@
-"""Making menu and toolbar actions."""
+"""Actions whose keys belong to a widget."""
 
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
-from gui.theme import icon
+from gui.widgets import actions
 
 
 def action(
@@ -18,14 +18,7 @@ def action(
     tip: str = "",
 ) -> QAction:
     """Its keys work anywhere in `owner`'s window, except in a text field, which takes them first."""
-    made = QAction(text, owner)
-    made.setShortcuts([QKeySequence(key) for key in keys])
-    if picture:
-        made.setIcon(icon(f"mdi6.{picture}"))
-    key = made.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-    made.setToolTip(f"{text} ({key})\n{tip}".strip() if key else text)
-    made.setStatusTip(tip)
-    made.triggered.connect(lambda: act())
+    made = actions.action(owner, text, act, keys, picture and f"mdi6.{picture}", tip)
     owner.addAction(made)
     return made
 

@@ -20,7 +20,7 @@ Operation = Callable[[operations.Selection], Edit]
 
 
 class Commands(QObject):
-    def __init__(self, bench: Bench, panel: AnnotationPanel, parent: QObject) -> None:
+    def __init__(self, bench: Bench, panel: AnnotationPanel, parent: QObject, class_keys: bool) -> None:
         super().__init__(parent)
         self._bench, self._store, self._panel = bench, bench.store, panel
         self._on_selection: list[tuple[QAction, int]] = []  # With the fewest objects that each needs.
@@ -30,7 +30,8 @@ class Commands(QObject):
         self._redo = action(viewer, "Redo", self.redo, ["Ctrl+Shift+Z", "Ctrl+Y"], "redo")
         self._class_menu = QMenu("Set class", viewer)
         self._class_keys = [
-            action(viewer, "", partial(self._press_class, n), [str(n)]) for n in (*range(1, 10), 0)
+            action(viewer, "", partial(self._press_class, n), [str(n)] * class_keys)
+            for n in (*range(1, 10), 0)
         ]
         self._class_menu.addActions(self._class_keys)
         self.edit_actions: list[QAction | None] = [
@@ -53,7 +54,7 @@ class Commands(QObject):
             ),
         ]
 
-        self._show = action(viewer, "Show annotations", self._toggle_shown, ["A"], "vector-polygon")
+        self._show = action(viewer, "Show annotations", self._toggle_shown, ["A"], "eye-outline")
         fill = action(
             viewer,
             "Fill annotations",

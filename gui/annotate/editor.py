@@ -10,7 +10,7 @@ from engine.project.entries import ImageEntry
 from engine.project.project import Project
 from gui.annotate.bench import Bench
 from gui.annotate.commands import Commands
-from gui.annotate.document import Document
+from gui.annotate.document import NOTHING, Document
 from gui.annotate.layer import AnnotationLayer
 from gui.annotate.panel import AnnotationPanel
 from gui.annotate.scale_dialog import ScaleDialog
@@ -26,11 +26,13 @@ LAYER_Z = 100  # Above what models draw.
 
 class AnnotationEditor(QObject):
     changed = Signal()  # An edit has reached the disk.
+    objects_changed = Signal()
     selection_changed = Signal()
     entries_changed = Signal()  # A pixel size or a class's name has changed.
     message = Signal(str)
 
-    def __init__(self, viewer: Viewer, parent: QObject | None = None) -> None:
+    def __init__(self, viewer: Viewer, parent: QObject | None = None, class_keys: bool = True) -> None:
+        """Without `class_keys`, the digits are left free."""
         super().__init__(parent)
         self._viewer = viewer
         self._entry: ImageEntry | None = None
@@ -45,7 +47,7 @@ class AnnotationEditor(QObject):
 
         self.panel = AnnotationPanel(self._bench)
         self._toolbox = Toolbox(self._bench, self)
-        self._commands = Commands(self._bench, self.panel, self)
+        self._commands = Commands(self._bench, self.panel, self, class_keys)
         self._transfer = Transfer(self._bench, self._commands.settle, self)
         self.tool_actions = self._toolbox.actions
         self.edit_actions = self._commands.edit_actions
@@ -53,6 +55,7 @@ class AnnotationEditor(QObject):
         self.file_actions = self._transfer.actions
 
         store.selection_changed.connect(self.selection_changed)
+        store.objects_changed.connect(self.objects_changed)
         store.saved.connect(self.changed)
         store.message.connect(self.message)
         store.renamed.connect(self._renamed)
@@ -87,11 +90,24 @@ class AnnotationEditor(QObject):
 
     def add(self, annotations: Sequence[Annotation], description: str) -> None:
         """Add to the image as one undo step, and select them."""
+        self._layer.visible = True
+        self.apply(Edit(description, added=tuple(annotations)), select=True)
+
+    def apply(self, edit: Edit, select: bool = False) -> None:
+        """Change the image's annotations as one undo step."""
         if self._store.document is not None:
             self._commands.settle()
-            self._layer.visible = True
-            edit = Edit(description, added=tuple(annotations))
-            self._store.edit(self._store.document, lambda: edit, len(annotations))
+            self._store.edit(self._store.document, lambda: edit, len(edit.added) + len(edit.removed), select)
+
+    def annotations(self) -> list[Annotation] | None:
+        """In drawing order; None until they are loaded."""
+        if self._store.document is None:
+            return None
+        index = self._store.document.index
+        return index.get(index.live())
+
+    def select_none(self) -> None:
+        self._layer.document.select(NOTHING)
 
     def ask_scale(self) -> bool:
         """Ask for this image's pixel size. True once a new one is on disk."""

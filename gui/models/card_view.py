@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QTextBrowser, QVBoxLayout, QW
 
 from engine.learning.card import SPLIT_WORDS, Figures, ModelCard
 from engine.learning.model_folder import ModelFolder
-from engine.tissue.library import scale_of, settings_of
+from engine.workflows.service import Service
 from gui.models.plots import Roc, f1_curves, loss_curves
 
 _MOST_IN_MATRIX = 12
@@ -26,11 +26,13 @@ class CardView(QWidget):
         layout.addLayout(texts, 3)
         layout.addLayout(plots, 2)
 
-    def show_model(self, model: ModelFolder) -> None:
+    def show_model(self, model: ModelFolder, service: Service) -> None:
         card = model.card
-        self.about.setHtml(_about(model))
+        self.about.setHtml(_about(model, service))
         self.measured.setHtml(
-            _measured(card, card.figures) if card.figures else f"<h3>{card.accuracy_sentence()}</h3>"
+            _measured(card, card.figures, service.UNIT)
+            if card.figures
+            else f"<h3>{card.accuracy_sentence()}</h3>"
         )
         self._roc.setVisible(card.figures is not None)
         if card.figures:
@@ -56,37 +58,28 @@ def _table(rows: dict[str, object]) -> str:
     return f"<table cellspacing=0 cellpadding=3>{''.join(cells)}</table>"
 
 
-def _about(model: ModelFolder) -> str:
-    card, about, settings, scale = model.card, model.card.about, settings_of(model), scale_of(model)
-    field = f"{scale.field:.0f} µm wide{' (assumed)' * scale.assumed}" if scale.field else "of unknown size"
-    features = (
-        f"{settings.backbone}, layer {settings.backbone_layer}"
-        if settings.features == "backbone"
-        else settings.features
-    )
+def _about(model: ModelFolder, service: Service) -> str:
+    card, about = model.card, model.card.about
     rows: dict[str, object] = {
-        "Classes": ", ".join(f"{name} ({count} tiles)" for name, count in card.counts.items()),
+        "Classes": ", ".join(f"{name} ({count} {service.UNIT})" for name, count in card.counts.items()),
         "Positive": card.positive or "no class is marked positive",
         "Learned from": ("SYNTHETIC: " if card.synthetic else "") + about.data,
         "Credit": about.credit,
         "Terms": about.terms,
         "Never seen": "; ".join(about.never_seen),
-        "Tile": f"{scale.tile_width} × {scale.tile_height} pixels, a field {field}",
-        "Features": f"{features}; superpixels of {settings.superpixel_size} pixels",
-        "Training": f"CA-GAT, λ1 = {settings.lambda1:g}, λ2 = {settings.lambda2:g}, "
-        f"{settings.epochs} epochs, seed {settings.seed}",
+        **service.card_rows(model),
         "Settings tried": about.settings_tried,
         "Made": f"{card.created} by Evidia {card.evidia_version}",
     }
     return f"<h3>{escape(model.name)}</h3>{_table(rows)}"
 
 
-def _measured(card: ModelCard, figures: Figures) -> str:
+def _measured(card: ModelCard, figures: Figures, unit: str) -> str:
     by_patient = figures.split == "patient"
     sure = (
-        f"{figures.sure_share:.0%} of tiles, {figures.sure_accuracy:.0%} right"
+        f"{figures.sure_share:.0%} of {unit}, {figures.sure_accuracy:.0%} right"
         if figures.sure_accuracy is not None
-        else "no tile"
+        else "none"
     )
     rows: dict[str, object] = {
         "Patient-balanced accuracy": by_patient and figures.patient_balanced_accuracy.percent(),
@@ -97,8 +90,8 @@ def _measured(card: ModelCard, figures: Figures) -> str:
         f"At least {card.sure_from:.0%} sure": sure,
     }
     groups = f" of {figures.groups} patients" * by_patient
-    where = "on synthetic tiles only" if card.synthetic else SPLIT_WORDS[figures.split]
-    intro = f"{figures.n} tiles{groups}, cross-validated. Brackets hold 95% intervals."
+    where = f"on synthetic {unit} only" if card.synthetic else SPLIT_WORDS[figures.split]
+    intro = f"{figures.n} {unit}{groups}, cross-validated. Brackets hold 95% intervals."
     return f"<h3>Measured {where}</h3><p>{intro}</p>{_table(rows)}{_confusion(card, figures)}"
 
 

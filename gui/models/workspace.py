@@ -1,7 +1,9 @@
 """The Models workspace: read a card, choose the active model, train another."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
@@ -10,27 +12,35 @@ from PySide6.QtWidgets import (
     QListWidget,
     QPushButton,
     QSplitter,
+    QStackedWidget,
+    QTabBar,
     QTabWidget,
     QVBoxLayout,
     QWidget,
 )
 
 from engine.learning.model_folder import ModelFolder
+from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.tissue.library import choose_model, list_models, open_tissue_model, settings_of
-from engine.tissue.settings import missing_backbone
-from engine.workflows import runs, training
+from engine.workflows import training
+from engine.workflows.service import active_model, set_active_model
+from engine.workflows.services import SERVICES
 from gui.jobs.engine import Lane, Task
 from gui.models.card_view import CardView
-from gui.models.train_view import TrainView
 from gui.project.desk import Desk
-from gui.widgets.labels import text_label
 
 
 class ModelsWorkspace(QSplitter):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Desk, trainers: Mapping[Kind, Any]) -> None:
+        """Each trainer is a widget with the signal `trained`."""
         super().__init__(childrenCollapsible=False)
-        self._desk = desk
+        self._desk, self.trainers, self.kind = desk, trainers, next(iter(trainers))
+        self.kinds, self._trainer = QTabBar(drawBase=False), QStackedWidget()
+        for kind, trainer in trainers.items():
+            self.kinds.addTab(kind.title())
+            self._trainer.addWidget(trainer)
+            trainer.trained.connect(self._trained)
+        self.kinds.currentChanged.connect(lambda index: self.show_kind(list(trainers)[index]))
         self.models: list[ModelFolder] = []
         self._opened: list[ModelFolder] = []  # From folders that the user pointed to.
         self._active, self._chosen = "", False
@@ -51,7 +61,7 @@ class ModelsWorkspace(QSplitter):
         side = QWidget()
         layout = QVBoxLayout(side)
         for widget in (
-            text_label("Tissue models", "heading"),
+            self.kinds,
             self.list,
             self.fetch,
             self.use,
@@ -60,33 +70,48 @@ class ModelsWorkspace(QSplitter):
         ):
             layout.addWidget(widget)
 
-        self.card, self.train = CardView(), TrainView(desk)
+        self.card = CardView()
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.addTab(self.card, "Card")
-        self.tabs.addTab(self.train, "Train a model")
+        self.tabs.addTab(self._trainer, "Train a model")
         self.list.clicked.connect(lambda: self.tabs.setCurrentWidget(self.card))
         self.addWidget(side)
         self.addWidget(self.tabs)
         self.setStretchFactor(1, 1)
         self.setSizes([280, 1080])
-        self.train.trained.connect(self._list)
         desk.model_changed.connect(self._list)
         self._show(-1)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._show(self.list.currentRow())
 
-    def _list(self, select: ModelFolder | None = None) -> None:
-        self._desk.read(_models, partial(self._listed, select))
+    def show_kind(self, kind: Kind, select: ModelFolder | None = None) -> None:
+        if kind is not self.kind:
+            self.kind, self.models = kind, []
+            self.list.clear()
+            self.kinds.setCurrentIndex(list(self.trainers).index(kind))
+            self._trainer.setCurrentWidget(self.trainers[kind])
+        self._list(select)
 
-    def _listed(self, select: ModelFolder | None, found: tuple[list[ModelFolder], str, bool]) -> None:
+    def _trained(self, model: ModelFolder) -> None:
+        self.show_kind(Kind(model.card.engine), model)
+
+    def _list(self, select: ModelFolder | None = None) -> None:
+        self._desk.read(partial(_models, self.kind), partial(self._listed, self.kind, select))
+
+    def _listed(
+        self, kind: Kind, select: ModelFolder | None, found: tuple[list[ModelFolder], str, bool]
+    ) -> None:
+        if kind is not self.kind:
+            return
         models, self._active, self._chosen = found
-        self.models = list({model.id: model for model in [*models, *self._opened]}.values())
         self.list.clear()
+        opened = [model for model in self._opened if model.card.engine == kind]
+        self.models = list({model.id: model for model in [*models, *opened]}.values())
         for model in self.models:
             state = (
                 "needs its backbone"
-                if missing_backbone(settings_of(model))
+                if SERVICES[self.kind].missing_backbone(model)
                 else "ACTIVE" * (model.id == self._active)
             )
             details = (state, "synthetic" * model.card.synthetic, ", ".join(model.card.classes[:4]))
@@ -97,18 +122,18 @@ class ModelsWorkspace(QSplitter):
 
     def _show(self, row: int) -> None:
         model = self.models[row] if row >= 0 else None
-        missing = model and missing_backbone(settings_of(model))
+        missing = model and SERVICES[self.kind].missing_backbone(model)
         self.fetch.setVisible(bool(missing))
         self.use.setEnabled(
             model is not None and self._desk.writable and not missing and model.id != self._active
         )
         self.automatic.setVisible(self._chosen and self._desk.writable)
         if model and self.isVisible():
-            self.card.show_model(model)
+            self.card.show_model(model, SERVICES[self.kind])
 
     def _activate(self, model: ModelFolder | None) -> None:
         self._desk.read(
-            partial(runs.set_active_model, model=model), lambda _: self._desk.model_changed.emit()
+            partial(set_active_model, kind=self.kind, model=model), lambda _: self._desk.model_changed.emit()
         )
 
     def _fetch(self) -> None:
@@ -116,7 +141,7 @@ class ModelsWorkspace(QSplitter):
             self._desk.message.emit(f"{name} is ready")
             self._desk.model_changed.emit()
 
-        name = settings_of(self.models[self.list.currentRow()]).backbone
+        name = SERVICES[self.kind].missing_backbone(self.models[self.list.currentRow()])
         failed = partial(self._desk.fail, "Fetch")
         self._desk.engine.submit(
             Task(f"Fetching {name}", Lane.BATCH, training.fetch, lambda: (name,), failed, fetched)
@@ -125,15 +150,14 @@ class ModelsWorkspace(QSplitter):
     def _ask_folder(self) -> None:
         def opened(model: ModelFolder) -> None:
             self._opened.append(model)
-            self._list(model)
+            self._trained(model)
 
         if folder := QFileDialog.getExistingDirectory(self, "Choose the model's folder"):
-            self._desk.read(lambda _: open_tissue_model(Path(folder)), opened)
+            service = SERVICES[self.kind]
+            self._desk.read(lambda _: service.open_model(Path(folder)), opened)
 
 
-def _models(project: Project) -> tuple[list[ModelFolder], str, bool]:
+def _models(kind: Kind, project: Project) -> tuple[list[ModelFolder], str, bool]:
     """The models, the id of the active one, and whether the user chose it."""
-    chosen = runs.active_model(project)
-    images = runs.tissue_images(project)
-    active = choose_model(chosen, synthetic=bool(images) and all(e.info.synthetic for e in images)).model
-    return [*list_models(), active], active.id, chosen is not None
+    active = SERVICES[kind].serving_model(project)
+    return [*SERVICES[kind].list_models(), active], active.id, active_model(project, kind) is not None

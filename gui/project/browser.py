@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.project.entries import Case, ImageEntry
+from engine.project.entries import Case, ImageEntry, Kind
 from engine.workflows.catalogue import ORDERS, STATUSES, Query
 from gui.project.desk import Desk
 from gui.project.image_actions import ImageActions
@@ -29,9 +29,10 @@ from gui.widgets.labels import text_label
 
 
 class Browser(QWidget):
-    def __init__(self, desk: Desk, actions: ImageActions) -> None:
+    def __init__(self, desk: Desk, actions: ImageActions, kind: Kind) -> None:
         super().__init__()
-        self._desk, self._actions = desk, actions
+        self._desk, self._actions, self._tray = desk, actions, desk.tray(kind)
+        self._noun = "table" if kind is Kind.RECORDS else "image"
         self.query = Query()
         self._following = False  # The list is being brought in line with the desk, not the other way.
         self.rows, self.thumbnails = ImageRows(self), Thumbnails(self)
@@ -70,7 +71,7 @@ class Browser(QWidget):
         desk.opened.connect(self._clear_query)
         desk.listed.connect(self._listed)
         desk.listing_changed.connect(self._listing_changed)
-        desk.current_changed.connect(self._follow)
+        self._tray.current_changed.connect(self._follow)
 
     def ask(self, **changes: Any) -> None:
         self.query = replace(self.query, **changes)
@@ -85,7 +86,7 @@ class Browser(QWidget):
         """Go to the next or the previous image."""
         if self.rows.rows:
             row = max(0, min(self.list.currentIndex().row() + by, len(self.rows.rows) - 1))
-            self._desk.select(self.rows.rows[row].entry.id)
+            self._tray.select(self.rows.rows[row].entry.id)
 
     def _case(self) -> Case | None:
         return next((case for case in self._desk.cases if case.id == self.query.case), None)
@@ -97,7 +98,7 @@ class Browser(QWidget):
     def _listed(self) -> None:
         self.case_box.clear()
         self.case_box.addItem("All cases", None)
-        self.case_box.addItem("Images with no case", 0)
+        self.case_box.addItem(f"{self._noun.title()}s with no case", 0)
         for case in self._desk.cases:
             self.case_box.addItem(" · ".join(filter(None, (case.accession, case.patient))), case.id)
         self.case_box.setCurrentIndex(
@@ -113,21 +114,22 @@ class Browser(QWidget):
             self._desk.relist_soon()
 
     def _show(self) -> None:
-        query, total = self.query, len(self._desk.listings)
-        if self.rows.show(query.select(self._desk.listings.values())):
+        query, listings = self.query, self._tray.listings.values()
+        total = len(listings)
+        if self.rows.show(query.select(listings)):
             self._follow()
         self.list.viewport().update()
-        count = f"{total} image{'s' * (total != 1)}"
+        count = f"{total} {self._noun}{'s' * (total != 1)}"
         parts = [count if len(self.rows.rows) == total else f"{len(self.rows.rows)} of {count}", query.status]
         if query.label is not None:
             parts.append(f"label {query.label}" if query.label else "no label")
         parts.append(query.finding and f"finding {query.finding}")
         if case := self._case():
             parts += [f"{case.side} {case.site}".strip(), str(case.collected or "")]
-        self.summary.setText(" · ".join(filter(None, parts)) if total else "No images yet.")
+        self.summary.setText(" · ".join(filter(None, parts)) if total else f"No {self._noun}s yet.")
 
     def _follow(self) -> None:
-        current = self._desk.current
+        current = self._tray.current
         row = self.rows.row_of.get(current.entry.id) if current else None
         if row is not None and row != self.list.currentIndex().row():
             self._following = True
@@ -137,14 +139,14 @@ class Browser(QWidget):
 
     def _chosen(self, index: QModelIndex) -> None:
         if index.isValid() and not self._following:
-            self._desk.select(self.rows.rows[index.row()].entry.id)
+            self._tray.select(self.rows.rows[index.row()].entry.id)
 
     def _show_menu(self, at: QPoint) -> None:
         self._actions.fill(self._menu, self.selected())
         self._menu.popup(self.list.viewport().mapToGlobal(at))
 
     def _fill_filter_menu(self) -> None:
-        listings = self._desk.listings.values()
+        listings = self._tray.listings.values()
         labels = sorted({one.entry.label for one in listings if one.entry.label})
         found = sorted({one.finding.label for one in listings if one.finding and one.finding.label})
         self.filter_menu.clear()
@@ -164,7 +166,7 @@ class Browser(QWidget):
             choice.setChecked(getattr(self.query, key) == value)
 
     def _fill_case_menu(self) -> None:
-        current = self._desk.current
+        current = self._tray.current
         case = self._case() or (current.case if current else None)
         self.case_menu.clear()
         self.case_menu.addAction("New case…", partial(self._actions.edit_case, None))

@@ -1,4 +1,4 @@
-"""What lies open in the window: one project, its catalogue and the current image. Views subscribe to it."""
+"""What lies open: one project, its catalogue and a tray for each engine. Views subscribe to it."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from engine.project.entries import Case
+from engine.project.entries import Case, Kind
 from engine.project.project import Project
 from engine.workflows import catalogue
 from engine.workflows.catalogue import Listing
 from gui.background import Background
 from gui.jobs.engine import Engine, Lane, Task
+from gui.project.tray import Tray
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ class Desk(QObject):
     opened = Signal()
     listed = Signal()  # Images or cases came, went or changed.
     listing_changed = Signal(int)
-    current_changed = Signal()  # Another image is current, or this one's file or scale changed.
+    wanted = Signal(str)  # The kind whose workspace should come into view.
     model_changed = Signal()
     failed = Signal(str, str, list)  # Title, sentence, details.
     message = Signal(str)
@@ -36,7 +37,7 @@ class Desk(QObject):
         self.listings: dict[int, Listing] = {}
         self.cases: list[Case] = []
         self.classes: list[str] = []
-        self.current: Listing | None = None
+        self._trays = {kind: Tray(kind, self.listings, self.remember, self) for kind in Kind}
         self._background = Background(self)
         self._tasks: list[Task] = []
         self._relist = QTimer(self, singleShot=True, interval=_RELIST_MS)
@@ -46,15 +47,18 @@ class Desk(QObject):
     def writable(self) -> bool:
         return self.project is not None and not self.project.read_only
 
-    def open(self, project: Project, resume: bool = True) -> None:
-        """Own `project` from now on. With `resume`, go to the image that was last shown."""
+    def tray(self, kind: Kind) -> Tray:
+        return self._trays[kind]
+
+    def open(self, project: Project, skipped: Kind | None = None) -> None:
+        """Own `project` from now on. Each tray but `skipped` goes to the file that it last showed."""
         self.close()
         self.project, self._background = project, Background(self)
         self.opened.emit()
         self.model_changed.emit()
         self.reload()
-        if resume:
-            self.read(lambda project: project.state.get("image"), self._resume)
+        keys = {kind: tray.key for kind, tray in self._trays.items() if kind is not skipped}
+        self.read(lambda project: {kind: project.state.get(key) for kind, key in keys.items()}, self._resume)
 
     def close(self) -> None:
         self.closing.emit()
@@ -63,10 +67,11 @@ class Desk(QObject):
         for task in self._tasks:
             task.detach()
         self._background.close(finish=True)
-        project, self.project, self.current = self.project, None, None
-        self.listings, self.cases, self._tasks = {}, [], []
+        project, self.project, self.cases, self._tasks = self.project, None, [], []
+        self.listings.clear()
         self.listed.emit()
-        self.current_changed.emit()
+        for tray in self._trays.values():
+            tray.select(None)
         if project:
             project.close()
 
@@ -112,25 +117,18 @@ class Desk(QObject):
         if not self._relist.isActive():
             self._relist.start()
 
-    def select(self, image_id: int | None) -> None:
-        listing = self.listings.get(image_id or 0)
-        if _identity(listing) != _identity(self.current):
-            self.current = listing
-            self.remember("image", image_id)
-            self.current_changed.emit()
-        self.current = listing
-
-    def add(self, paths: Sequence[Path], case_id: int | None = None) -> None:
-        """Add files and folders; the first image is shown while the rest are still being added."""
-        first = True
+    def add(self, paths: Sequence[Path], kind: Kind, case_id: int | None = None) -> None:
+        """Add files and folders; the first is shown while the rest are still being added."""
+        shown: set[Kind] = set()
 
         def added(listing: Listing) -> None:
-            nonlocal first
             self._put(listing)
-            if first:
-                first = False
+            if (own := listing.entry.kind) not in shown:
                 self.listed.emit()
-                self.select(listing.entry.id)
+                self.tray(own).select(listing.entry.id)
+                if not shown:
+                    self.wanted.emit(own.value)
+                shown.add(own)
 
         def finished(refused: list[str]) -> None:
             if len(refused) == 1:
@@ -140,11 +138,11 @@ class Desk(QObject):
                     "Open", f"{len(refused)} files could not be opened. The first: {refused[0]}", refused
                 )
 
-        everything = (self.project, paths, case_id)
+        everything = (self.project, paths, case_id, kind)
         failed = partial(self.fail, "Open")
         self.submit(
             Task(
-                "Adding images",
+                "Adding files",
                 Lane.FILES,
                 catalogue.add_files,
                 lambda: everything,
@@ -162,26 +160,21 @@ class Desk(QObject):
             self.listing_changed.emit(listing.entry.id)
         else:
             self.relist_soon()
-        if self.current and self.current.entry.id == listing.entry.id:
-            self.select(listing.entry.id)
+        tray = self.tray(listing.entry.kind)
+        if tray.current and tray.current.entry.id == listing.entry.id:
+            tray.select(listing.entry.id)
 
     def _reloaded(self, read: tuple[list[Listing], list[Case], list[Any]]) -> None:
         listings, self.cases, classes = read
         self.classes = [one.name for one in classes]
-        self.listings = {listing.entry.id: listing for listing in listings}
+        self.listings.clear()
+        self.listings.update({listing.entry.id: listing for listing in listings})
         self.listed.emit()
-        if self.current:
-            still = self.current.entry.id in self.listings
-            self.select(self.current.entry.id if still else next(iter(self.listings), None))
+        for tray in self._trays.values():
+            if tray.current:
+                tray.select_or_first(tray.current.entry.id)
 
-    def _resume(self, image_id: int | None) -> None:
-        if self.current is None:
-            self.select(image_id if image_id in self.listings else next(iter(self.listings), None))
-
-
-def _identity(listing: Listing | None) -> tuple[object, ...] | None:
-    """What the viewer and the results depend on."""
-    if listing is None:
-        return None
-    entry = listing.entry
-    return entry.id, entry.path, entry.fingerprint, entry.mpp, listing.file
+    def _resume(self, last: dict[Kind, int | None]) -> None:
+        for kind, image_id in last.items():
+            if self.tray(kind).current is None:
+                self.tray(kind).select_or_first(image_id)

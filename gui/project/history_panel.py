@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QListWidget, QVBoxLayout, QWidget
 
-from engine.project.entries import HistoryEntry
+from engine.project.entries import HistoryEntry, Kind
 from gui.project.desk import Desk
 from gui.widgets.labels import text_label
 
@@ -12,9 +12,9 @@ _SHOWN = 200
 
 
 class HistoryPanel(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Desk, kind: Kind) -> None:
         super().__init__()
-        self._desk = desk
+        self._desk, self._tray = desk, desk.tray(kind)
         self.everything = QCheckBox("Whole project")
         self.list = QListWidget()
         self.list.setAlternatingRowColors(True)
@@ -27,7 +27,7 @@ class HistoryPanel(QWidget):
             layout.addWidget(widget)
         self._soon = QTimer(self, singleShot=True, interval=200)
         self._soon.timeout.connect(self._load)
-        for signal in (self.everything.toggled, desk.current_changed, desk.listed):
+        for signal in (self.everything.toggled, self._tray.current_changed, desk.listed):
             signal.connect(self.refresh)
 
     def refresh(self) -> None:
@@ -38,7 +38,7 @@ class HistoryPanel(QWidget):
         self._load()
 
     def _load(self) -> None:
-        current = self._desk.current
+        current = self._tray.current
         image_id = current.entry.id if current and not self.everything.isChecked() else None
         self._desk.read(lambda project: project.history.entries(image_id, _SHOWN), self._show)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
 
-from engine.project.entries import Case, ImageEntry
+from engine.project.entries import Case, ImageEntry, Kind
 from engine.project.project import Project
 from engine.workflows import catalogue
 from gui.project.case_dialog import CaseDialog
@@ -39,7 +39,10 @@ class ImageActions:
         cases.addSeparator()
         for case in desk.cases:
             cases.addAction(literal(case.accession), partial(self.move, ids, case.id))
-        menu.addAction("Set pixel size…", partial(self._ask_scale, entries))
+        if entries and (kind := entries[0].kind) is not Kind.RECORDS:
+            other = Kind.CELLS if kind is Kind.TISSUE else Kind.TISSUE
+            menu.addAction(f"Move to {other.title()}…", partial(self._hand_over, ids, other))
+            menu.addAction("Set pixel size…", partial(self._ask_scale, entries))
         menu.addSeparator()
         menu.addAction("Remove from project…", partial(self._remove, ids))
         for each in menu.actions():
@@ -96,15 +99,27 @@ class ImageActions:
         else:
             self._desk.fail("Relink", "No file in that folder has the content of a missing image.")
 
+    def _hand_over(self, ids: list[int], kind: Kind) -> None:
+        def moved(_: object) -> None:
+            self._desk.tray(kind).select(ids[0])
+            self._desk.wanted.emit(kind.value)
+
+        text = (
+            f"Move to the {kind.title()} workspace? Annotations stay. The models' results so far are dropped."
+        )
+        if confirm(self._parent, "Move", text, "Move"):
+            self._desk.change(lambda project: project.images.set_kind(ids, kind))
+            self._desk.read(lambda _: None, moved)
+
     def _other_label(self, ids: list[int]) -> None:
         label, given = QInputDialog.getText(self._parent, "Label", "Diagnosis of the whole image")
         if given and label.strip():
             self.label(ids, label.strip())
 
     def _remove(self, ids: list[int]) -> None:
-        what = "this image" if len(ids) == 1 else f"these {len(ids)} images"
+        what = "this file" if len(ids) == 1 else f"these {len(ids)} files"
         text = (
-            f"Remove {what} from the project? No file is deleted, and annotations return if you add it again."
+            f"Remove {what} from the project? Nothing is deleted, and your work returns if you add it again."
         )
         if confirm(self._parent, "Remove", text, "Remove"):
             self._desk.change(lambda project: project.images.remove(ids))

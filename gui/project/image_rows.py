@@ -6,12 +6,11 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistent
 from PySide6.QtGui import QColor, QPainter, QPalette
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from engine.learning.verdict import percent
 from engine.project.entries import FileState, Kind
 from engine.status import Status
 from engine.workflows.catalogue import Listing
 from gui.project.thumbnails import Thumbnails
-from gui.theme import finding_colour
+from gui.theme import alarm_colour, icon
 from gui.widgets.labels import plain_tip
 
 Index = QModelIndex | QPersistentModelIndex
@@ -50,12 +49,9 @@ def verdict_text(listing: Listing) -> str:
     finding = listing.finding
     if listing.file is not FileState.PRESENT:
         return f"file {listing.file}"
-    if listing.entry.kind is not Kind.TISSUE:
-        return listing.entry.kind.value
-    if finding is None or finding.label is None:
+    if finding is None or not finding.text:
         return listing.status
-    verdict = f"{finding.label} {percent(finding.probabilities[finding.label])}"
-    return verdict if listing.status == Status.OK else f"{verdict} · {listing.status}"
+    return finding.text if listing.status == Status.OK else f"{finding.text} · {listing.status}"
 
 
 class ImageDelegate(QStyledItemDelegate):
@@ -88,6 +84,8 @@ class ImageDelegate(QStyledItemDelegate):
             painter.drawImage(target, image)
         else:
             painter.fillRect(frame, palette.midlight())
+            if entry.kind is Kind.RECORDS:
+                icon("mdi6.table").paint(painter, frame.adjusted(0, 10, 0, -10))
 
         case = listing.case.accession if listing.case else "no case"
         marked = entry.info.synthetic and "synthetic" not in f"{entry.name} {case}".casefold()
@@ -109,5 +107,4 @@ class ImageDelegate(QStyledItemDelegate):
 def _colour(listing: Listing, palette: QPalette) -> QColor | None:
     if listing.file is not FileState.PRESENT:
         return palette.color(QPalette.ColorRole.LinkVisited)
-    label = listing.finding and listing.finding.label
-    return finding_colour(label, listing.positive) if label else None
+    return alarm_colour(listing.finding.alarming) if listing.finding and listing.finding.label else None

@@ -10,7 +10,9 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
 
 from engine.folders import data_folder
 from engine.imaging.reader import IMAGE_SUFFIXES
+from engine.project.entries import Kind
 from engine.project.layout import DATABASE
+from engine.project.places import TABLE_SUFFIXES
 from engine.project.project import Project, ProjectInUse, ProjectReadOnly, is_project
 from engine.workflows import catalogue
 from gui.background import Background
@@ -24,15 +26,19 @@ UNFILED = "Unfiled work"
 
 class Opener(QObject):
     def __init__(
-        self, desk: Desk, preferences: Preferences, window: QWidget, case: Callable[[], int | None]
+        self,
+        desk: Desk,
+        preferences: Preferences,
+        window: QWidget,
+        place: Callable[[], tuple[Kind, int | None]],
     ) -> None:
-        """`case` gives the case that new images are filed under."""
+        """`place` gives the engine and the case that new files go to."""
         super().__init__(window)
-        self._desk, self._preferences, self._window, self._case = desk, preferences, window, case
+        self._desk, self._preferences, self._window, self._place = desk, preferences, window, place
         self._background = Background(self)
         self.recent = QMenu("Recent projects", window)
         self.recent.aboutToShow.connect(self._fill_recent)
-        self.open_images = action(self, "Open images…", self._ask_images, "Ctrl+O", "mdi6.image-plus-outline")
+        self.open_images = action(self, "Open files…", self._ask_images, "Ctrl+O", "mdi6.file-plus-outline")
         self.open_folder = action(
             self, "Open folder…", self._ask_folder, "Ctrl+Shift+O", "mdi6.folder-open-outline"
         )
@@ -86,7 +92,7 @@ class Opener(QObject):
         def opened(result: tuple[Project, str]) -> None:
             project, remark = result
             project.author = self._preferences.get("author", "") or project.author
-            self._desk.open(project, resume=not files)
+            self._desk.open(project, skipped=self._place()[0] if files else None)
             self._preferences.remember_project(project.folder)
             if remark:
                 tell(self._window, "Open for viewing only", remark)
@@ -103,19 +109,21 @@ class Opener(QObject):
 
     def _add(self, files: Sequence[Path]) -> None:
         if self._desk.writable:
-            self._desk.add(files, self._case())
+            self._desk.add(files, *self._place())
         else:
             tell(
-                self._window, "Open", "This project is open for viewing only, so no image can be added to it."
+                self._window, "Open", "This project is open for viewing only, so nothing can be added to it."
             )
 
     def _ask_images(self) -> None:
         patterns = " ".join(
-            f"*{case(suffix)}" for suffix in sorted(IMAGE_SUFFIXES) for case in (str.lower, str.upper)
+            f"*{case(suffix)}"
+            for suffix in (*IMAGE_SUFFIXES, *TABLE_SUFFIXES)
+            for case in (str.lower, str.upper)
         )
         start = self._preferences.get("folder", "")
-        kinds = f"Images and slides ({patterns});;All files (*)"
-        if files := QFileDialog.getOpenFileNames(self._window, "Open images", start, kinds)[0]:
+        kinds = f"Images, slides and tables ({patterns});;All files (*)"
+        if files := QFileDialog.getOpenFileNames(self._window, "Open files", start, kinds)[0]:
             self._preferences.put("folder", str(Path(files[0]).parent))
             self.open([Path(file) for file in files])
 

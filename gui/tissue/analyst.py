@@ -17,6 +17,7 @@ from engine.tissue.library import choose_model
 from engine.workflows import analysis, runs
 from engine.workflows.analysis import Request, TileDone
 from engine.workflows.findings import Plan
+from engine.workflows.service import active_model
 from gui.jobs.engine import Lane, Task
 from gui.project.desk import Desk
 from gui.tissue.shown import Shown
@@ -42,7 +43,7 @@ class Analyst(QObject):
         self._failures: dict[int, str] = {}
         self._tried: set[tuple[object, ...]] = set()
         shown.loaded.connect(self._analyse_if_new)
-        desk.current_changed.connect(self._moved_on)
+        desk.tray(Kind.TISSUE).current_changed.connect(self._moved_on)
         desk.opened.connect(self._failures.clear)
 
     def is_analysing(self, entry: ImageEntry) -> bool:
@@ -79,8 +80,8 @@ class Analyst(QObject):
 
     def analyse_all(self, entries: Sequence[ImageEntry], lane: Lane = Lane.BATCH) -> None:
         """One after another. A failure is noted and the rest go on; a cancel stops them all."""
-        entries, began = [entry for entry in entries if entry.kind is Kind.TISSUE], time.monotonic()
-        project, failures = self._desk.project, []
+        project, began = self._desk.project, time.monotonic()
+        failures: list[str] = []
 
         def proceed(done: int, last: Task | None) -> None:
             if (last and last.cancelled) or self._desk.project is not project:
@@ -172,7 +173,7 @@ class _Recording:
 
     def begin(self) -> tuple[Request]:
         project, entry = self._project, self._project.images.get(self._image_id)
-        choice = choose_model(runs.active_model(project), synthetic=entry.info.synthetic)
+        choice = choose_model(active_model(project, Kind.TISSUE), synthetic=entry.info.synthetic)
         self._recorder = runs.Recorder(
             project, entry, choice, runs.field_of_view(project, choice.model), self._region
         )

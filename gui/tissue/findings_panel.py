@@ -67,7 +67,7 @@ class FindingsPanel(QWidget):
 
     def _words(self, finding: Finding | None) -> tuple[str, str | None, str | None]:
         """The title, what warns, and what only informs."""
-        listing = self._desk.current
+        listing = self._shown.listing
         if listing is None:
             return "No image", None, "Open an H&E image or a slide to get a second opinion."
         entry = listing.entry

@@ -85,7 +85,7 @@ class RunControls(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
-        listing, shown = self._desk.current, self._shown
+        listing, shown = self._shown.listing, self._shown
         entry, finding, context, analysis = shown.entry, shown.finding, shown.context, shown.analysis
         busy = entry is not None and self._analyst.is_analysing(entry)
         ready = self._desk.writable and shown.readable and context is not None and not busy

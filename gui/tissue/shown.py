@@ -13,7 +13,9 @@ from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
 from engine.tissue.library import Choice, choose_model, open_tissue_model
 from engine.workflows import runs
+from engine.workflows.catalogue import Listing
 from engine.workflows.findings import Finding, Plan
+from engine.workflows.service import active_model
 from gui.background import Background
 from gui.project.desk import Desk
 
@@ -45,7 +47,7 @@ class Shown(QObject):
 
     def __init__(self, desk: Desk, parent: QObject) -> None:
         super().__init__(parent)
-        self._desk = desk
+        self._desk, self._tray = desk, desk.tray(Kind.TISSUE)
         self.entry: ImageEntry | None = None
         self.context: Context | None = None
         self.finding: Finding | None = None
@@ -55,8 +57,12 @@ class Shown(QObject):
         self._background = Background(self)
         self._summarise = QTimer(self, singleShot=True, interval=_SUMMARISE_MS)
         self._summarise.timeout.connect(self._summarised)
-        desk.current_changed.connect(self._open)
+        self._tray.current_changed.connect(self._open)
         desk.model_changed.connect(self.reload)
+
+    @property
+    def listing(self) -> Listing | None:
+        return self._tray.current
 
     @property
     def analysis(self) -> Analysis | None:
@@ -76,7 +82,7 @@ class Shown(QObject):
 
     def reload(self, run_id: int | None = None) -> None:
         """Read the results again, and show this run or else the one that speaks for the image."""
-        if self.entry and self.entry.kind is Kind.TISSUE:
+        if self.entry:
             self._late = []
             self._desk.read(partial(_context, self.entry, run_id), partial(self._loaded, self._turn))
 
@@ -96,7 +102,7 @@ class Shown(QObject):
         self._background.close()
 
     def _open(self) -> None:
-        listing, project = self._desk.current, self._desk.project
+        listing, project = self.listing, self._desk.project
         self._turn += 1
         self.entry, self.context, self.readable = listing.entry if listing else None, None, False
         self._summarised()
@@ -111,8 +117,6 @@ class Shown(QObject):
             return None, "", None
         try:
             view, state = project.state.get(f"view {entry.id}"), project.images.state(entry)
-            if entry.kind is Kind.RECORDS:
-                return None, "This is a table. This version of Evidia keeps it, but does not show it.", None
             if state is not FileState.PRESENT:
                 return None, f"The image file is {state}. Its annotations are kept.", view
             return open_image(entry.path), "", view
@@ -140,7 +144,7 @@ class Shown(QObject):
             self.loaded.emit()
 
     def _summarised(self) -> None:
-        analysis, listing = self.analysis, self._desk.current
+        analysis, listing = self.analysis, self.listing
         self.finding = None
         if analysis and listing:
             self.finding = runs.finding_of(
@@ -150,7 +154,7 @@ class Shown(QObject):
 
 
 def _context(entry: ImageEntry, run_id: int | None, project: Project) -> Context:
-    choice = choose_model(runs.active_model(project), synthetic=entry.info.synthetic)
+    choice = choose_model(active_model(project, Kind.TISSUE), synthetic=entry.info.synthetic)
     stored, analysis = project.runs.for_image(entry.id), None
     if stored:
         run = next((run for run in stored if run.id == run_id), None) or runs.standing_run(stored)

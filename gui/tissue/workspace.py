@@ -11,7 +11,6 @@ from PySide6.QtWidgets import (
     QFrame,
     QMenu,
     QScrollArea,
-    QSplitter,
     QTabWidget,
     QVBoxLayout,
     QWidget,
@@ -21,7 +20,9 @@ from engine.errors import EvidiaError
 from engine.files import replacing
 from engine.imaging.source import ImageSource
 from engine.project.entries import Kind
+from engine.workflows.service import entries_of
 from gui.annotate.editor import AnnotationEditor
+from gui.jobs.engine import Lane
 from gui.preferences import Preferences
 from gui.project.browser import Browser
 from gui.project.desk import Desk
@@ -35,9 +36,11 @@ from gui.tissue.layer_panel import LayerPanel
 from gui.tissue.run_controls import RunControls
 from gui.tissue.shown import Shown
 from gui.tissue.snapshot import snapshot
+from gui.tissue.train_view import TissueTrainView
 from gui.viewer.viewer import Viewer
-from gui.widgets.actions import action
+from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
+from gui.workspace import Workspace
 
 EMPTY = (
     "Drop H&E images, slides or a folder here, or press Ctrl+O.\n\n"
@@ -45,20 +48,21 @@ EMPTY = (
 )
 
 
-class TissueWorkspace(QSplitter):
+class TissueWorkspace(Workspace):
+    kind, symbol = Kind.TISSUE, "mdi6.microscope"
+
     def __init__(self, desk: Desk, preferences: Preferences) -> None:
-        super().__init__(childrenCollapsible=False)
-        self._desk = desk
+        super().__init__(desk, preferences)
         self._in_view: int | None = None
         self.viewer = Viewer()
         self.viewer.set_placeholder(EMPTY)
         self.editor = AnnotationEditor(self.viewer, self)
-        desk.current_changed.connect(self._leave)  # Before `Shown` hears of it.
+        self.tray.current_changed.connect(self._leave)  # Before `Shown` hears of it.
         self.shown = Shown(desk, self)
         self.analyst = Analyst(desk, self.shown, self)
         self.editor.superpixels = self.analyst.superpixels
         self.images = ImageActions(desk, self, self.editor.scale_dialog_for)
-        self.browser, self.history = Browser(desk, self.images), HistoryPanel(desk)
+        self.browser, self.history = Browser(desk, self.images, self.kind), HistoryPanel(desk, self.kind)
         self.evidence = Evidence(desk, self.shown, self)
         self.findings, self.model = FindingsPanel(desk, self.shown, self.analyst), ModelPanel(self.shown)
         self.controls = RunControls(desk, self.shown, self.analyst, self.editor, self.images)
@@ -79,9 +83,23 @@ class TissueWorkspace(QSplitter):
         self.editor.entries_changed.connect(desk.reload)
         desk.closing.connect(self._let_go)
 
+    def make_trainer(self) -> TissueTrainView:
+        return TissueTrainView(self._desk)
+
+    def warm_up(self, demo: bool) -> None:
+        self.analyst.warm_up(synthetic=demo)
+
+    def analyse_demo(self) -> None:
+        self._desk.read(
+            partial(entries_of, kind=self.kind), partial(self.analyst.analyse_all, lane=Lane.INTERACTIVE)
+        )
+
+    def recolour(self) -> None:
+        self.findings.refresh()
+
     def shutdown(self) -> None:
         self.shown.close()
-        self.browser.thumbnails.close()
+        super().shutdown()
         self.editor.shutdown()
         self.viewer.shutdown()
 
@@ -119,12 +137,30 @@ class TissueWorkspace(QSplitter):
         self.image_menu.aboutToShow.connect(
             lambda: self.images.fill(self.image_menu, self.browser.selected())
         )
-        self.go_actions = [
+        go = [
             action(self, "Next image", partial(self.browser.step, 1), "PgDown"),
             action(self, "Previous image", partial(self.browser.step, -1), "PgUp"),
             action(self, "Next suspicious tile", partial(self.gallery.step, 1), "N"),
             action(self, "Previous suspicious tile", partial(self.gallery.step, -1), "Shift+N"),
             action(self, "Search images", self._search, "Ctrl+F"),
+        ]
+        editor, layers, controls = self.editor, self.layers, self.controls
+        self.file_actions = [*editor.file_actions, self.export]
+        self.tool_groups = [
+            [each for each in editor.tool_actions if each],
+            [*(each for each in editor.view_actions if each and each.isCheckable()), layers.show_all],
+            [controls.whole, self.analyse_all, self.export],
+        ]
+        shown = [*editor.view_actions, None, layers.show_all, *layers.switches.values(), None, *go]
+        self.menus = [
+            fill(QMenu("&Edit", self), editor.edit_actions),
+            self.image_menu,
+            fill(QMenu("&Tools", self), editor.tool_actions),
+            fill(QMenu("&View", self), shown),
+            fill(
+                QMenu("&Analyse", self),
+                [controls.whole, controls.chosen, self.analyse_all, None, controls.outline],
+            ),
         ]
 
     def _search(self) -> None:
@@ -155,16 +191,15 @@ class TissueWorkspace(QSplitter):
     def _leave(self) -> None:
         """The old image goes at once, so that nothing is drawn on it or read from it under the new name."""
         self._remember_view()
-        self._in_view, listing = None, self._desk.current
-        drawable = listing is not None and listing.entry.kind is not Kind.RECORDS
-        self.editor.set_image(self._desk.project, listing.entry if listing and drawable else None)
+        self._in_view, listing = None, self.tray.current
+        self.editor.set_image(self._desk.project, listing.entry if listing else None)
         self.viewer.set_source(None)
         self.viewer.set_placeholder("Opening…" if listing else EMPTY)
 
     def _show(self, source: ImageSource | None, problem: str, view: Any) -> None:
         entry = self.shown.entry
         assert entry is not None
-        self.viewer.set_source(source, None if source or entry.kind is Kind.RECORDS else entry.info)
+        self.viewer.set_source(source, None if source else entry.info)
         self.viewer.set_placeholder(problem)
         self.viewer.set_mpp(entry.mpp)
         if isinstance(view, list):

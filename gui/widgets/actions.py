@@ -1,6 +1,6 @@
 """Making actions, menus and buttons."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QKeySequence
@@ -10,15 +10,19 @@ from gui.theme import icon
 
 
 def action(
-    parent: QObject, text: str, slot: Callable[[], object], key: str = "", symbol: str = ""
+    parent: QObject,
+    text: str,
+    slot: Callable[[], object],
+    key: str | Sequence[str] = "",
+    symbol: str = "",
+    tip: str = "",
 ) -> QAction:
     made = QAction(text, parent)
     made.triggered.connect(lambda: slot())
-    if key:
-        made.setShortcut(QKeySequence(key))
-        made.setToolTip(
-            f"{made.toolTip()} ({made.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})"
-        )
+    made.setShortcuts([QKeySequence(each) for each in ([key] if isinstance(key, str) else key) if each])
+    made.setStatusTip(tip)
+    if shown := made.shortcut().toString(QKeySequence.SequenceFormat.NativeText):
+        made.setToolTip(f"{made.toolTip()} ({shown})\n{tip}".strip())
     if symbol:
         made.setIcon(icon(symbol))
     return made

@@ -13,10 +13,11 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage
 from PySide6.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QMenu, QMessageBox
 
+from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.tissue.library import SYNTHETIC, choose_model
 from engine.tissue.synthetic import draw_tile
-from engine.workflows import runs
+from engine.workflows.service import active_model, set_active_model
 from gui.jobs.engine import Lane
 from gui.preferences import Preferences
 from gui.project.case_dialog import CaseDialog
@@ -88,7 +89,7 @@ def slide_project(folder, *images):
     with Project.create(folder) as project:
         for image in images:
             project.images.add(image)
-        runs.set_active_model(project, choose_model(SYNTHETIC).model)
+        set_active_model(project, Kind.TISSUE, choose_model(SYNTHETIC).model)
     return folder
 
 
@@ -170,7 +171,7 @@ def test_a_slide_closed_in_mid_job_resumes(qtbot, launch, drawn, tmp_path):
     until(qtbot, tissue.controls.resume.isVisible)
     done, total = len(tissue.shown.analysis.rows), tissue.shown.analysis.plan.tiles
     assert 0 < done < total and "Benign" not in tissue.findings.verdict.text()
-    assert window.desk.current.status == "unfinished"
+    assert tissue.tray.current.status == "unfinished"
     qtbot.mouseClick(tissue.controls.resume, LEFT)
     (task,) = window.engine.tasks
     until(qtbot, lambda: not window.engine.tasks and tissue.shown.finding.complete)
@@ -197,8 +198,8 @@ def test_training_from_labels_to_the_active_model(qtbot, launch, tiles, tmp_path
         for path in tiles.rglob("*.png"):
             project.images.set_label([project.images.add(path).id], path.parent.name)
     window = launch(folder)
-    window.workspaces.actions()[1].trigger()
-    models, train = window.models, window.models.train
+    window.workspaces.actions()[-1].trigger()
+    models, train = window.models, window.models.trainers[Kind.TISSUE]
     until(qtbot, lambda: models.models)
     assert "Synthetic" in models.card.about.toPlainText() and "AUC" in models.card.measured.toPlainText()
 
@@ -218,7 +219,7 @@ def test_training_from_labels_to_the_active_model(qtbot, launch, tiles, tmp_path
     until(
         qtbot, lambda: window.tissue.shown.finding and window.tissue.shown.finding.model == "<b>Mine</b>/.."
     )
-    assert runs.active_model(window.desk.project).is_relative_to(folder)
+    assert active_model(window.desk.project, Kind.TISSUE).is_relative_to(folder)
 
 
 def test_cases_labels_search_and_a_lost_file(qtbot, launch, drawn, tmp_path, monkeypatch):
@@ -243,8 +244,11 @@ def test_cases_labels_search_and_a_lost_file(qtbot, launch, drawn, tmp_path, mon
     assert "year first" in dialog.problem.text()
     dialog.collected.setText("2026/2/1")
     save.click()
-    until(qtbot, lambda: desk.current.case)
-    assert (desk.current.entry.label, str(desk.current.case.collected)) == ("malignant", "2026-02-01")
+    until(qtbot, lambda: tissue.tray.current.case)
+    assert (tissue.tray.current.entry.label, str(tissue.tray.current.case.collected)) == (
+        "malignant",
+        "2026-02-01",
+    )
     qtbot.keyClicks(browser.search, "s26")
     assert [row.entry.name for row in browser.rows.rows] == [
         "slide.tif"
@@ -265,5 +269,5 @@ def test_cases_labels_search_and_a_lost_file(qtbot, launch, drawn, tmp_path, mon
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "moved"))
     tissue.controls.relink.click()
     until(qtbot, lambda: tissue.shown.readable)
-    assert desk.current.entry.path.name == "other.tif"
+    assert tissue.tray.current.entry.path.name == "other.tif"
     QApplication.processEvents()

@@ -47,7 +47,7 @@ CREATE TABLE history (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     at TEXT NOT NULL,
     author TEXT NOT NULL,
-    subject TEXT NOT NULL, -- annotations, image, case, class or profile.
+    subject TEXT NOT NULL, -- annotations, choices, image, case, class or profile.
     description TEXT NOT NULL,
     image_id INTEGER REFERENCES image ON DELETE CASCADE,
     case_id INTEGER, -- Not a foreign key: it outlives the case, so that its rows can still be found.
@@ -83,6 +83,18 @@ CREATE TABLE image (
 INSERT INTO "image" VALUES(1,1,'field.bmp','tissue','malignant',0.25,0,'/lab/field.bmp','../field.bmp',9270,1798225087128242094,'d5c97db080109a2f4b0d314ec89e1b318fc8c23fe4e756b89fe0308773800494','{"width": 64, "height": 48, "bounds": {"x": 0, "y": 0, "width": 64, "height": 48}, "mpp": null, "is_slide": false, "objective": null, "synthetic": false}');
 INSERT INTO "image" VALUES(2,NULL,'table.csv','records',NULL,NULL,0,'/lab/table.csv','../table.csv',4,1798225087128498975,'309b0e45a73d3fc5325e2b6ed0a01ef8b9cde6b05a5633c1f893f970d52bfddc','{"width": 0, "height": 0, "bounds": {"x": 0, "y": 0, "width": 0, "height": 0}, "mpp": null, "is_slide": false, "objective": null, "synthetic": false}');
 INSERT INTO "image" VALUES(3,NULL,'old.csv','records',NULL,NULL,1,'/lab/old.csv','../old.csv',2,1798225087128605935,'0263829989b6fd954f72baaf2fc64bc2e2f01d692d4de72986ea808f6e99813f','{"width": 0, "height": 0, "bounds": {"x": 0, "y": 0, "width": 0, "height": 0}, "mpp": null, "is_slide": false, "objective": null, "synthetic": false}');
+CREATE TABLE choice (
+    id INTEGER PRIMARY KEY,
+    image_id INTEGER REFERENCES image ON DELETE CASCADE, -- NULL for the project's own.
+    key TEXT NOT NULL,
+    value TEXT NOT NULL, -- JSON.
+    added_by INTEGER NOT NULL REFERENCES history,
+    removed_by INTEGER REFERENCES history
+);
+CREATE INDEX choice_current ON choice (image_id, key) WHERE removed_by IS NULL;
+CREATE INDEX choice_added ON choice (added_by);
+CREATE INDEX choice_removed ON choice (removed_by) WHERE removed_by IS NOT NULL;
+INSERT INTO "choice" VALUES(1,2,'label column','"diagnosis"',1,NULL);
 CREATE TABLE profile (name TEXT PRIMARY KEY NOT NULL, mpp REAL NOT NULL);
 INSERT INTO "profile" VALUES('40×',0.25);
 CREATE TABLE run (

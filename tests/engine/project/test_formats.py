@@ -53,6 +53,7 @@ def assert_whole(project):
     assert (field.name, field.case_id, field.label, field.mpp) == ("field.bmp", 1, "malignant", 0.25)
     assert field.info == ImageInfo(64, 48, Box(0, 0, 64, 48), None, False)
     assert (table.name, table.kind, table.case_id) == ("table.csv", Kind.RECORDS, None)
+    assert project.choices.all(table.id) == {"label column": "diagnosis"}
     ring = box(0, 0, 30, 30).difference(box(10, 10, 20, 20))
     area, ruler, points = project.annotations.load(field.id)
     assert area.geometry.equals(ring)

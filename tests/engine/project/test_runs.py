@@ -25,7 +25,7 @@ def test_a_run_resumes_by_key_and_storing_twice_is_harmless(project, image):
     runs.store(first.id, TILE, b"old")
     runs.store(first.id, TILE, b"why")
     second = runs.start(image.id, "two", "ab", {}, total=1)
-    assert runs.latest_all() == {image.id: second}
+    assert runs.latest(image.id) == second
     resumed = runs.start(image.id, "one", "ab", {"side": 16}, total=2)
     assert resumed == replace(first, done=1) == runs.latest(image.id)
     assert runs.for_image(image.id) == [resumed, second]

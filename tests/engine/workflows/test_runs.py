@@ -24,7 +24,7 @@ def project(tmp_path):
 
 
 def analyse(project, entry, job=None, **options):
-    return runs.analyse_project(job or Job(), project, [entry], SYNTHETIC, **options)[0].finding
+    return next(runs.analyse_project(job or Job(), project, [entry], SYNTHETIC, **options)).finding
 
 
 def mark(project, entry, *regions):

@@ -1,0 +1,73 @@
+"""What people have decided, other than annotations: JSON values by key, each change in the history."""
+
+import json
+import sqlite3
+from collections.abc import Mapping
+from typing import Any
+
+from engine.project.database import Database
+from engine.project.history import History
+from engine.project.images import image_row
+
+_CURRENT = "image_id IS ? AND removed_by IS NULL"
+_LAST_STEP = """
+SELECT id, description FROM history AS step
+WHERE image_id IS ? AND subject = 'choices' AND undoes IS NULL
+    AND NOT EXISTS (SELECT 1 FROM history WHERE undoes = step.id)
+ORDER BY id DESC LIMIT 1
+"""
+
+
+class Choices:
+    """Each belongs to an image or table or, with an `image_id` of None, to the project."""
+
+    def __init__(self, database: Database, history: History) -> None:
+        self._database = database
+        self._history = history
+
+    def get(self, image_id: int | None, key: str, default: Any = None) -> Any:
+        rows = self._database.rows(f"SELECT value FROM choice WHERE {_CURRENT} AND key = ?", image_id, key)
+        return json.loads(rows[0]["value"]) if rows else default
+
+    def all(self, image_id: int | None, prefix: str = "") -> dict[str, Any]:
+        query = f"SELECT key, value FROM choice WHERE {_CURRENT} AND substr(key, 1, ?) = ? ORDER BY id"
+        rows = self._database.rows(query, image_id, len(prefix), prefix)
+        return {row["key"]: json.loads(row["value"]) for row in rows}
+
+    def put(self, image_id: int | None, values: Mapping[str, Any], description: str) -> None:
+        """One step in the history. A value of None removes its key."""
+        texts = {key: None if v is None else json.dumps(v, allow_nan=False) for key, v in values.items()}
+        with self._database.write() as connection:
+            self._write(connection, image_id, texts, description)
+
+    def undo(self, image_id: int | None) -> str | None:
+        """Take back the last step and return its description. Each call goes one further back."""
+        with self._database.write() as connection:
+            step = connection.execute(_LAST_STEP, (image_id,)).fetchone()
+            if step is None:
+                return None
+            added = connection.execute("SELECT key, NULL FROM choice WHERE added_by = ?", (step["id"],))
+            ended = connection.execute("SELECT key, value FROM choice WHERE removed_by = ?", (step["id"],))
+            before = dict([*added, *ended])
+            self._write(connection, image_id, before, f"Undo: {step['description']}", step["id"])
+            return step["description"]
+
+    def _write(
+        self,
+        connection: sqlite3.Connection,
+        image_id: int | None,
+        texts: Mapping[str, str | None],
+        description: str,
+        undoes: int | None = None,
+    ) -> None:
+        if image_id is not None:
+            image_row(connection, image_id)
+        step = self._history.record(connection, "choices", description, image_id=image_id, undoes=undoes)
+        connection.executemany(
+            f"UPDATE choice SET removed_by = ? WHERE {_CURRENT} AND key = ?",
+            ((step, image_id, key) for key in texts),
+        )
+        connection.executemany(
+            "INSERT INTO choice (image_id, key, value, added_by) VALUES (?, ?, ?, ?)",
+            ((image_id, key, text, step) for key, text in texts.items() if text is not None),
+        )

@@ -1,0 +1,7 @@
+"""Each kind of file and the engine that serves it."""
+
+from engine.project.entries import Kind
+from engine.workflows import tissue_service
+from engine.workflows.service import Service
+
+SERVICES: dict[Kind, Service] = {Kind.TISSUE: tissue_service}

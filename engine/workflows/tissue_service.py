@@ -1,0 +1,81 @@
+"""The tissue engine as a project's `Service`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from engine.jobs import Job
+from engine.learning.model_folder import ModelFolder
+from engine.project.entries import FileState, ImageEntry, Kind
+from engine.project.project import Project
+from engine.tissue import settings
+from engine.tissue.library import choose_model, list_models, open_tissue_model, scale_of, settings_of
+from engine.workflows import runs
+from engine.workflows.service import Headline, Line, active_model, entries_of
+from engine.workflows.tissue_demo import add_demo, write_demo
+
+__all__ = ["add_demo", "list_models", "write_demo"]
+
+UNIT = "tiles"
+
+
+def headline(project: Project, entry: ImageEntry, state: FileState) -> Headline | None:
+    stored = project.runs.for_image(entry.id)
+    if not stored:
+        return None
+    run = runs.standing_run(stored)
+    finding, positive = (
+        runs.finding_of(entry, run, project.runs.tiles(run.id), state),
+        runs.plan_of(run).positive,
+    )
+    return Headline(
+        finding.status,
+        finding.label,
+        finding.verdict or "",
+        finding.probabilities.get(positive or "", 0.0),
+        finding.label == positive if positive and finding.label else None,
+        finding.complete,
+    )
+
+
+def analyse(
+    job: Job,
+    project: Project,
+    entries: Sequence[ImageEntry],
+    model: str | Path | None,
+    field: float | None = None,
+    within: str | None = None,
+) -> None:
+    for result in runs.analyse_project(job, project, entries, model, field, within):
+        job.emit(result.line())
+
+
+def results(project: Project) -> Iterator[Line]:
+    return (result.line() for result in runs.results(project))
+
+
+def open_model(path: Path) -> ModelFolder:
+    return open_tissue_model(path)
+
+
+def serving_model(project: Project | None) -> ModelFolder:
+    images = entries_of(project, Kind.TISSUE) if project else []
+    synthetic = bool(images) and all(entry.info.synthetic for entry in images)
+    return choose_model(active_model(project, Kind.TISSUE) if project else None, synthetic=synthetic).model
+
+
+def missing_backbone(model: ModelFolder) -> str | None:
+    return settings.missing_backbone(settings_of(model))
+
+
+def card_rows(model: ModelFolder) -> dict[str, str]:
+    used, scale = settings_of(model), scale_of(model)
+    field = f"{scale.field:.0f} µm wide{' (assumed)' * scale.assumed}" if scale.field else "of unknown size"
+    features = (
+        f"{used.backbone}, layer {used.backbone_layer}" if used.features == "backbone" else used.features
+    )
+    return {
+        "Tile": f"{scale.tile_width} × {scale.tile_height} pixels, a field {field}",
+        "Features": f"{features}; superpixels of {used.superpixel_size} pixels",
+        "Training": f"CA-GAT, λ1 = {used.lambda1:g}, λ2 = {used.lambda2:g}, "
+        f"{used.epochs} epochs, seed {used.seed}",
+    }

@@ -1,0 +1,43 @@
+"""What the window asks of an engine's workspace."""
+
+from collections.abc import Sequence
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QSplitter, QWidget
+
+from engine.project.entries import Kind
+from gui.preferences import Preferences
+from gui.project.browser import Browser
+from gui.project.desk import Desk
+
+
+class Workspace(QSplitter):
+    """Its actions and menus show, and their keys work, only while it is in view."""
+
+    kind: Kind
+    symbol: str  # Its icon's name.
+    browser: Browser  # New files go under the case that it shows.
+    tool_groups: Sequence[Sequence[QAction]] = ()
+    file_actions: Sequence[QAction | None] = ()  # None is a separator.
+    menus: Sequence[QMenu] = ()
+
+    def __init__(self, desk: Desk, preferences: Preferences) -> None:
+        super().__init__(childrenCollapsible=False)
+        self._desk, self.tray = desk, desk.tray(self.kind)
+
+    def make_trainer(self) -> QWidget:
+        """Its panel in the Models workspace, with a signal `trained` that carries the new `ModelFolder`."""
+        raise NotImplementedError
+
+    def warm_up(self, demo: bool) -> None:
+        """It is in view for the first time: load what the first file will need."""
+
+    def analyse_demo(self) -> None:
+        """The demo project has just been opened."""
+
+    def recolour(self) -> None:
+        """The theme has changed."""
+
+    def shutdown(self) -> None:
+        """The project is closed. Leave no thread."""
+        self.browser.thumbnails.close()
