@@ -11,12 +11,13 @@ from engine.errors import EvidiaError
 FORMAT = 1
 HASH_LENGTH = 16  # Characters kept of each training image's fingerprint.
 
-Split = Literal["patient", "group", "image"]
+Split = Literal["patient", "group", "image", "row"]
 
 SPLIT_WORDS: dict[Split, str] = {
     "patient": "on unseen patients",
     "group": "on unseen groups of images; patients were not known",
     "image": "on unseen images, not split by patient, which flatters a model",
+    "row": "on unseen rows; patients were not known",
 }
 
 
@@ -137,7 +138,7 @@ class ModelCard(_Part):
         figures = self.figures
         auc = f", AUC {figures.auc.value:.2f}" if figures.auc else ""
         if self.synthetic:
-            return f"Accuracy {figures.accuracy.percent()}{auc}, on synthetic tiles only."
+            return f"Accuracy {figures.accuracy.percent()}{auc}, on synthetic {'tiles' if self.engine == 'tissue' else self.engine} only."
         if figures.split == "patient":
             headline = f"Patient-balanced accuracy {figures.patient_balanced_accuracy.percent()}"
             return f"{headline}{auc}, on {figures.groups} unseen patients."

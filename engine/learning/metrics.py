@@ -21,10 +21,15 @@ class Predictions:
     labels: Ints
     groups: Ints
     split: Split
+    calls: Ints | None = None  # Where an operating threshold decides, and not the likeliest class.
+
+    @cached_property
+    def guesses(self) -> Ints:
+        return self.probabilities.argmax(axis=1) if self.calls is None else self.calls
 
     @cached_property
     def right(self) -> Floats:
-        return (self.probabilities.argmax(axis=1) == self.labels).astype(np.float64)
+        return (self.guesses == self.labels).astype(np.float64)
 
     @cached_property
     def samples(self) -> dict[str, Floats]:
@@ -61,7 +66,8 @@ class Predictions:
 def measure(predictions: Predictions, classes: list[str], sure_from: float) -> Figures:
     """With more than two classes, AUC is the mean of each class against the rest."""
     labels, probabilities = predictions.labels, predictions.probabilities
-    guesses, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    guesses = predictions.guesses
+    confidence = probabilities[np.arange(len(guesses)), guesses]
     sure = confidence >= sure_from
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     estimates = {name: _estimate(values) for name, values in predictions.samples.items()}

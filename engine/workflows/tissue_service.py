@@ -7,15 +7,14 @@ from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
-from engine.tissue import settings
-from engine.tissue.library import choose_model, list_models, open_tissue_model, scale_of, settings_of
-from engine.workflows import runs
+from engine.tissue import library, settings
+from engine.tissue.library import choose_model, open_tissue_model, scale_of, settings_of
+from engine.workflows import runs, tissue_demo
 from engine.workflows.service import Headline, Line, active_model, entries_of
-from engine.workflows.tissue_demo import add_demo, write_demo
-
-__all__ = ["add_demo", "list_models", "write_demo"]
 
 UNIT = "tiles"
+
+add_demo, write_demo, list_models = tissue_demo.add_demo, tissue_demo.write_demo, library.list_models
 
 
 def headline(project: Project, entry: ImageEntry, state: FileState) -> Headline | None:
