@@ -42,6 +42,7 @@ Size = Annotated[int | None, Option(metavar="PIXELS", help="The area of a superp
 Lambda1 = Annotated[float | None, Option(help="Weight of the trivial branch's loss.")]
 Lambda2 = Annotated[float | None, Option(help="Weight of the intervention loss.")]
 Epochs = Annotated[int | None, Option(help="Epochs for each network.")]
+Rate = Annotated[float | None, Option(help="The optimiser's largest step.")]
 Networks = Annotated[int | None, Option(help="How many networks are averaged.")]
 Restain = Annotated[int | None, Option(metavar="N", help="Also learn from N restained copies of each tile.")]
 Seed = Annotated[int | None, Option(help="The same seed and data give the same result.")]
@@ -90,6 +91,7 @@ def train(
     lambda1: Lambda1 = None,
     lambda2: Lambda2 = None,
     epochs: Epochs = None,
+    learning_rate: Rate = None,
     networks: Networks = None,
     restain: Restain = None,
     seed: Seed = None,
@@ -103,7 +105,17 @@ def train(
     from engine.workflows import training
 
     settings = _settings(
-        preset, features, backbone, superpixel_size, lambda1, lambda2, epochs, networks, restain, seed
+        preset,
+        features,
+        backbone,
+        superpixel_size,
+        lambda1,
+        lambda2,
+        epochs,
+        learning_rate,
+        networks,
+        restain,
+        seed,
     )
     told = read_about(about) if about else About()
     with running() as job:
@@ -135,6 +147,7 @@ def compare(
     lambda1: Lambda1 = None,
     lambda2: Lambda2 = None,
     epochs: Epochs = None,
+    learning_rate: Rate = None,
     networks: Networks = None,
     restain: Restain = None,
     seed: Seed = None,
@@ -145,7 +158,17 @@ def compare(
     from engine.workflows import comparison
 
     settings = _settings(
-        preset, features, backbone, superpixel_size, lambda1, lambda2, epochs, networks, restain, seed
+        preset,
+        features,
+        backbone,
+        superpixel_size,
+        lambda1,
+        lambda2,
+        epochs,
+        learning_rate,
+        networks,
+        restain,
+        seed,
     )
     methods = only.casefold().replace(",", " ").split() if only else tuple(comparison.METHODS)
     request = comparison.ComparisonRequest(data, out, settings, methods, positive, by_image, sweep)
@@ -165,6 +188,7 @@ def _settings(
     lambda1: float | None,
     lambda2: float | None,
     epochs: int | None,
+    learning_rate: float | None,
     networks: int | None,
     restain: int | None,
     seed: int | None,
@@ -180,6 +204,7 @@ def _settings(
         lambda1=lambda1,
         lambda2=lambda2,
         epochs=epochs,
+        learning_rate=learning_rate,
         networks=networks,
         restained_copies=restain,
         seed=seed,

@@ -11,4 +11,4 @@ train tissue-texture "$data" --features texture --epochs 16
 drawn=$(mktemp -d)
 trap 'rm -r "$drawn"' EXIT
 .venv/bin/python scripts/draw_tiles.py "$drawn"
-train tissue-synthetic "$drawn" --features texture --networks 2 --epochs 16
+train tissue-synthetic "$drawn" --features texture --networks 2 --epochs 16 --learning-rate 0.003

@@ -138,7 +138,8 @@ class ModelCard(_Part):
         figures = self.figures
         auc = f", AUC {figures.auc.value:.2f}" if figures.auc else ""
         if self.synthetic:
-            return f"Accuracy {figures.accuracy.percent()}{auc}, on synthetic {'tiles' if self.engine == 'tissue' else self.engine} only."
+            items = "tiles" if self.engine == "tissue" else self.engine
+            return f"Accuracy {figures.accuracy.percent()}{auc}, on synthetic {items} only."
         if figures.split == "patient":
             headline = f"Patient-balanced accuracy {figures.patient_balanced_accuracy.percent()}"
             return f"{headline}{auc}, on {figures.groups} unseen patients."

@@ -66,7 +66,7 @@ def predict(
         out.mkdir(parents=True, exist_ok=True)
     inner = job if len(files) == 1 else job.silent()
     for path in files if len(files) == 1 else job.each("Diagnosing", files):
-        picture = out and out / _picture_name(path, taken)
+        picture = out and out / picture_name(path, taken)
         try:
             request = Request(path, choices[read_info(path).synthetic], mpp, field)
             finding = diagnose(inner, request, picture)
@@ -151,7 +151,7 @@ def evaluate(job: Job, data: Path, model: str | Path | None = None) -> Evaluatio
     return Evaluation(choice.model.name, card.classes, card.positive, figures, seen, remarks, tuple(errors))
 
 
-def _picture_name(path: Path, taken: set[str]) -> str:
+def picture_name(path: Path, taken: set[str]) -> str:
     name, count = f"{path.stem}-overlay.png", 1
     while name.casefold() in taken:
         count += 1

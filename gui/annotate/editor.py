@@ -101,7 +101,7 @@ class AnnotationEditor(QObject):
 
     def annotations(self) -> list[Annotation] | None:
         """In drawing order; None until they are loaded."""
-        if self._store.document is None:
+        if self._store.document is None or not self._store.document.loaded:
             return None
         index = self._store.document.index
         return index.get(index.live())

@@ -1,7 +1,7 @@
 """The verdict, how sure it is, and what is known of the model that gave it."""
 
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from engine.imaging.tiling import Fit
 from engine.learning.verdict import percent
@@ -14,7 +14,7 @@ from gui.tissue.analyst import Analyst
 from gui.tissue.shown import Shown
 from gui.viewer.units import area_text
 from gui.widgets.bars import Bar, Bars
-from gui.widgets.labels import Role, text_label
+from gui.widgets.labels import Role, say, text_label
 
 _MOST_BARS = 8
 
@@ -25,11 +25,6 @@ def _stack(widget: QWidget, *parts: QWidget) -> None:
     layout.setSpacing(4)
     for part in parts:
         layout.addWidget(part)
-
-
-def _say(label: QLabel, text: str | None) -> None:
-    label.setText(text or "")
-    label.setVisible(bool(text))
 
 
 class FindingsPanel(QWidget):
@@ -57,8 +52,8 @@ class FindingsPanel(QWidget):
         colours = QPalette()
         colours.setColor(QPalette.ColorRole.WindowText, finding_colour(label, positive))
         self.verdict.setPalette(colours)
-        _say(self.warning, warning)
-        _say(self.notes, notes)
+        say(self.warning, warning)
+        say(self.notes, notes)
         likeliest = sorted(finding.probabilities.items(), key=lambda pair: -pair[1]) if finding else []
         self.probabilities.show_bars(
             [Bar(name, p, percent(p), finding_colour(name, positive)) for name, p in likeliest[:_MOST_BARS]]
@@ -103,7 +98,7 @@ class FindingsPanel(QWidget):
         return title, trouble, notes
 
     def _show_areas(self, finding: Finding | None, positive: str | None) -> None:
-        _say(self._areas_title, "Tissue, by each tile's best guess" if finding else None)
+        say(self._areas_title, "Tissue, by each tile's best guess" if finding else None)
         bars = []
         if finding and (total := sum(finding.areas.values()) + finding.unanalysed_area):
             rows = [(name, area, finding_colour(name, positive)) for name, area in finding.areas.items()]
@@ -143,9 +138,9 @@ class ModelPanel(QWidget):
         known = (
             f"It knows only {', '.join(model.card.classes)}, from {model.card.about.data}." if model else None
         )
-        _say(self.never_seen, f"It has never seen: {unseen}." if unseen else known)
+        say(self.never_seen, f"It has never seen: {unseen}." if unseen else known)
         changed = analysis and analysis.run.model_id != active.id
-        _say(
+        say(
             self.other,
             f"The active model is now {active.name}. Analyse again to use it." if changed else None,
         )

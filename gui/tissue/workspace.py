@@ -12,8 +12,6 @@ from PySide6.QtWidgets import (
     QMenu,
     QScrollArea,
     QTabWidget,
-    QVBoxLayout,
-    QWidget,
 )
 
 from engine.errors import EvidiaError
@@ -40,6 +38,7 @@ from gui.tissue.train_view import TissueTrainView
 from gui.viewer.viewer import Viewer
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
+from gui.widgets.layout import column
 from gui.workspace import Workspace
 
 EMPTY = (
@@ -112,16 +111,16 @@ class TissueWorkspace(Workspace):
         self.tabs.addTab(self.browser, "Images")
         self.tabs.addTab(self.editor.panel, "Annotations")
         self.tabs.addTab(self.history, "History")
-        findings = _column(12, 12, self.findings, self.controls, self.layers, self.model, None)
+        findings = column(12, 12, self.findings, self.controls, self.layers, self.model, None)
         scroll = QScrollArea(widgetResizable=True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroll.setWidget(findings)
         notice = text_label("For research use only. Not for diagnosis.", "warning")
         notice.setContentsMargins(12, 4, 12, 4)
-        right = _column(0, 0, scroll, notice)
+        right = column(0, 0, scroll, notice)
         right.setMinimumWidth(310)
-        for part in (self.tabs, _column(0, 0, self.viewer, self.gallery), right):
+        for part in (self.tabs, column(0, 0, self.viewer, self.gallery), right):
             self.addWidget(part)
         self.setStretchFactor(1, 1)
         self.setSizes([280, 760, 325])
@@ -205,20 +204,6 @@ class TissueWorkspace(Workspace):
         if isinstance(view, list):
             self.viewer.restore_view(view)
         self._in_view = entry.id
-
-
-def _column(margin: int, spacing: int, *parts: QWidget | None) -> QWidget:
-    """None is a stretch."""
-    column = QWidget()
-    layout = QVBoxLayout(column)
-    layout.setContentsMargins(margin, margin, margin, margin)
-    layout.setSpacing(spacing)
-    for part in parts:
-        if part is None:
-            layout.addStretch()
-        else:
-            layout.addWidget(part)
-    return column
 
 
 def _save(picture: QImage, path: Path) -> None:

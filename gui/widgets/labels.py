@@ -31,3 +31,8 @@ def text_label(text: str = "", role: Role | None = None) -> QLabel:
 def plain_tip(text: str) -> str:
     """`text` made safe for a tool tip, which Qt would otherwise read as markup."""
     return f"<p style='white-space:pre-wrap'>{html.escape(text)}</p>"
+
+
+def say(label: QLabel, text: str | None) -> None:
+    label.setText(text or "")
+    label.setVisible(bool(text))
