@@ -1,27 +1,96 @@
 """`evidia cells`: cervical cells."""
 
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Argument, Option
 
-from cli.output import JsonFlag, show, tell
+from cli.findings import ModelOption, Printer
+from cli.output import JsonFlag, running, show, tell
+from cli.project_common import ProjectFolder, opened
+from engine.box import Box
+from engine.errors import EvidiaError
 
 if TYPE_CHECKING:
     from ontology.knowledge import Reasoning
     from ontology.schema import Schema
 
-app = typer.Typer(help="Reason about cervical cells.", no_args_is_help=True)
+app = typer.Typer(
+    help="Find and judge cervical cells; train, evaluate and compare models.", no_args_is_help=True
+)
+
+KnowledgeOption = Annotated[
+    str, Option(metavar="paper|FILE", help="The knowledge base: `default`, `paper` or an OWL file.")
+]
+
+
+@app.command()
+def predict(
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="PATH...", help="Fields, slides or folders.")
+    ] = None,
+    single: Annotated[bool, Option("--single", help="Each image shows one cell.")] = False,
+    points: Annotated[
+        Path | None, Option(metavar="CSV", help="Judge the cells at this table's path, x and y.")
+    ] = None,
+    region: Annotated[str | None, Option(metavar="X,Y,W,H", help="Only this rectangle, in pixels.")] = None,
+    mpp: Annotated[float | None, Option(metavar="U", help="µm a pixel, overriding the files'.")] = None,
+    model: ModelOption = None,
+    knowledge: KnowledgeOption = "default",
+    explain: Annotated[bool, Option("--explain", help="Add each cell's reasoning and evidence.")] = False,
+    set_aside: Annotated[bool, Option("--set-aside", help="List leucocytes and debris too.")] = False,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write results and marked fields here.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the cells of each image, and give each a verdict, the worst first."""
+    from engine.workflows.cells import prediction
+    from engine.workflows.cells.lines import Detail
+
+    if sum(map(bool, (single, points, region))) > 1:
+        raise EvidiaError("Give only one of --single, --points and --region.")
+    if not (paths or points):
+        raise EvidiaError("Give an image or a folder, or a table of points with --points.")
+    options = prediction.Options(model, knowledge, mpp, Detail(explain, set_aside), out)
+    printer = Printer(as_json)
+    with running(lambda part: tell(part) if isinstance(part, str) else printer(part)) as job:
+        if points:
+            prediction.predict_points(job, points, paths or [], options)
+        else:
+            prediction.predict(job, paths or [], options, single, _box(region) if region else None)
+    printer.close()
+
+
+@app.command()
+def summary(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
+    """Count the cells of a project's images and cases. An expert's label counts before a verdict."""
+    from engine.workflows.cells.results import summary_lines
+
+    with opened(folder, read_only=True) as project:
+        lines = list(summary_lines(project))
+    for line in lines:
+        show(as_json, line.row, line.text)
+    tell("For research use only." if lines else f"{folder}: it holds no cell images.")
+
+
+def _box(text: str) -> Box:
+    numbers = re.fullmatch(r"\s*" + r"[\s,;]+".join([r"(\d{1,9})"] * 4) + r"\s*", text)
+    box = Box(*map(int, numbers.groups())) if numbers else None
+    if box is None or not box.area:
+        raise EvidiaError(
+            f"The region “{text}” is not X,Y,WIDTH,HEIGHT in whole pixels, such as 0,0,2000,1500."
+        )
+    return box
 
 
 @app.command()
 def reason(
     findings: Annotated[
         list[str] | None,
-        typer.Argument(metavar="FINDING...", help="One for each feature, such as: c_s nc_l nu_l h_s."),
+        Argument(metavar="FINDING...", help="One for each feature, such as: c_s nc_l nu_l h_s."),
     ] = None,
-    knowledge: Annotated[
-        str, typer.Option(metavar="paper|FILE", help="The knowledge base: `default`, `paper` or an OWL file.")
-    ] = "default",
+    knowledge: KnowledgeOption = "default",
     as_json: JsonFlag = False,
 ) -> None:
     """Show what the rules conclude from a cell's findings, and why."""

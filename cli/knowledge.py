@@ -4,13 +4,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cli.output import JsonFlag, show
+from cli.output import JsonFlag, show, tell
+from cli.project_common import ProjectFolder, opened
 
 if TYPE_CHECKING:
     from ontology.check import Report
     from ontology.knowledge import Reasoning
 
-app = typer.Typer(help="Check a knowledge base (OWL with SWRL rules).", no_args_is_help=True)
+app = typer.Typer(
+    help="Check a knowledge base (OWL with SWRL rules), or give a project one.", no_args_is_help=True
+)
 
 
 @app.command()
@@ -32,6 +35,27 @@ def check(
         "conflicts": [_conflict_row(conflict) for conflict in report.conflicts],
     }
     show(as_json, row, _text(file, report))
+
+
+@app.command()
+def use(
+    folder: ProjectFolder,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="An OWL file, or `default` or `paper`.")],
+    off: Annotated[
+        list[str] | None, typer.Option(metavar="RULE", help="Switch this rule off; may be repeated.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Make a project's cell verdicts follow a knowledge base. The project keeps a copy."""
+    from engine.workflows.cells.knowledge import choose_knowledge
+
+    with opened(folder) as project:
+        chosen = choose_knowledge(project, file, off or ())
+    for omission in chosen.base.omissions:
+        tell(f"{file}: {omission}")
+    rules = [rule.name for rule in chosen.base.rules if rule.enabled]
+    row = {"knowledge": chosen.name, "rules": rules}
+    show(as_json, row, f"The verdicts now follow {chosen.name}: {', '.join(rules) or 'no rule is on'}.")
 
 
 def _conflict_row(conflict: "Reasoning") -> dict[str, Any]:

@@ -1,15 +1,16 @@
 """A knowledge base that may diagnose: findings in, a conclusion and its reasons out."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ontology.errors import KnowledgeError
 from ontology.fixpoint import Budget, Closure
 from ontology.logic import Atom
-from ontology.reader import read_document
+from ontology.reader import parse_document
 from ontology.rules import Rule
+from ontology.safe_xml import read_content
 from ontology.schema import CASE, Case, Outcome, Schema
 from ontology.syntax import NOTHING, Document, short
 from ontology.theory import Theory, compile_theory
@@ -112,9 +113,18 @@ def naming(source: str | Path) -> Iterator[None]:
 
 def load(source: str | Path = "default") -> KnowledgeBase:
     """Raises `KnowledgeError` if it may not diagnose. Show its `omissions` to the user."""
-    with naming(source):
-        document, budget = read_document(locate(source)), Budget()
+    return load_content(read_content(locate(source)), str(source))
+
+
+def load_content(content: bytes, name: str, off: Collection[str] = ()) -> KnowledgeBase:
+    """As `load`, from a file's bytes, with the rules named in `off` switched off."""
+    with naming(name):
+        document, budget = parse_document(content), Budget()
         theory = compile_theory(document, budget)
+        if unknown := sorted(set(off) - {rule.name for rule in theory.rules}):
+            raise KnowledgeError(f"it has no rule named {unknown[0]}")
+        rules = (replace(rule, enabled=False) if rule.name in off else rule for rule in theory.rules)
+        theory = replace(theory, rules=tuple(rules))
         if stuck := [rule.complaint for rule in theory.rules if rule.obstacle and rule.enabled]:
             raise KnowledgeError(" ".join(stuck))
         return KnowledgeBase(document, theory, budget)

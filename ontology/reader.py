@@ -5,12 +5,16 @@ from pathlib import Path
 from ontology.errors import KnowledgeError
 from ontology.owl_xml import read_owl_xml
 from ontology.rdf_xml import read_rdf_xml
-from ontology.safe_xml import read_xml
+from ontology.safe_xml import parse_xml, read_content
 from ontology.syntax import OWL, RDF, Document
 
 
 def read_document(path: Path) -> Document:
-    root = read_xml(path)
+    return parse_document(read_content(path))
+
+
+def parse_document(content: bytes) -> Document:
+    root = parse_xml(content)
     if root.tag == f"{{{RDF}}}RDF":
         return read_rdf_xml(root)
     if root.tag == f"{{{OWL}}}Ontology":

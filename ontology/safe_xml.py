@@ -20,9 +20,13 @@ MAX_NAME = 1_000
 MAX_ATTRIBUTES = 200_000
 
 
-def read_xml(path: Path) -> Element:
+def read_content(path: Path) -> bytes:
+    """The file, or just enough of one that is too large for `parse_xml` to refuse it."""
     with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
+        return file.read(MAX_BYTES + 1)
+
+
+def parse_xml(data: bytes) -> Element:
     if len(data) > MAX_BYTES:
         raise KnowledgeError(f"it is larger than {MAX_BYTES // 1_000_000} MB, the limit for a knowledge base")
     # Counted in the bytes, because expat builds all of an element's attributes before it reports one.

@@ -1,0 +1,28 @@
+"""How a cell's verdict is marked, the same in the window and in exported pictures.
+
+A class differs from the next in shape as well as in colour, so the marks also serve colour-blind readers.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+RADIUS = 8.0
+"""µm: a mark lies around the nucleus, and never on it."""
+
+
+@dataclass(frozen=True)
+class MarkStyle:
+    colour: str
+    shape: Literal["circle", "diamond", "square"]
+
+
+NEGATIVE = MarkStyle("#0072b2", "circle")
+SUSPECTED = MarkStyle("#e69f00", "diamond")
+SEVERE = MarkStyle("#d1242f", "square")
+CLUSTER = MarkStyle("#8e44d6", "circle")
+ASIDE = MarkStyle("#6b7280", "circle")
+
+
+def style_of(rank: int, classes: int) -> MarkStyle:
+    """`rank` is a class's place, 0 the mildest."""
+    return NEGATIVE if rank == 0 else SEVERE if rank == classes - 1 else SUSPECTED

@@ -1,0 +1,165 @@
+"""Running the cell networks on one image, a part at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import shapely
+from pydantic import BaseModel, ConfigDict
+from shapely.geometry.base import BaseGeometry
+
+from engine.box import Box
+from engine.cells.library import Choice, choose_model, open_cell_model
+from engine.cells.perceived import Perception, Point
+from engine.errors import EvidiaError
+from engine.imaging.reader import open_image
+from engine.imaging.source import ImageInfo, ImageSource
+from engine.imaging.tiling import MOST_TILES, grid_over
+from engine.jobs import Job
+
+if TYPE_CHECKING:
+    from engine.cells.perceiver import Perceiver
+
+PART_SIDE = 500.0
+"""µm. A slide is analysed and stored in squares of about this side."""
+
+USUAL_MPP = 0.25
+"""Stands in for an unknown pixel size where only a rough length is needed, never in a measurement."""
+
+_WHOLE_UP_TO_MM2 = 2.0
+_GLASS_MPP = 2.0
+_GLASS_CONTRAST = 25  # Grey levels. The palest nucleus is several times as far from its surroundings.
+
+
+class Plan(BaseModel):
+    """How an image was analysed. Projects store it with each run, so fields are only ever added."""
+
+    model_config = ConfigDict(frozen=True)
+
+    engine: Literal["cells"] = "cells"
+    parts: int
+    mpp: float | None  # The image's pixel size, as it was then known.
+    region: str | None = None  # Hexadecimal WKB, if only part of the image was chosen.
+    pointed: bool = False  # The cells are at points that a person gave.
+    single: bool = False  # The image was taken to show one cell.
+    model: str
+    synthetic_image: bool
+    synthetic_model: bool
+    note: str = ""
+
+    @property
+    def doubts(self) -> list[str]:
+        foreign = self.synthetic_model and not self.synthetic_image
+        return ["The model learned from synthetic images only, and this is not one."] * foreign
+
+
+@dataclass(frozen=True)
+class Request:
+    """With neither `points` nor `single`, the cells are searched for."""
+
+    path: Path
+    choice: Choice
+    mpp: float | None = None  # Overrides the file's.
+    region: BaseGeometry | None = None
+    points: tuple[Point, ...] = ()
+    single: bool = False
+    finished: frozenset[int] = frozenset()  # Parts that an earlier run has done.
+
+
+@dataclass(frozen=True)
+class PartDone:
+    index: int
+    box: Box
+    perception: Perception | None  # None for empty glass.
+
+
+def is_field(info: ImageInfo, mpp: float | None) -> bool:
+    """Whether the image is small enough to be analysed in one piece."""
+    return not info.is_slide and info.bounds.area * (mpp or USUAL_MPP) ** 2 <= _WHOLE_UP_TO_MM2 * 1e6
+
+
+def analyse(job: Job, request: Request) -> None:
+    """Emits a `Plan`, then a `PartDone` for each part not yet finished."""
+    for part in analysis(job, request):
+        job.emit(part)
+
+
+def analysis(job: Job, request: Request) -> Iterator[Plan | PartDone]:
+    model = request.choice.model
+    with open_image(request.path) as source:
+        mpp = request.mpp or source.info.mpp
+        parts = _parts(source, request, mpp)
+        yield Plan(
+            parts=len(parts),
+            mpp=mpp,
+            region=None if request.region is None else request.region.wkb_hex,
+            pointed=bool(request.points),
+            single=request.single,
+            model=model.name,
+            synthetic_image=source.info.synthetic,
+            synthetic_model=model.card.synthetic,
+            note=request.choice.note,
+        )
+        left = [(index, part) for index, part in enumerate(parts) if index not in request.finished]
+        if not left:
+            return
+        job.begin("Loading the model")
+        perceiver, bounds = _loaded(model.path, model.id), source.info.bounds
+        if request.points:
+            yield PartDone(0, bounds, perceiver.points(job, source, mpp, request.points))
+        elif request.single:
+            yield PartDone(0, bounds, perceiver.single(source, mpp))
+        elif parts == [(bounds, None)]:
+            yield PartDone(0, bounds, perceiver.field(job, source, mpp))
+        else:
+            for index, (box, inside) in job.each("Analysing", left):
+                found = (
+                    None if _is_glass(source, box, mpp) else perceiver.field(job.silent(), source, mpp, box)
+                )
+                yield PartDone(index, box, found and _within(found, inside))
+
+
+def warm_up(job: Job, synthetic: bool) -> None:
+    """Load a starter model, so that the first field waits for nothing."""
+    job.begin("Starting the engine")
+    model = choose_model(None, synthetic=synthetic).model
+    _loaded(model.path, model.id)
+
+
+@lru_cache(maxsize=2)
+def _loaded(path: Path, _model_id: str) -> Perceiver:
+    from engine.cells.perceiver import Perceiver
+
+    return Perceiver(open_cell_model(path))
+
+
+def _parts(source: ImageSource, request: Request, mpp: float | None) -> list[tuple[Box, BaseGeometry | None]]:
+    info, name = source.info, source.path
+    if request.single and not is_field(info, mpp):
+        raise EvidiaError(f"{name}: it is far too large to show one cell. Analyse it as a field or a slide.")
+    if request.points or request.single or (request.region is None and is_field(info, mpp)):
+        return [(info.bounds, None)]
+    side = PART_SIDE / (mpp or USUAL_MPP)
+    if info.bounds.area / side**2 > MOST_TILES:
+        raise EvidiaError(f"{name}: at {mpp} µm a pixel it would be larger than any slide. Check that size.")
+    parts = list(grid_over(info.bounds, (side, side), request.region))
+    if not parts:
+        raise EvidiaError(f"{name}: the region lies outside the image, which is {info.width}×{info.height}.")
+    return parts
+
+
+def _is_glass(source: ImageSource, box: Box, mpp: float | None) -> bool:
+    shrink = max(1.0, _GLASS_MPP / (mpp or USUAL_MPP))
+    pixels = source.read(box, (max(1, round(box.width / shrink)), max(1, round(box.height / shrink))))
+    return bool(np.ptp(pixels, axis=(0, 1)).max() < _GLASS_CONTRAST)
+
+
+def _within(found: Perception, region: BaseGeometry | None) -> Perception:
+    if region is None:
+        return found
+    return replace(found, cells=tuple(c for c in found.cells if shapely.intersects_xy(region, c.x, c.y)))

@@ -1,0 +1,110 @@
+"""Cells as the command line prints them."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from engine.cells.decision import EXPLANATIONS
+from engine.cells.evidence import chain_of
+from engine.cells.perceived import Point
+from engine.files import replacing
+from engine.status import Status
+from engine.workflows.cells.reading import Cell, Reading
+from engine.workflows.cells.sheet import Sheet
+from engine.workflows.cells.wording import finding_sentence, weakest_sentence
+from engine.workflows.service import Line
+
+RESULTS = "cells-results.jsonl"
+
+
+@dataclass(frozen=True)
+class Detail:
+    explain: bool = False
+    set_aside: bool = False
+
+
+def lines_of(path: Path, sheet: Sheet, detail: Detail, **more: Any) -> Iterator[Line]:
+    """A line for each cell and unsplit cluster, the worst first; or one that says that there is none."""
+    shown = [c for c in sheet.cells if c.verdict.label or c.is_mass or detail.set_aside]
+    for cell in shown:
+        yield cell_line(path, sheet.reading, cell, detail.explain, sheet.term(cell), **more)
+    if not shown:
+        notes = [sheet.summary.text(), *sheet.reading.notes]
+        row = _row(path, None, sheet.summary.status, notes) | _origin(sheet.reading) | more
+        yield Line(row, f"{path}: no verdict [{row['status']}]\n    {' '.join(notes)}")
+
+
+def cell_line(
+    path: Path, reading: Reading, cell: Cell, explain: bool, expert: str | None = None, **more: Any
+) -> Line:
+    verdict, seen, reasoning = cell.verdict, cell.verdict.cell, cell.verdict.reasoning
+    row = _row(path, cell.at, verdict.status, [*verdict.notes, *filter(None, [reading.plan.note])])
+    row |= {
+        "label": verdict.label,
+        "rc": verdict.rc,
+        "arc": verdict.arc,
+        "rr": verdict.rr,
+        "arr": verdict.arr,
+    }
+    row |= {"probabilities": dict(seen.probabilities), "measurements": dict(seen.measurements)}
+    row |= {
+        "kind": seen.kind,
+        "cluster": seen.cluster,
+        "expert": expert,
+        **_origin(reading),
+        "scale": seen.scale,
+    }
+    head = f"{path} ({seen.x:.0f}, {seen.y:.0f}): {verdict.label or 'no verdict'} [{verdict.status}]"
+    text = [f"{head}, labelled {expert}" if expert else head]
+    if reasoning and verdict.row is not None:
+        rules = [rule.name for rule in reasoning.rules]
+        row |= {"findings": list(reasoning.case.names), "rules": rules}
+        opinion = f"{verdict.rr} {verdict.arr:.2f} ({', '.join(rules)})" if verdict.rr else "no opinion"
+        findings = (
+            finding_sentence(reading.model.card, seen, f.name, f.wording) for f in reasoning.case.findings
+        )
+        text += [f"network {verdict.rc} {verdict.arc:.2f}; rules {opinion}", "; ".join(findings)]
+        if verdict.rank == 0 and verdict.status is Status.OK and not explain:
+            del text[1:]  # Most of a field. A line each leaves the others easy to find.
+        if explain:
+            chain, steps = chain_of(reading.judge, verdict), [step.sentence for step in reasoning.steps]
+            row |= {"decision": EXPLANATIONS[verdict.row], "steps": steps}
+            row |= {"evidence": chain.triples, "weakest": chain.weakest}
+            text += [*steps, weakest_sentence(chain, verdict), row["decision"]]
+    if explain:
+        row |= {
+            name: getattr(cell, name).astype(float).round(1).tolist() for name in ("nucleus", "cytoplasm")
+        }
+    return Line(row | more, "\n    ".join(dict.fromkeys([*text, *verdict.notes])))
+
+
+def failure(path: Path, cause: str, at: Point | None = None, **more: Any) -> Line:
+    sentence = cause if path.name in cause else f"{path}: {cause}"
+    return Line(_row(path, at, Status.ERROR, [sentence]) | more, sentence, sentence)
+
+
+def write_lines(file: Path, lines: Iterable[Line]) -> None:
+    with replacing(file) as draft, draft.open("w", encoding="utf-8") as opened:
+        opened.writelines(json.dumps(line.row) + "\n" for line in lines)
+
+
+def _row(path: Path, at: Point | None, status: Status, notes: list[str]) -> dict[str, Any]:
+    """The keys that every row has."""
+    x, y = at or (None, None)
+    opinions = dict.fromkeys(("label", "rc", "arc", "rr", "arr"))
+    return {
+        "path": str(path),
+        "x": x,
+        "y": y,
+        "status": status,
+        **opinions,
+        "findings": [],
+        "rules": [],
+        "notes": notes,
+    }
+
+
+def _origin(reading: Reading) -> dict[str, Any]:
+    return {"model": reading.plan.model, "synthetic": reading.plan.synthetic_image, "scale": reading.scale}

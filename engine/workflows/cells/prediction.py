@@ -1,0 +1,171 @@
+"""Judging the cells of files, without a project.
+
+Both jobs emit a `Line` for each result, and a sentence for what is said of a whole image. A file that fails
+gets the status `error`, and the rest go on.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import shapely
+
+from engine.box import Box
+from engine.cells.library import choose_model
+from engine.cells.perceived import Point
+from engine.cells.verdicts import Judge
+from engine.errors import Cancelled, EvidiaError, explain
+from engine.imaging.reader import find_images, read_info
+from engine.imaging.scale import checked_mpp
+from engine.jobs import Job
+from engine.learning.manifest import read_columns
+from engine.workflows.cells.analysis import PartDone, Plan, Request, analysis
+from engine.workflows.cells.lines import RESULTS, Detail, cell_line, failure, lines_of, write_lines
+from engine.workflows.cells.reading import read
+from engine.workflows.cells.sheet import Sheet, sheet_of
+from engine.workflows.prediction import picture_name
+from engine.workflows.service import Line
+from ontology.knowledge import load
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str | Path | None = None
+    knowledge: str | Path = "default"
+    mpp: float | None = None  # Overrides the files' and the table's.
+    detail: Detail = field(default_factory=Detail)
+    out: Path | None = None
+
+
+@dataclass(frozen=True)
+class Spot:
+    path: Path
+    at: Point
+    mpp: float | None
+
+
+def predict(
+    job: Job, paths: Sequence[Path], options: Options, single: bool = False, region: Box | None = None
+) -> None:
+    batch, files = _Batch(job, options), find_images(paths)
+    shape = region and shapely.box(region.x, region.y, region.right, region.bottom)
+    for path in files if len(files) == 1 else job.each("Analysing images", files):
+        try:
+            request = replace(batch.request(path), region=shape, single=single)
+            sheet = batch.sheet(job if len(files) == 1 else job.silent(), request)
+        except Cancelled:
+            raise
+        except Exception as error:
+            batch.emit(failure(path, explain(error)))
+            continue
+        for line in lines_of(path, sheet, options.detail):
+            batch.emit(line)
+        if sheet.cells and not single:
+            job.emit(f"{path}: {sheet.summary.text()}")
+    batch.close()
+
+
+def predict_points(job: Job, table: Path, images: Sequence[Path], options: Options) -> None:
+    """One line for each row of the table, in its order."""
+    spots, batch = read_points(table, images), _Batch(job, options)
+    groups: dict[tuple[Path, float | None], list[int]] = {}
+    for number, spot in enumerate(spots):
+        groups.setdefault((spot.path, options.mpp or spot.mpp), []).append(number)
+    ready: dict[int, Line] = {}
+    emitted = 0
+    for (path, mpp), numbers in job.each("Analysing images", groups.items()):
+        points = [spots[number].at for number in numbers]
+        try:
+            lines = _at_points(job.silent(), batch, path, mpp, points)
+        except Cancelled:
+            raise
+        except Exception as error:
+            cause = explain(error)
+            first, *rest = (failure(path, cause, at) for at in points)
+            lines = [first, *(Line(each.row, f"{path}: no verdict [error]") for each in rest)]  # Said once.
+        ready.update(zip(numbers, lines, strict=True))
+        while emitted in ready:
+            batch.emit(ready.pop(emitted))
+            emitted += 1
+    batch.close()
+
+
+def read_points(table: Path, images: Sequence[Path] = ()) -> list[Spot]:
+    """Paths are relative to the table. With `images`, only their rows count; one needs no path column."""
+    wanted = {image.resolve() for image in find_images(images)}
+    spots = []
+    for cells in read_columns(table, ("x", "y") if len(wanted) == 1 else ("path", "x", "y")):
+        path = cells.path if "path" in cells.given else find_images(images)[0]
+        x, y, mpp = (cells.number(name) for name in ("x", "y", "mpp"))
+        assert x is not None and y is not None
+        try:
+            spot = Spot(path, (x, y), None if mpp is None else checked_mpp(mpp))
+        except EvidiaError as error:
+            raise EvidiaError(f"{table}, line {cells.line}: {error}") from None
+        spots.append(spot)
+    listed = {path for path in {spot.path for spot in spots} if not wanted or path.resolve() in wanted}
+    if not listed:
+        raise EvidiaError(f"{table}: none of its rows is about {images[0]}.")
+    return [spot for spot in spots if spot.path in listed]
+
+
+class _Batch:
+    """What the files of one command share. A bad model or knowledge base is refused before any is read."""
+
+    def __init__(self, job: Job, options: Options) -> None:
+        self._job, self.options = job, options
+        self._mpp = None if options.mpp is None else checked_mpp(options.mpp)
+        self._knowledge = load(options.knowledge)
+        self._choices = {each: choose_model(options.model, synthetic=each) for each in (False, True)}
+        self._judges = {c.model.id: Judge.of(self._knowledge, c.model.card) for c in self._choices.values()}
+        self._lines: list[Line] = []
+        self._pictures: set[str] = set()
+        self._said: set[str] = set()
+        for omission in self._knowledge.omissions:
+            job.emit(f"{options.knowledge}: {omission}")
+        if options.out:
+            options.out.mkdir(parents=True, exist_ok=True)
+
+    def request(self, path: Path) -> Request:
+        return Request(path, self._choices[read_info(path).synthetic], self._mpp)
+
+    def sheet(self, job: Job, request: Request) -> Sheet:
+        parts, model = analysis(job, request), request.choice.model
+        plan = next(parts)
+        assert isinstance(plan, Plan)
+        perceptions = (part.perception for part in parts if isinstance(part, PartDone) and part.perception)
+        sheet = sheet_of(read(model, self._judges[model.id], plan, perceptions))
+        for note in sheet.reading.notes:
+            if note not in self._said:
+                self._said.add(note)
+                self._job.emit(f"{request.path}: {note}")
+        if self.options.out:
+            from engine.workflows.cells.pictures import save_picture
+
+            save_picture(self.options.out / picture_name(request.path, self._pictures), request.path, sheet)
+        return sheet
+
+    def emit(self, line: Line) -> None:
+        if self.options.out:
+            self._lines.append(line)
+        self._job.emit(line)
+
+    def close(self) -> None:
+        if self.options.out:
+            write_lines(self.options.out / RESULTS, self._lines)
+
+
+def _at_points(job: Job, batch: _Batch, path: Path, mpp: float | None, points: Sequence[Point]) -> list[Line]:
+    info, request = read_info(path), batch.request(path)
+    inside = tuple(dict.fromkeys((x, y) for x, y in points if 0 <= x < info.width and 0 <= y < info.height))
+    lines = {}
+    if inside:
+        reading = batch.sheet(job, replace(request, mpp=mpp, points=inside)).reading
+        lines = {
+            at: cell_line(path, reading, cell, batch.options.detail.explain)
+            for at, cell in zip(inside, reading.found, strict=True)
+        }
+    outside = f"lies outside the image, which is {info.width}×{info.height} pixels."
+    return [
+        lines.get((x, y)) or failure(path, f"the point ({x:g}, {y:g}) {outside}", (x, y)) for x, y in points
+    ]

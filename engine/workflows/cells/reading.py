@@ -1,0 +1,138 @@
+"""An image's verdicts, derived from its raw outputs under the rules and parameters in force."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from engine.cells.library import CellModel, open_cell_model
+from engine.cells.perceived import Perception, Point, ScaleTrust
+from engine.cells.verdicts import Judge, Verdict
+from engine.project.entries import FileState, ImageEntry
+from engine.project.project import Project
+from engine.status import Status
+from engine.workflows.cells.analysis import USUAL_MPP, Plan
+from engine.workflows.cells.knowledge import project_knowledge
+from engine.workflows.cells.runs import Standing, perceptions, plan_of, why_out_of_date
+
+_SAME_WITHIN = 2.0  # µm: one nucleus, found in two regions that overlap.
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Cell:
+    """A verdict, with its outlines as (n, 2) arrays: a slide's would take ten times the memory as tuples."""
+
+    verdict: Verdict
+    nucleus: NDArray[np.float32]
+    cytoplasm: NDArray[np.float32]
+
+    @property
+    def at(self) -> Point:
+        return self.verdict.cell.x, self.verdict.cell.y
+
+    @property
+    def is_mass(self) -> bool:
+        """A cluster in which no nucleus was found."""
+        return self.verdict.label is None and self.verdict.cell.kind is None
+
+    @property
+    def order(self) -> tuple[float, bool, float]:
+        """Worst first. What nobody has judged comes before a negative, and so does a negative for review."""
+        verdict = self.verdict
+        return (
+            -(0.5 if self.is_mass else verdict.rank),
+            verdict.status is Status.OK and not verdict.rank,
+            -verdict.score,
+        )
+
+
+@dataclass(frozen=True)
+class Reading:
+    model: CellModel
+    judge: Judge
+    plan: Plan  # Of the newest run.
+    found: tuple[Cell, ...]  # Worst first.
+    mpp: float  # What lengths were measured with; only an assumption unless `scale` is `STATED`.
+    scale: ScaleTrust
+    notes: tuple[str, ...]
+    pointed: Mapping[Point, Cell] = field(default_factory=dict)
+    regions: tuple[str, ...] = ()  # Hexadecimal WKB, unless the whole image was searched.
+    unfinished: tuple[Plan, ...] = ()
+    out_of_date: bool = False
+
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.regions or self.plan.pointed)
+
+
+def read(
+    model: CellModel, judge: Judge, plan: Plan, parts: Iterable[Perception], doubts: Sequence[str] = ()
+) -> Reading:
+    cells: list[Cell] = []
+    mpp, scale, notes = (
+        plan.mpp or USUAL_MPP,
+        ScaleTrust.STATED if plan.mpp else ScaleTrust.ASSUMED,
+        [*doubts],
+    )
+    for part in parts:
+        cells += _cells(judge, part, [*doubts, *plan.doubts])
+        mpp, scale = part.mpp, scale if part.scale is ScaleTrust.STATED else part.scale
+        notes += part.notes
+    notes += [*plan.doubts, plan.note]
+    regions = (plan.region,) if plan.region else ()
+    found = tuple(cells if plan.pointed else sorted(cells, key=lambda cell: cell.order))
+    return Reading(
+        model, judge, plan, found, mpp, scale, tuple(dict.fromkeys(filter(None, notes))), regions=regions
+    )
+
+
+def read_stored(project: Project, entry: ImageEntry, runs: Standing, state: FileState) -> Reading:
+    model = open_cell_model(project.models.folder(runs.newest.model_id))
+    judge, plan = Judge.of(project_knowledge(project).base, model.card), plan_of(runs.newest)
+    doubts = list(filter(None, [why_out_of_date(entry, runs.newest, state)]))
+    searched = [read(model, judge, plan, perceptions(project, [run]), doubts) for run in runs.searches]
+    pointed = read(model, judge, plan, perceptions(project, runs.pointed[::-1]), doubts)
+    first, plans = (*searched, pointed)[0], [plan_of(run) for run in runs.searches]
+    found: list[Cell] = []
+    for each in searched:
+        found += apart(each.found, found, _SAME_WITHIN / first.mpp)
+    unfinished = [run for run in runs.searches if not run.complete]
+    notes = [f"Unfinished: {run.done} of {run.total} parts. Nothing is ruled out." for run in unfinished[:1]]
+    return replace(
+        first,
+        found=tuple(sorted(found, key=lambda cell: cell.order)),
+        scale=next((each.scale for each in searched if each.scale is not ScaleTrust.STATED), first.scale),
+        notes=tuple(
+            dict.fromkeys([*notes, *first.notes, *(note for each in searched for note in each.notes)])
+        ),
+        pointed={cell.at: cell for cell in pointed.found},
+        regions=tuple(each.region for each in plans if each.region),
+        unfinished=tuple(map(plan_of, unfinished)),
+        out_of_date=bool(doubts),
+    )
+
+
+def near(these: Sequence[Point], those: Sequence[Point], reach: float) -> list[tuple[int, int]]:
+    """The pairs of places in the two lists that lie within `reach` of each other, the nearest first."""
+    if not (these and those):
+        return []
+    left, right = shapely.points(these), shapely.points(those)
+    pairs = shapely.STRtree(right).query(left, "dwithin", reach)
+    order = np.argsort(shapely.distance(left[pairs[0]], right[pairs[1]]), kind="stable")
+    return [(this, that) for this, that in pairs.T[order].tolist()]
+
+
+def apart(cells: Sequence[Cell], others: Sequence[Cell], reach: float) -> list[Cell]:
+    """Those of `cells` that have none of `others` within `reach`."""
+    close = {at for at, _ in near([cell.at for cell in cells], [cell.at for cell in others], reach)}
+    return [cell for at, cell in enumerate(cells) if at not in close]
+
+
+def _cells(judge: Judge, part: Perception, doubts: Sequence[str]) -> list[Cell]:
+    bare = [replace(cell, nucleus=(), cytoplasm=()) for cell in part.cells]
+    return [
+        Cell(verdict, *(np.array(ring, np.float32).reshape(-1, 2) for ring in (cell.nucleus, cell.cytoplasm)))
+        for verdict, cell in zip(judge.verdicts(bare, doubts), part.cells, strict=True)
+    ]

@@ -1,0 +1,121 @@
+"""Analysing a project's cell images, and their results as they stand."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import engine
+from engine.cells.library import Choice
+from engine.errors import EvidiaError
+from engine.jobs import Job
+from engine.project.entries import FileState, ImageEntry, Kind
+from engine.project.project import Project
+from engine.workflows.cells.analysis import Request, analysis
+from engine.workflows.cells.knowledge import project_knowledge
+from engine.workflows.cells.labels import marks_of
+from engine.workflows.cells.reading import Reading, read_stored
+from engine.workflows.cells.runs import Recorder, plan_of, serving_points, standing
+from engine.workflows.cells.sheet import Sheet, Summary, counted, sheet_of, total
+from engine.workflows.service import Line, entries_of
+from ontology.errors import KnowledgeError
+
+
+def reading_of(project: Project, entry: ImageEntry) -> Reading | None:
+    runs = standing(project, entry)
+    return read_stored(project, entry, runs, project.images.state(entry)) if runs else None
+
+
+def stored_sheet(project: Project, entry: ImageEntry) -> Sheet | None:
+    reading = reading_of(project, entry)
+    return sheet_of(reading, marks_of(project.annotations.load(entry.id), entry.info)) if reading else None
+
+
+def is_single(project: Project, entry: ImageEntry) -> bool:
+    """An image that was last analysed as one cell stays so."""
+    runs = standing(project, entry)
+    return runs is not None and plan_of(runs.newest).single
+
+
+def analyse_entry(job: Job, project: Project, entry: ImageEntry, choice: Choice) -> Sheet:
+    """Search the image, then look at the cells that people marked and the search did not find."""
+
+    def record(request: Request) -> Sheet:
+        recorder = Recorder(project, entry, request)
+        for part in analysis(job, recorder.request):
+            recorder(part)
+        sheet = stored_sheet(project, entry)
+        assert sheet is not None
+        return sheet
+
+    sheet = record(Request(entry.path, choice, single=is_single(project, entry)))
+    if sheet.waiting:
+        return record(Request(entry.path, serving_points(project, entry), points=sheet.waiting))
+    return sheet
+
+
+def summary_of(project: Project, entry: ImageEntry, state: FileState) -> Summary | None:
+    """Remembered with all that it depends on, so that listing a project reads none of its cells."""
+    runs = standing(project, entry)
+    if runs is None:
+        return None
+    marks = marks_of(project.annotations.load(entry.id), entry.info)
+
+    def depends() -> Iterator[object]:
+        yield engine.__version__, entry.fingerprint, entry.mpp, state, project_knowledge(project).digest
+        yield [(run.key, run.done) for run in (*runs.searches, *runs.pointed)]
+        yield [(mark.at, mark.term) for mark in marks]
+
+    key, digest = f"cells summary {entry.id}", hashlib.sha256(repr([*depends()]).encode()).hexdigest()
+    with suppress(KeyError, TypeError):
+        return Summary(**project.state.get(key, {})[digest])
+    summary = sheet_of(read_stored(project, entry, runs, state), marks).summary
+    with suppress(EvidiaError):  # A project that cannot be written is only slower.
+        project.state.put(key, {digest: asdict(summary)})
+    return summary
+
+
+def summary_if_readable(project: Project, entry: ImageEntry) -> Summary | None:
+    """For a case's total, where an image whose results are damaged counts as not analysed."""
+    try:
+        return summary_of(project, entry, project.images.state(entry))
+    except (EvidiaError, KnowledgeError):
+        return None
+
+
+def summary_lines(project: Project) -> Iterator[Line]:
+    """One for each cell image, then one for each case that has any."""
+
+    def line(case: str | None, image: str | None, summaries: list[Summary | None]) -> Line:
+        done = list(filter(None, summaries))
+        summary = total(done)
+        summary = replace(summary, settled=summary.settled and len(done) == len(summaries))
+        row: dict[str, Any] = {"case": case, "image": image, "images": len(summaries), "analysed": len(done)}
+        row |= {"status": summary.status if done else None, "label": summary.label}
+        row |= {"counts": summary.classes | summary.others}
+        row |= {name: getattr(summary, name) for name in ("for_review", "labelled", "clusters", "set_aside")}
+        name = image or f"Case {case}, {len(done)} of {counted(len(summaries), 'image')} analysed"
+        return Line(row, f"{name} [{summary.status}]: {summary.text()}" if done else f"{name}: no results")
+
+    accessions = {case.id: case.accession for case in project.cases.all()}
+    cases: dict[str, list[Summary | None]] = {}
+    for entry in entries_of(project, Kind.CELLS):
+        case, summary = accessions.get(entry.case_id or 0), summary_if_readable(project, entry)
+        yield line(case, entry.name, [summary])
+        if case:
+            cases.setdefault(case, []).append(summary)
+    yield from (line(case, None, summaries) for case, summaries in cases.items())
+
+
+def export_picture(job: Job, folder: Path, image_id: int, target: Path) -> None:
+    from engine.workflows.cells.pictures import save_picture
+
+    job.begin("Drawing")
+    with Project.open(folder, read_only=True) as project:
+        entry = project.images.get(image_id)
+        sheet = stored_sheet(project, entry)
+    if sheet is None:
+        raise EvidiaError(f"{entry.name}: it has not been analysed yet.")
+    save_picture(target, entry.path, sheet)

@@ -1,0 +1,119 @@
+"""The networks' raw outputs in a project: storing them, and which runs speak for an image."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import ValidationError
+
+from engine.cells.library import Choice, choose_model, open_cell_model
+from engine.cells.perceived import Perception
+from engine.errors import EvidiaError
+from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
+from engine.project.project import Project
+from engine.status import Status
+from engine.workflows.cells.analysis import PartDone, Plan, Request
+from engine.workflows.service import active_model
+
+# Part of every run's key. Raise it when parts are cut differently, or a resumed run would mix two grids.
+_CUTTING = 1
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The runs that speak for an image, the newest first. All used one model."""
+
+    searches: tuple[Run, ...]  # The whole image, or its regions.
+    pointed: tuple[Run, ...]
+
+    @property
+    def newest(self) -> Run:
+        return (*self.searches, *self.pointed)[0]
+
+
+class Recorder:
+    """The one writer of a run. Call it with each thing that `analyse` emits for its `request`."""
+
+    def __init__(self, project: Project, entry: ImageEntry, request: Request) -> None:
+        state = project.images.state(entry)
+        if state is not FileState.PRESENT:
+            raise EvidiaError(f"{entry.name}: its file is {state} ({entry.path}). Relink it first.")
+        what = (request.region and request.region.wkb, request.points, request.single)
+        depends = (_CUTTING, entry.fingerprint, entry.mpp, request.choice.model.id, what)
+        self._project, self._entry = project, entry
+        self._key = hashlib.sha256(repr(depends).encode()).hexdigest()
+        self._run = next((run for run in project.runs.for_image(entry.id) if run.key == self._key), None)
+        finished = frozenset(project.runs.finished(self._run.id) if self._run else ())
+        self.request = replace(request, mpp=entry.mpp, finished=finished)
+
+    def __call__(self, part: Plan | PartDone) -> None:
+        if isinstance(part, Plan):
+            model = self.request.choice.model
+            self._project.models.keep(model.id, model.path)
+            plan = part.model_dump(mode="json")
+            self._run = self._project.runs.start(self._entry.id, self._key, model.id, plan, part.parts)
+        else:
+            assert self._run is not None
+            row = TileRow(part.index, part.box, Status.OK if part.perception else Status.UNUSABLE, {}, 1.0)
+            self._project.runs.store(
+                self._run.id, row, part.perception.to_bytes() if part.perception else None
+            )
+
+
+def serving(project: Project, entry: ImageEntry) -> Choice:
+    """The model that would analyse the image now."""
+    return choose_model(active_model(project, Kind.CELLS), synthetic=entry.info.synthetic)
+
+
+def serving_points(project: Project, entry: ImageEntry) -> Choice:
+    """An added cell is judged by the model that judged its neighbours."""
+    runs = standing(project, entry)
+    if runs and runs.searches:
+        return Choice(open_cell_model(project.models.folder(runs.newest.model_id)))
+    return serving(project, entry)
+
+
+def standing(project: Project, entry: ImageEntry) -> Standing | None:
+    """Regions add up, as long as file, scale and model stay the same. The whole image replaces them."""
+    ours = [run for run in project.runs.for_image(entry.id) if run.plan.get("engine") == "cells"]
+    # A run that was stopped before its first part must not hide an older one.
+    runs = [run for run in ours if run.done] or ours
+    if not runs:
+        return None
+    searches = [run for run in runs if not plan_of(run).pointed]
+    newest = (searches or runs)[0]
+    searches = [run for run in searches if _basis(run) == _basis(newest)]
+    wholes = [run for run in searches if run.complete and plan_of(run).region is None]
+    pointed = [
+        run
+        for run in runs
+        if plan_of(run).pointed and run.model_id == newest.model_id and not why_out_of_date(entry, run)
+    ]
+    return Standing(tuple(wholes[:1] or searches), tuple(pointed)) if searches or pointed else None
+
+
+def perceptions(project: Project, runs: Sequence[Run]) -> Iterator[Perception]:
+    for run in runs:
+        for index in sorted(project.runs.finished(run.id)):
+            if stored := project.runs.explanation(run.id, index):
+                yield Perception.from_bytes(stored)
+
+
+def plan_of(run: Run) -> Plan:
+    try:
+        return Plan.model_validate(run.plan)
+    except ValidationError:
+        raise EvidiaError("A stored analysis is damaged. Analyse the image again.") from None
+
+
+def why_out_of_date(entry: ImageEntry, run: Run, state: FileState = FileState.PRESENT) -> str | None:
+    if state is FileState.REPLACED or run.fingerprint != entry.fingerprint:
+        return "Out of date: the image file has changed since."
+    if plan_of(run).mpp != entry.mpp:
+        return "Out of date: the pixel size has changed since."
+    return None
+
+
+def _basis(run: Run) -> tuple[object, ...]:
+    plan = plan_of(run)
+    return run.model_id, run.fingerprint, plan.mpp, plan.single

@@ -1,0 +1,93 @@
+"""The cell engine as a project's `Service`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from engine.cells import library
+from engine.cells.bethesda import meaning
+from engine.cells.library import choose_model
+from engine.cells.perceived import MEASURES
+from engine.errors import Cancelled, EvidiaError, explain
+from engine.jobs import Job
+from engine.learning.model_folder import ModelFolder
+from engine.project.entries import FileState, ImageEntry, Kind
+from engine.project.project import Project
+from engine.status import Status
+from engine.workflows.cells import demo
+from engine.workflows.cells.lines import Detail, failure, lines_of
+from engine.workflows.cells.results import analyse_entry, stored_sheet, summary_of
+from engine.workflows.cells.sheet import counted
+from engine.workflows.cells.wording import amount
+from engine.workflows.service import Headline, Line, active_model, entries_of
+from ontology.errors import KnowledgeError
+from ontology.knowledge import load
+
+UNIT = "cells"
+add_demo, write_demo = demo.add_demo, demo.write_demo
+list_models, open_model = library.list_models, library.open_cell_model
+
+
+def headline(project: Project, entry: ImageEntry, state: FileState) -> Headline | None:
+    try:
+        summary = summary_of(project, entry, state)
+    except (EvidiaError, KnowledgeError):  # Opening the image gives the cause; the list must still load.
+        return Headline(Status.REVIEW, None, "results unreadable", 0.0, None)
+    if summary is None:
+        return None
+    label, worst = summary.label, summary.abnormal
+    text = (
+        f"{worst[label]:,} {label}"
+        if label in worst
+        else counted(summary.cells, f"{label} cell")
+        if label
+        else ""
+    )
+    alarming = bool(worst) if label else None
+    return Headline(summary.status, label, text, summary.suspicion, alarming, summary.complete)
+
+
+def analyse(job: Job, project: Project, entries: Sequence[ImageEntry], model: str | Path | None) -> None:
+    asked = model or active_model(project, Kind.CELLS)
+    choices = {synthetic: choose_model(asked, synthetic=synthetic) for synthetic in (False, True)}
+    for entry in entries:
+        try:
+            sheet = analyse_entry(job, project, entry, choices[entry.info.synthetic])
+            lines = list(lines_of(entry.path, sheet, Detail(), image=entry.name))
+        except Cancelled:
+            raise
+        except Exception as error:
+            lines = [failure(entry.path, explain(error), image=entry.name)]
+        for line in lines:
+            job.emit(line)
+
+
+def results(project: Project) -> Iterator[Line]:
+    for entry in entries_of(project, Kind.CELLS):
+        try:
+            if sheet := stored_sheet(project, entry):
+                yield from lines_of(entry.path, sheet, Detail(), image=entry.name)
+        except (EvidiaError, KnowledgeError) as error:
+            yield failure(entry.path, explain(error), image=entry.name)
+
+
+def serving_model(project: Project | None) -> ModelFolder:
+    images = entries_of(project, Kind.CELLS) if project else []
+    synthetic = bool(images) and all(entry.info.synthetic for entry in images)
+    return choose_model(active_model(project, Kind.CELLS) if project else None, synthetic=synthetic).model
+
+
+def missing_backbone(model: ModelFolder) -> str | None:
+    return open_model(model.path).missing_backbone
+
+
+def card_rows(model: ModelFolder) -> dict[str, str]:
+    card, schema = open_model(model.path).card, load().schema
+    rows = {each.name: meaning(each) for each in schema.outcomes if each.name in card.classes}
+    rows["Acc"] = f"{card.accuracy:.2f}, on {card.validated_on:,} validation cells"
+    words = {value.name: value.wording for feature in schema.features for value in feature.values}
+    for each in card.sub_features:
+        rows[MEASURES[each.measure].wording] = (
+            f"{words.get(each.above, each.above)} above {amount(each.measure, each.threshold)} (derived); "
+            f"sensitivity {each.sensitivity:.2f}, specificity {each.specificity:.2f}"
+        )
+    return {name[0].upper() + name[1:]: text for name, text in rows.items()}

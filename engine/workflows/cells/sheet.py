@@ -1,0 +1,182 @@
+"""An image's verdicts beside its experts' labels, and what they add up to."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.cells.bethesda import NOT_EPITHELIAL, rank_of
+from engine.cells.perceived import Point, ScaleTrust
+from engine.status import Status
+from engine.workflows.cells.labels import Mark
+from engine.workflows.cells.reading import Cell, Reading, apart, near
+
+REACH = 5.0
+"""µm. A label belongs to the nearest nucleus within this distance, one label to a nucleus."""
+
+# Ranks beside those of the classes.
+SET_ASIDE, MASS = -1, -2
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of a field or of several. A cell counts by its expert's label if it has one, else by its verdict."""
+
+    classes: dict[str, int] = field(default_factory=dict)  # The mildest first.
+    others: dict[str, int] = field(default_factory=dict)  # By terms that no class covers.
+    for_review: int = 0  # Among the unlabelled.
+    labelled: int = 0
+    set_aside: dict[str, int] = field(default_factory=dict)
+    clusters: int = 0
+    suspicion: float = 0.0
+    settled: bool = True  # All of it was searched, at a trusted scale, and the result is not out of date.
+    complete: bool = True
+
+    @property
+    def cells(self) -> int:
+        return sum(self.classes.values()) + sum(self.others.values())
+
+    @property
+    def abnormal(self) -> dict[str, int]:
+        """The worst first. Terms that no class covers are glandular lesions."""
+        return {name: n for name, n in [*self.others.items(), *[*self.classes.items()][:0:-1]] if n}
+
+    @property
+    def label(self) -> str | None:
+        return next(iter(self.abnormal), next(iter(self.classes)) if self.cells else None)
+
+    @property
+    def status(self) -> Status:
+        if not (self.cells or self.clusters) and self.complete:
+            return Status.UNUSABLE
+        return Status.REVIEW if self.for_review or self.clusters or not self.settled else Status.OK
+
+    def text(self) -> str:
+        counts = [
+            f"{n:,} {name}" for name, n in {**dict(reversed(self.classes.items())), **self.others}.items()
+        ]
+        parts = [f"{counted(self.cells, 'cell')}: {', '.join(counts)}" if self.cells else "No cell was found"]
+        parts += [f"{self.for_review:,} for review"] * bool(self.for_review)
+        parts += [f"{counted(self.clusters, 'cluster')} not split"] * bool(self.clusters)
+        if self.set_aside:
+            parts.append(f"set aside: {', '.join(f'{kind} {n:,}' for kind, n in self.set_aside.items())}")
+        return f"{'; '.join(parts)}."
+
+
+@dataclass(frozen=True)
+class Sheet:
+    reading: Reading
+    cells: tuple[Cell, ...]  # Worst first by the model's verdict, so that labelling moves none of them.
+    marks: Mapping[Cell, Mark]
+    waiting: tuple[Point, ...]  # Marks at which the networks have not looked yet.
+    summary: Summary
+    # For views, which cannot afford a loop over a slide's cells.
+    places: NDArray[np.float64]  # (cells, 2)
+    ranks: NDArray[np.intp]  # By the expert's label where there is one.
+    open: NDArray[np.bool_]  # It still waits for an expert.
+
+    def term(self, cell: Cell) -> str | None:
+        mark = self.marks.get(cell)
+        return mark.term if mark else None
+
+
+def sheet_of(reading: Reading, marks: Sequence[Mark] = ()) -> Sheet:
+    cells, reach = list(reading.found), REACH / reading.mpp
+    judged = [cell for cell in cells if cell.verdict.label]
+    marked: dict[Cell, Mark] = {}
+    # A mark that was put on one of these is not about its neighbour.
+    unjudged = {cell.at for cell in cells if cell.verdict.label is None}
+    loose = dict(enumerate(marks))
+    for mark, cell in near([mark.at for mark in marks], [cell.at for cell in judged], reach):
+        if mark in loose and judged[cell] not in marked and marks[mark].at not in unjudged:
+            marked[judged[cell]] = loose.pop(mark)
+    added = {reading.pointed[mark.at]: mark for mark in loose.values() if mark.at in reading.pointed}
+    if added:
+        # A cell that a person pointed at replaces what had been set aside there, but never a whole cluster.
+        aside = apart(
+            [cell for cell in cells if not (cell.verdict.label or cell.is_mass)], list(added), reach
+        )
+        masses = [cell for cell in cells if cell.is_mass and cell.at not in {each.at for each in added}]
+        cells = sorted([*judged, *added, *masses, *aside], key=lambda cell: cell.order)
+    marked |= added
+    waiting = tuple(mark.at for mark in loose.values() if mark.at not in reading.pointed)
+    terms = {cell: mark.term for cell, mark in marked.items() if mark.term}
+    ranks = [standing_rank(reading, cell, terms.get(cell)) for cell in cells]
+    is_open = [(cell.verdict.status is Status.REVIEW or cell.is_mass) and cell not in terms for cell in cells]
+    arrays = (
+        np.array([cell.at for cell in cells]).reshape(-1, 2),
+        np.array(ranks, np.intp),
+        np.array(is_open, bool),
+    )
+    return Sheet(reading, tuple(cells), marked, waiting, _summary(reading, cells, terms), *arrays)
+
+
+def standing_rank(reading: Reading, cell: Cell, term: str | None) -> int:
+    """A term that no class covers is a glandular lesion, and ranks above them all."""
+    if term is None:
+        return MASS if cell.is_mass else cell.verdict.rank if cell.verdict.label else SET_ASIDE
+    rank = rank_of(term, reading.judge.outcomes)
+    return SET_ASIDE if term == NOT_EPITHELIAL else len(reading.judge.outcomes) if rank is None else rank
+
+
+def total(summaries: Iterable[Summary]) -> Summary:
+    parts = list(summaries)
+
+    def added(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+        result: Counter[str] = Counter()
+        for each in counts:
+            result.update(each)
+        return dict(result)
+
+    return Summary(
+        added(part.classes for part in parts),
+        added(part.others for part in parts),
+        sum(part.for_review for part in parts),
+        sum(part.labelled for part in parts),
+        added(part.set_aside for part in parts),
+        sum(part.clusters for part in parts),
+        max((part.suspicion for part in parts), default=0.0),
+        all(part.settled for part in parts),
+        all(part.complete for part in parts),
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _summary(reading: Reading, cells: Sequence[Cell], terms: Mapping[Cell, str]) -> Summary:
+    outcomes = reading.judge.outcomes
+    classes = {outcome.name: 0 for outcome in outcomes}
+    others: Counter[str] = Counter()
+    aside: Counter[str] = Counter()
+    review = labelled = clusters = 0
+    suspicion = 0.0
+    for cell in cells:
+        verdict, term = cell.verdict, terms.get(cell)
+        labelled += term is not None
+        if term == NOT_EPITHELIAL:
+            aside[term.lower()] += 1
+        elif term and (rank := rank_of(term, outcomes)) is not None:
+            classes[outcomes[rank].name] += 1
+            suspicion = max(suspicion, (rank + 1) / len(outcomes) if rank else 0.0)
+        elif term:
+            others[term] += 1
+            suspicion = 1.0
+        else:
+            clusters += verdict.cell.cluster
+            review += verdict.status is Status.REVIEW
+            suspicion = max(suspicion, verdict.score)
+            if verdict.label:
+                classes[verdict.label] += 1
+            elif verdict.cell.kind:
+                aside[reading.judge.kind_wording(verdict.cell.kind)] += 1
+    complete = not reading.unfinished
+    settled = (
+        complete and reading.scale is ScaleTrust.STATED and not (reading.is_partial or reading.out_of_date)
+    )
+    return Summary(
+        classes, dict(others), review, labelled, dict(aside), clusters, suspicion, settled, complete
+    )

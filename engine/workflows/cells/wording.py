@@ -1,0 +1,68 @@
+"""A cell's evidence in the doctor's words, the same in the window and on the command line."""
+
+from engine.cells.card import CellCard, SubFeature
+from engine.cells.evidence import PROBABILITY, RULES, SENSITIVITY, SPECIFICITY, TRUST, Chain
+from engine.cells.perceived import MEASURES, Perceived, ScaleTrust
+from engine.cells.verdicts import Judge, Verdict
+
+LINKS = {
+    PROBABILITY: "the network's confidence in “{}”",
+    SENSITIVITY: "the sensitivity of the network behind “{}”",
+    SPECIFICITY: "the specificity of the network behind “{}”",
+    TRUST: "the trust placed in the rules",
+}
+
+
+def amount(measure: str, value: float) -> str:
+    digits = 2 if value < 10 else 0
+    return f"{value:,.{digits}f} {MEASURES[measure].unit}".strip()
+
+
+def measured(cell: Perceived, measure: str) -> str:
+    """Such as “112 µm²”. An area at a doubtful scale says so."""
+    if measure not in cell.measurements:
+        return "not measured"
+    guessed = MEASURES[measure].rests_on_scale and cell.scale is not ScaleTrust.STATED
+    return amount(measure, cell.measurements[measure]) + " (assumed)" * guessed
+
+
+def network_for(card: CellCard, finding: str) -> SubFeature:
+    return next(each for each in card.sub_features if finding in (each.above, each.below))
+
+
+def finding_sentence(card: CellCard, cell: Perceived, finding: str, wording: str) -> str:
+    """Such as “enlarged nucleus, 112 µm²”."""
+    return f"{wording}, {measured(cell, network_for(card, finding).measure)}"
+
+
+def rules_in_words(judge: Judge, verdict: Verdict) -> list[str]:
+    """The rules that led to a class, the deciding ones first; or why none did."""
+    reasoning = verdict.reasoning
+    assert reasoning is not None
+    if reasoning.outcome is None:
+        subject, kind = judge.knowledge.schema.subject, reasoning.case.kind
+        if kind != subject:
+            return [f"It looks like a {kind.wording}, and the rules are written for a {subject.wording}."]
+        return ["No rule covers these findings."]
+    lines = []
+    for outcome in reasoning.concluded:
+        steps = {
+            s.firing.clause.source: s for s in reasoning.steps if s.firing.conclusion.predicate == outcome.iri
+        }
+        comments = {rule.name: rule.comment for rule in reasoning.rules}
+        lines += [
+            f"{name}: {comments[name]}" if comments.get(name) else s.sentence for name, s in steps.items()
+        ]
+    if len(reasoning.concluded) > 1:
+        lines.append(f"The most severe wins: {reasoning.outcome.name}.")
+    return list(dict.fromkeys(lines))
+
+
+def weakest_sentence(chain: Chain, verdict: Verdict) -> str:
+    assert verdict.reasoning is not None
+    wordings = {finding.name: finding.wording for finding in verdict.reasoning.case.findings}
+    link = chain.weakest
+    sentence = f"Weakest link: {LINKS[link.predicate].format(wordings.get(link.subject))}, {link.object:.2f}."
+    if link.subject == RULES:
+        sentence += f" The weakest finding is “{wordings[chain.weakest_finding]}”."
+    return sentence

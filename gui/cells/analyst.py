@@ -1,0 +1,194 @@
+"""Starting cell analyses from the window."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+from shapely.geometry.base import BaseGeometry
+
+from engine.cells.perceived import Point
+from engine.project.entries import ImageEntry
+from engine.project.project import Project
+from engine.workflows.cells import analysis, results, runs
+from engine.workflows.cells.analysis import PartDone, Plan, Request
+from gui.cells.shown import Shown
+from gui.jobs.engine import Lane, Task
+from gui.project.desk import Desk
+from gui.project.stage import Stage
+
+
+def is_field(entry: ImageEntry) -> bool:
+    """Whether it is analysed as soon as it is opened."""
+    return analysis.is_field(entry.info, entry.mpp)
+
+
+class Analyst(QObject):
+    changed = Signal()
+
+    def __init__(self, desk: Desk, stage: Stage, shown: Shown, parent: QObject) -> None:
+        super().__init__(parent)
+        self._desk, self._stage, self._shown = desk, stage, shown
+        self._running: dict[Task, int] = {}
+        self._unasked: list[Task] = []
+        self._failures: dict[int, str] = {}
+        self._tried: set[object] = set()
+        self._active = False  # Nothing starts by itself until the workspace has been in view.
+        shown.loaded.connect(self._catch_up)
+        shown.changed.connect(self._look_at_marks)
+        stage.left.connect(self._moved_on)
+        desk.opened.connect(self._failures.clear)
+
+    def is_analysing(self, entry: ImageEntry) -> bool:
+        return any(image == entry.id and not task.cancelled for task, image in self._running.items())
+
+    def failure(self, entry: ImageEntry) -> str | None:
+        return self._failures.get(entry.id)
+
+    def warm_up(self, synthetic: bool) -> None:
+        self._active = True
+        self._catch_up()
+        if not self._running:
+            # Whatever goes wrong here will again at the first image, and be shown beside it.
+            arguments = (synthetic,)
+            self._desk.engine.submit(
+                Task(
+                    "Starting the engine",
+                    Lane.INTERACTIVE,
+                    analysis.warm_up,
+                    lambda: arguments,
+                    lambda _: None,
+                )
+            )
+
+    def analyse(
+        self, entry: ImageEntry, region: BaseGeometry | None = None, single: bool | None = None
+    ) -> Task:
+        """With `single` None, it is taken for what it was last time."""
+        lane = Lane.INTERACTIVE if is_field(entry) else Lane.BATCH
+        return self._start(f"Analysing {entry.name}", lane, entry, _Recording(region=region, single=single))
+
+    def stop(self, entry: ImageEntry) -> None:
+        for task, image in self._running.items():
+            if image == entry.id:
+                task.cancel()
+        self._desk.engine.changed.emit()
+        self.changed.emit()
+
+    def analyse_all(self, entries: Sequence[ImageEntry], lane: Lane = Lane.BATCH) -> None:
+        """One after another. A failure is noted and the rest go on; a cancel stops them all."""
+        project = self._desk.project
+
+        def proceed(done: int, last: Task | None = None) -> None:
+            if (last and last.cancelled) or self._desk.project is not project:
+                return
+            if done < len(entries):
+                title = f"Finding cells in image {done + 1} of {len(entries)}"
+                self._start(title, lane, entries[done], _Recording(), partial(proceed, done + 1))
+            elif failures := list(filter(None, map(self.failure, entries))):
+                text = f"{len(failures)} of {done} images were not analysed. The first: {failures[0]}"
+                self._desk.fail("Analyse all", text, failures)
+
+        proceed(0)
+
+    def _start(
+        self,
+        title: str,
+        lane: Lane,
+        entry: ImageEntry,
+        recording: "_Recording",
+        then: Callable[[Task], None] = lambda _: None,
+    ) -> Task:
+        def in_view() -> bool:
+            return self._shown.entry is not None and self._shown.entry.id == entry.id
+
+        def stored(part: Plan | PartDone) -> None:
+            if in_view() and isinstance(part, PartDone):
+                self._shown.reload_soon()
+
+        def settled() -> None:
+            del self._running[task]
+            self.changed.emit()
+
+        def ended() -> None:
+            if in_view():
+                self._shown.reload()
+            self._desk.refresh(entry.id)
+            then(task)
+            if self._desk.project is project:  # After the reading above, so that the panel does not flicker.
+                self._desk.read(lambda _: None, lambda _: settled())
+            else:
+                settled()
+
+        project = self._desk.project
+        assert project is not None
+        begin, failed = (
+            partial(recording.begin, project, entry.id),
+            partial(self._failures.__setitem__, entry.id),
+        )
+        task = Task(
+            title, lane, analysis.analyse, begin, failed, on_partial=stored, on_end=ended, record=recording
+        )
+        self._failures.pop(entry.id, None)
+        self._running[self._desk.submit(task)] = entry.id
+        self.changed.emit()
+        return task
+
+    def _moved_on(self) -> None:
+        """What nobody asked for gives way to the next image."""
+        self._tried.clear()
+        while self._unasked:
+            self._unasked.pop().cancel()
+
+    def _may_start(self) -> bool:
+        context = self._shown.context
+        return bool(
+            self._active and self._desk.writable and self._stage.readable and context and context.choice
+        )
+
+    def _catch_up(self) -> None:
+        entry, context = self._shown.entry, self._shown.context
+        if not (entry and context and context.choice and self._may_start()):
+            return
+        fresh = self._shown.is_current() and context.reading and not context.reading.unfinished
+        if is_field(entry) and not (
+            fresh or context.choice.model.id in self._tried or self.is_analysing(entry)
+        ):
+            self._unasked.append(self.analyse(entry))
+        self._tried.add(context.choice.model.id)
+        self._look_at_marks()
+
+    def _look_at_marks(self) -> None:
+        """Judge the cells that a person marked and the search did not find."""
+        entry, sheet = self._shown.entry, self._shown.sheet
+        if not (entry and self._may_start()) or (is_field(entry) and not self._shown.is_current()):
+            return
+        waiting = sheet.waiting if sheet else [mark.at for mark in self._shown.marks()]
+        model = sheet.reading.model.id if sheet and not sheet.reading.plan.pointed else None
+        if points := tuple(at for at in waiting if (model, at) not in self._tried):
+            self._tried.update((model, at) for at in points)
+            self._start("Judging the marked cells", Lane.INTERACTIVE, entry, _Recording(points=points))
+
+
+class _Recording:
+    """The engine thread's half of one analysis: it reads the settings when its turn comes, and stores."""
+
+    def __init__(
+        self, region: BaseGeometry | None = None, points: tuple[Point, ...] = (), single: bool | None = None
+    ) -> None:
+        self._region, self._points, self._single = region, points, single
+
+    def begin(self, project: Project, image_id: int) -> tuple[Request]:
+        entry = project.images.get(image_id)
+        if self._points:
+            request = Request(entry.path, runs.serving_points(project, entry), points=self._points)
+        else:
+            request = Request(entry.path, runs.serving(project, entry), region=self._region)
+            if self._region is None:
+                single = results.is_single(project, entry) if self._single is None else self._single
+                request = replace(request, single=single)
+        self._recorder = runs.Recorder(project, entry, request)
+        return (self._recorder.request,)
+
+    def __call__(self, part: Plan | PartDone) -> None:
+        self._recorder(part)

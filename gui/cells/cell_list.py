@@ -1,0 +1,161 @@
+"""Cells as pictures, all at one scale so that their sizes can be compared."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from PySide6.QtCore import (
+    QAbstractListModel,
+    QItemSelection,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QPointF,
+    QRect,
+    QRectF,
+    QSize,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QListView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QWidget,
+)
+
+from engine.workflows.cells.reading import Cell
+from gui.cells.crops import Crops, box_around
+from gui.cells.glyphs import caption, ink, is_open, pen, style_for
+from gui.cells.shown import Shown
+from gui.widgets.labels import plain_tip
+
+Index = QModelIndex | QPersistentModelIndex
+
+_MICRONS = 36.0
+_SIDE = 80
+
+
+class _Rows(QAbstractListModel):
+    def __init__(self, shown: Shown, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._shown = shown
+        self.cells: Sequence[Cell] = ()
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.cells)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        sheet, cell = self._shown.sheet, self.cells[index.row()]
+        if sheet and role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tip("\n".join([caption(sheet, cell), *cell.verdict.notes]))
+        return caption(sheet, cell) if sheet and role == Qt.ItemDataRole.AccessibleTextRole else None
+
+
+class _Tiles(QStyledItemDelegate):
+    def __init__(self, shown: Shown, crops: Crops, rows: _Rows) -> None:
+        super().__init__(rows)
+        self._shown, self._crops, self._rows = shown, crops, rows
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(_SIDE + 10, _SIDE + option.fontMetrics.height() + 10)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        sheet, cell = self._shown.sheet, self._rows.cells[index.row()]
+        if sheet is None:
+            return
+        frame, colour = (
+            QRect(option.rect.x() + 5, option.rect.y() + 5, _SIDE, _SIDE),
+            ink(style_for(sheet, cell)),
+        )
+        painter.save()
+        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(option.palette.highlight())
+            painter.drawRoundedRect(option.rect, 4, 4)
+        painter.fillRect(frame, option.palette.midlight())
+        if image := self._crops.get(box_around(cell, _MICRONS / sheet.reading.mpp), 2 * _SIDE):
+            painter.drawImage(frame, image)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setPen(pen(colour, 2, is_open(sheet, cell)))
+        painter.drawRect(QRectF(frame))
+        painter.setPen(pen(colour, 2))
+        middle = QRectF(frame).center()
+        for way in (QPointF(1, 0), QPointF(0, 1), QPointF(-1, 0), QPointF(0, -1)):  # Which nucleus is meant.
+            painter.drawLine(middle + way * (_SIDE / 2), middle + way * (_SIDE / 2 - 7))
+        chosen = option.state & QStyle.StateFlag.State_Selected
+        painter.setPen(option.palette.highlightedText().color() if chosen else colour)
+        text = option.fontMetrics.elidedText(caption(sheet, cell), Qt.TextElideMode.ElideRight, _SIDE + 8)
+        painter.drawText(option.rect.adjusted(0, _SIDE + 6, 0, 0), Qt.AlignmentFlag.AlignCenter, text)
+        painter.restore()
+
+
+class CellList(QListView):
+    """Its selection is the workspace's."""
+
+    picked = Signal(object)  # A Cell that the user went to.
+
+    def __init__(self, shown: Shown, crops: Crops) -> None:
+        super().__init__(uniformItemSizes=True, isWrapping=True)
+        self._shown, self.rows = shown, _Rows(shown, self)
+        self._following = self._leading = False
+        self.empty = ""
+        self.setModel(self.rows)
+        self.setItemDelegate(_Tiles(shown, crops, self.rows))
+        self.setFlow(QListView.Flow.LeftToRight)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
+        self.setLayoutMode(QListView.LayoutMode.Batched)
+        self.setBatchSize(1000)
+        self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumHeight(_SIDE + self.fontMetrics().height() + 14)
+        self.selectionModel().selectionChanged.connect(self._chosen)
+        crops.arrived.connect(self.viewport().update)
+        shown.selected.connect(self._follow)
+
+    def show_cells(self, cells: Sequence[Cell]) -> None:
+        self._following = True
+        if len(cells) == len(self.rows.cells):  # Most often a label has changed: stay where the user is.
+            self.rows.cells = cells
+        else:
+            self.rows.beginResetModel()
+            self.rows.cells = cells
+            self.rows.endResetModel()
+        self._follow()
+        self.viewport().update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.rows.cells:
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(self.palette().placeholderText().color())
+                painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, self.empty)
+
+    def _chosen(self) -> None:
+        if not self._following:
+            current = self.currentIndex().row()
+            rows = sorted((index.row() for index in self.selectedIndexes()), key=lambda row: row == current)
+            cells = [self.rows.cells[row] for row in rows]
+            self._leading = True
+            self._shown.choose(cells)
+            self._leading = False
+            if len(cells) == 1:
+                self.picked.emit(cells[0])
+
+    def _follow(self) -> None:
+        if self._leading:
+            return
+        chosen, selection, model = set(self._shown.chosen), QItemSelection(), self.selectionModel()
+        rows = [row for row, cell in enumerate(self.rows.cells) if cell in chosen] if chosen else []
+        # In runs, since Qt compares every range with every other.
+        for _, run in groupby(enumerate(rows), key=lambda pair: pair[1] - pair[0]):
+            together = [row for _, row in run]
+            selection.select(self.rows.index(together[0]), self.rows.index(together[-1]))
+        self._following = True
+        for row in (row for row in rows if self.rows.cells[row] is self._shown.cell):
+            model.setCurrentIndex(self.rows.index(row), QItemSelectionModel.SelectionFlag.NoUpdate)
+        model.select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        self._following = False

@@ -1,0 +1,207 @@
+"""Why one cell got its verdict, and what the rules would say of other findings."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+
+from engine.cells.bethesda import meaning
+from engine.cells.decision import EXPLANATIONS, REMEDIES
+from engine.cells.perceived import MEASURES
+from engine.cells.verdicts import Verdict
+from engine.reports.cell_marks import ASIDE, CLUSTER, MarkStyle, style_of
+from engine.status import Status
+from engine.workflows.cells.reading import Reading
+from engine.workflows.cells.wording import amount, measured, network_for, rules_in_words, weakest_sentence
+from gui.cells.chain import ChainGraph
+from gui.cells.crops import Crops
+from gui.cells.glyphs import ink, tint
+from gui.cells.opinions import Opinions
+from gui.cells.portrait import Portrait
+from gui.cells.shown import Shown
+from gui.theme import icon
+from gui.widgets.actions import literal
+from gui.widgets.labels import plain_tip, say, text_label
+from gui.widgets.layout import column
+
+_NONE = (
+    "Click a cell in the field or in the gallery, or press N to go through them, the worst first.\n\n"
+    "The keys 1 to 6 label it NILM, ASC-US, LSIL, ASC-H, HSIL or SCC. Double-click a nucleus that was missed "
+    "to have it judged."
+)
+
+
+class CellPanel(QWidget):
+    def __init__(self, shown: Shown, crops: Crops) -> None:
+        super().__init__()
+        self._shown = shown
+        self._supposed: list[str] | None = None  # Findings that the user has flipped. They are never stored.
+        self._reading: Reading | None = None
+        self.title, self.meaning = text_label(role="title"), text_label(role="muted")
+        self.warning, self.expert, self.decision = (
+            text_label(role="warning"),
+            text_label(role="heading"),
+            text_label(),
+        )
+        self.portrait, self.opinions, self.chain = Portrait(shown, crops), Opinions(), ChainGraph()
+        self.rules, self.weakest, self.remedy = (
+            text_label(),
+            text_label(role="warning"),
+            text_label(role="muted"),
+        )
+        self.numbers, self.what_if = text_label(role="muted"), text_label(role="heading")
+        self.findings: list[QToolButton] = []
+        self.judge, self.restore = QPushButton("Judge it as a cell"), QPushButton("Flip back")
+        self.judge.clicked.connect(lambda: shown.add(shown.cell.at) if shown.cell else None)
+        self.restore.clicked.connect(self._show_found)
+
+        self._finding_rows = QVBoxLayout()
+        self._finding_rows.setSpacing(1)
+        self._look, self._supposing = QWidget(), QWidget(autoFillBackground=True)
+        self._supposing.setBackgroundRole(self.palette().ColorRole.Midlight)
+        look, supposing = QHBoxLayout(self._look), QHBoxLayout(self._supposing)
+        look.setContentsMargins(0, 0, 0, 0)
+        look.addWidget(self.portrait, 0, Qt.AlignmentFlag.AlignTop)
+        look.addLayout(self._finding_rows, 1)
+        supposing.addWidget(self.what_if, 1)
+        supposing.addWidget(self.restore)
+        rules, chain = text_label("What the rules say", "heading"), text_label("Evidence chain", "heading")
+        self._reasons = column(
+            0,
+            4,
+            self._supposing,
+            self.opinions,
+            self.decision,
+            rules,
+            self.rules,
+            chain,
+            self.chain,
+            self.weakest,
+            self.remedy,
+        )
+        head = column(0, 1, self.title, self.meaning, self.warning, self.expert)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(column(8, 5, head, self._look, self.judge, self._reasons, self.numbers, None))
+        shown.selected.connect(self._show_found)
+        shown.changed.connect(self._sheet_changed)
+        self.refresh()
+
+    def flip(self, place: int) -> None:
+        """Suppose the next value of one feature."""
+        sheet, cell = self._shown.sheet, self._shown.cell
+        if not (sheet and cell and cell.verdict.reasoning and place < len(cell.verdict.confidences)):
+            return
+        found = list(cell.verdict.reasoning.case.names)
+        supposed = list(self._supposed or found)
+        values = [value.name for value in sheet.reading.judge.knowledge.schema.features[place].values]
+        supposed[place] = values[(values.index(supposed[place]) + 1) % len(values)]
+        self._supposed = None if supposed == found else supposed
+        self.refresh()
+
+    def refresh(self) -> None:
+        sheet, cell = self._shown.sheet, self._shown.cell
+        judged = cell is not None and cell.verdict.label is not None
+        self._look.setVisible(cell is not None)
+        self._reasons.setVisible(judged)
+        self.judge.setVisible(cell is not None and not judged and not cell.is_mass)
+        for button in self.findings:
+            button.setVisible(judged)
+        term = sheet.term(cell) if sheet and cell else None
+        say(self.expert, term and f"✓ Labelled {term} by an expert")
+        say(self.warning, " ".join(cell.verdict.notes) if cell else None)
+        say(self.numbers, _numbers(cell.verdict) if cell else None)
+        self.portrait.update()
+        if sheet is None or cell is None:
+            self._head("No cell chosen", _NONE, ASIDE)
+        elif not judged:
+            hint = (
+                "Double-click a nucleus in it to have that judged." if cell.is_mass else "It has no verdict."
+            )
+            self._head("Cluster" if cell.is_mass else "Set aside", hint, CLUSTER if cell.is_mass else ASIDE)
+        else:
+            self._explain(sheet.reading, cell.verdict)
+
+    def _sheet_changed(self) -> None:
+        if self._supposed and self._shown.sheet and self._shown.sheet.reading is not self._reading:
+            self._supposed = None
+        self.refresh()
+
+    def _show_found(self) -> None:
+        self._supposed = None
+        self.refresh()
+
+    def _head(self, title: str, line: str, style: MarkStyle) -> None:
+        self.title.setText(title)
+        tint(self.title, ink(style))
+        self.meaning.setText(line)
+
+    def _explain(self, reading: Reading, found: Verdict) -> None:
+        judge, self._reading = reading.judge, reading
+        title = f"{found.label}? For review" if found.status is Status.REVIEW else str(found.label)
+        stands_for = f"Stands for {meaning(judge.outcomes[found.rank])}"
+        self._head(title, stands_for, style_of(found.rank, len(judge.outcomes)))
+        verdict = judge.supposing(found, self._supposed) if self._supposed else found
+        assert verdict.row is not None and verdict.reasoning is not None
+        self._show_findings(reading, found, verdict)
+        self._supposing.setVisible(verdict is not found)
+        review = ", for review" * (verdict.status is Status.REVIEW)
+        self.what_if.setText(
+            f"If so, the rules: {verdict.rr or 'no opinion'}\nVerdict: {verdict.label}{review}"
+        )
+        self.opinions.show_verdict(judge, verdict)
+        decision = EXPLANATIONS[verdict.row]
+        say(self.decision, None if verdict is found and decision in found.notes else decision)
+        self.rules.setText("\n".join(rules_in_words(judge, verdict)))
+        steps = "\n".join(step.sentence for step in verdict.reasoning.steps)
+        self.rules.setToolTip(steps and plain_tip(steps))
+        self.chain.show_verdict(judge, verdict)
+        assert self.chain.chain is not None
+        self.weakest.setText(weakest_sentence(self.chain.chain, verdict))
+        remedy = REMEDIES.get(verdict.row) if verdict.cell.kind is None else None
+        say(self.remedy, remedy and f"To make such verdicts surer: {remedy[0].lower()}{remedy[1:]}")
+
+    def _show_findings(self, reading: Reading, found: Verdict, verdict: Verdict) -> None:
+        assert found.reasoning is not None and verdict.reasoning is not None
+        findings = verdict.reasoning.case.findings
+        while len(self.findings) < len(findings):
+            self.findings.append(self._finding_button(len(self.findings)))
+        for place, button in enumerate(self.findings):
+            button.setVisible(place < len(findings))
+            if place >= len(findings):
+                continue
+            finding, network = findings[place], network_for(reading.model.card, findings[place].name)
+            limit, value = (
+                amount(network.measure, network.threshold),
+                found.cell.measurements.get(network.measure),
+            )
+            flipped = finding != found.reasoning.case.findings[place]
+            above = value is not None and value > network.threshold
+            at_odds = value is not None and above != (finding.name == network.above) and not flipped
+            number = f"{measured(found.cell, network.measure)} {'>' if above else '≤'} {limit}"
+            button.setText(literal(f"{finding.wording}\n{number}"))
+            button.setIcon(icon("mdi6.alert-outline" if at_odds else "mdi6.swap-horizontal"))
+            button.setChecked(flipped)
+            lines = [
+                "The finding's network and the outline's measurement disagree." * at_odds,
+                f"The {MEASURES[network.measure].wording} of the outline, against the limit from which the "
+                "network's training labels were derived.",
+                f"Click to flip the finding (Alt+{place + 1}). Nothing is saved.",
+            ]
+            button.setToolTip(plain_tip("\n".join(filter(None, lines))))
+
+    def _finding_button(self, place: int) -> QToolButton:
+        made = QToolButton(autoRaise=True)
+        made.setCheckable(True)
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        made.setFixedHeight(2 * self.fontMetrics().height() + 3)
+        made.clicked.connect(lambda: self.flip(place))
+        self._finding_rows.addWidget(made)
+        return made
+
+
+def _numbers(verdict: Verdict) -> str:
+    cell = verdict.cell
+    parts = [
+        f"{MEASURES[name].wording} {measured(cell, name)}" for name in MEASURES if name in cell.measurements
+    ]
+    return f"From the outlines: {', '.join(parts)}." if parts else ""

@@ -1,0 +1,148 @@
+"""The actions and buttons that start and stop an analysis, and set the pixel size."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import shapely
+from PySide6.QtWidgets import QFileDialog, QGridLayout, QPushButton, QWidget
+from shapely.geometry.base import BaseGeometry
+
+from engine.cells.perceived import ScaleTrust
+from engine.project.entries import FileState
+from engine.workflows.cells.results import export_picture
+from engine.workflows.runs import region_of
+from gui.cells.analyst import Analyst, is_field
+from gui.cells.shown import Shown
+from gui.jobs.engine import Lane, Task
+from gui.project.desk import Desk
+from gui.project.image_actions import ImageActions
+from gui.project.stage import Stage
+from gui.project.tray import Tray
+from gui.widgets.actions import action
+
+
+class Controls(QWidget):
+    def __init__(
+        self, desk: Desk, tray: Tray, stage: Stage, shown: Shown, analyst: Analyst, images: ImageActions
+    ) -> None:
+        super().__init__()
+        self._desk, self._tray, self._stage, self._shown, self._analyst = desk, tray, stage, shown, analyst
+        self.whole = action(self, "Find the cells", partial(self._analyse, None), "Ctrl+R", "mdi6.play")
+        self.chosen = action(
+            self,
+            "Find the cells in the selected annotations",
+            self._analyse_chosen,
+            "Ctrl+Alt+R",
+            "mdi6.selection-search",
+        )
+        self.single = action(
+            self, "Analyse as an image of one cell", partial(self._analyse, None, True), "Ctrl+Alt+1"
+        )
+        self.scale = action(self, "Set pixel size…", stage.editor.ask_scale, "Ctrl+U", "mdi6.ruler-square")
+
+        self.export = action(
+            self, "Export the marked field as a picture…", self._export, "Ctrl+E", "mdi6.camera-outline"
+        )
+
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._placed: list[QPushButton] = []
+        self.whole_button = self._button("Find the cells", self.whole.trigger)
+        self.chosen_button = self._button("Analyse selection", self.chosen.trigger)
+        self.scale_button = self._button("Set pixel size…", self.scale.trigger)
+        self.resume = self._button("Resume", self._resume)
+        self.stop = self._button("Stop", lambda: analyst.stop(stage.entry) if stage.entry else None)
+        self.relink = self._button("Find the file…", images.relink)
+        self.accept = self._button(
+            "Use the new file…", lambda: images.accept_replacement(stage.entry) if stage.entry else None
+        )
+        for signal in (shown.changed, analyst.changed, stage.editor.selection_changed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _button(self, text: str, slot: Callable[[], object]) -> QPushButton:
+        made = QPushButton(text, self)
+        made.clicked.connect(lambda: slot())
+        made.hide()
+        return made
+
+    def _refresh(self) -> None:
+        listing, entry, context, writable = (
+            self._tray.current,
+            self._stage.entry,
+            self._shown.context,
+            self._desk.writable,
+        )
+        reading, current = context.reading if context else None, self._shown.is_current()
+        busy = entry is not None and self._analyst.is_analysing(entry)
+        ready = writable and self._stage.readable and context is not None and not busy
+        field, lost = (
+            entry is not None and is_field(entry),
+            listing.file if listing and writable else FileState.PRESENT,
+        )
+        self.whole.setEnabled(ready)
+        self.export.setEnabled(reading is not None and self._stage.readable)
+        self.single.setEnabled(ready and field)
+        self.chosen.setEnabled(ready and not field and self._stage.editor.has_selection())
+        self.scale.setEnabled(writable and entry is not None)
+        self.whole_button.setText("Find the cells" if field else "Analyse all of it")
+        mpp = entry.mpp if entry else None
+        doubted = reading is not None and reading.scale is not ScaleTrust.STATED
+        self.scale_button.setText("Set pixel size…" if doubted or not mpp else f"Pixel size {mpp:g} µm…")
+        unfinished = bool(current and reading and reading.unfinished)
+        searched = bool(current and reading and not (reading.is_partial or reading.plan.single))
+        wanted = {
+            self.relink: lost is not FileState.PRESENT,
+            self.accept: lost is FileState.REPLACED,
+            self.stop: busy and not field,
+            self.resume: ready and unfinished,
+            self.chosen_button: self.chosen.isEnabled(),
+            self.whole_button: ready and not searched,
+            self.scale_button: self.scale.isEnabled(),
+        }
+        buttons = [button for button, shown in wanted.items() if shown]
+        if buttons != self._placed:
+            for button in self._placed:
+                self._grid.removeWidget(button)
+                button.hide()
+            for place, button in enumerate(buttons):
+                self._grid.addWidget(button, *divmod(place, 2))
+                button.show()
+            self._placed = buttons
+
+    def _analyse(self, region: BaseGeometry | None, single: bool = False) -> None:
+        entry = self._stage.entry
+        if entry and (entry.mpp or is_field(entry) or self._stage.editor.ask_scale()):
+            self._analyst.analyse(entry, region, single)
+
+    def _analyse_chosen(self) -> None:
+        def chosen(region: BaseGeometry | None) -> None:
+            if region is None:
+                self._desk.fail(
+                    "Analyse", "Lines and points have no area. Select a rectangle, ellipse or polygon."
+                )
+            elif self._stage.entry is entry:
+                self._analyse(region)
+
+        entry, selected = self._stage.entry, self._stage.editor.selected()
+        self._desk.read(lambda _: region_of(selected), chosen)
+
+    def _export(self) -> None:
+        def saved(_: None) -> None:
+            self._desk.message.emit(f"Saved {target}")
+
+        entry, project = self._stage.entry, self._desk.project
+        if entry is None or project is None:
+            return
+        suggested = str(Path.home() / f"{Path(entry.name).stem}-cells.png")
+        if name := QFileDialog.getSaveFileName(self, "Export", suggested, "Pictures (*.png *.jpg)")[0]:
+            target = Path(name if Path(name).suffix.lower() in (".png", ".jpg", ".jpeg") else f"{name}.png")
+            arguments, failed = (project.folder, entry.id, target), partial(self._desk.fail, "Export")
+            self._desk.submit(
+                Task("Exporting", Lane.INTERACTIVE, export_picture, lambda: arguments, failed, saved)
+            )
+
+    def _resume(self) -> None:
+        for plan in self._shown.sheet.reading.unfinished if self._shown.sheet else ():
+            self._analyse(shapely.from_wkb(plan.region) if plan.region else None, plan.single)

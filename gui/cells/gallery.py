@@ -1,0 +1,72 @@
+"""The image's cells, worst first."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QVBoxLayout,
+    QWidget,
+)
+
+from engine.workflows.cells.sheet import SET_ASIDE, Sheet
+from gui.cells.cell_list import CellList
+from gui.cells.crops import Crops
+from gui.cells.shown import Shown
+from gui.widgets.labels import text_label
+
+_FILTERS: dict[str, Callable[[Sheet], NDArray[np.bool_]]] = {
+    "All cells": lambda sheet: sheet.ranks != SET_ASIDE,
+    "Abnormal": lambda sheet: sheet.ranks > 0,
+    "For review": lambda sheet: sheet.open,
+    "Labelled": lambda sheet: np.array([bool(sheet.term(cell)) for cell in sheet.cells], bool),
+    "Clusters": lambda sheet: np.array([cell.verdict.cell.cluster for cell in sheet.cells], bool),
+    "Set aside": lambda sheet: sheet.ranks == SET_ASIDE,
+}
+
+
+class Gallery(QWidget):
+    def __init__(self, shown: Shown, crops: Crops, labels: QWidget) -> None:
+        super().__init__()
+        self._shown = shown
+        self.title = text_label(role="heading")
+        self.title.setWordWrap(False)
+        self.title.setMinimumWidth(0)
+        self.filter, self.list = QComboBox(), CellList(shown, crops)
+        self.filter.addItems(list(_FILTERS))
+        self.filter.setAccessibleName("Which cells the gallery shows")
+        self.filter.currentIndexChanged.connect(self._fill)
+        head, layout = QHBoxLayout(), QVBoxLayout(self)
+        head.addWidget(self.title)
+        head.addWidget(self.filter)
+        head.addStretch()
+        head.addWidget(labels)
+        layout.setContentsMargins(4, 2, 4, 0)
+        layout.setSpacing(2)
+        layout.addLayout(head)
+        layout.addWidget(self.list)
+        shown.changed.connect(self._fill)
+        self._fill()
+
+    def step(self, by: int) -> None:
+        cells, current = self.list.rows.cells, self._shown.cell
+        if not cells:
+            return
+        if current in cells:
+            row = cells.index(current) + by
+        else:  # None is chosen, or it has just left the filter: go on from where it would stand.
+            row = (bisect_left(cells, current.order, key=lambda cell: cell.order) if current else 0) - (
+                by < 0
+            )
+        self._shown.choose([cells[row % len(cells)]])
+        self.list.picked.emit(self._shown.cell)
+
+    def _fill(self) -> None:
+        sheet, wanted = self._shown.sheet, _FILTERS[self.filter.currentText()]
+        cells = [sheet.cells[at] for at in np.flatnonzero(wanted(sheet)).tolist()] if sheet else []
+        self.title.setText(f"Worst first ({len(cells):,})" if sheet else "Worst first")
+        self.list.empty = "There are none of these." if sheet else "The image's cells appear here."
+        self.list.show_cells(cells)

@@ -1,0 +1,84 @@
+"""Drawing the mark of a class."""
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QIcon, QPainter, QPainterPath, QPalette, QPen, QPixmap, QPolygonF
+from PySide6.QtWidgets import QApplication, QLabel
+
+from engine.reports.cell_marks import ASIDE, CLUSTER, NEGATIVE, SEVERE, SUSPECTED, MarkStyle, style_of
+from engine.status import Status
+from engine.workflows.cells.reading import Cell
+from engine.workflows.cells.sheet import MASS, SET_ASIDE, Sheet, standing_rank
+
+# As text, on a light and on a dark ground.
+_INKS = {
+    NEGATIVE: ("#1a62a0", "#74b6f0"),
+    SUSPECTED: ("#946200", "#f2b93d"),
+    SEVERE: ("#c01c28", "#ff7b82"),
+    CLUSTER: ("#7a35bd", "#c49af0"),
+    ASIDE: ("#626975", "#9ba2ae"),
+}
+
+
+def ink(style: MarkStyle) -> QColor:
+    return QColor(_INKS[style][QApplication.palette().color(QPalette.ColorRole.Base).lightness() < 128])
+
+
+def style_for(sheet: Sheet, cell: Cell) -> MarkStyle:
+    """By its expert's label if it has one."""
+    return rank_style(standing_rank(sheet.reading, cell, sheet.term(cell)), len(sheet.reading.judge.outcomes))
+
+
+def rank_style(rank: int, classes: int) -> MarkStyle:
+    return {SET_ASIDE: ASIDE, MASS: CLUSTER}.get(rank) or style_of(min(rank, classes - 1), classes)
+
+
+def is_open(sheet: Sheet, cell: Cell) -> bool:
+    """Whether it still waits for an expert."""
+    return (cell.verdict.status is Status.REVIEW or cell.is_mass) and not sheet.term(cell)
+
+
+def caption(sheet: Sheet, cell: Cell) -> str:
+    verdict = cell.verdict
+    if term := sheet.term(cell):
+        return f"✓ {term}"
+    if verdict.label:
+        return verdict.label + "?" * (verdict.status is Status.REVIEW)
+    return sheet.reading.judge.kind_wording(verdict.cell.kind) if verdict.cell.kind else "cluster"
+
+
+def shape(style: MarkStyle, centre: QPointF, radius: float) -> QPainterPath:
+    path = QPainterPath()
+    if style.shape == "circle":
+        path.addEllipse(centre, radius, radius)
+    elif style.shape == "square":
+        path.addRect(QRectF(-radius, -radius, 2 * radius, 2 * radius).translated(centre))
+    else:
+        corners = ((0, -1), (1, 0), (0, 1), (-1, 0), (0, -1))
+        path.addPolygon(QPolygonF([centre + QPointF(x, y) * radius * 1.3 for x, y in corners]))
+    return path
+
+
+def pen(colour: QColor | str, width: float, dashed: bool = False) -> QPen:
+    made = QPen(QColor(colour), width)
+    if dashed:
+        made.setDashPattern([2.0, 1.6])
+        made.setCapStyle(Qt.PenCapStyle.FlatCap)
+    return made
+
+
+def glyph(style: MarkStyle, dashed: bool = False) -> QIcon:
+    pixmap = QPixmap(64, 64)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        if style is ASIDE and not dashed:
+            painter.fillPath(shape(style, QPointF(32, 32), 11), ink(style))
+        else:
+            painter.strokePath(shape(style, QPointF(32, 32), 20), pen(ink(style), 8, dashed))
+    return QIcon(pixmap)
+
+
+def tint(label: QLabel, colour: QColor) -> None:
+    palette = QPalette()
+    palette.setColor(QPalette.ColorRole.WindowText, colour)
+    label.setPalette(palette)

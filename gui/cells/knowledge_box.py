@@ -1,0 +1,122 @@
+"""Which knowledge base the project follows, and choosing another."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWidget
+
+from engine.files import replacing
+from engine.project.project import Project
+from engine.workflows.cells.knowledge import Knowledge, choose_knowledge, project_knowledge
+from gui.cells.shown import Shown
+from gui.project.desk import Desk
+from gui.widgets.actions import action, fill
+from gui.widgets.labels import say, text_label
+from gui.widgets.messages import confirm, tell
+from ontology.check import Report, check
+
+_OWL = "Ontologies (*.owl *.rdf *.owx *.xml);;All files (*)"
+_MOST_LISTED = 8
+
+
+class KnowledgeBox(QWidget):
+    def __init__(self, desk: Desk, shown: Shown) -> None:
+        super().__init__()
+        self._desk, self._shown = desk, shown
+        self._choices = [
+            action(self, "Use Evidia's default rules", partial(self.choose, "default")),
+            action(self, "Use the paper's rules", partial(self.choose, "paper")),
+            action(self, "Use an OWL file…", self._ask),
+        ]
+        reading = [
+            action(self, "Show the rules…", self._show_rules),
+            action(self, "Save a copy for Protégé…", self._save),
+        ]
+        self.menu = fill(QMenu("&Knowledge base", self), [*self._choices, None, *reading])
+        self.menu.aboutToShow.connect(self._enable)
+        self.name, self.gaps, self.omissions = (
+            text_label(role="heading"),
+            text_label(role="muted"),
+            text_label(role="warning"),
+        )
+        change = QPushButton("Change")
+        change.setMenu(self.menu)
+        row, layout = QHBoxLayout(), QVBoxLayout(self)
+        row.addWidget(self.name, 1)
+        row.addWidget(change)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(2)
+        layout.addLayout(row)
+        layout.addWidget(self.gaps)
+        layout.addWidget(self.omissions)
+        shown.changed.connect(self._refresh)
+        self.hide()
+
+    def choose(self, source: str | Path) -> None:
+        self._desk.read(lambda _: check(source), partial(self._checked, source))
+
+    def _enable(self) -> None:
+        for each in self._choices:
+            each.setEnabled(self._desk.writable)
+
+    def _checked(self, source: str | Path, report: Report) -> None:
+        stuck = [rule for rule in report.rules if rule.obstacle and rule.enabled]
+        reasons = "\n".join(f"• {rule.name}: {rule.obstacle}." for rule in stuck[:_MOST_LISTED])
+        question = (
+            f"{len(stuck)} of its {len(report.rules)} rules cannot be run, so it may not diagnose as it is."
+            f"\n\n{reasons}\n\nSwitch them off in this project's copy? The file is not changed."
+        )
+        # Where something else stops it too, choosing it gives that cause, and there is nothing to ask.
+        if (
+            len(stuck) != len(report.faults)
+            or not stuck
+            or confirm(self, "Knowledge base", question, "Switch off")
+        ):
+            off = [rule.name for rule in stuck]
+            self._desk.change(lambda project: choose_knowledge(project, source, off))
+            self._shown.reload()
+
+    def _refresh(self) -> None:
+        context = self._shown.context
+        self.setVisible(context is not None)
+        knowledge = context.knowledge if context else None
+        self.name.setText(f"Knowledge base: {knowledge.name if knowledge else 'unreadable'}")
+        if knowledge is None:
+            return
+        base = knowledge.base
+        gaps, off = (
+            sum(each.outcome is None for each in base.table),
+            [rule.name for rule in base.rules if not rule.enabled],
+        )
+        parts = [f"{len(base.rules) - len(off)} rules are on" + f" (off: {', '.join(off)})" * bool(off)]
+        parts.append(
+            f"none gives a class for {gaps} of {len(base.table)} combinations of findings"
+            if gaps
+            else "every combination of findings gets a class"
+        )
+        self.gaps.setText(f"{'; '.join(parts)}.")
+        more = f" And {len(base.omissions) - 1} more: see Show the rules." * (len(base.omissions) > 1)
+        say(self.omissions, base.omissions[0] + more if base.omissions else None)
+
+    def _ask(self) -> None:
+        if name := QFileDialog.getOpenFileName(self, "Choose a knowledge base", "", _OWL)[0]:
+            self.choose(Path(name))
+
+    def _show_rules(self) -> None:
+        def show(knowledge: Knowledge) -> None:
+            rules = knowledge.base.rules
+            words = [
+                f"{rule.name}{' (off)' * (not rule.enabled)}: {rule.comment or rule.swrl}" for rule in rules
+            ]
+            details = [*knowledge.base.omissions, *(f"{rule.name}: {rule.swrl}" for rule in rules)]
+            tell(self, f"The rules of {knowledge.name}", "\n\n".join(words[: 2 * _MOST_LISTED]), details)
+
+        self._desk.read(project_knowledge, show)
+
+    def _save(self) -> None:
+        def write(project: Project) -> None:
+            with replacing(Path(name)) as draft:
+                draft.write_bytes(project_knowledge(project).content)
+
+        if name := QFileDialog.getSaveFileName(self, "Save a copy", str(Path.home() / "cells.owl"), _OWL)[0]:
+            self._desk.read(write, lambda _: self._desk.message.emit(f"Saved {name}"))

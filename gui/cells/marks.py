@@ -1,0 +1,130 @@
+"""Each cell's mark on the field."""
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor, QPainter
+
+from engine.reports.cell_marks import ASIDE, CLUSTER, NEGATIVE, RADIUS, SEVERE, SUSPECTED
+from engine.workflows.cells.reading import Cell
+from engine.workflows.cells.sheet import Sheet
+from gui.annotate import paths
+from gui.cells.glyphs import caption, is_open, pen, rank_style, shape, style_for
+from gui.cells.shown import Shown
+from gui.viewer import hud
+from gui.viewer.camera import Camera
+from gui.viewer.overlay import Overlay
+
+NUCLEUS, CYTOPLASM = "#ffd400", "#00c2a8"
+
+# The worst are drawn last, so that nothing hides them.
+_STYLES = (ASIDE, NEGATIVE, CLUSTER, SUSPECTED, SEVERE)
+_MOST_SHAPES = 350  # In view. Beyond these, the mildest are dots.
+_MOST_OUTLINES = 60
+_SMALLEST = 5.0
+_HALO = QColor(255, 255, 255, 190)
+
+
+class Marks(Overlay):
+    def __init__(self, shown: Shown) -> None:
+        super().__init__()
+        self._shown = shown
+        self.shows_aside, self.shows_outlines = True, False
+        self._places = np.empty((0, 2))
+        self._styles = np.empty(0, np.intp)
+        self._zoom = 1.0
+        shown.changed.connect(self._take_sheet)
+        shown.selected.connect(self.changed)
+
+    def show_aside(self, shown: bool) -> None:
+        self.shows_aside = shown
+        self.changed.emit()
+
+    def show_outlines(self, shown: bool) -> None:
+        self.shows_outlines = shown
+        self.changed.emit()
+
+    def cell_at(self, x: float, y: float) -> Cell | None:
+        sheet = self._shown.sheet
+        if sheet is None or not sheet.cells:
+            return None
+        reach = np.where(self._styles == 0, _SMALLEST * self.shows_aside, self._radius(sheet) + 2)
+        distance = np.hypot(*(self._places - (x, y)).T) * self._zoom
+        nearest = int(np.where(distance < reach, distance, np.inf).argmin())
+        return sheet.cells[nearest] if distance[nearest] < reach[nearest] else None
+
+    def describe(self, x: float, y: float) -> str | None:
+        sheet, cell = self._shown.sheet, self.cell_at(x, y)
+        return "\n".join([caption(sheet, cell), *cell.verdict.notes[:1]]) if sheet and cell else None
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        self._zoom, sheet = camera.zoom, self._shown.sheet
+        if sheet is None:
+            return
+        radius, on_screen = self._radius(sheet), paths.on_screen(self._places, camera)
+        half = np.array([camera.width, camera.height]) / 2
+        seen = np.asarray((np.abs(on_screen - half) < half + radius).all(axis=1))
+        # The sheet has the worst first.
+        shaped = np.flatnonzero(seen & (self._styles > 0))[: _MOST_SHAPES if radius > _SMALLEST else 100]
+        seen[shaped] = False
+        for number, style in enumerate(_STYLES):
+            if style is not ASIDE or (self.shows_aside and radius > _SMALLEST):
+                painter.setPen(pen(style.colour, 3))
+                painter.drawPoints(paths.to_polygon(on_screen[seen & (self._styles == number)]))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for region in shapely.from_wkb(sheet.reading.regions):
+            painter.strokePath(paths.screen_path(region, camera), pen(CYTOPLASM, 2, dashed=True))
+        outlined = [sheet.cells[at] for at in shaped[: _MOST_OUTLINES * 3]] * self.shows_outlines
+        for cell in [*outlined, *self._shown.chosen[-_MOST_OUTLINES:]] if radius > _SMALLEST else ():
+            for ring, colour in ((cell.cytoplasm, CYTOPLASM), (cell.nucleus, NUCLEUS)):
+                _outline(painter, camera, ring, colour)
+        for at in shaped[::-1]:
+            self._mark(painter, camera, sheet, sheet.cells[at], QPointF(*on_screen[at]), radius)
+        for cell in self._shown.chosen[-_MOST_SHAPES:]:
+            _brackets(painter, camera.to_screen(*cell.at), radius * 1.3 + 5)
+
+    def _mark(
+        self, painter: QPainter, camera: Camera, sheet: Sheet, cell: Cell, at: QPointF, radius: float
+    ) -> None:
+        style, dashed = style_for(sheet, cell), is_open(sheet, cell)
+        if cell.is_mass and len(cell.nucleus):
+            _outline(painter, camera, cell.nucleus, CLUSTER.colour, 2)
+            return
+        path, width = shape(style, at, radius), 1.4 if style is NEGATIVE else 2.2
+        painter.strokePath(path, pen(_HALO, width + 1.8))
+        painter.strokePath(path, pen(style.colour, width, dashed))
+        if cell.verdict.cell.cluster:
+            painter.strokePath(shape(CLUSTER, at, radius * 1.6), pen(CLUSTER.colour, 1.4))
+        if (term := sheet.term(cell)) and radius > 2 * _SMALLEST:
+            hud.paint_label(painter, at + QPointF(radius - 6, -radius + 10), term)
+
+    def _radius(self, sheet: Sheet) -> float:
+        return max(_SMALLEST, RADIUS / sheet.reading.mpp * self._zoom)
+
+    def _take_sheet(self) -> None:
+        sheet = self._shown.sheet
+        self._places = sheet.places if sheet else np.empty((0, 2))
+        self._styles = np.empty(0, np.intp)
+        if sheet:
+            ranks, which = np.unique(sheet.ranks, return_inverse=True)
+            styles = [rank_style(rank, len(sheet.reading.judge.outcomes)) for rank in ranks.tolist()]
+            self._styles = np.array([_STYLES.index(style) for style in styles], np.intp)[which]
+        self.changed.emit()
+
+
+def _outline(
+    painter: QPainter, camera: Camera, ring: NDArray[np.float32], colour: str, width: float = 1.3
+) -> None:
+    painter.setPen(pen(colour, width))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.drawPolygon(paths.to_polygon(paths.on_screen(ring.astype(float), camera)))
+
+
+def _brackets(painter: QPainter, centre: QPointF, reach: float) -> None:
+    arm = max(4.0, reach * 0.35)
+    for colour, width in (("white", 4.5), ("#14161a", 2)):
+        painter.setPen(pen(colour, width))
+        for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1)):
+            corner = centre + QPointF(x, y) * reach
+            painter.drawPolyline([corner - QPointF(x * arm, 0), corner, corner - QPointF(0, y * arm)])

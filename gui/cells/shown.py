@@ -1,0 +1,166 @@
+"""The current image's cells, and which of them are chosen. The panels and overlays subscribe to this."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from engine.cells.library import Choice
+from engine.cells.perceived import Point
+from engine.errors import EvidiaError, explain
+from engine.project.entries import ImageEntry
+from engine.project.project import Project
+from engine.workflows.cells import labels
+from engine.workflows.cells.knowledge import Knowledge, project_knowledge
+from engine.workflows.cells.reading import Cell, Reading, near
+from engine.workflows.cells.results import reading_of
+from engine.workflows.cells.runs import serving
+from engine.workflows.cells.sheet import REACH, Sheet, sheet_of
+from gui.project.desk import Desk
+from gui.project.stage import Stage
+from ontology.errors import KnowledgeError
+
+_QUICK_CELLS = 2000  # Labels are matched to more than these on a thread.
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the project says of the current image. What could not be read is None, and `problem` says why."""
+
+    choice: Choice | None = None  # The model that would analyse it now.
+    knowledge: Knowledge | None = None
+    reading: Reading | None = None
+    problem: str = ""
+    seconds: float = 0.0  # That reading took.
+
+
+class Shown(QObject):
+    loaded = Signal()  # The context is new.
+    changed = Signal()  # The sheet is.
+    selected = Signal()
+
+    def __init__(self, desk: Desk, stage: Stage, parent: QObject) -> None:
+        super().__init__(parent)
+        self._desk, self._stage = desk, stage
+        self.context: Context | None = None
+        self.sheet: Sheet | None = None
+        self.chosen: list[Cell] = []
+        self._awaited: Point | None = None  # A cell that was added, to be chosen when it has been judged.
+        self._turn = self._matching = 0  # An answer to an earlier turn never reaches the view.
+        self._soon = QTimer(self, singleShot=True)
+        self._soon.timeout.connect(self.reload)
+        stage.left.connect(self._forget)
+        stage.opened.connect(self.reload)
+        stage.editor.objects_changed.connect(self._match_labels)
+        stage.editor.changed.connect(lambda: desk.refresh(self.entry.id) if self.entry else None)
+        desk.model_changed.connect(self.reload)
+
+    @property
+    def entry(self) -> ImageEntry | None:
+        return self._stage.entry
+
+    @property
+    def cell(self) -> Cell | None:
+        """The one that is explained: the last chosen."""
+        return self.chosen[-1] if self.chosen else None
+
+    def is_current(self) -> bool:
+        """Whether the cells in view come from the file, scale and model that hold now."""
+        context = self.context
+        if not (context and context.reading and context.choice):
+            return False
+        return not context.reading.out_of_date and context.reading.model.id == context.choice.model.id
+
+    def reload(self) -> None:
+        self._soon.stop()
+        if self.entry:
+            self._desk.read(partial(_context, self.entry), partial(self._loaded, self._turn))
+
+    def reload_soon(self) -> None:
+        """While a slide is analysed. The more there is to read, the less often it is."""
+        if not self._soon.isActive():
+            self._soon.start(round(300 + 10_000 * (self.context.seconds if self.context else 0)))
+
+    def choose(self, cells: Sequence[Cell]) -> None:
+        self._awaited = None
+        if list(cells) != self.chosen:
+            self.chosen = list(cells)
+            self.selected.emit()
+
+    def label(self, term: str | None) -> None:
+        """Give the chosen cells an expert's term, or take theirs away."""
+        if self.sheet and self.chosen:
+            try:
+                edit = labels.labelling([(cell.at, self.sheet.marks.get(cell)) for cell in self.chosen], term)
+            except EvidiaError as refusal:
+                self._desk.message.emit(str(refusal))
+            else:
+                self._stage.editor.apply(edit)
+
+    def add(self, at: Point) -> None:
+        """Say that there is a cell. If one has been judged there, it is chosen instead."""
+        entry, sheet = self.entry, self.sheet
+        if entry is None or not (0 <= at[0] < entry.info.width and 0 <= at[1] < entry.info.height):
+            return
+        cells = [cell for cell in sheet.cells if cell.verdict.label or cell.at == at] if sheet else []
+        found = near([at], [cell.at for cell in cells], REACH / sheet.reading.mpp) if sheet else []
+        if found and (nearest := cells[found[0][1]]).verdict.label:
+            self.choose([nearest])
+            self._desk.message.emit("That cell has been found already.")
+        else:
+            self._awaited = at
+            self._stage.editor.apply(labels.adding(self._awaited))
+
+    def marks(self) -> list[labels.Mark]:
+        entry = self.entry
+        return labels.marks_of(self._stage.editor.annotations() or [], entry.info) if entry else []
+
+    def _forget(self) -> None:
+        self._turn += 1
+        self.context, self._awaited = None, None
+        self._match_labels()
+
+    def _loaded(self, turn: int, context: Context) -> None:
+        if turn == self._turn:
+            self.context = context
+            self._match_labels()
+            self.loaded.emit()
+
+    def _match_labels(self) -> None:
+        self._matching += 1
+        reading, show = self.context.reading if self.context else None, partial(self._show, self._matching)
+        if reading is None:
+            show(None)
+        elif len(reading.found) <= _QUICK_CELLS:
+            show(sheet_of(reading, self.marks()))
+        else:
+            marks = self.marks()
+            self._desk.read(lambda _: sheet_of(reading, marks), show)
+
+    def _show(self, matching: int, sheet: Sheet | None) -> None:
+        if matching != self._matching:
+            return
+        before, self.sheet = self.chosen, sheet
+        wanted = {cell.at for cell in before} | {self._awaited} if before or self._awaited else set()
+        there = {cell.at: cell for cell in sheet.cells if cell.at in wanted} if sheet and wanted else {}
+        self.chosen = [there[cell.at] for cell in before if cell.at in there]
+        added = there.get(self._awaited) if self._awaited else None
+        if added and added.verdict.label:
+            self.chosen, self._awaited = [added], None
+        self.changed.emit()
+        if [cell.at for cell in before] != [cell.at for cell in self.chosen] or (
+            added and self.cell is added
+        ):
+            self.selected.emit()
+
+
+def _context(entry: ImageEntry, project: Project) -> Context:
+    began, choice, knowledge = time.monotonic(), None, None
+    try:
+        knowledge = project_knowledge(project)
+        choice = serving(project, entry)
+        return Context(choice, knowledge, reading_of(project, entry), seconds=time.monotonic() - began)
+    except (EvidiaError, KnowledgeError) as error:
+        return Context(choice, knowledge, problem=explain(error))

@@ -1,0 +1,244 @@
+"""The Cells workspace: images on the left, the field above its gallery, and the reasons on the right."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QMenu, QScrollArea, QSplitter, QTabWidget, QWidget
+
+from engine.project.entries import Kind
+from engine.workflows.cells.reading import Cell
+from engine.workflows.service import entries_of
+from gui.cells.analyst import Analyst
+from gui.cells.cell_panel import CellPanel
+from gui.cells.controls import Controls
+from gui.cells.crops import Crops, box_around
+from gui.cells.field_panel import FieldPanel
+from gui.cells.gallery import Gallery
+from gui.cells.knowledge_box import KnowledgeBox
+from gui.cells.label_bar import LabelBar
+from gui.cells.map_panel import MapPanel
+from gui.cells.marks import Marks
+from gui.cells.shown import Shown
+from gui.cells.tools import AddTool, ChooseTool
+from gui.cells.train_view import CellsTrainView
+from gui.jobs.engine import Lane
+from gui.preferences import Preferences
+from gui.project.browser import Browser
+from gui.project.desk import Desk
+from gui.project.history_panel import HistoryPanel
+from gui.project.image_actions import ImageActions
+from gui.project.stage import Stage
+from gui.viewer.tools.tool import Tool
+from gui.widgets.actions import action, fill
+from gui.widgets.labels import text_label
+from gui.widgets.layout import column
+from gui.workspace import Workspace
+
+EMPTY = (
+    "Drop Pap fields, slides or a folder here, or press Ctrl+O.\n\n"
+    "The cells are found, sorted worst first and explained.\n"
+    "To look around first, choose Help ▸ Open the demo."
+)
+_CLOSE_UP = 130.0  # µm across, when a jump starts from further away than a cell can be seen.
+_FARTHEST_MPP = 0.7  # µm a screen pixel.
+
+
+class CellsWorkspace(Workspace):
+    kind, symbol = Kind.CELLS, "mdi6.circle-double"
+
+    def __init__(self, desk: Desk, preferences: Preferences) -> None:
+        super().__init__(desk, preferences)
+        self.stage = stage = Stage(desk, self.tray, EMPTY, self, class_keys=False)
+        self.viewer, self.editor = stage.viewer, stage.editor
+        self.shown = shown = Shown(desk, stage, self)
+        self.analyst, crops = Analyst(desk, stage, shown, self), Crops(stage, self)
+        self.images = ImageActions(desk, self, self.editor.scale_dialog_for)
+        self.browser, self.history = Browser(desk, self.images, self.kind), HistoryPanel(desk, self.kind)
+        self.controls = Controls(desk, self.tray, stage, shown, self.analyst, self.images)
+        self.knowledge, self.labels = KnowledgeBox(desk, shown), LabelBar(desk, shown)
+        self.marks, self.gallery = Marks(shown), Gallery(shown, crops, self.labels)
+        self.field = FieldPanel(desk, self.tray, shown, self.analyst, self.controls, self.knowledge)
+        self.cell, self.map = CellPanel(shown, crops), MapPanel(shown, crops)
+        self.viewer.add_overlay(self.marks)
+        self._lay_out()
+        self._make_actions()
+        for view in (self.gallery.list, self.map.map, self.map.similar):
+            view.picked.connect(self._go_to)
+        shown.selected.connect(self._turn_to_cell)
+        self.editor.changed.connect(self.history.refresh)
+
+    def make_trainer(self) -> QWidget:
+        return CellsTrainView(self._desk)
+
+    def warm_up(self, demo: bool) -> None:
+        self.analyst.warm_up(synthetic=demo)
+
+    def analyse_demo(self) -> None:
+        self._desk.read(
+            partial(entries_of, kind=self.kind), partial(self.analyst.analyse_all, lane=Lane.INTERACTIVE)
+        )
+
+    def recolour(self) -> None:
+        self.field.refresh()
+        self.cell.refresh()
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        self.stage.shutdown()
+
+    def _go_to(self, cell: Cell) -> None:
+        sheet, camera = self.shown.sheet, self.viewer.camera
+        if sheet is None:
+            return
+        if sheet.reading.mpp / camera.zoom > _FARTHEST_MPP:
+            self.viewer.show_box(box_around(cell, _CLOSE_UP / sheet.reading.mpp))
+        elif (
+            not camera.visible()
+            .adjusted(*(side * 15 / camera.zoom for side in (1, 1, -1, -1)))
+            .contains(*cell.at)
+        ):
+            self.viewer.centre_on(QPointF(*cell.at))
+
+    def _turn_to_cell(self) -> None:
+        """The map stays in view, since cells are chosen on it."""
+        if self.findings.currentWidget() is not self.map:
+            self.findings.setCurrentIndex(1 if self.shown.cell else 0)
+
+    def _enlarge_gallery(self, large: bool) -> None:
+        height = sum(self._middle.sizes())
+        self._middle.setSizes([0 if large else height, height if large else 0])
+
+    def _lay_out(self) -> None:
+        self.tabs, self.findings = QTabWidget(documentMode=True), QTabWidget(documentMode=True)
+        self.tabs.addTab(self.browser, "Images")
+        self.tabs.addTab(self.editor.panel, "Annotations")
+        self.tabs.addTab(self.history, "History")
+        self.findings.addTab(_scrolling(self.field), "Field and case")
+        self.findings.addTab(_scrolling(self.cell), "Cell")
+        self.findings.addTab(self.map, "Similar cells")
+        self._middle = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._middle.addWidget(self.viewer)
+        self._middle.addWidget(self.gallery)
+        self._middle.setStretchFactor(0, 1)
+        self._middle.setSizes([1000, 1])
+        notice = text_label("For research use only. Not for diagnosis.", "warning")
+        notice.setContentsMargins(10, 2, 10, 2)
+        right = column(0, 0, self.findings, notice)
+        right.setMinimumWidth(390)
+        for part in (self.tabs, self._middle, right):
+            self.addWidget(part)
+        self.setStretchFactor(1, 1)
+        self.setSizes([260, 700, 405])
+
+    def _tool(self, tool: Tool, text: str, key: str, symbol: str, tip: str) -> QAction:
+        def take() -> None:
+            self.viewer.set_tool(tool)
+            self.viewer.setFocus()
+            self._desk.message.emit(tip)
+
+        made = action(self, text, take, key, symbol, tip)
+        made.setCheckable(True)
+        return self.editor.tool_actions[0].actionGroup().addAction(made)
+
+    def _switch(self, text: str, slot: Callable[[bool], object], key: str, symbol: str, on: bool) -> QAction:
+        made = action(self, text, lambda: slot(made.isChecked()), key, symbol)
+        made.setCheckable(True)
+        made.setChecked(on)
+        return made
+
+    def _make_actions(self) -> None:
+        editor, controls, marks, choosing = (
+            self.editor,
+            self.controls,
+            self.marks,
+            ChooseTool(self.shown, self.marks),
+        )
+        tip = "Click a cell; Shift adds to the choice. Double-click a nucleus that was missed."
+        self.choose_tool = self._tool(choosing, "Choose cells", "C", "mdi6.cursor-default-click-outline", tip)
+        self.add_tool = self._tool(
+            AddTool(self.shown),
+            "Add a missed cell",
+            "Shift+C",
+            "mdi6.plus-circle-outline",
+            "Click its nucleus.",
+        )
+        self.choose_tool.setChecked(True)
+        self.viewer.set_tool(choosing)
+        drawing = {each.text(): each for each in editor.tool_actions if each.text() != "Wand"}
+        switches = [
+            self._switch(
+                "Show the marks", partial(setattr, marks, "visible"), "D", "mdi6.shape-outline", True
+            ),
+            self._switch("Show every outline", marks.show_outlines, "T", "mdi6.vector-circle", False),
+            self._switch("Show what was set aside", marks.show_aside, "S", "mdi6.scatter-plot-outline", True),
+            self._switch("Enlarge the gallery", self._enlarge_gallery, "G", "mdi6.view-grid-outline", False),
+        ]
+        self.analyse_all = action(
+            self, "Analyse all listed images", self._analyse_all, "Ctrl+Shift+R", "mdi6.fast-forward"
+        )
+        go = [
+            action(self, "Next cell", partial(self.gallery.step, 1), "N"),
+            action(self, "Previous cell", partial(self.gallery.step, -1), "Shift+N"),
+            action(self, "Next image", partial(self.browser.step, 1), "PgDown"),
+            action(self, "Previous image", partial(self.browser.step, -1), "PgUp"),
+            action(self, "Search images", self._search, "Ctrl+F"),
+            None,
+            *(
+                action(
+                    self, self.findings.tabText(at), partial(self.findings.setCurrentIndex, at), f"F{at + 6}"
+                )
+                for at in range(self.findings.count())
+            ),
+        ]
+        flips = [
+            action(self, f"Flip finding {n}", partial(self.cell.flip, n - 1), f"Alt+{n}") for n in range(1, 5)
+        ]
+        self.image_menu = QMenu("&Image", self)
+        self.image_menu.aboutToShow.connect(
+            lambda: self.images.fill(self.image_menu, self.browser.selected())
+        )
+        analysing = [controls.whole, controls.chosen, self.analyse_all]
+        self.file_actions = [*editor.file_actions, controls.export]
+        self.tool_groups = [
+            [self.choose_tool, self.add_tool],
+            [drawing[name] for name in ("Move", "Rectangle", "Polygon", "Ruler")],
+            switches,
+            [*analysing, controls.scale],
+        ]
+        self.menus = [
+            fill(QMenu("&Edit", self), editor.edit_actions),
+            self.image_menu,
+            fill(QMenu("&Tools", self), [self.choose_tool, self.add_tool, None, *drawing.values()]),
+            fill(QMenu("&View", self), [*switches, None, *editor.view_actions, None, *go]),
+            self.labels.menu,
+            fill(
+                QMenu("&Analyse", self),
+                [
+                    *analysing,
+                    controls.single,
+                    None,
+                    *flips,
+                    None,
+                    controls.scale,
+                    self.knowledge.menu.menuAction(),
+                ],
+            ),
+        ]
+
+    def _search(self) -> None:
+        self.tabs.setCurrentWidget(self.browser)
+        self.browser.search.setFocus()
+
+    def _analyse_all(self) -> None:
+        if self._desk.writable:
+            self.analyst.analyse_all([listing.entry for listing in self.browser.rows.rows])
+
+
+def _scrolling(panel: QWidget) -> QScrollArea:
+    scroll = QScrollArea(widgetResizable=True)
+    scroll.setFrameShape(QFrame.Shape.NoFrame)
+    scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    scroll.setWidget(panel)
+    return scroll

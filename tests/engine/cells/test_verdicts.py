@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import pytest
+
+from engine.cells.bethesda import rank_of, term_named
+from engine.cells.evidence import Triple, chain_of
+from engine.cells.perceived import COLUMNAR, LEUCOCYTE, Perceived, ScaleTrust
+from engine.cells.verdicts import Judge
+from engine.errors import EvidiaError
+from ontology.knowledge import load, load_content, locate
+from tests.made_cells import card, cell
+
+
+@pytest.fixture(scope="module")
+def judge():
+    return Judge.of(load(), card())
+
+
+def test_each_object_keeps_its_place_and_only_cells_get_a_verdict(judge):
+    cells = [cell(0, 0, 2), Perceived(1, 1, kind=LEUCOCYTE), cell(2, 2), Perceived(3, 3, cluster=True)]
+    high, leucocyte, normal, mass = judge.verdicts(cells)
+    assert (high.label, high.status, high.rc, high.rr) == ("ASC-H", "ok", "ASC-H", "ASC-H")
+    assert high.arc == pytest.approx((0.98 * 0.9) ** 0.5)
+    assert high.arr == pytest.approx(((0.98 * 0.96 * (0.9 * 0.95 + 0.1 * 0.7)) ** 0.5 * 0.75) ** 0.5)
+    assert (normal.label, normal.status, normal.notes) == ("Non-ASC-H", "ok", ())
+    assert (leucocyte.label, leucocyte.status) == (mass.label, mass.status) == (None, "unusable")
+    assert "leucocyte" in leucocyte.notes[0] and "cluster" in mass.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"scale": ScaleTrust.ASSUMED}, "is unknown"),
+        ({"scale": ScaleTrust.IMPLAUSIBLE}, "looks wrong"),
+        ({"scale": ScaleTrust.ASSUMED, "kind": COLUMNAR}, "is unknown"),
+        ({"cluster": True}, "told apart"),
+        ({"doubts": ("Unlike the training cells.",)}, "Unlike"),
+        ({"findings": "c_s nc_l nu_l h_l"}, "differ"),
+    ],
+)
+def test_a_negative_in_doubt_is_for_review_and_says_why(judge, changes, words):
+    (verdict,) = judge.verdicts([cell(0, 0, **changes)])
+    assert verdict.status == "review" and words in " ".join(verdict.notes)
+
+
+def test_overruling_a_more_severe_opinion_is_for_review(judge):
+    (verdict,) = judge.verdicts([cell(0, 0, 2, sure=0.5, findings="c_l nc_s nu_s h_l")])
+    assert (verdict.label, verdict.status) == ("Non-ASC-H", "review")
+    assert verdict.notes == ("It overrules the more severe opinion, ASC-H.",)
+
+
+def test_other_parameters_need_no_network(judge):
+    doubtful = cell(0, 0, 0, sure=0.6)
+    stricter = replace(judge, parameters=replace(judge.parameters, kr=0.5))
+    assert [each.verdicts([doubtful])[0].status for each in (judge, stricter)] == ["ok", "review"]
+
+
+def test_flipping_a_finding(judge):
+    (normal,) = judge.verdicts([cell(0, 0)])
+    flipped = judge.supposing(normal, ["c_l", "nc_s", "nu_l", "h_s"])
+    assert (flipped.rr, flipped.label, flipped.status) == ("Sus-ASC-H", "Sus-ASC-H", "review")
+    assert flipped.confidences == pytest.approx((0.98, 0.98, 1.0, 0.98))
+    assert [rule.name for rule in flipped.reasoning.rules] == ["rule1", "rule3b"]
+
+
+def test_the_evidence_chain(judge):
+    chain = chain_of(judge, judge.verdicts([cell(0, 0, 2)])[0])
+    assert [each.object for each in chain.under("Rr")] == ["c_s", "nc_l", "nu_l", "h_l", "K"]
+    assert [each[1:] for each in chain.under("nc_l")] == [
+        ("probability", 0.98),
+        ("sensitivity", 0.96),
+        ("specificity", 0.95),
+    ]
+    assert chain.under("K") == [Triple("K", "trust", 0.75)]
+    assert (chain.weakest, chain.weakest_finding) == (Triple("h_l", "specificity", 0.7), "h_l")
+    assert sum(chain.shares.values()) == pytest.approx(1)
+
+
+def test_a_knowledge_base_that_does_not_fit_the_model_is_refused_at_once():
+    renamed = load_content(locate("paper").read_bytes().replace(b"Sus-ASC-H", b"Doubtful"), "other")
+    with pytest.raises(EvidiaError, match="concludes Non-ASC-H, Doubtful, ASC-H"):
+        Judge.of(renamed, card())
+
+
+def test_bethesda_terms_map_to_classes(judge):
+    names = ["nilm", "ascus", "LSIL", "Asc H", "HSIL", "SCC", "AGC"]
+    assert [rank_of(term_named(name), judge.outcomes) for name in names] == [0, 1, 1, 2, 2, 2, None]
+    assert term_named("malignant") is None

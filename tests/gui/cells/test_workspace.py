@@ -1,0 +1,233 @@
+"""The Cells workspace in the real window. All but the last test script the networks' outputs."""
+
+import threading
+
+import pytest
+from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QMessageBox
+
+from engine.cells.perceived import LEUCOCYTE, Perceived
+from engine.jobs import Job
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.workflows.cells import analysis, service
+from engine.workflows.service import set_active_model
+from engine.workflows.services import SERVICES
+from gui.cells.workspace import CellsWorkspace
+from gui.jobs.worker import Worker
+from gui.preferences import Preferences
+from gui.window import MainWindow
+from tests import made_cells
+from tests.made_cells import cell
+
+LEFT = Qt.MouseButton.LeftButton
+CTRL, ALT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.AltModifier
+CELLS = [
+    cell(100, 100),
+    cell(200, 600),
+    cell(300, 100, 2),
+    cell(500, 500, 1),
+    Perceived(700, 200, kind=LEUCOCYTE),
+    Perceived(800, 600, cluster=True, nucleus=((770, 570), (830, 570), (800, 640))),
+]
+
+
+class Driver:
+    def __init__(self, qtbot, window):
+        self.qtbot, self.window, self.space = qtbot, window, window.spaces[Kind.CELLS]
+        self.shown, self.viewer = self.space.shown, self.space.viewer
+
+    def until(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
+
+    def settled(self):
+        self.until(lambda: self.shown.sheet and self.space.controls.whole.isEnabled())
+        self.until(lambda: not self.space.editor.is_busy())
+
+    def press(self, key, held=Qt.KeyboardModifier.NoModifier):
+        self.viewer.setFocus()
+        self.qtbot.keyClick(self.viewer, key, held)
+
+    def spot(self, x, y):
+        return self.viewer.camera.to_screen(x, y).toPoint()
+
+    def click(self, x, y):
+        self.qtbot.mouseClick(self.viewer, LEFT, pos=self.spot(x, y))
+
+    def drag(self, widget, *path):
+        self.qtbot.mousePress(widget, LEFT, pos=path[0])
+        for point in path[1:]:
+            self.qtbot.mouseMove(widget, point)
+        self.qtbot.mouseRelease(widget, LEFT, pos=path[-1])
+
+    def counts(self):
+        return {row.name: row.numbers for row in self.space.field.counts.rows}
+
+    def terms(self):
+        return {each.at: self.shown.sheet.term(each) for each in self.shown.sheet.marks}
+
+
+@pytest.fixture
+def launch(qtbot, monkeypatch):
+    windows, threads = [], set(threading.enumerate())
+    monkeypatch.setitem(SERVICES, Kind.CELLS, service)
+
+    def start(*paths):
+        window = MainWindow(Preferences(), extra=[CellsWorkspace])
+        windows.append(window)
+        with qtbot.waitActive(window):
+            window.show()
+            window.activateWindow()
+        driver = Driver(qtbot, window)
+        window.show_workspace(Kind.CELLS)
+        window.opener.start(paths)
+        driver.until(lambda: window.desk.project)
+        driver.space.warm_up(demo=True)
+        return driver
+
+    yield start
+    for window in windows:
+        window.close()
+        window.deleteLater()
+    assert set(threading.enumerate()) <= threads
+
+
+@pytest.fixture
+def networks(monkeypatch):
+    def in_this_process(_, function, arguments, *callbacks):
+        return function(Job(*callbacks), *arguments)
+
+    scripted = made_cells.Scripted(list(CELLS))
+    monkeypatch.setattr(Worker, "run", in_this_process)
+    monkeypatch.setattr(analysis, "_loaded", lambda *_: scripted)
+    return scripted
+
+
+@pytest.fixture
+def opened(launch, networks, tmp_path):
+    def start(mpp=0.25):
+        with Project.create(tmp_path / "project") as project:
+            set_active_model(project, Kind.CELLS, made_cells.model(tmp_path / "model"))
+            case = project.cases.add("P-1")
+            for name, size in (("a.png", (1000, 800)), ("b.png", (1000, 840))):
+                project.images.add(made_cells.field(tmp_path / name, size), Kind.CELLS, case.id, mpp)
+        return launch(tmp_path / "project")
+
+    return start
+
+
+def test_flipping_a_finding_shows_what_would_follow_and_changes_nothing(opened):
+    driver = opened()
+    driver.settled()
+    panel = driver.space.cell
+    driver.click(100, 100)
+    assert panel.isVisible() and panel.title.text() == "Non-ASC-H" and "NILM" in panel.meaning.text()
+    assert panel.findings[2].text() == "normal-sized nucleus\n40 µm² ≤ 80 µm²"
+    assert "specificity" in panel.weakest.text() and not panel.what_if.isVisible()
+
+    driver.qtbot.mouseClick(panel.findings[2], LEFT)
+    assert [each.label for each in panel.opinions.opinions] == ["Non-ASC-H", "Sus-ASC-H"]
+    assert panel.rules.text() == "rule3b: A cell with an enlarged nucleus is suspected."
+    assert "Sus-ASC-H, for review" in panel.what_if.text() and panel.title.text() == "Non-ASC-H"
+    driver.press("3", ALT)
+    assert not panel.what_if.isVisible() and panel.rules.text().startswith("rule6")
+
+
+def test_labels_by_key_and_by_lasso_count_for_field_and_case(opened):
+    driver = opened()
+    driver.settled()
+    space = driver.space
+    assert [each.at for each in space.gallery.list.rows.cells][:3] == [(300, 100), (500, 500), (800, 600)]
+    driver.press("n")
+    driver.press("1")
+    assert driver.terms() == {(300, 100): "NILM"} and space.labels.terms["NILM"].isChecked()
+    driver.until(lambda: space.tray.current.headline and space.tray.current.headline.label == "Sus-ASC-H")
+
+    driver.press(Qt.Key.Key_F8)
+    chart = space.map.map
+    spots = dict(
+        zip((each.at for each in chart.cells), chart.on_screen().round().astype(int).tolist(), strict=True)
+    )
+    driver.qtbot.mouseClick(chart, LEFT, pos=QPoint(*spots[100, 100]))
+    driver.until(lambda: space.map.similar.rows.cells and space.map.similar.rows.cells[0].at == (200, 600))
+    right, bottom = spots[200, 600][0] + 12, spots[200, 600][1] + 12
+    driver.drag(chart, QPoint(1, 1), QPoint(right, 1), QPoint(right, bottom), QPoint(1, bottom))
+    driver.press("3")
+    assert driver.terms() == {(300, 100): "NILM", (100, 100): "LSIL", (200, 600): "LSIL"}
+    driver.until(lambda: not space.editor.is_busy())
+    driver.press("z", CTRL)
+    assert driver.terms() == {(300, 100): "NILM"}
+
+    driver.press(Qt.Key.Key_PageDown)
+    driver.until(lambda: driver.shown.entry.name == "b.png" and driver.counts()["Non-ASC-H"] == [2, 5])
+    assert driver.terms() == {} and driver.counts()["Clusters not split"] == [1, 2]
+    assert "2 of 2 images analysed" in space.field.case.text()
+
+
+def test_adding_a_missed_cell_and_judging_what_was_set_aside(opened):
+    driver = opened()
+    driver.settled()
+    driver.qtbot.mouseDClick(driver.viewer, LEFT, pos=driver.spot(600, 350))
+    driver.until(lambda: driver.shown.cell)
+    assert (
+        driver.shown.cell.at == pytest.approx((600, 350), abs=2) and driver.space.cell.title.text() == "ASC-H"
+    )
+
+    driver.click(700, 200)
+    assert driver.space.cell.title.text() == "Set aside"
+    driver.qtbot.mouseClick(driver.space.cell.judge, LEFT)
+    driver.until(lambda: driver.space.cell.title.text() == "ASC-H")
+    assert (driver.counts()["ASC-H"][0], driver.counts()["Set aside"][0]) == (3, 0)
+    driver.settled()
+    driver.press("z", CTRL)
+    assert (driver.counts()["ASC-H"][0], driver.counts()["Set aside"][0]) == (2, 1)
+
+
+def test_negatives_wait_for_the_pixel_size(opened):
+    def answer():
+        dialog = QApplication.activeModalWidget()
+        dialog.number.setText("0,25")
+        dialog.buttons.button(QDialogButtonBox.StandardButton.Ok).click()
+
+    driver = opened(mpp=None)
+    driver.settled()
+    assert (
+        driver.counts()["Of these, for review"][0] == 2 and "pixel size" in driver.space.field.warning.text()
+    )
+    QTimer.singleShot(0, answer)
+    driver.qtbot.mouseClick(driver.space.controls.scale_button, LEFT)
+    driver.until(lambda: driver.shown.entry.mpp and driver.shown.is_current())
+    assert driver.counts()["Of these, for review"][0] == 0 and not driver.space.field.warning.isVisible()
+
+
+def test_a_large_image_waits_for_a_region(opened, networks):
+    driver = opened(mpp=2.0)
+    space = driver.space
+    driver.until(lambda: space.controls.whole.isEnabled() and not space.editor.is_busy())
+    assert (space.field.title.text(), networks.calls) == ("Not analysed", 0)
+    driver.press("r")
+    driver.drag(driver.viewer, driver.spot(20, 20), driver.spot(200, 200))
+    driver.qtbot.mouseClick(space.controls.chosen_button, LEFT)
+    driver.settled()
+    assert space.field.title.text() == "None abnormal? For review"
+    assert "nothing is known of the rest" in space.field.warning.text()
+
+
+def test_another_knowledge_base_changes_verdicts_without_the_networks(
+    opened, networks, tmp_path, monkeypatch
+):
+    driver = opened()
+    driver.settled()
+    driver.press("n")
+    driver.space.knowledge.choose("paper")
+    driver.until(lambda: driver.space.cell.title.text() == "ASC-H? For review")
+    assert networks.calls == 1 and "3 of 16" in driver.space.knowledge.gaps.text()
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "marked"), ""))
+    driver.press("e", CTRL)
+    driver.until((tmp_path / "marked.png").exists)
+
+    (tmp_path / "notes.owl").write_text("not XML")
+    driver.space.knowledge.choose(tmp_path / "notes.owl")
+    driver.until(lambda: any("notes.owl" in box.text() for box in driver.window.findChildren(QMessageBox)))
+    assert driver.space.knowledge.name.text() == "Knowledge base: paper"

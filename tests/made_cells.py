@@ -1,0 +1,113 @@
+"""Cells with chosen outputs, for testing all that comes after the networks."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+from PIL import Image
+
+from engine.cells.card import CellCard, MapCell, SubFeature
+from engine.cells.library import open_cell_model
+from engine.cells.perceived import Perceived, Perception, ScaleTrust
+from engine.learning.card import About
+from engine.learning.model_folder import save_model
+
+CLASSES = ("Non-ASC-H", "Sus-ASC-H", "ASC-H")
+FEATURES = (
+    ("Cell_size", "cell_area", 900, "c_l", "c_s", "c_s"),
+    ("N/C", "nc_ratio", 0.2, "nc_l", "nc_s", "nc_l"),
+    ("Nucleus_size", "nucleus_area", 80, "nu_l", "nu_s", "nu_l"),
+    ("Hyperchromatic", "nucleus_density", 0.5, "h_l", "h_s", "h_s"),
+)
+_FINDINGS = ("c_l nc_s nu_s h_s", "c_l nc_s nu_l h_l", "c_s nc_l nu_l h_l")
+
+
+def card(name="Made up"):
+    """Its nuclear stain network is the weak one."""
+    keys = ("name", "measure", "threshold", "above", "below", "positive")
+    features = [
+        SubFeature(**dict(zip(keys, each, strict=True)), sensitivity=0.96, specificity=y, validated_on=100)
+        for each, y in zip(FEATURES, (0.95, 0.95, 0.95, 0.7), strict=True)
+    ]
+    return CellCard(
+        engine="cells",
+        evidia_version="0",
+        created=date(2025, 1, 1),
+        about=About(name=name),
+        synthetic=False,
+        classes=list(CLASSES),
+        positive="ASC-H",
+        sure_from=0.75,
+        scale=None,
+        settings={},
+        backbone_digest=None,
+        counts={},
+        figures=None,
+        curves=[],
+        training_hashes=[],
+        accuracy=0.9,
+        validated_on=100,
+        sub_features=features,
+        map=[MapCell(x=rank, y=rank, label=label) for rank, label in enumerate(CLASSES)],
+    )
+
+
+def model(folder, name="Made up"):
+    return open_cell_model(save_model(folder, card(name), {"none": np.zeros(1)}).path)
+
+
+def cell(x, y, rank=0, sure=0.98, findings=None, **more):
+    """A cell that the networks all take for the class of this rank, unless `findings` say otherwise."""
+    seen = (findings or _FINDINGS[rank]).split()
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+
+    def ring(radius):
+        return tuple((x + radius * np.cos(a).item(), y + radius * np.sin(a).item()) for a in angles)
+
+    made = Perceived(
+        x,
+        y,
+        nucleus=ring(14 + 5 * rank),
+        cytoplasm=ring(80 - 20 * rank),
+        measurements={
+            "nucleus_area": 40.0 + 50 * rank,
+            "cell_area": 1300.0 - 500 * rank,
+            "nc_ratio": 0.03 + 0.15 * rank,
+            "nucleus_density": 0.4 + 0.2 * rank,
+        },
+        probabilities={name: sure if at == rank else (1 - sure) / 2 for at, name in enumerate(CLASSES)},
+        findings={
+            each[0]: {value: 0.98 if value in seen else 0.02 for value in each[3:5]} for each in FEATURES
+        },
+        place=(rank + x / 2000, rank + y / 2000),
+        latent=(float(rank), x / 2000, y / 2000),
+    )
+    return replace(made, **more)
+
+
+class Scripted:
+    """Stands in for the networks: it finds `cells`, and takes whatever is pointed at for high-grade."""
+
+    def __init__(self, cells):
+        self.cells, self.calls = cells, 0
+
+    def field(self, job, source, mpp, region=None):
+        return self._seen([c for c in self.cells if region is None or region.contains(c.x, c.y)], mpp)
+
+    def points(self, job, source, mpp, points):
+        return self._seen([cell(x, y, 2) for x, y in points], mpp)
+
+    def single(self, source, mpp):
+        return self._seen(self.cells[:1], mpp)
+
+    def _seen(self, cells, mpp):
+        self.calls += 1
+        scale = ScaleTrust.STATED if mpp else ScaleTrust.ASSUMED
+        return Perception(tuple(replace(each, scale=scale) for each in cells), mpp or 0.25, scale)
+
+
+def field(path, size=(1000, 800)):
+    """An image for scripted cells to lie on. It is speckled, so that no part of it passes for glass."""
+    blocks = np.random.default_rng(0).integers(120, 250, (size[1] // 40, size[0] // 40, 3), np.uint8)
+    Image.fromarray(blocks).resize(size, Image.Resampling.NEAREST).save(path)
+    return path
