@@ -22,8 +22,8 @@ _FILTERS: dict[str, Callable[[Sheet], NDArray[np.bool_]]] = {
     "All cells": lambda sheet: sheet.ranks != SET_ASIDE,
     "Abnormal": lambda sheet: sheet.ranks > 0,
     "For review": lambda sheet: sheet.open,
-    "Labelled": lambda sheet: np.array([bool(sheet.term(cell)) for cell in sheet.cells], bool),
-    "Clusters": lambda sheet: np.array([cell.verdict.cell.cluster for cell in sheet.cells], bool),
+    "Labelled": lambda sheet: sheet.labelled,
+    "Clusters": lambda sheet: sheet.clustered,
     "Set aside": lambda sheet: sheet.ranks == SET_ASIDE,
 }
 

@@ -34,7 +34,7 @@ def rank_style(rank: int, classes: int) -> MarkStyle:
 
 def is_open(sheet: Sheet, cell: Cell) -> bool:
     """Whether it still waits for an expert."""
-    return (cell.verdict.status is Status.REVIEW or cell.is_mass) and not sheet.term(cell)
+    return cell.is_doubtful and not sheet.term(cell)
 
 
 def caption(sheet: Sheet, cell: Cell) -> str:

@@ -16,9 +16,10 @@ from gui.cells.crops import Crops
 from gui.cells.glyphs import pen, shape, style_for
 from gui.cells.shown import Shown
 from gui.viewer.controls import CLICK_SLACK
-from gui.widgets.labels import text_label
+from gui.widgets.labels import say, text_label
 
 _SIMILAR = 8
+_MOST_CELLS = 3000  # The worst, of a slide.
 _MOST_SHAPES = 400  # Beyond these, the mildest are dots.
 _MARGIN = 14
 _REACH = 10
@@ -45,7 +46,8 @@ class CellMap(QWidget):
         sheet, self.cells, self._training = self._shown.sheet, [], {}
         self._places, self._ranks = np.empty((0, 2)), np.empty(0, np.intp)
         if sheet:
-            placed = [at for at, cell in enumerate(sheet.cells) if cell.verdict.cell.place]
+            first = sheet.cells[:_MOST_CELLS]
+            placed = [at for at, cell in enumerate(first) if cell.verdict.cell.place]
             self.cells, self._ranks = [sheet.cells[at] for at in placed], sheet.ranks[placed]
             self._places = np.array([cell.verdict.cell.place for cell in self.cells]).reshape(-1, 2)
             for rank, outcome in enumerate(sheet.reading.judge.outcomes):
@@ -137,6 +139,7 @@ class MapPanel(QWidget):
         super().__init__()
         self._shown = shown
         self._codes = np.empty((0, 0))
+        self._limit = text_label(role="warning")
         self.map, self.similar = CellMap(shown), CellList(shown, crops)
         self.similar.empty = "Choose a cell to see those most like it."
         self.similar.setFixedHeight(2 * self.similar.minimumHeight() - 4)
@@ -148,6 +151,7 @@ class MapPanel(QWidget):
         layout.setContentsMargins(10, 8, 10, 2)
         layout.addWidget(text_label(hint, "muted"))
         layout.addWidget(self.map, 1)
+        layout.addWidget(self._limit)
         layout.addWidget(text_label("Most like the chosen cell", "heading"))
         layout.addWidget(self.similar)
         shown.changed.connect(self._take_sheet)
@@ -162,6 +166,9 @@ class MapPanel(QWidget):
             self.map.take_sheet()
             self._codes = np.array([cell.verdict.cell.latent for cell in self.map.cells])
             self._list_similar()
+            sheet = self._shown.sheet
+            cut = sheet and len(sheet.cells) > _MOST_CELLS and sheet.cells[_MOST_CELLS].verdict.label
+            say(self._limit, f"Only the worst {_MOST_CELLS:,} cells are on the map." if cut else None)
 
     def _list_similar(self) -> None:
         cell, cells = self._shown.cell, []

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from engine.cells.library import Choice
@@ -143,8 +144,9 @@ class Shown(QObject):
         if matching != self._matching:
             return
         before, self.sheet = self.chosen, sheet
-        wanted = {cell.at for cell in before} | {self._awaited} if before or self._awaited else set()
-        there = {cell.at: cell for cell in sheet.cells if cell.at in wanted} if sheet and wanted else {}
+        xs = [cell.at[0] for cell in before] + [*(self._awaited or ())[:1]]
+        likely = np.flatnonzero(np.isin(sheet.places[:, 0], xs)).tolist() if sheet else []
+        there = {sheet.cells[at].at: sheet.cells[at] for at in likely} if sheet else {}
         self.chosen = [there[cell.at] for cell in before if cell.at in there]
         added = there.get(self._awaited) if self._awaited else None
         if added and added.verdict.label:

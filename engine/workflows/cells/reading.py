@@ -38,6 +38,10 @@ class Cell:
         return self.verdict.label is None and self.verdict.cell.kind is None
 
     @property
+    def is_doubtful(self) -> bool:
+        return self.verdict.status is Status.REVIEW or self.is_mass
+
+    @property
     def order(self) -> tuple[float, bool, float]:
         """Worst first. What nobody has judged comes before a negative, and so does a negative for review."""
         verdict = self.verdict

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import engine
 from engine.cells.library import Choice
@@ -17,15 +18,18 @@ from engine.workflows.cells.analysis import Request, analysis
 from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.cells.labels import marks_of
 from engine.workflows.cells.reading import Reading, read_stored
-from engine.workflows.cells.runs import Recorder, plan_of, serving_points, standing
+from engine.workflows.cells.runs import Recorder, Standing, plan_of, serving_points, standing
 from engine.workflows.cells.sheet import Sheet, Summary, counted, sheet_of, total
 from engine.workflows.service import Line, entries_of
 from ontology.errors import KnowledgeError
 
+# The window holds the reading in view, so that its line in the list is not read from the disk again.
+_held: WeakValueDictionary[tuple[Path, int, str], Reading] = WeakValueDictionary()
+
 
 def reading_of(project: Project, entry: ImageEntry) -> Reading | None:
     runs = standing(project, entry)
-    return read_stored(project, entry, runs, project.images.state(entry)) if runs else None
+    return _reading(project, entry, runs, project.images.state(entry)) if runs else None
 
 
 def stored_sheet(project: Project, entry: ImageEntry) -> Sheet | None:
@@ -62,16 +66,11 @@ def summary_of(project: Project, entry: ImageEntry, state: FileState) -> Summary
     if runs is None:
         return None
     marks = marks_of(project.annotations.load(entry.id), entry.info)
-
-    def depends() -> Iterator[object]:
-        yield engine.__version__, entry.fingerprint, entry.mpp, state, project_knowledge(project).digest
-        yield [(run.key, run.done) for run in (*runs.searches, *runs.pointed)]
-        yield [(mark.at, mark.term) for mark in marks]
-
-    key, digest = f"cells summary {entry.id}", hashlib.sha256(repr([*depends()]).encode()).hexdigest()
+    depends = _basis(project, entry, runs, state), [(mark.at, mark.term) for mark in marks]
+    key, digest = f"cells summary {entry.id}", hashlib.sha256(repr(depends).encode()).hexdigest()
     with suppress(KeyError, TypeError):
         return Summary(**project.state.get(key, {})[digest])
-    summary = sheet_of(read_stored(project, entry, runs, state), marks).summary
+    summary = sheet_of(_reading(project, entry, runs, state), marks).summary
     with suppress(EvidiaError):  # A project that cannot be written is only slower.
         project.state.put(key, {digest: asdict(summary)})
     return summary
@@ -119,3 +118,17 @@ def export_picture(job: Job, folder: Path, image_id: int, target: Path) -> None:
     if sheet is None:
         raise EvidiaError(f"{entry.name}: it has not been analysed yet.")
     save_picture(target, entry.path, sheet)
+
+
+def _reading(project: Project, entry: ImageEntry, runs: Standing, state: FileState) -> Reading:
+    key = project.folder, entry.id, _basis(project, entry, runs, state)
+    reading = _held[key] = _held.get(key) or read_stored(project, entry, runs, state)
+    return reading
+
+
+def _basis(project: Project, entry: ImageEntry, runs: Standing, state: FileState) -> str:
+    """All that an image's verdicts depend on."""
+    stored = [(run.key, run.done) for run in (*runs.searches, *runs.pointed)]
+    return repr(
+        (engine.__version__, entry.fingerprint, entry.mpp, state, project_knowledge(project).digest, stored)
+    )

@@ -76,6 +76,8 @@ class Sheet:
     places: NDArray[np.float64]  # (cells, 2)
     ranks: NDArray[np.intp]  # By the expert's label where there is one.
     open: NDArray[np.bool_]  # It still waits for an expert.
+    labelled: NDArray[np.bool_]
+    clustered: NDArray[np.bool_]
 
     def term(self, cell: Cell) -> str | None:
         mark = self.marks.get(cell)
@@ -103,14 +105,19 @@ def sheet_of(reading: Reading, marks: Sequence[Mark] = ()) -> Sheet:
     marked |= added
     waiting = tuple(mark.at for mark in loose.values() if mark.at not in reading.pointed)
     terms = {cell: mark.term for cell, mark in marked.items() if mark.term}
-    ranks = [standing_rank(reading, cell, terms.get(cell)) for cell in cells]
-    is_open = [(cell.verdict.status is Status.REVIEW or cell.is_mass) and cell not in terms for cell in cells]
-    arrays = (
-        np.array([cell.at for cell in cells]).reshape(-1, 2),
-        np.array(ranks, np.intp),
-        np.array(is_open, bool),
+    labelled = np.array([cell in terms for cell in cells], bool)
+    return Sheet(
+        reading,
+        tuple(cells),
+        marked,
+        waiting,
+        _summary(reading, cells, terms),
+        places=np.array([cell.at for cell in cells]).reshape(-1, 2),
+        ranks=np.array([standing_rank(reading, cell, terms.get(cell)) for cell in cells], np.intp),
+        open=np.array([cell.is_doubtful for cell in cells], bool) & ~labelled,
+        labelled=labelled,
+        clustered=np.array([cell.verdict.cell.cluster for cell in cells], bool),
     )
-    return Sheet(reading, tuple(cells), marked, waiting, _summary(reading, cells, terms), *arrays)
 
 
 def standing_rank(reading: Reading, cell: Cell, term: str | None) -> int:

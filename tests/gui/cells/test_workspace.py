@@ -141,7 +141,7 @@ def test_labels_by_key_and_by_lasso_count_for_field_and_case(opened):
     driver.press("n")
     driver.press("1")
     assert driver.terms() == {(300, 100): "NILM"} and space.labels.terms["NILM"].isChecked()
-    driver.until(lambda: space.tray.current.headline and space.tray.current.headline.label == "Sus-ASC-H")
+    driver.until(lambda: space.tray.current.finding and space.tray.current.finding.label == "Sus-ASC-H")
 
     driver.press(Qt.Key.Key_F8)
     chart = space.map.map
