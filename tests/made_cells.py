@@ -90,6 +90,7 @@ class Scripted:
 
     def __init__(self, cells):
         self.cells, self.calls = cells, 0
+        self.implausible = 0  # How many of the first calls doubt the pixel size.
 
     def field(self, job, source, mpp, region=None):
         return self._seen([c for c in self.cells if region is None or region.contains(c.x, c.y)], mpp)
@@ -103,6 +104,7 @@ class Scripted:
     def _seen(self, cells, mpp):
         self.calls += 1
         scale = ScaleTrust.STATED if mpp else ScaleTrust.ASSUMED
+        scale = ScaleTrust.IMPLAUSIBLE if self.calls <= self.implausible else scale
         return Perception(tuple(replace(each, scale=scale) for each in cells), mpp or 0.25, scale)
 
 

@@ -134,7 +134,7 @@ class _Batch:
         plan = next(parts)
         assert isinstance(plan, Plan)
         perceptions = (part.perception for part in parts if isinstance(part, PartDone) and part.perception)
-        sheet = sheet_of(read(model, self._judges[model.id], plan, perceptions))
+        sheet = sheet_of(read(model, self._judges[model.id], plan, [perceptions]))
         for note in sheet.reading.notes:
             if note not in self._said:
                 self._said.add(note)

@@ -18,6 +18,7 @@ from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.cells.runs import Standing, perceptions, plan_of, why_out_of_date
 
 _SAME_WITHIN = 2.0  # µm: one nucleus, found in two regions that overlap.
+_TRUSTED_SHARE = 0.75  # Of an image's cells: unless more lie in parts whose scale passed, none is trusted.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -72,23 +73,41 @@ class Reading:
 
 
 def read(
-    model: CellModel, judge: Judge, plan: Plan, parts: Iterable[Perception], doubts: Sequence[str] = ()
+    model: CellModel,
+    judge: Judge,
+    plan: Plan,
+    runs: Sequence[Iterable[Perception]],
+    doubts: Sequence[str] = (),
 ) -> Reading:
-    cells: list[Cell] = []
-    mpp, scale, notes = (
-        plan.mpp or USUAL_MPP,
-        ScaleTrust.STATED if plan.mpp else ScaleTrust.ASSUMED,
-        [*doubts],
-    )
-    for part in parts:
-        cells += _cells(judge, part, [*doubts, *plan.doubts])
-        mpp, scale = part.mpp, scale if part.scale is ScaleTrust.STATED else part.scale
-        notes += part.notes
-    notes += [*plan.doubts, plan.note]
-    regions = (plan.region,) if plan.region else ()
-    found = tuple(cells if plan.pointed else sorted(cells, key=lambda cell: cell.order))
+    """`runs` holds the parts of each run. Of a nucleus that two have found, the first speaks."""
+    doubts, cells = [*doubts, *plan.doubts], list[Cell]()
+    parts: list[Perception] = []
+    for run in runs:
+        found: list[Cell] = []
+        for part in run:
+            found += _cells(judge, part, doubts)
+            parts.append(replace(part, cells=()))
+        cells += apart(found, cells, _SAME_WITHIN / parts[0].mpp) if cells else found
+    # One slide has one pixel size. A part with few cells can pass at a wrong one, and a stray part can fail.
+    trusted = [cell.verdict.cell.scale is ScaleTrust.STATED for cell in cells if cell.verdict.label]
+    doubted = next((part for part in parts if part.scale is not ScaleTrust.STATED), None)
+    if doubted is None or (trusted and np.mean(trusted) > _TRUSTED_SHARE):
+        scale = ScaleTrust.STATED if plan.mpp else ScaleTrust.ASSUMED
+        basis = Perception((), plan.mpp or USUAL_MPP, scale)
+    else:
+        basis, cells = doubted, _at_scale(judge, cells, doubted.scale, doubts)
+    said = (note for part in parts if part.scale is basis.scale for note in part.notes)
+    notes = tuple(dict.fromkeys(filter(None, [*doubts, *said, plan.note])))
+    ordered = tuple(cells if plan.pointed else sorted(cells, key=lambda cell: cell.order))
     return Reading(
-        model, judge, plan, found, mpp, scale, tuple(dict.fromkeys(filter(None, notes))), regions=regions
+        model,
+        judge,
+        plan,
+        ordered,
+        basis.mpp,
+        basis.scale,
+        notes,
+        regions=(plan.region,) if plan.region else (),
     )
 
 
@@ -96,23 +115,18 @@ def read_stored(project: Project, entry: ImageEntry, runs: Standing, state: File
     model = open_cell_model(project.models.folder(runs.newest.model_id))
     judge, plan = Judge.of(project_knowledge(project).base, model.card), plan_of(runs.newest)
     doubts = list(filter(None, [why_out_of_date(entry, runs.newest, state)]))
-    searched = [read(model, judge, plan, perceptions(project, [run]), doubts) for run in runs.searches]
-    pointed = read(model, judge, plan, perceptions(project, runs.pointed[::-1]), doubts)
-    first, plans = (*searched, pointed)[0], [plan_of(run) for run in runs.searches]
-    found: list[Cell] = []
-    for each in searched:
-        found += apart(each.found, found, _SAME_WITHIN / first.mpp)
+    pointed = read(model, judge, plan, [perceptions(project, runs.pointed[::-1])], doubts)
+    whole = replace(pointed, found=())
+    if runs.searches:
+        whole = read(model, judge, plan, [perceptions(project, [run]) for run in runs.searches], doubts)
     unfinished = [run for run in runs.searches if not run.complete]
     notes = [f"Unfinished: {run.done} of {run.total} parts. Nothing is ruled out." for run in unfinished[:1]]
+    added = _at_scale(judge, pointed.found, whole.scale, [*doubts, *plan.doubts])
     return replace(
-        first,
-        found=tuple(sorted(found, key=lambda cell: cell.order)),
-        scale=next((each.scale for each in searched if each.scale is not ScaleTrust.STATED), first.scale),
-        notes=tuple(
-            dict.fromkeys([*notes, *first.notes, *(note for each in searched for note in each.notes)])
-        ),
-        pointed={cell.at: cell for cell in pointed.found},
-        regions=tuple(each.region for each in plans if each.region),
+        whole,
+        notes=(*notes, *whole.notes),
+        pointed={cell.at: cell for cell in added},
+        regions=tuple(filter(None, (plan_of(run).region for run in runs.searches))),
         unfinished=tuple(map(plan_of, unfinished)),
         out_of_date=bool(doubts),
     )
@@ -140,3 +154,11 @@ def _cells(judge: Judge, part: Perception, doubts: Sequence[str]) -> list[Cell]:
         Cell(verdict, *(np.array(ring, np.float32).reshape(-1, 2) for ring in (cell.nucleus, cell.cytoplasm)))
         for verdict, cell in zip(judge.verdicts(bare, doubts), part.cells, strict=True)
     ]
+
+
+def _at_scale(judge: Judge, cells: Sequence[Cell], scale: ScaleTrust, doubts: Sequence[str]) -> list[Cell]:
+    """Judged again with no more trust in the pixel size than `scale`."""
+    if scale is ScaleTrust.STATED:
+        return list(cells)
+    verdicts = judge.verdicts([replace(cell.verdict.cell, scale=scale) for cell in cells], doubts)
+    return [replace(cell, verdict=verdict) for cell, verdict in zip(cells, verdicts, strict=True)]

@@ -183,6 +183,15 @@ def test_a_large_image_is_resumed_part_by_part(project, networks):
     assert networks.calls == 12 and headline(project).complete
 
 
+@pytest.mark.parametrize(("parts", "for_review", "scale"), [(1, 1, "stated"), (4, 12, "implausible")])
+def test_a_pixel_size_that_many_parts_doubt_is_doubted_in_all(project, networks, parts, for_review, scale):
+    project.images.set_mpp([entry(project).id], 2.0)
+    networks.cells = [cell(x, y) for x in (100, 350, 600, 850) for y in (100, 400, 700)]
+    networks.implausible = parts
+    found = search(project)
+    assert (found.summary.for_review, found.reading.scale) == (for_review, scale)
+
+
 def test_the_project_keeps_its_knowledge_base_and_verdicts_follow_it(project, networks, tmp_path):
     assert analyse(project).cells[0].verdict.rr == "ASC-H" and headline(project).status == "ok"
     (file := tmp_path / "ours.owl").write_bytes(locate("paper").read_bytes())
