@@ -3,9 +3,10 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 from engine.errors import EvidiaError
@@ -25,6 +26,7 @@ _SPELLINGS = {
     "mask": ("mask", "maskpath"),
     "diagnosis": ("diagnosis",),
 }
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NOT_GIVEN = {"", "na", "n/a", "nan", "null", "?", "-"}
 
 
@@ -99,7 +101,19 @@ def read_columns(file: Path, required: Sequence[str]) -> list[Cells]:
         raise EvidiaError(f"{file}: this is not a readable table ({error}).") from None
     if not rows:
         raise EvidiaError(f"{file}: the manifest lists no images.")
+    _refuse_thousands(rows)
     return rows
+
+
+def _refuse_thousands(rows: Sequence[Cells]) -> None:
+    """In a position, 1,066 may be a thousand or one. Only the table's other numbers can settle it."""
+    texts = {row.given[name] for row in rows for name in ("x", "y", "mpp") if name in row.given}
+    for mark in ",.":
+        settled = any(mark in text and not _GROUPED.fullmatch(text) for text in texts)
+        if not (settled or (mark == "." and all(mark in text for text in texts))):
+            for row, name in product(rows, "xy"):
+                if mark in row.given.get(name, ""):
+                    raise row.wrong(name, "clear: write it without a thousands separator")
 
 
 def _find_header(file: Path, text: str, required: Sequence[str]) -> tuple[str, int, dict[str, int]]:
