@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from engine.cells.figures import SetFigures
 from engine.cells.perceived import MEASURES
 from engine.learning.card import ModelCard
 
@@ -45,3 +46,6 @@ class CellCard(ModelCard):
     validated_on: int
     sub_features: list[SubFeature]
     map: list[MapCell]
+    sets: tuple[
+        SetFigures, ...
+    ] = ()  # Out of fold, for each data set. `figures` are the largest set's, fused.

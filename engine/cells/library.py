@@ -1,23 +1,17 @@
 """The cell models on this machine, and which one serves. No torch."""
 
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
-import resources
 from engine.cells.card import CellCard
 from engine.errors import EvidiaError
-from engine.folders import data_folder
 from engine.learning.backbone_files import find_backbone
 from engine.learning.card import first_problem
-from engine.learning.model_folder import CARD, ModelFolder, open_model
+from engine.learning.model_folder import CARD, STARTERS, ModelFolder, find_model, models_of, open_model
 
-log = logging.getLogger(__name__)
-
-STARTERS = resources.FOLDER / "models"
-DEFAULT, SELF_CONTAINED, SYNTHETIC = "cells-backbone", "cells-radial", "cells-synthetic"
+DEFAULT, SELF_CONTAINED, SYNTHETIC = "cells-backbone", "cells-measures", "cells-synthetic"
 
 
 @dataclass(frozen=True)
@@ -37,24 +31,15 @@ class Choice:
     note: str = ""  # Why it is not the default one.
 
 
-def list_models() -> list[CellModel]:
+def list_models() -> list[ModelFolder]:
     """The starter models, then those trained in the window."""
-    trained = sorted(card.parent for card in (data_folder() / "models").glob(f"*/{CARD}"))
-    models = []
-    for folder in [*(STARTERS / name for name in (DEFAULT, SELF_CONTAINED, SYNTHETIC)), *trained]:
-        try:
-            if open_model(folder).card.engine == "cells":
-                models.append(open_cell_model(folder))
-        except EvidiaError as error:
-            log.warning("%s", error)
-    return models
+    return models_of("cells", (DEFAULT, SELF_CONTAINED, SYNTHETIC), open_cell_model)
 
 
 def choose_model(asked: str | Path | None, *, synthetic: bool = False) -> Choice:
     """`asked` is a model's folder or its name in the list. With None, a starter model suits the image."""
     if asked is not None:
-        places = (Path(asked), STARTERS / asked, data_folder() / "models" / asked)
-        return Choice(open_cell_model(next((p for p in places if (p / CARD).is_file()), places[0])))
+        return Choice(open_cell_model(find_model(asked)))
     if synthetic:
         return Choice(open_cell_model(STARTERS / SYNTHETIC))
     default = open_cell_model(STARTERS / DEFAULT)

@@ -1,0 +1,113 @@
+"""The networks that find and measure cells, whatever their class, and how they are trained."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import nn
+
+from engine.cells.card import SubFeature
+from engine.cells.finder import Finder, train_finder
+from engine.cells.gauge import Gauge, train_gauge
+from engine.cells.layers import densities
+from engine.cells.measure import mask_radii, measure
+from engine.cells.memory import remembered
+from engine.cells.outliner import ANGLES, MaskedViews, Outliner, train_outliner
+from engine.cells.samples import Sample, balance, digest
+from engine.cells.scene import Scene, spokes
+from engine.cells.settings import CellSettings
+from engine.cells.subfeatures import (
+    SubFeatures,
+    choose_threshold,
+    features_of,
+    train_sub_features,
+    validate_sub_features,
+)
+from engine.jobs import Job
+from engine.learning.splits import Floats
+from ontology.schema import Schema
+
+Network = TypeVar("Network", bound=nn.Module)
+
+_GAUGE_STEPS_A_FINDER_STEP = 0.3
+
+
+def fresh(kind: type[Network], seed: int, *arguments: object) -> Network:
+    torch.manual_seed(seed)
+    return kind(*arguments).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def fit_finder(job: Job, learn: Sequence[Sample], check: Sequence[Sample], settings: CellSettings) -> Finder:
+    placed = [sample for sample in learn if sample.place is not None]
+    # A single cell teaches little, as there is nothing round it to pass over.
+    weights = balance(placed) * [0.35 if sample.single else 1 for sample in placed]
+    finder, steps, seed = fresh(Finder, settings.seed), settings.finder_steps, settings.seed
+    job.begin("Training the finder", steps)
+    remembered(
+        (digest(placed), digest(check), steps, seed),
+        finder,
+        lambda: train_finder(job, finder, placed, weights / weights.sum(), check, steps, seed),
+    )
+    return finder
+
+
+def fit_gauge(job: Job, learn: Sequence[Sample], settings: CellSettings) -> Gauge:
+    gauge, seed = fresh(Gauge, settings.seed), settings.seed
+    steps = round(_GAUGE_STEPS_A_FINDER_STEP * settings.finder_steps) + 1
+    job.begin("Training the gauge of scale", steps)
+    key = (digest(learn), steps, seed)
+    remembered(key, gauge, lambda: train_gauge(job, gauge, _fields(learn), steps, seed))
+    return gauge
+
+
+def fit_outliner(
+    job: Job, learn: Sequence[Sample], check: Sequence[Sample], schema: Schema, settings: CellSettings
+) -> tuple[Outliner, SubFeatures, list[SubFeature]]:
+    features, seed, steps = features_of(schema, settings.derivations), settings.seed, settings.outliner_steps
+    views = cache(lambda: MaskedViews(_masked(learn), _fields(learn), seed, varied=True))
+    outliner, key = fresh(Outliner, seed), (digest(learn), steps, seed)
+    job.begin("Training the outliner", steps)
+    remembered(key, outliner, lambda: train_outliner(job, outliner, views(), steps))
+
+    job.begin("Training the sub-feature networks")
+    squamous = [sample for sample in learn if sample.place is not None and not sample.item.columnar]
+    # Every rare cell counts, and a sample of the common ones.
+    weights = balance(squamous)
+    chances = np.minimum(1, 1500 * weights)
+    kept = np.flatnonzero(np.random.default_rng(seed).random(len(squamous)) < chances)
+    measures = _best_measures(outliner, [squamous[i] for i in kept])
+    ranks = np.array([[each.name for each in schema.outcomes].index(squamous[i].item.label) for i in kept])
+    thresholds = [
+        choose_threshold(how, measures, ranks, (weights / chances)[kept]) for how in settings.derivations
+    ]
+
+    torch.manual_seed(seed)
+    networks = SubFeatures([how.measure for how in settings.derivations], thresholds)
+    key += (settings.derivations, thresholds)  # type: ignore[assignment]
+    remembered(key, networks, lambda: train_sub_features(job, networks, outliner, views(), seed))
+    checked = MaskedViews(_masked(check), _fields(check), seed, varied=False)
+    described = list(zip(features, settings.derivations, thresholds, strict=True))
+    return outliner, networks, validate_sub_features(networks, outliner, checked, described)
+
+
+def _best_measures(outliner: Outliner, samples: Sequence[Sample]) -> Floats:
+    """From a cell's mask where it has one; otherwise from the outliner, which makes it model-labelled."""
+    measures = outliner.outline([s.scene for s in samples], np.array([s.place for s in samples])).measures
+    angles = spokes(ANGLES)
+    for row, sample in zip(measures, samples, strict=True):
+        if sample.mask is not None and sample.place is not None:
+            view = densities([sample.scene.polar(sample.place, angles)]).numpy()
+            row[:] = measure(view, mask_radii(sample, sample.place, angles)[None])[0]
+    return measures
+
+
+def _masked(samples: Sequence[Sample]) -> list[Sample]:
+    return [sample for sample in samples if sample.mask is not None]
+
+
+def _fields(samples: Sequence[Sample]) -> list[Scene]:
+    """Where there are no fields, images of other cells stand in for them."""
+    chosen = [sample for sample in samples if not sample.single] or samples
+    return list({id(sample.scene): sample.scene for sample in chosen}.values())

@@ -1,0 +1,97 @@
+"""Labelled cells, from a manifest or from folders. No torch."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from engine.errors import EvidiaError
+from engine.imaging.reader import find_images
+from engine.imaging.scale import checked_mpp
+from engine.learning.manifest import read_manifest
+from ontology.schema import Schema
+
+_MASK_ENDING = "-mask"
+_COLUMNAR_WORDS = ("columnar", "endocervical")
+
+
+@dataclass(frozen=True)
+class Item:
+    """A nucleus at (x, y) in a field or, without them, an image of one cell."""
+
+    path: Path
+    label: str  # A class of the knowledge base, or a term that one covers.
+    x: float | None = None
+    y: float | None = None
+    patient: str | None = None
+    group: str | None = None  # What must stay together where the patient is unknown.
+    fold: int | None = None
+    mpp: float | None = None  # Overrides the file's.
+    mask: Path | None = None  # Of an image of one cell: 0 background, 1 cytoplasm, 2 nucleus.
+    columnar: bool = False
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    items: tuple[Item, ...]  # Each label is a class of the knowledge base.
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, items: Iterable[Item], schema: Schema, notes: Iterable[str] = ()) -> "Dataset":
+        """Terms become the classes that cover them, whatever their letter case and hyphens."""
+        names = [(term, each.name) for each in schema.outcomes for term in (*each.covers, each.name)]
+        classes = {_plain(term): label for term, label in names}
+        mapped = []
+        for item in items:
+            if _plain(item.label) not in classes:
+                known = ", ".join(dict(names))
+                raise EvidiaError(f"{name}: the label “{item.label}” is not one of {known}.")
+            mapped.append(replace(item, label=classes[_plain(item.label)]))
+        if not mapped:
+            raise EvidiaError(f"{name}: it holds no labelled cells.")
+        return cls(name, tuple(mapped), tuple(notes))
+
+
+def read_dataset(path: Path, schema: Schema) -> Dataset:
+    """A manifest, a folder with a `manifest.csv`, or a folder of single cells for each class."""
+    if not path.exists():
+        raise EvidiaError(f"{path}: there is no such file or folder.")
+    manifest = path / "manifest.csv" if path.is_dir() else path
+    if not manifest.is_file():
+        return _from_folders(path, schema)
+    items = []
+    for row in read_manifest(manifest):
+        try:
+            mpp = None if row.mpp is None else checked_mpp(row.mpp)
+            if (row.x is None) != (row.y is None) or not math.isfinite((row.x or 0) + (row.y or 0)):
+                raise EvidiaError("A nucleus needs a number for both x and y.")
+            if row.mask and row.x is not None:
+                raise EvidiaError("A mask belongs to an image of one cell, which has no x and y.")
+        except EvidiaError as error:
+            raise EvidiaError(f"{manifest}, {row.path.name}: {error}") from None
+        columnar = any(word in (row.diagnosis or "").casefold() for word in _COLUMNAR_WORDS)
+        items.append(
+            Item(row.path, row.label, row.x, row.y, row.patient, row.group, row.fold, mpp, row.mask, columnar)
+        )
+    return Dataset.of(f"{manifest.resolve().parent.name}/{manifest.name}", items, schema)
+
+
+def _from_folders(folder: Path, schema: Schema) -> Dataset:
+    files = [file for file in find_images([folder]) if file != folder]
+    masks = {file.with_suffix(""): file for file in files if file.stem.endswith(_MASK_ENDING)}
+    cells = [file for file in files if not file.stem.endswith(_MASK_ENDING)]
+    items = [
+        Item(file, parts[0], mask=masks.get(file.with_name(file.stem + _MASK_ENDING)))
+        for file in cells
+        if len(parts := file.relative_to(folder).parts) > 1
+    ]
+    if not items:
+        raise EvidiaError(f"{folder}: it holds neither a manifest.csv nor a folder of images for each class.")
+    loose = len(cells) - len(items)
+    notes = [f"{loose} images outside the class folders have no label and were left out."] if loose else []
+    return Dataset.of(folder.resolve().name, items, schema, notes)
+
+
+def _plain(term: str) -> str:
+    return "".join(filter(str.isalnum, term)).casefold()

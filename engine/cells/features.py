@@ -1,0 +1,56 @@
+"""What a frozen backbone sees in a cell."""
+
+import hashlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.cells.layers import quickly
+from engine.cells.memory import Shelf
+from engine.cells.targets import Spots
+from engine.imaging.source import Pixels
+from engine.jobs import Job
+from engine.learning.backbone import load_backbone
+
+# Pixels and µm across: the nucleus in detail, and the cell among its neighbours.
+_WINDOWS = ((98, 25.0), (84, 48.0))
+_POOLS = (0.1, 0.22, 1.0)  # Widths, as a share of the window, of the Gaussians that pool its patches.
+_BATCH = 16
+
+
+class BackboneFeatures:
+    """With a `shelf`, a window that comes again, in another fold or another training, is not read again."""
+
+    def __init__(self, name: str, layer: int, shelf: Shelf | None = None) -> None:
+        self._backbone, self._layers = load_backbone(name, layer), (2 * layer // 3, layer)
+        self._shelf = shelf
+
+    def __call__(self, job: Job, spots: Spots) -> NDArray[np.float16]:
+        """Each cell is a step of `job`."""
+        rows = []
+        for start in range(0, len(spots), _BATCH):
+            some = spots[start : start + _BATCH]
+            windows = ([scene.window(at, side, um / side) for scene, at in some] for side, um in _WINDOWS)
+            rows.append(np.hstack([self._read(each) for each in windows]))
+            job.step(len(some))
+        return np.concatenate(rows)
+
+    def _read(self, windows: list[Pixels]) -> NDArray[np.float16]:
+        keys = [hashlib.sha256(window.data).digest() for window in windows]
+        known = self._shelf.fetch(keys) if self._shelf else {}
+        if new := {key: window for key, window in zip(keys, windows, strict=True) if key not in known}:
+            with quickly():
+                maps = self._backbone.batch_maps(np.stack([*new.values()]), self._layers)
+            rows = np.hstack([_pooled(each) for each in maps]).astype(np.float16)
+            known |= {key: row.tobytes() for key, row in zip(new, rows, strict=True)}
+            if self._shelf:
+                self._shelf.keep({key: known[key] for key in new})
+        return np.stack([np.frombuffer(known[key], np.float16) for key in keys])
+
+
+def _pooled(maps: NDArray[np.float32]) -> NDArray[np.float32]:
+    side = maps.shape[1]
+    axis = (np.arange(side) + 0.5) / side - 0.5
+    weights = np.exp(-(axis[:, None] ** 2 + axis**2).ravel() / (2 * np.square(_POOLS)[:, None]))
+    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    return (weights @ maps.reshape(len(maps), side * side, -1)).reshape(len(maps), -1)

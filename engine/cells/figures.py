@@ -1,0 +1,80 @@
+"""What is measured of a cell model on one data set. No torch."""
+
+from pydantic import BaseModel, ConfigDict
+
+from engine.learning.card import Figures
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Count(_Part):
+    count: int
+    of: int
+
+    @property
+    def share(self) -> float | None:
+        return self.count / self.of if self.of else None
+
+    def __str__(self) -> str:
+        return f"{self.share:.1%} ({self.count:,} of {self.of:,})" if self.of else "none to count"
+
+
+class Opinion(_Part):
+    """Every cell's best guess counts. AUC, sensitivity and specificity are of abnormal against normal."""
+
+    figures: Figures
+    sensitivity: float | None
+    specificity: float | None
+    sensitivity_at_90: float | None  # On the ROC curve, at 90% specificity.
+
+
+class FinderFigures(_Part):
+    """On whole fields. Not every cell in them need be labelled."""
+
+    hit: Count  # Labelled nuclei that have a candidate of their own within 5 µm.
+    severest_hit: Count
+    candidates_a_nucleus: float
+    # From the finder onward: missed, set aside, or called normal without review.
+    abnormal_lost: Count
+    severest_lost: Count
+    # In fields whose labelled cells are all normal, the means of:
+    judged_a_normal_field: float | None
+    alarms_a_normal_field: float | None  # Abnormal verdicts,
+    sure_alarms_a_normal_field: float | None  # those of them that are not for review,
+    set_aside_a_normal_field: float | None
+    # Fields whose scale is called implausible when the stated pixel size is:
+    doubted_if_right: Count
+    doubted_if_half: Count
+    doubted_if_twice: Count
+
+
+class SetFigures(_Part):
+    name: str
+    classifier: Opinion  # C alone; its score is the probability of any abnormal class.
+    rules: Opinion  # Alone, so on every cell; their score is the severity concluded.
+    fused: Opinion  # Its score is the verdict's severity, with C's score to break ties.
+    severest_passed: Count  # Cells of the severest class that end in the mildest without review.
+    normal_reviewed: Count
+    nucleus_dice: float | None  # Means over the cells that have a mask.
+    cell_dice: float | None
+    finder: FinderFigures | None
+
+
+class Trial(_Part):
+    """One classifier, trained on `size` cells, on one data set: before and after fusion."""
+
+    classifier: str
+    size: int
+    data: str
+    n: int
+    accuracy: float
+    macro_f1: float
+    balanced_accuracy: float
+    auc: float | None
+    fused_accuracy: float
+    fused_macro_f1: float
+    fused_balanced_accuracy: float
+    fused_auc: float | None
+    rules_accuracy: float

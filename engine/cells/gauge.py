@@ -1,0 +1,72 @@
+"""The gauge: whether what is in a field fits its pixel size.
+
+Through the wrong objective an enlarged nucleus measures as a normal one, and nothing else would notice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from engine.cells.layers import block, densities, descend, quickly, restained
+from engine.cells.scene import Scene, random_turn
+from engine.jobs import Job
+
+_SIDE, _MPP = 64, 1.4
+_RANGE = 1.6  # Octaves of zoom, each way, that it learns from.
+_TOLERANCE = 0.5  # Octaves: lengths off by 41%, and areas by a factor of two.
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Reading:
+    octaves: float  # 1 where things look twice as large as they should.
+    error: float
+
+    @property
+    def fits(self) -> bool:
+        """A field that shows too little to tell is given the benefit of the doubt."""
+        return abs(self.octaves) < max(_TOLERANCE, 2 * self.error)
+
+
+class Gauge(nn.Sequential):
+    """For a patch: its zoom in octaves, and the logarithm of that estimate's precision."""
+
+    def __init__(self) -> None:
+        blocks = (block(3, 16, 2), block(16, 32, 2), block(32, 48, 2), block(48, 64, 2), block(64, 64))
+        super().__init__(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 2))
+
+    @torch.inference_mode()
+    def read(self, scenes: Sequence[Scene]) -> Reading:
+        views = []
+        for scene in scenes:
+            xs, ys = ((np.arange(n := round(side / 45) or 1) + 0.5) * side / n for side in scene.size)
+            views += [scene.window(np.array([x, y]), _SIDE, _MPP) for x in xs for y in ys]
+        octaves, log_precision = self(densities(views)).T
+        precision = log_precision.exp()
+        # Patches that have nothing in them say 0, vaguely; they must not outvote the few that know.
+        weights = precision**2 / (precision**2).sum()
+        return Reading(float(weights @ octaves), float((weights @ precision) ** -0.5 / 2))
+
+
+def train_gauge(job: Job, gauge: Gauge, fields: Sequence[Scene], steps: int, seed: int) -> None:
+    rng = np.random.default_rng(seed)
+
+    def view(octaves: float) -> np.ndarray:
+        scene = fields[rng.integers(len(fields))]
+        # The level that is read varies by itself, or its blur would give the zoom away.
+        blur = 2 ** rng.uniform(-0.5, 0.5)
+        centre = rng.uniform(0.1, 0.9, 2) * scene.size
+        return scene.window(centre, _SIDE, _MPP / 2**octaves * blur, random_turn(rng) / blur)
+
+    def loss() -> Tensor:
+        wanted = rng.uniform(-_RANGE, _RANGE, _BATCH)
+        batch = restained(densities([view(each) for each in wanted]), 0.7)
+        with quickly():
+            octaves, log_precision = gauge(batch).float().T
+        off = (octaves - torch.from_numpy(wanted).float()) ** 2
+        return (off + (off.detach() * log_precision.exp() - log_precision) / 8).mean()
+
+    descend(job, gauge, loss, steps, 5e-3)

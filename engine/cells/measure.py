@@ -1,0 +1,75 @@
+"""Outlines as a radius along each spoke of a polar view, and what is measured from them."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
+
+from engine.cells.perceived import MEASURES
+from engine.cells.samples import CYTOPLASM, NUCLEUS, Sample
+from engine.cells.scene import RADII, rays
+from engine.learning.splits import Floats
+
+_RING = float(np.log(RADII[1] / RADII[0]))
+_RAY = np.arange(0.075, 50, 0.15)  # µm along which a mask is read.
+
+
+def depth_of(radii: Floats) -> Floats:
+    """How many rings of a polar view lie within `radii`; the last of them counts in part."""
+    return np.clip(np.log(np.maximum(radii, 0.1) / RADII[0]) / _RING + 0.5, 0, len(RADII))
+
+
+def radii_of(depths: Floats) -> Floats:
+    return RADII[0] * np.exp((depths - 0.5) * _RING)
+
+
+def inside(depths: Floats) -> Floats:
+    """(..., rings, angles) from (..., angles): the share of each sample that is within the outline."""
+    return np.clip(depths[..., None, :] - np.arange(len(RADII))[:, None], 0, 1)
+
+
+def mask_radii(sample: Sample, centre: Floats, angles: Floats) -> Floats:
+    """(2, angles): the nucleus and the cell of a mask, as seen from `centre`."""
+    spots = rays(centre, angles, _RAY[:, None]) / sample.scene.mpp - 0.5
+    values = map_coordinates(sample.mask, [spots[..., 1], spots[..., 0]], order=0, mode="grid-constant")
+    return np.stack([(values >= part).sum(axis=0) for part in (NUCLEUS, CYTOPLASM)]) * (_RAY[1] - _RAY[0])
+
+
+def measure(densities: NDArray, radii: Floats) -> Floats:
+    """(cells, `MEASURES`) from polar views (cells, 3, rings, angles) and outlines (cells, 2, angles)."""
+    radii = np.maximum(radii, RADII[0])
+    turn = 2 * np.pi / radii.shape[-1]
+    following = np.roll(radii, 1, axis=-1)
+    nucleus, cell = ((radii * following).sum(axis=-1) * np.sin(turn) / 2).T
+    cell = np.maximum(cell, nucleus)
+    perimeter = np.sqrt(radii**2 + following**2 - 2 * radii * following * np.cos(turn))[:, 0].sum(axis=-1)
+    # A ring's samples stand for an area that grows with the square of its radius.
+    areas = inside(depth_of(radii[:, 0])) * RADII[:, None] ** 2
+    stain = (densities.mean(axis=1) * areas).sum(axis=(1, 2)) / areas.sum(axis=(1, 2))
+    values = {
+        "nucleus_area": nucleus,
+        "cell_area": cell,
+        "nc_ratio": nucleus / cell,
+        "nucleus_density": np.maximum(stain / np.log(10), 0.01),
+        "nucleus_roundness": 4 * np.pi * nucleus / perimeter**2,
+    }
+    return np.stack([values[name] for name in MEASURES], axis=1)
+
+
+def texture(densities: NDArray, radii: Floats) -> Floats:
+    """Colour, unevenness and grain in zones from the nucleus's core to beyond the cell, and its shape."""
+    edge, cell = radii[:, :1], radii[:, 1:]
+    bounds = np.concatenate([0 * edge, 0.6 * edge, 0.85 * edge, edge, 1.3 * edge, cell, 2 * cell], axis=1)
+    bounds = np.maximum.accumulate(bounds, axis=1)
+    zones = (np.diff(inside(depth_of(bounds)), axis=1) + 1e-6).reshape(len(radii), bounds.shape[1] - 1, -1)
+    grey = densities.mean(axis=1, keepdims=True)
+    grain = [np.abs(grey - np.roll(grey, step, axis)) for step, axis in ((1, 2), (3, 2), (1, 3))]
+    maps = np.concatenate([grey, grey**2, densities - grey, *grain], axis=1).reshape(len(radii), 8, -1)
+    means = (zones / zones.sum(axis=2, keepdims=True)) @ maps.transpose(0, 2, 1)
+    means[..., 1] = np.sqrt(np.maximum(means[..., 1] - means[..., 0] ** 2, 0))
+    means[..., [1, 5, 6, 7]] = np.log(means[..., [1, 5, 6, 7]] + 0.005)
+    lobes = np.abs(np.fft.rfft(np.log(radii), axis=2)[..., 1:6]) / radii.shape[2]
+    return np.hstack([means.reshape(len(radii), -1), np.log(lobes + 0.01).reshape(len(radii), -1)])
+
+
+def dice(one: NDArray, other: NDArray) -> float:
+    return float(2 * np.count_nonzero(one & other) / max(np.count_nonzero(one) + np.count_nonzero(other), 1))

@@ -1,0 +1,145 @@
+"""All the networks of one model, and their weights as they are stored."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from engine.cells.card import CellCard
+from engine.cells.features import BackboneFeatures
+from engine.cells.finder import Finder
+from engine.cells.gauge import Gauge
+from engine.cells.head import Head
+from engine.cells.library import CellModel
+from engine.cells.memory import Shelf
+from engine.cells.outliner import Outliner, Outlines
+from engine.cells.settings import CellSettings, checked_settings
+from engine.cells.subfeatures import SubFeatures
+from engine.cells.targets import NETWORKS, Spots, Target, Vae
+from engine.errors import EvidiaError
+from engine.jobs import Job
+from engine.learning.backbone_files import backbone_digest
+from engine.learning.calibration import Calibration
+from engine.learning.familiarity import Familiarity
+from engine.learning.splits import Floats
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """The networks that know no classes. A laboratory's own model takes them from the starter."""
+
+    finder: Finder
+    gauge: Gauge
+    outliner: Outliner
+    sub_features: SubFeatures
+
+
+@dataclass(frozen=True)
+class CellMap:
+    vae: Vae
+    axes: Floats  # (latent + 1, 2): from a code, and a 1, to the map.
+
+    def places(self, codes: Floats) -> Floats:
+        return codes @ self.axes[:-1] + self.axes[-1]
+
+
+@dataclass(frozen=True)
+class Networks:
+    anatomy: Anatomy
+    target: Target | Head
+    backbone: BackboneFeatures | None
+    calibration: Calibration
+    familiarity: Familiarity
+    map: CellMap | None  # None in a fold of a cross-validation.
+
+    def probabilities(self, job: Job, spots: Spots, outlines: Outlines) -> Floats:
+        """Of each class, and last of a columnar cell."""
+        if isinstance(self.target, Target):
+            return self.calibration(self.target.logits(spots))
+        return self.calibration(self.target.scores(outlines, self.backbone and self.backbone(job, spots)))
+
+    def weights(self) -> dict[str, NDArray]:
+        assert self.map is not None
+        parts: dict[str, Any] = vars(self.anatomy) | {"vae": self.map.vae, "map": {"axes": self.map.axes}}
+        parts |= {"calibration": asdict(self.calibration), "familiarity": asdict(self.familiarity)}
+        if self.target is not self.map.vae:
+            parts["target"] = asdict(self.target) if isinstance(self.target, Head) else self.target
+        return {
+            f"{part}.{name}": np.array(values, order="C")
+            for part, held in parts.items()
+            for name, values in (_halved(held) if isinstance(held, nn.Module) else held).items()
+        }
+
+
+def load_anatomy(model: CellModel) -> Anatomy:
+    try:
+        return _anatomy(model.card, model.weights())
+    except (KeyError, RuntimeError):
+        raise EvidiaError(f"{model.path}: the weights do not fit the card.") from None
+
+
+def backbone_for(settings: CellSettings, *, shelved: bool) -> BackboneFeatures:
+    name, layer = settings.backbone, settings.backbone_layer
+    shelf = Shelf((backbone_digest(name), layer, settings.preprocessing)) if shelved else None
+    return BackboneFeatures(name, layer, shelf)
+
+
+def load_networks(model: CellModel) -> Networks:
+    card, settings, weights = model.card, settings_of(model), model.weights()
+    backbone = None
+    if settings.classifier == "backbone":
+        if card.backbone_digest != backbone_digest(settings.backbone):
+            raise EvidiaError(
+                f"{model.path}: the backbone {settings.backbone} on this machine is not the one that "
+                "this model was trained with."
+            )
+        backbone = backbone_for(settings, shelved=False)
+    shape = (len(card.classes) + 1, settings.window, settings.width)
+    try:
+        target = vae = _loaded(Vae(*shape), weights, "vae")
+        if settings.classifier not in NETWORKS:
+            target = Head(**_part(weights, "target"))
+        elif settings.classifier != "vae":
+            target = _loaded(NETWORKS[settings.classifier](*shape), weights, "target")
+        return Networks(
+            _anatomy(card, weights),
+            target,
+            backbone,
+            Calibration(**_part(weights, "calibration")),
+            Familiarity(**_part(weights, "familiarity")),
+            CellMap(vae, weights["map.axes"]),
+        )
+    except (KeyError, RuntimeError, TypeError):
+        raise EvidiaError(f"{model.path}: the weights do not fit the card.") from None
+
+
+def settings_of(model: CellModel) -> CellSettings:
+    try:
+        return checked_settings(model.card.settings)
+    except EvidiaError as error:
+        raise EvidiaError(f"{model.path}: the card is damaged or needs a newer Evidia. {error}") from None
+
+
+def _anatomy(card: CellCard, weights: dict[str, NDArray]) -> Anatomy:
+    sub_features = SubFeatures(
+        [f.measure for f in card.sub_features], [f.threshold for f in card.sub_features]
+    )
+    empty = {"finder": Finder(), "gauge": Gauge(), "outliner": Outliner(), "sub_features": sub_features}
+    return Anatomy(**{name: _loaded(network, weights, name) for name, network in empty.items()})
+
+
+def _halved(network: nn.Module) -> dict[str, NDArray]:
+    """Filters need only half precision; a variance may exceed its range."""
+    return {name: (t.half() if t.dim() > 1 else t).numpy() for name, t in network.state_dict().items()}
+
+
+def _part(weights: dict[str, NDArray], part: str) -> dict[str, Any]:
+    return {name.partition(".")[2]: array for name, array in weights.items() if name.startswith(f"{part}.")}
+
+
+def _loaded(network: nn.Module, weights: dict[str, NDArray], part: str) -> Any:
+    network.load_state_dict({name: torch.tensor(array) for name, array in _part(weights, part).items()})
+    return network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,0 +1,168 @@
+"""The outliner: along each spoke from a nucleus, where the nucleus ends and where its cell does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, smooth_l1_loss
+
+from engine.cells.layers import RingBlock, densities, descend, quickly, restained
+from engine.cells.measure import depth_of, inside, mask_radii, measure, radii_of, texture
+from engine.cells.samples import Sample
+from engine.cells.scene import RADII, Scene, rays, spokes
+from engine.jobs import Job
+from engine.learning.splits import Floats, Ints
+
+ANGLES = 32
+TRUNK = 64
+
+_BATCH = 32
+_VIEWS = 12  # Of each masked cell, from different centres and at different zooms.
+_IN_FIELD = 0.6  # The share of training views that are laid into a field.
+
+
+@dataclass(frozen=True)
+class Outlines:
+    centres: Floats  # (cells, 2)
+    radii: Floats  # (cells, nucleus and cell, angles)
+    measures: Floats  # (cells, `MEASURES`)
+    summary: Floats  # (cells, features): the trunk's output, and how blurred each outline is.
+    texture: Floats  # (cells, features)
+
+    def some(self, cells: Ints) -> "Outlines":
+        return Outlines(**{name: values[cells] for name, values in vars(self).items()})
+
+    def rings(self, cell: int) -> Floats:
+        """(nucleus and cell, angles, 2) in the scene."""
+        return rays(self.centres[cell], spokes(ANGLES), self.radii[cell])
+
+
+class Outliner(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = RingBlock(7, 16)
+        self.fine = nn.Sequential(RingBlock(16, 32, 2), RingBlock(32, 32))
+        self.coarse = nn.Sequential(RingBlock(32, TRUNK, 2), RingBlock(TRUNK, TRUNK))
+        self.whole = nn.Linear(TRUNK * len(RADII) // 4, TRUNK)
+        self.deep = nn.Sequential(RingBlock(TRUNK, 48), RingBlock(48, 32))
+        self.up = nn.Sequential(RingBlock(32, 32), nn.Conv2d(32, 16, 1))
+        self.out = nn.Sequential(RingBlock(16, 16), nn.Conv2d(16, 2, 1))
+
+    def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits of being inside (views, 2, rings, angles), and the trunk's summary of the whole view."""
+        # Against the nucleus's own stain, a pale slide looks like a dark one.
+        core = views[:, :, :6].mean(dim=(2, 3), keepdim=True)
+        relative = (views - core) / (core.mean(dim=1, keepdim=True).abs() + 0.2)
+        ring = torch.linspace(-1, 1, len(RADII))[:, None].expand(len(views), 1, -1, views.shape[3])
+        stem = self.stem(torch.cat([views, 2 * relative, ring], dim=1))
+        fine = self.fine(stem)
+        coarse = self.coarse(fine)
+        whole = self.whole(coarse.mean(dim=3).flatten(1))
+        fine = fine + interpolate(self.deep(coarse + whole[..., None, None]), scale_factor=2)
+        return self.out(stem + interpolate(self.up(fine), scale_factor=2)).float(), whole.float()
+
+    @torch.inference_mode()
+    def read(self, views: Tensor) -> tuple[Floats, Floats, Floats]:
+        """Radii, measures and summaries of polar views; the mean of each view and its mirror image."""
+        # Shifted too, so that the strides fall on other spokes.
+        (logits, whole), (mirrored, other) = self(views), self(views.flip(3).roll(1, 3))
+        within = (logits.sigmoid() + mirrored.roll(-1, 3).flip(3).sigmoid()) / 2
+        depths = within.sum(dim=2).double().numpy()
+        depths = (np.roll(depths, 1, axis=2) + 2 * depths + np.roll(depths, -1, axis=2)) / 4
+        radii = np.maximum.accumulate(radii_of(depths), axis=1)
+        blur = (within * (1 - within)).sum(dim=2).mean(dim=2)
+        return (
+            radii,
+            measure(views.numpy(), radii),
+            torch.cat([(whole + other) / 2, blur], 1).double().numpy(),
+        )
+
+    def outline(self, scenes: Sequence[Scene], places: Floats, job: Job | None = None) -> Outlines:
+        """A click is seldom on the centre, so each cell is outlined again from its first outline's middle."""
+        angles, parts = spokes(ANGLES), []
+        for start in range(0, len(places), _BATCH):
+            some, near = scenes[start : start + _BATCH], places[start : start + _BATCH]
+            with torch.inference_mode():
+                first = self(densities([s.polar(c, angles) for s, c in zip(some, near, strict=True)]))[0]
+            radii = radii_of(first[:, 0].sigmoid().sum(dim=1).double().numpy())
+            edges = rays(np.zeros(2), angles, radii)
+            centres = near + (edges * radii[..., None] ** 2).sum(1) / (radii**2).sum(1, keepdims=True) * 2 / 3
+            views = densities([s.polar(c, angles) for s, c in zip(some, centres, strict=True)])
+            radii, measures, summary = self.read(views)
+            parts.append((centres, radii, measures, summary, texture(views.numpy(), radii)))
+            if job:
+                job.step(len(near))
+        return Outlines(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class MaskedViews:
+    """Polar views of masked cells with their true outlines, as cropped or laid into a field.
+
+    A crop is tight round its cell, so its border would give the cell's size away. Here a crop is mirrored
+    at its border, and a cell in a field is cut out along its mask.
+    """
+
+    def __init__(self, masked: Sequence[Sample], fields: Sequence[Scene], seed: int, *, varied: bool) -> None:
+        self._rng = rng = np.random.default_rng(seed)
+        views, radii = [], []
+        for sample in masked:
+            assert sample.place is not None
+            reach = mask_radii(sample, sample.place, spokes(8))[0].mean()
+            for _ in range(_VIEWS if varied else 1):
+                centre = sample.place + varied * rng.normal(0, 0.16 * reach, 2)
+                angles = spokes(ANGLES, rng.uniform(0, 2 * np.pi))
+                zoom = np.exp(varied * rng.normal(-0.08, 0.16))
+                true = mask_radii(sample, centre, angles)
+                # The cytoplasm is stretched by itself, or a nucleus's size would be taken for its cell's.
+                pivot, small = true[0].mean(), true[1].mean() < 3 * true[0].mean()
+                stretch = np.exp(varied * rng.normal(0.15 if small else -0.45, 0.35))
+                views.append(sample.scene.polar(centre, angles, _stretched(RADII / zoom, pivot, 1 / stretch)))
+                radii.append(_stretched(true, pivot, stretch) * zoom)
+        self._views, self.radii = np.stack(views), np.stack(radii)
+        around = [fields[index] for index in rng.integers(len(fields), size=min(2 * len(views), 4000))]
+        self._fields = np.stack([each.polar(rng.uniform(0, each.size), spokes(ANGLES)) for each in around])
+
+    def reseed(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+
+    def __len__(self) -> int:
+        return len(self._views)
+
+    def take(self, picked: np.ndarray, in_field: float) -> Tensor:
+        rng, count = self._rng, len(picked)
+        cells, radii = densities(self._views[picked]), self.radii[picked]
+        nucleus, cell = torch.from_numpy(inside(depth_of(radii))).float().split(1, dim=1)
+        near = torch.from_numpy(inside(depth_of(radii[:, :1] + 1.5))).float()
+        field = densities(self._fields[rng.integers(len(self._fields), size=count)])
+        # Another nucleus right over this one would move the outline that is asked for.
+        field = field * (1 - near) + field.flatten(2).quantile(0.3, dim=2)[..., None, None] * near
+        over, body, core = (
+            torch.from_numpy(rng.uniform(*span, (count, 1, 1, 1))).float()
+            for span in ((-0.2, 1.0), (0.6, 2.2), (-0.1, 0.6))
+        )
+        laid = cells * cell * body * (1 + core * nucleus) + field * (1 - cell * (1 - over.clamp(min=0)))
+        laid = 3 * torch.tanh(laid / 3)  # A camera sees nothing darker than black.
+        return torch.where(torch.from_numpy(rng.random((count, 1, 1, 1)) < in_field), laid, cells)
+
+    def batch(self, count: int) -> tuple[Tensor, Floats]:
+        picked = self._rng.integers(len(self), size=count)
+        views, radii = restained(self.take(picked, _IN_FIELD), 1.0), self.radii[picked]
+        return (views.flip(3), radii[..., ::-1]) if self._rng.random() < 0.5 else (views, radii)
+
+
+def _stretched(radii: Floats, pivot: float, factor: float) -> Floats:
+    return radii + np.maximum(radii - 1.15 * pivot, 0) * (factor - 1)
+
+
+def train_outliner(job: Job, outliner: Outliner, views: MaskedViews, steps: int) -> None:
+    def loss() -> Tensor:
+        batch, radii = views.batch(_BATCH)
+        depths = depth_of(radii)
+        with quickly():
+            logits, _ = outliner(batch)
+        off = smooth_l1_loss(logits.sigmoid().sum(dim=2), torch.from_numpy(depths).float(), beta=0.3)
+        return binary_cross_entropy_with_logits(logits, torch.from_numpy(inside(depths)).float()) + off / 12
+
+    descend(job, outliner, loss, steps, 6e-3)

@@ -1,0 +1,127 @@
+"""The sub-feature networks. They share the outliner's trunk, and learn labels derived from masks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from engine.cells.card import SubFeature
+from engine.cells.layers import descend
+from engine.cells.measure import measure
+from engine.cells.outliner import TRUNK, MaskedViews, Outliner
+from engine.cells.perceived import MEASURES
+from engine.cells.settings import Derivation
+from engine.errors import EvidiaError
+from engine.jobs import Job
+from engine.learning.splits import Floats, Ints
+from ontology.schema import Feature, Schema
+
+_BATCHES, _BATCH, _STEPS = 60, 32, 300
+
+
+class SubFeatures(nn.ModuleList):
+    """One network a sub-feature. Each gives the probability that its measure is above the threshold."""
+
+    def __init__(self, measures: Sequence[str], thresholds: Sequence[float]) -> None:
+        super().__init__(
+            nn.Sequential(nn.Linear(TRUNK + 2 + len(MEASURES), 16), nn.Tanh(), nn.Linear(16, 2))
+            for _ in measures
+        )
+        self._columns = [list(MEASURES).index(name) for name in measures]
+        self._thresholds = np.array(thresholds)
+
+    def margins(self, measures: Floats) -> Floats:
+        return np.log(measures[:, self._columns] / self._thresholds)
+
+    def forward(self, measures: Floats, summary: Floats) -> Tensor:
+        """A network sets how far to trust the outline's number, so the two seldom disagree on screen."""
+        seen = torch.from_numpy(np.hstack([np.log(measures), summary]) / 4).float()
+        trust, shift = torch.stack([network(seen) for network in self], dim=2).unbind(1)
+        return (2 + trust).exp() * (torch.from_numpy(self.margins(measures)).float() + 0.1 * shift.tanh())
+
+    @torch.inference_mode()
+    def probabilities(self, measures: Floats, summary: Floats) -> Floats:
+        return self(measures, summary).sigmoid().double().numpy()
+
+
+def features_of(schema: Schema, derivations: Sequence[Derivation]) -> list[Feature]:
+    """The knowledge base's feature for each derivation."""
+    known = {frozenset(value.name for value in feature.values): feature for feature in schema.features}
+    wanted = [frozenset((each.above, each.below)) for each in derivations]
+    if odd := set(known).symmetric_difference(wanted):
+        findings = " and ".join(sorted(min(odd, key=sorted)))
+        raise EvidiaError(f"The knowledge base and the networks differ on the findings {findings}.")
+    return [known[each] for each in wanted]
+
+
+def choose_threshold(derivation: Derivation, measures: Floats, ranks: Ints, weights: Floats) -> float:
+    """Where sensitivity and specificity add up to most (Youden), or else the median."""
+    values = measures[:, list(MEASURES).index(derivation.measure)]
+    order = np.argsort(values)
+    apart = (ranks > 0 if derivation.sets_apart == "abnormal" else ranks == ranks.max())[order]
+    if derivation.sets_apart == "half" or apart.all() or not apart.any():
+        at = np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)
+    else:
+        ups, downs = np.cumsum(weights[order] * apart), np.cumsum(weights[order] * ~apart)
+        gaps = np.abs(ups / ups[-1] - downs / downs[-1])
+        near_best = np.flatnonzero(gaps >= gaps.max() - 0.01)  # The top is flat, and its highest point noise.
+        at = (near_best[0] + near_best[-1]) // 2
+    return float(f"{np.sqrt(values[order][at : at + 2].prod()):.3g}")
+
+
+def train_sub_features(
+    job: Job, networks: SubFeatures, outliner: Outliner, views: MaskedViews, seed: int
+) -> None:
+    views.reseed(seed + 1)  # The same batches, whether or not the outliner has just drawn its own.
+    parts = []
+    for _ in range(_BATCHES):
+        job.check()
+        batch, radii = views.batch(_BATCH)
+        parts.append((*outliner.read(batch)[1:], measure(batch.numpy(), radii)))
+    measures, summary, true = map(np.concatenate, zip(*parts, strict=True))
+    wanted = torch.from_numpy(networks.margins(true) > 0).float()
+
+    def loss() -> Tensor:
+        picked = torch.randint(len(wanted), (256,)).numpy()
+        return binary_cross_entropy_with_logits(networks(measures[picked], summary[picked]), wanted[picked])
+
+    descend(job.silent(), networks, loss, _STEPS, 3e-3)
+
+
+def validate_sub_features(
+    networks: SubFeatures,
+    outliner: Outliner,
+    views: MaskedViews,
+    described: Sequence[tuple[Feature, Derivation, float]],
+) -> list[SubFeature]:
+    """Mᵢ and Yᵢ against masks: each validation cell once as it was cropped, and once laid into a field."""
+    said, true = [], []
+    for in_field in (0.0, 1.0):
+        for picked in np.array_split(np.arange(len(views)), len(views) // _BATCH + 1):
+            batch = views.take(picked, in_field)
+            said.append(networks.probabilities(*outliner.read(batch)[1:]) > 0.5)
+            true.append(networks.margins(measure(batch.numpy(), views.radii[picked])) > 0)
+    results = []
+    for (feature, how, threshold), says, truth in zip(
+        described, np.concatenate(said).T, np.concatenate(true).T, strict=True
+    ):
+        positive = truth == (feature.positive.name == how.above)
+        results.append(
+            SubFeature(
+                name=feature.name,
+                threshold=threshold,
+                positive=feature.positive.name,
+                sensitivity=share((says == truth)[positive]),
+                specificity=share((says == truth)[~positive]),
+                validated_on=len(views),
+                **how.model_dump(exclude={"sets_apart"}),
+            )
+        )
+    return results
+
+
+def share(right: np.ndarray) -> float:
+    """Laplace's estimate: a few cells, all right, are no ground for certainty, and none give one half."""
+    return round((int(right.sum()) + 1) / (len(right) + 2), 4)

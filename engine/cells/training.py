@@ -1,0 +1,217 @@
+"""Training every network of a cell model on some of the samples."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+
+import engine
+from engine.cells.anatomy import fit_finder, fit_gauge, fit_outliner, fresh
+from engine.cells.card import CellCard, MapCell, SubFeature
+from engine.cells.features import BackboneFeatures
+from engine.cells.head import MOST_CELLS, Head, fit_head
+from engine.cells.library import CellModel, choose_model
+from engine.cells.networks import Anatomy, CellMap, Networks, backbone_for, load_anatomy
+from engine.cells.outliner import Outlines
+from engine.cells.reading import Reader, look, outlined
+from engine.cells.samples import Samples, balance
+from engine.cells.settings import CLASSIFIER_NAMES, CellSettings, Classifier
+from engine.cells.subfeatures import share
+from engine.cells.targets import NETWORKS, Spots, Target, Vae, by_class, train_target
+from engine.errors import EvidiaError
+from engine.jobs import Job
+from engine.learning.backbone_files import backbone_digest
+from engine.learning.calibration import calibrate
+from engine.learning.card import HASH_LENGTH, About, Epoch
+from engine.learning.familiarity import learn_familiarity
+from engine.learning.loop import Validation
+from engine.learning.splits import Floats, Ints
+from engine.learning.verdict import SURE_FROM
+from ontology.schema import Schema
+
+_ON_MAP = 200  # Training cells of each class.
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A training set, outlined. Any number of classifiers can be fitted to it."""
+
+    items: Ints  # Among all samples. What follows is in their order.
+    checking: np.ndarray  # True for a validation cell.
+    anatomy: Anatomy
+    sub_features: list[SubFeature]
+    outlines: Outlines
+    spots: Spots
+
+
+class Trainer:
+    def __init__(self, job: Job, samples: Samples, schema: Schema, settings: CellSettings) -> None:
+        self._job, self._samples, self._schema, self._settings = job, samples, schema, settings
+        self.classes = [outcome.name for outcome in schema.outcomes]
+        self._labels, self._groups = samples.labels(self.classes), samples.groups()[0]
+        self._outputs = np.where([s.item.columnar for s in samples.all], len(self.classes), self._labels)
+        self._learns_finder = settings.from_scratch and not all(s.single for s in samples.all)
+        self._learns_outliner = settings.from_scratch and any(s.mask is not None for s in samples.all)
+        self._trained = 0
+
+    @cached_property
+    def starter(self) -> CellModel | None:
+        """The model that lends whatever these data are not to teach, or cannot."""
+        if self._learns_finder and self._learns_outliner:
+            return None
+        return choose_model(None, synthetic=self._samples.synthetic).model
+
+    @cached_property
+    def _backbone(self) -> BackboneFeatures:
+        return backbone_for(self._settings, shelved=True)
+
+    def notes(self) -> list[str]:
+        if self.starter is None:
+            return []
+        lent = ["finder"] * (not self._learns_finder) + ["outliner"] * (not self._learns_outliner)
+        note = f"The {' and the '.join(lent)} came from {self.starter.name}"
+        known = set(self.starter.card.training_hashes)
+        if seen := sum(sample.content[:HASH_LENGTH] in known for sample in self._samples.all):
+            note += f", which learned from {seen} of these cells: the figures are a little too good"
+        return [f"{note}."]
+
+    def prepare(self, items: Ints) -> Prepared:
+        job, settings, samples = self._job, self._settings, self._samples
+        learn, check = map(samples.pick, parted := samples.validation(items))
+        parts, described = {}, []
+        if self.starter:
+            parts, described = dict(vars(load_anatomy(self.starter))), self.starter.card.sub_features
+        if self._learns_outliner:
+            if not all(any(s.mask is not None for s in part) for part in (learn, check)):
+                raise EvidiaError("Too few cells have masks to train an outliner from scratch.")
+            parts["outliner"], parts["sub_features"], described = fit_outliner(
+                job, learn, check, self._schema, settings
+            )
+        if self._learns_finder:
+            if any(all(s.single for s in part) for part in (learn, check)):
+                raise EvidiaError("Too few fields have labelled nuclei to train a finder from scratch.")
+            parts |= {
+                "finder": fit_finder(job, learn, check, settings),
+                "gauge": fit_gauge(job, learn, settings),
+            }
+        anatomy, chosen = Anatomy(**parts), samples.pick(items)
+        job.begin("Outlining cells", len(chosen))
+        outlines, spots = outlined(
+            job, anatomy, [(s.scene, s.single) for s in chosen], [sample.place for sample in chosen]
+        )
+        return Prepared(items, np.isin(items, parted[1]), anatomy, described, outlines, spots)
+
+    def fit(
+        self, ready: Prepared, kind: Classifier, size: int | None = None, *, mapped: bool = False
+    ) -> Reader:
+        """C learns from at most `size` cells beside the validation cells; each larger set holds the smaller."""
+        settings, classes = self._settings.changed(classifier=kind), self.classes
+        check = np.flatnonzero(ready.checking)
+        learn = np.sort(
+            np.random.default_rng(settings.seed).permutation(np.flatnonzero(~ready.checking))[:size]
+        )
+        backbone = self._backbone if kind == "backbone" else None
+        target: Target | Head
+        if kind in NETWORKS:
+            target, curve = self._network(ready, learn, settings)
+            judged, scores = check, target.logits([ready.spots[at] for at in check])
+        else:
+            judged = np.arange(len(ready.items)) if size is None else learn
+            target, judged, scores = self._head(ready, judged, backbone)
+            curve = []
+        items = ready.items[judged]
+        calibration = calibrate(scores, self._outputs[items], balance(self._samples.pick(items)))
+        familiarity = learn_familiarity(look(ready.outlines))
+        networks = Networks(ready.anatomy, target, backbone, calibration, familiarity, None)
+        if size is not None and kind not in NETWORKS:
+            judged, spots = check, [ready.spots[at] for at in check]
+            probabilities = networks.probabilities(self._job.silent(), spots, ready.outlines.some(check))
+        else:
+            probabilities = calibration(scores)
+        guesses = by_class(np.log(probabilities + 1e-12)).argmax(axis=1)
+        right = (guesses == self._labels[ready.items[judged]])[ready.checking[judged]]
+
+        cells: list[MapCell] = []
+        if mapped:
+            vae = target
+            if not isinstance(vae, Vae):
+                vae, more = self._network(ready, learn, settings.changed(classifier="vae"))
+                curve = curve + more
+            assert isinstance(vae, Vae)
+            cell_map, cells = self._map(ready, vae)
+            networks = replace(networks, map=cell_map)
+        seen = {sample.content[:HASH_LENGTH] for sample in self._samples.pick(ready.items)}
+        counts = np.bincount(self._labels[ready.items], minlength=len(classes)).tolist()
+        card = CellCard(
+            engine="cells",
+            evidia_version=engine.__version__,
+            created=date.today(),
+            about=About(),
+            synthetic=self._samples.synthetic,
+            classes=classes,
+            positive=classes[-1],
+            sure_from=SURE_FROM,
+            scale=None,
+            settings=settings.model_dump(mode="json"),
+            backbone_digest=backbone_digest(settings.backbone) if backbone else None,
+            counts=dict(zip(classes, counts, strict=True)),
+            figures=None,
+            curves=curve,
+            training_hashes=sorted(seen.union(self.starter.card.training_hashes if self.starter else ())),
+            accuracy=share(right),
+            validated_on=len(right),
+            sub_features=ready.sub_features,
+            map=cells,
+        )
+        return Reader(networks, card)
+
+    def _network(self, ready: Prepared, learn: Ints, settings: CellSettings) -> tuple[Target, list[Epoch]]:
+        job, items, checked = self._job, ready.items[learn], ready.items[ready.checking]
+        network = fresh(
+            NETWORKS[settings.classifier],
+            settings.seed,
+            len(self.classes) + 1,
+            settings.window,
+            settings.width,
+        )
+        spots, check = ([ready.spots[at] for at in some] for some in (learn, np.flatnonzero(ready.checking)))
+        weights = balance(self._samples.pick(checked))
+        validation = Validation(lambda: by_class(network.logits(check)), self._labels[checked], weights)
+        self._trained += 1
+        job.begin(f"Training the {CLASSIFIER_NAMES[settings.classifier]}", settings.epochs)
+        learning = (spots, self._outputs[items], balance(self._samples.pick(items)))
+        curve = train_target(job, network, *learning, validation, settings, self._trained)
+        return network, curve
+
+    def _head(
+        self, ready: Prepared, among: Ints, backbone: BackboneFeatures | None
+    ) -> tuple[Head, Ints, Floats]:
+        """Of too many cells, those of the rarer classes are kept first."""
+        draws = np.random.default_rng(0).exponential(size=len(among))
+        among = np.sort(
+            among[np.argsort(draws / balance(self._samples.pick(ready.items[among])))[:MOST_CELLS]]
+        )
+        items = ready.items[among]
+        self._job.begin("Describing cells", len(among))
+        features = backbone and backbone(self._job, [ready.spots[at] for at in among])
+        weights, outputs = balance(self._samples.pick(items)), len(self.classes) + 1
+        head, scores = fit_head(
+            ready.outlines.some(among), features, self._outputs[items], weights, self._groups[items], outputs
+        )
+        return head, among, scores
+
+    def _map(self, ready: Prepared, vae: Vae) -> tuple[CellMap, list[MapCell]]:
+        """The first two principal components of the codes, turned so that severity rises to the right."""
+        rng, labels = np.random.default_rng(0), self._labels[ready.items]
+        shown = np.concatenate(
+            [rng.permutation(np.flatnonzero(labels == c))[:_ON_MAP] for c in np.unique(labels)]
+        )
+        codes = vae.codes([ready.spots[at] for at in shown])
+        centred = codes - codes.mean(axis=0)
+        axes = np.linalg.svd(centred)[2][:2].T
+        angle = np.arctan2(*(labels[shown] @ centred @ axes)[::-1])
+        axes = axes @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        cell_map = CellMap(vae, np.vstack([axes, -codes.mean(axis=0) @ axes]))
+        placed = zip(cell_map.places(codes).round(2).tolist(), labels[shown], strict=True)
+        return cell_map, [MapCell(x=x, y=y, label=self.classes[label]) for (x, y), label in placed]
