@@ -1,0 +1,242 @@
+"""`evidia records`: diagnose the rows of a table, and train and measure the models that do."""
+
+import json
+from dataclasses import asdict
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from cli.findings import ModelOption, close_batch, figures_row, figures_text
+from cli.output import JsonFlag, running, show, tell
+from cli.records_options import (
+    Classes,
+    Data,
+    Feature,
+    Header,
+    Id,
+    Ignore,
+    Label,
+    Map,
+    Positive,
+    Sheet,
+    TableName,
+    table_request,
+)
+
+app = typer.Typer(
+    help="Diagnose the rows of a table; train, evaluate and compare models.", no_args_is_help=True
+)
+
+
+class Preset(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+PresetOption = Annotated[Preset, Option(case_sensitive=False, help="The settings to start from.")]
+Alpha = Annotated[float | None, Option(help="Weight of the contrastive loss.")]
+Epochs = Annotated[int | None, Option(help="Epochs for each network.")]
+Seed = Annotated[int | None, Option(help="The same seed and data give the same result.")]
+
+
+@app.command()
+def inspect(
+    data: Data,
+    label: Label = None,
+    id_: Id = None,
+    ignore: Ignore = None,
+    feature: Feature = None,
+    classes: Classes = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    table: TableName = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show how a table is read: its rows, each column's role, and its classes."""
+    from engine.records.setup import Role
+    from engine.workflows.records import tables
+
+    request = table_request(data, table, sheet, header, label, id_, ignore, feature, classes=classes)
+    with running() as job:
+        preview = tables.inspect(job, request)
+    roles, labels, notes = preview.roles, preview.labels, [*preview.notes, *preview.warnings]
+    counts = labels.counts if labels else {}
+    if labels is None:
+        notes.append("No column was taken for the label. To train or evaluate, name it with --label.")
+    elif labels.unexplained:
+        notes.append("The labels are numbers. Say what each means with --classes VALUE=CLASS,…")
+    row = {
+        "rows": len(preview.table),
+        "features": [column.name for column in roles.having(Role.FEATURE)],
+        "label": roles.label and roles.label.name,
+        "classes": counts,
+        "id": roles.id and roles.id.name,
+        "columns": [asdict(column) for column in preview.columns],
+        "notes": notes,
+    }
+    width = max(len(column.name) for column in preview.columns)
+    lines = [f"{preview.table.name}: {len(preview.table):,} rows"]
+    for one in preview.columns:
+        about = filter(None, (one.summary, one.missing and f"{one.missing:,} missing", one.reason))
+        lines.append(f"  {one.name:{width}}  {one.role:7}  {'; '.join(map(str, about))}")
+    lines += [f"  {count:,} {name}" for name, count in counts.items()]
+    show(as_json, row, "\n".join(lines))
+    close_batch(notes, [])
+
+
+@app.command()
+def predict(
+    data: Data,
+    model: ModelOption = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also write a .csv or .xlsx.")] = None,
+    mapping: Map = None,
+    label: Label = None,
+    id_: Id = None,
+    ignore: Ignore = None,
+    feature: Feature = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    table: TableName = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give each row a verdict."""
+    from engine.reports.record_export import export_table
+    from engine.workflows.records import analysis
+
+    request = table_request(data, table, sheet, header, label, id_, ignore, feature, mapping=mapping)
+    with running() as job:
+        found = analysis.predict(job, request, model)
+        if out:
+            export_table(job, out, found.table, found.roles, found.judged)
+    texts = (json.dumps(line.row) if as_json else line.text for line in found.lines())
+    while part := list(islice(texts, 1000)):  # A write for each row would take longer than judging it.
+        typer.echo("\n".join(part))
+    close_batch(found.notes, [])
+    tell(f"{analysis.summary(found.judged)}. Model: {found.model.folder.name}. For research use only.")
+
+
+@app.command()
+def evaluate(
+    data: Data,
+    model: ModelOption = None,
+    mapping: Map = None,
+    label: Label = None,
+    id_: Id = None,
+    ignore: Ignore = None,
+    feature: Feature = None,
+    classes: Classes = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    table: TableName = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Measure a model on a labelled table."""
+    from engine.workflows.records import training
+
+    request = table_request(
+        data, table, sheet, header, label, id_, ignore, feature, classes=classes, mapping=mapping
+    )
+    with running() as job:
+        result = training.evaluate(job, request, model)
+    row = figures_row(result.figures, result.model.card.classes, result.model.card.positive)
+    row |= {"model": result.model.name, "seen_in_training": result.seen_in_training, "notes": result.notes}
+    show(as_json, row, f"{result.model.name}: {figures_text(result.figures)}")
+    close_batch(result.notes, [])
+
+
+@app.command()
+def train(
+    data: Data,
+    out: Annotated[Path, Option(metavar="MODEL", help="The folder to write the model to.")],
+    preset: PresetOption = Preset.DEFAULT,
+    label: Label = None,
+    id_: Id = None,
+    ignore: Ignore = None,
+    feature: Feature = None,
+    classes: Classes = None,
+    positive: Positive = None,
+    sensitivity: Annotated[
+        float | None, Option(metavar="SHARE", help="Set the threshold to find this share of positives.")
+    ] = None,
+    alpha: Alpha = None,
+    epochs: Epochs = None,
+    seed: Seed = None,
+    about: Annotated[Path | None, Option(metavar="JSON", help="Name, credit and terms for the card.")] = None,
+    cross_validate: Annotated[bool, Option(help="Measure it on unseen patients, for its card.")] = True,
+    sheet: Sheet = None,
+    header: Header = None,
+    table: TableName = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train SupCon-MLP on a labelled table."""
+    from engine.learning.card import About, read_about
+    from engine.records.settings import PRESETS
+    from engine.workflows.records import training
+
+    request = table_request(
+        data, table, sheet, header, label, id_, ignore, feature, classes=classes, positive=positive
+    )
+    settings = PRESETS[preset].changed(alpha=alpha, epochs=epochs, seed=seed, sensitivity=sensitivity)
+    told = read_about(about) if about else About()
+    with running() as job:
+        trained = training.train(job, training.TrainingRequest(request, out, settings, told, cross_validate))
+    card, notes = trained.model.card, list(trained.notes)
+    if card.positive is None:
+        notes.append("No class is marked positive; --positive names the one that must not be missed.")
+    row: dict[str, Any] = {"model": out, "classes": card.classes, "n": sum(card.counts.values())}
+    row |= figures_row(card.figures, card.classes, card.positive) if card.figures else {}
+    row |= {"threshold": card.settings["threshold"], "notes": notes}
+    show(as_json, row, f"Saved {out}. {card.accuracy_sentence()}")
+    close_batch(notes, [])
+
+
+@app.command()
+def compare(
+    data: Data,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for tables and figures.")],
+    only: Annotated[
+        str | None,
+        Option(metavar="METHODS", help="Some of supcon,ablation,mlp,logistic,svm,knn,bayes,tree,boosting."),
+    ] = None,
+    repeats: Annotated[int, Option(min=1, max=100, help="How often the five folds are dealt.")] = 5,
+    sweep: Annotated[bool, Option(help="Also try α from 0 to 5.")] = True,
+    scarce: Annotated[bool, Option(help="Also learn from 10 labels a class, and at 1:10 and 1:20.")] = True,
+    preset: PresetOption = Preset.DEFAULT,
+    label: Label = None,
+    id_: Id = None,
+    ignore: Ignore = None,
+    feature: Feature = None,
+    classes: Classes = None,
+    positive: Positive = None,
+    alpha: Alpha = None,
+    epochs: Epochs = None,
+    seed: Seed = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    table: TableName = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Cross-validate SupCon-MLP beside its baselines."""
+    from engine.records.settings import PRESETS
+    from engine.records.study import METHODS
+    from engine.workflows.records import comparison
+
+    request = table_request(
+        data, table, sheet, header, label, id_, ignore, feature, classes=classes, positive=positive
+    )
+    settings = PRESETS[preset].changed(alpha=alpha, epochs=epochs, seed=seed)
+    methods = only.casefold().replace(",", " ").split() if only else tuple(METHODS)
+    with running() as job:
+        study = comparison.compare(
+            job, comparison.ComparisonRequest(request, out, settings, methods, repeats, sweep, scarce)
+        )
+    for score in study.scores:
+        figures = score.figures.model_copy(update={"n": study.rows})
+        row = {"scenario": score.scenario, "method": score.method, "repeats": repeats}
+        row |= figures_row(score.figures, study.classes, study.positive) | {"n": study.rows}
+        show(as_json, row, f"{score.scenario}, {score.method}: {figures_text(figures)}")
+    close_batch([*study.notes, *study.winners(), f"Tables and figures are in {out}."], [])

@@ -1,0 +1,154 @@
+"""A verdict for every row, and the reasons to doubt it."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from engine.jobs import Job
+from engine.learning.splits import Floats, Ints
+from engine.learning.verdict import percent
+from engine.records.classifier import ROWS_AT_ONCE
+from engine.records.matching import Match, matched_values
+from engine.records.model import RecordsModel
+from engine.records.names import listed
+from engine.records.numbers import Flags, show_number
+from engine.records.table import Table
+from engine.status import Status
+
+STATUSES = (Status.OK, Status.REVIEW, Status.UNUSABLE)  # Projects store the indices.
+OK, REVIEW, UNUSABLE = range(3)
+
+_MOST_MISSING = 0.25
+_ROWS_AT_ONCE = 8 * ROWS_AT_ONCE
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    classes: list[str]
+    probabilities: Floats  # (rows, classes); meaningless in an unusable row.
+    calls: Ints
+    statuses: Ints  # Indices into STATUSES.
+    notes: dict[int, str]  # For the rows that have any.
+
+    def label(self, row: int) -> str | None:
+        return None if self.statuses[row] == UNUSABLE else self.classes[self.calls[row]]
+
+    def rows(self, ids: list[str | None]) -> Iterator[dict[str, Any]]:
+        """As scripts get them."""
+        for row, (name, call, status) in enumerate(zip(ids, self.calls.tolist(), self.statuses, strict=True)):
+            judged = status != UNUSABLE
+            yield {
+                "row": row + 1,
+                "id": name,
+                "status": STATUSES[status].value,
+                "label": self.classes[call] if judged else None,
+                "probabilities": dict(zip(self.classes, self.probabilities[row].tolist(), strict=True))
+                if judged
+                else {},
+                "notes": [self.notes[row]] if row in self.notes else [],
+            }
+
+    def doubted(self, why: str) -> "Verdicts":
+        """A copy with every row for review."""
+        notes = {row: f"{why} {self.notes.get(row, '')}".strip() for row in range(len(self.calls))}
+        return replace(self, statuses=np.maximum(self.statuses, REVIEW), notes=notes)
+
+    def with_row(self, row: int, one: "Verdicts") -> "Verdicts":
+        """A copy in which `row` has the verdict of `one`'s only row."""
+        arrays = {name: getattr(self, name).copy() for name in ("probabilities", "calls", "statuses")}
+        for name, array in arrays.items():
+            array[row] = getattr(one, name)[0]
+        notes = {other: note for other, note in self.notes.items() if other != row}
+        return replace(self, **arrays, notes=notes | ({row: one.notes[0]} if one.notes else {}))
+
+
+def judge(job: Job, model: RecordsModel, table: Table, match: Match) -> Verdicts:
+    count, card, classifier = len(table), model.folder.card, model.classifier
+    probabilities, statuses = np.empty((count, len(card.classes))), np.empty(count, np.int64)
+    calls, notes, ragged = np.empty(count, np.int64), {}, np.zeros(count, bool)
+    ragged[list(table.ragged)] = True
+    job.begin("Judging rows", count if count > _ROWS_AT_ONCE else 0)
+    for start in range(0, count, _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        values, odd = matched_values(table, match, model.features, rows)
+        probabilities[rows] = classifier.probabilities(values)
+        calls[rows] = classifier.decision(probabilities[rows])
+        far, unknown = classifier.scaling.far(values), np.isnan(values)
+        unsure = probabilities[rows][np.arange(len(values)), calls[rows]] < card.sure_from
+        doubted = far.any(axis=1) | odd.any(axis=1) | (unknown.mean(axis=1) > _MOST_MISSING) | ragged[rows]
+        statuses[rows] = np.where(unknown.all(axis=1), UNUSABLE, np.where(doubted | unsure, REVIEW, OK))
+        for place in np.flatnonzero(doubted | unsure | unknown.any(axis=1)).tolist():
+            row = start + place
+            said = _on_values(model, table, match, row, far[place], odd[place], unknown[place])
+            if unsure[place] and statuses[row] != UNUSABLE:
+                said.append(_on_doubt(model, probabilities[row], calls[row]))
+            notes[row] = " ".join(said)
+        job.step(len(values))
+    return Verdicts(card.classes, probabilities, calls, statuses, notes)
+
+
+def _on_values(
+    model: RecordsModel, table: Table, match: Match, row: int, far: Flags, odd: Flags, unknown: Flags
+) -> list[str]:
+    features, scaling, said = model.features, model.classifier.scaling, []
+
+    def cell(place: int) -> str:
+        return table.named[match.columns[features[place].name] or ""].cells[row].strip()[:30]
+
+    def others(flags: Flags) -> str:
+        return f" So it is with {flags.sum() - 1} more." if flags.sum() > 1 else ""
+
+    if row in table.ragged:
+        said.append("This row has another number of cells than the rest, so its values may be shifted.")
+    if far.any():
+        place = int(far.argmax())
+        seen = f"{show_number(scaling.low[place])} to {show_number(scaling.high[place])}"
+        said.append(
+            f"{features[place].name} is {cell(place)}, far outside the training range ({seen}): "
+            f"check its unit.{others(far)}"
+        )
+    if odd.any():
+        place = int(odd.argmax())
+        wanted = f"one of {listed(features[place].levels)}" if features[place].levels else "a clear number"
+        said.append(
+            f"{features[place].name} is “{cell(place)}”, not {wanted}, and counts as missing.{others(odd)}"
+        )
+    if unknown.all():
+        said.append("There is no value to judge.")
+    elif names := [features[place].name for place in np.flatnonzero(unknown & ~odd)]:
+        said.append(f"Missing {len(names)} of {len(features)}: {listed(names)}.")
+    return said
+
+
+def _on_doubt(model: RecordsModel, probabilities: Floats, call: int) -> str:
+    name, decision = model.classes[call], model.classifier.decision
+    if call == probabilities.argmax():
+        return f"The model is unsure: no class reaches {model.folder.card.sure_from:.0%}."
+    why = "rare classes are called sooner"
+    if decision.threshold is not None:
+        why = f"{model.folder.card.positive} is called from {percent(decision.threshold)} up"
+    return f"The model is unsure: this is called {name} at {percent(probabilities[call])}, as {why}."
+
+
+def to_bytes(verdicts: Verdicts, ids: list[str | None]) -> bytes:
+    words = {"format": 1, "classes": verdicts.classes, "ids": ids, "notes": verdicts.notes}
+    arrays = {
+        "probabilities": verdicts.probabilities,
+        "calls": verdicts.calls.astype(np.int16),
+        "statuses": verdicts.statuses.astype(np.int8),
+        "words": np.frombuffer(zlib.compress(json.dumps(words).encode(), 1), np.uint8),
+    }
+    return save(arrays)
+
+
+def from_bytes(data: bytes) -> tuple[Verdicts, list[str | None]]:
+    arrays = load(data)
+    words = json.loads(zlib.decompress(arrays["words"].tobytes()))
+    notes = {int(row): note for row, note in words["notes"].items()}
+    calls, statuses = (arrays[name].astype(np.int64) for name in ("calls", "statuses"))
+    return Verdicts(words["classes"], arrays["probabilities"], calls, statuses, notes), words["ids"]

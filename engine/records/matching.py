@@ -1,0 +1,107 @@
+"""Finding a model's features among a table's columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from engine.errors import EvidiaError
+from engine.learning.splits import Floats
+from engine.records.features import Feature
+from engine.records.names import is_generic, listed, pair_names, words
+from engine.records.numbers import Flags
+from engine.records.roles import EMPTY, Roles
+from engine.records.setup import Role, Setup
+from engine.records.table import Column, Table, level_key
+
+
+@dataclass(frozen=True)
+class Match:
+    columns: dict[str, str | None]  # For each feature that was found; None if it was not measured.
+    lacking: tuple[str, ...]
+    problem: str = ""  # Why some are lacking.
+    notes: tuple[str, ...] = ()
+
+    def require(self, table: Table) -> None:
+        if self.lacking:
+            raise EvidiaError(
+                f"{table.name}: {self.problem} Map a column with --map “{self.lacking[0]}=COLUMN”, "
+                "with nothing after = if it was not measured, or train a model on this table."
+            )
+
+
+def candidates(roles: Roles, features: Sequence[Feature]) -> list[str]:
+    """The columns that could be these features by position."""
+    only_numbers = not any(feature.levels for feature in features)
+    return [
+        one.column.name
+        for one in roles.all
+        if (one.role is Role.FEATURE or one.reason == EMPTY)
+        and (one.column.is_numeric or one.column.missing.all() or not only_numbers)
+    ]
+
+
+def match_columns(table: Table, roles: Roles, features: Sequence[Feature], setup: Setup) -> Match:
+    """By hand first, then by name; by position only if the table names nothing and the counts agree."""
+    names = [feature.name for feature in features]
+    by_hand = {
+        name: column
+        for name, column in setup.mapping.items()
+        if name in names and (column is None or column in table.named)
+    }
+    wanted = [name for name in names if name not in by_hand]
+    barred = {*by_hand.values(), *(name for name, role in setup.roles.items() if role is not Role.FEATURE)}
+    free = [column.name for column in table.columns if column.heading.strip() and column.name not in barred]
+    # Two columns of one heading: there is no telling which is meant.
+    twins = [name for name in free if f"{name} (again)" in free and f"{name} (again)" not in names]
+    found = pair_names(wanted, [name for name in free if name not in twins])
+    notes = [
+        f"“{column}” was taken for “{name}”."
+        for name, column in found.items()
+        if len("".join(words(name))) != len("".join(words(column)))
+    ]
+    lacking = tuple(name for name in wanted if name not in found)
+    if not lacking:
+        return Match({**found, **by_hand}, (), notes=tuple(notes))
+
+    positions = [name for name in candidates(roles, features) if name not in by_hand.values()]
+    if not found and (not table.has_header or (positions and all(map(is_generic, positions)))):
+        if len(positions) == len(wanted):
+            note = (
+                f"The columns have no names, so {positions[0]} to {positions[-1]} were matched by position."
+            )
+            return Match({**dict(zip(wanted, positions, strict=True)), **by_hand}, (), notes=(note,))
+        problem = (
+            f"its columns have no names, and {len(positions)} hold measurements where the model needs "
+            f"{len(wanted)} ({listed(wanted)}), so they cannot be matched by position."
+        )
+        return Match(dict(by_hand), lacking, problem)
+    problem = f"it has no column for {listed(lacking)}."
+    if doubled := list(pair_names(lacking, twins).values()):
+        problem = f"two columns are called {doubled[0]}."
+    elif close := get_close_matches(lacking[0], [name for name in free if name not in found.values()], 1):
+        problem += f" Is {lacking[0]} its “{close[0]}”?"
+    return Match({**found, **by_hand}, lacking, problem)
+
+
+def column_values(column: Column, feature: Feature) -> tuple[Floats, Flags]:
+    """The column as that feature's values, and which cells hold something that the feature cannot be."""
+    if not feature.levels:
+        return column.numbers, column.worded
+    places = {level_key(level): float(place) for place, level in enumerate(feature.levels)}
+    spellings, codes = column.levels
+    values = np.array([*(places.get(level_key(text), np.nan) for text in spellings), np.nan])[codes]
+    return values, np.isnan(values) & (codes >= 0)
+
+
+def matched_values(
+    table: Table, match: Match, features: Sequence[Feature], rows: slice
+) -> tuple[Floats, Flags]:
+    """`column_values` for every feature, as (rows, features)."""
+    count = len(range(len(table))[rows])
+    values, odd = np.full((count, len(features)), np.nan), np.zeros((count, len(features)), bool)
+    for place, feature in enumerate(features):
+        if name := match.columns.get(feature.name):
+            values[:, place], odd[:, place] = column_values(table.named[name].part(rows), feature)
+    return values, odd

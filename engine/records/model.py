@@ -1,0 +1,139 @@
+"""A records model in its folder: the classifier, and the known cases that its explanations cite."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, ValidationError
+
+from engine.errors import EvidiaError
+from engine.learning.card import HASH_LENGTH, first_problem
+from engine.learning.model_folder import ModelFolder
+from engine.learning.splits import Floats, Ints
+from engine.records.classifier import Classifier, Decision
+from engine.records.features import Feature, Scaling
+from engine.records.loss import Array
+from engine.records.network import Networks
+from engine.records.settings import RecordsSettings
+
+MOST_KNOWN = 2000
+
+_SCALING = ("centre", "spread", "low", "high")
+
+
+class Stored(BaseModel):
+    """The `settings` of a records card."""
+
+    training: RecordsSettings
+    features: tuple[Feature, ...] = Field(min_length=1)
+    threshold: float | None = Field(ge=0, le=1)
+    known: list[str]  # The known cases' ids.
+
+
+@dataclass(frozen=True)
+class Known:
+    """Training rows: all of them, or `MOST_KNOWN` with every class among them."""
+
+    names: list[str]
+    values: Floats
+    labels: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class RecordsModel:
+    folder: ModelFolder
+    classifier: Classifier
+    known: Known
+
+    @property
+    def classes(self) -> list[str]:
+        return self.folder.card.classes
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.classifier.scaling.features
+
+    @cached_property
+    def embeddings(self) -> Array:
+        return self.classifier.embed(self.known.values)
+
+    @cached_property
+    def _map_axes(self) -> tuple[Array, Array]:
+        centre = self.embeddings.mean(axis=0)
+        axes = np.linalg.eigh((self.embeddings - centre).T @ (self.embeddings - centre))[1][:, :-3:-1]
+        last_class = (self.embeddings[self.known.labels == self.known.labels.max()] - centre).mean(axis=0)
+        return centre, axes * np.where(last_class @ axes < 0, -1, 1)  # An eigenvector's sign is arbitrary.
+
+    def on_map(self, embeddings: Array) -> Array:
+        """(rows, 2): along the first two principal components of the known cases."""
+        centre, axes = self._map_axes
+        return (embeddings - centre) @ axes
+
+    def count_seen(self, values: Floats) -> int:
+        """How many rows have exactly the values of a training row."""
+        seen = set(self.folder.card.training_hashes)
+        return sum(digest in seen for digest in row_hashes(values))
+
+
+def row_hashes(values: Floats) -> list[str]:
+    """Cards store these, so the recipe must not change."""
+    rows = np.ascontiguousarray(np.nan_to_num(values + 0.0, nan=np.inf).astype("<f4"))
+    return [blake2b(row.tobytes(), digest_size=HASH_LENGTH // 2).hexdigest() for row in rows]
+
+
+def choose_known(names: list[str], values: Floats, labels: Ints) -> Known:
+    rng, each = np.random.default_rng(0), MOST_KNOWN // (labels.max() + 1)
+    drawn = [rng.permutation(np.flatnonzero(labels == label))[:each] for label in np.unique(labels)]
+    rows = np.sort(np.concatenate(drawn)) if len(labels) > MOST_KNOWN else np.arange(len(labels))
+    return Known([names[row] for row in rows], values[rows], labels[rows])
+
+
+def pack(classifier: Classifier, known: Known) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    """The card's `settings`, and the weights."""
+    stored = Stored(
+        training=classifier.networks.settings,
+        features=classifier.scaling.features,
+        threshold=classifier.decision.threshold,
+        known=known.names,
+    )
+    weights = {name: getattr(classifier.scaling, name) for name in _SCALING} | {
+        "networks": classifier.networks.values,
+        "class_weights": classifier.decision.weights,
+        "known_values": known.values,
+        "known_labels": known.labels,
+    }
+    return stored.model_dump(), {name: np.ascontiguousarray(array) for name, array in weights.items()}
+
+
+def stored_in(folder: ModelFolder) -> Stored:
+    if folder.card.engine != "records":
+        raise EvidiaError(f"{folder.path}: this is not a records model.")
+    try:
+        return Stored.model_validate(folder.card.settings)
+    except ValidationError as error:
+        raise EvidiaError(
+            f"{folder.path}: the card is damaged or needs a newer Evidia ({first_problem(error)})."
+        ) from None
+
+
+def load_model(folder: ModelFolder) -> RecordsModel:
+    card, stored, weights = folder.card, stored_in(folder), folder.weights()
+    positive = card.classes.index(card.positive) if card.positive else None
+    try:
+        scaling = Scaling(stored.features, *(weights[name] for name in _SCALING))
+        networks = Networks(weights["networks"], len(scaling.owners), len(card.classes), stored.training)
+        decision = Decision(weights["class_weights"], positive, stored.threshold)
+        known = Known(stored.known, weights["known_values"], weights["known_labels"])
+        classifier = Classifier(scaling, networks, decision)
+        # One row through everything shows whether the arrays fit the card.
+        trial = classifier.probabilities(known.values[:1])
+        decision(trial), scaling.far(known.values[:1])
+        fits = len(known.names) == len(known.values) == len(known.labels) > 0 and np.isfinite(trial).all()
+    except (KeyError, ValueError, IndexError):
+        fits = False
+    if not fits or set(known.labels.tolist()) != set(range(len(card.classes))):
+        raise EvidiaError(f"{folder.path}: the weights are damaged, or are not those of this card.")
+    return RecordsModel(folder, classifier, known)

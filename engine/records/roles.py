@@ -1,0 +1,158 @@
+"""Each column's role: the one that a person gave it, else one proposed with its reason."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.errors import EvidiaError
+from engine.records.names import is_generic, words
+from engine.records.setup import Role, Setup
+from engine.records.table import Column, Table, level_key
+
+MOST_LEVELS = 50
+EMPTY = "empty"  # The reason for ignoring a column that a model may still need.
+RESULT_PREFIX = "Evidia "  # Of the columns that an export adds.
+
+_PERSON = {"patient", "subject", "mrn", "pid", "participant"}
+_ID = _PERSON | {"id", "identifier", "accession", "case", "sample", "specimen", "code", "record", "name"}
+_ID_PART = {"no", "nr", "num", "number", "n", "lab", "hospital", "medical", "first", "last"}
+_COUNTER = {
+    "rownames",
+    "row",
+    "index",
+    "idx",
+    "unnamed",
+    "0",
+    "no",
+    "nr",
+    "number",
+    "serial",
+    "sl",
+    "s",
+    "fold",
+}
+_LABEL = {"diagnosis", "class", "classification", "label", "outcome", "target", "y"}
+_CLASS_WORDS = ({"b", "m"}, {"benign", "malignant"}, {"negative", "positive"}, {"normal", "abnormal"})
+_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{2,4})([ T].*)?")
+_SAMPLE = slice(5000)
+_ENOUGH = 10  # Rows, before a pattern in them means anything.
+
+
+@dataclass(frozen=True)
+class Assigned:
+    column: Column
+    role: Role
+    reason: str = ""  # Why it is not simply a feature.
+
+
+@dataclass(frozen=True)
+class Roles:
+    all: tuple[Assigned, ...]
+
+    def having(self, role: Role) -> list[Column]:
+        return [one.column for one in self.all if one.role is role]
+
+    @property
+    def id(self) -> Column | None:
+        return next(iter(self.having(Role.ID)), None)
+
+    @property
+    def label(self) -> Column | None:
+        return next(iter(self.having(Role.LABEL)), None)
+
+
+def assign_roles(table: Table, setup: Setup) -> Roles:
+    """A role in `setup` for a column that the table lacks has no effect."""
+    found = {
+        column.name: Assigned(column, setup.roles[column.name], "set by you")
+        if column.name in setup.roles
+        else _propose(table, column)
+        for column in table.columns
+    }
+    ids = [one for one in found.values() if one.role is Role.ID]
+    ids.sort(key=lambda one: (one.column.name not in setup.roles, not _PERSON & set(words(one.column.name))))
+    for one in ids[1:]:
+        found[one.column.name] = Assigned(one.column, Role.IGNORED, "another identifier")
+
+    labels = [one for one in found.values() if one.role is Role.LABEL]
+    if len(labels) > 1:
+        raise EvidiaError(f"{table.name}: only one column can be the label.")
+    free = [
+        one.column for one in found.values() if one.column.name not in setup.roles and one.role is not Role.ID
+    ]
+    named = [column for column in free if _is_named_label(column)]
+    likely = named or [column for column in free if _looks_like_label(table, column)]
+    if not labels and len(likely) == 1:
+        found[likely[0].name] = Assigned(likely[0], Role.LABEL, "by its name" if named else "by its values")
+    else:
+        found |= {column.name: Assigned(column, Role.IGNORED, "named like a label") for column in named}
+    return Roles(tuple(found.values()))
+
+
+def _propose(table: Table, whole: Column) -> Assigned:
+    column, name = whole.part(_SAMPLE), set(words(whole.heading))
+    known = int((~column.missing).sum())
+    distinct = len(column.levels[0])
+    numbers = column.numbers[~np.isnan(column.numbers)]
+    is_whole = column.is_numeric and bool((numbers == numbers.round()).all())
+    is_first = whole is table.columns[0]
+
+    def ignored(reason: str) -> Assigned:
+        return Assigned(whole, Role.IGNORED, reason)
+
+    if whole.name.startswith(RESULT_PREFIX):
+        return ignored("an earlier result")
+    if ("id" in name and len(name) <= 3) or (name & _ID and name <= _ID | _ID_PART):
+        return Assigned(whole, Role.ID, "by its name")
+    if whole.heading.strip() == "#" or (name - {"0", "s"} and name <= _COUNTER):
+        return ignored("a row or fold number")
+    if whole.missing.all():
+        return ignored(EMPTY)
+    # Consecutive numbers, in any order; or a first column that only rises, as after rows were deleted.
+    if is_whole and distinct == known >= _ENOUGH:
+        rising = is_first and bool((np.diff(numbers) > 0).all()) and not whole.heading.strip()
+        if rising or np.nanmax(whole.numbers) - np.nanmin(whole.numbers) < 1.1 * len(table):
+            return ignored("a row number")
+    if table.has_header and not whole.heading.strip():
+        return Assigned(whole, Role.ID, "row names") if is_first else ignored("it has no heading")
+    if is_whole and 2 * distinct > known and _are_codes(column, is_first, distinct / known):
+        return Assigned(whole, Role.ID, "its numbers look like codes")
+    if not whole.is_numeric and known:
+        if 2 * sum(bool(_DATE.fullmatch(level)) for level in column.levels[0]) > distinct:
+            return ignored("dates")
+        if distinct > MOST_LEVELS or (known >= _ENOUGH and 2 * distinct > known):
+            if is_first and not any(len(level.split()) > 3 for level in column.levels[0]):
+                return Assigned(whole, Role.ID, "a different text in most rows")
+            return ignored(f"free text, such as “{column.levels[0][0][:20]}”")
+    return Assigned(whole, Role.FEATURE)
+
+
+def _are_codes(column: Column, is_first: bool, distinct_share: float) -> bool:
+    """Long numbers in front; elsewhere they could be cell counts, unless they also hardly repeat or round."""
+    numbers = column.numbers[~np.isnan(column.numbers)]
+    if any(len(text) > 1 and text[0] == "0" and text.isdigit() for text in column.levels[0]):
+        return True
+    if is_first:
+        return bool(np.median(numbers) >= 1e4 and (numbers % 100).any())
+    return bool(
+        len(numbers) >= _ENOUGH and numbers.min() >= 1e6 and distinct_share > 0.9 and (numbers % 10).any()
+    )
+
+
+def _is_named_label(column: Column) -> bool:
+    name = set(words(column.heading))
+    return bool(name & _LABEL and name <= _LABEL | {"final", "true", "histological", "result"})
+
+
+def _looks_like_label(table: Table, whole: Column) -> bool:
+    column = whole.part(_SAMPLE)
+    levels = {level_key(level) for level in column.levels[0]}
+    unnamed = not table.has_header or is_generic(whole.name)
+    if not levels or whole.name.startswith(RESULT_PREFIX):
+        return False
+    if not column.is_numeric:  # In a named table, positive and negative are as likely a marker's values.
+        return any(levels <= known for known in (_CLASS_WORDS if unnamed else _CLASS_WORDS[1:2])) or (
+            levels == _CLASS_WORDS[0]
+        )
+    return unnamed and whole is table.columns[-1] and len(levels) == 2 and len(table) >= 2 * _ENOUGH

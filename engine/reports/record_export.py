@@ -1,0 +1,104 @@
+"""A table with its verdicts, as CSV or xlsx. The user's columns and row order stay, and text stays text."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from engine.errors import EvidiaError
+from engine.files import replacing
+from engine.jobs import Job
+from engine.records.judging import STATUSES, UNUSABLE, Verdicts
+from engine.records.numbers import readings
+from engine.records.roles import RESULT_PREFIX, Roles
+from engine.records.table import Column, Table
+
+_ROWS_AT_ONCE = 1000
+_SHEET_ROWS, _CELL_LENGTH = 1_048_576, 32_767
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_ONLY_AS_TEXT = re.compile(r"\s*[+-]?(0\d|\d{16})")  # A spreadsheet would drop these zeros or digits.
+
+Cell = str | float
+
+
+def export_table(job: Job, target: Path, table: Table, roles: Roles, verdicts: Verdicts) -> Path:
+    kind = target.suffix.lower()
+    if kind not in (".csv", ".xlsx"):
+        raise EvidiaError(f"{target}: results are written as .csv or .xlsx.")
+    if table.file and table.file.exists() and target.exists() and target.samefile(table.file):
+        raise EvidiaError(f"{target}: this is the table itself, which is never altered. Choose another name.")
+    if kind == ".xlsx" and len(table) >= _SHEET_ROWS:
+        raise EvidiaError(f"{target}: a sheet holds {_SHEET_ROWS - 1:,} rows under its header. Use .csv.")
+    columns = [column for column in table.columns if not column.name.startswith(RESULT_PREFIX)]
+    added = ["status", "label", *(f"P({name})" for name in verdicts.classes), "notes"]
+    own = [column.heading if table.has_header else column.name for column in columns]
+    header: list[Cell] = [*own, *(RESULT_PREFIX + name for name in added)]
+    measures = [kind == ".xlsx" and not (roles.id and roles.id.name == column.name) for column in columns]
+    rows = chain([header], _rows(job, table, columns, measures, verdicts))
+    with replacing(target) as draft:
+        if kind == ".csv":
+            _write_csv(draft, rows, table)
+        else:
+            _write_xlsx(draft, rows, target)
+    return target
+
+
+def _rows(
+    job: Job, table: Table, columns: Sequence[Column], as_numbers: Sequence[bool], verdicts: Verdicts
+) -> Iterator[list[Cell]]:
+    edits: dict[int, str] = {}
+    for (row, name), was in table.originals.items():
+        edits[row] = f"{edits.get(row, '')} {name} was edited from “{was}”."
+    job.begin("Writing the results", len(table))
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        own = [_cells(column.part(part), wanted) for column, wanted in zip(columns, as_numbers, strict=True)]
+        for row, cells in enumerate(zip(*own, strict=True), start):
+            status, shares = verdicts.statuses[row], verdicts.probabilities[row].round(4).tolist()
+            notes = (verdicts.notes.get(row, "") + edits.get(row, "")).strip()
+            shown = [""] * len(shares) if status == UNUSABLE else shares
+            yield [*cells, STATUSES[status].value, verdicts.label(row) or "", *shown, notes]
+        job.step(len(own[0]))
+
+
+def _cells(column: Column, as_numbers: bool) -> list[Cell]:
+    texts = column.cells.tolist()
+    if not as_numbers:
+        return texts
+    pairs = zip(texts, column.numbers.tolist(), strict=True)
+    return [text if number != number or _ONLY_AS_TEXT.match(text) else number for text, number in pairs]
+
+
+def _write_csv(path: Path, rows: Iterator[list[Cell]], table: Table) -> None:
+    def text(cell: Cell) -> str:
+        if not isinstance(cell, str):
+            return f"{cell:.4f}".replace(".", table.mark or ".")
+        # CSV cannot mark a cell as text. Behind an apostrophe, no spreadsheet runs it.
+        risky = cell.lstrip().startswith(_FORMULA_STARTS) and cell.strip("- ") and not readings(cell)
+        return f"'{cell}" if risky else cell
+
+    # Excel takes UTF-8 only with its mark.
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.writer(file, delimiter=";" if table.separator == ";" else ",")
+        writer.writerows(map(text, row) for row in rows)
+
+
+def _write_xlsx(path: Path, rows: Iterator[list[Cell]], target: Path) -> None:
+    import xlsxwriter
+
+    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+        sheet, bold = book.add_worksheet("Results"), book.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for row, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                if not isinstance(cell, str):
+                    sheet.write_number(row, column, cell)
+                elif len(cell) > _CELL_LENGTH:
+                    raise EvidiaError(f"{target}: row {row} has more text than a cell can hold. Use .csv.")
+                elif cell.startswith("<r>") and cell.endswith("</r>"):  # The library takes this for markup.
+                    sheet.write_rich_string(row, column, cell[:1], cell[1:2], cell[2:])
+                elif cell:
+                    sheet.write_string(row, column, cell, None if row else bold)
+                if not row:
+                    sheet.set_column(column, column, min(max(len(str(cell)) + 2, 10), 30))

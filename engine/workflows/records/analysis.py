@@ -1,0 +1,106 @@
+"""A table in the light of a model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.errors import EvidiaError
+from engine.jobs import Job
+from engine.learning.splits import Floats
+from engine.learning.verdict import percent
+from engine.records.judging import REVIEW, UNUSABLE, Verdicts, judge
+from engine.records.library import choose_model
+from engine.records.matching import Match, match_columns, matched_values
+from engine.records.model import RecordsModel
+from engine.records.names import counted, find_name, listed
+from engine.records.roles import Roles, assign_roles
+from engine.records.setup import Setup
+from engine.records.table import Table
+from engine.workflows.records.tables import TableRequest, open_table
+from engine.workflows.service import Line
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    table: Table
+    setup: Setup
+    roles: Roles
+    model: RecordsModel
+    match: Match
+    verdicts: Verdicts | None  # None while some of the model's features have no column.
+
+    @property
+    def judged(self) -> Verdicts:
+        self.match.require(self.table)
+        assert self.verdicts is not None
+        return self.verdicts
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.table.notes, *self.match.notes]
+
+    def ids(self, rows: slice = slice(None)) -> list[str | None]:
+        if self.roles.id is None:
+            return [None] * len(range(len(self.table))[rows])
+        return [text.strip() or None for text in self.table.named[self.roles.id.name].cells[rows].tolist()]
+
+    def values(self, rows: slice) -> Floats:
+        return matched_values(self.table, self.match, self.model.features, rows)[0]
+
+    def edited(self, row: int, column: str, text: str) -> "Analysis":
+        """Only that row is judged again."""
+        table, verdicts = self.table.edited({(row, column): text}), self.verdicts
+        if verdicts:
+            verdicts = verdicts.with_row(row, judge(Job(), self.model, table.row(row), self.match))
+        return replace(self, table=table, verdicts=verdicts)
+
+    def lines(self, **more: Any) -> Iterator[Line]:
+        return lines_of(self.judged, self.ids(), model=self.model.folder.name, **more)
+
+
+def analyse_table(job: Job, table: Table, setup: Setup, model: RecordsModel) -> Analysis:
+    roles = assign_roles(table, setup)
+    match = match_columns(table, roles, model.features, setup)
+    verdicts = None if match.lacking else judge(job, model, table, match)
+    return Analysis(table, setup, roles, model, match, verdicts)
+
+
+def predict(job: Job, request: TableRequest, model: str | Path | None) -> Analysis:
+    chosen = choose_model(model)
+    table, setup = open_table(job, request)
+    features, mapping = [feature.name for feature in chosen.features], dict(setup.mapping)
+    for name in request.setup.mapping:
+        if (feature := find_name(name, features)) is None:
+            raise EvidiaError(f"{chosen.folder.name} has no feature “{name}”. It has {listed(features)}.")
+        mapping[feature] = mapping.pop(name)
+    analysis = analyse_table(job, table, setup.changed(mapping=mapping), chosen)
+    analysis.match.require(table)
+    return analysis
+
+
+def lines_of(verdicts: Verdicts, ids: list[str | None], **more: Any) -> Iterator[Line]:
+    prefix = f"{more['image']}, " if "image" in more else ""
+    for row in verdicts.rows(ids):
+        label, name = row["label"], f" ({row['id']})" if row["id"] else ""
+        verdict = f"{label} {percent(row['probabilities'][label])}" if label else "no verdict"
+        text = "\n    ".join([f"{prefix}row {row['row']}{name}: {verdict} [{row['status']}]", *row["notes"]])
+        yield Line(row | more, text)
+
+
+def tally(verdicts: Verdicts) -> dict[str, int]:
+    """How many rows were called each class."""
+    calls = np.bincount(verdicts.calls[verdicts.statuses != UNUSABLE], minlength=len(verdicts.classes))
+    return dict(zip(verdicts.classes, calls.tolist(), strict=True))
+
+
+def summary(verdicts: Verdicts) -> str:
+    parts = [f"{count:,} {name}" for name, count in tally(verdicts).items() if count]
+    doubts = [
+        f"; {count:,} {words}"
+        for status, words in ((REVIEW, "for review"), (UNUSABLE, "with no values"))
+        if (count := int(np.sum(verdicts.statuses == status)))
+    ]
+    return f"{counted(len(verdicts.calls), 'row')}: {listed(parts) or 'none judged'}{''.join(doubts)}"

@@ -1,0 +1,134 @@
+"""The records engine as a project's `Service`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from engine.errors import EvidiaError, explain
+from engine.jobs import Job
+from engine.learning.model_folder import ModelFolder
+from engine.learning.verdict import percent
+from engine.project.entries import FileState, ImageEntry, Kind, Run
+from engine.project.project import Project
+from engine.records import library
+from engine.records.model import load_model, stored_in
+from engine.records.names import counted, listed
+from engine.records.wdbc import write_wdbc
+from engine.reports.record_export import export_table
+from engine.status import Status
+from engine.workflows.records import stored, typed
+from engine.workflows.records.analysis import lines_of
+from engine.workflows.service import Headline, Line, active_model, entries_of
+
+UNIT = "rows"
+DEMO_TABLE = "wdbc-held-out.csv"
+
+list_models = library.list_models
+
+
+def headline(project: Project, entry: ImageEntry, state: FileState) -> Headline | None:
+    run = stored.finished_run(project, entry)
+    if run is None:
+        return None
+    (whole,), calls, positive = project.runs.tiles(run.id), run.plan["calls"], run.plan["positive"]
+    alarming = bool(calls[positive]) if positive else None
+    label = positive if alarming else max(calls, key=calls.get) if any(calls.values()) else None
+    text = f"{calls[label]:,} of {run.plan['rows']:,} {label}" if label else "no verdict"
+    current = state is FileState.PRESENT and run.fingerprint == entry.fingerprint
+    status = whole.status if current else Status.REVIEW
+    return Headline(status, label, text, whole.probabilities.get(positive or "", 0.0), alarming)
+
+
+def analyse(job: Job, project: Project, entries: Sequence[ImageEntry], model: str | Path | None) -> None:
+    if not entries:
+        return
+    chosen = library.choose_model(model or active_model(project, Kind.RECORDS))
+    for entry in entries:
+        try:
+            analysis = stored.analyse_entry(job, project, entry, chosen)
+            stored.store_analysis(project, entry, analysis)
+        except (EvidiaError, OSError) as error:
+            job.emit(_failed(entry, error))
+            continue
+        for line in analysis.lines(path=entry.path, image=entry.name):
+            job.emit(line)
+
+
+def results(project: Project) -> Iterator[Line]:
+    """Of each analysed table, with its edits as they are now; then of the typed patients."""
+    for entry in entries_of(project, Kind.RECORDS):
+        if run := stored.finished_run(project, entry):
+            try:
+                yield from _results(project, entry, run)
+            except (EvidiaError, OSError) as error:
+                yield _failed(entry, error)
+    if records := [patient.cells for patient in typed.patients(project)]:
+        analysis = typed.analyse_patients(Job(), records, load_model(serving_model(project)))
+        yield from analysis.lines(path=None, image=typed.NAME)
+
+
+def _results(project: Project, entry: ImageEntry, run: Run) -> Iterator[Line]:
+    where = {"path": entry.path, "image": entry.name}
+    if run.key != stored.run_key(project, entry, run.model_id):
+        return stored.analyse_entry(Job(), project, entry, stored.model_of(project, run)).lines(**where)
+    verdicts, ids = stored.stored_verdicts(project, run)
+    if (state := project.images.state(entry)) is not FileState.PRESENT:
+        verdicts = verdicts.doubted(f"The file is {state} now; this verdict is for the one that was added.")
+    return lines_of(verdicts, ids, model=run.plan["model"], **where)
+
+
+def _failed(entry: ImageEntry, error: Exception) -> Line:
+    sentence = explain(error)
+    row = {"row": None, "id": None, "status": Status.ERROR, "label": None, "probabilities": {}}
+    return Line(row | {"notes": [sentence], "path": entry.path, "image": entry.name}, sentence, sentence)
+
+
+def add_demo(job: Job, project: Project) -> None:
+    if not _demo_entries(project):
+        job.begin("Writing the sample records")
+        project.images.add(write_wdbc(project.folder / "images" / DEMO_TABLE, held_out=True), Kind.RECORDS)
+
+
+def write_demo(job: Job, project: Project, folder: Path) -> list[Line]:
+    lines: list[Line] = []
+    for entry in _demo_entries(project):
+        analysis = stored.analyse_entry(job, project, entry, library.choose_model(None))
+        stored.store_analysis(project, entry, analysis)
+        for suffix in ("csv", "xlsx"):
+            target = folder / f"records-results.{suffix}"
+            export_table(job, target, analysis.table, analysis.roles, analysis.judged)
+        lines += analysis.lines(path=entry.path, image=entry.name)
+    return lines
+
+
+def _demo_entries(project: Project) -> list[ImageEntry]:
+    return [entry for entry in entries_of(project, Kind.RECORDS) if entry.path.name == DEMO_TABLE]
+
+
+def open_model(path: Path) -> ModelFolder:
+    return library.open_records_model(path)
+
+
+def serving_model(project: Project | None) -> ModelFolder:
+    return library.choose_folder(active_model(project, Kind.RECORDS) if project else None)
+
+
+def missing_backbone(model: ModelFolder) -> str | None:
+    return None
+
+
+def card_rows(model: ModelFolder) -> dict[str, str]:
+    kept, card = stored_in(model), model.card
+    used, rule = kept.training, "The most probable class"
+    if kept.threshold is not None:
+        rule = (
+            f"{card.positive} from {percent(kept.threshold)} up, for a sensitivity of {used.sensitivity:.0%}"
+        )
+    elif load_model(model).classifier.decision.weights.max() > 1:
+        rule += ", as if the classes were equally common"
+    return {
+        "Features": f"{len(kept.features)}: {listed([feature.name for feature in kept.features])}",
+        "Calls": rule,
+        "Training": f"SupCon-MLP, α = {used.alpha:g}, τ = {used.temperature:g}, {used.masking:.0%} masked, "
+        f"{counted(used.networks, 'network')}, {used.epochs} epochs, seed {used.seed}",
+        "Holds": f"The ids and values of {counted(len(kept.known), 'training row')}, to show similar cases",
+    }

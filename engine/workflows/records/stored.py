@@ -1,0 +1,65 @@
+"""The verdicts that a project keeps for each table, so that they outlive the file."""
+
+import json
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+from engine.box import Box
+from engine.jobs import Job
+from engine.project.entries import ImageEntry, Run, TileRow
+from engine.project.project import Project
+from engine.records.judging import OK, UNUSABLE, Verdicts, from_bytes, to_bytes
+from engine.records.library import choose_model
+from engine.records.model import RecordsModel
+from engine.status import Status
+from engine.workflows.records.analysis import Analysis, analyse_table, tally
+from engine.workflows.records.tables import read_entry, stored_edits, stored_setup
+
+
+def analyse_entry(job: Job, project: Project, entry: ImageEntry, model: RecordsModel) -> Analysis:
+    setup = stored_setup(project, entry.id)
+    return analyse_table(job, read_entry(job, project, entry, setup), setup, model)
+
+
+def run_key(project: Project, entry: ImageEntry, model_id: str) -> str:
+    """A digest of all that the verdicts depend on."""
+    setup = stored_setup(project, entry.id).model_dump(mode="json")
+    parts = [entry.fingerprint, model_id, setup, stored_edits(project, entry.id)]
+    return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def store_analysis(project: Project, entry: ImageEntry, analysis: Analysis) -> None:
+    """It replaces the table's earlier verdicts, which take a moment to compute again."""
+    folder, verdicts = analysis.model.folder, analysis.judged
+    project.models.keep(folder.id, folder.path)
+    plan = {
+        "format": 1,
+        "model": folder.name,
+        "positive": folder.card.positive,
+        "calls": tally(verdicts),
+        "rows": len(verdicts.calls),
+        "doubted": int(np.sum(verdicts.statuses != OK)),
+    }
+    run = project.runs.start(entry.id, run_key(project, entry, folder.id), folder.id, plan, 1)
+    if not run.complete:
+        judged = verdicts.probabilities[verdicts.statuses != UNUSABLE]
+        highest = dict(zip(verdicts.classes, judged.max(axis=0), strict=True)) if len(judged) else {}
+        status = Status.UNUSABLE if not highest else Status.REVIEW if plan["doubted"] else Status.OK
+        whole = TileRow(0, Box(0, 0, len(analysis.table.columns), len(analysis.table)), status, highest, 1.0)
+        project.runs.store(run.id, whole, to_bytes(verdicts, analysis.ids()))
+    for old in project.runs.for_image(entry.id)[1:]:
+        project.runs.remove(old.id)
+
+
+def finished_run(project: Project, entry: ImageEntry) -> Run | None:
+    return next((run for run in project.runs.for_image(entry.id) if run.complete), None)
+
+
+def stored_verdicts(project: Project, run: Run) -> tuple[Verdicts, list[str | None]]:
+    return from_bytes(project.runs.explanation(run.id, 0) or b"")
+
+
+def model_of(project: Project, run: Run) -> RecordsModel:
+    return choose_model(Path(project.models.folder(run.model_id)))

@@ -1,0 +1,131 @@
+"""Training a records model and writing its card; measuring one on a labelled table."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import engine
+from engine.errors import EvidiaError
+from engine.jobs import Job
+from engine.learning.card import About, Figures, ModelCard
+from engine.learning.model_folder import ModelFolder, check_target, save_model
+from engine.learning.verdict import SURE_FROM
+from engine.records.judging import REVIEW, UNUSABLE
+from engine.records.labels import among
+from engine.records.model import choose_known, pack, row_hashes
+from engine.records.names import counted
+from engine.records.preview import name_rows, preview_table
+from engine.records.settings import RecordsSettings
+from engine.workflows.records.analysis import predict
+from engine.workflows.records.tables import TableRequest, open_table
+
+
+@dataclass(frozen=True)
+class TrainingRequest:
+    data: TableRequest
+    out: Path
+    settings: RecordsSettings
+    about: About
+    cross_validate: bool = True
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: ModelFolder
+    notes: tuple[str, ...]
+    errors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: ModelFolder
+    figures: Figures
+    seen_in_training: int
+    notes: tuple[str, ...]
+
+
+def train(job: Job, request: TrainingRequest) -> Trained:
+    """Emits an `Epoch` after each epoch of each fit. Nothing is written unless it finishes."""
+    check_target(request.out)
+    table, setup = open_table(job, request.data)
+    from engine.learning.metrics import measure
+    from engine.records.dataset import make_dataset
+    from engine.records.fitting import answer, fit
+
+    dataset, notes = make_dataset(preview_table(table, setup), setup.positive)
+    settings, about = request.settings, request.about
+    notes += _on_threshold(dataset.name, dataset.positive, dataset.classes, dataset.labels, settings)
+    folds = dataset.folds(settings.folds, 0) if request.cross_validate else []
+    job.begin("Training", (len(folds) + 1) * settings.epochs)
+    pooled = dataset.pool(folds, partial(answer, job, dataset, settings)) if folds else None
+    classifier, curve = fit(job, dataset, np.arange(len(dataset.labels)), settings)
+
+    stored, weights = pack(classifier, choose_known(dataset.names, dataset.values, dataset.labels))
+    named = {"name": about.name or request.out.name, "data": about.data or Path(dataset.name).name}
+    card = ModelCard(
+        engine="records",
+        evidia_version=engine.__version__,
+        created=date.today(),
+        about=about.model_copy(update=named),
+        synthetic=False,
+        classes=dataset.classes,
+        positive=dataset.positive,
+        sure_from=SURE_FROM,
+        scale=None,
+        settings=stored,
+        backbone_digest=None,
+        counts=dict(zip(dataset.classes, np.bincount(dataset.labels).tolist(), strict=True)),
+        figures=measure(pooled, dataset.classes, SURE_FROM) if pooled else None,
+        curves=curve,
+        training_hashes=sorted(set(row_hashes(dataset.values))),
+    )
+    return Trained(save_model(request.out, card, weights), tuple(notes))
+
+
+def _on_threshold(
+    table: str, positive: str | None, classes: list[str], labels: np.ndarray, settings: RecordsSettings
+) -> list[str]:
+    if settings.sensitivity is None:
+        return []
+    if positive is None:
+        raise EvidiaError(f"{table}: a sensitivity needs a positive class. Name it with --positive.")
+    count = int(np.sum(labels == classes.index(positive)))
+    if count / (count + 1) >= settings.sensitivity:
+        return []
+    return [
+        f"{counted(count, 'row')} of {positive} support a sensitivity of at most {count / (count + 1):.0%}; "
+        "the threshold is set for that."
+    ]
+
+
+def evaluate(job: Job, request: TableRequest, model: str | Path | None) -> Evaluation:
+    """Rows for review count with their best guess."""
+    analysis = predict(job, request, model)
+    from engine.learning.metrics import Predictions, measure
+    from engine.records.dataset import group_rows, required_labels
+
+    table, verdicts, card = analysis.table, analysis.judged, analysis.model.folder.card
+    labels = among(table.name, required_labels(preview_table(table, analysis.setup)), card.classes)
+    usable, notes = (labels >= 0) & (verdicts.statuses != UNUSABLE), analysis.notes
+    if not usable.any():
+        raise EvidiaError(f"{table.name}: no row has both a label and values.")
+    if not usable.all():
+        notes.append(f"Left out, for want of a label or of any value: {name_rows(np.flatnonzero(~usable))}.")
+    if doubted := int(np.sum(verdicts.statuses[usable] == REVIEW)):
+        notes.append(f"{counted(doubted, 'row')} for review counted with the best guess.")
+    if seen := analysis.model.count_seen(analysis.values(slice(None))[usable]):
+        notes.append(
+            f"{seen:,} of {usable.sum():,} rows have the very values of a training row, so these figures "
+            "flatter the model. Its card holds figures on unseen rows."
+        )
+    job.begin("Measuring")
+    groups, split = group_rows(analysis.roles.id, len(table))
+    pooled = Predictions(
+        verdicts.probabilities[usable], labels[usable], groups[usable], split, verdicts.calls[usable]
+    )
+    return Evaluation(
+        analysis.model.folder, measure(pooled, card.classes, card.sure_from), seen, tuple(notes)
+    )
