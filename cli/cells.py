@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from cli import cells_study
 from cli.findings import ModelOption, Printer
 from cli.output import JsonFlag, running, show, tell
 from cli.project_common import ProjectFolder, opened
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 app = typer.Typer(
     help="Find and judge cervical cells; train, evaluate and compare models.", no_args_is_help=True
 )
+
+app.add_typer(cells_study.app)
 
 KnowledgeOption = Annotated[
     str, Option(metavar="paper|FILE", help="The knowledge base: `default`, `paper` or an OWL file.")
@@ -38,7 +41,9 @@ def predict(
     region: Annotated[str | None, Option(metavar="X,Y,W,H", help="Only this rectangle, in pixels.")] = None,
     mpp: Annotated[float | None, Option(metavar="U", help="µm a pixel, overriding the files'.")] = None,
     model: ModelOption = None,
-    knowledge: KnowledgeOption = "default",
+    knowledge: app.add_typer(cells_study.app)
+
+KnowledgeOption = "default",
     explain: Annotated[bool, Option("--explain", help="Add each cell's reasoning and evidence.")] = False,
     set_aside: Annotated[bool, Option("--set-aside", help="List leucocytes and debris too.")] = False,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write results and marked fields here.")] = None,
@@ -90,7 +95,9 @@ def reason(
         list[str] | None,
         Argument(metavar="FINDING...", help="One for each feature, such as: c_s nc_l nu_l h_s."),
     ] = None,
-    knowledge: KnowledgeOption = "default",
+    knowledge: app.add_typer(cells_study.app)
+
+KnowledgeOption = "default",
     as_json: JsonFlag = False,
 ) -> None:
     """Show what the rules conclude from a cell's findings, and why."""

@@ -88,7 +88,7 @@ class Judge:
     def _aside(self, cell: Perceived) -> Verdict:
         if cell.kind is None:
             return Verdict(cell, Status.UNUSABLE, (_MASS,))
-        note = f"Set aside as {self.kind_wording(cell.kind)}, by its size and stain alone."
+        note = f"Set aside as likely {self.kind_wording(cell.kind)}; it was not judged."
         return Verdict(cell, Status.UNUSABLE, (note,))
 
 

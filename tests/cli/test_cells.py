@@ -1,11 +1,13 @@
 """`evidia cells predict`. Most tests script the networks' outputs; the last run the real ones."""
 
 import json
+import math
 
 import pytest
 
 from cli.app import run
 from engine.cells.perceived import LEUCOCYTE, Perceived
+from engine.cells.synthetic import MPP, draw_field, save_field
 from engine.workflows.cells import analysis
 from tests import made_cells
 from tests.made_cells import cell
@@ -126,6 +128,8 @@ def test_points_keep_their_order_and_fail_one_by_one(predict, field, tmp_path):
         ("path,x\na.png,1", [], "columns path, x and y"),
         ("path,Centroid X µm,Centroid Y µm\na.png,1,1", [], "columns path, x and y"),
         ("path,x,y\na.png,one,1", [], "line 2: the x “one” is not a number"),
+        ('path,x,y\na.png,"1,066",764', [], "thousands separator"),
+        ("path;x;y\na.png;1.066;76,5", [], "thousands separator"),
         ("path,x,y,mpp\na.png,1,1,40", [], "line 2: The pixel size"),
         ("path,x,y\na.png,1,1", ["--single"], "only one of"),
         ("path,x,y\na.png,1,1", ["--mpp", "40"], "pixel size must be"),
@@ -159,3 +163,26 @@ def test_a_project_from_scripts(command, networks, field, tmp_path):
     assert command("knowledge", "use", project, "paper", "--off", "rule3a")[1][0]["knowledge"] == "paper"
     assert [row["rules"] for row in command("project", "results", project)[1]] == [["rule1", "rule3b"], []]
     assert networks.calls == 1
+
+
+@pytest.fixture(scope="module")
+def drawn_field(tmp_path_factory):
+    path, drawn = tmp_path_factory.mktemp("pap") / "field.png", draw_field(2_000_000, 4, (900, 700))
+    save_field(drawn, path)
+    return path, drawn
+
+
+def test_the_real_networks_put_the_drawn_abnormal_cells_first(command, drawn_field):
+    path, drawn = drawn_field
+    code, rows, _ = command("cells", "predict", path)
+    abnormal = [(each.x, each.y) for each in drawn.cells if each.label != "Non-ASC-H"]
+    first = [(row["x"], row["y"]) for row in rows[: len(abnormal) + 1]]
+    assert code == 0 and all(min(math.dist(at, found) for found in first) < 20 for at in abnormal)
+    assert ("Non-ASC-H", "ok") in {(row["label"], row["status"]) for row in rows}
+
+
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_at_the_wrong_objective_no_negative_is_ok(command, drawn_field, factor):
+    _, rows, err = command("cells", "predict", drawn_field[0], "--mpp", MPP * factor)
+    assert "does not suit this image" in err and {row["scale"] for row in rows} == {"implausible"}
+    assert ("Non-ASC-H", "ok") not in {(row["label"], row["status"]) for row in rows}

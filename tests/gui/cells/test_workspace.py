@@ -1,12 +1,15 @@
 """The Cells workspace in the real window. All but the last test script the networks' outputs."""
 
+import math
 import threading
 
 import pytest
+import shapely
 from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QMessageBox
 
 from engine.cells.perceived import LEUCOCYTE, Perceived
+from engine.cells.synthetic import draw_field, save_field
 from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
@@ -231,3 +234,23 @@ def test_another_knowledge_base_changes_verdicts_without_the_networks(
     driver.space.knowledge.choose(tmp_path / "notes.owl")
     driver.until(lambda: any("notes.owl" in box.text() for box in driver.window.findChildren(QMessageBox)))
     assert driver.space.knowledge.name.text() == "Knowledge base: paper"
+
+
+def test_from_opening_a_field_to_a_cells_explanation(launch, tmp_path):
+    """With the real networks, in their own process."""
+    drawn = draw_field(2_000_000, 4, (900, 700))
+    save_field(drawn, tmp_path / "field.png")
+    driver = launch(tmp_path / "field.png")
+    driver.settled()
+    space, panel = driver.space, driver.space.cell
+    assert space.field.title.text().startswith("Worst:") and "synthetic" in space.field.accuracy.text()
+
+    tile = space.gallery.list.visualRect(space.gallery.list.rows.index(0))
+    driver.qtbot.mouseClick(space.gallery.list.viewport(), LEFT, pos=tile.center())
+    truth = min(drawn.cells, key=lambda each: math.dist((each.x, each.y), driver.shown.cell.at))
+    assert truth.label == "ASC-H" and panel.isVisible() and panel.title.text().startswith("ASC-H")
+    assert panel.meaning.text() == "Stands for ASC-H or worse: ASC-H, HSIL, SCC"
+    assert panel.findings[1].text().startswith("high N/C ratio") and "high N/C ratio" in panel.rules.text()
+    assert all(0.5 < each.reliability < 1 for each in panel.opinions.opinions)
+    assert f"{panel.chain.chain.weakest.object:.2f}" in panel.weakest.text()
+    assert shapely.contains_xy(shapely.Polygon(driver.shown.cell.nucleus), truth.x, truth.y)
