@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import engine
-from cli import cells, demo, knowledge, models, project, project_analysis, tissue
+from cli import cells, demo, knowledge, models, project, project_analysis, records, tissue
 from cli.output import tell
 from engine.errors import explain
 
@@ -15,6 +15,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 app.command()(demo.demo)
 app.add_typer(tissue.app, name="tissue")
 app.add_typer(cells.app, name="cells")
+app.add_typer(records.app, name="records")
 app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(project.app, name="project")
 app.add_typer(models.app, name="models")

@@ -27,7 +27,9 @@ ProfileOption = Annotated[str | None, typer.Option(metavar="NAME", help="The pix
 def add(
     folder: ProjectFolder,
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, or folders to search.")],
-    kind: Annotated[Kind, typer.Option(help="What the files hold.")] = Kind.TISSUE,
+    kind: Annotated[
+        Kind, typer.Option(help="What the images show, or records to search folders for tables.")
+    ] = Kind.TISSUE,
     mpp: MppOption = None,
     profile: ProfileOption = None,
     case: CaseOption = None,
@@ -40,15 +42,17 @@ def add(
     failed = False
     with opened(folder) as project:
         mpp = _pixel_size(project, mpp, profile)
-        for path in files_to_add(paths, kind):
+        for path, own in files_to_add(paths, kind):
             try:
-                entry = project.images.add(path, kind, mpp=mpp)
+                entry = project.images.add(path, own, mpp=mpp)
             except (EvidiaError, OSError) as error:
                 report_failure(as_json, path, error)
                 failed = True
                 continue
-            if entry.kind is not kind:
-                tell(f"{entry.name} stays in the project as {entry.kind}. To change that, remove it first.")
+            if entry.kind is not own:
+                tell(
+                    f"{entry.name} stays in the project as {entry.kind}. `project set --kind` moves an image."
+                )
             _change(project, [entry.id], case, label, mpp)
             entry = project.images.get(entry.id)
             row = {
@@ -94,16 +98,19 @@ def set_images(
     profile: ProfileOption = None,
     case: CaseOption = None,
     label: LabelOption = None,
+    kind: Annotated[Kind | None, typer.Option(help="Move to tissue or cells. Results are dropped.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Change the case, label or pixel size of images."""
-    if all(option is None for option in (mpp, profile, case, label)):
-        raise EvidiaError("Say what to set: --case, --label, --mpp or --profile.")
+    """Change the case, label, pixel size or engine of images."""
+    if all(option is None for option in (mpp, profile, case, label, kind)):
+        raise EvidiaError("Say what to set: --case, --label, --kind, --mpp or --profile.")
     with opened(folder) as project:
         if mpp != 0 or profile is not None:
             mpp = _pixel_size(project, mpp, profile)
 
         def change(entries: list[ImageEntry]) -> None:
+            if kind:
+                project.images.set_kind([entry.id for entry in entries], kind)
             _change(project, [entry.id for entry in entries], case, label, mpp)
             _show(project, [project.images.get(entry.id) for entry in entries], as_json)
 

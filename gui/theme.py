@@ -11,22 +11,22 @@ _Role = QPalette.ColorRole
 
 # Role: (light, dark). Link is the accent for text, and LinkVisited the colour of warnings.
 _COLOURS = {
-    _Role.Window: ("#f2f3f5", "#26282d"),
+    _Role.Window: ("#f2f3f5", "#2e3036"),
     _Role.WindowText: ("#1d2026", "#e6e8ec"),
-    _Role.Base: ("#ffffff", "#1c1e22"),
-    _Role.AlternateBase: ("#f6f7f9", "#222429"),
+    _Role.Base: ("#ffffff", "#16171a"),
+    _Role.AlternateBase: ("#f6f7f9", "#1e2024"),
     _Role.Text: ("#1d2026", "#e6e8ec"),
     _Role.PlaceholderText: ("#626975", "#9ba2ae"),
-    _Role.Button: ("#fbfbfc", "#34373e"),
+    _Role.Button: ("#fbfbfc", "#3d4048"),
     _Role.ButtonText: ("#1d2026", "#e6e8ec"),
     _Role.Light: ("#ffffff", "#454952"),
-    _Role.Midlight: ("#e4e6ea", "#3a3d45"),
+    _Role.Midlight: ("#e4e6ea", "#42454e"),
     _Role.Mid: ("#c9cdd4", "#4a4e58"),
     _Role.Dark: ("#a3a9b3", "#141518"),
     _Role.Highlight: ("#1f6fb2", "#2f7cc0"),
     _Role.HighlightedText: ("#ffffff", "#ffffff"),
     _Role.Accent: ("#1f6fb2", "#2f7cc0"),
-    _Role.ToolTipBase: ("#ffffff", "#34373e"),
+    _Role.ToolTipBase: ("#ffffff", "#3d4048"),
     _Role.ToolTipText: ("#1d2026", "#e6e8ec"),
     _Role.Link: ("#1a62a0", "#74b6f0"),
     _Role.LinkVisited: ("#9a5200", "#f2b45a"),
@@ -40,6 +40,7 @@ def apply(app: QApplication, dark: bool) -> None:
     for role in (_Role.WindowText, _Role.Text, _Role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#6d727c" if dark else "#a0a5ae"))
     app.setStyle("Fusion")
+    app.styleHints().setColorScheme(Qt.ColorScheme.Dark if dark else Qt.ColorScheme.Light)
     app.setPalette(palette)
     app.setWindowIcon(QIcon(str(resources.FOLDER / "icon.svg")))
 

@@ -12,3 +12,4 @@ drawn=$(mktemp -d)
 trap 'rm -r "$drawn"' EXIT
 .venv/bin/python scripts/draw_tiles.py "$drawn"
 train tissue-synthetic "$drawn" --features texture --networks 2 --epochs 16 --learning-rate 0.003
+bash scripts/starters/records-wdbc.sh

@@ -70,11 +70,12 @@ def measure(predictions: Predictions, classes: list[str], sure_from: float) -> F
     confidence = probabilities[np.arange(len(guesses)), guesses]
     sure = confidence >= sure_from
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
-    estimates = {name: _estimate(values) for name, values in predictions.samples.items()}
+    groups = len(np.unique(predictions.groups))
+    estimates = {name: _proportion(values, groups) for name, values in predictions.samples.items()}
     return Figures(
         split=predictions.split,
         n=len(labels),
-        groups=len(np.unique(predictions.groups)),
+        groups=groups,
         accuracy=estimates["accuracy"],
         balanced_accuracy=estimates["balanced_accuracy"],
         patient_balanced_accuracy=estimates["patient_balanced_accuracy"],
@@ -106,6 +107,14 @@ def macro_f1(labels: Ints, guesses: Ints) -> float:
 def _estimate(samples: Floats) -> Estimate:
     low, high = np.quantile(samples, [0.025, 0.975])
     return Estimate(value=float(samples[0]), low=float(low), high=float(high))
+
+
+def _proportion(samples: Floats, groups: int) -> Estimate:
+    """Where no error was seen, no resample has one. The exact binomial bound then takes over."""
+    estimate, bound = _estimate(samples), 0.025 ** (1 / groups)
+    if estimate.low == 1:
+        return estimate.model_copy(update={"low": bound})
+    return estimate.model_copy(update={"high": 1 - bound}) if estimate.high == 0 else estimate
 
 
 def _auc(ranks: Ints, positive: Ints, weights: Floats) -> float:

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import EvidiaError
-from engine.imaging.discovery import find_images
+from engine.imaging.discovery import IMAGE_SUFFIXES, find_images
 from engine.imaging.fingerprint import fingerprint
 from engine.project.database import Database
 from engine.project.entries import FileState, Kind
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".data", ".xlsx", ".xls", ".arff")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".arff", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
 class Stamp(NamedTuple):
@@ -56,17 +56,29 @@ def files_under(folder_or_file: Path) -> Iterator[Path]:
         yield from (Path(parent, name).resolve() for name in sorted(names))
 
 
-def files_to_add(paths: Iterable[Path], kind: Kind) -> list[Path]:
-    """The files that `paths` stand for. A folder with none is passed on, for `add` to say so."""
-    if kind is not Kind.RECORDS:
-        return find_images(paths)
-    found: list[Path] = []
+def files_to_add(paths: Iterable[Path], kind: Kind) -> list[tuple[Path, Kind]]:
+    """The files that `paths` stand for. A folder with none is passed on, for `add` to say so.
+
+    Folders are searched for files of `kind`. A table that is named is a table whatever `kind` is, and an
+    image among tables is tissue.
+    """
+    found: dict[Path, Kind] = {}
     for path in paths:
-        files = files_under(path) if path.is_dir() else ()
-        # Names that start so are macOS's and Excel's companions of a table.
-        visible = (file for file in files if not file.name.startswith((".", "~$")))
-        found += [file for file in visible if file.suffix.lower() in TABLE_SUFFIXES] or [path]
-    return found
+        suffix = "" if path.is_dir() else path.suffix.lower()
+        if suffix in TABLE_SUFFIXES or (kind is Kind.RECORDS and suffix not in IMAGE_SUFFIXES):
+            found |= dict.fromkeys(_tables_under(path) or [path], Kind.RECORDS)
+        else:
+            found |= dict.fromkeys(find_images([path]), Kind.TISSUE if kind is Kind.RECORDS else kind)
+    return list(found.items())
+
+
+def _tables_under(path: Path) -> list[Path]:
+    files = files_under(path) if path.is_dir() else ()
+    # Names that start so are macOS's and Excel's companions of a table. Text in a folder is mostly notes.
+    visible = (file for file in files if not file.name.startswith((".", "~$")))
+    return [
+        file for file in visible if file.suffix.lower() in TABLE_SUFFIXES and file.suffix.lower() != ".txt"
+    ]
 
 
 def relative_path(path: Path, folder: Path) -> str | None:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
@@ -77,7 +78,10 @@ def warm_up(job: Job, synthetic: bool) -> None:
 def wand_superpixels(job: Job, pixels: Pixels) -> NDArray[np.int32]:
     from engine.tissue.superpixels import superpixels
 
-    return superpixels(pixels, _WAND_SUPERPIXEL, compactness=10)
+    # Blurred, or their borders follow every speck of chromatin, and are no outline that a person would draw.
+    return superpixels(
+        cv2.GaussianBlur(pixels, (0, 0), 2.5).astype(np.uint8), _WAND_SUPERPIXEL, compactness=10
+    )
 
 
 @lru_cache(maxsize=3)

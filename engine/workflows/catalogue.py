@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import EvidiaError, explain
-from engine.imaging.reader import IMAGE_SUFFIXES
 from engine.jobs import Job
 from engine.project.entries import Case, FileState, ImageEntry, Kind
-from engine.project.places import TABLE_SUFFIXES, files_to_add
+from engine.project.places import files_to_add
 from engine.project.project import Project
 from engine.workflows.service import Headline
 from engine.workflows.services import SERVICES
@@ -101,21 +100,10 @@ def _listing(project: Project, entry: ImageEntry, case: Case | None) -> Listing:
 def add_files(
     job: Job, project: Project, paths: Sequence[Path], case_id: int | None, kind: Kind
 ) -> list[str]:
-    """Emits a `Listing` for each file, and returns a sentence for each that was refused.
-
-    `kind` is that of the workspace in view. A table that is named is a table in any workspace, and an image
-    in the Records workspace is tissue.
-    """
+    """Emits a `Listing` for each file, and returns a sentence for each that was refused."""
     job.begin("Looking for files")
-    files = []
-    for path in paths:
-        if path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir():
-            files.append((path, Kind.RECORDS))
-        else:
-            own = Kind.TISSUE if kind is Kind.RECORDS and path.suffix.lower() in IMAGE_SUFFIXES else kind
-            files += [(file, own) for file in files_to_add([path], own)]
     refused = []
-    for path, own in job.each("Adding files", list(dict.fromkeys(files))):
+    for path, own in job.each("Adding files", files_to_add(paths, kind)):
         try:
             entry = project.images.add(path, own)
             if case_id and entry.case_id is None:  # One that is filed already stays where it is.

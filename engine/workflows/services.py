@@ -2,6 +2,7 @@
 
 from engine.project.entries import Kind
 from engine.workflows import tissue_service
+from engine.workflows.records import service as records_service
 from engine.workflows.service import Service
 
-SERVICES: dict[Kind, Service] = {Kind.TISSUE: tissue_service}
+SERVICES: dict[Kind, Service] = {Kind.TISSUE: tissue_service, Kind.RECORDS: records_service}

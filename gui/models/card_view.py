@@ -102,7 +102,7 @@ def _confusion(card: ModelCard, figures: Figures) -> str:
     for name, counts in zip(card.classes, figures.confusion, strict=True):
         shares = [count / max(1, sum(counts)) for count in counts]
         cells = (
-            f"<td align=center style='background:rgba(43,143,214,{0.6 * share:.2f})'>"
+            f"<td align=center style='color:#1d2026; background:hsl(205,70%,{97 - 30 * share:.0f}%)'>"
             f"{share:.0%} ({count})</td>"
             for count, share in zip(counts, shares, strict=True)
         )

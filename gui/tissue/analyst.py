@@ -114,6 +114,8 @@ class Analyst(QObject):
         recording = _Recording(self._desk.project, entry.id, region)
 
         def passed_on(part: Plan | TileDone) -> None:
+            if isinstance(part, Plan) and part.tiles > 1:
+                self._desk.refresh(entry.id)
             if self._shown.entry is None or self._shown.entry.id != entry.id:
                 return
             if isinstance(part, Plan):

@@ -46,7 +46,7 @@ class Gallery(QWidget):
         layout.addWidget(self._title)
         layout.addWidget(self.list)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
-        shown.source_opened.connect(self._icons.clear)
+        shown.stage.opened.connect(self._icons.clear)
         shown.changed.connect(self._rank)
         self.hide()
 

@@ -5,9 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from engine.errors import EvidiaError, explain
-from engine.imaging.reader import open_image
-from engine.imaging.source import ImageSource
+from engine.errors import EvidiaError
 from engine.learning.model_folder import ModelFolder
 from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
@@ -16,8 +14,8 @@ from engine.workflows import runs
 from engine.workflows.catalogue import Listing
 from engine.workflows.findings import Finding, Plan
 from engine.workflows.service import active_model
-from gui.background import Background
 from gui.project.desk import Desk
+from gui.project.stage import Stage
 
 _SUMMARISE_MS = 150
 
@@ -41,24 +39,29 @@ class Context:
 
 
 class Shown(QObject):
-    source_opened = Signal(object, str, object)  # An ImageSource or None, why there is none, the saved view.
     loaded = Signal()  # The context is new.
     changed = Signal()  # So is the finding, or some of its tiles.
 
-    def __init__(self, desk: Desk, parent: QObject) -> None:
+    def __init__(self, desk: Desk, stage: Stage, parent: QObject) -> None:
         super().__init__(parent)
-        self._desk, self._tray = desk, desk.tray(Kind.TISSUE)
-        self.entry: ImageEntry | None = None
+        self._desk, self.stage, self._tray = desk, stage, desk.tray(Kind.TISSUE)
         self.context: Context | None = None
         self.finding: Finding | None = None
-        self.readable = False
         self._turn = 0  # An answer to an earlier turn never reaches the view.
         self._late: list[tuple[int, TileRow]] = []
-        self._background = Background(self)
         self._summarise = QTimer(self, singleShot=True, interval=_SUMMARISE_MS)
         self._summarise.timeout.connect(self._summarised)
-        self._tray.current_changed.connect(self._open)
+        stage.left.connect(self._leave)
+        stage.opened.connect(self.reload)
         desk.model_changed.connect(self.reload)
+
+    @property
+    def entry(self) -> ImageEntry | None:
+        return self.stage.entry
+
+    @property
+    def readable(self) -> bool:
+        return self.stage.readable
 
     @property
     def listing(self) -> Listing | None:
@@ -98,42 +101,10 @@ class Shown(QObject):
         elif not self._summarise.isActive():
             self._summarise.start()
 
-    def close(self) -> None:
-        self._background.close()
-
-    def _open(self) -> None:
-        listing, project = self.listing, self._desk.project
+    def _leave(self) -> None:
         self._turn += 1
-        self.entry, self.context, self.readable = listing.entry if listing else None, None, False
+        self.context = None
         self._summarised()
-        if listing and project:
-            opening = partial(self._source, self._turn, project, listing.entry)
-            self._background.run(opening, partial(self._opened, self._turn), lambda _: None)
-
-    def _source(
-        self, turn: int, project: Project, entry: ImageEntry
-    ) -> tuple[ImageSource | None, str, object]:
-        if turn != self._turn:
-            return None, "", None
-        try:
-            view, state = project.state.get(f"view {entry.id}"), project.images.state(entry)
-            if state is not FileState.PRESENT:
-                return None, f"The image file is {state}. Its annotations are kept.", view
-            return open_image(entry.path), "", view
-        except Exception as error:
-            return None, explain(error), None
-
-    def _opened(self, turn: int, result: tuple[ImageSource | None, str, object]) -> None:
-        source = result[0]
-        if turn != self._turn:
-            if source:
-                source.close()
-            return
-        self.readable = source is not None
-        self.source_opened.emit(*result)
-        if self.entry:
-            self._desk.refresh(self.entry.id)  # The file may have gone since the project was listed.
-        self.reload()
 
     def _loaded(self, turn: int, context: Context) -> None:
         if turn == self._turn:

@@ -2,9 +2,8 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import (
     QFileDialog,
@@ -16,16 +15,15 @@ from PySide6.QtWidgets import (
 
 from engine.errors import EvidiaError
 from engine.files import replacing
-from engine.imaging.source import ImageSource
 from engine.project.entries import Kind
 from engine.workflows.service import entries_of
-from gui.annotate.editor import AnnotationEditor
 from gui.jobs.engine import Lane
 from gui.preferences import Preferences
 from gui.project.browser import Browser
 from gui.project.desk import Desk
 from gui.project.history_panel import HistoryPanel
 from gui.project.image_actions import ImageActions
+from gui.project.stage import Stage
 from gui.tissue.analyst import Analyst
 from gui.tissue.evidence import Evidence
 from gui.tissue.findings_panel import FindingsPanel, ModelPanel
@@ -35,7 +33,6 @@ from gui.tissue.run_controls import RunControls
 from gui.tissue.shown import Shown
 from gui.tissue.snapshot import snapshot
 from gui.tissue.train_view import TissueTrainView
-from gui.viewer.viewer import Viewer
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column
@@ -52,12 +49,9 @@ class TissueWorkspace(Workspace):
 
     def __init__(self, desk: Desk, preferences: Preferences) -> None:
         super().__init__(desk, preferences)
-        self._in_view: int | None = None
-        self.viewer = Viewer()
-        self.viewer.set_placeholder(EMPTY)
-        self.editor = AnnotationEditor(self.viewer, self)
-        self.tray.current_changed.connect(self._leave)  # Before `Shown` hears of it.
-        self.shown = Shown(desk, self)
+        self._stage = Stage(desk, self.tray, EMPTY, self)
+        self.viewer, self.editor = self._stage.viewer, self._stage.editor
+        self.shown = Shown(desk, self._stage, self)
         self.analyst = Analyst(desk, self.shown, self)
         self.editor.superpixels = self.analyst.superpixels
         self.images = ImageActions(desk, self, self.editor.scale_dialog_for)
@@ -70,17 +64,9 @@ class TissueWorkspace(Workspace):
         self._lay_out()
         self._make_actions()
 
-        self._view_timer = QTimer(self, singleShot=True, interval=2000)
-        self._view_timer.timeout.connect(self._remember_view)
-        self.viewer.view_changed.connect(self._view_timer.start)
-        self.viewer.failed.connect(desk.message)
-        self.shown.source_opened.connect(self._show)
         self.shown.changed.connect(lambda: self.layers.setVisible(bool(self.evidence.rows)))
         self.layers.hide()
-        self.editor.message.connect(desk.message)
         self.editor.changed.connect(self.history.refresh)
-        self.editor.entries_changed.connect(desk.reload)
-        desk.closing.connect(self._let_go)
 
     def make_trainer(self) -> TissueTrainView:
         return TissueTrainView(self._desk)
@@ -97,10 +83,8 @@ class TissueWorkspace(Workspace):
         self.findings.refresh()
 
     def shutdown(self) -> None:
-        self.shown.close()
         super().shutdown()
-        self.editor.shutdown()
-        self.viewer.shutdown()
+        self._stage.shutdown()
 
     def export_view(self, path: Path) -> None:
         picture = snapshot(self.viewer, self.layers.layers, self.shown.finding)
@@ -177,33 +161,6 @@ class TissueWorkspace(Workspace):
                 0
             ]:
                 self.export_view(Path(name) if Path(name).suffix else Path(f"{name}.png"))
-
-    def _remember_view(self) -> None:
-        if self._in_view is not None:
-            self._desk.remember(f"view {self._in_view}", self.viewer.view_state())
-
-    def _let_go(self) -> None:
-        self._remember_view()
-        self._in_view = None
-        self.editor.set_image(None, None)
-
-    def _leave(self) -> None:
-        """The old image goes at once, so that nothing is drawn on it or read from it under the new name."""
-        self._remember_view()
-        self._in_view, listing = None, self.tray.current
-        self.editor.set_image(self._desk.project, listing.entry if listing else None)
-        self.viewer.set_source(None)
-        self.viewer.set_placeholder("Opening…" if listing else EMPTY)
-
-    def _show(self, source: ImageSource | None, problem: str, view: Any) -> None:
-        entry = self.shown.entry
-        assert entry is not None
-        self.viewer.set_source(source, None if source else entry.info)
-        self.viewer.set_placeholder(problem)
-        self.viewer.set_mpp(entry.mpp)
-        if isinstance(view, list):
-            self.viewer.restore_view(view)
-        self._in_view = entry.id
 
 
 def _save(picture: QImage, path: Path) -> None:

@@ -122,3 +122,20 @@ def test_a_bad_input_is_one_line(evidia, arguments, cause):
     evidia("add", "scans")
     rows, (line,) = evidia(*arguments, fails=True)
     assert rows == [] and cause in line
+
+
+def test_files_go_to_the_engine_that_can_read_them(evidia):
+    Path("scans/lab.CSV").write_text("a,b\n1,2\n")
+    added = evidia("add", "scans", "scans/lab.CSV", "--kind", "cells")
+    assert [row["kind"] for row in added] == ["cells", "cells", "records"]
+    with Project.open(Path("study")) as project:
+        project.runs.start(project.images.find("a").id, "key", "ab", {}, 1)
+    assert evidia("set", "a", "--kind", "tissue")[0]["kind"] == "tissue"
+    assert evidia("results", "--kind", "tissue") == []  # The other engine's run would not be readable.
+    assert "cannot become tissue" in evidia("set", "lab", "--kind", "tissue", fails=True)[1][0]
+
+
+def test_a_project_keeps_the_model_that_it_is_told_to_use(evidia):
+    assert evidia("use", "tissue-texture")[0]["engine"] == "tissue"
+    assert "self-contained" in evidia("history")[-1]["change"]
+    assert len(list(Path("study/models").glob("*/card.json"))) == 1

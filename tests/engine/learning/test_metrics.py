@@ -89,3 +89,9 @@ def test_the_loop_keeps_the_best_epoch_after_the_first_third():
         Job(), network, lambda: [network.weight.sum()], validation, epochs=6, learning_rate=0.1, number=0
     )
     assert (best[0, 0], network.weight.item(), len(curve), len(set(weights))) == (3, weights[3], 6, 6)
+
+
+def test_no_error_among_few_is_no_certainty():
+    labels = np.arange(20) % 2
+    flawless = measure(Predictions(np.eye(2)[labels], labels, np.arange(20), "patient"), ["a", "b"], 0.75)
+    assert flawless.accuracy.percent() == "100.0% (83–100)"

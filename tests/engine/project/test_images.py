@@ -32,7 +32,7 @@ def test_any_file_of_a_dicom_series_is_the_same_slide(project, shared_data):
 
 def test_a_table_is_registered_without_being_read_as_an_image(project, tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,2\n")
-    assert places.files_to_add([tmp_path], Kind.RECORDS) == [tmp_path / "t.csv"]
+    assert places.files_to_add([tmp_path], Kind.RECORDS) == [(tmp_path / "t.csv", Kind.RECORDS)]
     with pytest.raises(EvidiaError, match=r"t\.csv"):
         project.images.add(tmp_path / "t.csv")
     entry = project.images.add(tmp_path / "t.csv", Kind.RECORDS)

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import evidia
 from engine.imaging.reader import open_image
 from engine.tissue.dataset import read_dataset
 from engine.tissue.explanation import Explanation
@@ -51,3 +54,10 @@ def test_a_starter_still_knows_its_training_images(name, shared_data, request):
     )
     assert np.mean([verdict.explanation.attention.std() for verdict in verdicts]) > 0.15
     assert not any("unlike" in verdict.note for verdict in verdicts)
+
+
+def test_a_model_of_format_1_gives_the_answer_that_it_gave():
+    """The folder is never changed: it stands for the models that users have trained."""
+    folder = Path(__file__).with_name("format_1")
+    (result,) = evidia.predict_tissue(folder / "tile.png", model=folder)
+    assert result["probabilities"]["malignant"] == pytest.approx(0.626, abs=0.005)
