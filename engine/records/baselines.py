@@ -18,10 +18,9 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from engine.jobs import Job
-from engine.learning.calibration import calibrate
 from engine.learning.splits import Floats, Ints
 from engine.records.features import fit_scaling
-from engine.records.fitting import Answers, Dataset, settle
+from engine.records.fitting import Answers, Dataset, settle, tuning_loss
 from engine.records.settings import RecordsSettings
 
 _TUNING_FOLDS = 5
@@ -109,15 +108,10 @@ def answer_by(
     labels, weights = dataset.labels, dataset.class_weights(learn, settings)
     folds = dataset.folds(_TUNING_FOLDS, settings.seed, learn)
     held = np.concatenate([check for _, check in folds])
-    shares = weights[labels[held]] / weights[labels[held]].sum()
 
     def trial(rows: Ints, asked: Ints) -> Trial:
         job.check()
         return Trial(x[rows], labels[rows], weights[labels[rows]], x[asked])
-
-    def loss(logits: Floats) -> float:
-        probabilities = calibrate(logits, labels[held], shares)(logits)
-        return -float(shares @ np.log(probabilities[np.arange(len(held)), labels[held]] + 1e-12))
 
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         tried = [
@@ -125,7 +119,7 @@ def answer_by(
             for candidate in _candidates(method, x.shape[1])
             for place, parts in enumerate(zip(*(candidate(trial(*fold)) for fold in folds), strict=True))
         ]
-        candidate, place, logits = min(tried, key=lambda one: loss(one[2]))
+        candidate, place, logits = min(tried, key=lambda one: tuning_loss(one[2], labels[held], weights))
         scores = candidate(trial(learn, test))[place]
     calibration, decision = settle(dataset, held, logits, weights, settings)
     probabilities = calibration(scores)

@@ -41,8 +41,11 @@ class Classifier:
         return np.concatenate([softmax(self.logits(self.scaling(part))) for part in parts])
 
     def embed(self, values: Floats) -> Array:
-        """All the networks' encodings, side by side."""
-        return np.hstack(list(self.networks.embed(self.scaling(values))))
+        """The first hidden layer of all the networks, side by side.
+
+        By the last layer the loss has drawn each class onto a line, where "similar" only means "as sure".
+        """
+        return np.hstack(list(self.networks.first(self.scaling(values))))
 
 
 def threshold_for(positives: Floats, sensitivity: float) -> float:

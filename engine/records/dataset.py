@@ -20,7 +20,12 @@ LEAST_PATIENTS = 5  # Of each class: enough to test, validate and learn on diffe
 
 
 def required_labels(preview: Preview) -> Labels:
-    if preview.labels is None or not preview.labels.classes:
+    if preview.labels is None and (column := preview.roles.label):
+        raise EvidiaError(
+            f"{preview.table.name}: {column.name} has {len(column.levels[0]):,} different values; a label "
+            f"needs 2 to {MOST_LEVELS}. Name another column with --label."
+        )
+    if preview.labels is None:
         raise EvidiaError(
             f"{preview.table.name}: no column holds the label. Name it with --label; the last columns are "
             f"{listed(list(preview.table.named)[-4:])}."

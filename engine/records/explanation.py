@@ -10,7 +10,6 @@ from engine.records.model import RecordsModel
 
 _ROWS_TRIED = 2000  # Partly revealed copies of the row, for its Shapley values.
 _SIMILAR = 8
-_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 @dataclass(frozen=True)
@@ -73,17 +72,6 @@ def shapley_values(classifier: Classifier, values: Floats, towards: int) -> tupl
     odds = logits[:, towards] - np.logaddexp.reduce(np.delete(logits, towards, axis=1), axis=1)
     gains = np.diff(odds.reshape(len(turns), count + 1), axis=1)
     return float(odds[0]), np.take_along_axis(gains, turns, axis=1).mean(axis=0)
-
-
-def class_ranges(model: RecordsModel) -> Floats:
-    """(features, classes, 5): the 5th, 25th, 50th, 75th and 95th percentiles among the known cases."""
-    known = model.known
-    ranges = np.full((len(model.features), len(model.classes), len(_QUANTILES)), np.nan)
-    for feature, label in np.ndindex(ranges.shape[:2]):
-        values = known.values[known.labels == label, feature]
-        if (values := values[~np.isnan(values)]).size:
-            ranges[feature, label] = np.quantile(values, _QUANTILES)
-    return ranges
 
 
 def level_shares(model: RecordsModel, feature: int, level: float) -> Floats:

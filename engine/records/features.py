@@ -12,6 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 from engine.learning.splits import Floats, Ints
 from engine.records.loss import Array
+from engine.records.names import listed
+from engine.records.numbers import show_number
 
 _MOST_DEVIATIONS = 8.0
 _STRAY = 10  # A training value this many times the bulk's width from the median is taken for a slip.
@@ -42,6 +44,11 @@ class Scaling:
         """Standard scores, and 0 (the training mean) for what is unknown."""
         scores = (_spread_out(self.features, values) - self.centre) / self.spread
         return np.nan_to_num(scores.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)).astype(np.float32)
+
+    def seen(self, feature: int) -> str:
+        """What the feature was in training, in words."""
+        span = f"{show_number(self.low[feature])} to {show_number(self.high[feature])}"
+        return listed(self.features[feature].levels) or span
 
     def far(self, values: Floats) -> np.ndarray:
         """Which values lie far outside the training range.

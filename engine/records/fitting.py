@@ -57,14 +57,25 @@ def fit(job: Job, dataset: Dataset, rows: Ints, settings: RecordsSettings) -> tu
     weights, labels = dataset.class_weights(rows, settings), dataset.labels
     examples = Examples(scaling(dataset.values), scaling.owners, labels, len(weights), weights[labels])
     splits = _validations(dataset, rows, settings)
-    networks, curve = train_networks(job, examples, splits, settings)
-
     checks = [check for _, check in splits]
-    logits = np.concatenate(held_out_logits(networks, examples.inputs, checks)).astype(np.float64)
-    calibration, decision = settle(dataset, np.concatenate(checks), logits, weights, settings)
+    held, tried = np.concatenate(checks), []
+    for strength in settings.strengths:
+        networks, curve = train_networks(job, examples, splits, settings.softened(strength))
+        logits = np.concatenate(held_out_logits(networks, examples.inputs, checks)).astype(np.float64)
+        tried.append((tuning_loss(logits, labels[held], weights), logits, networks, curve))
+    _, logits, networks, curve = min(tried, key=lambda one: one[0])
+
+    calibration, decision = settle(dataset, held, logits, weights, settings)
     networks.head.weight[:] *= calibration.scale
     networks.head.bias[:] = calibration.scale * networks.head.bias + calibration.offsets
     return Classifier(scaling, networks, decision), curve
+
+
+def tuning_loss(logits: Floats, labels: Ints, weights: Floats) -> float:
+    """What every method's settings are chosen by: held-out cross-entropy after calibration."""
+    shares = weights[labels] / weights[labels].sum()
+    probabilities = calibrate(logits, labels, shares)(logits)
+    return -float(shares @ np.log(probabilities[np.arange(len(labels)), labels] + 1e-12))
 
 
 def settle(

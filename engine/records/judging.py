@@ -16,7 +16,7 @@ from engine.records.classifier import ROWS_AT_ONCE
 from engine.records.matching import Match, matched_values
 from engine.records.model import RecordsModel
 from engine.records.names import listed
-from engine.records.numbers import Flags, show_number
+from engine.records.numbers import Flags
 from engine.records.table import Table
 from engine.status import Status
 
@@ -107,7 +107,7 @@ def _on_values(
         said.append("This row has another number of cells than the rest, so its values may be shifted.")
     if far.any():
         place = int(far.argmax())
-        seen = f"{show_number(scaling.low[place])} to {show_number(scaling.high[place])}"
+        seen = scaling.seen(place)
         said.append(
             f"{features[place].name} is {cell(place)}, far outside the training range ({seen}): "
             f"check its unit.{others(far)}"

@@ -9,7 +9,6 @@ from engine.errors import EvidiaError
 from engine.learning.splits import Ints
 from engine.records.names import listed
 from engine.records.numbers import readings
-from engine.records.roles import MOST_LEVELS
 from engine.records.table import Column, level_key
 
 
@@ -35,13 +34,9 @@ class Labels:
         return {level_key(spelling): one for spelling, one in spellings.items()}.get(level_key(name))
 
 
-def read_labels(table: str, column: Column, meanings: Mapping[str, str]) -> Labels:
+def read_labels(column: Column, meanings: Mapping[str, str]) -> Labels:
     """Spellings that differ only in case are one class, and so are values given the same meaning."""
     values, codes = column.levels
-    if len(values) > MOST_LEVELS:
-        raise EvidiaError(
-            f"{table}: {column.name} has {len(values):,} values, and a label may have {MOST_LEVELS}."
-        )
     told = {level_key(value): meaning.strip() for value, meaning in meanings.items() if meaning.strip()}
     spelling: dict[str, str] = {}
     class_of = {}

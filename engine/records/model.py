@@ -21,6 +21,7 @@ from engine.records.settings import RecordsSettings
 
 MOST_KNOWN = 2000
 
+_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _SCALING = ("centre", "spread", "low", "high")
 
 
@@ -59,6 +60,16 @@ class RecordsModel:
     @cached_property
     def embeddings(self) -> Array:
         return self.classifier.embed(self.known.values)
+
+    @cached_property
+    def ranges(self) -> Floats:
+        """(features, classes, 5): the 5th, 25th, 50th, 75th and 95th percentiles of the known cases."""
+        ranges = np.full((len(self.features), len(self.classes), len(_QUANTILES)), np.nan)
+        for feature, label in np.ndindex(ranges.shape[:2]):
+            values = self.known.values[self.known.labels == label, feature]
+            if (values := values[~np.isnan(values)]).size:
+                ranges[feature, label] = np.quantile(values, _QUANTILES)
+        return ranges
 
     @cached_property
     def _map_axes(self) -> tuple[Array, Array]:

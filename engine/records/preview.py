@@ -8,7 +8,7 @@ from engine.records.labels import Labels, read_labels
 from engine.records.leaks import gives_away
 from engine.records.names import counted, listed
 from engine.records.numbers import show_number
-from engine.records.roles import Assigned, Roles, assign_roles
+from engine.records.roles import MOST_LEVELS, Assigned, Roles, assign_roles
 from engine.records.setup import Role, Setup
 from engine.records.table import Column, Table
 
@@ -39,9 +39,14 @@ class Preview:
 
 def preview_table(table: Table, setup: Setup) -> Preview:
     roles = assign_roles(table, setup)
-    labels = read_labels(table.name, roles.label, setup.meanings) if roles.label else None
+    classes = len(roles.label.levels[0]) if roles.label else 0
+    labels = read_labels(roles.label, setup.meanings) if roles.label and 0 < classes <= MOST_LEVELS else None
     columns = tuple(_view(one, labels) for one in roles.all)
     notes = list(table.notes)
+    if roles.label and not labels:
+        notes.append(
+            f"{roles.label.name} has {classes:,} different values; a label needs 2 to {MOST_LEVELS}."
+        )
     if not table.has_header:
         notes.append("It has no header, so its columns go by position.")
     if table.ragged:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.errors import EvidiaError
 from engine.records.names import is_generic, words
 from engine.records.setup import Role, Setup
 from engine.records.table import Column, Table, level_key
@@ -76,8 +75,6 @@ def assign_roles(table: Table, setup: Setup) -> Roles:
         found[one.column.name] = Assigned(one.column, Role.IGNORED, "another identifier")
 
     labels = [one for one in found.values() if one.role is Role.LABEL]
-    if len(labels) > 1:
-        raise EvidiaError(f"{table.name}: only one column can be the label.")
     free = [
         one.column for one in found.values() if one.column.name not in setup.roles and one.role is not Role.ID
     ]

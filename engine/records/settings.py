@@ -1,6 +1,6 @@
 """Every setting of the records engine. A model's card stores them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -23,6 +23,9 @@ class RecordsSettings(BaseModel):
     projection: int = Field(default=16, ge=2, le=256)
     dropout: float = Field(default=0.2, ge=0, le=0.9)
 
+    # Factors on masking, noise and dropout. Each is trained, and the best on validation rows is kept.
+    strengths: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(default=(1.0, 0.4), min_length=1)
+
     # The loss.
     alpha: float = Field(default=1.0, ge=0, le=100)
     temperature: float = Field(default=0.1, ge=0.03, le=10)
@@ -42,6 +45,10 @@ class RecordsSettings(BaseModel):
     # The operating point: call the positive class readily enough to find this share of it.
     sensitivity: float | None = Field(default=None, ge=0.5, lt=1)
 
+    def softened(self, strength: float) -> "RecordsSettings":
+        scaled = {name: strength * getattr(self, name) for name in ("masking", "noise", "dropout")}
+        return self.changed(strengths=(1.0,), **scaled)
+
     def changed(self, **changes: Any) -> "RecordsSettings":
         """A checked copy. A change to None is no change."""
         try:
@@ -58,6 +65,7 @@ PRESETS = {
         masking=0.1,
         noise=0.0,
         dropout=0.5,
+        strengths=(1.0,),
         other_classes_only=True,
         weigh_classes=False,
         epochs=500,

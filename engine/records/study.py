@@ -13,7 +13,7 @@ from engine.learning.splits import Ints
 METHODS: dict[str, tuple[str, dict[str, Any] | None]] = {
     "supcon": ("SupCon-MLP", {}),
     "ablation": ("Masked MLP, α = 0", {"alpha": 0.0}),
-    "mlp": ("Plain MLP", {"alpha": 0.0, "masking": 0.0, "noise": 0.0}),
+    "mlp": ("Plain MLP", {"alpha": 0.0, "masking": 0.0, "noise": 0.0, "dropout": 0.5}),
     "logistic": ("Logistic regression", None),
     "svm": ("SVM", None),
     "knn": ("k-NN", None),

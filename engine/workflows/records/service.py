@@ -32,7 +32,7 @@ def headline(project: Project, entry: ImageEntry, state: FileState) -> Headline 
     (whole,), calls, positive = project.runs.tiles(run.id), run.plan["calls"], run.plan["positive"]
     alarming = bool(calls[positive]) if positive else None
     label = positive if alarming else max(calls, key=calls.get) if any(calls.values()) else None
-    text = f"{calls[label]:,} of {run.plan['rows']:,} {label}" if label else "no verdict"
+    text = f"{calls[label]:,} {label}" if label else "no verdict"
     current = state is FileState.PRESENT and run.fingerprint == entry.fingerprint
     status = whole.status if current else Status.REVIEW
     return Headline(status, label, text, whole.probabilities.get(positive or "", 0.0), alarming)

@@ -39,16 +39,14 @@ def store_analysis(project: Project, entry: ImageEntry, analysis: Analysis) -> N
         "model": folder.name,
         "positive": folder.card.positive,
         "calls": tally(verdicts),
-        "rows": len(verdicts.calls),
         "doubted": int(np.sum(verdicts.statuses != OK)),
     }
     run = project.runs.start(entry.id, run_key(project, entry, folder.id), folder.id, plan, 1)
-    if not run.complete:
-        judged = verdicts.probabilities[verdicts.statuses != UNUSABLE]
-        highest = dict(zip(verdicts.classes, judged.max(axis=0), strict=True)) if len(judged) else {}
-        status = Status.UNUSABLE if not highest else Status.REVIEW if plan["doubted"] else Status.OK
-        whole = TileRow(0, Box(0, 0, len(analysis.table.columns), len(analysis.table)), status, highest, 1.0)
-        project.runs.store(run.id, whole, to_bytes(verdicts, analysis.ids()))
+    judged = verdicts.probabilities[verdicts.statuses != UNUSABLE]
+    highest = dict(zip(verdicts.classes, judged.max(axis=0), strict=True)) if len(judged) else {}
+    status = Status.UNUSABLE if not highest else Status.REVIEW if plan["doubted"] else Status.OK
+    whole = TileRow(0, Box(0, 0, len(analysis.table.columns), len(analysis.table)), status, highest, 1.0)
+    project.runs.store(run.id, whole, to_bytes(verdicts, analysis.ids()))
     for old in project.runs.for_image(entry.id)[1:]:
         project.runs.remove(old.id)
 

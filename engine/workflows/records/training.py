@@ -59,7 +59,7 @@ def train(job: Job, request: TrainingRequest) -> Trained:
     settings, about = request.settings, request.about
     notes += _on_threshold(dataset.name, dataset.positive, dataset.classes, dataset.labels, settings)
     folds = dataset.folds(settings.folds, 0) if request.cross_validate else []
-    job.begin("Training", (len(folds) + 1) * settings.epochs)
+    job.begin("Training", (len(folds) + 1) * len(settings.strengths) * settings.epochs)
     pooled = dataset.pool(folds, partial(answer, job, dataset, settings)) if folds else None
     classifier, curve = fit(job, dataset, np.arange(len(dataset.labels)), settings)
 

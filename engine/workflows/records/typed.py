@@ -49,6 +49,11 @@ def remove_patient(project: Project, row: int) -> None:
     project.choices.put(None, {f"{_KEY}{patient.number}": None}, f"Remove {patient.cells[ID_COLUMN]}")
 
 
+def undo(project: Project) -> str | None:
+    """Take back the last change to a typed patient, and describe it."""
+    return project.choices.undo(None, _KEY)
+
+
 def analyse_patients(job: Job, records: list[Mapping[str, str]], model: RecordsModel) -> Analysis:
     """What was typed for another model's features stays, under this model's names where they match."""
     features, rows = [feature.name for feature in model.features], []

@@ -1,0 +1,50 @@
+"""All that the window needs to show a table, gathered off its thread."""
+
+from dataclasses import dataclass, field, replace
+
+from engine.jobs import Job
+from engine.project.entries import ImageEntry
+from engine.project.project import Project
+from engine.records.model import RecordsModel
+from engine.records.preview import Preview, preview_table
+from engine.records.setup import Setup
+from engine.records.sources import SheetNeeded
+from engine.records.table import Table
+from engine.workflows.records import typed
+from engine.workflows.records.analysis import Analysis, analyse_table
+from engine.workflows.records.tables import read_entry, stored_setup
+
+
+@dataclass(frozen=True)
+class Opened:
+    setup: Setup = field(default_factory=Setup)
+    analysis: Analysis | None = None
+    preview: Preview | None = None
+    sheets: tuple[str, ...] = ()  # Of a workbook.
+    problem: str = ""
+
+    def having(self, analysis: Analysis) -> "Opened":
+        return replace(self, analysis=analysis)
+
+
+def prepared(model: RecordsModel) -> RecordsModel:
+    """With what it computes on first use computed now."""
+    model.on_map(model.embeddings[:1])
+    _ = model.ranges
+    return model
+
+
+def open_entry(
+    job: Job, project: Project, entry: ImageEntry, model: RecordsModel, table: Table | None
+) -> Opened:
+    setup = stored_setup(project, entry.id)
+    try:
+        table = table or read_entry(job, project, entry, setup)
+    except SheetNeeded as needed:
+        return Opened(setup, sheets=needed.sheets, problem="Choose the sheet that holds the table.")
+    return Opened(setup, analyse_table(job, table, setup, model), preview_table(table, setup), table.sheets)
+
+
+def open_patients(job: Job, project: Project, model: RecordsModel) -> Opened:
+    records = [patient.cells for patient in typed.patients(project)]
+    return Opened(analysis=typed.analyse_patients(job, records, model)) if records else Opened()

@@ -1,0 +1,20 @@
+"""The colour of each class, the same in the table, the reasons and the map."""
+
+from itertools import cycle
+
+from PySide6.QtGui import QColor
+
+from engine.learning.card import ModelCard
+from gui.theme import alarm_colour
+
+_FURTHER = ("#12a578", "#c76b9f", "#a68a00", "#8b7be0", "#808890")
+
+
+def class_colours(card: ModelCard) -> list[QColor]:
+    """Orange is kept for the positive class."""
+    others = cycle([alarm_colour(False), *map(QColor, _FURTHER)])
+    return [alarm_colour(True) if name == card.positive else next(others) for name in card.classes]
+
+
+def faded(colour: QColor, alpha: int) -> QColor:
+    return QColor(colour.red(), colour.green(), colour.blue(), alpha)

@@ -1,0 +1,108 @@
+"""The known cases most like the current row, and its place among all of them."""
+
+import math
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QHBoxLayout,
+    QHeaderView,
+    QTableWidget,
+    QTableWidgetItem,
+    QWidget,
+)
+
+from engine.records.explanation import Explanation
+from engine.records.model import RecordsModel
+from engine.records.numbers import show_number
+from gui.models.plots import Plot
+from gui.records.colours import class_colours, faded
+from gui.records.sheet import Sheet
+from gui.widgets.labels import text_label
+from gui.widgets.layout import column
+
+_FEATURES = 2  # Of the strongest, shown for each case.
+
+
+class Neighbours(QWidget):
+    def __init__(self, sheet: Sheet) -> None:
+        super().__init__()
+        self._sheet = sheet
+        self._mapped: RecordsModel | None = None
+        self.heading = text_label(role="heading")
+        self.cases = QTableWidget(showGrid=False, wordWrap=False)
+        self.cases.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        self.cases.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
+        self.cases.verticalHeader().hide()
+        self.cases.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        self.cases.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.map = Plot("Map of known cases (★ this row)", "", "")
+        self.map.setMinimumSize(220, 150)
+        self.map.setToolTip("The first two principal components of the network's embedding")
+        for side in ("left", "bottom"):
+            self.map.hideAxis(side)
+        self._near, self.marker = (
+            pg.ScatterPlotItem(size=9, brush=None),
+            pg.ScatterPlotItem(symbol="star", size=19),
+        )
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(6, 4, 6, 4)
+        layout.addWidget(column(0, 4, self.heading, self.cases), 3)
+        layout.addWidget(self.map, 2)
+        sheet.explained.connect(self.refresh)
+
+    def recolour(self) -> None:
+        self._mapped = None
+        self.refresh()
+
+    def refresh(self) -> None:
+        model, why = self._sheet.model, self._sheet.explanation
+        if model is None or why is None:
+            self.heading.setText("Most similar known cases")
+            self.cases.setRowCount(0)
+            self._near.clear()
+            self.marker.clear()
+            return
+        if model is not self._mapped:
+            self._draw_map(model)
+        ink = self.palette().windowText().color()
+        near = model.on_map(model.embeddings[[one.case for one in why.similar]])
+        self._near.setData(pos=near, pen=pg.mkPen(ink), brush=pg.mkBrush(None))
+        self.marker.setData(pos=[why.place], pen=pg.mkPen(self.palette().base().color()), brush=ink)
+        seen = " (this row is one of them)" * any(one.same for one in why.similar)
+        self.heading.setText(f"Most similar known cases{seen}")
+        self._list(model, why)
+
+    def _draw_map(self, model: RecordsModel) -> None:
+        self._mapped, places = model, model.on_map(model.embeddings)
+        self.map.clear()
+        for label, colour in enumerate(class_colours(model.folder.card)):
+            own = places[model.known.labels == label]
+            self.map.addItem(pg.ScatterPlotItem(pos=own, size=5, pen=None, brush=faded(colour, 150)))
+        self.map.addItem(self._near)
+        self.map.addItem(self.marker)
+
+    def _list(self, model: RecordsModel, why: Explanation) -> None:
+        strongest = np.argsort(-np.abs(why.contributions), kind="stable")[:_FEATURES].tolist()
+        colours = dict(zip(model.classes, class_colours(model.folder.card), strict=True))
+
+        def shown(values: np.ndarray) -> list[str]:
+            pairs = ((model.features[feature].levels, values[feature]) for feature in strongest)
+            return [
+                "" if math.isnan(v) else levels[int(v)] if levels else show_number(v) for levels, v in pairs
+            ]
+
+        lines = [["★ this row", "", *shown(why.values)]]
+        lines += [[one.name[:24], one.label, *shown(model.known.values[one.case])] for one in why.similar]
+        self.cases.setColumnCount(len(lines[0]))
+        self.cases.setRowCount(len(lines))
+        self.cases.setHorizontalHeaderLabels(
+            ["Case", "Diagnosis", *(model.features[f].name for f in strongest)]
+        )
+        for row, texts in enumerate(lines):
+            for place, text in enumerate(texts):
+                item = QTableWidgetItem(text)
+                if place == 1 and row:
+                    item.setForeground(colours[text])
+                self.cases.setItem(row, place, item)

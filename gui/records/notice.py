@@ -1,0 +1,60 @@
+"""The strip above the table: what stands in the way or was skipped, with the buttons that mend it."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QWidget
+
+from engine.project.entries import FileState, Kind
+from gui.project.desk import Desk
+from gui.project.image_actions import ImageActions
+from gui.records.sheet import Sheet
+from gui.widgets.labels import text_label
+
+
+class Notice(QWidget):
+    mapping_wanted = Signal()
+    training_wanted = Signal()
+
+    def __init__(self, desk: Desk, sheet: Sheet, files: ImageActions) -> None:
+        super().__init__()
+        self._desk, self._sheet, self._tray = desk, sheet, desk.tray(Kind.RECORDS)
+        self.text, self.sheets = text_label(role="warning"), QComboBox(placeholderText="Sheet")
+        self.sheets.activated.connect(self._choose_sheet)
+        self.match, self.train = QPushButton("Match by hand"), QPushButton("Train on this table")
+        self.relink, self.accept = QPushButton("Find the file…"), QPushButton("Use the changed file…")
+        self.match.clicked.connect(self.mapping_wanted)
+        self.train.clicked.connect(self.training_wanted)
+        self.relink.clicked.connect(files.relink)
+        self.accept.clicked.connect(lambda: sheet.entry and files.accept_replacement(sheet.entry))
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(8, 6, 6, 2)
+        layout.addWidget(self.text, 1)
+        for widget in (self.sheets, self.match, self.train, self.relink, self.accept):
+            layout.addWidget(widget)
+        sheet.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        opened, analysis, writable = self._sheet.opened, self._sheet.analysis, self._desk.writable
+        said = [opened.problem, *(analysis.notes[:3] if analysis else ())]
+        if lacking := bool(analysis and analysis.match.lacking):
+            assert analysis
+            said.insert(0, f"{analysis.model.folder.name} cannot judge this table: {analysis.match.problem}")
+        self.text.setText(" ".join(filter(None, said)))
+        self.sheets.clear()
+        self.sheets.addItems(opened.sheets)
+        self.sheets.setCurrentIndex(self.sheets.findText(opened.setup.sheet or ""))
+        state = self._tray.current.file if self._tray.current else FileState.PRESENT
+        shown = {
+            self.sheets: len(opened.sheets) > 1,
+            self.match: lacking,
+            self.train: lacking,
+            self.relink: state is FileState.MISSING,
+            self.accept: state is FileState.REPLACED,
+        }
+        for widget, wanted in shown.items():
+            widget.setVisible(wanted and writable)
+        self.setVisible(bool(self.text.text()) or any(shown.values()))
+
+    def _choose_sheet(self) -> None:
+        name = self.sheets.currentText()
+        self._sheet.set_up(lambda setup: setup.changed(sheet=name), f"Read the sheet {name}")

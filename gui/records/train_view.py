@@ -1,0 +1,159 @@
+"""Training and comparing on the current table, in the Models workspace."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QPushButton,
+    QSpinBox,
+    QTabWidget,
+)
+
+from engine.errors import EvidiaError
+from engine.folders import data_folder
+from engine.learning.card import About
+from engine.project.entries import Kind
+from engine.records.settings import PRESETS, RecordsSettings
+from engine.workflows.records import comparison, training
+from engine.workflows.records.tables import TableRequest
+from gui.jobs.engine import Lane, Task
+from gui.models.train_view import Trained, TrainView, spin_box
+from gui.project.desk import Desk
+from gui.records.columns_view import ColumnsView, unanswered
+from gui.records.sheet import Sheet
+from gui.records.study_view import StudyView
+from gui.widgets.layout import column
+
+_NUMBERS = {
+    "alpha": ("α", "The weight of the contrastive loss; 0 leaves a masked MLP"),
+    "masking": ("Masking", "The share of a record's features that each view hides"),
+    "epochs": ("Epochs", "Passes over the rows"),
+    "networks": ("Networks", "How many are trained and averaged"),
+    "seed": ("Seed", "The same seed and data give the same model"),
+}
+_HINT = "Check each column's role, say what the labels mean, then train."
+_NO_SENSITIVITY = 49.0  # The box's lowest value stands for none.
+
+
+class RecordsTrainView(TrainView):
+    def __init__(self, desk: Desk, sheet: Sheet) -> None:
+        super().__init__(desk, _HINT)
+        self._sheet, self._tray = sheet, desk.tray(Kind.RECORDS)
+        self._comparing: Task | None = None
+        self.source = QComboBox(placeholderText="Drop a table on the window first", minimumContentsLength=12)
+        self.source.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.source.activated.connect(lambda: self._tray.select(self.source.currentData()))
+        self.preset = QComboBox()
+        self.preset.addItem("Default", "default")
+        self.preset.addItem("As in the paper", "paper")
+        self.preset.activated.connect(self._show_preset)
+        self.numbers = {
+            key: spin_box(RecordsSettings.model_fields[key], tip) for key, (_, tip) in _NUMBERS.items()
+        }
+        self.sensitivity = QDoubleSpinBox(suffix=" %", decimals=1, specialValueText="Not set")
+        self.sensitivity.setRange(_NO_SENSITIVITY, 99.9)
+        self.sensitivity.setToolTip("Sets the threshold to find this share of the positive class")
+        self.measure = QCheckBox("Measure on unseen patients", checked=True)
+        self.repeats = QSpinBox(minimum=1, maximum=10, suffix=" × 5 folds")
+        self.compare = QPushButton("Compare")
+        self.compare.clicked.connect(self._compare_or_stop)
+        self.columns, self.study = ColumnsView(desk, sheet), StudyView()
+        self._lay_out()
+        self._show_preset()
+        desk.listed.connect(self._list)
+        sheet.changed.connect(self._list)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._sheet.wake()
+
+    def job(self, name: str, out: Path) -> tuple[Callable[..., Trained], tuple[Any, ...]]:
+        request = training.TrainingRequest(
+            self._data(), out, self._settings(), About(name=name), self.measure.isChecked()
+        )
+        self.tabs.setCurrentIndex(1)
+        return training.train, (request,)
+
+    def _lay_out(self) -> None:
+        self.form.addRow("Learn from", self.source)
+        self.form.addRow("Preset", self.preset)
+        for key, (text, _) in _NUMBERS.items():
+            self.form.addRow(text, self.numbers[key])
+        self.form.addRow("Sensitivity", self.sensitivity)
+        self.form.addRow(self.measure)
+        comparing = QHBoxLayout()
+        comparing.addWidget(self.repeats, 1)
+        comparing.addWidget(self.compare, 1)
+        self.form.addRow("Baselines", comparing)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.columns, "Columns")
+        self.tabs.addTab(column(0, 0, *self.curves), "Curves")
+        self.tabs.addTab(self.study, "Comparison")
+        self.plots.addWidget(self.tabs)
+
+    def _show_preset(self) -> None:
+        for key, box in self.numbers.items():
+            box.setValue(getattr(PRESETS[self.preset.currentData()], key))
+
+    def _list(self) -> None:
+        self.source.clear()
+        for number, listing in self._tray.listings.items():
+            self.source.addItem(listing.entry.name, number)
+        self.source.setCurrentIndex(self.source.findData(self._sheet.entry.id) if self._sheet.entry else -1)
+
+    def _settings(self) -> RecordsSettings:
+        numbers = {key: box.value() for key, box in self.numbers.items()}
+        wanted = self.sensitivity.value()
+        if wanted > _NO_SENSITIVITY and not self._sheet.opened.setup.positive:
+            raise EvidiaError("A sensitivity needs a positive class.")
+        sensitivity = round(wanted / 100, 3) if wanted > _NO_SENSITIVITY else None
+        return PRESETS[self.preset.currentData()].changed(sensitivity=sensitivity, **numbers)
+
+    def _data(self) -> TableRequest:
+        project, entry, opened = self._desk.project, self._sheet.entry, self._sheet.opened
+        if project is None or entry is None:
+            raise EvidiaError("Choose a table to learn from. To add one, drop it on the window.")
+        if self._sheet.busy or opened.preview is None:
+            raise EvidiaError(opened.problem or "The table is still being read. Try again in a moment.")
+        if question := unanswered(opened.preview, opened.setup):
+            self.tabs.setCurrentWidget(self.columns)
+            raise EvidiaError(question)
+        return TableRequest(project.folder, entry.name)
+
+    def _compare_or_stop(self) -> None:
+        if self._comparing:
+            self._comparing.cancel()
+            self.study.verdict.setText("Stopped.")
+            return
+        folder = data_folder() / "comparisons" / f"{datetime.now():%Y-%m-%d-%H%M%S}"
+        try:
+            request = comparison.ComparisonRequest(
+                self._data(), folder, self._settings(), repeats=self.repeats.value()
+            )
+        except EvidiaError as error:
+            self.status.setText(str(error))
+            return
+        self.study.begin(folder)
+        self.tabs.setCurrentWidget(self.study)
+        self.compare.setText("Stop")
+        task = Task(
+            "Comparing methods",
+            Lane.BATCH,
+            comparison.compare,
+            lambda: (request,),
+            self.study.verdict.setText,
+            self.study.finish,
+            self.study.add,
+            self._compared,
+        )
+        self._comparing = self._desk.engine.submit(task)
+
+    def _compared(self) -> None:
+        self._comparing = None
+        self.compare.setText("Compare")

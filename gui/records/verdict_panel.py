@@ -1,0 +1,102 @@
+"""The current row's verdict and its reasons."""
+
+from html import escape
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QScrollArea, QVBoxLayout, QWidget
+
+from engine.learning.verdict import percent
+from engine.records.judging import REVIEW
+from engine.workflows.records.analysis import Analysis
+from gui.records.colours import class_colours
+from gui.records.reasons import Reasons
+from gui.records.sheet import Sheet
+from gui.widgets.bars import Bar, Bars
+from gui.widgets.labels import text_label
+from gui.widgets.layout import column
+
+_MOST_BARS = 5
+_HOW = (
+    "Left: the marker is this row. A pale band holds 90% of a class's known cases, a full band half.\n"
+    "Right: what the feature adds to the log-odds. It shows what the model used, not what causes disease.\n"
+    "Double-click a feature to change its value."
+)
+
+
+class VerdictBox(QWidget):
+    """A verdict, its probabilities, and why it is in doubt."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.title, self.bars, self.notes = text_label(role="title"), Bars(), text_label(role="warning")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.title, self.bars, self.notes):
+            layout.addWidget(widget)
+
+    def show_verdict(self, analysis: Analysis | None, row: int | None) -> None:
+        verdicts, bars, text, notes, palette = analysis and analysis.verdicts, [], "", "", QPalette()
+        if analysis and verdicts and row is not None:
+            text, notes = "No verdict", verdicts.notes.get(row, "")
+            if label := verdicts.label(row):
+                colours, shares = class_colours(analysis.model.folder.card), verdicts.probabilities[row]
+                text = label + ", for review" * bool(verdicts.statuses[row] == REVIEW)
+                palette.setColor(QPalette.ColorRole.WindowText, colours[verdicts.calls[row]])
+                bars = [
+                    Bar(verdicts.classes[one], shares[one], percent(shares[one]), colours[one])
+                    for one in sorted(shares.argsort()[-_MOST_BARS:])
+                ]
+        self.title.setText(text)
+        self.title.setPalette(palette)
+        self.bars.show_bars(bars)
+        self.notes.setText(notes)
+        self.notes.setVisible(bool(notes))
+
+
+class VerdictPanel(QWidget):
+    def __init__(self, sheet: Sheet) -> None:
+        super().__init__(minimumWidth=330)
+        self._sheet = sheet
+        self.name, self.box, self.reasons = text_label(role="heading"), VerdictBox(), Reasons()
+        self._key, self._sides, self._model = QLabel(wordWrap=True), QLabel(), text_label(role="muted")
+        self._legend = QWidget(toolTip=_HOW)
+        legend = QHBoxLayout(self._legend)
+        legend.setContentsMargins(0, 6, 0, 0)
+        legend.addWidget(self._key, 1)
+        legend.addWidget(self._sides)
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        inner = column(0, 0, self.reasons, None)
+        inner.setContentsMargins(0, 0, 6, 0)
+        self._scroll.setWidget(inner)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(10, 10, 10, 4)
+        for widget in (self.name, self.box, self._legend):
+            layout.addWidget(widget)
+        layout.addWidget(self._scroll, 1)
+        layout.addWidget(self._model)
+        layout.addWidget(text_label("For research use only. Not for diagnosis.", "warning"))
+        sheet.explained.connect(self.refresh)
+        self.refresh()
+
+    def refresh(self) -> None:
+        sheet = self._sheet
+        analysis, row, why, model = sheet.analysis, sheet.row, sheet.explanation, sheet.model
+        name = "A row's verdict and its reasons appear here."
+        if analysis and analysis.verdicts and row is not None:
+            name = " · ".join(filter(None, (f"Row {row + 1}", *analysis.ids(slice(row, row + 1)))))
+        self.name.setText(name[:120])
+        self.box.show_verdict(analysis, row)
+        self.reasons.show_reasons(model, why)
+        self._legend.setVisible(why is not None)
+        self._model.setText(f"{model.folder.name}. {model.folder.card.accuracy_sentence()}" if model else "")
+        if model and why:
+            pairs = zip(model.classes, class_colours(model.folder.card), strict=True)
+            names = [
+                f"<span style='color:{colour.name()}'>{escape(name[:14])}</span>" for name, colour in pairs
+            ]
+            self._key.setText(f"<b>Ranges:</b> {', '.join(names)}")
+            against = names[1 - why.towards] if len(names) == 2 else "against"
+            self._sides.setText(f"<b></b>{against} ◂ ▸ {names[why.towards]}")

@@ -1,0 +1,188 @@
+"""The Records workspace: tables on the left, rows in the middle, a row's reasons on the right."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QFileDialog, QMenu, QSplitter, QStackedWidget, QTabWidget
+
+from engine.project.entries import Kind
+from engine.reports.record_export import export_table
+from gui.jobs.engine import Lane, Task
+from gui.preferences import Preferences
+from gui.project.browser import Browser
+from gui.project.desk import Desk
+from gui.project.history_panel import HistoryPanel
+from gui.project.image_actions import ImageActions
+from gui.records.columns_view import ColumnsView
+from gui.records.mapping_view import MappingView
+from gui.records.neighbours import Neighbours
+from gui.records.notice import Notice
+from gui.records.patient_form import PatientForm
+from gui.records.rows_view import RowsView
+from gui.records.sheet import Sheet
+from gui.records.train_view import RecordsTrainView
+from gui.records.verdict_panel import VerdictPanel
+from gui.widgets.actions import action, button, fill
+from gui.widgets.labels import text_label
+from gui.widgets.layout import column
+from gui.workspace import Workspace
+
+_EMPTY = (
+    "Drop a table of measurements here, or press Ctrl+O.\nCSV, Excel and ARFF are read, never altered.\n\n"
+    "To type one patient instead, press Ctrl+T."
+)
+_NO_PATIENTS = "No patient has been typed in this project.\nPress Ctrl+T to type one."
+
+
+class RecordsWorkspace(Workspace):
+    kind, symbol = Kind.RECORDS, "mdi6.table-large"
+
+    def __init__(self, desk: Desk, preferences: Preferences) -> None:
+        super().__init__(desk, preferences)
+        self.sheet, self.files = Sheet(desk, self), ImageActions(desk, self, lambda _: None)
+        self.browser, self.history = Browser(desk, self.files, self.kind), HistoryPanel(desk, self.kind)
+        self.notice, self.rows = Notice(desk, self.sheet, self.files), RowsView(desk, self.sheet)
+        self.columns, self.mapping = ColumnsView(desk, self.sheet), MappingView(desk, self.sheet)
+        self.neighbours, self.verdict = Neighbours(self.sheet), VerdictPanel(self.sheet)
+        self.trainer = RecordsTrainView(desk, self.sheet)
+        self.form: PatientForm | None = None
+        self._make_actions()
+        self._lay_out()
+
+        self.sheet.changed.connect(self._refresh)
+        for signal in (self.sheet.changed, self.sheet.edited):
+            signal.connect(self.history.refresh)
+        self.verdict.reasons.chosen.connect(self._edit_feature)
+        self.notice.mapping_wanted.connect(lambda: self.views.setCurrentWidget(self.mapping))
+        self.notice.training_wanted.connect(self._train)
+        # The list's current row does not change when one comes back to it from the typed patients.
+        self.browser.list.clicked.connect(
+            lambda at: self.tray.select(self.browser.rows.rows[at.row()].entry.id)
+        )
+        self._refresh()
+
+    def make_trainer(self) -> RecordsTrainView:
+        return self.trainer
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.sheet.wake()
+
+    def analyse_demo(self) -> None:
+        self.sheet.wake()
+
+    def recolour(self) -> None:
+        self.rows.rows.repaint()
+        self.neighbours.recolour()
+        self.verdict.refresh()
+
+    def export_to(self, target: Path) -> None:
+        if (analysis := self.sheet.analysis) and analysis.verdicts:
+            given = (target, analysis.table, analysis.roles, analysis.verdicts)
+            failed, done = (
+                partial(self._desk.fail, "Export"),
+                lambda _: self._desk.message.emit(f"Saved {target}"),
+            )
+            self._desk.submit(Task("Exporting", Lane.FILES, export_table, lambda: given, failed, done))
+
+    def _lay_out(self) -> None:
+        typed = button(self.show_typed)
+        typed.setSizePolicy(typed.sizePolicy().Policy.Preferred, typed.sizePolicy().Policy.Fixed)
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.addTab(column(0, 0, self.browser, column(6, 0, typed)), "Tables")
+        self.tabs.addTab(self.history, "History")
+        self._rows = QSplitter(Qt.Orientation.Vertical)
+        self._rows.addWidget(self.rows)
+        self._rows.addWidget(self.neighbours)
+        self._rows.setStretchFactor(0, 1)
+        self._rows.setSizes([380, 235])
+        self.views = QTabWidget(documentMode=True)
+        for view, name in ((self._rows, "Rows"), (self.columns, "Columns"), (self.mapping, "Matching")):
+            self.views.addTab(view, name)
+        self._empty, self._pages = text_label(role="muted"), QStackedWidget()
+        self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._pages.addWidget(self._empty)
+        self._pages.addWidget(self.views)
+        for part in (self.tabs, column(0, 0, self.notice, self._pages), self.verdict):
+            self.addWidget(part)
+        self.setStretchFactor(1, 1)
+        self.setSizes([240, 746, 380])
+
+    def _make_actions(self) -> None:
+        self.type_patient = action(self, "Type a patient…", self._type, "Ctrl+T", "mdi6.account-plus-outline")
+        self.show_typed = action(
+            self, "Typed patients", self.sheet.show_typed, "Ctrl+Shift+T", "mdi6.account-multiple-outline"
+        )
+        self.show_typed.setCheckable(True)
+        self.remove = action(self, "Remove this typed patient", self.sheet.remove_patient, "Ctrl+Del")
+        self.undo = action(self, "Undo", self.sheet.undo, "Ctrl+Z", "mdi6.undo")
+        self.export = action(
+            self, "Export with verdicts…", self._ask_export, "Ctrl+E", "mdi6.table-arrow-right"
+        )
+        self.train = action(self, "Train on this table…", self._train, "Ctrl+Shift+M", "mdi6.school-outline")
+        go = [
+            action(
+                self,
+                "Next row for review",
+                partial(self.rows.next_doubted, 1),
+                "N",
+                "mdi6.alert-circle-outline",
+            ),
+            action(self, "Previous row for review", partial(self.rows.next_doubted, -1), "Shift+N"),
+            action(self, "Find an id", self.rows.search.setFocus, "Ctrl+F"),
+            None,
+            action(self, "Next table", partial(self.browser.step, 1), "Ctrl+PgDown"),
+            action(self, "Previous table", partial(self.browser.step, -1), "Ctrl+PgUp"),
+        ]
+        self.file_actions = [self.export]
+        self.tool_groups = [[self.type_patient, self.undo], [*filter(None, go[:1]), self.train, self.export]]
+        self.menus = [
+            fill(QMenu("&Edit", self), [self.undo, None, self.type_patient, self.remove]),
+            fill(QMenu("&View", self), [self.show_typed, None, *go]),
+            fill(QMenu("&Analyse", self), [self.train]),
+        ]
+
+    def _refresh(self) -> None:
+        sheet, analysis = self.sheet, self.sheet.analysis
+        judged = bool(analysis and analysis.verdicts)
+        idle = "" if sheet.entry else _NO_PATIENTS if sheet.typed else _EMPTY
+        self._empty.setText("Reading…" if sheet.busy and sheet.entry else idle)
+        self._pages.setCurrentWidget(self.views if analysis else self._empty)
+        if analysis is None:
+            self.views.setCurrentIndex(0)
+        self.views.tabBar().setVisible(not sheet.typed)
+        self.neighbours.setVisible(judged)
+        self.show_typed.setChecked(sheet.typed)
+        if sheet.typed:
+            self.browser.list.clearSelection()
+        self.type_patient.setEnabled(self._desk.writable and sheet.model is not None)
+        self.remove.setEnabled(sheet.typed and sheet.editable)
+        self.undo.setEnabled(self._desk.writable and bool(sheet.entry or sheet.typed))
+        self.export.setEnabled(judged)
+        self.train.setEnabled(sheet.opened.preview is not None)
+
+    def _type(self) -> None:
+        if (model := self.sheet.model) is None:
+            return
+        if self.form and (self.form.result() or self.form.model is not model):
+            self.form.deleteLater()
+            self.form = None
+        self.form = self.form or PatientForm(self.sheet, model, self)
+        self.form.open()
+
+    def _edit_feature(self, feature: str) -> None:
+        self.views.setCurrentIndex(0)
+        self.rows.edit_feature(feature)
+
+    def _train(self) -> None:
+        self._desk.wanted.emit("training")
+
+    def _ask_export(self) -> None:
+        stem = Path(self.sheet.entry.name).stem if self.sheet.entry else "patients"
+        name, kind = QFileDialog.getSaveFileName(
+            self, "Export with verdicts", str(Path.home() / f"{stem}-verdicts"), "Excel (*.xlsx);;CSV (*.csv)"
+        )
+        if name:
+            suffix = ".csv" if kind.startswith("CSV") else ".xlsx"
+            self.export_to(Path(name if Path(name).suffix.lower() in (".csv", ".xlsx") else name + suffix))
