@@ -107,7 +107,10 @@ class MainWindow(QMainWindow):
         )
 
     def show_workspace(self, name: str) -> None:
-        """An engine's kind, or "models"."""
+        """An engine's kind, "models", or "training" for that tab of the Models workspace."""
+        if name == "training":
+            name = _MODELS
+            self.models.tabs.setCurrentIndex(1)
         page = self._pages.get(name, self.tissue)
         if isinstance(page, Workspace):
             self._last = page

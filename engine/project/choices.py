@@ -12,8 +12,11 @@ from engine.project.images import image_row
 _CURRENT = "image_id IS ? AND removed_by IS NULL"
 _LAST_STEP = """
 SELECT id, description FROM history AS step
-WHERE image_id IS ? AND subject = 'choices' AND undoes IS NULL
+WHERE image_id IS ?1 AND subject = 'choices' AND undoes IS NULL
     AND NOT EXISTS (SELECT 1 FROM history WHERE undoes = step.id)
+    AND EXISTS (
+        SELECT 1 FROM choice WHERE (added_by = step.id OR removed_by = step.id) AND instr(key, ?2) = 1
+    )
 ORDER BY id DESC LIMIT 1
 """
 
@@ -40,10 +43,10 @@ class Choices:
         with self._database.write() as connection:
             self._write(connection, image_id, texts, description)
 
-    def undo(self, image_id: int | None) -> str | None:
-        """Take back the last step and return its description. Each call goes one further back."""
+    def undo(self, image_id: int | None, prefix: str = "") -> str | None:
+        """Take back the last step among the keys with `prefix`, and return its description."""
         with self._database.write() as connection:
-            step = connection.execute(_LAST_STEP, (image_id,)).fetchone()
+            step = connection.execute(_LAST_STEP, (image_id, prefix)).fetchone()
             if step is None:
                 return None
             added = connection.execute("SELECT key, NULL FROM choice WHERE added_by = ?", (step["id"],))

@@ -16,3 +16,10 @@ def test_undoing_an_annotation_leaves_choices_alone(project, image):
     project.choices.put(image.id, {"role": "id"}, "Set a role")
     assert project.annotations.undo(image.id) is None
     assert project.choices.get(image.id, "role") == "id"
+
+
+def test_undo_can_keep_to_one_sort_of_choice(project):
+    project.choices.put(None, {"patient 1": "A"}, "Type a patient")
+    project.choices.put(None, {"tissue model": "ab"}, "Use a model")
+    assert project.choices.undo(None, "patient ") == "Type a patient"
+    assert project.choices.all(None) == {"tissue model": "ab"}
