@@ -16,6 +16,7 @@ from engine.records.settings import RecordsSettings
 
 # Batches in an epoch: a few rows still make enough steps, and many need not all be seen each time.
 _LEAST_BATCHES, _MOST_BATCHES = 8, 400
+_MOST_POINTS = 100
 _MOST_ON_CURVE = 2000  # Validation rows behind a point of the curve.
 _MOST_IN_FULL_BATCH = 4000  # The loss compares every pair of views.
 
@@ -43,7 +44,8 @@ def train_networks(
 ) -> tuple[Networks, list[Epoch]]:
     """A network for each pair of training and validation rows.
 
-    Each epoch is a step of `job`, and emits an `Epoch` with the networks' mean figures.
+    Each epoch is a step of `job`. The curve's points, which are also emitted, are means over the networks.
+    Both of its losses are cross-entropy: L_sup has a floor near log(views) that would dwarf them.
     """
     rng = np.random.default_rng(settings.seed)
     networks = Networks.new(len(splits), examples.inputs.shape[1], examples.classes, settings, rng)
@@ -73,9 +75,10 @@ def train_networks(
         )
         better = (errors <= lowest) | settings.anneal
         best[better], lowest[better] = networks.values[better], errors[better]
-        called, truth = np.concatenate(logits).argmax(axis=1), examples.labels[np.concatenate(checks)]
-        curve.append(_point(epoch + 1, float(np.mean(losses)), float(errors.mean()), called, truth))
-        job.emit(curve[-1])
+        if epoch % (settings.epochs // _MOST_POINTS + 1) == 0:
+            called, truth = np.concatenate(logits).argmax(axis=1), examples.labels[np.concatenate(checks)]
+            curve.append(_point(epoch + 1, float(np.mean(losses)), float(errors.mean()), called, truth))
+            job.emit(curve[-1])
         job.step()
     return networks.like(best), curve
 

@@ -60,7 +60,7 @@ class Networks:
         return self.head(self.embed(x))
 
     def backward(self, views: Array, targets: Array, kept: Array, gradient: "Networks") -> Array:
-        """Return each network's loss, and write its gradient into `gradient`.
+        """Write the whole loss's gradient into `gradient`, and return each network's cross-entropy.
 
         `kept` is dropout's factor for each of the two hidden layers: (2, networks, views, width).
         """
@@ -75,10 +75,9 @@ class Networks:
         losses, by_logits = cross_entropy(self.head(h), targets)
         by_h = _back(self.head, gradient.head, h, by_logits)
         if settings.alpha:
-            contrast, by_z = supervised_contrastive(
+            _, by_z = supervised_contrastive(
                 self.projector(h), targets, settings.temperature, settings.other_classes_only
             )
-            losses += settings.alpha * contrast
             by_h += _back(self.projector, gradient.projector, h, settings.alpha * by_z)
         by_hidden = _back(self.second, gradient.second, hidden, by_h * second_gate)
         _write_gradient(gradient.first, views, by_hidden * first_gate)

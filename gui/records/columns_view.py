@@ -88,8 +88,8 @@ class ColumnsView(QWidget):
         if preview is None or labels is None or preview.roles.label is None:
             self.question.setText("To train on this table, give one column the role “label”." * bool(preview))
             return
-        counts = ", ".join(f"{name} {count:,}" for name, count in list(labels.counts.items())[:6])
-        self.question.setText(f"What do the values of {preview.roles.label.name} mean? Rows: {counts}")
+        counts = ", ".join(f"{count:,} “{name}”" for name, count in list(labels.counts.items())[:6])
+        self.question.setText(f"What do the values of {preview.roles.label.name} mean? It has {counts}.")
         if list(self.meanings) != list(labels.class_of):
             self._make_meanings(labels)
         for value, box in self.meanings.items():
