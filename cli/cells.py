@@ -41,9 +41,7 @@ def predict(
     region: Annotated[str | None, Option(metavar="X,Y,W,H", help="Only this rectangle, in pixels.")] = None,
     mpp: Annotated[float | None, Option(metavar="U", help="µm a pixel, overriding the files'.")] = None,
     model: ModelOption = None,
-    knowledge: app.add_typer(cells_study.app)
-
-KnowledgeOption = "default",
+    knowledge: KnowledgeOption = "default",
     explain: Annotated[bool, Option("--explain", help="Add each cell's reasoning and evidence.")] = False,
     set_aside: Annotated[bool, Option("--set-aside", help="List leucocytes and debris too.")] = False,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write results and marked fields here.")] = None,
@@ -95,9 +93,7 @@ def reason(
         list[str] | None,
         Argument(metavar="FINDING...", help="One for each feature, such as: c_s nc_l nu_l h_s."),
     ] = None,
-    knowledge: app.add_typer(cells_study.app)
-
-KnowledgeOption = "default",
+    knowledge: KnowledgeOption = "default",
     as_json: JsonFlag = False,
 ) -> None:
     """Show what the rules conclude from a cell's findings, and why."""
