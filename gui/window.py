@@ -20,6 +20,7 @@ from gui.models.workspace import ModelsWorkspace
 from gui.preferences import Preferences
 from gui.project.desk import Desk
 from gui.project.opener import Opener
+from gui.records.workspace import RecordsWorkspace
 from gui.tissue.workspace import TissueWorkspace
 from gui.widgets.actions import action, button, fill
 from gui.widgets.messages import tell
@@ -40,7 +41,8 @@ class MainWindow(QMainWindow):
         self.engine = Engine(self)
         self.desk = Desk(self.engine, self)
         self.tissue = TissueWorkspace(self.desk, preferences)
-        made = [self.tissue, *(each(self.desk, preferences) for each in extra)]
+        others = dict.fromkeys((RecordsWorkspace, *extra))
+        made = [self.tissue, *(each(self.desk, preferences) for each in others)]
         self.spaces: dict[Kind, Workspace] = {space.kind: space for space in made}
         self.models = ModelsWorkspace(self.desk, {space.kind: space.make_trainer() for space in made})
         self._pages: dict[str, QSplitter] = {
