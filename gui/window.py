@@ -14,6 +14,7 @@ from engine.project.entries import Kind
 from engine.project.project import is_project
 from engine.workflows import demo
 from gui import theme
+from gui.cells.workspace import CellsWorkspace
 from gui.jobs.engine import Engine, Lane, Task
 from gui.jobs.job_bar import JobBar
 from gui.models.workspace import ModelsWorkspace
@@ -41,7 +42,7 @@ class MainWindow(QMainWindow):
         self.engine = Engine(self)
         self.desk = Desk(self.engine, self)
         self.tissue = TissueWorkspace(self.desk, preferences)
-        others = dict.fromkeys((RecordsWorkspace, *extra))
+        others = dict.fromkeys((CellsWorkspace, RecordsWorkspace, *extra))
         made = [self.tissue, *(each(self.desk, preferences) for each in others)]
         self.spaces: dict[Kind, Workspace] = {space.kind: space for space in made}
         self.models = ModelsWorkspace(self.desk, {space.kind: space.make_trainer() for space in made})

@@ -93,8 +93,8 @@ def read_listing(project: Project, image_id: int) -> Listing:
 
 
 def _listing(project: Project, entry: ImageEntry, case: Case | None) -> Listing:
-    state, service = project.images.state(entry), SERVICES.get(entry.kind)
-    return Listing(entry, case, state, service.headline(project, entry, state) if service else None)
+    state = project.images.state(entry)
+    return Listing(entry, case, state, SERVICES[entry.kind].headline(project, entry, state))
 
 
 def add_files(

@@ -2,7 +2,12 @@
 
 from engine.project.entries import Kind
 from engine.workflows import tissue_service
+from engine.workflows.cells import service as cells_service
 from engine.workflows.records import service as records_service
 from engine.workflows.service import Service
 
-SERVICES: dict[Kind, Service] = {Kind.TISSUE: tissue_service, Kind.RECORDS: records_service}
+SERVICES: dict[Kind, Service] = {
+    Kind.TISSUE: tissue_service,
+    Kind.CELLS: cells_service,
+    Kind.RECORDS: records_service,
+}
