@@ -28,7 +28,9 @@ def save_overlays(path: Path, title: str, pixels: Pixels, panels: Sequence[Panel
     height, width = pixels.shape[:2]
     size = (_PANEL_INCHES * (len(panels) + 1), _PANEL_INCHES * min(max(height / width, 0.3), 1.5) + 1.4)
     with figure(path, size, title) as made:
-        for axes, panel in zip(made.subplots(1, len(panels) + 1), [None, *panels], strict=True):
+        rows = made.subplots(2, len(panels) + 1, height_ratios=(size[1] - 1.4, 0.2))
+        for axes, under, panel in zip(*rows, [None, *panels], strict=True):
+            under.set_axis_off()
             axes.set_axis_off()
             axes.imshow(pixels, extent=(0, width, height, 0))
             axes.set_title(panel.title if panel else "Image")
@@ -39,4 +41,4 @@ def save_overlays(path: Path, title: str, pixels: Pixels, panels: Sequence[Panel
                 ramp = panel.ramp
                 colours = ListedColormap(ramp(np.linspace(ramp.low, ramp.high, 128)) / 255)
                 legend = ScalarMappable(Normalize(ramp.low, ramp.high), colours)
-                made.colorbar(legend, ax=axes, location="bottom", shrink=0.6, pad=0.03, aspect=30)
+                made.colorbar(legend, cax=under.inset_axes((0.2, 0, 0.6, 1)), orientation="horizontal")

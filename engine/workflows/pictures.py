@@ -23,11 +23,12 @@ def save_picture(
     """A single tile is shown with its attention and evidence; many, as a heat map."""
     finding = summarise(plan, rows)
     label = finding.label or plan.classes[0]
+    orange = plan.positive or label  # As in the window.
     with open_image(image) as source:
         if plan.tiles == 1 and explanation:
             why = Explanation.from_bytes(explanation)
             pixels = source.read(rows[0].box, (why.labels.shape[1], why.labels.shape[0]))
-            strength = evidence_strength(why, plan.classes.index(label))
+            strength = evidence_strength(why, plan.classes.index(orange))
             panels = [
                 Panel(
                     "Causal attention: where it looked",
@@ -35,14 +36,14 @@ def save_picture(
                     ATTENTION,
                 ),
                 Panel(
-                    f"Evidence against (−) and for (+) {label}",
+                    f"Evidence against (−) and for (+) {orange}",
                     paint_superpixels(why, EVIDENCE(strength)),
                     EVIDENCE,
                 ),
             ]
         else:
             pixels = source.thumbnail(_SIDE)
-            panels = [_heat_map(source.info.bounds, pixels.shape[:2], rows, plan.positive or label)]
+            panels = [_heat_map(source.info.bounds, pixels.shape[:2], rows, orange)]
     verdict = f"{label}, {percent(finding.probabilities[label])} ({finding.status})"
     title = f"{verdict} · {plan.model} · research use only"
     save_overlays(target, f"SYNTHETIC IMAGE · {title}" if plan.synthetic_image else title, pixels, panels)
