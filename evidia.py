@@ -3,6 +3,8 @@
 >>> import evidia
 >>> for result in evidia.predict_tissue("biopsy.png"):  # doctest: +SKIP
 ...     print(result["status"], result["label"], result["probabilities"])
+
+Each function returns the rows that its command prints with `--json`.
 """
 
 from os import PathLike
@@ -12,19 +14,49 @@ from typing import Any
 from engine import __version__
 from engine.errors import EvidiaError
 
-__all__ = ["EvidiaError", "__version__", "predict_tissue"]
+__all__ = ["EvidiaError", "__version__", "predict_cells", "predict_records", "predict_tissue"]
+
+_File = str | PathLike[str]
 
 
 def predict_tissue(
-    *paths: str | PathLike[str], model: str | PathLike[str] | None = None, mpp: float | None = None
+    *paths: _File, model: _File | None = None, mpp: float | None = None
 ) -> list[dict[str, Any]]:
-    """Diagnose images, slides or folders of them.
+    """Diagnose images, slides or folders of them: one row an image.
 
-    Returns one dictionary an image, with the keys of `evidia tissue predict --json`. A file that cannot be
-    read gets the status `error`; a wrong model or pixel size raises `EvidiaError`.
+    A file that cannot be read gets the status `error`; a wrong model or pixel size raises `EvidiaError`.
     """
     from engine.jobs import Job
     from engine.workflows.prediction import predict
 
-    found = predict(Job(), [Path(path) for path in paths], None if model is None else Path(model), mpp)
-    return [diagnosis.as_row() for diagnosis in found]
+    return [found.as_row() for found in predict(Job(), [Path(path) for path in paths], _path(model), mpp)]
+
+
+def predict_cells(
+    *paths: _File, model: _File | None = None, mpp: float | None = None, single: bool = False
+) -> list[dict[str, Any]]:
+    """Judge the cells of Pap fields or, with `single`, images of one cell each: one row a cell.
+
+    Errors are as for `predict_tissue`.
+    """
+    from engine.jobs import Job
+    from engine.workflows.cells.prediction import Options, predict
+    from engine.workflows.service import Line
+
+    parts: list[object] = []
+    options = Options(model=_path(model), mpp=mpp)
+    predict(Job(on_partial=parts.append), [Path(path) for path in paths], options, single)
+    return [dict(part.row) for part in parts if isinstance(part, Line)]
+
+
+def predict_records(table: _File, *, model: _File | None = None) -> list[dict[str, Any]]:
+    """Diagnose each row of a table. One that cannot be read, or lacks a column, raises `EvidiaError`."""
+    from engine.jobs import Job
+    from engine.workflows.records.analysis import predict
+    from engine.workflows.records.tables import TableRequest
+
+    return [dict(line.row) for line in predict(Job(), TableRequest(Path(table)), _path(model)).lines()]
+
+
+def _path(file: _File | None) -> Path | None:
+    return None if file is None else Path(file)

@@ -1,7 +1,7 @@
 # Builds the folder dist/evidia/. `bash scripts/bundle.sh` runs this and tries the result.
 import sys
 
-from PyInstaller.utils.hooks import collect_dynamic_libs, collect_submodules
+from PyInstaller.utils.hooks import collect_data_files, collect_dynamic_libs, collect_submodules
 
 sys.path.insert(0, SPECPATH)
 from engine.learning.backbone_files import DEFAULT_BACKBONE, folder_name, require_backbone
@@ -16,8 +16,8 @@ analysis = Analysis(
     ["main.py"],
     pathex=[SPECPATH],
     datas=[
-        ("resources/icon.svg", "resources"),
-        ("resources/models", "resources/models"),
+        *collect_data_files("resources"),
+        *collect_data_files("sklearn.datasets", includes=["**/breast_cancer.*"]),  # The demo's records.
         ("ontology/*.owl", "ontology"),
         *backbone,
     ],

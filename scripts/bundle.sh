@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds dist/evidia/, then has it diagnose one drawn tile from another folder, with an empty home.
+# Builds dist/evidia/, then has it diagnose a drawn tile and run the demo, from another folder, with an empty home.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 bash scripts/setup.sh
@@ -16,4 +16,5 @@ cd "$trial"
 run() { env -i HOME="$trial" PATH=/nonexistent "$program" "$@"; }
 run tissue predict tile.png --out overlays --json | tee /dev/stderr | grep '"label": "malignant"' >/dev/null
 run tissue predict tile.png --model tissue-backbone
-run cells reason c_s nc_l nu_l h_s
+run demo --headless --out demo >/dev/null
+run project report "demo/Demo project"
