@@ -33,8 +33,7 @@ class Analyst(QObject):
         self._unasked: list[Task] = []
         self._failures: dict[int, str] = {}
         self._tried: set[object] = set()
-        self._active = False  # Nothing starts by itself until the workspace has been in view.
-        shown.loaded.connect(self._catch_up)
+        shown.loaded.connect(self.catch_up)
         shown.changed.connect(self._look_at_marks)
         stage.left.connect(self._moved_on)
         desk.opened.connect(self._failures.clear)
@@ -46,8 +45,6 @@ class Analyst(QObject):
         return self._failures.get(entry.id)
 
     def warm_up(self, synthetic: bool) -> None:
-        self._active = True
-        self._catch_up()
         if not self._running:
             # Whatever goes wrong here will again at the first image, and be shown beside it.
             arguments = (synthetic,)
@@ -141,12 +138,18 @@ class Analyst(QObject):
             self._unasked.pop().cancel()
 
     def _may_start(self) -> bool:
+        """Nothing starts by itself while another workspace is in view."""
         context = self._shown.context
         return bool(
-            self._active and self._desk.writable and self._stage.readable and context and context.choice
+            self._stage.viewer.isVisible()
+            and self._desk.writable
+            and self._stage.readable
+            and context
+            and context.choice
         )
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
+        """Analyse the field in view, unless that has been done or has failed."""
         entry, context = self._shown.entry, self._shown.context
         if not (entry and context and context.choice and self._may_start()):
             return

@@ -11,7 +11,7 @@ from engine.reports.cell_marks import ASIDE, SEVERE, MarkStyle, style_of
 from engine.status import Status
 from engine.workflows.cells.results import summary_if_readable
 from engine.workflows.cells.sheet import Sheet, Summary, counted, total
-from gui.cells.analyst import Analyst
+from gui.cells.analyst import Analyst, is_field
 from gui.cells.counts import Counts
 from gui.cells.glyphs import ink, tint
 from gui.cells.shown import Shown
@@ -68,7 +68,8 @@ class FieldPanel(QWidget):
             if listing.case and self._rest[0] == listing.entry.id:
                 parts = [sheet.summary, *filter(None, self._rest[1])]
                 columns["Case"] = total(parts)
-                done = f"{len(parts)} of {counted(len(self._rest[1]) + 1, 'image')} analysed"
+                images = counted(len(self._rest[1]) + 1, "image")
+                done = f"{sum(part.complete for part in parts)} of {images} analysed"
                 say(self.case, f"Case {listing.case.accession}: {done}. {_NO_REPORT}")
             self.counts.show_summaries(sheet.reading.judge.outcomes, columns)
         self._show_model()
@@ -89,7 +90,7 @@ class FieldPanel(QWidget):
                 "The first image waits a few seconds for the engine to start.",
             )
         if sheet is None:
-            hint = "Draw around a part (R) and analyse that, or analyse all of it." * self._desk.writable
+            hint = "Draw around a part (R) and analyse that, or analyse all of it." * (not is_field(entry))
             return (
                 "Not analysed" if context else " ",
                 ASIDE,
@@ -114,7 +115,7 @@ class FieldPanel(QWidget):
         context, sheet = self._shown.context, self._shown.sheet
         active = context.choice.model if context and context.choice else None
         model = sheet.reading.model if sheet else active
-        say(self.model, f"Model: {model.name}" if model else None)
+        say(self.model, f"Model: {sheet.reading.plan.model if sheet else model.name}" if model else None)
         say(self.accuracy, model.card.accuracy_sentence() if model else None)
         unseen = "; ".join(model.card.about.never_seen) if model else ""
         limits = [f"It has never seen: {unseen}." * bool(unseen)]

@@ -41,6 +41,7 @@ class Gallery(QWidget):
         self.filter.currentIndexChanged.connect(self._fill)
         head, layout = QHBoxLayout(), QVBoxLayout(self)
         head.addWidget(self.title)
+        head.addSpacing(6)
         head.addWidget(self.filter)
         head.addStretch()
         head.addWidget(labels)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QAction
+from PySide6.QtCore import QPointF, Qt, QTimer
+from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QFrame, QMenu, QScrollArea, QSplitter, QTabWidget, QWidget
 
 from engine.project.entries import Kind
@@ -88,6 +88,10 @@ class CellsWorkspace(Workspace):
         super().shutdown()
         self.stage.shutdown()
 
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        QTimer.singleShot(0, self, self.analyst.catch_up)
+
     def _go_to(self, cell: Cell) -> None:
         sheet, camera = self.shown.sheet, self.viewer.camera
         if sheet is None:
@@ -127,6 +131,7 @@ class CellsWorkspace(Workspace):
         notice.setContentsMargins(10, 2, 10, 2)
         right = column(0, 0, self.findings, notice)
         right.setMinimumWidth(390)
+        self.tabs.setMinimumWidth(self.tabs.tabBar().sizeHint().width())
         for part in (self.tabs, self._middle, right):
             self.addWidget(part)
         self.setStretchFactor(1, 1)

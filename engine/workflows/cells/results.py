@@ -89,13 +89,13 @@ def summary_lines(project: Project) -> Iterator[Line]:
 
     def line(case: str | None, image: str | None, summaries: list[Summary | None]) -> Line:
         done = list(filter(None, summaries))
-        summary = total(done)
+        summary, finished = total(done), sum(each.complete for each in done)
         summary = replace(summary, settled=summary.settled and len(done) == len(summaries))
-        row: dict[str, Any] = {"case": case, "image": image, "images": len(summaries), "analysed": len(done)}
+        row: dict[str, Any] = {"case": case, "image": image, "images": len(summaries), "analysed": finished}
         row |= {"status": summary.status if done else None, "label": summary.label}
         row |= {"counts": summary.classes | summary.others}
         row |= {name: getattr(summary, name) for name in ("for_review", "labelled", "clusters", "set_aside")}
-        name = image or f"Case {case}, {len(done)} of {counted(len(summaries), 'image')} analysed"
+        name = image or f"Case {case}, {finished} of {counted(len(summaries), 'image')} analysed"
         return Line(row, f"{name} [{summary.status}]: {summary.text()}" if done else f"{name}: no results")
 
     accessions = {case.id: case.accession for case in project.cases.all()}

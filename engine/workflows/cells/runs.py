@@ -75,9 +75,8 @@ def serving_points(project: Project, entry: ImageEntry) -> Choice:
 
 def standing(project: Project, entry: ImageEntry) -> Standing | None:
     """Regions add up, as long as file, scale and model stay the same. The whole image replaces them."""
-    ours = [run for run in project.runs.for_image(entry.id) if run.plan.get("engine") == "cells"]
-    # A run that was stopped before its first part must not hide an older one.
-    runs = [run for run in ours if run.done] or ours
+    # A run that ended before its first part says nothing, and must not hide an older one.
+    runs = [run for run in project.runs.for_image(entry.id) if run.done]
     if not runs:
         return None
     searches = [run for run in runs if not plan_of(run).pointed]

@@ -13,10 +13,8 @@ from engine.cells.synthetic import draw_field, save_field
 from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.workflows.cells import analysis, service
+from engine.workflows.cells import analysis
 from engine.workflows.service import set_active_model
-from engine.workflows.services import SERVICES
-from gui.cells.workspace import CellsWorkspace
 from gui.jobs.worker import Worker
 from gui.preferences import Preferences
 from gui.window import MainWindow
@@ -71,12 +69,11 @@ class Driver:
 
 
 @pytest.fixture
-def launch(qtbot, monkeypatch):
+def launch(qtbot):
     windows, threads = [], set(threading.enumerate())
-    monkeypatch.setitem(SERVICES, Kind.CELLS, service)
 
     def start(*paths):
-        window = MainWindow(Preferences(), extra=[CellsWorkspace])
+        window = MainWindow(Preferences())
         windows.append(window)
         with qtbot.waitActive(window):
             window.show()
@@ -85,7 +82,6 @@ def launch(qtbot, monkeypatch):
         window.show_workspace(Kind.CELLS)
         window.opener.start(paths)
         driver.until(lambda: window.desk.project)
-        driver.space.warm_up(demo=True)
         return driver
 
     yield start

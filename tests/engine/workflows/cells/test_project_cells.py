@@ -177,6 +177,7 @@ def test_regions_add_up_and_rule_nothing_out(project):
 
 def test_a_large_image_is_resumed_part_by_part(project, networks):
     project.images.set_mpp([entry(project).id], 2.0)
+    assert search(project, parts=0) is None and headline(project) is None
     stopped = search(project, parts=1)
     assert "Unfinished: 1 of 12 parts" in stopped.reading.notes[0] and not headline(project).complete
     assert search(project).summary.cells == 3
