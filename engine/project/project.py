@@ -25,6 +25,7 @@ from engine.project.models import Models
 from engine.project.places import Files
 from engine.project.runs import Runs
 from engine.project.settings import Profiles, ViewState
+from engine.project.signing import Signatures
 
 
 class ProjectInUse(EvidiaError):
@@ -56,6 +57,7 @@ class Project:
         self.choices = Choices(database, self.history)
         self.classes = Classes(database, self.history)
         self.profiles = Profiles(database, self.history)
+        self.signatures = Signatures(database, self.history)
         self.state = ViewState(database)
         self.runs = Runs(database)
         self.models = Models(database)

@@ -131,6 +131,23 @@ CREATE TABLE explanation (
     PRIMARY KEY (run_id, number),
     FOREIGN KEY (run_id, number) REFERENCES tile ON DELETE CASCADE
 );
+
+-- A signed report (number 0) or one of its addenda. Rows are only ever added.
+CREATE TABLE signature (
+    case_id INTEGER NOT NULL REFERENCES specimen,
+    number INTEGER NOT NULL,
+    added_by INTEGER NOT NULL REFERENCES history,
+    signer TEXT NOT NULL, -- As it was typed.
+    at TEXT NOT NULL,
+    utc_offset INTEGER NOT NULL, -- Minutes, where it was signed, so that the time prints the same anywhere.
+    text TEXT NOT NULL,
+    digest TEXT NOT NULL, -- Of this row and the one before it: see `engine.project.signing`.
+    content BLOB NOT NULL, -- The frozen words and pictures. It states its own format.
+    PRIMARY KEY (case_id, number)
+);
+CREATE TRIGGER signed_case_stays BEFORE DELETE ON specimen
+WHEN EXISTS (SELECT 1 FROM signature WHERE case_id = OLD.id)
+BEGIN SELECT RAISE(ABORT, 'a case with a signed report cannot be removed'); END;
 """
 
 MIGRATIONS = [_FORMAT_1]

@@ -110,6 +110,19 @@ CREATE TABLE run (
     UNIQUE (image_id, key)
 );
 INSERT INTO "run" VALUES(1,1,'key','d5c97db080109a2f4b0d314ec89e1b318fc8c23fe4e756b89fe0308773800494','ab12','{"side": 32}',2,'2026-12-25T18:58:07.162+00:00',1);
+CREATE TABLE signature (
+    case_id INTEGER NOT NULL REFERENCES specimen,
+    number INTEGER NOT NULL,
+    added_by INTEGER NOT NULL REFERENCES history,
+    signer TEXT NOT NULL, -- As it was typed.
+    at TEXT NOT NULL,
+    utc_offset INTEGER NOT NULL, -- Minutes, where it was signed, so that the time prints the same anywhere.
+    text TEXT NOT NULL,
+    digest TEXT NOT NULL, -- Of this row and the one before it: see `engine.project.signing`.
+    content BLOB NOT NULL, -- The frozen words and pictures. It states its own format.
+    PRIMARY KEY (case_id, number)
+);
+INSERT INTO "signature" VALUES(1,0,12,'Dr Ng','2026-12-25T18:58:07.162+00:00',480,'Benign.','c5da0941bdebaa1b1fca07520fc877ae73a57da3aea22ef48f4704008ae7b5e1',X'0066726F7A656E');
 CREATE TABLE specimen (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     accession TEXT NOT NULL UNIQUE COLLATE NOCASE,
@@ -143,6 +156,9 @@ CREATE UNIQUE INDEX annotation_current ON annotation (image_id, position) WHERE 
 CREATE INDEX annotation_uuid ON annotation (image_id, uuid);
 CREATE INDEX annotation_added ON annotation (added_by);
 CREATE INDEX annotation_removed ON annotation (removed_by) WHERE removed_by IS NOT NULL;
+CREATE TRIGGER signed_case_stays BEFORE DELETE ON specimen
+WHEN EXISTS (SELECT 1 FROM signature WHERE case_id = OLD.id)
+BEGIN SELECT RAISE(ABORT, 'a case with a signed report cannot be removed'); END;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('specimen',1);
 INSERT INTO "sqlite_sequence" VALUES('history',12);
