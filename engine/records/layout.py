@@ -13,11 +13,8 @@ _LEAST_NUMBERED = 5  # Columns named 0, 1, 2…; fewer could be a row of scores.
 @dataclass(frozen=True)
 class Layout:
     header: Row | None
-    titles: int  # Rows above the header or, without one, above the data.
-
-    @property
-    def start(self) -> int:
-        return self.titles + (self.header is not None)
+    start: int  # The first row of data.
+    skipped: Sequence[Row]  # Titles, and a row of units.
 
 
 def filled(row: Row) -> int:
@@ -30,7 +27,7 @@ def find_layout(rows: Sequence[Row], header: bool | None) -> Layout:
     full = [place for place, row in enumerate(rows) if 2 * filled(row) > widest]
     numeric = _numeric_columns([rows[place] for place in full[1:] or full])
     if header is not False and _is_numbering(rows[full[0]]) and len(full) > 1:
-        return Layout(rows[full[0]], full[0])
+        return Layout(rows[full[0]], full[0] + 1, rows[: full[0]])
 
     def holds(row: Row, number: bool) -> int:
         cells = (row[column] for column in numeric if column < len(row))
@@ -44,10 +41,11 @@ def find_layout(rows: Sequence[Row], header: bool | None) -> Layout:
     if header is False or not (names or header):
         # A row with few values is still a row, if one of them is a number where numbers belong.
         first = next((place for place in range(full[0]) if holds(rows[place], True)), full[0])
-        return Layout(None, first)
+        return Layout(None, first, rows[:first])
     # Of several rows of words, a title has few cells, and units and merged headings repeat themselves.
     place = max(names or full[:1], key=lambda place: len({cell.strip() for cell in rows[place]} - {""}))
-    return Layout(rows[place], place)
+    units = [rows[place + 1]] if place + 1 in names and not any(map(str.isdigit, rows[place + 1][0])) else []
+    return Layout(rows[place], place + 1 + len(units), [*rows[:place], *units])
 
 
 def _numeric_columns(rows: Sequence[Row]) -> list[int]:

@@ -55,7 +55,7 @@ def match_columns(table: Table, roles: Roles, features: Sequence[Feature], setup
     free = [column.name for column in table.columns if column.heading.strip() and column.name not in barred]
     # Two columns of one heading: there is no telling which is meant.
     twins = [name for name in free if f"{name} (again)" in free and f"{name} (again)" not in names]
-    found = pair_names(wanted, [name for name in free if name not in twins])
+    found = pair_names(wanted, [name for name in free if name.replace(" (again)", "") not in twins])
     notes = [
         f"“{column}” was taken for “{name}”."
         for name, column in found.items()
@@ -90,9 +90,10 @@ def column_values(column: Column, feature: Feature) -> tuple[Floats, Flags]:
     if not feature.levels:
         return column.numbers, column.worded
     places = {level_key(level): float(place) for place, level in enumerate(feature.levels)}
-    spellings, codes = column.levels
-    values = np.array([*(places.get(level_key(text), np.nan) for text in spellings), np.nan])[codes]
-    return values, np.isnan(values) & (codes >= 0)
+    texts = column.cells.tolist()
+    known = {text: places.get(level_key(text), np.nan) for text in set(texts)}
+    values = np.array([known[text] for text in texts])
+    return values, np.isnan(values) & ~column.missing
 
 
 def matched_values(

@@ -21,6 +21,7 @@ _DIGITS = r"[+-]?(?:\d+{0}?\d*|{0}\d+)(?:[eE][+-]?\d+)?"
 _PLAIN = {".": re.compile(_DIGITS.format(r"\.")), ",": re.compile(_DIGITS.format(","))}
 _GROUPS = r"[+-]?[1-9]\d{{0,2}}(?:[{1} '’\u00a0\u202f]\d{{3}})+(?:{0}\d*)?"
 _GROUPED = {".": re.compile(_GROUPS.format(r"\.", ",")), ",": re.compile(_GROUPS.format(",", "."))}
+_AS_ASCII = str.maketrans("−－．，０１２３４５６７８９", "--.,0123456789")
 _LONGEST = 40
 _AT_ONCE = 20_000  # Few enough that a thread which reads a table lets the window's thread run.
 
@@ -31,7 +32,7 @@ def is_missing(text: str) -> bool:
 
 def readings(text: str) -> dict[str, float]:
     """What `text` is worth under each decimal mark that fits it: 1,234 has two readings."""
-    text, found = text.strip().replace("−", "-"), {}
+    text, found = text.strip().translate(_AS_ASCII), {}
     for mark in ".," if len(text) <= _LONGEST else "":
         if _PLAIN[mark].fullmatch(text):
             found[mark] = float(text.replace(",", "."))

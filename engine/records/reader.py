@@ -75,7 +75,7 @@ def read_table(job: Job, path: Path, sheet: str | None = None, header: bool | No
         names, titles = source.header, []
         if names is None:
             layout = find_layout(first, header)
-            names, titles, first = layout.header, first[: layout.titles], first[layout.start :]
+            names, titles, first = layout.header, list(layout.skipped), first[layout.start :]
         body, footer = _start_body(source, names, first), list[Row]()
         everything = _without_footer(chain(first, rows), body.width, footer)
         while part := list(islice(everything, _CELLS_AT_ONCE // body.width + 1)):
@@ -86,7 +86,9 @@ def read_table(job: Job, path: Path, sheet: str | None = None, header: bool | No
 
     skipped = [*(next(filter(str.strip, row)) for row in (*titles, *footer)), *body.skipped]
     quoted = listed([f"“{text.strip()[:40]}”" for text in skipped])
-    notes = [f"Skipped as a title, remark, total or repeated header: {quoted}."] if skipped else []
+    notes = (
+        [f"Skipped as a title, units, a remark, a total or a repeated header: {quoted}."] if skipped else []
+    )
     mark = _mark(source, body)
     columns = _columns(body, body.columns(job), mark)
     return Table(
@@ -121,7 +123,8 @@ def _without_footer(rows: Iterator[Row], width: int, footer: list[Row]) -> Itera
     for row in rows:
         start = (row[0] or next(filter(None, row))).strip()
         is_total = start.casefold().rstrip(":") in _SUMMARIES
-        if is_total or (" " in start and filled(row) == 1 < width - 1 and not readings(start)):
+        is_remark = " " in start or not any(map(str.isalnum, start))
+        if is_total or (is_remark and filled(row) == 1 < width - 1 and not readings(start)):
             footer.append(row)
             continue
         if footer:

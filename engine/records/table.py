@@ -1,5 +1,6 @@
 """A table as its file has it: text, which is kept for export, and the numbers read from that text."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,8 @@ from engine.learning.splits import Floats, Ints
 from engine.records.names import find_name, listed
 from engine.records.numbers import Flags, Mark, Texts, to_numbers
 
+_MOST_GRADES = 7
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -25,7 +28,10 @@ class Column:
 
     @classmethod
     def of(cls, name: str, heading: str, cells: Texts, mark: Mark) -> "Column":
-        return cls(name, heading, cells, *to_numbers(cells, mark))
+        numbers, worded = to_numbers(cells, mark)
+        if (cells[worded] == "+").any():  # Beside a plus, a minus is a result and not a gap.
+            worded |= cells == "-"
+        return cls(name, heading, cells, numbers, worded)
 
     @cached_property
     def missing(self) -> Flags:
@@ -33,8 +39,10 @@ class Column:
 
     @cached_property
     def is_numeric(self) -> bool:
-        """A few words among numbers are slips, such as "<0.5", and do not make a category of it."""
-        return bool(2 * self.worded.sum() < (~self.missing).sum())
+        """A few words among numbers are slips, such as "<0.5". Grades such as 0, 1+, 2+ are categories."""
+        words = self.worded.sum()
+        graded = words > 2 and len(set(self.cells[:1000].tolist())) <= _MOST_GRADES
+        return bool(2 * words < (~self.missing).sum() and not graded)
 
     @cached_property
     def levels(self) -> tuple[list[str], Ints]:
@@ -60,8 +68,9 @@ class Column:
 
 
 def level_key(text: str) -> str:
-    """The same for spellings that differ only in case, spaces, or a whole number's ".0"."""
-    key = " ".join(text.casefold().split())
+    """The same for spellings that differ only in case, spaces, a full stop or a whole number's ".0"."""
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).replace("−", "-")
+    key = key.removesuffix(".") or key
     whole, mark, zeros = key.replace(",", ".").partition(".")
     return whole if mark and whole.lstrip("-").isdigit() and not zeros.strip("0") else key
 

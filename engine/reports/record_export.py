@@ -75,7 +75,7 @@ def _write_csv(path: Path, rows: Iterator[list[Cell]], table: Table) -> None:
         if not isinstance(cell, str):
             return f"{cell:.4f}".replace(".", table.mark or ".")
         # CSV cannot mark a cell as text. Behind an apostrophe, no spreadsheet runs it.
-        risky = cell.lstrip().startswith(_FORMULA_STARTS) and cell.strip("- ") and not readings(cell)
+        risky = cell.lstrip().startswith(_FORMULA_STARTS) and cell.strip("+- ") and not readings(cell)
         return f"'{cell}" if risky else cell
 
     # Excel takes UTF-8 only with its mark.

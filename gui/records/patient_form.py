@@ -1,6 +1,7 @@
 """A form for one patient, with the verdict following each keystroke."""
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
@@ -45,6 +46,7 @@ class PatientForm(QDialog):
         down = max(_LEAST_DOWN, -(-len(model.features) // _MOST_ACROSS))
         scroll = QScrollArea(widgetResizable=True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setWidget(self._make_fields(down))
         hint = text_label("Grey figures are the training range. Leave empty what was not measured.", "muted")
         layout = QVBoxLayout(self)
@@ -58,6 +60,13 @@ class PatientForm(QDialog):
             name: f.text() if isinstance(f, QLineEdit) else f.currentText() for name, f in self.fields.items()
         }
         return {ID_COLUMN: self.name.text().strip(), **{name: text.strip() for name, text in texts.items()}}
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Enter goes on to the next value, as in a spreadsheet, and does not save half a patient."""
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.focusNextChild()
+        else:
+            super().keyPressEvent(event)
 
     def _make_fields(self, down: int) -> QWidget:
         holder = QWidget()

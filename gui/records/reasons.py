@@ -142,6 +142,8 @@ class Reasons(QWidget):
         painter.setPen(self.palette().mid().color())
         painter.drawLine(QPointF(middle.x(), box.top()), QPointF(middle.x(), box.bottom()))
         painter.setPen(self.palette().placeholderText().color())
+        if math.isnan(why.values[feature]):
+            return
         half = box.width() / 2 + 5
         free = box.adjusted(0, 0, -half, 0) if effect > 0 else box.adjusted(half, 0, 0, 0)
         painter.drawText(free, _RIGHT if effect > 0 else _LEFT, f"{effect:+.2f}".replace("-", "−"))

@@ -33,6 +33,7 @@ class RowsView(QWidget):
     def __init__(self, desk: Desk, sheet: Sheet) -> None:
         super().__init__()
         self._desk, self._sheet, self.query = desk, sheet, RowQuery()
+        self._sorted_by: tuple[str | None, bool] = (None, False)
         self.rows, self.summary = Rows(sheet, self), text_label()
         self.search = QLineEdit(placeholderText="Find an id", clearButtonEnabled=True, maximumWidth=150)
         self.search.textChanged.connect(lambda words: self.ask(words=words))
@@ -120,6 +121,9 @@ class RowsView(QWidget):
             self._fit_columns(now)
         if (place := self.rows.place_of(self._sheet.row)) is not None or len(order):
             self.table.setCurrentIndex(self.rows.index(place or 0, min(column, len(self.rows.headings) - 1)))
+        if (query.sort, query.descending) != self._sorted_by:
+            self._sorted_by = query.sort, query.descending
+            self.table.scrollToTop()
         self._summarise()
 
     def _fit_columns(self, analysis: Analysis) -> None:

@@ -32,8 +32,11 @@ def headings(analysis: Analysis) -> list[Heading]:
     """The id, the results and the label come first, so that they are seen without scrolling."""
     roles, positive = analysis.roles, analysis.model.folder.card.positive
     ids, labels = ([column.name] if column else [] for column in (roles.id, roles.label))
+    numeric = {analysis.match.columns.get(one.name) for one in analysis.model.features if not one.levels}
     own = {
-        name: Heading(f"column {name}", name, name, column.is_numeric and name not in ids)
+        name: Heading(
+            f"column {name}", name, name, name in numeric or (column.is_numeric and name not in ids)
+        )
         for name, column in analysis.table.named.items()
     }
     results = [
