@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 RADIUS = 8.0
-"""µm: a mark lies around the nucleus, and never on it."""
+"""µm: of a mark that lies around a usual nucleus."""
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,11 @@ class ChainGraph(QWidget):
             self.fontMetrics().horizontalAdvance("Sus-ASC-H") + 10,
             step * 1.4,
         )
+        weak = (
+            (weakest.subject, chain.weakest_finding)
+            if weakest.subject == evidence.RULES
+            else (weakest.subject,)
+        )
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(self.palette().placeholderText().color())
@@ -77,9 +82,7 @@ class ChainGraph(QWidget):
                     self._node(
                         painter, pill, text, self._warning() if leaf == weakest else None, leaf == weakest
                     )
-                self._node(
-                    painter, node, self._words[name], self._warning() if name == weakest.subject else None
-                )
+                self._node(painter, node, self._words[name], self._warning() if name in weak else None)
             self._node(painter, root, self._words[evidence.RESULT], self._colour)
 
     def _head(self) -> int:

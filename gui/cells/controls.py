@@ -89,7 +89,7 @@ class Controls(QWidget):
         self.whole_button.setText("Find the cells" if field else "Analyse all of it")
         mpp = entry.mpp if entry else None
         doubted = reading is not None and reading.scale is not ScaleTrust.STATED
-        self.scale_button.setText("Set pixel size…" if doubted or not mpp else f"Pixel size {mpp:g} µm…")
+        self.scale_button.setText("Set pixel size…" if doubted or not mpp else f"Pixel size {mpp:.4g} µm…")
         unfinished = bool(current and reading and reading.unfinished)
         searched = bool(current and reading and not (reading.is_partial or reading.plan.single))
         wanted = {

@@ -52,7 +52,12 @@ class Counts(QWidget):
             ),
             Count(glyph(ASIDE, dashed=True), "Of these, for review", "", [p.for_review for p in parts]),
             Count(icon("mdi6.check"), "Labelled by an expert", "", [p.labelled for p in parts]),
-            Count(glyph(CLUSTER), "Clusters not split", "", [p.clusters for p in parts]),
+            Count(
+                glyph(CLUSTER),
+                "Clusters not split",
+                "dark masses, and nuclei that overlap",
+                [p.clusters for p in parts],
+            ),
             Count(glyph(ASIDE), "Set aside", kinds, [sum(p.set_aside.values()) for p in parts]),
         ]
         self.setFixedHeight(self.fontMetrics().height() + 4 + sum(map(self._height, self.rows)))

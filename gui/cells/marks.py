@@ -23,6 +23,7 @@ _STYLES = (ASIDE, NEGATIVE, CLUSTER, SUSPECTED, SEVERE)
 _MOST_SHAPES = 350  # In view. Beyond these, the mildest are dots.
 _MOST_OUTLINES = 60
 _SMALLEST = 5.0
+_GAP = 1.5  # µm
 _HALO = QColor(255, 255, 255, 190)
 
 
@@ -70,8 +71,11 @@ class Marks(Overlay):
         seen[shaped] = False
         for number, style in enumerate(_STYLES):
             if style is not ASIDE or (self.shows_aside and radius > _SMALLEST):
-                painter.setPen(pen(style.colour, 3))
-                painter.drawPoints(paths.to_polygon(on_screen[seen & (self._styles == number)]))
+                dots = paths.to_polygon(on_screen[seen & (self._styles == number)])
+                # What is set aside is mostly dark, and its dot would be lost on it.
+                for colour, width in [("white", 5)] * (style is ASIDE) + [(style.colour, 3)]:
+                    painter.setPen(pen(colour, width))
+                    painter.drawPoints(dots)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for region in shapely.from_wkb(sheet.reading.regions):
             painter.strokePath(paths.screen_path(region, camera), pen(CYTOPLASM, 2, dashed=True))
@@ -80,14 +84,12 @@ class Marks(Overlay):
             for ring, colour in ((cell.cytoplasm, CYTOPLASM), (cell.nucleus, NUCLEUS)):
                 _outline(painter, camera, ring, colour)
         for at in shaped[::-1]:
-            self._mark(painter, camera, sheet, sheet.cells[at], QPointF(*on_screen[at]), radius)
+            self._mark(painter, camera, sheet, sheet.cells[at], QPointF(*on_screen[at]))
         for cell in self._shown.chosen[-_MOST_SHAPES:]:
-            _brackets(painter, camera.to_screen(*cell.at), radius * 1.3 + 5)
+            _brackets(painter, camera.to_screen(*cell.at), self._radius(sheet, cell) * 1.3 + 5)
 
-    def _mark(
-        self, painter: QPainter, camera: Camera, sheet: Sheet, cell: Cell, at: QPointF, radius: float
-    ) -> None:
-        style, dashed = style_for(sheet, cell), is_open(sheet, cell)
+    def _mark(self, painter: QPainter, camera: Camera, sheet: Sheet, cell: Cell, at: QPointF) -> None:
+        style, dashed, radius = style_for(sheet, cell), is_open(sheet, cell), self._radius(sheet, cell)
         if cell.is_mass and len(cell.nucleus):
             _outline(painter, camera, cell.nucleus, CLUSTER.colour, 2)
             return
@@ -95,12 +97,16 @@ class Marks(Overlay):
         painter.strokePath(path, pen(_HALO, width + 1.8))
         painter.strokePath(path, pen(style.colour, width, dashed))
         if cell.verdict.cell.cluster:
-            painter.strokePath(shape(CLUSTER, at, radius * 1.6), pen(CLUSTER.colour, 1.4))
-        if (term := sheet.term(cell)) and radius > 2 * _SMALLEST:
+            painter.strokePath(shape(CLUSTER, at, radius * 1.3 + 3), pen(CLUSTER.colour, 1.4))
+        if (term := sheet.term(cell)) and self._radius(sheet) > 2 * _SMALLEST:
             hud.paint_label(painter, at + QPointF(radius - 6, -radius + 10), term)
 
-    def _radius(self, sheet: Sheet) -> float:
-        return max(_SMALLEST, RADIUS / sheet.reading.mpp * self._zoom)
+    def _radius(self, sheet: Sheet, cell: Cell | None = None) -> float:
+        """On screen: just clear of this cell's nucleus, or a usual one."""
+        radius = RADIUS / sheet.reading.mpp
+        if cell and len(cell.nucleus) and not cell.is_mass:
+            radius = float(np.hypot(*(cell.nucleus - cell.at).T).mean()) * 1.1 + _GAP / sheet.reading.mpp
+        return max(_SMALLEST, radius * self._zoom)
 
     def _take_sheet(self) -> None:
         sheet = self._shown.sheet

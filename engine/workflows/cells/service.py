@@ -5,6 +5,7 @@ from pathlib import Path
 
 from engine.cells import library
 from engine.cells.bethesda import meaning
+from engine.cells.figures import SetFigures
 from engine.cells.library import choose_model
 from engine.cells.perceived import MEASURES
 from engine.errors import Cancelled, EvidiaError, explain
@@ -90,4 +91,16 @@ def card_rows(model: ModelFolder) -> dict[str, str]:
             f"{words.get(each.above, each.above)} above {amount(each.measure, each.threshold)} (derived); "
             f"sensitivity {each.sensitivity:.2f}, specificity {each.specificity:.2f}"
         )
-    return {name[0].upper() + name[1:]: text for name, text in rows.items()}
+    rows = {name[0].upper() + name[1:]: text for name, text in rows.items()}
+    return rows | {each.name: _set_sentence(each, card.classes) for each in card.sets}
+
+
+def _set_sentence(measured: SetFigures, classes: Sequence[str]) -> str:
+    fused, alone, rules = (
+        f"{each.figures.balanced_accuracy.value:.1%}"
+        for each in (measured.fused, measured.classifier, measured.rules)
+    )
+    return (
+        f"Balanced accuracy {fused} fused, {alone} by the network alone, {rules} by the rules alone. "
+        f"{classes[-1]} passed as {classes[0]} without review: {measured.fused.severest_passed}."
+    )
