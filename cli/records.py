@@ -93,6 +93,7 @@ def predict(
     data: Data,
     model: ModelOption = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write a .csv or .xlsx.")] = None,
+    explain: Annotated[bool, Option("--explain", help="Add each row's reasons and similar cases.")] = False,
     mapping: Map = None,
     label: Label = None,
     id_: Id = None,
@@ -112,7 +113,8 @@ def predict(
         found = analysis.predict(job, request, model)
         if out:
             export_table(job, out, found.table, found.roles, found.judged)
-    texts = (json.dumps(line.row) if as_json else line.text for line in found.lines())
+    lines = map(found.with_reasons, found.lines()) if explain else found.lines()
+    texts = (json.dumps(line.row) if as_json else line.text for line in lines)
     while part := list(islice(texts, 1000)):  # A write for each row would take longer than judging it.
         typer.echo("\n".join(part))
     close_batch(found.notes, [])

@@ -30,6 +30,11 @@ class Explanation:
     similar: tuple[Similar, ...]
     place: tuple[float, float]  # On the model's map.
 
+    @property
+    def strongest(self) -> list[int]:
+        """The features, by the size of their contributions."""
+        return np.argsort(-np.abs(self.contributions), kind="stable").tolist()
+
 
 def explain_row(model: RecordsModel, values: Floats) -> Explanation:
     classifier, card, known = model.classifier, model.folder.card, model.known

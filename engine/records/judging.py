@@ -137,7 +137,7 @@ def _on_doubt(model: RecordsModel, probabilities: Floats, call: int) -> str:
 
 def to_bytes(verdicts: Verdicts, ids: list[str | None]) -> bytes:
     words = {"format": 1, "classes": verdicts.classes, "ids": ids, "notes": verdicts.notes}
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         "probabilities": verdicts.probabilities,
         "calls": verdicts.calls.astype(np.int16),
         "statuses": verdicts.statuses.astype(np.int8),

@@ -50,13 +50,14 @@ def read_labels(column: Column, meanings: Mapping[str, str]) -> Labels:
 
 def among(table: str, labels: Labels, classes: Sequence[str]) -> Ints:
     """Each row's label as an index into a model's classes. A letter stands for the only class it begins."""
-    places = []
+    places, initials = [], [level_key(name)[0] for name in labels.classes if len(name) > 1]
     for name in labels.classes:
         key = level_key(name)
         fits = [place for place, one in enumerate(classes) if level_key(one) == key] or [
             place
             for place, one in enumerate(classes)
-            if key[0].isalpha() and (key == level_key(one)[0] or key[0] == level_key(one))
+            if key[0].isalpha()
+            and (key == level_key(one)[0] or (key[0] == level_key(one) and initials.count(key[0]) == 1))
         ]
         if len(fits) != 1:
             example = ",".join(f"{value}=CLASS" for value in list(labels.class_of)[:3])

@@ -18,7 +18,9 @@ def gives_away(whole: Column, labels: Ints) -> bool:
     classes, labels = np.unique(labels[known], return_inverse=True)
     if len(labels) < _LEAST_ROWS or len(classes) < 2:
         return False
-    _, codes = np.unique(column.levels[1][known], return_inverse=True)
+    _, codes = np.unique(
+        (column.numbers if column.is_numeric else column.levels[1])[known], return_inverse=True
+    )
     if codes.max() < len(labels) / 10:
         return _recall(codes, labels) >= _RIGHT_FROM
     if _recall(column.missing[known].astype(np.int64), labels) >= _RIGHT_FROM:

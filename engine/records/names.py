@@ -32,7 +32,7 @@ def _orders(name: str) -> set[Hashable]:
         return {" ".join(parts)}
     if len(parts) > 4:
         return {"".join(parts), tuple(sorted(parts))}
-    return {"".join(order) for order in permutations(parts)} - {""}
+    return {"".join(order) for order in permutations(parts) if order}
 
 
 def pair_names(wanted: Sequence[str], given: Sequence[str]) -> dict[str, str]:

@@ -32,7 +32,8 @@ _COUNTER = {
     "fold",
 }
 _LABEL = {"diagnosis", "class", "classification", "label", "outcome", "target", "y"}
-_CLASS_WORDS = ({"b", "m"}, {"benign", "malignant"}, {"negative", "positive"}, {"normal", "abnormal"})
+_LETTERS, _WORDS = {"b", "m"}, {"benign", "malignant"}
+_VAGUER_WORDS = ({"negative", "positive"}, {"normal", "abnormal"})
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{2,4})([ T].*)?")
 _SAMPLE = slice(5000)
 _ENOUGH = 10  # Rows, before a pattern in them means anything.
@@ -90,8 +91,8 @@ def assign_roles(table: Table, setup: Setup) -> Roles:
 def _propose(table: Table, whole: Column) -> Assigned:
     column, name = whole.part(_SAMPLE), set(words(whole.heading))
     known = int((~column.missing).sum())
-    distinct = len(column.levels[0])
     numbers = column.numbers[~np.isnan(column.numbers)]
+    distinct = len(np.unique(numbers) if column.is_numeric else column.levels[0])
     is_whole = column.is_numeric and bool((numbers == numbers.round()).all())
     is_first = whole is table.columns[0]
 
@@ -143,13 +144,18 @@ def _is_named_label(column: Column) -> bool:
 
 
 def _looks_like_label(table: Table, whole: Column) -> bool:
-    column = whole.part(_SAMPLE)
+    column, unnamed = whole.part(_SAMPLE), not table.has_header or is_generic(whole.name)
+    if column.is_numeric:
+        return (
+            unnamed
+            and whole is table.columns[-1]
+            and len(table) >= 2 * _ENOUGH
+            and len(column.levels[0]) == 2
+        )
     levels = {level_key(level) for level in column.levels[0]}
-    unnamed = not table.has_header or is_generic(whole.name)
     if not levels or whole.name.startswith(RESULT_PREFIX):
         return False
-    if not column.is_numeric:  # In a named table, positive and negative are as likely a marker's values.
-        return any(levels <= known for known in (_CLASS_WORDS if unnamed else _CLASS_WORDS[1:2])) or (
-            levels == _CLASS_WORDS[0]
-        )
-    return unnamed and whole is table.columns[-1] and len(levels) == 2 and len(table) >= 2 * _ENOUGH
+    if unnamed:
+        return any(levels <= known for known in (_LETTERS, _WORDS, *_VAGUER_WORDS))
+    # Under a name, a lone M may be a sex, and positive and negative a marker's values.
+    return levels <= _WORDS or levels == _LETTERS

@@ -3,6 +3,7 @@
 import csv
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -63,7 +64,7 @@ def open_source(path: Path, sheet: str | None) -> Iterator[Source]:
             yield _arff(path, lines) if path.suffix.lower() == ".arff" else _delimited(path, lines)
     except UnicodeDecodeError:
         raise EvidiaError(f"{path}: this is not UTF-8 text. Save the table as CSV UTF-8 or xlsx.") from None
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise EvidiaError(f"{path}: the workbook cannot be read ({error}). Save it again as xlsx.") from None
 
 

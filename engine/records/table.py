@@ -29,9 +29,7 @@ class Column:
     @classmethod
     def of(cls, name: str, heading: str, cells: Texts, mark: Mark) -> "Column":
         numbers, worded = to_numbers(cells, mark)
-        if (cells[worded] == "+").any():  # Beside a plus, a minus is a result and not a gap.
-            worded |= cells == "-"
-        return cls(name, heading, cells, numbers, worded)
+        return cls(name, heading, cells, numbers, _with_signs(cells, worded))
 
     @cached_property
     def missing(self) -> Flags:
@@ -49,7 +47,7 @@ class Column:
         """The distinct values, most common first, and each row's index among them or -1."""
         texts = np.where(self.missing, "", self.cells).tolist()
         place: dict[str, int] = {"": -1}
-        spellings, of_text = [], {}
+        spellings, of_text = list[str](), {}
         for text, _ in Counter(texts).most_common():
             if (key := level_key(text)) not in place:
                 place[key] = len(spellings)
@@ -61,10 +59,15 @@ class Column:
         rows, cells, numbers, worded = list(texts), self.cells.copy(), self.numbers.copy(), self.worded.copy()
         cells[rows] = list(texts.values())
         numbers[rows], worded[rows] = to_numbers(cells[rows], mark)
-        return Column(self.name, self.heading, cells, numbers, worded)
+        return Column(self.name, self.heading, cells, numbers, _with_signs(cells, worded))
 
     def part(self, rows: slice) -> "Column":
         return Column(self.name, self.heading, self.cells[rows], self.numbers[rows], self.worded[rows])
+
+
+def _with_signs(cells: Texts, worded: Flags) -> Flags:
+    """Beside a plus, a minus is a result and not a gap."""
+    return worded | (cells == "-") if worded.any() and (cells == "+").any() else worded
 
 
 def level_key(text: str) -> str:

@@ -91,7 +91,8 @@ class _Chooser(QStyledItemDelegate):
 class ChoiceTable(QTableView):
     def __init__(self, widths: dict[str, int]) -> None:
         """The second of these columns is the one that is chosen."""
-        super().__init__(alternatingRowColors=True, showGrid=False, wordWrap=False)
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setAlternatingRowColors(True)
         self.choices = Choices(list(widths), self)
         self.setModel(self.choices)
         self.setItemDelegateForColumn(_CHOICE, _Chooser(self.choices))

@@ -31,7 +31,9 @@ class Neighbours(QWidget):
         self._sheet = sheet
         self._mapped: RecordsModel | None = None
         self.heading = text_label(role="heading")
-        self.cases = QTableWidget(showGrid=False, wordWrap=False)
+        self.cases = QTableWidget()
+        self.cases.setShowGrid(False)
+        self.cases.setWordWrap(False)
         self.cases.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.cases.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.cases.verticalHeader().hide()
@@ -85,7 +87,7 @@ class Neighbours(QWidget):
         self.map.addItem(self.marker)
 
     def _list(self, model: RecordsModel, why: Explanation) -> None:
-        strongest = np.argsort(-np.abs(why.contributions), kind="stable")[:_FEATURES].tolist()
+        strongest = why.strongest[:_FEATURES]
         colours = dict(zip(model.classes, class_colours(model.folder.card), strict=True))
 
         def shown(values: np.ndarray) -> list[str]:

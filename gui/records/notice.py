@@ -24,7 +24,7 @@ class Notice(QWidget):
         self.match.clicked.connect(self.mapping_wanted)
         self.train.clicked.connect(self.training_wanted)
         self.relink.clicked.connect(files.relink)
-        self.accept.clicked.connect(lambda: sheet.entry and files.accept_replacement(sheet.entry))
+        self.accept.clicked.connect(lambda: files.accept_replacement(sheet.entry) if sheet.entry else None)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(8, 6, 6, 2)
         layout.addWidget(self.text, 1)

@@ -28,7 +28,8 @@ class PatientForm(QDialog):
     """Closing it keeps what was typed, until that is saved."""
 
     def __init__(self, sheet: Sheet, model: RecordsModel, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Type a patient")
+        super().__init__(parent)
+        self.setWindowTitle("Type a patient")
         self._sheet, self.model = sheet, model
         self.name = QLineEdit(placeholderText="Name or number")
         self.fields: dict[str, QLineEdit | QComboBox] = {}
@@ -79,7 +80,8 @@ class PatientForm(QDialog):
                 field.addItems(["", *feature.levels])
                 field.currentIndexChanged.connect(lambda: self._soon.start())
             else:
-                field = QLineEdit(placeholderText=self.model.classifier.scaling.seen(place), minimumWidth=135)
+                field = QLineEdit(placeholderText=self.model.classifier.scaling.seen(place))
+                field.setMinimumWidth(135)
                 field.textChanged.connect(lambda: self._soon.start())
             field.setAccessibleName(feature.name)
             self.fields[feature.name], label = field, text_label(feature.name)

@@ -33,7 +33,7 @@ class Reasons(QWidget):
 
     def show_reasons(self, model: RecordsModel | None, why: Explanation | None) -> None:
         self._shown = (model, why) if model and why else None
-        self.order = np.argsort(-np.abs(why.contributions), kind="stable").tolist() if model and why else []
+        self.order = why.strongest if model and why else []
         self.setFixedHeight(len(self.order) * self._step)
         self.setAccessibleName("; ".join(self.sentence(feature) for feature in self.order[:5]))
         self.update()

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
-from engine.records.explanation import Explanation, explain_row
+from engine.records.explanation import Explanation
 from engine.records.judging import UNUSABLE
 from engine.records.model import RecordsModel, load_model
 from engine.records.setup import Setup
@@ -87,7 +87,7 @@ class Sheet(QObject):
         def explain(_: Project) -> Explanation | None:
             if self.row != row:  # An arrow key is being held down.
                 return None
-            return explain_row(analysis.model, analysis.values(slice(row, row + 1))[0])
+            return analysis.explain(row)
 
         self._desk.read(explain, partial(self._show_explanation, analysis, row))
 
@@ -168,7 +168,9 @@ class Sheet(QObject):
                 lambda: (project, entry, model, table) if entry else (project, model),
                 lambda sentence: self._show(turn, Opened(problem=sentence)),
                 partial(self._show, turn),
-                on_end=lambda: self.busy and self._show(turn, Opened(problem="Reading was stopped.")),
+                on_end=lambda: (
+                    self._show(turn, Opened(problem="Reading was stopped.")) if self.busy else None
+                ),
             )
         )
 

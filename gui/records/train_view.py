@@ -58,10 +58,12 @@ class RecordsTrainView(TrainView):
         self.numbers = {
             key: spin_box(RecordsSettings.model_fields[key], tip) for key, (_, tip) in _NUMBERS.items()
         }
-        self.sensitivity = QDoubleSpinBox(suffix=" %", decimals=1, specialValueText="Not set")
+        self.sensitivity = QDoubleSpinBox(suffix=" %", decimals=1)
+        self.sensitivity.setSpecialValueText("Not set")
         self.sensitivity.setRange(_NO_SENSITIVITY, 99.9)
         self.sensitivity.setToolTip("Sets the threshold to find this share of the positive class")
-        self.measure = QCheckBox("Measure on unseen patients", checked=True)
+        self.measure = QCheckBox("Measure on unseen patients")
+        self.measure.setChecked(True)
         self.repeats = QSpinBox(minimum=1, maximum=10, suffix=" × 5 folds")
         self.compare = QPushButton("Compare")
         self.compare.clicked.connect(self._compare_or_stop)

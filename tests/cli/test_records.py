@@ -1,5 +1,6 @@
 import csv
 import json
+import math
 import shutil
 import subprocess
 import sys
@@ -59,6 +60,14 @@ def test_verdicts_do_not_depend_on_order_spelling_or_a_header(command, held_out,
     assert (expected[0]["row"], expected[0]["id"], expected[0]["label"]) == (1, "WDBC-010", "malignant")
     assert command("records", "predict", save(tmp_path / "a.csv", german, ";"))[1] == expected
     assert command("records", "predict", save(tmp_path / "b.data", rows))[1] == expected
+
+
+def test_the_reasons_add_up_to_the_verdict(command, held_out, tmp_path):
+    (row,) = command("records", "predict", save(tmp_path / "a.csv", rows_of(held_out)[:2]), "--explain")[1]
+    reasons, shares = row["reasons"], row["probabilities"]
+    odds = reasons["start"] + sum(reasons["contributions"].values())
+    assert odds == pytest.approx(math.log(shares["malignant"] / shares["benign"]), abs=1e-3)
+    assert reasons["similar"][0]["label"] == row["label"] == reasons["towards"]
 
 
 def test_a_wrong_unit_or_many_gaps_send_a_row_to_review(command, held_out, tmp_path):
@@ -202,7 +211,7 @@ def test_the_demo_writes_its_verdicts_and_adds_its_table_once(tmp_path):
     assert [row[33] for row in rows_of(tmp_path / "records-results.csv")[1:]] == [
         line.row["label"] for line in lines
     ]
-    assert len(lines) == 56
+    assert len(lines) == 56 and (tmp_path / "records-reasons.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_judging_needs_neither_torch_nor_scikit_learn(held_out):

@@ -11,6 +11,7 @@ from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.learning.splits import Floats
 from engine.learning.verdict import percent
+from engine.records.explanation import Explanation, explain_row
 from engine.records.judging import REVIEW, UNUSABLE, Verdicts, judge
 from engine.records.library import choose_model
 from engine.records.matching import Match, match_columns, matched_values
@@ -59,6 +60,20 @@ class Analysis:
 
     def lines(self, **more: Any) -> Iterator[Line]:
         return lines_of(self.judged, self.ids(), model=self.model.folder.name, **more)
+
+    def explain(self, row: int) -> Explanation:
+        return explain_row(self.model, self.values(slice(row, row + 1))[0])
+
+    def with_reasons(self, line: Line) -> Line:
+        if line.row["label"] is None:
+            return line
+        why = self.explain(line.row["row"] - 1)
+        effects = {self.model.features[one].name: float(why.contributions[one]) for one in why.strongest}
+        towards = self.model.classes[why.towards]
+        similar = [{"id": one.name, "label": one.label, "distance": one.distance} for one in why.similar]
+        reasons = {"towards": towards, "start": why.start, "contributions": effects, "similar": similar}
+        words = listed([f"{name} {effect:+.2f}" for name, effect in effects.items()])
+        return Line({**line.row, "reasons": reasons}, f"{line.text}\n    Log-odds of {towards}: {words}.")
 
 
 def analyse_table(job: Job, table: Table, setup: Setup, model: RecordsModel) -> Analysis:

@@ -78,7 +78,13 @@ def _results(project: Project, entry: ImageEntry, run: Run) -> Iterator[Line]:
 
 def _failed(entry: ImageEntry, error: Exception) -> Line:
     sentence = explain(error)
-    row = {"row": None, "id": None, "status": Status.ERROR, "label": None, "probabilities": {}}
+    row: dict[str, object] = {
+        "row": None,
+        "id": None,
+        "status": Status.ERROR,
+        "label": None,
+        "probabilities": {},
+    }
     return Line(row | {"notes": [sentence], "path": entry.path, "image": entry.name}, sentence, sentence)
 
 
@@ -89,6 +95,8 @@ def add_demo(job: Job, project: Project) -> None:
 
 
 def write_demo(job: Job, project: Project, folder: Path) -> list[Line]:
+    from engine.reports.record_reasons import draw_reasons
+
     lines: list[Line] = []
     for entry in _demo_entries(project):
         analysis = stored.analyse_entry(job, project, entry, library.choose_model(None))
@@ -96,6 +104,8 @@ def write_demo(job: Job, project: Project, folder: Path) -> list[Line]:
         for suffix in ("csv", "xlsx"):
             target = folder / f"records-results.{suffix}"
             export_table(job, target, analysis.table, analysis.roles, analysis.judged)
+        title = f"{analysis.ids()[0]}: {analysis.judged.label(0)}. For research use only."
+        draw_reasons(folder / "records-reasons.png", title, analysis.model, analysis.explain(0))
         lines += analysis.lines(path=entry.path, image=entry.name)
     return lines
 

@@ -12,7 +12,7 @@ from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project, is_project
-from engine.records.names import counted, listed
+from engine.records.names import listed
 from engine.records.preview import Preview, preview_table
 from engine.records.reader import read_table
 from engine.records.setup import Setup
@@ -110,7 +110,7 @@ def _with_edits(table: Table, edits: Mapping[str, Any]) -> Table:
         else:
             strays.append(f"{edit['column']} = {edit['text']} in former row {edit['row'] + 1}")
     if strays:
-        note = f"The file changed, so {counted(len(strays), 'edit')} cannot be placed: {listed(strays)}."
+        note = f"These edits are kept, but their rows are no longer here: {listed(strays)}."
         table = replace(table, notes=(*table.notes, note))
     return table.edited(placed)
 

@@ -57,6 +57,9 @@ def test_labels_in_any_case_are_one_class_and_numbers_mean_only_what_is_said(tab
     assert words.counts == {"benign": 3, "M": 2}
     assert among("t", words, ["malignant", "benign"]).tolist() == [1, 1, 1, 0, 0]
 
+    with pytest.raises(EvidiaError, match="not one of the model's classes"):
+        among("t", preview_table(table_of("x,class\n1,benign\n2,borderline\n"), Setup()).labels, ["B", "M"])
+
     table = table_of("x,class\n1,2\n2,2.0\n3,4\n4,\n")
     with pytest.raises(EvidiaError, match="--classes 2=CLASS,4=CLASS"):
         among("t", preview_table(table, Setup()).labels, ["benign", "malignant"])
