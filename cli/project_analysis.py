@@ -33,24 +33,28 @@ def analyse(
     """Analyse the project's images and tables. Finished work is never done again."""
     from engine.learning.model_folder import find_model, open_model
     from engine.workflows import tissue_service
+    from engine.workflows.cells import service as cells_service
     from engine.workflows.services import SERVICES
 
     if kind is None and model:
         kind = next((each for each in Kind if each == open_model(find_model(model)).card.engine), None)
-    if within or field is not None:
+    if field is not None:
         if kind not in (None, Kind.TISSUE):
-            raise EvidiaError("--within and --field are for tissue images.")
+            raise EvidiaError("--field is for tissue images.")
         kind = Kind.TISSUE
+    kinds = [each for each in Kind if kind in (None, each) and not (within and each is Kind.RECORDS)]
     printer = Printer(as_json)
     with opened(folder) as project, running(printer) as job:
         entries = [project.images.find(name) for name in image] if image else project.images.all()
-        if image and (other := next((e for e in entries if kind not in (None, e.kind)), None)):
-            raise EvidiaError(f"{other.name} holds {other.kind}, and the options given are for {kind}.")
-        entries = [entry for entry in entries if kind in (None, entry.kind)]
+        if image and (other := next((e for e in entries if e.kind not in kinds), None)):
+            raise EvidiaError(f"{other.name} holds {other.kind}, which the options given are not for.")
+        entries = [entry for entry in entries if entry.kind in kinds]
         for each, service in SERVICES.items():
             if own := [entry for entry in entries if entry.kind is each]:
                 if each is Kind.TISSUE:
                     tissue_service.analyse(job, project, own, model, field, within)
+                elif each is Kind.CELLS:
+                    cells_service.analyse(job, project, own, model, within)
                 else:
                     service.analyse(job, project, own, model)
     if not entries:

@@ -95,7 +95,7 @@ def analyse_project(
     choices = {synthetic: choose_model(asked, synthetic=synthetic) for synthetic in (False, True)}
     for entry in entries:
         try:
-            choice, region = choices[entry.info.synthetic], _named_region(project, entry, within)
+            choice, region = choices[entry.info.synthetic], named_region(project, entry, within)
             chosen = field_of_view(project, choice.model) if field is None else field
             recorder = Recorder(project, entry, choice, chosen, region)
             for part in analysis(job, recorder.request):
@@ -109,7 +109,7 @@ def analyse_project(
         yield ImageFinding(entry, finding)
 
 
-def _named_region(project: Project, entry: ImageEntry, name: str | None) -> BaseGeometry | None:
+def named_region(project: Project, entry: ImageEntry, name: str | None) -> BaseGeometry | None:
     if name is None:
         return None
     drawn = project.annotations.load(entry.id)
