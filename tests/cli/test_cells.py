@@ -164,6 +164,18 @@ def test_a_project_from_scripts(command, networks, field, tmp_path):
     assert [row["rules"] for row in command("project", "results", project)[1]] == [["rule1", "rule3b"], []]
     assert networks.calls == 1
 
+    ring = [[0, 0], [200, 0], [200, 200], [0, 0]]
+    area = {
+        "type": "Feature",
+        "geometry": {"type": "Polygon", "coordinates": [ring]},
+        "properties": {"name": "here"},
+    }
+    (tmp_path / "area.geojson").write_text(json.dumps(area))
+    command("project", "import", project, tmp_path / "area.geojson", "--image", "b.png")
+    assert [
+        row["x"] for row in command("project", "analyse", project, "--image", "b.png", "--within", "here")[1]
+    ] == [100]
+
 
 @pytest.fixture(scope="module")
 def drawn_field(tmp_path_factory):

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+from shapely.geometry.base import BaseGeometry
+
 import engine
 from engine.cells.library import Choice
 from engine.errors import EvidiaError
@@ -43,7 +45,9 @@ def is_single(project: Project, entry: ImageEntry) -> bool:
     return runs is not None and plan_of(runs.newest).single
 
 
-def analyse_entry(job: Job, project: Project, entry: ImageEntry, choice: Choice) -> Sheet:
+def analyse_entry(
+    job: Job, project: Project, entry: ImageEntry, choice: Choice, region: BaseGeometry | None = None
+) -> Sheet:
     """Search the image, then look at the cells that people marked and the search did not find."""
 
     def record(request: Request) -> Sheet:
@@ -54,7 +58,9 @@ def analyse_entry(job: Job, project: Project, entry: ImageEntry, choice: Choice)
         assert sheet is not None
         return sheet
 
-    sheet = record(Request(entry.path, choice, single=is_single(project, entry)))
+    sheet = record(
+        Request(entry.path, choice, region=region, single=region is None and is_single(project, entry))
+    )
     if sheet.waiting:
         return record(Request(entry.path, serving_points(project, entry), points=sheet.waiting))
     return sheet

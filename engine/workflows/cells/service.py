@@ -19,6 +19,7 @@ from engine.workflows.cells.lines import Detail, failure, lines_of
 from engine.workflows.cells.results import analyse_entry, stored_sheet, summary_of
 from engine.workflows.cells.sheet import counted
 from engine.workflows.cells.wording import amount
+from engine.workflows.runs import named_region
 from engine.workflows.service import Headline, Line, active_model, entries_of
 from ontology.errors import KnowledgeError
 from ontology.knowledge import load
@@ -47,12 +48,21 @@ def headline(project: Project, entry: ImageEntry, state: FileState) -> Headline 
     return Headline(summary.status, label, text, summary.suspicion, alarming, summary.complete)
 
 
-def analyse(job: Job, project: Project, entries: Sequence[ImageEntry], model: str | Path | None) -> None:
+def analyse(
+    job: Job,
+    project: Project,
+    entries: Sequence[ImageEntry],
+    model: str | Path | None,
+    within: str | None = None,
+) -> None:
+    """With `within`, only inside annotations of that class or name."""
     asked = model or active_model(project, Kind.CELLS)
     choices = {synthetic: choose_model(asked, synthetic=synthetic) for synthetic in (False, True)}
     for entry in entries:
         try:
-            sheet = analyse_entry(job, project, entry, choices[entry.info.synthetic])
+            sheet = analyse_entry(
+                job, project, entry, choices[entry.info.synthetic], named_region(project, entry, within)
+            )
             lines = list(lines_of(entry.path, sheet, Detail(), image=entry.name))
         except Cancelled:
             raise
