@@ -10,16 +10,18 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from sklearn.datasets import load_breast_cancer
 
 MAIN = Path(__file__).resolve().parents[1] / "main.py"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 def write_table(path: Path, count: int) -> Path:
+    from sklearn.datasets import load_breast_cancer
+
     data, rng = load_breast_cancer(), np.random.default_rng(0)
     real = count == len(data.target)
     drawn = np.arange(count) if real else rng.integers(len(data.target), size=min(count, 100_000))
@@ -46,7 +48,9 @@ def measure(title: str, *arguments: object) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        tables = {n: write_table(folder / f"{n}.csv", n) for n in (569, 10_000, 30_000, 100_000, 1_000_000)}
+        tables = {count: folder / f"{count}.csv" for count in (569, 10_000, 30_000, 100_000, 1_000_000)}
+        with ProcessPoolExecutor(1) as pool:  # A child's peak memory starts from its parent's.
+            list(pool.map(write_table, tables.values(), tables))
         out = ("--out", folder / "model")
         for preset in ("default", "paper"):
             measure(f"train WDBC, {preset}", "train", tables[569], *out, "--preset", preset)

@@ -86,9 +86,7 @@ def read_table(job: Job, path: Path, sheet: str | None = None, header: bool | No
 
     skipped = [*(next(filter(str.strip, row)) for row in (*titles, *footer)), *body.skipped]
     quoted = listed([f"“{text.strip()[:40]}”" for text in skipped])
-    notes = (
-        [f"Skipped as a title, units, a remark, a total or a repeated header: {quoted}."] if skipped else []
-    )
+    notes = [f"Skipped, as not a record: {quoted}."] if skipped else []
     mark = _mark(source, body)
     columns = _columns(body, body.columns(job), mark)
     return Table(

@@ -35,6 +35,7 @@ class ColumnsView(QWidget):
         self.table = ChoiceTable({"Column": 170, "Role": 85, "Values": 150, "Missing": 60, "Remark": 100})
         self.table.choices.chosen.connect(self._set_role)
         self.notes, self.question = text_label(role="muted"), text_label(role="heading")
+        self.warnings = text_label(role="warning")
         self.header = QCheckBox("The columns have names")
         self.header.clicked.connect(self._set_header)
         self.positive = QComboBox(placeholderText="Choose…", minimumContentsLength=12)
@@ -51,7 +52,7 @@ class ColumnsView(QWidget):
         bar.addWidget(self.header)
         layout.setContentsMargins(6, 6, 6, 6)
         layout.addWidget(self.table, 1)
-        for widget in (self.notes, self.question, self._meanings):
+        for widget in (self.warnings, self.notes, self.question, self._meanings):
             layout.addWidget(widget)
         layout.addLayout(bar)
         sheet.changed.connect(self._refresh)
@@ -74,8 +75,10 @@ class ColumnsView(QWidget):
         ]
         warned = {place for place, one in enumerate(columns) if one.warning}
         self.table.choices.show(rows, [role.value for role in _ROLES] if writable else [], warned)
-        self.notes.setText(" ".join([*preview.warnings[:3], *preview.notes]) if preview else "")
-        self.notes.setVisible(bool(self.notes.text()))
+        self.notes.setText(" ".join(preview.notes) if preview else "")
+        self.warnings.setText("\n".join(preview.warnings[:3]) if preview else "")
+        for label in (self.notes, self.warnings):
+            label.setVisible(bool(label.text()))
         self.header.setChecked(bool(preview and preview.table.has_header))
         self.header.setEnabled(writable and preview is not None)
         self._show_labels(preview, self._sheet.opened.setup)

@@ -16,7 +16,7 @@ class MappingView(QWidget):
         super().__init__()
         self._desk, self._sheet = desk, sheet
         self.table = ChoiceTable(
-            {"The model needs": 190, "Column": 190, "In training": 130, "In this table": 100}
+            {"The model needs": 170, "Column": 185, "In training": 160, "In this table": 100}
         )
         self.table.choices.chosen.connect(self._map)
         self.notes = text_label(role="muted")

@@ -22,6 +22,7 @@ from gui.records.verdict_panel import VerdictBox
 from gui.widgets.labels import text_label
 
 _MOST_ACROSS, _LEAST_DOWN = 3, 10
+_HINT = "Grey figures are the training range. Leave empty what was not measured."
 
 
 class PatientForm(QDialog):
@@ -49,11 +50,11 @@ class PatientForm(QDialog):
         scroll.setFrameShape(QFrame.Shape.NoFrame)
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setWidget(self._make_fields(down))
-        hint = text_label("Grey figures are the training range. Leave empty what was not measured.", "muted")
+        self._hint = text_label(role="muted")
         layout = QVBoxLayout(self)
-        for widget in (self.name, hint, scroll, self.box, buttons):
+        for widget in (self.name, self._hint, scroll, self.box, buttons):
             layout.addWidget(widget, int(widget is scroll))
-        self.resize(max(460, 310 * -(-len(model.features) // down)), 600)
+        self.resize(max(460, 330 * -(-len(model.features) // down)), 550)
         self._judge()
 
     def cells(self) -> dict[str, str]:
@@ -85,7 +86,8 @@ class PatientForm(QDialog):
                 field.textChanged.connect(lambda: self._soon.start())
             field.setAccessibleName(feature.name)
             self.fields[feature.name], label = field, text_label(feature.name)
-            label.setMinimumWidth(150)
+            label.setMinimumWidth(160)
+            label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
             grid.addWidget(label, place % down, place // down * 2)
             grid.addWidget(field, place % down, place // down * 2 + 1)
         grid.setRowStretch(down, 1)
@@ -96,6 +98,7 @@ class PatientForm(QDialog):
         typed = any(cells[name] for name in self.fields)
         self.box.show_verdict(analyse_patients(Job(), [cells], self.model) if typed else None, 0)
         self.save.setEnabled(typed)
+        self._hint.setText(_HINT if typed else f"{_HINT} The verdict follows as you type.")
 
     def _save(self) -> None:
         self.save.setEnabled(False)

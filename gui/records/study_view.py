@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QUrl
+from PySide6.QtCore import QSize, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QHeaderView, QPushButton, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
@@ -56,7 +56,9 @@ class StudyView(QWidget):
             signed(score.balanced_accuracy_difference),
             f"{figures.auc.value:.3f}" if figures.auc else "",
         ]
-        QTreeWidgetItem(self._scenarios[score.scenario], texts)
+        item = QTreeWidgetItem(self._scenarios[score.scenario], texts)
+        metrics = self.fontMetrics()
+        item.setSizeHint(0, QSize(metrics.horizontalAdvance(score.method) + 14, metrics.height() + 6))
 
     def finish(self, study: Study) -> None:
         sweep = ", ".join(f"{point.alpha:g}: {point.figures.accuracy.value:.1%}" for point in study.sweep)
