@@ -70,9 +70,7 @@ def train(
     settings = _settings(preset, backbone, steps, width, from_scratch, seed)
     settings = settings.changed(classifier=classifier.value if classifier else backbone and "backbone")
     if not (classifier or backbone) and (missing := missing_backbone(settings)):
-        tell(
-            f"Using the measures head, as the backbone {missing} has not been fetched (`evidia models fetch`)."
-        )
+        tell(f"Using the measures head, as {missing} has not been fetched (`evidia models fetch`).")
         settings = settings.changed(classifier="measures")
     told = read_about(about) if about else About()
     request = cell_training.CellTrainingRequest(data, out, settings, told, cross_validate, knowledge)
@@ -135,7 +133,8 @@ def compare(
         )
     for trial in result.trials:
         text = (
-            f"{trial.classifier}, {trial.size:,} cells, on {trial.data}: accuracy {trial.accuracy:.1%} alone, "
+            f"{trial.classifier}, {trial.size:,} cells, on {trial.data}: "
+            f"accuracy {trial.accuracy:.1%} alone, "
             f"{trial.fused_accuracy:.1%} fused; F1 {trial.macro_f1:.3f} and {trial.fused_macro_f1:.3f}"
         )
         show(as_json, trial.model_dump(), text)
@@ -164,24 +163,23 @@ def _row(measured: "SetFigures", classes: list[str]) -> dict[str, Any]:
         row = figures_row(given.figures, classes, None) | given.model_dump(exclude={"figures"})
         return {name: value for name, value in row.items() if name != "calibration_error"}
 
-    rest = measured.model_dump(exclude={"name", "fused", "classifier", "rules"})
-    alone = {"classifier": opinion(measured.classifier), "rules": opinion(measured.rules)}
-    return {"data": measured.name, **opinion(measured.fused), **rest, **alone}
+    parts = {name: opinion(getattr(measured, name)) for name in ("classifier", "rules", "advised")}
+    rest = measured.model_dump(exclude={"name", "fused", *parts})
+    return {"data": measured.name, **opinion(measured.fused), **rest, **parts}
 
 
 def _text(measured: "SetFigures") -> str:
+    from engine.cells.figures import ADVISORY_KR, Fusion
+
     lines = [f"{measured.name} (AUC is of abnormal against normal)"]
-    for name, given in (
-        ("Fused", measured.fused),
-        ("C alone", measured.classifier),
-        ("Rules alone", measured.rules),
-    ):
-        at_90 = (
-            "" if (found := given.sensitivity_at_90) is None else f"; {found:.1%} found at 90% specificity"
-        )
-        lines.append(f"{name}: {figures_text(given.figures)}{at_90}")
-    lines.append(f"Severest cells passed as normal: {measured.severest_passed}")
-    lines.append(f"Normal cells sent to review: {measured.normal_reviewed}")
+    opinions = {"Fused": measured.fused, f"Fused at Kr {ADVISORY_KR}": measured.advised}
+    for name, given in (opinions | {"C alone": measured.classifier, "Rules alone": measured.rules}).items():
+        found = given.sensitivity_at_90
+        lines.append(f"{name}: {figures_text(given.figures)}")
+        lines += [] if found is None else [f"    finds {found:.1%} of abnormal cells at 90% specificity"]
+        if isinstance(given, Fusion):
+            lines.append(f"    severest cells passed as normal: {given.severest_passed}")
+            lines.append(f"    normal cells sent to review: {given.normal_reviewed}")
     if measured.nucleus_dice is not None:
         lines.append(f"Dice: nucleus {measured.nucleus_dice:.3f}, whole cell {measured.cell_dice:.3f}")
     if finder := measured.finder:
@@ -195,7 +193,8 @@ def _text(measured: "SetFigures") -> str:
         if finder.judged_a_normal_field is not None:
             lines.append(
                 f"A normal field: {finder.judged_a_normal_field:.1f} cells judged, "
-                f"{finder.alarms_a_normal_field:.1f} called abnormal ({finder.sure_alarms_a_normal_field:.1f} "
-                f"without review), {finder.set_aside_a_normal_field:.1f} set aside"
+                f"{finder.alarms_a_normal_field:.1f} called abnormal "
+                f"({finder.sure_alarms_a_normal_field:.1f} without review), "
+                f"{finder.set_aside_a_normal_field:.1f} set aside"
             )
     return "\n    ".join(lines)

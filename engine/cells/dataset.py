@@ -79,7 +79,7 @@ def read_dataset(path: Path, schema: Schema) -> Dataset:
 
 def _from_folders(folder: Path, schema: Schema) -> Dataset:
     files = [file for file in find_images([folder]) if file != folder]
-    masks = {file.with_suffix(""): file for file in files if file.stem.endswith(_MASK_ENDING)}
+    masks = {file.with_name(file.stem): file for file in files if file.stem.endswith(_MASK_ENDING)}
     cells = [file for file in files if not file.stem.endswith(_MASK_ENDING)]
     items = [
         Item(file, parts[0], mask=masks.get(file.with_name(file.stem + _MASK_ENDING)))

@@ -4,6 +4,9 @@ from pydantic import BaseModel, ConfigDict
 
 from engine.learning.card import Figures
 
+ADVISORY_KR = 0.6
+"""Below the square of the published threshold, so that the rules' reliability cannot reach it."""
+
 
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -30,6 +33,13 @@ class Opinion(_Part):
     sensitivity_at_90: float | None  # On the ROC curve, at 90% specificity.
 
 
+class Fusion(Opinion):
+    """Its score is the verdict's severity, with C's score to break ties."""
+
+    severest_passed: Count  # Cells of the severest class that end in the mildest without review.
+    normal_reviewed: Count
+
+
 class FinderFigures(_Part):
     """On whole fields. Not every cell in them need be labelled."""
 
@@ -54,9 +64,8 @@ class SetFigures(_Part):
     name: str
     classifier: Opinion  # C alone; its score is the probability of any abnormal class.
     rules: Opinion  # Alone, so on every cell; their score is the severity concluded.
-    fused: Opinion  # Its score is the verdict's severity, with C's score to break ties.
-    severest_passed: Count  # Cells of the severest class that end in the mildest without review.
-    normal_reviewed: Count
+    fused: Fusion  # With the published Kr and threshold.
+    advised: Fusion  # With Kr so low that the rules are never reliable: they only send cells to review.
     nucleus_dice: float | None  # Means over the cells that have a mask.
     cell_dice: float | None
     finder: FinderFigures | None

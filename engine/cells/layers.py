@@ -54,7 +54,7 @@ class RingBlock(nn.Sequential):
 
 
 def quickly() -> AbstractContextManager[object]:
-    """Half precision where the processor has it, which doubles the speed of training."""
+    """Half precision where the processor has it, which nearly doubles the speed."""
     return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
 
 

@@ -71,5 +71,11 @@ def texture(densities: NDArray, radii: Floats) -> Floats:
     return np.hstack([means.reshape(len(radii), -1), np.log(lobes + 0.01).reshape(len(radii), -1)])
 
 
+def contrast(texture: Floats) -> Floats:
+    """How much denser the nucleus is than the zone just outside it."""
+    grey = texture[:, :32:8]
+    return grey[:, :2].mean(axis=1) - grey[:, 3]
+
+
 def dice(one: NDArray, other: NDArray) -> float:
     return float(2 * np.count_nonzero(one & other) / max(np.count_nonzero(one) + np.count_nonzero(other), 1))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, smooth_l1_loss
+from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, interpolate, smooth_l1_loss
 
 from engine.cells.layers import RingBlock, densities, descend, quickly, restained
 from engine.cells.measure import depth_of, inside, mask_radii, measure, radii_of, texture
@@ -19,8 +19,10 @@ ANGLES = 32
 TRUNK = 64
 
 _BATCH = 32
-_VIEWS = 12  # Of each masked cell, from different centres and at different zooms.
-_IN_FIELD = 0.6  # The share of training views that are laid into a field.
+# Views of each masked cell, from different centres and at different zooms. Data sets of single cells abound
+# in small ones, and fields in large ones.
+_VIEWS_OF_SMALL, _VIEWS_OF_LARGE = 6, 28
+_IN_FIELD = 0.65  # The share of training views that are laid into a field.
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,11 @@ class Outliner(nn.Module):
     def read(self, views: Tensor) -> tuple[Floats, Floats, Floats]:
         """Radii, measures and summaries of polar views; the mean of each view and its mirror image."""
         # Shifted too, so that the strides fall on other spokes.
-        (logits, whole), (mirrored, other) = self(views), self(views.flip(3).roll(1, 3))
+        with quickly():
+            (logits, whole), (mirrored, other) = self(views), self(views.flip(3).roll(1, 3))
         within = (logits.sigmoid() + mirrored.roll(-1, 3).flip(3).sigmoid()) / 2
         depths = within.sum(dim=2).double().numpy()
+        depths[:, 1] = np.minimum(depths[:, 1], _glass_depth(views.numpy(), depths[:, 0]))
         depths = (np.roll(depths, 1, axis=2) + 2 * depths + np.roll(depths, -1, axis=2)) / 4
         radii = np.maximum.accumulate(radii_of(depths), axis=1)
         blur = (within * (1 - within)).sum(dim=2).mean(dim=2)
@@ -84,7 +88,7 @@ class Outliner(nn.Module):
         angles, parts = spokes(ANGLES), []
         for start in range(0, len(places), _BATCH):
             some, near = scenes[start : start + _BATCH], places[start : start + _BATCH]
-            with torch.inference_mode():
+            with torch.inference_mode(), quickly():
                 first = self(densities([s.polar(c, angles) for s, c in zip(some, near, strict=True)]))[0]
             radii = radii_of(first[:, 0].sigmoid().sum(dim=1).double().numpy())
             edges = rays(np.zeros(2), angles, radii)
@@ -109,15 +113,16 @@ class MaskedViews:
         views, radii = [], []
         for sample in masked:
             assert sample.place is not None
-            reach = mask_radii(sample, sample.place, spokes(8))[0].mean()
-            for _ in range(_VIEWS if varied else 1):
+            reach, extent = mask_radii(sample, sample.place, spokes(8)).mean(axis=1)
+            small = extent < 3 * reach
+            for _ in range((_VIEWS_OF_SMALL if small else _VIEWS_OF_LARGE) if varied else 1):
                 centre = sample.place + varied * rng.normal(0, 0.16 * reach, 2)
                 angles = spokes(ANGLES, rng.uniform(0, 2 * np.pi))
                 zoom = np.exp(varied * rng.normal(-0.08, 0.16))
                 true = mask_radii(sample, centre, angles)
                 # The cytoplasm is stretched by itself, or a nucleus's size would be taken for its cell's.
-                pivot, small = true[0].mean(), true[1].mean() < 3 * true[0].mean()
-                stretch = np.exp(varied * rng.normal(0.15 if small else -0.45, 0.35))
+                pivot = true[0].mean()
+                stretch = np.exp(varied * rng.normal(0.15 if small else -0.25, 0.25))
                 views.append(sample.scene.polar(centre, angles, _stretched(RADII / zoom, pivot, 1 / stretch)))
                 radii.append(_stretched(true, pivot, stretch) * zoom)
         self._views, self.radii = np.stack(views), np.stack(radii)
@@ -134,22 +139,43 @@ class MaskedViews:
         rng, count = self._rng, len(picked)
         cells, radii = densities(self._views[picked]), self.radii[picked]
         nucleus, cell = torch.from_numpy(inside(depth_of(radii))).float().split(1, dim=1)
-        near = torch.from_numpy(inside(depth_of(radii[:, :1] + 1.5))).float()
         field = densities(self._fields[rng.integers(len(self._fields), size=count)])
         # Another nucleus right over this one would move the outline that is asked for.
-        field = field * (1 - near) + field.flatten(2).quantile(0.3, dim=2)[..., None, None] * near
-        over, body, core = (
-            torch.from_numpy(rng.uniform(*span, (count, 1, 1, 1))).float()
-            for span in ((-0.2, 1.0), (0.6, 2.2), (-0.1, 0.6))
+        field = field - nucleus * (field - field.flatten(2).median(dim=2).values[..., None, None]).clamp(
+            min=0
         )
-        laid = cells * cell * body * (1 + core * nucleus) + field * (1 - cell * (1 - over.clamp(min=0)))
+        around, over, body, core, clearing = (
+            torch.from_numpy(rng.uniform(*span, (count, 1, 1, 1))).float()
+            for span in ((0.2, 1.1), (0.6, 1.0), (0.8, 2.4), (-0.1, 0.8), (-0.5, 0.6))
+        )
+        # A pale ring round the nucleus, from glycogen or a camera's sharpening, is not the edge of a cell.
+        halo = np.minimum(radii[:, :1] + rng.uniform(0.5, 4, (count, 1, 1)), 0.6 * radii[:, 1:])
+        ring = (torch.from_numpy(inside(depth_of(halo))).float() - nucleus).clamp(min=0)
+        cells_alone = cells * cell * body * (1 + core * nucleus)
+        laid = (cells_alone + field * around * (1 - cell * (1 - over))) * (1 - clearing.clamp(min=0) * ring)
         laid = 3 * torch.tanh(laid / 3)  # A camera sees nothing darker than black.
         return torch.where(torch.from_numpy(rng.random((count, 1, 1, 1)) < in_field), laid, cells)
 
     def batch(self, count: int) -> tuple[Tensor, Floats]:
         picked = self._rng.integers(len(self), size=count)
         views, radii = restained(self.take(picked, _IN_FIELD), 1.0), self.radii[picked]
+        views = views + self._rng.uniform(-0.3, 1.2) * (
+            views - avg_pool2d(views, 3, 1, 1, count_include_pad=False)
+        )
         return (views.flip(3), radii[..., ::-1]) if self._rng.random() < 0.5 else (views, radii)
+
+
+def _glass_depth(views: np.ndarray, nucleus: Floats) -> Floats:
+    """On each spoke, the first ring of bare glass, where a cell ends at the latest.
+
+    It is sought only round stained cytoplasm, and beyond any pale ring at the nucleus.
+    """
+    stain, beyond = views.max(axis=1), np.arange(len(RADII))[:, None] - nucleus[:, None]
+    body = (beyond > 2) & (beyond < 10)
+    level = (stain * body).sum(axis=(1, 2), keepdims=True) / (body.sum(axis=(1, 2), keepdims=True) + 1)
+    bare = (stain < np.minimum(0.3 * level, 0.15)) & (beyond > 6) & (level > 0.25)
+    bare = bare & np.roll(bare, -1, axis=1)
+    return np.where(bare.any(axis=1), bare.argmax(axis=1), len(RADII))
 
 
 def _stretched(radii: Floats, pivot: float, factor: float) -> Floats:

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache
 from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
@@ -77,11 +78,16 @@ class Perception:
     format: Literal[1] = 1
 
     def to_bytes(self) -> bytes:
-        return zlib.compress(TypeAdapter(Perception).dump_json(self))
+        return zlib.compress(_adapter().dump_json(self))
 
     @staticmethod
     def from_bytes(stored: bytes) -> "Perception":
         try:
-            return TypeAdapter(Perception).validate_json(zlib.decompress(stored))
+            return _adapter().validate_json(zlib.decompress(stored))
         except (zlib.error, ValidationError):
             raise EvidiaError("These stored cells are damaged or need a newer Evidia.") from None
+
+
+@cache
+def _adapter() -> TypeAdapter[Perception]:
+    return TypeAdapter(Perception)

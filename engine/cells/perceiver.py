@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.box import Box
+from engine.cells.fields import read_field
 from engine.cells.library import CellModel
 from engine.cells.networks import load_networks
 from engine.cells.perceived import Perceived, Perception, Point, ScaleTrust
@@ -49,7 +50,7 @@ class Perceiver:
         for tile in job.each("Finding cells", Grid(source, region, scaled.mpp).tiles()):
             scene, own = read_scene(source, tile.read, scaled.mpp), tile.own
             corners = scene.from_image(np.array([(own.x, own.y), (own.right, own.bottom)], np.float64))
-            cells += self._reader.field(job, scene, scaled.scale, corners)
+            cells += read_field(job, self._reader, scene, scaled.scale, corners)
         return replace(scaled, cells=tuple(cells))
 
     def points(self, job: Job, source: ImageSource, mpp: float | None, points: Sequence[Point]) -> Perception:

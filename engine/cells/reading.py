@@ -4,30 +4,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import shapely
 
 from engine.cells.card import CellCard
-from engine.cells.clutter import clutter
+from engine.cells.measure import contrast
 from engine.cells.networks import Anatomy, Networks
 from engine.cells.outliner import Outlines
-from engine.cells.perceived import COLUMNAR, LEUCOCYTE, MEASURES, Outline, Perceived, ScaleTrust
+from engine.cells.perceived import COLUMNAR, MEASURES, Outline, Perceived, ScaleTrust
 from engine.cells.scene import Scene
 from engine.cells.targets import Spots
 from engine.jobs import Job
 from engine.learning.splits import Floats
 
 _UNFAMILIAR = "It is unlike the model's training cells."
-_SAME, _TANGLED = 0.7, 0.3  # The share of the smaller of two nuclei that lies in the other.
-_ECHO = 0.4  # A second peak on one nucleus, this much weaker than the first, is not another nucleus.
-_SMALL, _FAINT = 45.0, 0.3  # µm² and the finder's score, below both of which a bare nucleus is a leucocyte.
-_BARE = 0.2  # The N/C ratio above which a nucleus has no squamous cell round it.
+_CUT = "The edge of the image cuts its nucleus."
+_TRIED, _MIDDLE_SCORE = 3, 0.03
+_GRAZE, _NEAR = 0.5, 3.0  # µm
 
 
 def nucleus_of(anatomy: Anatomy, scene: Scene) -> Floats:
-    """In an image of one cell: a likely nucleus near the middle, or else the middle."""
-    places, scores = anatomy.finder.peaks(scene)
-    nearness = np.exp(-(((places / scene.size - 0.5) / 0.25) ** 2).sum(axis=1))
-    return places[np.argmax(np.sqrt(scores) * nearness)] if len(places) else scene.size / 2
+    """In an image of one cell: of the finder's best places and the middle, the plainest central nucleus."""
+    peaks, scores = anatomy.finder.peaks(scene)
+    places, scores = np.vstack([peaks[:_TRIED], scene.size / 2]), np.r_[scores[:_TRIED], _MIDDLE_SCORE]
+    outlines = anatomy.outliner.outline([scene] * len(places), places)
+    nearness = np.exp(-((outlines.centres / scene.size - 0.5) ** 2).sum(axis=1) / 0.15)
+    areas = outlines.measures[:, list(MEASURES).index("nucleus_area")]
+    best = np.argmax(np.sqrt(scores * areas) * nearness * np.maximum(contrast(outlines.texture), 0.01))
+    return outlines.centres[best].clip(0, scene.size)
 
 
 def outlined(
@@ -42,10 +44,17 @@ def outlined(
         nucleus_of(anatomy, scene) if at is None else at for scene, at in zip(scenes, places, strict=True)
     ]
     outlines = anatomy.outliner.outline(scenes, np.array(found), job)
+    aims = aimed(np.array(found), outlines)
     return outlines, [
-        (scene.isolated(outlines.rings(at)[1]) if single else scene, outlines.centres[at])
+        (scene.isolated(outlines.rings(at)[1]), outlines.centres[at]) if single else (scene, aims[at])
         for at, (scene, single) in enumerate(cells)
     ]
+
+
+def aimed(places: Floats, outlines: Outlines) -> Floats:
+    """In a field C looks where the person or the finder pointed, unless that is far off centre."""
+    near = np.linalg.norm(outlines.centres - places, axis=1, keepdims=True) <= _NEAR
+    return np.where(near, places, outlines.centres)
 
 
 def look(outlines: Outlines) -> Floats:
@@ -68,49 +77,6 @@ class Reader:
         outlines, spots = outlined(Job(), self.networks.anatomy, [(scene, True)], [None])
         return self.describe(Job(), spots, outlines, [trust])[0]
 
-    def candidates(self, scene: Scene) -> tuple[Floats, Floats]:
-        finder = self.networks.anatomy.finder
-        places, scores = finder.peaks(scene)
-        likely = scores >= float(finder.threshold)
-        return places[likely], scores[likely]
-
-    def field(self, job: Job, scene: Scene, trust: ScaleTrust, own: Floats | None = None) -> list[Perceived]:
-        """Everything whose centre is within `own`, the (2, 2) corners of a part of the scene."""
-
-        def owned(places: Floats) -> np.ndarray:
-            low, high = (-np.inf, np.inf) if own is None else own
-            return ((places >= low) & (places < high)).all(axis=-1)
-
-        everywhere, scores = self.candidates(scene)
-        places, scores = everywhere[owned(everywhere)], scores[owned(everywhere)]
-        specks, masses = clutter(scene, everywhere)
-        cells: list[Perceived] = []
-        if len(places):
-            outlines = self.networks.anatomy.outliner.outline([scene] * len(places), places)
-            echo, tangled = _overlaps(outlines, scores)
-            sizes = dict(zip(MEASURES, outlines.measures.T, strict=True))
-            leucocyte = (scores < _FAINT) & (sizes["nucleus_area"] < _SMALL) & (sizes["nc_ratio"] > _BARE)
-            aside, kept = np.flatnonzero(leucocyte & ~echo), np.flatnonzero(~leucocyte & ~echo)
-            described = self.describe(
-                job, [(scene, outlines.centres[at]) for at in kept], outlines.some(kept), [trust] * len(kept)
-            )
-            cells += [
-                replace(cell, x=x, y=y, found=round(scores[at], 3), cluster=bool(tangled[at]))
-                for at, cell, (x, y) in zip(kept, described, _points(scene, places[kept]), strict=True)
-            ]
-            cells += [
-                Perceived(*_points(scene, places[at])[0], trust, LEUCOCYTE, found=round(scores[at], 3))
-                for at in aside
-            ]
-        cells += [Perceived(*_points(scene, at)[0], trust, kind) for at, kind in specks if owned(at)]
-        return cells + [
-            Perceived(
-                *_points(scene, ring.mean(axis=0))[0], trust, cluster=True, nucleus=_points(scene, ring)
-            )
-            for ring in masses
-            if owned(ring.mean(axis=0))
-        ]
-
     def describe(
         self, job: Job, spots: Spots, outlines: Outlines, trusts: Sequence[ScaleTrust]
     ) -> list[Perceived]:
@@ -123,9 +89,11 @@ class Reader:
         strange = networks.familiarity.distance(look(outlines)) > networks.familiarity.limit
         cells = []
         for at, (scene, centre) in enumerate(spots):
-            nucleus, cytoplasm = (_points(scene, ring) for ring in outlines.rings(at))
+            nucleus, cytoplasm = (points_of(scene, ring) for ring in outlines.rings(at))
+            edge = outlines.rings(at)[0]
+            cut = not scene.on_glass and ((edge < -_GRAZE) | (edge > scene.size + _GRAZE)).any()
             cell = Perceived(
-                *_points(scene, centre)[0],
+                *points_of(scene, centre)[0],
                 trusts[at],
                 kind=COLUMNAR if outputs[at].argmax() == len(card.classes) else None,
                 nucleus=nucleus,
@@ -136,7 +104,7 @@ class Reader:
                     each.name: {each.above: p, each.below: round(1 - p, 4)}
                     for each, p in zip(card.sub_features, above[at].tolist(), strict=True)
                 },
-                doubts=(_UNFAMILIAR,) * bool(strange[at]),
+                doubts=(_UNFAMILIAR,) * bool(strange[at]) + (_CUT,) * bool(cut),
             )
             cells.append(cell)
         if networks.map is None:
@@ -148,20 +116,5 @@ class Reader:
         return [replace(cell, latent=tuple(code), place=(x, y)) for cell, code, (x, y) in mapped]
 
 
-def _overlaps(outlines: Outlines, scores: Floats) -> tuple[np.ndarray, np.ndarray]:
-    """Which candidates only repeat a better one, and which of the rest lie in each other. Best come first."""
-    nuclei = shapely.polygons([outlines.rings(at)[0] for at in range(len(scores))])
-    first, second = shapely.STRtree(nuclei).query(nuclei, "intersects")
-    first, second = first[first < second], second[first < second]
-    areas = shapely.area(nuclei)
-    shared = shapely.area(shapely.intersection(nuclei[first], nuclei[second]))
-    shared /= np.minimum(areas[first], areas[second])
-    echo, tangled = np.zeros((2, len(scores)), bool)
-    echo[second[(shared > _SAME) & (scores[second] < _ECHO * scores[first])]] = True
-    both = (shared > _TANGLED) & ~echo[first] & ~echo[second]
-    tangled[first[both]] = tangled[second[both]] = True
-    return echo, tangled
-
-
-def _points(scene: Scene, places: Floats) -> Outline:
+def points_of(scene: Scene, places: Floats) -> Outline:
     return tuple((x, y) for x, y in scene.to_image(places.reshape(-1, 2)).round(1).tolist())

@@ -77,7 +77,9 @@ class Samples:
         if len(np.unique(groups[free])) < 2:
             raise EvidiaError("Too few cells to train on: each class needs cells from two or more images.")
         folds = deal_folds(strata[free], groups[free], _VALIDATION_PARTS, 0)
-        check = items[free[folds == folds.max()]]
+        parts = [items[free[folds == fold]] for fold in range(folds.max(), -1, -1)]
+        # The last is dealt the smallest groups. It should hold both fields and single cells.
+        check = max(parts, key=lambda part: len({self.all[at].single for at in part}))
         return np.setdiff1d(items, check), check
 
     def pick(self, indices: Ints) -> list[Sample]:

@@ -27,13 +27,14 @@ class _Part(BaseModel):
 class Derivation(_Part):
     """How a sub-feature's labels come from outlines: `above` where `measure` exceeds a threshold.
 
-    The threshold is the one that best sets apart the abnormal training cells, or those of the severest class.
+    The threshold is `chosen_as` the top of the normal cells' reference range, the value that best parts the
+    severest class from the other abnormal ones, or the median.
     """
 
     measure: str
     above: str
     below: str
-    sets_apart: Literal["abnormal", "severest", "half"]
+    chosen_as: Literal["range", "grade", "median"]
 
     @model_validator(mode="after")
     def _known(self) -> Self:
@@ -61,13 +62,13 @@ class CellSettings(_Part):
     # The finder and the outliner, with its sub-feature networks, are the starter's unless `from_scratch`.
     from_scratch: bool = False
     finder_steps: int = Field(default=2000, ge=1, le=1_000_000)
-    outliner_steps: int = Field(default=800, ge=1, le=1_000_000)
+    outliner_steps: int = Field(default=900, ge=1, le=1_000_000)
     derivations: tuple[Derivation, ...] = (
-        Derivation(measure="cell_area", above="c_l", below="c_s", sets_apart="severest"),
-        Derivation(measure="nc_ratio", above="nc_l", below="nc_s", sets_apart="severest"),
-        Derivation(measure="nucleus_area", above="nu_l", below="nu_s", sets_apart="abnormal"),
+        Derivation(measure="cell_area", above="c_l", below="c_s", chosen_as="grade"),
+        Derivation(measure="nc_ratio", above="nc_l", below="nc_s", chosen_as="range"),
+        Derivation(measure="nucleus_area", above="nu_l", below="nu_s", chosen_as="range"),
         # Stain sets no class apart, as a normal superficial cell has the darkest nucleus of all.
-        Derivation(measure="nucleus_density", above="h_l", below="h_s", sets_apart="half"),
+        Derivation(measure="nucleus_density", above="h_l", below="h_s", chosen_as="median"),
     )
 
     seed: int = Field(default=0, ge=0, le=2**31 - 1)

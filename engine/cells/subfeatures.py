@@ -19,6 +19,7 @@ from engine.learning.splits import Floats, Ints
 from ontology.schema import Feature, Schema
 
 _BATCHES, _BATCH, _STEPS = 60, 32, 300
+_NORMAL_SHARE = 0.95
 
 
 class SubFeatures(nn.ModuleList):
@@ -57,18 +58,19 @@ def features_of(schema: Schema, derivations: Sequence[Derivation]) -> list[Featu
 
 
 def choose_threshold(derivation: Derivation, measures: Floats, ranks: Ints, weights: Floats) -> float:
-    """Where sensitivity and specificity add up to most (Youden), or else the median."""
     values = measures[:, list(MEASURES).index(derivation.measure)]
-    order = np.argsort(values)
-    apart = (ranks > 0 if derivation.sets_apart == "abnormal" else ranks == ranks.max())[order]
-    if derivation.sets_apart == "half" or apart.all() or not apart.any():
-        at = np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)
-    else:
-        ups, downs = np.cumsum(weights[order] * apart), np.cumsum(weights[order] * ~apart)
-        gaps = np.abs(ups / ups[-1] - downs / downs[-1])
+    if derivation.chosen_as == "grade" and len(np.unique(ranks[ranks > 0])) > 1:
+        order = np.flatnonzero(ranks > 0)[np.argsort(values[ranks > 0])]
+        severest = ranks[order] == ranks.max()
+        ups, downs = np.cumsum(weights[order] * severest), np.cumsum(weights[order] * ~severest)
+        gaps = np.abs(ups / ups[-1] - downs / downs[-1])  # Youden's index.
         near_best = np.flatnonzero(gaps >= gaps.max() - 0.01)  # The top is flat, and its highest point noise.
-        at = (near_best[0] + near_best[-1]) // 2
-    return float(f"{np.sqrt(values[order][at : at + 2].prod()):.3g}")
+        value = values[order[(near_best[0] + near_best[-1]) // 2]]
+    elif derivation.chosen_as == "range" and (normal := ranks == 0).any():
+        value = np.quantile(values[normal], _NORMAL_SHARE, weights=weights[normal], method="inverted_cdf")
+    else:
+        value = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
+    return float(f"{value:.3g}")
 
 
 def train_sub_features(
@@ -116,7 +118,7 @@ def validate_sub_features(
                 sensitivity=share((says == truth)[positive]),
                 specificity=share((says == truth)[~positive]),
                 validated_on=len(views),
-                **how.model_dump(exclude={"sets_apart"}),
+                **how.model_dump(exclude={"chosen_as"}),
             )
         )
     return results

@@ -93,7 +93,7 @@ def save_field(field: SyntheticField, path: Path) -> None:
 
 
 def save_dataset(folder: Path, fields: int, cells: int, seed: int = 0, side: int = 800) -> Path:
-    """Fields with labelled nuclei and single cells with masks, drawn from `seed` onward. Returns the manifest."""
+    """Labelled fields and masked single cells, drawn from `seed` onward. Returns the manifest."""
     rows: list[tuple[object, ...]] = [("path", "label", "group", "x", "y", "mask", "diagnosis")]
     for number in range(seed, seed + fields):
         field, name = draw_field(number, 4 if number % 3 else 0, (side, side)), f"field-{number}.png"

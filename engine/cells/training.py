@@ -105,7 +105,7 @@ class Trainer:
     def fit(
         self, ready: Prepared, kind: Classifier, size: int | None = None, *, mapped: bool = False
     ) -> Reader:
-        """C learns from at most `size` cells beside the validation cells; each larger set holds the smaller."""
+        """C learns from at most `size` cells; each larger set holds the smaller."""
         settings, classes = self._settings.changed(classifier=kind), self.classes
         check = np.flatnonzero(ready.checking)
         learn = np.sort(

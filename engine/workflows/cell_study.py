@@ -57,6 +57,7 @@ def evaluate(
     from engine.cells.networks import load_networks
     from engine.cells.reading import Reader
     from engine.cells.samples import read_samples
+    from engine.cells.scoring import scores_of
 
     samples = read_samples(job, datasets)
     choice = choose_model(model, synthetic=True) if samples.synthetic else choice
@@ -70,7 +71,7 @@ def evaluate(
     seen = sum(sample.content[:HASH_LENGTH] in known for sample in samples.all)
     warning = f"The model was trained on {seen} of these {len(everything)} cells, so the figures flatter it."
     notes = tuple(filter(None, (choice.note, *samples.notes, warning * bool(seen))))
-    figures = marks.figures(datasets[0].name, everything)
+    figures = scores_of(marks)[0].figures()
     return Evaluation(choice.model.name, marks.classes, figures, seen, notes, samples.errors)
 
 
@@ -91,6 +92,7 @@ def compare(job: Job, request: CellComparisonRequest) -> CellComparison:
     request.out.mkdir(parents=True, exist_ok=True)
     from engine.cells.assessment import Marks, set_exam
     from engine.cells.samples import read_samples
+    from engine.cells.scoring import scores_of
     from engine.cells.training import Trainer
     from engine.reports.cell_comparison import write_cell_comparison
 
@@ -107,9 +109,9 @@ def compare(job: Job, request: CellComparisonRequest) -> CellComparison:
         for (kind, size), marked in marks.items():
             marked.add(job, trainer.fit(ready, kind, size), exam)
     trials = tuple(
-        marked.trial(CLASSIFIER_NAMES[kind], size, *each)
+        each.trial(CLASSIFIER_NAMES[kind], size)
         for (kind, size), marked in marks.items()
-        for each in marked.sets().items()
+        for each in scores_of(marked)
     )
     notes += [*samples.notes, *split_notes, *trainer.notes()]
     notes += [f"Tested on {len(tests)} of {len(set(design.folds))} folds."]

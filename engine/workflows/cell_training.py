@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from engine.cells.dataset import Dataset, read_dataset
 from engine.cells.library import CellModel, open_cell_model
-from engine.cells.settings import CellSettings
+from engine.cells.settings import CellSettings, missing_backbone
 from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.learning.card import About
@@ -40,15 +40,21 @@ class TrainedCells:
 
 
 def train(job: Job, request: CellTrainingRequest) -> TrainedCells:
-    """Emits an `Epoch` each time the CNN, VAE or VGG19 is validated. Nothing is written unless it finishes."""
+    """Emits an `Epoch` whenever a CNN, VAE or VGG19 is validated. Nothing is written unless it finishes."""
     check_target(request.out)
     knowledge, settings, about = load(request.knowledge), request.settings, request.about
     datasets = load_datasets(request.data, knowledge.schema)
+    if missing := missing_backbone(settings):
+        raise EvidiaError(
+            f"The backbone {missing} is not on this machine. Fetch it in the Models workspace or with "
+            f"`evidia models fetch {missing}`, or use the measures head, which needs none."
+        )
     job.begin("Starting the engine")
     import numpy as np
 
     from engine.cells.assessment import Marks, set_exam
     from engine.cells.samples import read_samples
+    from engine.cells.scoring import scores_of
     from engine.cells.training import Trainer
 
     samples = read_samples(job, datasets, about.assumed_mpp)
@@ -62,7 +68,7 @@ def train(job: Job, request: CellTrainingRequest) -> TrainedCells:
             marks.add_fields(job, reader, exam)
     reader = trainer.fit(trainer.prepare(np.arange(len(samples.all))), settings.classifier, mapped=True)
 
-    sets = tuple(marks.figures(*each) for each in marks.sets().items())
+    sets = tuple(each.figures() for each in scores_of(marks))
     named = {"name": about.name or request.out.name, "data": about.data or " and ".join(samples.sources)}
     largest = max((each.fused.figures for each in sets), key=lambda figures: figures.n, default=None)
     card = reader.card.model_copy(
@@ -101,8 +107,8 @@ def plan_folds(samples: "Samples", schema: Schema) -> tuple["Design", list[str]]
             unit = {"patient": "patients", "group": "fields or cases", "image": "images"}[split]
             cause = f" {samples.errors[0]}" if samples.errors else ""
             raise EvidiaError(
-                f"{name}: each class needs cells from {LEAST_GROUPS} or more {unit}, and {label} has {count}. "
-                f"Label more.{cause}"
+                f"{name}: each class needs cells from {LEAST_GROUPS} or more {unit}, "
+                f"and {label} has {count}. Label more.{cause}"
             )
     design = make_design(name, classes, labels, groups, split, [sample.item.fold for sample in samples.all])
     unknown = "No patient or group is given, so images of one patient may be on both sides of a split."

@@ -1,0 +1,151 @@
+"""From what was said of test cells to figures."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+from sklearn.metrics import roc_auc_score, roc_curve
+
+from engine.cells.assessment import Marks, passed
+from engine.cells.figures import Count, FinderFigures, Fusion, Opinion, SetFigures, Trial
+from engine.cells.measure import dice
+from engine.cells.samples import CYTOPLASM, NUCLEUS, Sample
+from engine.cells.scene import filled
+from engine.cells.verdicts import Verdict
+from engine.learning.metrics import Predictions, macro_f1, measure
+from engine.learning.splits import Floats, Ints
+from engine.learning.verdict import SURE_FROM
+from engine.status import Status
+
+Answers = tuple[Floats, Floats]
+"""For each cell: the probabilities of the classes, and a score of abnormality."""
+
+
+class Scores:
+    """Of the tested cells of one data set."""
+
+    def __init__(self, marks: Marks, name: str, items: Ints) -> None:
+        self._marks, self._name, self._items = marks, name, items
+        self._labels = marks.samples.labels(marks.classes)[items]
+        self._certain = np.eye(len(marks.classes))
+
+    def figures(self) -> SetFigures:
+        marks = self._marks
+        cells = zip(
+            marks.samples.pick(self._items), (marks.verdicts[at].cell for at in self._items), strict=True
+        )
+        masked = [(sample, cell) for sample, cell in cells if sample.mask is not None]
+        return SetFigures(
+            name=self._name,
+            classifier=self._opinion(self._classifier()),
+            rules=self._opinion(self._rules()),
+            fused=self._fusion(marks.verdicts),
+            advised=self._fusion(marks.advised),
+            nucleus_dice=fmean(_dice(s, cell.nucleus, NUCLEUS) for s, cell in masked) if masked else None,
+            cell_dice=fmean(_dice(s, cell.cytoplasm, CYTOPLASM) for s, cell in masked) if masked else None,
+            finder=_finder_figures(marks.tallies[self._name]) if self._name in marks.tallies else None,
+        )
+
+    def trial(self, classifier: str, size: int) -> Trial:
+        labels = self._labels
+        values: dict[str, object] = {
+            "classifier": classifier,
+            "size": size,
+            "data": self._name,
+            "n": len(labels),
+        }
+        for prefix, (probabilities, scores) in (
+            ("", self._classifier()),
+            ("fused_", self._fused(self._marks.verdicts)),
+        ):
+            guesses = probabilities.argmax(axis=1)
+            values |= {
+                f"{prefix}accuracy": np.mean(guesses == labels),
+                f"{prefix}macro_f1": macro_f1(labels, guesses),
+                f"{prefix}balanced_accuracy": fmean(np.mean(guesses[labels == c] == c) for c in set(labels)),
+                f"{prefix}auc": roc_auc_score(labels > 0, scores) if _both(labels) else None,
+            }
+        return Trial.model_validate(
+            values | {"rules_accuracy": np.mean(self._rules()[0].argmax(axis=1) == labels)}
+        )
+
+    def _classifier(self) -> Answers:
+        said = (self._marks.verdicts[at].cell.probabilities for at in self._items)
+        probabilities = np.array([[each[name] for name in self._marks.classes] for each in said])
+        return probabilities, 1 - probabilities[:, 0]
+
+    def _rules(self) -> Answers:
+        ranks = np.array([self._marks.by_rules[at] for at in self._items])
+        answers = np.where(ranks < 0, self._labels == 0, ranks)  # No answer is a wrong answer.
+        return self._certain[answers], answers.astype(np.float64)
+
+    def _fused(self, verdicts: Mapping[int, Verdict]) -> Answers:
+        own = [verdicts[at] for at in self._items]
+        return self._certain[[verdict.rank for verdict in own]], np.array([verdict.score for verdict in own])
+
+    def _fusion(self, verdicts: Mapping[int, Verdict]) -> Fusion:
+        severest = [passed(verdicts[at]) for at in self._items[self._labels == len(self._certain) - 1]]
+        normal = [verdicts[at].status is Status.REVIEW for at in self._items[self._labels == 0]]
+        return Fusion(
+            **dict(self._opinion(self._fused(verdicts))),
+            severest_passed=Count(count=sum(severest), of=len(severest)),
+            normal_reviewed=Count(count=sum(normal), of=len(normal)),
+        )
+
+    def _opinion(self, answers: Answers) -> Opinion:
+        (probabilities, scores), labels = answers, self._labels
+        groups, split = self._marks.samples.groups()
+        ill, called = labels > 0, probabilities.argmax(axis=1) > 0
+        figures = measure(
+            Predictions(probabilities, labels, groups[self._items], split), self._marks.classes, SURE_FROM
+        )
+        two = Predictions(
+            np.column_stack([-scores, scores]), ill.astype(np.int64), groups[self._items], split
+        )
+        binary = measure(two, ["normal", "abnormal"], SURE_FROM)
+        roc = {name: curve for name, curve in binary.roc.items() if name == "abnormal"}
+        false, true, _ = roc_curve(ill, scores) if _both(labels) else (None, None, None)
+        return Opinion(
+            figures=figures.model_copy(update={"auc": binary.auc, "roc": roc}),
+            sensitivity=called[ill].mean() if ill.any() else None,
+            specificity=1 - called[~ill].mean() if not ill.all() else None,
+            sensitivity_at_90=None if true is None else true[false <= 0.1].max(),
+        )
+
+
+def scores_of(marks: Marks) -> list[Scores]:
+    """One for each data set of which any cell was tested."""
+    tested = {
+        name: np.intersect1d(items, list(marks.verdicts)) for name, items in marks.samples.sources.items()
+    }
+    return [Scores(marks, name, items) for name, items in tested.items() if len(items)]
+
+
+def _both(labels: Ints) -> bool:
+    return 0 < np.count_nonzero(labels) < len(labels)
+
+
+def _dice(sample: Sample, outline: Sequence[tuple[float, float]], part: int) -> float:
+    assert sample.mask is not None
+    return dice(filled(np.array(outline), sample.mask.shape) > 0, sample.mask >= part)
+
+
+def _finder_figures(tally: Counter[str]) -> FinderFigures:
+    def count(name: str, of: str) -> Count:
+        return Count(count=int(tally[name]), of=int(tally[of]))
+
+    return FinderFigures(
+        hit=count("hit", "nuclei"),
+        severest_hit=count("severest_hit", "severest"),
+        candidates_a_nucleus=tally["candidates"] / tally["nuclei"],
+        abnormal_lost=count("abnormal_lost", "abnormal"),
+        severest_lost=count("severest_lost", "severest"),
+        judged_a_normal_field=count("judged", "normal").share,
+        alarms_a_normal_field=count("alarms", "normal").share,
+        sure_alarms_a_normal_field=count("sure", "normal").share,
+        set_aside_a_normal_field=count("aside", "normal").share,
+        doubted_if_right=count("right", "fields"),
+        doubted_if_half=count("half", "fields"),
+        doubted_if_twice=count("twice", "fields"),
+    )
