@@ -24,7 +24,7 @@ def clutter(scene: Scene, nuclei: Floats) -> tuple[list[tuple[Floats, str]], lis
     density = densities([scene.levels[_LEVEL]])[0].mean(dim=0).numpy()
     fine, coarse = (cv2.GaussianBlur(density, (0, 0), width) for width in (1.6, 4.0))
     masses = [
-        ring[:, 0] + 0.5
+        ring[:, 0].astype(np.float64) + 0.5
         for ring in cv2.findContours(
             (coarse > _DARK).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
         )[0]

@@ -91,7 +91,7 @@ def train_finder(
     axis = (np.arange(side) + 0.5 - side / 2) * _STEP
 
     def patch(near: int) -> tuple[np.ndarray, np.ndarray]:
-        scene, centre = learn[near].scene, learn[near].place + rng.uniform(-20, 20, 2)
+        scene, centre = learn[near].scene, np.asarray(learn[near].place) + rng.uniform(-20, 20, 2)
         if rng.random() < 0.2:
             scene = fields[rng.integers(len(fields))]
             centre = rng.uniform(0, scene.size)

@@ -16,7 +16,7 @@ from engine.jobs import Job
 
 _SIDE, _MPP = 64, 1.4
 _RANGE = 1.6  # Octaves of zoom, each way, that it learns from.
-_TOLERANCE = 0.5  # Octaves: lengths off by 41%, and areas by a factor of two.
+_SMALLEST, _LARGEST = -0.38, 0.55  # Octaves. Too small is the worse fault: it hides enlarged nuclei.
 _BATCH = 32
 
 
@@ -28,7 +28,7 @@ class Reading:
     @property
     def fits(self) -> bool:
         """A field that shows too little to tell is given the benefit of the doubt."""
-        return abs(self.octaves) < max(_TOLERANCE, 2 * self.error)
+        return _SMALLEST < self.octaves < _LARGEST or abs(self.octaves) < 1.3 * self.error
 
 
 class Gauge(nn.Sequential):
@@ -55,7 +55,7 @@ def train_gauge(job: Job, gauge: Gauge, fields: Sequence[Scene], steps: int, see
     rng = np.random.default_rng(seed)
 
     def view(octaves: float) -> np.ndarray:
-        scene = fields[rng.integers(len(fields))]
+        scene = fields[int(rng.integers(len(fields)))]
         # The level that is read varies by itself, or its blur would give the zoom away.
         blur = 2 ** rng.uniform(-0.5, 0.5)
         centre = rng.uniform(0.1, 0.9, 2) * scene.size

@@ -15,9 +15,9 @@ from engine.jobs import Job
 _FLARE = 12  # Grey levels added before the logarithm, which would otherwise magnify noise in the dark.
 
 
-def densities(views: Sequence[Pixels]) -> Tensor:
+def densities(views: Sequence[Pixels] | Pixels) -> Tensor:
     """(views, 3, height, width): natural optical density. Glass is 0, and layers of cells add up."""
-    pixels = torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2).float()
+    pixels = torch.from_numpy(np.array(views)).permute(0, 3, 1, 2).float()
     return -torch.log((pixels + _FLARE) / (GLASS + _FLARE))
 
 

@@ -78,4 +78,4 @@ def contrast(texture: Floats) -> Floats:
 
 
 def dice(one: NDArray, other: NDArray) -> float:
-    return float(2 * np.count_nonzero(one & other) / max(np.count_nonzero(one) + np.count_nonzero(other), 1))
+    return float(2 * (one & other).sum() / max(one.sum() + other.sum(), 1))

@@ -59,7 +59,8 @@ class Networks:
         """Of each class, and last of a columnar cell."""
         if isinstance(self.target, Target):
             return self.calibration(self.target.logits(spots))
-        return self.calibration(self.target.scores(outlines, self.backbone and self.backbone(job, spots)))
+        features = self.backbone(job, spots) if self.backbone else None
+        return self.calibration(self.target.scores(outlines, features))
 
     def weights(self) -> dict[str, NDArray]:
         assert self.map is not None

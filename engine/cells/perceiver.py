@@ -97,9 +97,10 @@ class Perceiver:
         reading = self._reader.networks.anatomy.gauge.read(scenes) if scenes else None
         if reading is None or reading.fits:
             return Perception((), stated, ScaleTrust.STATED) if stated else _assumed(start)
+        if stated:
+            return _implausible(stated, f"its cells suggest about {stated / 2**reading.octaves:.2g}")
         # Objectives come in steps, and neighbouring parts of one image should agree.
-        guess = min(start / 2 ** round(reading.octaves), _COARSEST)
-        return _implausible(stated, f"its cells suggest about {guess:.2g}") if stated else _assumed(guess)
+        return _assumed(min(start / 2 ** round(reading.octaves), _COARSEST))
 
 
 def _assumed(mpp: float) -> Perception:

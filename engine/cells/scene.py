@@ -65,7 +65,7 @@ class Scene:
                 cv2.remap(
                     pixels,
                     spots[_BANDS[level] : _BANDS[level + 1]] / (MPP * 2**level) - 0.5,
-                    None,  # type: ignore[arg-type]
+                    None,
                     cv2.INTER_LINEAR,
                     borderMode=self._border(self.on_glass),
                     borderValue=(GLASS,) * 3,

@@ -104,13 +104,13 @@ class Scores:
             np.column_stack([-scores, scores]), ill.astype(np.int64), groups[self._items], split
         )
         binary = measure(two, ["normal", "abnormal"], SURE_FROM)
-        roc = {name: curve for name, curve in binary.roc.items() if name == "abnormal"}
-        false, true, _ = roc_curve(ill, scores) if _both(labels) else (None, None, None)
+        roc = {name: points for name, points in binary.roc.items() if name == "abnormal"}
+        curve = roc_curve(ill, scores) if _both(labels) else None
         return Opinion(
             figures=figures.model_copy(update={"auc": binary.auc, "roc": roc}),
             sensitivity=called[ill].mean() if ill.any() else None,
             specificity=1 - called[~ill].mean() if not ill.all() else None,
-            sensitivity_at_90=None if true is None else true[false <= 0.1].max(),
+            sensitivity_at_90=curve[1][curve[0] <= 0.1].max() if curve else None,
         )
 
 
@@ -123,7 +123,7 @@ def scores_of(marks: Marks) -> list[Scores]:
 
 
 def _both(labels: Ints) -> bool:
-    return 0 < np.count_nonzero(labels) < len(labels)
+    return 0 < int(np.count_nonzero(labels)) < len(labels)
 
 
 def _dice(sample: Sample, outline: Sequence[tuple[float, float]], part: int) -> float:

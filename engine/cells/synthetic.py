@@ -22,7 +22,7 @@ Plane = NDArray[np.float32]
 
 # What each dye takes from red, green and blue.
 _PINK, _ORANGE, _GREEN = (0.03, 0.42, 0.3), (0.0, 0.36, 0.62), (0.52, 0.22, 0.17)
-_HAEMATOXYLIN = np.float32((0.85, 1.05, 0.55))
+_HAEMATOXYLIN = np.array((0.85, 1.05, 0.55), np.float32)
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _drawn(
         kind, turn = _TYPES[name], rng.uniform(0, np.pi)
         radius, core = rng.uniform(*kind.cell), rng.uniform(*kind.nucleus)
         middle = at + rng.normal(0, 0.09 * (radius - core) / MPP, 2)
-        corners = rng.integers(6, 10) if radius > 17 else 0
+        corners = int(rng.integers(6, 10)) if radius > 17 else 0
         box, within = _blob(rng, shape, middle, radius, kind.stretch, turn, 0.05, corners)
         body = np.clip(within * radius * 3, 0, 1)
         folds = np.exp(-((broad[box] * 9 + rng.normal(0, 5)) ** 2)) * (radius > 17)
@@ -132,7 +132,9 @@ def _drawn(
             + 0.3 * folds
             + 0.4 * np.exp(-np.abs(within) * radius * 2)
         )
-        dye = np.float32(kind.dyes[rng.integers(len(kind.dyes))]) * kind.depth * rng.uniform(0.7, 1.3)
+        dye = (
+            np.array(kind.dyes[rng.integers(len(kind.dyes))], np.float32) * kind.depth * rng.uniform(0.7, 1.3)
+        )
         density[box] += (body * thickness)[..., None] * dye
         mask[box] = np.maximum(mask[box], body > 0.5)
 
@@ -152,15 +154,15 @@ def _drawn(
         density[box] += np.clip(within * 2, 0, 1)[..., None] * rng.uniform(0.6, 1.4)
     density = density * rng.uniform(0.85, 1.15, 3).astype(np.float32) + (0.008 * (2 + broad))[..., None]
     light = cv2.GaussianBlur(np.exp(-density), (0, 0), 0.9) * rng.uniform(238, 250, 3).astype(np.float32)
-    light += rng.standard_normal(light.shape, np.float32)
-    cells = tuple(SyntheticCell(*at.tolist(), _TYPES[name].label, name) for name, at in placed)
+    light = light + rng.standard_normal(light.shape, np.float32)
+    cells = tuple(SyntheticCell(float(x), float(y), _TYPES[name].label, name) for name, (x, y) in placed)
     return SyntheticField(np.clip(light, 0, 255).astype(np.uint8), cells, mask)
 
 
 def _leucocyte(rng: Generator, density: Plane, at: NDArray) -> None:
     """A neutrophil: three dark lobes in faint cytoplasm."""
     box, within = _blob(rng, density.shape[:2], at, 4.6, 1.1, 0, 0.05)
-    density[box] += np.clip(within * 6, 0, 1)[..., None] * np.float32(_GREEN) * 0.4
+    density[box] += np.clip(within * 6, 0, 1)[..., None] * np.array(_GREEN, np.float32) * 0.4
     for angle in rng.uniform(0, 7) + np.arange(3) * rng.uniform(1.4, 2.1):
         lobe = at + 1.9 / MPP * np.array([np.cos(angle), np.sin(angle)])
         box, within = _blob(rng, density.shape[:2], lobe, rng.uniform(1.3, 1.8), 1.2, angle, 0.05)

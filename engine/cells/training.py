@@ -44,6 +44,9 @@ class Prepared:
     outlines: Outlines
     spots: Spots
 
+    def spots_of(self, some: Ints) -> Spots:
+        return [self.spots[at] for at in some.tolist()]
+
 
 class Trainer:
     def __init__(self, job: Job, samples: Samples, schema: Schema, settings: CellSettings) -> None:
@@ -115,7 +118,7 @@ class Trainer:
         target: Target | Head
         if kind in NETWORKS:
             target, curve = self._network(ready, learn, settings)
-            judged, scores = check, target.logits([ready.spots[at] for at in check])
+            judged, scores = check, target.logits(ready.spots_of(check))
         else:
             judged = np.arange(len(ready.items)) if size is None else learn
             target, judged, scores = self._head(ready, judged, backbone)
@@ -125,7 +128,7 @@ class Trainer:
         familiarity = learn_familiarity(look(ready.outlines))
         networks = Networks(ready.anatomy, target, backbone, calibration, familiarity, None)
         if size is not None and kind not in NETWORKS:
-            judged, spots = check, [ready.spots[at] for at in check]
+            judged, spots = check, ready.spots_of(check)
             probabilities = networks.probabilities(self._job.silent(), spots, ready.outlines.some(check))
         else:
             probabilities = calibration(scores)
@@ -175,7 +178,7 @@ class Trainer:
             settings.window,
             settings.width,
         )
-        spots, check = ([ready.spots[at] for at in some] for some in (learn, np.flatnonzero(ready.checking)))
+        spots, check = (ready.spots_of(some) for some in (learn, np.flatnonzero(ready.checking)))
         weights = balance(self._samples.pick(checked))
         validation = Validation(lambda: by_class(network.logits(check)), self._labels[checked], weights)
         self._trained += 1
@@ -194,7 +197,7 @@ class Trainer:
         )
         items = ready.items[among]
         self._job.begin("Describing cells", len(among))
-        features = backbone and backbone(self._job, [ready.spots[at] for at in among])
+        features = backbone(self._job, ready.spots_of(among)) if backbone else None
         weights, outputs = balance(self._samples.pick(items)), len(self.classes) + 1
         head, scores = fit_head(
             ready.outlines.some(among), features, self._outputs[items], weights, self._groups[items], outputs
@@ -207,7 +210,7 @@ class Trainer:
         shown = np.concatenate(
             [rng.permutation(np.flatnonzero(labels == c))[:_ON_MAP] for c in np.unique(labels)]
         )
-        codes = vae.codes([ready.spots[at] for at in shown])
+        codes = vae.codes(ready.spots_of(shown))
         centred = codes - codes.mean(axis=0)
         axes = np.linalg.svd(centred)[2][:2].T
         angle = np.arctan2(*(labels[shown] @ centred @ axes)[::-1])
