@@ -1,5 +1,6 @@
 """Cells with chosen outputs, for testing all that comes after the networks."""
 
+import re
 from dataclasses import replace
 from datetime import date
 
@@ -11,6 +12,7 @@ from engine.cells.library import open_cell_model
 from engine.cells.perceived import Perceived, Perception, ScaleTrust
 from engine.learning.card import About
 from engine.learning.model_folder import save_model
+from ontology.knowledge import locate
 
 CLASSES = ("Non-ASC-H", "Sus-ASC-H", "ASC-H")
 FEATURES = (
@@ -113,3 +115,34 @@ def field(path, size=(1000, 800)):
     blocks = np.random.default_rng(0).integers(120, 250, (size[1] // 40, size[0] // 40, 3), np.uint8)
     Image.fromarray(blocks).resize(size, Image.Resampling.NEAREST).save(path)
     return path
+
+
+def rule_on_area(builtin):
+    """The default knowledge base, and a rule that a nucleus of over 30 µm² is ASC-H."""
+    base = locate("default").read_text(encoding="utf-8")
+    space = re.search(r'rdf:about="([^"]*#)ASC-H"', base)[1]
+    swrl, nil = (
+        "http://www.w3.org/2003/11/swrl",
+        '<rdf:rest rdf:resource="http://www.w3.org/1999/02/22-rdf-syntax-ns#nil"/>',
+    )
+    thirty = '<rdf:first rdf:datatype="http://www.w3.org/2001/XMLSchema#integer">30</rdf:first>'
+    added = f"""
+    <owl:DatatypeProperty rdf:about="{space}nucleus_area"/>
+    <swrl:Variable rdf:about="urn:who"/><swrl:Variable rdf:about="urn:area"/>
+    <swrl:Imp><rdfs:label>huge</rdfs:label>
+      <swrl:body rdf:parseType="Collection">
+        <swrl:DatavaluedPropertyAtom><swrl:propertyPredicate rdf:resource="{space}nucleus_area"/>
+          <swrl:argument1 rdf:resource="urn:who"/><swrl:argument2 rdf:resource="urn:area"/>
+        </swrl:DatavaluedPropertyAtom>
+        <swrl:BuiltinAtom><swrl:builtin rdf:resource="{swrl}b#{builtin}"/>
+          <swrl:arguments><rdf:Description><rdf:first rdf:resource="urn:area"/>
+            <rdf:rest><rdf:Description>{thirty}{nil}</rdf:Description></rdf:rest>
+          </rdf:Description></swrl:arguments>
+        </swrl:BuiltinAtom>
+      </swrl:body>
+      <swrl:head rdf:parseType="Collection">
+        <swrl:ClassAtom><swrl:classPredicate rdf:resource="{space}ASC-H"/>
+          <swrl:argument1 rdf:resource="urn:who"/></swrl:ClassAtom>
+      </swrl:head>
+    </swrl:Imp></rdf:RDF>"""
+    return base.replace("</rdf:RDF>", added)

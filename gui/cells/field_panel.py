@@ -148,5 +148,9 @@ def _verdict(sheet: Sheet) -> tuple[str, MarkStyle]:
         return "No cell found" if summary.complete else "Unfinished", ASIDE
     style = style_of(names.index(summary.label), len(names)) if summary.label in names else SEVERE
     if summary.abnormal:
-        return f"Worst: {counted(summary.abnormal[summary.label], f'{summary.label} cell')}", style
+        unsure = bool(sheet.open[sheet.ranks == sheet.ranks.max()].all())
+        return (
+            f"Worst: {counted(summary.abnormal[summary.label], f'{summary.label} cell')}{'?' * unsure}",
+            style,
+        )
     return "None abnormal" + ("? For review" if summary.status is Status.REVIEW else " found"), style

@@ -99,7 +99,7 @@ class Marks(Overlay):
         if cell.verdict.cell.cluster:
             painter.strokePath(shape(CLUSTER, at, radius * 1.3 + 3), pen(CLUSTER.colour, 1.4))
         if (term := sheet.term(cell)) and self._radius(sheet) > 2 * _SMALLEST:
-            hud.paint_label(painter, at + QPointF(radius - 6, -radius + 10), term)
+            hud.paint_label(painter, at + QPointF(radius * 1.3 + 1, 19), term)
 
     def _radius(self, sheet: Sheet, cell: Cell | None = None) -> float:
         """On screen: just clear of this cell's nucleus, or a usual one."""

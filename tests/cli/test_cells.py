@@ -187,7 +187,8 @@ def drawn_field(tmp_path_factory):
 def test_the_real_networks_put_the_drawn_abnormal_cells_first(command, drawn_field):
     path, drawn = drawn_field
     code, rows, _ = command("cells", "predict", path)
-    abnormal = [(each.x, each.y) for each in drawn.cells if each.label != "Non-ASC-H"]
+    abnormal = [(each.x, each.y) for each in drawn.cells if each.label != "NILM"]
+    assert len(abnormal) == 4 < len(rows) / 2
     first = [(row["x"], row["y"]) for row in rows[: len(abnormal) + 1]]
     assert code == 0 and all(min(math.dist(at, found) for found in first) < 20 for at in abnormal)
     assert ("Non-ASC-H", "ok") in {(row["label"], row["status"]) for row in rows}

@@ -1,4 +1,4 @@
-"""The Cells workspace in the real window. All but the last test script the networks' outputs."""
+"""The Cells workspace in the real window. All but the last two tests script the networks' outputs."""
 
 import math
 import threading
@@ -14,6 +14,7 @@ from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows.cells import analysis
+from engine.workflows.cells.labels import labelling
 from engine.workflows.service import set_active_model
 from gui.jobs.worker import Worker
 from gui.preferences import Preferences
@@ -226,10 +227,23 @@ def test_another_knowledge_base_changes_verdicts_without_the_networks(
     driver.press("e", CTRL)
     driver.until((tmp_path / "marked.png").exists)
 
+    def switch_off():
+        box = QApplication.activeModalWidget()
+        if isinstance(box, QMessageBox) and "huge: it uses the built-in subtract" in box.text():
+            next(each for each in box.buttons() if each.text() == "Switch off").click()
+
+    (tmp_path / "ours.owl").write_text(made_cells.rule_on_area("subtract"), encoding="utf-8")
+    asking = QTimer(interval=20)
+    asking.timeout.connect(switch_off)
+    asking.start()
+    driver.space.knowledge.choose(tmp_path / "ours.owl")
+    driver.until(lambda: "off: huge" in driver.space.knowledge.gaps.text())
+    asking.stop()
+
     (tmp_path / "notes.owl").write_text("not XML")
     driver.space.knowledge.choose(tmp_path / "notes.owl")
     driver.until(lambda: any("notes.owl" in box.text() for box in driver.window.findChildren(QMessageBox)))
-    assert driver.space.knowledge.name.text() == "Knowledge base: paper"
+    assert driver.space.knowledge.name.text() == "Knowledge base: ours.owl"
 
 
 def test_from_opening_a_field_to_a_cells_explanation(launch, tmp_path):
@@ -239,14 +253,39 @@ def test_from_opening_a_field_to_a_cells_explanation(launch, tmp_path):
     driver = launch(tmp_path / "field.png")
     driver.settled()
     space, panel = driver.space, driver.space.cell
-    assert space.field.title.text().startswith("Worst:") and "synthetic" in space.field.accuracy.text()
+    assert space.field.title.text().startswith("Worst:") and "synthetic" in space.field.model.text().lower()
 
     tile = space.gallery.list.visualRect(space.gallery.list.rows.index(0))
     driver.qtbot.mouseClick(space.gallery.list.viewport(), LEFT, pos=tile.center())
     truth = min(drawn.cells, key=lambda each: math.dist((each.x, each.y), driver.shown.cell.at))
-    assert truth.label == "ASC-H" and panel.isVisible() and panel.title.text().startswith("ASC-H")
+    assert truth.label == "HSIL" and panel.isVisible() and panel.title.text().startswith("ASC-H")
     assert panel.meaning.text() == "Stands for ASC-H or worse: ASC-H, HSIL, SCC"
     assert panel.findings[1].text().startswith("high N/C ratio") and "high N/C ratio" in panel.rules.text()
     assert all(0.5 < each.reliability < 1 for each in panel.opinions.opinions)
     assert f"{panel.chain.chain.weakest.object:.2f}" in panel.weakest.text()
     assert shapely.contains_xy(shapely.Polygon(driver.shown.cell.nucleus), truth.x, truth.y)
+
+
+def test_a_model_is_trained_from_the_labels_and_then_serves(launch, tmp_path):
+    with Project.create(tmp_path / "project") as project:
+        for seed in range(4):
+            drawn = draw_field(2_000_010 + seed, 4, (700, 600))
+            save_field(drawn, tmp_path / f"{seed}.png")
+            entry = project.images.add(tmp_path / f"{seed}.png", Kind.CELLS)
+            for term in {each.label for each in drawn.cells}:
+                cells = [((each.x, each.y), None) for each in drawn.cells if each.label == term]
+                project.annotations.apply(entry.id, labelling(cells, term))
+    driver = launch(tmp_path / "project")
+    trainer, trained = driver.window.models.trainers[Kind.CELLS], []
+    trainer.trained.connect(trained.append)
+    trainer.numbers["steps"].setValue(8)
+    trainer.measure.setChecked(False)
+    trainer.start.click()
+    driver.until(lambda: trainer.start.text() == "Train")
+    assert trained, trainer.status.text()
+    assert min(trained[0].card.counts.values()) >= 4
+
+    driver.window.desk.change(lambda project: set_active_model(project, Kind.CELLS, trained[0]))
+    driver.window.desk.model_changed.emit()
+    driver.until(lambda: driver.shown.sheet and driver.shown.sheet.reading.plan.model == "My model")
+    assert driver.shown.sheet.summary.labelled > 4

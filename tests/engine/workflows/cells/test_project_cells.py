@@ -1,7 +1,5 @@
 """A project's cells, with scripted outputs in place of the networks'."""
 
-import re
-
 import pytest
 import shapely
 
@@ -18,7 +16,7 @@ from engine.workflows.service import set_active_model
 from ontology.errors import KnowledgeError
 from ontology.knowledge import locate
 from tests import made_cells
-from tests.made_cells import cell
+from tests.made_cells import cell, rule_on_area
 
 CELLS = [cell(100, 100), cell(300, 100, 2), cell(500, 500, 1), Perceived(112, 100, kind=LEUCOCYTE)]
 
@@ -202,37 +200,6 @@ def test_the_project_keeps_its_knowledge_base_and_verdicts_follow_it(project, ne
         assert project_knowledge(copy).name == "ours.owl"
         assert sheet(copy).cells[0].verdict.rr == "Sus-ASC-H"
     assert (networks.calls, headline(project).status) == (1, "review")
-
-
-def rule_on_area(builtin):
-    """The default knowledge base, and a rule that a nucleus of over 30 µm² is ASC-H."""
-    base = locate("default").read_text(encoding="utf-8")
-    space = re.search(r'rdf:about="([^"]*#)ASC-H"', base)[1]
-    swrl, nil = (
-        "http://www.w3.org/2003/11/swrl",
-        '<rdf:rest rdf:resource="http://www.w3.org/1999/02/22-rdf-syntax-ns#nil"/>',
-    )
-    thirty = '<rdf:first rdf:datatype="http://www.w3.org/2001/XMLSchema#integer">30</rdf:first>'
-    added = f"""
-    <owl:DatatypeProperty rdf:about="{space}nucleus_area"/>
-    <swrl:Variable rdf:about="urn:who"/><swrl:Variable rdf:about="urn:area"/>
-    <swrl:Imp><rdfs:label>huge</rdfs:label>
-      <swrl:body rdf:parseType="Collection">
-        <swrl:DatavaluedPropertyAtom><swrl:propertyPredicate rdf:resource="{space}nucleus_area"/>
-          <swrl:argument1 rdf:resource="urn:who"/><swrl:argument2 rdf:resource="urn:area"/>
-        </swrl:DatavaluedPropertyAtom>
-        <swrl:BuiltinAtom><swrl:builtin rdf:resource="{swrl}b#{builtin}"/>
-          <swrl:arguments><rdf:Description><rdf:first rdf:resource="urn:area"/>
-            <rdf:rest><rdf:Description>{thirty}{nil}</rdf:Description></rdf:rest>
-          </rdf:Description></swrl:arguments>
-        </swrl:BuiltinAtom>
-      </swrl:body>
-      <swrl:head rdf:parseType="Collection">
-        <swrl:ClassAtom><swrl:classPredicate rdf:resource="{space}ASC-H"/>
-          <swrl:argument1 rdf:resource="urn:who"/></swrl:ClassAtom>
-      </swrl:head>
-    </swrl:Imp></rdf:RDF>"""
-    return base.replace("</rdf:RDF>", added)
 
 
 def test_a_rule_that_cannot_be_run_must_be_switched_off(project, tmp_path):
