@@ -1,0 +1,152 @@
+"""A report as words and pictures, which the PDF and the HTML both print.
+
+Signing stores a `Content`, so fields are only ever added, with a default. Nothing in it is markup.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+
+from engine.errors import EvidiaError
+
+_MOST_BYTES = 256 * 2**20
+
+Colour = Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}([0-9a-fA-F]{2})?$")]
+Voice = Literal["expert", "model", "warning"]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: Literal[1, 2, 3] = 1  # 1 starts a page.
+    note: str = ""  # A line under it.
+    kind: Literal["heading"] = "heading"
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: Literal["plain", "strong", "small", "warning"] = "plain"
+    kind: Literal["text"] = "text"
+
+
+@dataclass(frozen=True)
+class Table:
+    """With no `head`, it lists facts: a name and its value."""
+
+    head: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    widths: Sequence[int]  # In proportion.
+    kind: Literal["table"] = "table"
+
+
+@dataclass(frozen=True)
+class Key:
+    text: str
+    colour: Colour
+    shape: Literal["circle", "diamond", "square"] = "square"
+
+
+@dataclass(frozen=True)
+class Gradient:
+    low: str
+    high: str
+    colours: Sequence[Colour]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Its words are not drawn into it, so that they print sharp, and in any script."""
+
+    jpeg: bytes
+    aspect: float  # Width over height.
+    caption: str
+    bar_share: float  # The scale bar's length, as a share of the width.
+    bar_text: str
+    keys: Sequence[Key] = ()
+    gradient: Gradient | None = None
+    kind: Literal["picture"] = "picture"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Side by side, and on one page."""
+
+    columns: Sequence[Sequence[Block]]
+    widths: Sequence[int]
+    kind: Literal["columns"] = "columns"
+
+
+@dataclass(frozen=True)
+class Panel:
+    """It says who speaks."""
+
+    voice: Voice
+    title: str
+    blocks: Sequence[Block]
+    kind: Literal["panel"] = "panel"
+
+
+Block = Annotated[Heading | Text | Table | Picture | Columns | Panel, Field(discriminator="kind")]
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a part of a report was made from. Another `digest` means that it has changed."""
+
+    name: str
+    digest: str
+
+
+@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
+@dataclass(frozen=True)
+class Content:
+    """What a signature freezes: a whole case or, for an addendum, what has changed in it."""
+
+    title: str
+    patient: str
+    synthetic: bool
+    opening: Sequence[Block]  # Above the conclusion.
+    summary: Sequence[Block]
+    evidence: Sequence[Block]
+    gaps: Sequence[str]  # What was not analysed, is unfinished, out of date or missing.
+    bases: Mapping[str, Basis]  # Of the whole case, also in an addendum.
+    format: Literal[1] = 1
+
+    def to_bytes(self) -> bytes:
+        return zlib.compress(_adapter().dump_json(self), 1)
+
+    @staticmethod
+    def from_bytes(stored: bytes) -> Content:
+        try:
+            return _adapter().validate_json(zlib.decompressobj().decompress(stored, _MOST_BYTES))
+        except (zlib.error, ValidationError):
+            raise EvidiaError("This signed report is damaged or needs a newer Evidia.") from None
+
+
+@dataclass(frozen=True)
+class Document:
+    """A report ready to print. All but `blocks` is repeated on every page."""
+
+    title: str
+    patient: str
+    standing: str  # Draft or signed.
+    draft: bool
+    notice: str
+    blocks: Sequence[Block]
+
+
+def facts(rows: Mapping[str, object]) -> Table:
+    """Those that have a value."""
+    return Table((), [(name, str(value)) for name, value in rows.items() if value], (1, 4))
+
+
+@cache
+def _adapter() -> TypeAdapter[Content]:
+    return TypeAdapter(Content)

@@ -1,0 +1,1 @@
+"""Case reports: gathering what each engine has found, signing it, and printing it."""

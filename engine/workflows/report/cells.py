@@ -1,0 +1,223 @@
+"""A cell image's part of a report. Unlike the workspace's counts, the model's here ignore all labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import shapely
+
+from engine.box import Box
+from engine.cells.bethesda import NOT_EPITHELIAL, TERMS, meaning, rank_of
+from engine.cells.decision import EXPLANATIONS
+from engine.cells.evidence import chain_of
+from engine.cells.perceived import Point, ScaleTrust
+from engine.imaging.source import ImageSource
+from engine.project.entries import FileState, ImageEntry
+from engine.project.project import Project
+from engine.records.names import counted
+from engine.reports.case_document import Block, Columns, Heading, Key, Panel, Picture, Text
+from engine.reports.case_pictures import Canvas
+from engine.reports.cell_marks import ASIDE, CLUSTER, RADIUS, MarkStyle, style_of
+from engine.status import Status
+from engine.workflows.cells.analysis import USUAL_MPP
+from engine.workflows.cells.knowledge import project_knowledge
+from engine.workflows.cells.labels import Mark, marks_of
+from engine.workflows.cells.reading import Cell, Reading
+from engine.workflows.cells.results import reading_of
+from engine.workflows.cells.runs import standing
+from engine.workflows.cells.sheet import Sheet, sheet_of
+from engine.workflows.cells.wording import finding_sentence, rules_in_words, weakest_sentence
+from engine.workflows.report import part as parts
+from engine.workflows.report.part import SIDE, Part
+
+_CELLS_SHOWN = 6
+_CROP, _CROP_SIDE = 64.0, 420  # µm, and pixels.
+_NUCLEUS, _CYTOPLASM = "#ffe600", "#00d0ff"
+_LABELS = {"NILM": MarkStyle("#1b6b45", "circle"), NOT_EPITHELIAL: ASIDE}
+_LESION = MarkStyle("#000000", "square")
+
+
+def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, detailed: bool) -> None:
+    annotations = project.annotations.load(entry.id)
+    marks = marks_of(annotations, entry.info)
+    held = {mark.annotation.id for mark in marks}
+    others = [each for each in annotations if each.id not in held]
+    terms = Counter(mark.term for mark in marks if mark.term)
+    said = [entry.label] if entry.label else []
+    said += ["Cells labelled: " + ", ".join(f"{terms[t]:,} {t}" for t in _worst_first() if terms[t])] * bool(
+        terms
+    )
+    part.expert = "; ".join((said or [parts.NO_LABEL]) + parts.annotation_words(others))
+    reading, runs = reading_of(project, entry), standing(project, entry)
+    if reading and runs:
+        part.about.append(f"analysed {runs.newest.started:%Y-%m-%d}")
+        _judge(part, project, entry, reading)
+    else:
+        part.unanalysed()
+    if not detailed:
+        return
+    # Evidence that is out of date would pass for current.
+    sheet = sheet_of(reading, marks) if reading and not reading.out_of_date else None
+    shown, rest = _notable(sheet) if sheet else ([], 0)
+    fields: list[list[Block]] = []
+    crops: dict[Cell, Picture] = {}
+
+    def draw(source: ImageSource) -> None:
+        canvas = Canvas(source, source.info.bounds, SIDE, entry.mpp)
+        keys = [*parts.draw_annotations(canvas, project, others), *_draw_labels(canvas, marks)]
+        fields.append([canvas.picture(entry.name + ", with the expert's marks" * bool(keys), keys)])
+        if reading and sheet:
+            fields.append(
+                [_field(Canvas(source, _searched(source, reading), SIDE, entry.mpp), reading, shown)]
+            )
+            crops.update((cell, _crop(source, reading, cell, entry.mpp)) for cell in shown)
+
+    parts.with_image(part, entry, state, draw)
+    part.blocks += [Columns(fields, (1,) * len(fields))] if fields else []
+    part.blocks += part.opinions()
+    if sheet and shown:
+        part.blocks.append(Heading("The worst cells, by the expert's label or the model's verdict", 3))
+        for number, cell in enumerate(shown, 1):
+            words = _cell(sheet, cell, number)
+            part.blocks += [Columns([[crops[cell]], words], (1, 4))] if cell in crops else words
+        if rest:
+            part.blocks.append(Text(f"Not shown: {rest:,} more that are abnormal or for review.", "warning"))
+    noted = [each for each in annotations if each.id not in held or each.note or each.origin]
+    part.blocks += parts.annotation_table(noted, entry.mpp)
+
+
+def _worst_first() -> list[str]:
+    return [*(term for term in reversed(TERMS) if term != NOT_EPITHELIAL), NOT_EPITHELIAL]
+
+
+def _judge(part: Part, project: Project, entry: ImageEntry, reading: Reading) -> None:
+    summary, judge = sheet_of(reading).summary, reading.judge
+    found = [(summary.classes[each.name], each.wording) for each in reversed(judge.outcomes)]
+    counts = ", ".join(f"{count:,} {wording}" for count, wording in found if count)
+    none = "" if reading.unfinished or reading.is_partial else "No verdict: no cell was found"
+    part.verdict = parts.qualified(
+        f"{counts} ({counted(summary.cells, 'cell')})" if counts else none,
+        review=summary.status is Status.REVIEW,
+        stale=reading.out_of_date,
+        unfinished=bool(reading.unfinished),
+        partial=reading.is_partial,
+    )
+    gaps = [note for note in reading.notes if note.startswith(("Unfinished", "Out of date"))]
+    part.notes += [f"For review: {counted(summary.for_review, 'cell')}."] * bool(summary.for_review)
+    if summary.set_aside:
+        aside = ", ".join(f"{kind} {count:,}" for kind, count in summary.set_aside.items())
+        part.notes.append(f"Set aside, and not judged: {aside}.")
+    part.notes += [note for note in reading.notes if note not in gaps]
+    part.notes.append("It counts cells. It does not assess adequacy, and gives no diagnosis of a case.")
+    if reading.is_partial:
+        gaps.append("Only chosen regions or cells were analysed; nothing is known of the rest.")
+    elif summary.status is Status.UNUSABLE:
+        gaps.append("The model found no cell that it could judge.")
+    if summary.clusters:
+        gaps.append(f"{counted(summary.clusters, 'cluster')} could not be split into cells.")
+    if reading.scale is not ScaleTrust.STATED:
+        cause = "is unknown" if reading.scale is ScaleTrust.ASSUMED else "looks wrong"
+        gaps.append(f"The pixel size {cause}, so no negative can be relied on.")
+    part.gaps += gaps
+    part.judged_by(reading.model, reading.plan.model, entry)
+    knowledge, used = project_knowledge(project), judge.parameters
+    off = f", without {', '.join(knowledge.off)}" * bool(knowledge.off)
+    part.settings["Knowledge base"] = f"{knowledge.name}{off} (digest {knowledge.digest[:16]})"
+    weights = zip(
+        knowledge.base.schema.features, used.weights, used.sensitivities, used.specificities, strict=True
+    )
+    part.settings["Parameters"] = "\n".join(
+        [
+            f"Trust in the rules Kr = {used.kr:g}; an opinion is reliable from a = {used.threshold:g}",
+            *(f"{each.wording}: W = {w:.2f}, M = {m:.2f}, Y = {y:.2f}" for each, w, m, y in weights),
+        ]
+    )
+
+
+def _notable(sheet: Sheet) -> tuple[list[Cell], int]:
+    """The cells to show, and how many more deserve a look."""
+
+    def severity(cell: Cell) -> tuple[int, int]:
+        """A cell is as bad as the worse of its two opinions, and the expert's comes first."""
+        term, outcomes = sheet.term(cell), sheet.reading.judge.outcomes
+        rank = 0 if term in (None, NOT_EPITHELIAL) else rank_of(str(term), outcomes)
+        return len(outcomes) if rank is None else rank, max(cell.verdict.rank, 0)
+
+    notable = [cell for cell in sheet.cells if max(severity(cell)) or cell.is_doubtful]
+    notable.sort(key=lambda cell: (max(severity(cell)), severity(cell)[0]), reverse=True)
+    return notable[:_CELLS_SHOWN], max(0, len(notable) - _CELLS_SHOWN)
+
+
+def _cell(sheet: Sheet, cell: Cell, number: int) -> list[Block]:
+    verdict, reading, term = cell.verdict, sheet.reading, sheet.term(cell)
+    place = f"Cell {number}, at {parts.position(*cell.at)}"
+    said: list[Block] = [Text(note, "warning") for note in verdict.notes]
+    if verdict.reasoning and verdict.row is not None:
+        findings = verdict.reasoning.case.findings
+        seen = "; ".join(
+            finding_sentence(reading.model.card, verdict.cell, f.name, f.wording) for f in findings
+        )
+        rules = f"{verdict.rr}, reliability {verdict.arr:.2f}" if verdict.rr else "no opinion"
+        why = [
+            *rules_in_words(reading.judge, verdict),
+            weakest_sentence(chain_of(reading.judge, verdict), verdict),
+        ]
+        row = [EXPLANATIONS[verdict.row]] * (EXPLANATIONS[verdict.row] not in verdict.notes)
+        said = [
+            Text(f"{seen[0].upper()}{seen[1:]}."),
+            Text(" ".join([f"Network: {verdict.rc}, reliability {verdict.arc:.2f}. Rules: {rules}.", *row])),
+            *said,
+            Text(" ".join(why), "small"),
+        ]
+    label = meaning(reading.judge.outcomes[verdict.rank]) if verdict.label else "No verdict"
+    label += " (for review)" * (verdict.status is Status.REVIEW)
+    model = Panel("model", f"Model · {place}", [Text(label, "strong"), *said])
+    return (
+        [Panel("expert", f"Expert · {place}", [Text(f"{term}: {TERMS[term]}")]), model] if term else [model]
+    )
+
+
+def _searched(source: ImageSource, reading: Reading) -> Box:
+    box = source.info.bounds
+    if not reading.regions:
+        return box
+    left, top, right, bottom = map(round, shapely.total_bounds(shapely.from_wkb(reading.regions)))
+    return Box(left, top, max(1, right - left), max(1, bottom - top))
+
+
+def _draw_labels(canvas: Canvas, marks: Sequence[Mark]) -> list[Key]:
+    keys = {}
+    for mark in marks:
+        if mark.term:
+            style = _LABELS.get(mark.term, _LESION)
+            canvas.mark(mark.at, RADIUS / (canvas.mpp or USUAL_MPP), style)
+            keys[style] = Key(mark.term if mark.term in _LABELS else "abnormal", style.colour, style.shape)
+    return list(keys.values())
+
+
+def _field(canvas: Canvas, reading: Reading, numbered: Sequence[Cell]) -> Picture:
+    outcomes, radius = reading.judge.outcomes, RADIUS / reading.mpp
+    styles = [style_of(rank, len(outcomes)) for rank in range(len(outcomes))]
+    keys = [Key(meaning(each), s.colour, s.shape) for each, s in zip(outcomes, styles, strict=True)][::-1]
+    for region in reading.regions:
+        canvas.outline(shapely.from_wkb(region), "#000000")
+    for cell in reversed(reading.found):  # The worst on top.
+        if cell.verdict.cell.cluster or cell.is_mass:
+            canvas.mark(cell.at, 1.6 * radius, CLUSTER)
+        if cell.verdict.label:
+            canvas.mark(cell.at, radius, styles[cell.verdict.rank], cell.verdict.status is Status.REVIEW)
+    if any(cell.verdict.cell.cluster or cell.is_mass for cell in reading.found):
+        keys.append(Key("cluster, not split", CLUSTER.colour, CLUSTER.shape))
+    canvas.number([cell.at for cell in numbered], radius, [cell.at for cell in reading.found])
+    where = " within the black outline" * bool(reading.regions)
+    return canvas.picture(f"Model: its verdicts{where}. A dashed mark is for review.", keys)
+
+
+def _crop(source: ImageSource, reading: Reading, cell: Cell, mpp: float | None) -> Picture:
+    canvas = Canvas(source, _square(cell.at, _CROP / reading.mpp), _CROP_SIDE, mpp)
+    canvas.ring(cell.cytoplasm, _CYTOPLASM)
+    canvas.ring(cell.nucleus, _NUCLEUS)
+    return canvas.picture("Outlined by the model." if cell.nucleus.size else "")
+
+
+def _square(at: Point, side: float) -> Box:
+    return Box(round(at[0] - side / 2), round(at[1] - side / 2), max(1, round(side)), max(1, round(side)))

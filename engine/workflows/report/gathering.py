@@ -1,0 +1,202 @@
+"""The content of a report, from what the project holds now. No image is analysed here."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import engine
+from engine.errors import Cancelled, explain
+from engine.jobs import Job
+from engine.learning.model_folder import ModelFolder
+from engine.project.entries import Case, FileState, ImageEntry, Kind
+from engine.project.project import Project
+from engine.records.names import counted, listed
+from engine.reports.case_document import Basis, Block, Content, Heading, Panel, Table, Text, facts
+from engine.workflows.records import typed
+from engine.workflows.report import cells, records, tissue
+from engine.workflows.report.changes import CASE, TYPED, Holdings, bases, changes, holdings, names_of
+from engine.workflows.report.part import NOT_ANALYSED, Part
+from engine.workflows.services import SERVICES
+
+MOST_DETAILED = 40
+"""Files with pictures and evidence in one report. The summary lists them all."""
+
+_KINDS = {Kind.TISSUE: "tissue image", Kind.CELLS: "cell image", Kind.RECORDS: "table"}
+_LOST = {
+    FileState.MISSING: "Its file is missing, so it cannot be shown or checked.",
+    FileState.REPLACED: "Another file has taken its place, so it cannot be shown or checked.",
+}
+
+
+def gather(
+    job: Job, project: Project, case: Case | None, since: Mapping[str, Basis] | None = None
+) -> Content:
+    """The whole case; or for an addendum, what has changed `since` the last signature."""
+    held = holdings(project, case)
+    # Taken first: what changes meanwhile then counts as a change, and is never lost.
+    now = bases(project, held)
+    changed = changes(since or {}, now)
+    parts = _parts(job, project, held, changed.__contains__)
+    gaps = [f"{part.name}: {' '.join(part.gaps)}" for part in parts if part.gaps]
+    details = _details(case, project)
+    if since is None:
+        opening: list[Block] = [details]
+        summary = _summary(parts)
+        if lacking := [name for kind, name in _KINDS.items() if all(part.kind is not kind for part in parts)]:
+            summary.append(Text(f"This report has no {' and no '.join(lacking)}.", "small"))
+    else:
+        opening = [Text(sentence, "small") for sentence in changed.values()]
+        opening += [details] * (CASE in changed)
+        summary = _summary(parts)
+    if drawn := [part.name for part in parts if part.synthetic]:
+        words = f"Drawn by Evidia's generator, and of no patient: {listed(drawn)}."
+        opening.append(Panel("warning", "Synthetic images", [Text(words)]))
+    evidence = [block for part in parts for block in _section(part)]
+    return Content(
+        f"Case {case.accession}" if case else "Files with no case",
+        case.patient if case else "",
+        bool(drawn),
+        opening,
+        summary,
+        [*evidence, *_versions(parts)] if parts or since is None else [],
+        gaps,
+        now,
+    )
+
+
+def _parts(job: Job, project: Project, held: Holdings, wanted: Callable[[str], bool]) -> list[Part]:
+    entries = [entry for entry in held.entries if wanted(str(entry.id))]
+    states = {entry.id: project.images.state(entry) for entry in entries}
+    ranked = entries
+    if len(entries) > MOST_DETAILED:
+        ranked = sorted(entries, key=lambda entry: -_suspicion(project, entry, states[entry.id]))
+    detailed, parts = {entry.id for entry in ranked[:MOST_DETAILED]}, []
+    for entry in job.each("Gathering the report", entries):
+        part, state = _begun(entry, states[entry.id]), states[entry.id]
+        with _failure_noted(part):
+            if entry.kind is Kind.RECORDS:
+                records.describe(part, project, entry, state, entry.id in detailed, names_of(held.case))
+            else:
+                describe = tissue.describe if entry.kind is Kind.TISSUE else cells.describe
+                describe(part, project, entry, state, entry.id in detailed)
+        if entry.id in detailed and not part.blocks:
+            part.blocks = part.opinions()
+        parts.append(part)
+    if held.patients and wanted(TYPED):
+        part = Part(
+            typed.NAME, Kind.RECORDS, ["Typed in"] + ["matched to the case by name"] * bool(held.case)
+        )
+        with _failure_noted(part):
+            records.describe_typed(part, project, held.patients)
+        part.blocks = part.blocks or part.opinions()
+        parts.append(part)
+    return sorted(parts, key=lambda part: list(Kind).index(part.kind))
+
+
+def _suspicion(project: Project, entry: ImageEntry, state: FileState) -> float:
+    with _failure_noted(Part(entry.name, entry.kind)):  # Its part will say why.
+        if headline := SERVICES[entry.kind].headline(project, entry, state):
+            return headline.suspicion
+    return -1.0
+
+
+def _begun(entry: ImageEntry, state: FileState) -> Part:
+    about, info = [_KINDS[entry.kind].capitalize()], entry.info
+    if entry.kind is not Kind.RECORDS:
+        scale = f"{entry.mpp:.4g} µm a pixel" if entry.mpp else "pixel size unknown"
+        about += [f"{info.width:,} × {info.height:,} px", scale + " (set by hand)" * bool(entry.set_mpp)]
+    about.append(f"fingerprint {entry.fingerprint[:12]}")
+    return Part(entry.name, entry.kind, about, info.synthetic, gaps=[_LOST[state]] if state in _LOST else [])
+
+
+@contextmanager
+def _failure_noted(part: Part) -> Iterator[None]:
+    """One damaged file must neither stop the report nor drop out of it."""
+    try:
+        yield
+    except Cancelled:
+        raise
+    except Exception as error:
+        part.gaps.append(f"Its results could not be read. {explain(error)}")
+        if part.verdict == NOT_ANALYSED:
+            part.verdict = "No verdict: its results could not be read"
+
+
+def _details(case: Case | None, project: Project) -> Table:
+    if case is None:
+        return facts({"Project": project.name, "Note": "These files may be of several patients."})
+    named = {"Accession number": case.accession, "Patient": case.patient or "not given"}
+    return facts(
+        named | {"Site": case.site, "Side": case.side, "Collected": case.collected, "Project": project.name}
+    )
+
+
+def _summary(parts: Sequence[Part]) -> list[Block]:
+    if not parts:
+        return []
+    rows = [
+        (f"{part.name}\n{'SYNTHETIC ' * part.synthetic}{_KINDS[part.kind]}", part.expert, part.verdict)
+        for part in parts
+    ]
+    blocks: list[Block] = [
+        Heading("Findings", 2),
+        Table(("File", "Expert's labels", "Model's opinion"), rows, (1, 1, 1)),
+        Text(
+            "A model's opinion is not a diagnosis. “For review” marks one that is only a best guess.", "small"
+        ),
+    ]
+    if gaps := [(part.name, " ".join(part.gaps)) for part in parts if part.gaps]:
+        words = "None of this is a negative finding."
+        blocks.append(Panel("warning", "Not known", [Table((), gaps, (1, 2)), Text(words, "warning")]))
+    if brief := sum(not part.blocks for part in parts):
+        words = f"Only the {MOST_DETAILED} most suspicious files have pictures and evidence"
+        blocks.append(Text(f"{words}; {brief:,} more are only listed here.", "warning"))
+    if models := {(part.model.id, part.model_name): part.model.card for part in parts if part.model}:
+        rows = [
+            (name, card.accuracy_sentence(), "; ".join(card.about.never_seen) or "Not stated")
+            for (_, name), card in models.items()
+        ]
+        blocks.append(Heading("How far the models can be trusted", 2))
+        blocks.append(Table(("Model", "Measured (95% interval)", "It has never seen"), rows, (1, 1, 1)))
+    return blocks
+
+
+def _section(part: Part) -> list[Block]:
+    title = f"{part.name}{' (SYNTHETIC IMAGE)' * part.synthetic}"
+    return [Heading(title, 2, " · ".join(part.about)), *part.blocks] if part.blocks else []
+
+
+def _versions(parts: Sequence[Part]) -> list[Block]:
+    made = f"Evidia {engine.__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+    blocks: list[Block] = [Heading("Versions", 2), facts({"Gathered by": made})]
+    alike: dict[tuple[object, ...], list[Part]] = {}
+    for part in parts:
+        if part.model:
+            alike.setdefault((part.model.id, *part.settings.items()), []).append(part)
+    for first, *others in alike.values():
+        assert first.model is not None
+        used = {"Used for": listed([part.name for part in (first, *others)])}
+        rows = used | _card(first.model, first.kind) | first.settings
+        blocks += [Heading(first.model_name, 3), facts(rows)]
+    return blocks
+
+
+def _card(model: ModelFolder, kind: Kind) -> dict[str, object]:
+    card, about, service = model.card, model.card.about, SERVICES[kind]
+    measured = [card.accuracy_sentence()]
+    if figures := card.figures:
+        measured.append(f"Cross-validated over {counted(figures.n, service.UNIT[:-1])}.")
+        if card.positive:
+            found, cleared = figures.sensitivity_and_specificity(card.classes.index(card.positive))
+            if found is not None and cleared is not None:
+                measured.append(f"For {card.positive}: sensitivity {found:.0%}, specificity {cleared:.0%}.")
+    return {
+        "Version": f"{model.id}, made {card.created} by Evidia {card.evidia_version}",
+        "Learned from": f"{'SYNTHETIC: ' * card.synthetic}{about.data or 'Not stated'}",
+        "Never seen": "; ".join(about.never_seen) or "Not stated",
+        "Measured": " ".join(measured),
+        **{name: value for name, value in service.card_rows(model).items() if name != "Holds"},
+        "Unsure": kind is not Kind.CELLS and f"Below {card.sure_from:.0%}",
+        "Credit": about.credit,
+        "Terms": about.terms,
+    }

@@ -1,0 +1,95 @@
+"""Opening, previewing and saving reports. The typesetter is imported late: the window never needs it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from engine.errors import EvidiaError
+from engine.files import replacing
+from engine.jobs import Job
+from engine.project.entries import Case
+from engine.project.project import Project
+from engine.reports.case_document import Content
+from engine.workflows.report.changes import bases, changes, holdings
+from engine.workflows.report.state import Draft, Report, document, draft_text
+
+FOLDER = "reports"
+SUFFIXES = (".pdf", ".html")
+
+_LONGEST_STEM = 50  # Letters, of up to four bytes each.
+
+
+@dataclass(frozen=True)
+class Preview:
+    pages: list[bytes]  # PNG.
+    missing_fonts: list[str]
+
+
+def open_report(job: Job, project: Project, case: Case | None, addendum: bool = False) -> Report:
+    """A signed report is as it was signed; with `addendum`, the draft of the next one follows it."""
+    from engine.workflows.report.gathering import gather
+
+    signatures = project.signatures.of(case.id) if case else []
+    signed = tuple((each, Content.from_bytes(each.content)) for each in signatures)
+    since = signed[-1][1].bases if signed else None
+    draft = None
+    if addendum or not signed:
+        text = draft_text(project, case.id, len(signed)) if case else ""
+        draft = Draft(text, gather(job, project, case, since))
+    changed = changes(since, bases(project, holdings(project, case))) if since else {}
+    return Report(case, signed, draft, tuple(changed.values()))
+
+
+def read_report(job: Job, folder: Path, case: Case | None, addendum: bool) -> Report:
+    with Project.open(folder, read_only=True) as project:
+        return open_report(job, project, case, addendum)
+
+
+def with_text(report: Report, text: str) -> Report:
+    return replace(report, draft=replace(report.draft, text=text)) if report.draft else report
+
+
+def preview(job: Job, report: Report, dpi: float) -> Preview:
+    from engine.reports import case_print
+
+    job.begin("Setting the pages")
+    printed = case_print.pages(document(report), dpi)
+    return Preview(printed.files, printed.missing_fonts)
+
+
+def save(job: Job, report: Report, targets: Sequence[Path]) -> list[str]:
+    """Each as its suffix says. Returns a sentence for each font that a PDF lacked."""
+    from engine.reports import case_print
+
+    job.begin("Saving the report")
+    made, missing = document(report), []
+    for target in targets:
+        if target.suffix.lower() not in SUFFIXES:
+            raise EvidiaError(f"{target}: a report's name must end in {' or '.join(SUFFIXES)}.")
+        if target.suffix.lower() == ".pdf":
+            printed = case_print.pdf(made, datetime.now(UTC) if report.draft else report.signed[-1][0].when)
+            content, missing = printed.files[0], printed.missing_fonts
+        else:
+            content = case_print.html(made)
+        with replacing(target) as draft:
+            draft.write_bytes(content)
+    return missing
+
+
+def subjects(project: Project) -> list[Case | None]:
+    """Every case, then None if anything has no case."""
+    unfiled = holdings(project, None)
+    return [*project.cases.all(), *[None] * bool(unfiled.entries or unfiled.patients)]
+
+
+def file_stems(cases: Sequence[Case]) -> dict[int | None, str]:
+    """By the case's id: a name that any disk takes, and that no other case has in any letter case."""
+    stems = {case.id: re.sub(r"[^\w-]+", "_", case.accession)[:_LONGEST_STEM] for case in cases}
+    taken = Counter(stem.casefold() for stem in stems.values())
+    named: dict[int | None, str] = {
+        id: f"case-{stem}" + f"~{id}" * (taken[stem.casefold()] > 1) for id, stem in stems.items()
+    }
+    return {**named, None: "no-case"}

@@ -1,0 +1,126 @@
+"""One file's part of a report, and what the engines' parts have in common."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import shapely
+
+from engine.errors import EvidiaError, explain
+from engine.imaging.reader import open_image
+from engine.imaging.source import ImageSource
+from engine.imaging.units import area_text, length_text
+from engine.learning.card import HASH_LENGTH
+from engine.learning.model_folder import ModelFolder
+from engine.project.annotation import Annotation, Shape
+from engine.project.entries import FileState, ImageEntry, Kind
+from engine.project.project import Project
+from engine.records.names import counted
+from engine.reports.case_document import Block, Key, Panel, Table, Text
+from engine.reports.case_pictures import Canvas
+
+NOT_ANALYSED = "Not analysed"
+NO_LABEL = "No label"
+SIDE, SMALL_SIDE = 1200, 800  # Pixels: about 250 to the inch in print.
+
+_UNCLASSED = "#00a86b"
+_MOST_GROUPS = 20
+
+
+@dataclass
+class Part:
+    """Filled in step by step, so that what is known survives a later step's failure."""
+
+    name: str
+    kind: Kind
+    about: list[str] = field(default_factory=list)
+    synthetic: bool = False
+    expert: str = NO_LABEL  # What people have said, in a line.
+    verdict: str = NOT_ANALYSED  # What the model has said, in a line.
+    notes: list[str] = field(default_factory=list)  # The model's reservations.
+    gaps: list[str] = field(default_factory=list)  # Sentences on what is not known.
+    blocks: list[Block] = field(default_factory=list)
+    model: ModelFolder | None = None
+    model_name: str = ""  # As it was chosen: the project's copy of an unnamed model has only its id.
+    settings: dict[str, str] = field(default_factory=dict)  # Beyond the model, what its verdicts rest on.
+
+    def unanalysed(self) -> None:
+        self.gaps.append("It has not been analysed, so the model says nothing of it.")
+
+    def judged_by(self, model: ModelFolder, name: str, entry: ImageEntry) -> None:
+        self.model, self.model_name = model, name
+        if entry.fingerprint[:HASH_LENGTH] in model.card.training_hashes:
+            self.notes.append("The model learned from this very image, so its verdict here proves nothing.")
+
+    def opinions(self) -> list[Block]:
+        """The expert's and the model's, apart, and what neither covers."""
+        said = [Text(self.verdict, "strong"), *map(Text, self.notes)]
+        said += [Text(self.model_name, "small")] if self.model else []
+        gaps = [Panel("warning", "Not known", [*map(Text, self.gaps)])] if self.gaps else []
+        return [Panel("expert", "Expert", [Text(self.expert)]), Panel("model", "Model", said), *gaps]
+
+
+def qualified(verdict: str, *, review: bool, stale: bool, unfinished: bool, partial: bool) -> str:
+    """A verdict that does not cover its file as it is now begins by saying so."""
+    if stale:
+        return f"Out of date; it was: {verdict}" if verdict else "Out of date"
+    if unfinished or partial:
+        cause = "Unfinished" if unfinished else "Only partly analysed"
+        return f"{cause}, so nothing is ruled out" + (f". In that part: {verdict}" if verdict else "")
+    return f"For review: {verdict}" if review else verdict
+
+
+def position(x: float, y: float) -> str:
+    return f"x {x:.0f}, y {y:.0f}"
+
+
+def with_image(part: Part, entry: ImageEntry, state: FileState, draw: Callable[[ImageSource], None]) -> None:
+    if state is FileState.PRESENT:
+        try:
+            with open_image(entry.path) as source:
+                draw(source)
+        except (EvidiaError, OSError) as error:
+            part.gaps.append(f"Its pictures could not be drawn. {explain(error)}")
+
+
+def draw_annotations(canvas: Canvas, project: Project, annotations: Sequence[Annotation]) -> list[Key]:
+    """In their classes' colours, so that the legend holds for all of them."""
+    colours, keys = {each.name: each.colour for each in project.classes.all()}, {}
+    for each in annotations:
+        keys[each.label] = Key(each.label or "no class", colours.get(each.label or "", _UNCLASSED))
+        canvas.outline(each.geometry, keys[each.label].colour)
+    return list(keys.values())[:_MOST_GROUPS]
+
+
+def annotation_words(annotations: Sequence[Annotation]) -> list[str]:
+    """What was taken from a model or a file is not passed off as drawn here."""
+    own = sum(not each.origin for each in annotations)
+    return [
+        f"{counted(count, 'annotation')} {source}"
+        for count, source in ((own, "drawn"), (len(annotations) - own, "taken from a file or a model"))
+        if count
+    ]
+
+
+def annotation_table(annotations: Sequence[Annotation], mpp: float | None) -> list[Block]:
+    groups = defaultdict[tuple[str, str, str, str], list[Annotation]](list)
+    for each in annotations:
+        groups[each.label or "no class", each.name, each.note, each.origin or "drawn here"].append(each)
+    # One with a note has the most to say.
+    kept = sorted(groups.items(), key=lambda group: not group[0][2])[:_MOST_GROUPS]
+    rows = [(label, name, _sizes(alike, mpp), note, origin) for (label, name, note, origin), alike in kept]
+    rest = len(annotations) - sum(len(alike) for _, alike in kept)
+    table = Table(("Class", "Name", "Size", "Note", "Source"), rows, (3, 3, 4, 5, 3))
+    more = [Text(f"Not listed: {counted(rest, 'more annotation')}.", "small")] * bool(rest)
+    return [Panel("expert", "Annotations", [table, *more])] if rows else []
+
+
+def _sizes(annotations: Sequence[Annotation], mpp: float | None) -> str:
+    areas = [each.geometry.area for each in annotations if each.geometry.area]
+    lines = [each.geometry.length for each in annotations if each.shape is Shape.LINE]
+    points = sum(int(shapely.get_num_geometries(a.geometry)) for a in annotations if a.shape is Shape.POINTS)
+    sizes = [f"{counted(len(areas), 'area')}, {area_text(sum(areas), mpp)}"] * bool(areas)
+    # Two rulers' sum would pass for a distance.
+    span = dict.fromkeys(length_text(each, mpp) for each in sorted(lines)[:1] + sorted(lines)[-1:])
+    sizes += [f"{counted(len(lines), 'line')}, {' to '.join(span)}"] * bool(lines)
+    return "; ".join(sizes + [counted(points, "point")] * bool(points))

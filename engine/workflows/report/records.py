@@ -1,0 +1,168 @@
+"""A table's part of a report, and that of the typed patients."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from engine.jobs import Job
+from engine.learning.verdict import percent
+from engine.project.entries import FileState, ImageEntry
+from engine.project.project import Project
+from engine.records.explanation import explain_row
+from engine.records.judging import REVIEW, UNUSABLE, Verdicts
+from engine.records.model import load_model
+from engine.records.names import counted, listed
+from engine.records.numbers import show_number
+from engine.reports.case_document import Block, Heading, Panel, Table, Text
+from engine.workflows.records import service, stored, typed
+from engine.workflows.records.analysis import Analysis
+from engine.workflows.report.part import Part, qualified
+
+_ROWS_LISTED, _ROWS_EXPLAINED, _FEATURES_SHOWN = 25, 3, 8
+
+
+def describe(
+    part: Part, project: Project, entry: ImageEntry, state: FileState, detailed: bool, names: Collection[str]
+) -> None:
+    """`names` are the case's accession number and patient, in lower case."""
+    part.expert = entry.label or part.expert
+    run = stored.finished_run(project, entry)
+    if run is None:
+        part.unanalysed()
+        return
+    model = stored.model_of(project, run)
+    part.model, part.model_name = model.folder, run.plan["model"]
+    if state is FileState.PRESENT:
+        # As `project results` does: with the table's edits as they are now.
+        analysis = stored.analyse_entry(Job(), project, entry, model)
+        part.notes += analysis.notes
+        _rows(part, analysis.judged, analysis.ids(), analysis, names, detailed)
+        return
+    stale = state is FileState.REPLACED or run.key != stored.run_key(project, entry, run.model_id)
+    part.gaps += ["Out of date: the table has changed since it was analysed."] * stale
+    _rows(part, *stored.stored_verdicts(project, run), None, names, detailed, stale)
+
+
+def describe_typed(part: Part, project: Project, patients: Sequence[typed.Patient]) -> None:
+    model = load_model(service.serving_model(project))
+    analysis = typed.analyse_patients(Job(), [patient.cells for patient in patients], model)
+    part.model, part.model_name = model.folder, model.folder.name
+    _rows(part, analysis.judged, analysis.ids(), analysis, (), True)
+
+
+def _rows(
+    part: Part,
+    verdicts: Verdicts,
+    ids: Sequence[str | None],
+    analysis: Analysis | None,
+    names: Collection[str],
+    detailed: bool,
+    stale: bool = False,
+) -> None:
+    # Other patients' rows have no place in this one's report.
+    own = [row for row, name in enumerate(ids) if name and name.casefold() in names]
+    rows = np.array(own or range(len(ids)), int)
+    part.about.append(counted(len(ids), "row"))
+    if own and len(own) < len(ids):
+        part.about.append(f"only the {counted(len(own), 'row')} with this case's number or patient")
+    elif names and not own and len(ids) > 1:
+        part.gaps.append(
+            "No row has this case's number or patient as its id, so some may be other patients'."
+        )
+    statuses, positive = verdicts.statuses[rows], part.model.card.positive if part.model else None
+    if empty := int(np.sum(statuses == UNUSABLE)):
+        part.gaps.append(f"{counted(empty, 'row')} had no value to judge.")
+    doubted = int(np.sum(statuses == REVIEW))
+    calls = Counter(filter(None, map(verdicts.label, rows.tolist())))
+    tally = listed([f"{calls[name]:,} {name}" for name in sorted(calls, key=lambda name: name != positive)])
+    said = (
+        _call(verdicts, rows[0])
+        if len(rows) == 1
+        else f"{counted(len(rows), 'row')}, {tally or 'none judged'}"
+    )
+    part.verdict = qualified(said, review=bool(doubted), stale=stale, unfinished=False, partial=False)
+    if len(rows) == 1:
+        part.notes += filter(None, [verdicts.notes.get(rows[0])])
+    elif doubted:
+        part.notes.append(f"For review: {counted(doubted, 'row')}.")
+    column = analysis.roles.label if analysis else None
+    if column and (given := Counter(filter(None, (text.strip() for text in column.cells[rows].tolist())))):
+        labels = listed(
+            [f"{count:,} {name}" if len(rows) > 1 else name for name, count in given.most_common()]
+        )
+        part.expert += f"; the table's column “{column.name}” says {labels}"
+    if not detailed:
+        return
+
+    probabilities = verdicts.probabilities[rows]
+    worry = probabilities[:, verdicts.classes.index(positive)] if positive else -probabilities.max(axis=1)
+    worst = rows[np.lexsort((-worry, statuses == UNUSABLE))][:_ROWS_LISTED].tolist()
+    part.blocks += part.opinions()
+    if len(rows) > 1:
+        table = [
+            (
+                _row_name(ids, row),
+                str(column.cells[row]) if column else "",
+                "For review: " * int(verdicts.statuses[row] == REVIEW) + _call(verdicts, row),
+                verdicts.notes.get(row, ""),
+            )
+            for row in worst
+        ]
+        part.blocks.append(Heading(f"Rows, the most {'suspicious' if positive else 'doubtful'} first", 3))
+        part.blocks.append(Table(("Row", "The table's label", "Model", "Model's notes"), table, (3, 3, 4, 6)))
+        if len(rows) > len(worst):
+            part.blocks.append(Text(f"Not listed: {counted(len(rows) - len(worst), 'more row')}.", "warning"))
+    for row in worst[:_ROWS_EXPLAINED]:
+        if analysis and verdicts.label(row):
+            part.blocks.append(_reasons(analysis, row, f"{_row_name(ids, row)}: {_call(verdicts, row)}"))
+
+
+def _row_name(ids: Sequence[str | None], row: int) -> str:
+    return f"Row {row + 1:,}" + (f" ({ids[row]})" if ids[row] else "")
+
+
+def _call(verdicts: Verdicts, row: int) -> str:
+    label = verdicts.label(row)
+    return f"{label} {percent(verdicts.probabilities[row, verdicts.calls[row]])}" if label else "No verdict"
+
+
+def _reasons(analysis: Analysis, row: int, title: str) -> Panel:
+    model, values = analysis.model, analysis.values(slice(row, row + 1))[0]
+    why = explain_row(model, values)
+    towards = model.classes[why.towards]
+    compared = [0, 1] if len(model.classes) == 2 else [why.towards]
+    rows = []
+    for place in np.argsort(-np.abs(why.contributions), kind="stable")[:_FEATURES_SHOWN].tolist():
+        feature, value, push = model.features[place], values[place], why.contributions[place]
+        shown = (
+            "missing"
+            if np.isnan(value)
+            else feature.levels[int(value)]
+            if feature.levels
+            else show_number(value)
+        )
+        was = analysis.table.originals.get((row, analysis.match.columns[feature.name] or ""))
+        usual = [
+            "" if feature.levels or np.isnan(low) else f"{show_number(low)} to {show_number(high)}"
+            for low, high in model.ranges[place, compared][:, [0, -1]]
+        ]
+        weight = f"{push:+.2f}".replace("-", "−")
+        rows.append((feature.name, shown + f" (edited from “{was}”)" * (was is not None), *usual, weight))
+    head = ("Feature", "Value", *(f"Usual in {model.classes[each]}" for each in compared), f"For {towards}")
+    nearest = Counter(each.label for each in why.similar)
+    blocks: list[Block] = [
+        Text(title),
+        Table(head, rows, (5, 3, *[5] * len(compared), 4)),
+        Text(
+            f"The {len(rows)} weightiest of {len(values)} features, with what each adds to the log-odds. "
+            "“Usual” is the middle 90% of the training rows. The most similar training rows: "
+            f"{', '.join(f'{count} {name}' for name, count in nearest.most_common())}.",
+            "small",
+        ),
+    ]
+    if any(each.same for each in why.similar):
+        blocks.append(
+            Text("The model learned from this very row, so its verdict here proves nothing.", "warning")
+        )
+    return Panel("model", "Model: its reasons", blocks)

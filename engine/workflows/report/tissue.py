@@ -1,0 +1,151 @@
+"""A tissue image's part of a report."""
+
+from collections.abc import Sequence
+
+import shapely
+
+from engine.errors import EvidiaError
+from engine.imaging.source import ImageSource
+from engine.imaging.units import area_text
+from engine.learning.verdict import best_guess, percent
+from engine.project.entries import FileState, ImageEntry, Run, TileRow
+from engine.project.project import Project
+from engine.reports.case_document import Block, Columns, Heading, Panel, Picture, Table
+from engine.reports.case_pictures import Canvas, gradient_of
+from engine.reports.colours import ATTENTION, EVIDENCE, PROBABILITY, evidence_strength, paint_superpixels
+from engine.status import Status
+from engine.tissue.explanation import Explanation
+from engine.tissue.library import open_tissue_model
+from engine.workflows import runs
+from engine.workflows.findings import Finding, Plan, summarise, suspicion
+from engine.workflows.report import part as parts
+from engine.workflows.report.part import SIDE, SMALL_SIDE, Part
+
+_TILES_SHOWN = 3
+_INK = "#000000"
+
+
+def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, detailed: bool) -> None:
+    annotations = project.annotations.load(entry.id)
+    said = [entry.label] if entry.label else []
+    part.expert = "; ".join((said or [parts.NO_LABEL]) + parts.annotation_words(annotations))
+    stored = project.runs.for_image(entry.id)
+    run = runs.standing_run(stored) if stored else None
+    rows = project.runs.tiles(run.id) if run else []
+    finding = _judge(part, project, entry, state, run, rows) if run else None
+    if run is None:
+        part.unanalysed()
+    if not detailed:
+        return
+    image: list[Block] = []
+    evidence: list[Block] = []
+
+    def draw(source: ImageSource) -> None:
+        canvas = Canvas(source, source.info.bounds, SIDE, entry.mpp)
+        marked = canvas.copy()
+        keys = parts.draw_annotations(marked, project, annotations)
+        image.append(marked.picture(entry.name + ", with its annotations" * bool(keys), keys))
+        # Evidence that is out of date would pass for current.
+        current = run and not runs.why_out_of_date(entry, run, state)
+        if run and finding and current and any(row.probabilities for row in rows):
+            evidence.extend(_evidence(project, run, rows, finding, source, canvas))
+
+    parts.with_image(part, entry, state, draw)
+    part.blocks += [Columns([image, part.opinions()], (3, 2))] if image else part.opinions()
+    part.blocks += [*evidence, *parts.annotation_table(annotations, entry.mpp)]
+
+
+def _judge(
+    part: Part, project: Project, entry: ImageEntry, state: FileState, run: Run, rows: Sequence[TileRow]
+) -> Finding:
+    plan, stale = runs.plan_of(run), runs.why_out_of_date(entry, run, state)
+    finding = summarise(plan, rows)
+    unjudged = "No verdict: there was no tissue to judge" if finding.complete else ""
+    part.verdict = parts.qualified(
+        finding.verdict or unjudged,
+        review=finding.status is Status.REVIEW,
+        stale=bool(stale),
+        unfinished=not finding.complete,
+        partial=bool(plan.region),
+    )
+    part.gaps += filter(None, [stale])
+    if not finding.complete:
+        part.gaps.append(f"The analysis stopped after {len(rows):,} of {plan.tiles:,} tiles.")
+    if plan.region:
+        part.gaps.append("Only chosen regions were analysed; nothing is known of the rest.")
+    if finding.status is Status.UNUSABLE:
+        part.gaps.append("The model found no tissue that it could judge.")
+    part.notes += [note for note in finding.notes if not note.startswith(("Unfinished", "Only the chosen"))]
+    if plan.field:
+        part.settings["Field of view"] = f"{plan.field:g} µm, in place of the model's"
+    part.about.append(f"analysed {run.started:%Y-%m-%d}")
+    try:
+        part.judged_by(open_tissue_model(project.models.folder(run.model_id)), plan.model, entry)
+    except EvidiaError:
+        part.gaps.append(f"The project's copy of {plan.model} is lost, so its accuracy cannot be stated.")
+    return finding
+
+
+def _evidence(
+    project: Project, run: Run, rows: Sequence[TileRow], finding: Finding, source: ImageSource, whole: Canvas
+) -> list[Block]:
+    plan = runs.plan_of(run)
+    orange = plan.positive or finding.label or plan.classes[0]  # As in the window.
+    judged = sorted((row for row in rows if row.probabilities), key=lambda row: -suspicion(plan, row))
+
+    def explained(row: TileRow) -> tuple[Canvas, Explanation | None]:
+        stored = project.runs.explanation(run.id, row.index)
+        return Canvas(source, row.box, SMALL_SIDE, whole.mpp), Explanation.from_bytes(
+            stored
+        ) if stored else None
+
+    def evidence(tile: Canvas, why: Explanation, caption: str) -> Picture:
+        strength, tinted = evidence_strength(why, plan.classes.index(orange)), tile.copy()
+        tinted.tint(tile.box, paint_superpixels(why, EVIDENCE(strength)))
+        return tinted.picture(caption, gradient=gradient_of(EVIDENCE, "against", f"for {orange}"))
+
+    if plan.tiles == 1:
+        tile, why = explained(judged[0])
+        if why is None:
+            return []
+        left = evidence(tile, why, "Model: what each superpixel adds to the verdict.")
+        tile.tint(tile.box, paint_superpixels(why, ATTENTION(why.attention)))
+        caption = "Model: its causal attention. Where it looked, not what it saw."
+        return [Columns([[left], [tile.picture(caption, (), gradient_of(ATTENTION, "0", "1"))]], (1, 1))]
+
+    shown = judged[:_TILES_SHOWN]
+    blocks: list[Block] = [
+        Columns([[_heat_map(whole, plan, judged, shown, orange)], [_areas(finding)]], (3, 2))
+    ]
+    blocks.append(Heading(f"The model's most {'suspicious' if plan.positive else 'doubtful'} tiles", 3))
+    for number, row in enumerate(shown, 1):
+        (tile, why), label = explained(row), str(best_guess(row.probabilities))
+        doubt = ", for review" * (row.status is Status.REVIEW)
+        place = parts.position(row.box.x, row.box.y)
+        caption = f"Tile {number}, at {place}: {label} {percent(row.probabilities[label])}"
+        beside = [evidence(tile, why, f"Model: the evidence in tile {number}.")] if why else []
+        blocks.append(Columns([[tile.picture(f"{caption}{doubt}. {row.note}".strip())], beside], (1, 1)))
+    return blocks
+
+
+def _heat_map(
+    canvas: Canvas, plan: Plan, judged: Sequence[TileRow], numbered: Sequence[TileRow], name: str
+) -> Picture:
+    for row in reversed(judged):  # The worst on top, where tiles are smaller than a pixel.
+        canvas.tint(row.box, PROBABILITY([[row.probabilities[name]]]), row.status is Status.REVIEW)
+    if plan.region:
+        canvas.outline(shapely.from_wkb(plan.region), _INK)
+    for number, row in enumerate(numbered, 1):
+        canvas.outline(shapely.box(row.box.x, row.box.y, row.box.right, row.box.bottom), _INK)
+        canvas.plate((row.box.x, row.box.y), str(number))
+    caption = (
+        "Model: each tile's probability. Hatched tiles are for review; what has no colour was not judged."
+    )
+    return canvas.picture(caption, gradient=gradient_of(PROBABILITY, "0%", f"100% {name}"))
+
+
+def _areas(finding: Finding) -> Panel:
+    areas = [(f"In tiles called {name}", area) for name, area in finding.areas.items() if area]
+    areas += [("Of all these, for review", finding.unsure_area), ("Not judged", finding.unanalysed_area)]
+    rows = [(name, area_text(area, finding.mpp)) for name, area in areas]
+    return Panel("model", "Model: tissue area", [Table((), rows, (3, 2))])

@@ -1,0 +1,1 @@
+"""The case report: its preview, its conclusion and its signature."""

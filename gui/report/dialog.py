@@ -1,0 +1,210 @@
+"""Previewing, signing and saving a case's report. A worker gathers and typesets it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QDialog, QFileDialog, QHBoxLayout, QWidget
+
+from engine.errors import EvidiaError, explain
+from engine.project.entries import Case
+from engine.project.project import Project
+from engine.project.signing import LONGEST_TEXT
+from engine.workflows.report import jobs, state
+from engine.workflows.report.state import Report
+from gui.jobs.engine import Lane, Task
+from gui.project.desk import Desk
+from gui.report.form import Form
+from gui.report.pages import Pages
+from gui.widgets.labels import say
+from gui.widgets.messages import confirm, tell
+
+_PREVIEW_MS = 700
+_KEEP_MS = 15_000  # Each keeping is a line in the project's history.
+
+
+class ReportDialog(QDialog):
+    """Make one for a window, and call `show_case` each time."""
+
+    def __init__(self, parent: QWidget, desk: Desk) -> None:
+        super().__init__(parent)
+        self._desk = desk
+        self._report: Report | None = None
+        self._subjects: list[Case | None] = []
+        self._task: Task | None = None
+        self._turn = 0  # Counts loads, so that an overtaken one can tell.
+        self._saved_in: Path | None = None
+        self.pages, self.form = Pages(desk), Form()
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.pages, 1)
+        layout.addWidget(self.form)
+        self.setWindowTitle("Case report")
+        self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
+        self.resize(min(1240, parent.width() - 40), parent.height() - 30)
+
+        self._pause = QTimer(self, singleShot=True, interval=_PREVIEW_MS)
+        self._pause.timeout.connect(self._preview)
+        self._keeping = QTimer(self, singleShot=True, interval=_KEEP_MS)
+        self._keeping.timeout.connect(self._keep)
+        form = self.form
+        form.cases.activated.connect(lambda _: self._load())
+        form.text.textChanged.connect(self._typed)
+        form.addendum.clicked.connect(lambda: self._load(addendum=not (self._report and self._report.draft)))
+        form.sign.clicked.connect(self._sign)
+        form.pdf.clicked.connect(lambda: self._save(".pdf", "PDF"))
+        form.html.clicked.connect(lambda: self._save(".html", "Web page"))
+        form.done.clicked.connect(self.reject)
+        self.finished.connect(lambda _: self._leave(""))
+        desk.closing.connect(self.reject)
+
+    def show_case(self, case_id: int | None) -> None:
+        """None is the files with no case or, if there are none, the first case."""
+        if self._desk.project:
+            self._leave("Gathering the report…")
+            self.open()
+            self._desk.read(lambda p: (jobs.subjects(p), p.signatures.counts()), partial(self._list, case_id))
+
+    def _list(self, case_id: int | None, read: tuple[list[Case | None], dict[int, int]]) -> None:
+        self._subjects, signed = read
+        self.form.cases.clear()
+        for case in self._subjects:
+            words = [case.accession, case.patient, "signed" * (case.id in signed)] if case else ["No case"]
+            self.form.cases.addItem(" · ".join(filter(None, words)))
+        ids = [case.id if case else None for case in self._subjects]
+        self.form.cases.setCurrentIndex(ids.index(case_id) if case_id in ids else 0)
+        if not self._subjects:
+            self.pages.show_words("There is nothing to report yet. Open some images or a table first.")
+        elif self.isVisible():
+            self._load()
+
+    def _leave(self, words: str) -> None:
+        self._keep()
+        self._report, self._turn = None, self._turn + 1
+        self._pause.stop()
+        if self._task:
+            self._task.cancel()
+        self.form.show_report(None, False)
+        self.pages.show_words(words)
+
+    def _load(self, addendum: bool = False) -> None:
+        self._leave("Gathering the report…")
+        case, turn = self._subjects[self.form.cases.currentIndex()], self._turn
+
+        def gather(folder: Path) -> None:
+            if turn == self._turn:
+                self._replace("Gathering the report", jobs.read_report, (folder, case, addendum), self._show)
+
+        # By way of the desk, so that the worker reads the text that has just been kept.
+        self._desk.read(lambda project: project.folder, gather)
+
+    def _show(self, report: Report) -> None:
+        self.form.show_report(report, self._desk.writable)
+        self._report = report
+        self.form.text.setFocus()
+        self._preview()
+
+    def _replace(
+        self, title: str, job: Callable[..., Any], arguments: tuple[Any, ...], done: Callable[[Any], None]
+    ) -> None:
+        if self._task:
+            self._task.cancel()
+        task = Task(title, Lane.INTERACTIVE, job, lambda: arguments, self.pages.show_words, done)
+        self._task = self._desk.submit(task)
+
+    def _typed(self) -> None:
+        if self._report and self._report.draft:
+            text = self.form.text.toPlainText()
+            self._report = jobs.with_text(self._report, text)
+            over = f"The text is over the limit of {LONGEST_TEXT:,} characters, and is not being kept."
+            say(self.form.note, over if len(text) > LONGEST_TEXT else None)
+            if len(text) <= LONGEST_TEXT:
+                self._pause.start()
+                if not self._keeping.isActive():
+                    self._keeping.start()
+
+    def _preview(self) -> None:
+        def show(made: jobs.Preview) -> None:
+            self.pages.show_pages(made.pages)
+            say(self.form.fonts, "\n".join(made.missing_fonts))
+
+        if self._report:
+            self._replace("Setting the report's pages", jobs.preview, (self._report, self.pages.dpi), show)
+
+    def _keep(self) -> None:
+        report = self._report
+        self._keeping.stop()
+        if self._desk.writable and report and report.case and report.draft:
+            keep = partial(
+                state.keep_draft_text, case=report.case, number=len(report.signed), text=report.draft.text
+            )
+            self._desk.read(keep, lambda _: None)
+
+    def _sign(self) -> None:
+        report, signer = self._report, self.form.signer.text()
+        if not (report and report.case and report.draft):
+            return
+        case, what = report.case, f"addendum {len(report.signed)}" if report.signed else "the report"
+        question = (
+            f"Sign {what} of case {case.accession} as {signer.strip()}?\n\n"
+            "Its words and pictures are then frozen. This cannot be undone; a correction is an addendum."
+        )
+        if not confirm(self, "Sign", f"{question}\n\n{self.form.warnings.text()}".strip(), "Sign"):
+            return
+
+        def work(project: Project) -> str | None:
+            try:
+                state.sign(project, report, signer)
+            except EvidiaError as error:
+                return explain(error)
+            return None
+
+        def done(refusal: str | None) -> None:
+            self.form.setEnabled(True)
+            if refusal:
+                tell(self, "Sign", refusal)
+            else:
+                self.form.signer.clear()
+                self._desk.reload()
+                if self.isVisible():
+                    self.show_case(case.id)
+
+        self._keep()
+        self.form.setEnabled(False)
+        self._desk.read(work, done)
+
+    def _save(self, suffix: str, kind: str) -> None:
+        report, project = self._report, self._desk.project
+        if not (report and project):
+            return
+        stem = jobs.file_stems(list(filter(None, self._subjects)))[report.case.id if report.case else None]
+        start = (self._saved_in or Path.home()) / f"{stem}{suffix}"
+        name, _ = QFileDialog.getSaveFileName(self, "Save the report", str(start), f"{kind} (*{suffix})")
+        if not name:
+            return
+        target = Path(name if name.lower().endswith(suffix) else name + suffix)
+        if (
+            target != Path(name)
+            and target.exists()
+            and not confirm(self, "Save", f"Replace {target}?", "Replace")
+        ):
+            return
+        self._saved_in = target.parent
+
+        def saved(missing_fonts: list[str]) -> None:
+            say(self.form.note, f"Saved {target.name}")
+            self._desk.message.emit(f"Saved {target}")
+            if missing_fonts:
+                failed("\n\n".join(missing_fonts))
+
+        def failed(sentence: str) -> None:
+            tell(self if self.isVisible() else self.parentWidget(), "Save the report", sentence)
+
+        say(self.form.note, f"Saving {target.name}…")
+        task = Task(
+            "Saving the report", Lane.INTERACTIVE, jobs.save, lambda: (report, [target]), failed, saved
+        )
+        self._desk.engine.submit(task)

@@ -1,0 +1,24 @@
+"""The way into the report dialog."""
+
+from collections.abc import Callable
+from functools import cache
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QWidget
+
+from engine.workflows.catalogue import Listing
+from gui.project.desk import Desk
+from gui.report.dialog import ReportDialog
+from gui.widgets.actions import action
+
+
+def report_action(window: QWidget, desk: Desk, current: Callable[[], Listing | None]) -> QAction:
+    """It opens the report of the case that the `current` file is under."""
+    dialog = cache(lambda: ReportDialog(window, desk))
+
+    def show() -> None:
+        listing = current()
+        dialog().show_case(listing.entry.case_id if listing else None)
+
+    tip = "Preview, sign and save the report of this file's case"
+    return action(window, "Case report…", show, "Ctrl+P", "mdi6.file-sign", tip)

@@ -1,0 +1,89 @@
+"""The dialog, with a real worker."""
+
+import pytest
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
+
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.workflows.report import state
+from gui.jobs.engine import Engine
+from gui.project.desk import Desk
+from gui.report.dialog import ReportDialog
+from gui.report.menu import report_action
+from tests import made_case
+
+
+@pytest.fixture
+def desk(qtbot, tmp_path):
+    window = QWidget()
+    qtbot.addWidget(window)
+    window.resize(1000, 700)
+    project = Project.create(tmp_path / "project")
+    project.cases.add("A-0")
+    made_case.judge_tissue(project, made_case.add_tissue(project, "a.png", project.cases.add("B-1")), [0.9])
+    made_case.add_tissue(project, "loose.png")
+    made = Desk(Engine(window), window)
+    made.open(project)
+    qtbot.waitUntil(lambda: made.tray(Kind.TISSUE).current is not None)
+    yield made
+    made.engine.close()
+    made.close()
+
+
+def test_a_conclusion_is_kept_signed_added_to_and_saved(qtbot, desk, tmp_path, monkeypatch):
+    def shown(standing):
+        qtbot.waitUntil(lambda: form.standing.text() == standing and bool(dialog.pages.files), timeout=90_000)
+
+    def click(button):
+        qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
+
+    def sign(answer):
+        def press():
+            box = QApplication.activeModalWidget()
+            assert isinstance(box, QMessageBox)
+            click(next(button for button in box.buttons() if answer in button.text()))
+
+        form.signer.setText("Dr Ng")
+        QTimer.singleShot(0, press)
+        click(form.sign)
+
+    window, project = desk.parent(), desk.project
+    action = report_action(window, desk, lambda: desk.tray(Kind.TISSUE).current)
+    action.trigger()
+    dialog = window.findChild(ReportDialog)
+    form = dialog.form
+    shown("DRAFT, not signed")
+    assert form.cases.currentText() == "B-1"
+    before = dialog.pages.files[0]
+    qtbot.keyClicks(form.text, "Carcinoma.")
+    assert not form.sign.isEnabled()
+    qtbot.waitUntil(lambda: dialog.pages.files[0] != before, timeout=30_000)
+
+    click(form.done)
+    action.trigger()
+    shown("DRAFT, not signed")
+    assert form.text.toPlainText() == state.draft_text(project, 2, 0) == "Carcinoma."
+    sign("Cancel")
+    sign("Sign")
+    shown("Signed")
+    assert not form.text.isVisible() and project.signatures.counts() == {2: 1}
+
+    project.images.set_label([1], "benign")
+    click(form.addendum)
+    shown("Signed, with a DRAFT addendum")
+    assert "Changed: a.png" in form.warnings.text() and form.text.toPlainText() == ""
+    qtbot.keyClicks(form.text, "Benign.")
+    sign("Sign")
+    shown("Signed, 1 addendum")
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "B.1"), ""))
+    click(form.pdf)
+    qtbot.waitUntil(lambda: form.note.text() == "Saved B.1.pdf", timeout=30_000)
+    assert "Benign. Changed: a.png Signed by Dr Ng" in made_case.pdf_pages(tmp_path / "B.1.pdf")[0]
+
+    qtbot.keyClick(form.cases, Qt.Key.Key_Down)
+    shown("DRAFT, not signed")
+    assert form.cases.currentText() == "No case" and not form.sign.isVisible() and form.html.isEnabled()
+    desk.close()
+    assert not dialog.isVisible()
