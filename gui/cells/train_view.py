@@ -50,7 +50,7 @@ class CellsTrainView(TrainView):
 
     def show_preset(self) -> None:
         settings = PRESETS[self.preset.currentData()]
-        classifier = "measures" if missing_backbone(settings) else settings.classifier
+        classifier: str = "measures" if missing_backbone(settings) else settings.classifier
         self.classifier.setCurrentIndex(self.classifier.findData(classifier))
         for key, box in self.numbers.items():
             box.setValue(getattr(settings, key))

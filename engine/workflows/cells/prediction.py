@@ -136,7 +136,8 @@ class _Batch:
         perceptions = (part.perception for part in parts if isinstance(part, PartDone) and part.perception)
         sheet = sheet_of(read(model, self._judges[model.id], plan, [perceptions]))
         for note in sheet.reading.notes:
-            if note not in self._said:
+            # What holds for every file, or for a folder of single cells, is said once.
+            if note not in self._said or not (request.single or note == plan.note):
                 self._said.add(note)
                 self._job.emit(f"{request.path}: {note}")
         if self.options.out:
