@@ -30,8 +30,8 @@ class CellsTrainView(TrainView):
         self.preset.addItem("Default", "default")
         self.preset.addItem("As in the paper", "paper")
         self.preset.activated.connect(self.show_preset)
-        for key, text in CLASSIFIER_NAMES.items():
-            self.classifier.addItem(text, key)
+        for classifier, text in CLASSIFIER_NAMES.items():
+            self.classifier.addItem(text, classifier)
         self.numbers = {
             key: spin_box(CellSettings.model_fields[key], tip) for key, (_, tip) in _NUMBERS.items()
         }
@@ -50,7 +50,7 @@ class CellsTrainView(TrainView):
 
     def show_preset(self) -> None:
         settings = PRESETS[self.preset.currentData()]
-        classifier: str = "measures" if missing_backbone(settings) else settings.classifier
+        classifier = "measures" if missing_backbone(settings) else settings.classifier
         self.classifier.setCurrentIndex(self.classifier.findData(classifier))
         for key, box in self.numbers.items():
             box.setValue(getattr(settings, key))
