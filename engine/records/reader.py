@@ -132,8 +132,8 @@ def _without_footer(rows: Iterator[Row], width: int, footer: list[Row]) -> Itera
 
 
 def _mark(source: Source, body: _Body) -> Mark:
-    if source.sheets or source.header:  # These formats hold numbers with a point, whatever they show.
-        return "."
+    if source.has_points:
+        return None
     cells = [cell for part in (body.parts[0], body.parts[-1]) for cell in part[:SAMPLE].ravel().tolist()]
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
     by_separator = source.separator == ";" and not any("." in cell and readings(cell) for cell in cells)

@@ -41,6 +41,7 @@ class Source:
     separator: str = ","
     header: list[str] | None = None  # Where the format itself states it.
     sheets: tuple[str, ...] = ()
+    has_points: bool = False  # It holds true numbers, which come out with a point whatever its text uses.
 
 
 class SheetNeeded(EvidiaError):
@@ -126,7 +127,7 @@ def _arff(path: Path, lines: Iterator[str]) -> Source:
     if any(line.lstrip().startswith("{") for line in first):
         raise EvidiaError(f"{path}: sparse ARFF is not read. Save it as ordinary ARFF or CSV.")
     quote = "'" if any("'" in line for line in first) else '"'
-    return Source(str(path), _cut(path, chain(first, data), ",", quote), header=names)
+    return Source(str(path), _cut(path, chain(first, data), ",", quote), header=names, has_points=True)
 
 
 def _workbook(path: Path, asked: str | None) -> Source:
@@ -149,7 +150,8 @@ def _workbook(path: Path, asked: str | None) -> Source:
     if not sheets or not sheets[0].height:
         return Source(str(path), iter(()))
     name = f"{path}, sheet {sheets[0].name}" if len(names) > 1 else str(path)
-    return Source(name, _sheet_rows(sheets[0]), sheets=names)
+    points = any(isinstance(cell, float) and cell % 1 for row in sheets[0].iter_rows() for cell in row)
+    return Source(name, _sheet_rows(sheets[0]), sheets=names, has_points=points)
 
 
 def _check_size(path: Path) -> None:

@@ -144,6 +144,16 @@ def test_a_workbook_gives_its_one_table_and_asks_among_several(tmp_path):
     assert list(read_table(Job(), both, sheet="april").named) == ["a", "b"]
 
 
+def test_numbers_that_a_workbook_holds_as_text_are_not_misread(tmp_path):
+    def column(*cells):
+        rows = {f"A{row}": [cell, 1] for row, cell in enumerate(cells, 2)}
+        table = read_table(Job(), workbook(tmp_path / "a.xlsx", Data={"A1": ["a", "b"], **rows}))
+        return np.nan_to_num(table.named["a"].numbers, nan=-1).tolist()
+
+    assert column("15,5", "9,504", "1.123") == [15.5, 9.504, 1123]
+    assert column("15,5", "9,504", 1.123) == [15.5, -1, 1.123]
+
+
 def test_a_stray_far_cell_is_refused_before_the_sheet_is_loaded(tmp_path):
     with pytest.raises(EvidiaError, match="column XFD and row 1,000,000"):
         read_table(Job(), workbook(tmp_path / "far.xlsx", Data={"A1": ["a", "b"], "XFD1000000": [1]}))
