@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from engine.cells.clutter import clutter
+from engine.cells.clutter import clutter, looks_like_section
 from engine.cells.measure import contrast
 from engine.cells.outliner import Outlines
 from engine.cells.perceived import DEBRIS, LEUCOCYTE, MEASURES, Perceived, ScaleTrust
@@ -23,6 +23,7 @@ _ECHO = 0.4  # A second peak on one nucleus, this much weaker than the first, is
 _FAINT = 0.25
 _SMALL, _BARE, _FLAT = 40.0, 0.2, 0.2  # µm², N/C ratio and density.
 _UNSURE = "The finder is unsure that this is a nucleus."
+_SECTION = "The field looks more like an H&E section than a Pap smear."
 
 
 def candidates(reader: Reader, scene: Scene) -> tuple[Floats, Floats]:
@@ -46,7 +47,12 @@ def read_field(
     specks, masses = clutter(scene, places)
     here = owned(places)
     cells = _nuclei(job, reader, scene, trust, places[here], scores[here]) if here.any() else []
-    cells += [Perceived(*points_of(scene, at)[0], trust, kind) for at, kind in specks if owned(at)]
+    # Coarse chromatin is no leucocyte.
+    nuclei = shapely.STRtree([shapely.Polygon(cell.nucleus) for cell in cells if cell.nucleus])
+    for at, kind in specks:
+        x, y = points_of(scene, at)[0]
+        if owned(at) and not len(nuclei.query(shapely.Point(x, y), "within")):
+            cells.append(Perceived(x, y, trust, kind))
     for ring in masses:
         if owned(middle := ring.mean(axis=0)):
             cells.append(
@@ -71,12 +77,12 @@ def _nuclei(
     judged = dict(
         zip(kept, reader.describe(job, spots, outlines.some(kept), [trust] * len(kept)), strict=True)
     )
-    cells = []
+    cells, strange = [], (_SECTION,) * looks_like_section(scene)
     for at in np.flatnonzero(~echo):
         (x, y), found = points_of(scene, places[at])[0], round(float(scores[at]), 3)
         if cell := judged.get(at):
             alarming = cell.probabilities[reader.card.classes[0]] < 0.5
-            doubts = cell.doubts + (_UNSURE,) * bool(faint[at] and alarming)
+            doubts = strange + cell.doubts + (_UNSURE,) * bool(faint[at] and alarming)
             cells.append(replace(cell, x=x, y=y, found=found, cluster=bool(tangled[at]), doubts=doubts))
         else:
             cells.append(Perceived(x, y, trust, DEBRIS if debris[at] else LEUCOCYTE, found=found))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 from PIL import Image
 
 from engine.box import Box
@@ -65,6 +66,8 @@ def test_a_field_is_found_classified_and_stored(perceiver, opened):
     assert seen.scale is ScaleTrust.STATED and hits.min() >= 0 and len(cells) <= len(FIELD.cells) + 1
     assert [best(cells[at]) for at in hits] == [CLASSES[cell.label] for cell in FIELD.cells]
     assert sum(cell.kind == LEUCOCYTE for cell in seen.cells) >= 5
+    specks = shapely.points([(cell.x, cell.y) for cell in seen.cells if cell.found is None])
+    assert not any(shapely.Polygon(cell.nucleus).contains(specks).any() for cell in cells)
     assert Perception.from_bytes(seen.to_bytes()) == seen
     with pytest.raises(EvidiaError, match="damaged"):
         Perception.from_bytes(seen.to_bytes()[:-9])
