@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cli import project_annotations, project_details, project_images
+from cli import project_annotations, project_details, project_images, project_report
 from cli.output import JsonFlag, show
 from cli.project_common import ProjectFolder, opened
 
@@ -31,6 +31,7 @@ app.command("profile")(project_details.profile)
 app.command("import")(project_annotations.import_file)
 app.command("export")(project_annotations.export_file)
 app.command("undo")(project_annotations.undo)
+app.command("report")(project_report.report)
 
 
 @app.command()

@@ -22,6 +22,7 @@ from gui.preferences import Preferences
 from gui.project.desk import Desk
 from gui.project.opener import Opener
 from gui.records.workspace import RecordsWorkspace
+from gui.report.menu import report_action
 from gui.tissue.workspace import TissueWorkspace
 from gui.widgets.actions import action, button, fill
 from gui.widgets.messages import tell
@@ -36,14 +37,13 @@ _ABOUT = (
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, preferences: Preferences, extra: Sequence[type[Workspace]] = ()) -> None:
+    def __init__(self, preferences: Preferences) -> None:
         super().__init__()
         self._preferences = preferences
         self.engine = Engine(self)
         self.desk = Desk(self.engine, self)
         self.tissue = TissueWorkspace(self.desk, preferences)
-        others = dict.fromkeys((CellsWorkspace, RecordsWorkspace, *extra))
-        made = [self.tissue, *(each(self.desk, preferences) for each in others)]
+        made = [self.tissue, CellsWorkspace(self.desk, preferences), RecordsWorkspace(self.desk, preferences)]
         self.spaces: dict[Kind, Workspace] = {space.kind: space for space in made}
         self.models = ModelsWorkspace(self.desk, {space.kind: space.make_trainer() for space in made})
         self._pages: dict[str, QSplitter] = {
@@ -60,6 +60,7 @@ class MainWindow(QMainWindow):
         for page in self._pages.values():
             self._stack.addWidget(page)
         self.setCentralWidget(self._stack)
+        self.report = report_action(self, self.desk, lambda: self._last.tray.current)
         self._make_toolbar()
         self._make_menus()
         self.job_bars = {lane: JobBar(self.engine, lane) for lane in Lane}
@@ -176,7 +177,7 @@ class MainWindow(QMainWindow):
             switch.setCheckable(True)
             main.addWidget(button(self.workspaces.addAction(switch)))
         main.addSeparator()
-        main.addActions([self.opener.open_images, self.opener.open_folder])
+        main.addActions([self.opener.open_images, self.opener.open_folder, self.report])
         self._tools = {kind: self._toolbar(f"{kind.title()} tools") for kind in self.spaces}
         for kind, space in self.spaces.items():
             for group in space.tool_groups:
@@ -192,7 +193,7 @@ class MainWindow(QMainWindow):
 
     def _make_menus(self) -> None:
         bar, opener, spaces = self.menuBar(), self.opener, self.spaces.values()
-        files = [opener.open_images, opener.open_folder, None, *opener.project_actions, None]
+        files = [opener.open_images, opener.open_folder, None, *opener.project_actions, None, self.report]
         files += [each for space in spaces for each in space.file_actions]
         fill(bar.addMenu("&File"), [*files, None, action(self, "Quit", self.close, "Ctrl+Q")])
         for menu in (menu for space in spaces for menu in space.menus):

@@ -1,15 +1,21 @@
 #!/usr/bin/env bash
-# Trains the models in resources/models: bash scripts/train_starters.sh BREAKHIS_MANIFEST
-# Git keeps every version of them, so do this only when the features or the network change.
+# Trains the models in resources/models: bash scripts/train_starters.sh BREAKHIS HERLEV CRIC (their manifests).
+# Git keeps every version of them, so do this only when the features or the networks change.
 set -euo pipefail
-data=$(realpath "$1")
+breakhis=$(realpath "$1") herlev=$(realpath "$2") cric=$(realpath "$3")
 cd "$(dirname "$0")/.."
-train() { .venv/bin/evidia tissue train "$2" --out "resources/models/$1" --about "scripts/starters/$1.json" "${@:3}"; }
-
-train tissue-backbone "$data" --features backbone
-train tissue-texture "$data" --features texture --epochs 16
+train() { .venv/bin/evidia "${1%%-*}" train "${@:2}" --out "resources/models/$1" --about "scripts/starters/$1.json"; }
 drawn=$(mktemp -d)
 trap 'rm -r "$drawn"' EXIT
-.venv/bin/python scripts/draw_tiles.py "$drawn"
-train tissue-synthetic "$drawn" --features texture --networks 2 --epochs 16 --learning-rate 0.003
+
+train tissue-backbone "$breakhis" --features backbone
+train tissue-texture "$breakhis" --features texture --epochs 16
+.venv/bin/python scripts/draw_tiles.py "$drawn/tiles"
+train tissue-synthetic "$drawn/tiles" --features texture --networks 2 --epochs 16 --learning-rate 0.003
+
+train cells-backbone "$herlev" "$cric" --from-scratch
+train cells-measures "$herlev" "$cric" --from-scratch --classifier measures
+.venv/bin/python scripts/draw_cells.py "$drawn/cells"
+train cells-synthetic "$drawn/cells" --from-scratch --classifier measures --no-cross-validate --steps 600
+
 bash scripts/starters/records-wdbc.sh

@@ -12,13 +12,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from engine.imaging.units import area_text
 from engine.project.annotation import Annotation, Edit
 from gui.annotate import operations
 from gui.annotate.bench import Bench
 from gui.annotate.class_list import NO_CLASS, swatch
 from gui.annotate.store import ImageDocument
 from gui.annotate.wording import measures_text
-from gui.viewer.units import area_text
 from gui.widgets.labels import text_label
 
 PAUSE_MS = 1500  # Typing is saved after a pause this long, and whenever the user turns to something else.

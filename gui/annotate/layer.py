@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 from shapely.geometry.base import BaseGeometry
 
+from engine.imaging.units import length_text
 from engine.project.annotation import Annotation, AnnotationClass, Shape
 from gui.annotate import paths
 from gui.annotate.document import NOTHING, Document
@@ -16,7 +17,6 @@ from gui.annotate.wording import size_text, title
 from gui.viewer import hud
 from gui.viewer.camera import Camera
 from gui.viewer.overlay import Overlay
-from gui.viewer.units import length_text
 
 UNCLASSIFIED = "#e01b24"
 # A frame's budget, in vertices. An object costs PATH_COST besides its own.

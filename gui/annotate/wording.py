@@ -2,8 +2,8 @@
 
 import shapely
 
+from engine.imaging.units import area_text, length_text
 from engine.project.annotation import Annotation, Shape
-from gui.viewer.units import area_text, length_text
 
 
 def title(annotation: Annotation) -> str:

@@ -4,6 +4,7 @@ from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from engine.imaging.tiling import Fit
+from engine.imaging.units import area_text
 from engine.learning.verdict import percent
 from engine.project.entries import FileState, Kind
 from engine.status import Status
@@ -12,7 +13,6 @@ from gui.project.desk import Desk
 from gui.theme import finding_colour
 from gui.tissue.analyst import Analyst
 from gui.tissue.shown import Shown
-from gui.viewer.units import area_text
 from gui.widgets.bars import Bar, Bars
 from gui.widgets.labels import Role, say, text_label
 

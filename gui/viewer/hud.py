@@ -10,8 +10,8 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from engine.box import Box
 from engine.imaging.source import ImageInfo
+from engine.imaging.units import length_text
 from gui.viewer.camera import Camera
-from gui.viewer.units import length_text
 
 MARGIN = 10
 OVERVIEW_SIDE = 160
