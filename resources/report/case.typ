@@ -17,7 +17,9 @@
 #set par(leading: 0.55em, spacing: 0.85em)
 #set block(spacing: 0.85em)
 // A long file name has no spaces to break at.
-#show regex("[!-~]{24,}"): word => word.text.clusters().chunks(4).map(array.join).join(box())
+#show regex("[!-~\\p{Latin}\\p{Cyrillic}\\p{Greek}]{24,}"): word => {
+  word.text.clusters().chunks(4).map(array.join).join(box())
+}
 
 // A paragraph runs from right to left if its first letter does.
 #let words(string, ..style) = {
@@ -111,7 +113,7 @@
       .map(row => row
         .enumerate()
         .map(((place, string)) => table.cell(
-          breakable: string.len() > 600 or string.split("\n").len() > 20,
+          breakable: row.any(each => each.len() > 500 or each.split("\n").len() > 20),
           if headed or place > 0 { cell(string) } else { text(fill: muted, cell(string)) },
         )))
       .flatten(),

@@ -95,14 +95,13 @@ def _judge(part: Part, project: Project, entry: ImageEntry, reading: Reading) ->
     counts = ", ".join(f"{count:,} {wording}" for count, wording in found if count)
     none = "" if reading.unfinished or reading.is_partial else "No verdict: no cell was found"
     part.verdict = parts.qualified(
-        f"{counts} ({counted(summary.cells, 'cell')})" if counts else none,
-        review=summary.status is Status.REVIEW,
+        parts.tallied(counts, summary.cells, "cell", summary.for_review) if counts else none,
+        review=bool(summary.clusters or (summary.cells and not summary.settled)),
         stale=reading.out_of_date,
         unfinished=bool(reading.unfinished),
         partial=reading.is_partial,
     )
     gaps = [note for note in reading.notes if note.startswith(("Unfinished", "Out of date"))]
-    part.notes += [f"For review: {counted(summary.for_review, 'cell')}."] * bool(summary.for_review)
     if summary.set_aside:
         aside = ", ".join(f"{kind} {count:,}" for kind, count in summary.set_aside.items())
         part.notes.append(f"Set aside, and not judged: {aside}.")

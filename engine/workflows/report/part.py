@@ -70,6 +70,10 @@ def qualified(verdict: str, *, review: bool, stale: bool, unfinished: bool, part
     return f"For review: {verdict}" if review else verdict
 
 
+def tallied(counts: str, total: int, noun: str, doubted: int) -> str:
+    return f"{counts} ({counted(total, noun)}{f', {doubted:,} for review' * bool(doubted)})"
+
+
 def position(x: float, y: float) -> str:
     return f"x {x:.0f}, y {y:.0f}"
 

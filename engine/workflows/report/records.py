@@ -17,7 +17,7 @@ from engine.records.numbers import show_number
 from engine.reports.case_document import Block, Heading, Panel, Table, Text
 from engine.workflows.records import service, stored, typed
 from engine.workflows.records.analysis import Analysis
-from engine.workflows.report.part import Part, qualified
+from engine.workflows.report.part import NO_LABEL, Part, qualified, tallied
 
 _ROWS_LISTED, _ROWS_EXPLAINED, _FEATURES_SHOWN = 25, 3, 8
 
@@ -76,22 +76,17 @@ def _rows(
     doubted = int(np.sum(statuses == REVIEW))
     calls = Counter(filter(None, map(verdicts.label, rows.tolist())))
     tally = listed([f"{calls[name]:,} {name}" for name in sorted(calls, key=lambda name: name != positive)])
-    said = (
-        _call(verdicts, rows[0])
-        if len(rows) == 1
-        else f"{counted(len(rows), 'row')}, {tally or 'none judged'}"
-    )
-    part.verdict = qualified(said, review=bool(doubted), stale=stale, unfinished=False, partial=False)
-    if len(rows) == 1:
-        part.notes += filter(None, [verdicts.notes.get(rows[0])])
-    elif doubted:
-        part.notes.append(f"For review: {counted(doubted, 'row')}.")
+    one = len(rows) == 1
+    said = _call(verdicts, rows[0]) if one else tallied(tally or "No verdict", len(rows), "row", doubted)
+    part.verdict = qualified(said, review=one and bool(doubted), stale=stale, unfinished=False, partial=False)
+    part.notes += filter(None, [verdicts.notes.get(rows[0])] if one else [])
     column = analysis.roles.label if analysis else None
     if column and (given := Counter(filter(None, (text.strip() for text in column.cells[rows].tolist())))):
         labels = listed(
             [f"{count:,} {name}" if len(rows) > 1 else name for name, count in given.most_common()]
         )
-        part.expert += f"; the table's column “{column.name}” says {labels}"
+        told = f"The table's column “{column.name}” says {labels}"
+        part.expert = told if part.expert == NO_LABEL else f"{part.expert}. {told}"
     if not detailed:
         return
 

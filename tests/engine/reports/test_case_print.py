@@ -73,6 +73,13 @@ def test_every_page_has_the_case_and_the_notice_and_a_long_text_loses_no_line():
         assert all(words in page for page in pages)
 
 
+def test_a_long_name_wraps_and_a_long_note_runs_on_beside_short_cells():
+    table = Table(("Name", "Note"), [("é_x" * 100, "word\n" * 120)], (1, 1))
+    with pypdfium2.PdfDocument(pdf(document(table))) as opened:
+        visible = "".join(page.get_textpage().get_text_bounded() for page in opened)
+    assert (visible.count("é"), visible.count("word")) == (100, 120)
+
+
 def test_a_scale_bar_is_printed_in_proportion_to_its_picture():
     page = np.array(
         Image.open(io.BytesIO(case_print.pages(document(picture()), 100).files[0])).convert("RGB")

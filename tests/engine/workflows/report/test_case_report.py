@@ -17,7 +17,7 @@ from engine.reports.case_document import Columns, Panel, Picture, Table
 from engine.tissue.synthetic import draw_tile, save_tile
 from engine.workflows.cells import labels
 from engine.workflows.cells.knowledge import choose_knowledge
-from engine.workflows.records import typed
+from engine.workflows.records import tables, typed
 from engine.workflows.report import gathering, jobs, state
 from engine.workflows.service import set_active_model
 from tests import made_case, made_cells
@@ -177,6 +177,17 @@ def test_only_the_cases_own_rows_are_shown_where_they_can_be_told(project, tmp_p
     ]
     unfiled = jobs.open_report(Job(), project, jobs.subjects(project)[-1]).draft.content
     assert "Somebody else" in repr(unfiled) and "(b-1)" not in repr(unfiled)
+
+
+def test_an_edited_value_is_marked_and_a_lost_table_keeps_its_verdicts(project):
+    entry = project.images.find("fna")
+    line = findings(report(project).draft.content)["fna.csv"]
+    assert line[0] == "The table's column “diagnosis” says 2 malignant, 1 benign"
+    table = tables.read_entry(Job(), project, entry, tables.stored_setup(project, entry.id))
+    tables.store_edit(project, entry.id, table, 1, "worst texture", "900")
+    assert "900 (edited from “19.26”)" in repr(report(project).draft.content)
+    entry.path.unlink()
+    assert findings(report(project).draft.content)["fna.csv"][1] == f"Out of date; it was: {line[1]}"
 
 
 def test_past_the_limit_the_least_suspicious_files_are_only_listed(project, monkeypatch):
