@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QSplitter, QStackedWidg
 import engine
 from engine.folders import log_file
 from engine.project.entries import Kind
+from engine.project.places import TABLE_SUFFIXES
 from engine.project.project import is_project
 from engine.workflows import demo
 from gui import theme
@@ -88,7 +89,9 @@ class MainWindow(QMainWindow):
             self.open_demo(demo_folder)
         else:
             last = self._preferences.get("workspace", "")
-            self.show_workspace(last if last in self._pages and all(map(is_project, paths)) else Kind.TISSUE)
+            if not all(map(is_project, paths)):
+                last = Kind.RECORDS if all(p.suffix.lower() in TABLE_SUFFIXES for p in paths) else Kind.TISSUE
+            self.show_workspace(last)
             self.opener.start(paths)
 
     def open_demo(self, folder: Path) -> None:

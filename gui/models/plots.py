@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QApplication
 
 from engine.learning.card import Epoch, Figures
 
@@ -38,13 +39,15 @@ class Plot(pg.PlotWidget):
         super().changeEvent(event)
 
     def _recolour(self) -> None:
-        text = self.palette().windowText().color()
+        palette = QApplication.palette()
+        text = palette.windowText().color()
+        self.setBackground(palette.window().color())
         self.setTitle(self._title, color=text, size="10pt")
         self.key.setLabelTextColor(text)
         for _, label in self.key.items:
             label.setText(label.text, color=text)
         for side in ("left", "bottom"):
-            self.getAxis(side).setPen(self.palette().placeholderText().color())
+            self.getAxis(side).setPen(palette.placeholderText().color())
             self.getAxis(side).setTextPen(text)
 
 

@@ -79,7 +79,6 @@ class Neighbours(QWidget):
     def _draw_map(self, model: RecordsModel) -> None:
         self._mapped, places = model, model.on_map(model.embeddings)
         self.map.clear()
-        self.map.setBackground(self.window().palette().window().color())
         for label, colour in enumerate(class_colours(model.folder.card)):
             own = places[model.known.labels == label]
             self.map.addItem(pg.ScatterPlotItem(pos=own, size=5, pen=None, brush=faded(colour, 150)))
