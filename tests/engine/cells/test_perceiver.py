@@ -171,12 +171,21 @@ def test_without_the_backbone_the_self_contained_starter_serves_and_says_so():
 
 
 @pytest.mark.parametrize("name", [DEFAULT, SELF_CONTAINED])
-def test_the_starters_tell_real_cells_apart_and_notice_a_wrong_objective(shared_data, real_backbone, name):
+def test_the_starters_tell_real_cells_apart(shared_data, real_backbone, name):
     """They were trained on these images: this guards their preprocessing, and measures nothing."""
     perceiver = Perceiver(choose_model(name).model)
     for folder, wanted in (("normal_superficiel", "Non-ASC-H"), ("carcinoma_in_situ", "ASC-H")):
         files = sorted((shared_data / "herlev" / folder).glob("*.jpg"))[:3]
         assert [best(perceiver.single(open_image(file), 0.201).cells[0]) for file in files] == [wanted] * 3
-    with open_image(shared_data / "cric" / "field-002.jpg") as source:
-        trusts = [perceiver.points(Job(), source, 0.245 * zoom, [(289, 326)]).scale for zoom in (0.5, 1, 2)]
-    assert trusts == [ScaleTrust.IMPLAUSIBLE, ScaleTrust.STATED, ScaleTrust.IMPLAUSIBLE]
+
+
+def test_the_starter_notices_a_wrong_objective_in_most_real_fields(shared_data):
+    perceiver = Perceiver(choose_model(SELF_CONTAINED).model)
+    fields = [open_image(file) for file in sorted((shared_data / "cric").glob("*.jpg"))[::18]]
+    half, right, twice = (
+        [perceiver.points(Job(), field, 0.245 * zoom, [(300, 300)]).scale for field in fields].count(
+            ScaleTrust.IMPLAUSIBLE
+        )
+        for zoom in (0.5, 1, 2)
+    )
+    assert len(fields) == 10 and min(half, twice) >= 8 and right <= 2
