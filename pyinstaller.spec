@@ -18,6 +18,7 @@ analysis = Analysis(
     datas=[
         *collect_data_files("resources"),
         *collect_data_files("sklearn.datasets", includes=["**/breast_cancer.*"]),  # The demo's records.
+        *collect_data_files("kernels"),  # transformers reads them on import.
         ("ontology/*.owl", "ontology"),
         *backbone,
     ],

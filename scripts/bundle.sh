@@ -14,7 +14,7 @@ from engine.tissue.synthetic import draw_tile, save_tile
 save_tile(draw_tile(1_000_001, malignant=True), pathlib.Path(sys.argv[1]))' "$trial/tile.png"
 cd "$trial"
 run() { env -i HOME="$trial" PATH=/nonexistent "$program" "$@"; }
-run tissue predict tile.png --out overlays --json | tee /dev/stderr | grep '"label": "malignant"' >/dev/null
+run tissue predict tile.png --out overlays --json | grep '"label": "malignant"'
 run tissue predict tile.png --model tissue-backbone
 run demo --headless --out demo >/dev/null
 run project report "demo/Demo project"
