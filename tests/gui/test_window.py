@@ -187,7 +187,9 @@ def test_a_slide_closed_in_mid_job_resumes(qtbot, launch, drawn, tmp_path):
     areas = {bar.name: bar.share for bar in tissue.findings.areas.bars}
     assert areas["malignant"] == pytest.approx(2 / 7, abs=0.05) and areas["not analysed"] > 0.6
     press(qtbot, window, "n")
-    assert 460 < tissue.viewer.camera.y < 920 and tissue.viewer.camera.zoom * 700 > 0.8 * tissue.viewer.width()
+    assert (
+        460 < tissue.viewer.camera.y < 920 and tissue.viewer.camera.zoom * 700 > 0.8 * tissue.viewer.width()
+    )
     until(qtbot, lambda: tissue.evidence.in_view(tissue.viewer.camera))
 
 
