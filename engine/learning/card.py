@@ -50,8 +50,9 @@ class Figures(_Part):
     patient_balanced_accuracy: Estimate
     auc: Estimate | None
     macro_f1: float
-    calibration_error: float
-    sure_share: float  # Of the predictions, how many reach the card's `sure_from`.
+    # These three are None for verdicts that come with no probability.
+    calibration_error: float | None
+    sure_share: float | None  # Of the predictions, how many reach the card's `sure_from`.
     sure_accuracy: float | None
     confusion: list[list[int]]  # Rows are true classes, in the card's order.
     roc: dict[str, list[tuple[float, float]]]  # For each class: (false, true) positive rates.

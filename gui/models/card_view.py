@@ -36,7 +36,9 @@ class CardView(QWidget):
         )
         self._roc.setVisible(card.figures is not None)
         if card.figures:
-            self._roc.show_figures(card.figures, [card.positive] if card.positive else card.classes)
+            self._roc.show_figures(
+                card.figures, [card.positive] if card.positive in card.figures.roc else list(card.figures.roc)
+            )
         for curves in self._curves:
             curves.show_curves(card.curves)
 
@@ -86,9 +88,10 @@ def _measured(card: ModelCard, figures: Figures, unit: str) -> str:
         "Balanced accuracy": figures.balanced_accuracy.percent(),
         "Accuracy": figures.accuracy.percent(),
         "AUC": figures.auc and figures.auc.decimal(),
-        "Calibration error": f"{figures.calibration_error:.3f}",
-        f"At least {card.sure_from:.0%} sure": sure,
     }
+    if figures.calibration_error is not None:
+        rows["Calibration error"] = f"{figures.calibration_error:.3f}"
+        rows[f"At least {card.sure_from:.0%} sure"] = sure
     groups = f" of {figures.groups} patients" * by_patient
     where = f"on synthetic {unit} only" if card.synthetic else SPLIT_WORDS[figures.split]
     intro = f"{figures.n} {unit}{groups}, cross-validated. Brackets hold 95% intervals."

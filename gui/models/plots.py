@@ -59,6 +59,7 @@ class Curves(Plot):
         self.lines = {key: self.line(place, name) for place, (key, name) in enumerate(series.items())}
         self.key.setOffset((-8, 8) if up == "Loss" else (-8, -8))
         self.setLimits(xMin=0.8, minXRange=5)
+        self.getAxis("bottom").setStyle(maxTextLevel=0)
         self._points: list[Epoch] = []
         self._old: list[pg.PlotDataItem] = []
 
