@@ -144,7 +144,7 @@ def train_target(
     rng = np.random.default_rng(settings.seed)
 
     def losses() -> Iterator[Tensor]:
-        for _ in range(max(1, settings.steps // settings.epochs)):
+        for _ in range(settings.steps // settings.epochs):
             picked = rng.choice(len(spots), settings.batch_size, p=weights)
             views = [network.view(spots[i][0], spots[i][1] + rng.normal(0, 0.5, 2), rng) for i in picked]
             batch = restained(densities(views), 0.7)

@@ -182,6 +182,7 @@ class Trainer:
         weights = balance(self._samples.pick(checked))
         validation = Validation(lambda: by_class(network.logits(check)), self._labels[checked], weights)
         self._trained += 1
+        settings = settings.changed(epochs=min(settings.epochs, settings.steps))
         job.begin(f"Training the {CLASSIFIER_NAMES[settings.classifier]}", settings.epochs)
         learning = (spots, self._outputs[items], balance(self._samples.pick(items)))
         curve = train_target(job, network, *learning, validation, settings, self._trained)
