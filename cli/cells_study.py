@@ -160,8 +160,7 @@ def _settings(
 
 def _row(measured: "SetFigures", classes: list[str]) -> dict[str, Any]:
     def opinion(given: "Opinion") -> dict[str, Any]:
-        row = figures_row(given.figures, classes, None) | given.model_dump(exclude={"figures"})
-        return {name: value for name, value in row.items() if name != "calibration_error"}
+        return figures_row(given.figures, classes, None) | given.model_dump(exclude={"figures"})
 
     parts = {name: opinion(getattr(measured, name)) for name in ("classifier", "rules", "advised")}
     rest = measured.model_dump(exclude={"name", "fused", *parts})

@@ -106,6 +106,10 @@ class Scores:
         binary = measure(two, ["normal", "abnormal"], SURE_FROM)
         roc = {name: points for name, points in binary.roc.items() if name == "abnormal"}
         curve = roc_curve(ill, scores) if _both(labels) else None
+        if np.isin(probabilities, (0, 1)).all():  # A bare verdict has no confidence to measure.
+            figures = figures.model_copy(
+                update=dict.fromkeys(("calibration_error", "sure_share", "sure_accuracy"))
+            )
         return Opinion(
             figures=figures.model_copy(update={"auc": binary.auc, "roc": roc}),
             sensitivity=called[ill].mean() if ill.any() else None,

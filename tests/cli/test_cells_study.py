@@ -26,6 +26,7 @@ def test_evaluate_reports_the_fused_verdict_beside_its_parts(command, data):
     assert row["accuracy"] == pytest.approx(sum(row["confusion"][k][k] for k in range(3)) / row["n"])
     assert row["classifier"]["accuracy"] > 0.9 and row["auc"] > 0.95 and row["nucleus_dice"] > 0.9
     assert row["rules"]["accuracy"] < row["classifier"]["accuracy"]  # They misjudge columnar cells.
+    assert row["calibration_error"] is None and 0 < row["classifier"]["calibration_error"] < 0.2
     assert row["finder"]["hit"] == {"count": row["n"] - 20, "of": row["n"] - 20}
 
 
