@@ -1,0 +1,56 @@
+"""What retraining asks of each engine. No torch.
+
+An adapter holds one classifier and the reviewed items, with their features computed. It can then be
+fitted to any subset of them in moments, which is what comparing on unseen patients needs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from engine.jobs import Job
+from engine.learning.splits import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Answers:
+    probabilities: Floats  # (items, classes)
+    calls: Ints
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """The reviewed items that an adapter could read. Items are numbered by their place here."""
+
+    classes: Sequence[str]
+    normal: Sequence[str]  # Calling any other class one of these is a miss. Empty if the model cannot say.
+    labels: Ints
+    groups: Ints  # Items of one patient share a number.
+    hashes: Sequence[str]  # As a card's `training_hashes` holds them.
+    seen: Sequence[bool]  # The classifier has learned from this item's image or row already.
+    notes: Sequence[str] = ()  # Sentences on what was left out.
+
+
+class Adapted(Protocol):
+    """A retrained and recalibrated classifier."""
+
+    def answers(self, items: Ints) -> Answers: ...
+
+    def weights(self) -> dict[str, NDArray]:
+        """The whole model's, with all that retraining it once more needs."""
+
+    def card_changes(self) -> dict[str, Any]:
+        """The engine's own fields of the card that no longer hold, with their new values."""
+
+
+class Adapter(Protocol):
+    @property
+    def lessons(self) -> Lessons: ...
+
+    def active(self, items: Ints) -> Answers:
+        """What the classifier says as it is."""
+
+    def fit(self, job: Job, items: Ints) -> Adapted:
+        """Learn from these items and from nothing else of the lessons. They may lack a class."""
