@@ -1,0 +1,24 @@
+"""What an expert has taught of one cell. No torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engine.cells.perceived import Outline
+
+
+@dataclass(frozen=True)
+class CellLesson:
+    path: Path
+    fingerprint: str  # Of the image.
+    mpp: float | None  # Overrides the file's.
+    x: float  # Of the nucleus, in level-0 pixels.
+    y: float
+    group: int  # Cells of one patient share a number.
+    single: bool = False  # The image shows one cell.
+    label: str | None = None  # One of the model's classes.
+    # Sub-feature and value, for those that the expert confirmed or corrected.
+    findings: Mapping[str, str] = field(default_factory=dict)
+    # Empty unless the expert drew it.
+    nucleus: Outline = ()
+    cytoplasm: Outline = ()
