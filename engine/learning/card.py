@@ -105,6 +105,28 @@ class About(_Part):
     assumed_mpp: float | None = Field(default=None, gt=0)  # For training images that state none.
 
 
+class Retraining(_Part):
+    """One retraining from experts' verdicts."""
+
+    parent: str  # The id of the model that it began from.
+    parent_name: str
+    classifier: str  # Which part of the model, in words.
+    counts: dict[str, int]  # Verdicts of each class.
+    groups: int  # Patients, as far as they were known.
+    split: Split
+    compared: int  # Verdicts on patients that the parent had not learned from.
+    balanced_accuracy: Estimate | None  # On those, cross-validated.
+
+    def sentence(self) -> str:
+        learned = f"{self.classifier} was retrained on {sum(self.counts.values())} verdicts"
+        if self.balanced_accuracy is None:
+            return f"{learned}; its accuracy since has not been measured."
+        return (
+            f"{learned}. Cross-validated on {self.compared} of them, its balanced accuracy is "
+            f"{self.balanced_accuracy.percent()}, {SPLIT_WORDS[self.split]}."
+        )
+
+
 class ModelCard(_Part):
     format: int = FORMAT
     engine: str
@@ -122,6 +144,7 @@ class ModelCard(_Part):
     figures: Figures | None  # Out of fold; None if the model was not cross-validated.
     curves: list[Epoch]
     training_hashes: list[str]
+    retrained: list[Retraining] = []  # Oldest first. `figures` are then those on the last one's verdicts.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -134,6 +157,8 @@ class ModelCard(_Part):
         return self
 
     def accuracy_sentence(self) -> str:
+        if self.retrained:
+            return self.retrained[-1].sentence() + " It began on synthetic data only." * self.synthetic
         if self.figures is None:
             return "Its accuracy has not been measured."
         figures = self.figures

@@ -10,6 +10,7 @@ from itertools import islice, product
 from pathlib import Path
 
 from engine.errors import EvidiaError
+from engine.learning.text_files import RESAVE, find_encoding
 
 MOST_BYTES = 64 * 2**20
 
@@ -85,7 +86,7 @@ def read_columns(file: Path, required: Sequence[str]) -> list[Cells]:
     if file.stat().st_size > MOST_BYTES:
         raise EvidiaError(f"{file}: a manifest may hold at most {MOST_BYTES // 2**20} MB.")
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        text = file.read_text(encoding=find_encoding(file))
         separator, header_line, columns = _find_header(file, text, required)
         lines = islice(io.StringIO(text), header_line, None)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -96,7 +97,7 @@ def read_columns(file: Path, required: Sequence[str]) -> list[Cells]:
             if "".join(cells).strip() and cells != header
         ]
     except UnicodeDecodeError:
-        raise EvidiaError(f"{file}: this is not UTF-8 text. Save the manifest as CSV UTF-8.") from None
+        raise EvidiaError(f"{file}: its UTF-16 text is damaged. {RESAVE}") from None
     except csv.Error as error:
         raise EvidiaError(f"{file}: this is not a readable table ({error}).") from None
     if not rows:

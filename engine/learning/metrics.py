@@ -71,7 +71,7 @@ def measure(predictions: Predictions, classes: list[str], sure_from: float) -> F
     sure = confidence >= sure_from
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     groups = len(np.unique(predictions.groups))
-    estimates = {name: _proportion(values, groups) for name, values in predictions.samples.items()}
+    estimates = {name: estimate(predictions, name) for name in predictions.samples}
     return Figures(
         split=predictions.split,
         n=len(labels),
@@ -95,6 +95,10 @@ def measure(predictions: Predictions, classes: list[str], sure_from: float) -> F
     )
 
 
+def estimate(predictions: Predictions, figure: str) -> Estimate:
+    return _proportion(predictions.samples[figure], len(np.unique(predictions.groups)))
+
+
 def difference(one: Predictions, other: Predictions, figure: str) -> Estimate:
     """`one` minus `other`, on the same resamples of the same items."""
     return _estimate(one.samples[figure] - other.samples[figure])
@@ -111,10 +115,10 @@ def _estimate(samples: Floats) -> Estimate:
 
 def _proportion(samples: Floats, groups: int) -> Estimate:
     """Where no error was seen, no resample has one. The exact binomial bound then takes over."""
-    estimate, bound = _estimate(samples), 0.025 ** (1 / groups)
-    if estimate.low == 1:
-        return estimate.model_copy(update={"low": bound})
-    return estimate.model_copy(update={"high": 1 - bound}) if estimate.high == 0 else estimate
+    found, bound = _estimate(samples), 0.025 ** (1 / groups)
+    if found.low == 1:
+        return found.model_copy(update={"low": bound})
+    return found.model_copy(update={"high": 1 - bound}) if found.high == 0 else found
 
 
 def _auc(ranks: Ints, positive: Ints, weights: Floats) -> float:

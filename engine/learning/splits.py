@@ -17,7 +17,11 @@ def deal_folds(labels: Ints, groups: Ints, count: int, seed: int) -> Ints:
 
     There are fewer than `count` folds if a class has fewer groups.
     """
-    count = min(count, fewest_groups(labels, groups))
+    return spread_groups(labels, groups, min(count, fewest_groups(labels, groups)), seed)
+
+
+def spread_groups(labels: Ints, groups: Ints, count: int, seed: int) -> Ints:
+    """As `deal_folds`, but a fold may lack a class."""
     _, groups = np.unique(groups, return_inverse=True)
     held = np.zeros((groups.max() + 1, labels.max() + 1), np.int64)
     np.add.at(held, (groups, labels), 1)
