@@ -97,7 +97,7 @@ def read_table(job: Job, path: Path, sheet: str | None = None, header: bool | No
         mark=mark,
         separator=source.separator,
         ragged=frozenset(body.ragged),
-        notes=tuple(notes),
+        notes=(*source.notes, *notes),
         sheets=source.sheets,
     )
 
