@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cli.output import JsonFlag, show, tell
+from cli.output import JsonFlag, running, show, tell
 from cli.project_common import ProjectFolder, opened
 from engine.errors import EvidiaError
 
@@ -23,9 +23,9 @@ def import_file(
     """Add a file's annotations to an image, as one undo step. Those already there are not doubled."""
     from engine.project.exchange import import_annotations
 
-    with opened(folder) as project:
+    with opened(folder) as project, running() as job:
         entry = project.images.find(image)
-        imported = import_annotations(project, entry.id, file)
+        imported = import_annotations(job, project, entry.id, file)
     count = len(imported.annotations)
     row = {"path": file, "image": entry.name, "imported": count, "notes": imported.notes}
     show(as_json, row, f"Annotations added to {entry.name}: {count}")
@@ -48,11 +48,11 @@ def export_file(
     """Write an image's annotations, in the format that the file's extension names."""
     from engine.project.exchange.exporting import export_annotations, refuse_overwriting
 
-    with opened(folder, read_only=True) as project:
+    with opened(folder, read_only=True) as project, running() as job:
         entry = project.images.find(image)
         refuse_overwriting(file, project.images.all())
         annotations = project.annotations.load(entry.id)
-        notes = export_annotations(file, entry, annotations, project.classes.all())
+        notes = export_annotations(job, file, entry, annotations, project.classes.all())
     row = {"path": file, "image": entry.name, "annotations": len(annotations), "notes": notes}
     show(as_json, row, f"Wrote {file}")
     for note in notes:

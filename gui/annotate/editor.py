@@ -48,11 +48,11 @@ class AnnotationEditor(QObject):
         self.panel = AnnotationPanel(self._bench)
         self._toolbox = Toolbox(self._bench, self)
         self._commands = Commands(self._bench, self.panel, self, class_keys)
-        self._transfer = Transfer(self._bench, self._commands.settle, self)
+        self.transfer = Transfer(self._bench, self._commands.settle, self)
         self.tool_actions = self._toolbox.actions
         self.edit_actions = self._commands.edit_actions
         self.view_actions = self._commands.view_actions
-        self.file_actions = self._transfer.actions
+        self.file_actions = self.transfer.actions
 
         store.selection_changed.connect(self.selection_changed)
         store.objects_changed.connect(self.objects_changed)
@@ -142,7 +142,7 @@ class AnnotationEditor(QObject):
         self._layer.mpp = entry.mpp if entry else None
         self._layer.changed.emit()
         if entry is not None:
-            self._transfer.stem = Path(entry.name).stem
+            self.transfer.stem = Path(entry.name).stem
             self._viewer.set_mpp(entry.mpp)
 
     def _show_document(self) -> None:

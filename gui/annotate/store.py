@@ -45,6 +45,7 @@ class Store(QObject):
         self._documents: dict[int, ImageDocument] = {}  # Those not shown keep only their history.
         self._waiting: list[tuple[ImageDocument, Callable[[], object]]] = []
         self.tasks.changed.connect(self._tasks_changed)
+        self.tasks.cancelled.connect(self.message)
 
     @property
     def is_writable(self) -> bool:

@@ -9,10 +9,12 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QMessageBox, QWidget
 
-from engine.errors import explain
+from engine.errors import Cancelled, explain
 from gui.annotate.courtesy import giving_way
 from gui.background import Background
 from gui.widgets.messages import tell
+
+_CANCELLED = "You cancelled it."
 
 
 @dataclass(eq=False)
@@ -29,6 +31,8 @@ class Task:
         try:
             with giving_way():
                 self.outcome = (self.work(), None)
+        except Cancelled:
+            self.outcome = (None, _CANCELLED)
         except Exception as error:
             self.outcome = (None, explain(error))
 
@@ -37,6 +41,7 @@ class Tasks(QObject):
     """An edit that cannot be saved halts the queue until the user retries it or gives it up."""
 
     changed = Signal()
+    cancelled = Signal(str)  # The task's title.
 
     def __init__(self, window: QWidget, parent: QObject) -> None:
         super().__init__(parent)
@@ -106,6 +111,8 @@ class Tasks(QObject):
         self._queue.popleft()
         if failure is None:
             task.on_done(result)
+        elif failure == _CANCELLED:
+            self.cancelled.emit(task.title)
         elif task.on_error is not None:
             task.on_error(failure)
         else:

@@ -1,6 +1,7 @@
 """Importing and exporting annotations."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFileDialog
 
+from engine.jobs import Job
 from engine.project.annotation import Edit
 from engine.project.exchange import Imported, export_annotations, import_annotations
 from gui.annotate.actions import action
@@ -24,6 +26,7 @@ class Transfer(QObject):
     def __init__(self, bench: Bench, settle: Callable[[], None], parent: QObject) -> None:
         super().__init__(parent)
         self.stem = ""  # Of the image's name, from which an export's is suggested.
+        self.following: Callable[[str], AbstractContextManager[Job]] = lambda _: nullcontext(Job())
         self._bench, self._store, self._settle = bench, bench.store, settle
         self._folder: Path | None = None
         viewer = bench.viewer
@@ -60,7 +63,8 @@ class Transfer(QObject):
         results: list[Imported] = []
 
         def write() -> Edit:
-            results.append(import_annotations(document.project, document.image_id, path))
+            with self.following("Importing") as job:
+                results.append(import_annotations(job, document.project, document.image_id, path))
             return results[0].edit
 
         def report() -> None:
@@ -91,8 +95,9 @@ class Transfer(QObject):
         project, image_id = document.project, document.image_id
 
         def write() -> list[str]:
-            annotations = project.annotations.load(image_id)
-            return export_annotations(path, project.images.get(image_id), annotations, project.classes.all())
+            with self.following("Exporting") as job:
+                entry, annotations = project.images.get(image_id), project.annotations.load(image_id)
+                return export_annotations(job, path, entry, annotations, project.classes.all())
 
         self._bench.say(f"Writing {path.name}…")
         report = partial(self._report, "Export", f"Wrote {path.name}.")

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
@@ -74,10 +75,19 @@ class Engine(QObject):
             thread.start()
 
     def submit(self, task: Task) -> Task:
-        self.tasks.append(task)
         self._queues[task.lane].put(task)
-        self.changed.emit()
+        self._added(task)
         return task
+
+    @contextmanager
+    def following(self, title: str) -> Iterator[Job]:
+        """For work that must keep its place in another thread's queue: it shows, and cancels, as a task."""
+        task = Task(title, Lane.FILES, _ignore, tuple, _ignore)
+        self._event.emit(partial(self._added, task))
+        try:
+            yield Job(partial(self._progressed, task), is_cancelled=lambda: task.cancelled)
+        finally:
+            self._event.emit(partial(self._ended, task))
 
     def close(self) -> None:
         self._closed = True
@@ -104,9 +114,7 @@ class Engine(QObject):
             worker.end()
 
     def _run(self, task: Task) -> Any:
-        def on_progress(now: Progress) -> None:
-            task.progress = now
-            self._event.emit(self.changed.emit)
+        on_progress = partial(self._progressed, task)
 
         def on_partial(part: Any) -> None:
             with task.in_use:
@@ -127,6 +135,14 @@ class Engine(QObject):
 
     def _relay(self, task: Task, callback: Callable[[Any], object], value: Any) -> None:
         self._event.emit(lambda: task.cancelled or callback(value))
+
+    def _added(self, task: Task) -> None:
+        self.tasks.append(task)
+        self.changed.emit()
+
+    def _progressed(self, task: Task, now: Progress) -> None:
+        task.progress = now
+        self._event.emit(self.changed.emit)
 
     def _ended(self, task: Task) -> None:
         self.tasks.remove(task)

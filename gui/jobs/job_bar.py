@@ -45,7 +45,7 @@ class JobBar(QWidget):
         if now and now.stage not in parts[0]:
             parts.append(now.stage)
         if now and now.total > 1:
-            parts += [f"{now.done} of {now.total}", time_left(now.seconds_left)]
+            parts += [f"{now.done:,} of {now.total:,}", time_left(now.seconds_left)]
         if len(tasks) > 1:
             parts.append(f"{len(tasks) - 1} waiting")
         text = " · ".join(filter(None, parts))

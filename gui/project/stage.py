@@ -35,6 +35,7 @@ class Stage(QObject):
         self.viewer = Viewer()
         self.viewer.set_placeholder(empty)
         self.editor = AnnotationEditor(self.viewer, self, class_keys)
+        self.editor.transfer.following = desk.engine.following
         self._view_timer = QTimer(self, singleShot=True, interval=2000)
         self._view_timer.timeout.connect(self._remember_view)
         self.viewer.view_changed.connect(self._view_timer.start)

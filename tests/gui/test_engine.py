@@ -1,9 +1,11 @@
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
+from engine.errors import Cancelled
 from gui.jobs.engine import Engine, Lane, Task
 from gui.jobs.job_bar import JobBar
 from tests.gui import sample_jobs
@@ -89,3 +91,22 @@ def test_a_job_that_ignores_a_cancel_is_ended(qtbot, engine, monkeypatch):
     task.cancel()
     finish(qtbot, engine)
     assert events == ["hanging", "end"] and not psutil.pid_exists(pid)
+
+
+def test_work_on_another_thread_shows_in_the_bar_and_is_cancelled_from_it(qtbot, engine):
+    bar, pressed = JobBar(engine, Lane.FILES), threading.Event()
+    qtbot.addWidget(bar)
+
+    def work():
+        with engine.following("Importing") as job:
+            job.begin("Reading", 100_000)
+            pressed.wait(60)
+            job.step()
+
+    with ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(work)
+        qtbot.waitUntil(lambda: bar.label.text() == "Importing · Reading · 0 of 100,000")
+        bar.cancel.click()
+        pressed.set()
+        assert isinstance(outcome.exception(), Cancelled)
+    finish(qtbot, engine)

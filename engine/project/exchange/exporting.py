@@ -11,6 +11,7 @@ import shapely
 from engine.box import Box
 from engine.errors import EvidiaError
 from engine.files import replacing
+from engine.jobs import Job
 from engine.project.annotation import Annotation, AnnotationClass, Shape
 from engine.project.entries import ImageEntry, Kind
 from engine.project.exchange.mask import write_mask
@@ -22,7 +23,11 @@ _NO_CLASS_COLOUR = "#808080"  # QuPath refuses a class that has no colour.
 
 
 def export_annotations(
-    path: Path, entry: ImageEntry, annotations: Sequence[Annotation], classes: Sequence[AnnotationClass]
+    job: Job,
+    path: Path,
+    entry: ImageEntry,
+    annotations: Sequence[Annotation],
+    classes: Sequence[AnnotationClass],
 ) -> list[str]:
     """Write the format that the suffix names, and return what the user should know about the file."""
     path = Path(path)
@@ -36,11 +41,11 @@ def export_annotations(
     try:
         match path.suffix.lower():
             case ".geojson" | ".json":
-                return _write_geojson(path, entry.info.bounds, annotations, colours)
+                return _write_geojson(job, path, entry.info.bounds, annotations, colours)
             case ".png" | ".tif" | ".tiff":
-                return write_mask(path, entry, annotations, colours)
+                return write_mask(job, path, entry, annotations, colours)
             case ".csv" | ".tsv":
-                return _write_measurements(path, entry, annotations)
+                return _write_measurements(job, path, entry, annotations)
     except OSError as error:
         raise EvidiaError(f"{path} cannot be written: {error.strerror or error}.") from error
     raise EvidiaError(
@@ -56,13 +61,15 @@ def refuse_overwriting(path: Path, entries: Sequence[ImageEntry]) -> None:
 
 
 def _write_geojson(
-    path: Path, bounds: Box, annotations: Sequence[Annotation], colours: Mapping[str, str]
+    job: Job, path: Path, bounds: Box, annotations: Sequence[Annotation], colours: Mapping[str, str]
 ) -> list[str]:
+    job.begin("Writing", len(annotations))
     with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         for index, (annotation, geometry) in enumerate(_with_geojson(annotations, bounds)):
             file.write(",\n" if index else "\n")
             file.write(json.dumps(_feature(annotation, json.loads(geometry), colours), allow_nan=False))
+            job.step()
         file.write("\n]}\n")
     if bounds.x or bounds.y:
         return [f"As in QuPath, coordinates start at the scanned part's corner ({bounds.x}, {bounds.y})."]
@@ -101,7 +108,9 @@ def _channels(colour: str) -> list[int]:
     return list(bytes.fromhex(colour[1:]))
 
 
-def _write_measurements(path: Path, entry: ImageEntry, annotations: Sequence[Annotation]) -> list[str]:
+def _write_measurements(
+    job: Job, path: Path, entry: ImageEntry, annotations: Sequence[Annotation]
+) -> list[str]:
     unit = "um" if entry.mpp else "px"
     sizes = [
         f"area_{unit}2",
@@ -111,7 +120,7 @@ def _write_measurements(path: Path, entry: ImageEntry, annotations: Sequence[Ann
     with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, "excel-tab" if path.suffix.lower() == ".tsv" else "excel")
         writer.writerow(["image", "id", "name", "class", "shape", *sizes, "points", "note"])
-        for each in annotations:
+        for each in job.each("Writing", annotations):
             size = measure(each, entry.mpp)
             words = (entry.name, each.id, each.name, each.label or "", each.shape)
             numbers = (size.area, size.perimeter, size.length, size.x, size.y, size.points)

@@ -12,6 +12,7 @@ import shapely
 
 from engine.errors import EvidiaError
 from engine.imaging.source import ImageInfo
+from engine.jobs import Job
 from engine.project.annotation import Annotation, AnnotationClass, Edit
 from engine.project.entries import Kind
 from engine.project.exchange.qupath_reader import read_qupath
@@ -37,12 +38,12 @@ class Imported:
         return Edit(description, added=self.annotations)
 
 
-def import_annotations(project: Project, image_id: int, path: Path) -> Imported:
-    """Add a file's annotations and classes to an image, in one transaction."""
+def import_annotations(job: Job, project: Project, image_id: int, path: Path) -> Imported:
+    """Add a file's annotations and classes to an image, in one transaction. A cancel adds nothing."""
     entry = project.images.get(image_id)
     if entry.kind is Kind.RECORDS:
         raise EvidiaError(f"{entry.name} is a table, so it cannot be annotated.")
-    imported = read_annotations(path, entry.info, project.annotations.load(image_id))
+    imported = read_annotations(job, path, entry.info, project.annotations.load(image_id))
     ours, in_use = project.classes.all(), project.classes.in_use()
     differing = [each for each in imported.classes if each not in ours]
     notes = list(imported.notes)
@@ -51,18 +52,20 @@ def import_annotations(project: Project, image_id: int, path: Path) -> Imported:
             notes.append(f"The class {each.name} keeps its colour here; the file's is {each.colour}.")
         elif any(each.name == known.name for known in ours):
             notes.append(f"The class {each.name}, unused so far, takes the file's colour.")
+    job.begin("Saving")
     project.annotations.apply(
         image_id, imported.edit, [each for each in differing if each.name not in in_use]
     )
     return replace(imported, notes=notes)
 
 
-def read_annotations(path: Path, info: ImageInfo, existing: Sequence[Annotation]) -> Imported:
+def read_annotations(job: Job, path: Path, info: ImageInfo, existing: Sequence[Annotation]) -> Imported:
     """Read ASAP or Aperio XML (.xml) or QuPath GeoJSON, for an image that already has `existing`."""
     path = Path(path)
-    reading = _read(path, info)
+    reading = _read(job, path, info)
     found = reading.annotations
-    outlines = dict(zip(found, _outlines(list(found.values())), strict=True))
+    job.begin("Comparing with what is there", len(found) + len(existing))
+    outlines = dict(zip(found, _outlines(job, list(found.values())), strict=True))
     _give_ids(found, outlines)
     _drop_known(reading, outlines, existing)
     _remark_outside(reading, info)
@@ -75,8 +78,8 @@ def read_annotations(path: Path, info: ImageInfo, existing: Sequence[Annotation]
     return Imported(reading.origin, tuple(found.values()), classes, notes)
 
 
-def _read(path: Path, info: ImageInfo) -> Reading:
-    reading = Reading(text(path.name))
+def _read(job: Job, path: Path, info: ImageInfo) -> Reading:
+    reading = Reading(job, text(path.name))
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadFile(f"it is larger than {MAX_BYTES // 10**6} MB. Export fewer objects at a time")
@@ -96,13 +99,14 @@ def _read(path: Path, info: ImageInfo) -> Reading:
     return reading
 
 
-def _outlines(annotations: Sequence[Annotation]) -> list[bytes]:
+def _outlines(job: Job, annotations: Sequence[Annotation]) -> list[bytes]:
     """Digests that are equal for shapes that agree to QuPath's 0.01 pixel, from any starting vertex."""
     digests: list[bytes] = []
     for start in range(0, len(annotations), _CHUNK):
         geometries = [each.geometry for each in annotations[start : start + _CHUNK]]
         rounded = shapely.transform(geometries, lambda points: points.round(2) + 0.0)  # Adding 0 ends -0.
         digests += (hashlib.sha256(wkb).digest() for wkb in shapely.to_wkb(shapely.normalize(rounded)))
+        job.step(len(geometries))
     return digests
 
 
@@ -123,7 +127,7 @@ def _give_ids(found: dict[int, Annotation], outlines: dict[int, bytes]) -> None:
 
 def _drop_known(reading: Reading, outlines: dict[int, bytes], existing: Sequence[Annotation]) -> None:
     """Pair the file's objects one to one with the image's, surest match first, and drop the paired."""
-    unpaired = dict(enumerate(zip(existing, _outlines(existing), strict=True)))
+    unpaired = dict(enumerate(zip(existing, _outlines(reading.job, existing), strict=True)))
     matches: Iterable[Callable[[Annotation, bytes], Hashable]] = (
         lambda annotation, _: annotation.id,
         lambda annotation, outline: (outline, annotation.label),

@@ -13,6 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from engine.errors import EvidiaError
 from engine.files import replacing
+from engine.jobs import Job
 from engine.project.annotation import Annotation, Shape
 from engine.project.entries import ImageEntry
 from engine.project.exchange.reading import counted
@@ -23,7 +24,7 @@ _CROSSINGS_AT_ONCE = 2_000_000
 
 
 def write_mask(
-    path: Path, entry: ImageEntry, annotations: Sequence[Annotation], colours: Mapping[str, str]
+    job: Job, path: Path, entry: ImageEntry, annotations: Sequence[Annotation], colours: Mapping[str, str]
 ) -> list[str]:
     """Write a mask and its legend. Values follow the order of `colours`, so all images' masks agree."""
     if len(colours) >= UNCLASSIFIED:
@@ -36,7 +37,8 @@ def write_mask(
     areas = [each for each in annotations if each.shape not in (Shape.LINE, Shape.POINTS)]
     unseen = 0
     # The smaller of two areas is the more exact statement, so it is painted last.
-    for each in sorted(areas, key=lambda each: (bool(each.label), -each.geometry.area)):
+    areas.sort(key=lambda each: (bool(each.label), -each.geometry.area))
+    for each in job.each("Painting the mask", areas):
         unseen += not _paint(
             mask, each.geometry, downsample, values[each.label] if each.label else UNCLASSIFIED
         )

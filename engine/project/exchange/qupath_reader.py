@@ -12,6 +12,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from engine.box import Box
+from engine.jobs import Job
 from engine.project.exchange.geometry import BadShape, Vertices, ellipse, line, polygon, vertices
 from engine.project.exchange.reading import BadFile, Reading, text
 
@@ -28,9 +29,10 @@ _DETECTIONS = ("detection", "cell", "tile", "PathDetectionObject", "PathCellObje
 def read_qupath(data: bytes, bounds: Box, reading: Reading) -> None:
     if data.count(b"[") + data.count(b"{") > MAX_POINTS:
         raise BadFile(f"it holds more than {MAX_POINTS:,} points. Export fewer objects at a time")
+    reading.job.begin("Reading", data.count(b'"coordinates"'))
     try:
         # Building each shape as it is parsed frees its lists at once, and lets other threads run.
-        document = json.loads(data, object_hook=partial(_with_geometry, bounds))
+        document = json.loads(data, object_hook=partial(_with_geometry, reading.job, bounds))
     except RecursionError:
         raise BadFile(_TOO_DEEP) from None
     except UnicodeDecodeError:
@@ -42,16 +44,18 @@ def read_qupath(data: bytes, bounds: Box, reading: Reading) -> None:
     features = list(_features(document, 0))
     if features and not any("geometry" in feature for feature in features):
         raise BadFile("it is JSON, but holds no GeoJSON shapes")
+    reading.job.begin("Checking shapes", len(features))
     for feature in features:
         _read_feature(feature, reading)
 
 
-def _with_geometry(bounds: Box, node: dict[str, Any]) -> dict[str, Any]:
+def _with_geometry(job: Job, bounds: Box, node: dict[str, Any]) -> dict[str, Any]:
     if "coordinates" in node:
         try:
             node["coordinates"] = _built(node.get("type"), node["coordinates"], bounds)
         except BadShape as cause:
             node["coordinates"] = str(cause)
+        job.step()
     return node
 
 

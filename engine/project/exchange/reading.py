@@ -7,6 +7,7 @@ from typing import Any
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from engine.jobs import Job
 from engine.project.annotation import Annotation, Shape
 from engine.project.exchange.geometry import BadShape, repaired, shape_of
 
@@ -31,7 +32,8 @@ def counted(count: int, noun: str) -> str:
 
 
 class Reading:
-    def __init__(self, origin: str) -> None:
+    def __init__(self, job: Job, origin: str) -> None:
+        self.job = job
         self.origin = origin
         self.annotations: dict[int, Annotation] = {}  # By number in the file. An id is "" unless it gave one.
         self.class_colours: dict[str, str] = {}
@@ -50,6 +52,7 @@ class Reading:
             yield
         except BadShape as cause:
             self.remark(f"Left out, as {cause}")
+        self.job.step()
 
     def add(
         self,

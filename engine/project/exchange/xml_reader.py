@@ -54,6 +54,7 @@ _APERIO_TYPES: dict[str, Builder] = {
 def read_xml(data: bytes, reading: Reading) -> None:
     if data.count(b"<") > MAX_TAGS:
         raise BadFile(f"it holds more than {MAX_TAGS:,} XML tags. Export fewer objects at a time")
+    reading.job.begin("Reading")
     try:
         root = fromstring(data)
     except DefusedXmlException:
@@ -65,6 +66,8 @@ def read_xml(data: bytes, reading: Reading) -> None:
     if root.tag == "ASAP_Annotations":
         _read_asap(root, reading)
     elif root.tag == "Annotations" and root.find("Annotation/Coordinates") is None:
+        objects = (root.findall(f"Annotation/{kind}s/{kind}") for kind in ("Region", "Plot"))
+        reading.job.begin("Checking shapes", sum(map(len, objects)))
         for layer in root.iterfind("Annotation"):
             _read_aperio_layer(layer, reading)
     else:
@@ -86,7 +89,9 @@ def _read_asap(root: Element, reading: Reading) -> None:
     for group in root.iterfind("AnnotationGroups/Group"):
         if colour := _asap_colour(group):
             reading.class_colours[group.get("Name", "").strip()] = colour
-    for element in root.iterfind("Annotations/Annotation"):
+    elements = root.findall("Annotations/Annotation")
+    reading.job.begin("Checking shapes", len(elements))
+    for element in elements:
         with reading.next_object(element.get("Name")):
             kind = element.get("Type", "Polygon").strip().lower()
             try:

@@ -13,8 +13,9 @@ from PIL import Image
 from shapely import LineString, MultiPoint, Point, Polygon, box
 
 from engine.box import Box
-from engine.errors import EvidiaError
+from engine.errors import Cancelled, EvidiaError
 from engine.imaging.source import ImageInfo
+from engine.jobs import Job
 from engine.project.annotation import Annotation, AnnotationClass, Shape
 from engine.project.entries import ImageEntry, Kind
 from engine.project.exchange import export_annotations, mask, read_annotations
@@ -54,19 +55,19 @@ reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixt
 @given(st.lists(ANNOTATIONS, max_size=4), st.sampled_from([INFO.bounds, Box(16, 8, 40, 40)]))
 def test_a_round_trip_keeps_everything(tmp_path, annotations, bounds):
     entry = replace(ENTRY, info=replace(INFO, bounds=bounds))
-    export_annotations(tmp_path / "out.geojson", entry, annotations, CLASSES)
-    back = read_annotations(tmp_path / "out.geojson", entry.info, [])
+    export_annotations(Job(), tmp_path / "out.geojson", entry, annotations, CLASSES)
+    back = read_annotations(Job(), tmp_path / "out.geojson", entry.info, [])
     for theirs, ours in zip(back.annotations, annotations, strict=True):
         assert theirs.geometry.equals_exact(ours.geometry, 1e-9)
         assert replace(theirs, geometry=ours.geometry) == ours
     assert set(back.classes) == {each for each in CLASSES if each.name in {a.label for a in annotations}}
-    assert read_annotations(tmp_path / "out.geojson", entry.info, annotations).annotations == ()
+    assert read_annotations(Job(), tmp_path / "out.geojson", entry.info, annotations).annotations == ()
 
 
 def test_geojson_is_as_qupath_writes_it(tmp_path):
     entry = replace(ENTRY, info=replace(INFO, bounds=Box(16, 8, 40, 40)))
     dot = Annotation(Point(20, 10), Shape.POINTS, "benign", "n", "look", locked=True)
-    export_annotations(tmp_path / "out.json", entry, [dot], CLASSES)
+    export_annotations(Job(), tmp_path / "out.json", entry, [dot], CLASSES)
     assert json.loads((tmp_path / "out.json").read_text())["features"] == [
         {
             "type": "Feature",
@@ -92,7 +93,7 @@ def test_a_mask_honours_holes_and_nesting(tmp_path, name):
         Annotation(box(100, 100, 110, 110), Shape.RECTANGLE, "benign"),
         Annotation(Point(1, 1), Shape.POINTS, "benign"),
     ]
-    notes = export_annotations(tmp_path / name, ENTRY, annotations, CLASSES)
+    notes = export_annotations(Job(), tmp_path / name, ENTRY, annotations, CLASSES)
     expected = np.zeros((48, 64), np.uint8)
     expected[:2, 38:50], expected[:40, :40], expected[10:30, 10:30], expected[2:6, 2:6] = 255, 2, 0, 1
     with Image.open(tmp_path / name) as picture:
@@ -110,7 +111,7 @@ def test_a_mask_honours_holes_and_nesting(tmp_path, name):
 @given(AREAS)
 def test_a_mask_pixel_is_set_if_its_centre_is_inside(tmp_path, monkeypatch, area):
     monkeypatch.setattr(mask, "_CROSSINGS_AT_ONCE", 100)
-    export_annotations(tmp_path / "m.png", ENTRY, [Annotation(area, Shape.AREA, "benign")], CLASSES)
+    export_annotations(Job(), tmp_path / "m.png", ENTRY, [Annotation(area, Shape.AREA, "benign")], CLASSES)
     y, x = np.mgrid[:48, :64] + 0.5
     with Image.open(tmp_path / "m.png") as picture:
         differs = np.asarray(picture) != shapely.contains_xy(area, x, y)
@@ -121,7 +122,7 @@ def test_the_mask_of_ten_gigapixels_is_downsampled_in_bounded_memory(tmp_path):
     slide = replace(ENTRY, info=ImageInfo(125_000, 80_001, Box(0, 0, 125_000, 80_001), 0.25, True))
     tracemalloc.start()
     area = Annotation(box(1600, 3200, 17_600, 19_200), Shape.RECTANGLE, "benign")
-    notes = export_annotations(tmp_path / "m.png", slide, [area], CLASSES)
+    notes = export_annotations(Job(), tmp_path / "m.png", slide, [area], CLASSES)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6
@@ -137,7 +138,7 @@ def test_measurements_state_their_unit_and_hold_no_formula(tmp_path, name, mpp, 
         Annotation(RING, Shape.AREA, "Tumör: 1+", "=1+1", " @a,\tb\nc"),
         Annotation(LineString([(-6, 0), (0, 8)]), Shape.LINE),
     ]
-    notes = export_annotations(tmp_path / name, replace(ENTRY, set_mpp=mpp), annotations, CLASSES)
+    notes = export_annotations(Job(), tmp_path / name, replace(ENTRY, set_mpp=mpp), annotations, CLASSES)
     with (tmp_path / name).open(encoding="utf-8-sig", newline="") as file:
         area, ruler = csv.DictReader(file, delimiter="," if mpp else "\t")
     scale = mpp or 1
@@ -150,9 +151,21 @@ def test_measurements_state_their_unit_and_hold_no_formula(tmp_path, name, mpp, 
 def test_refusals(project, picture, tmp_path):
     entry = project.images.add(picture("a.png"))
     with pytest.raises(EvidiaError, match="own files"):
-        export_annotations(entry.path, entry, [], CLASSES)
+        export_annotations(Job(), entry.path, entry, [], CLASSES)
     with pytest.raises(EvidiaError, match=r"end the name with \.geojson"):
-        export_annotations(tmp_path / "out.xml", entry, [], CLASSES)
+        export_annotations(Job(), tmp_path / "out.xml", entry, [], CLASSES)
     with pytest.raises(EvidiaError, match=r"out\.csv cannot be written"):
-        export_annotations(entry.path / "out.csv", entry, [], CLASSES)
+        export_annotations(Job(), entry.path / "out.csv", entry, [], CLASSES)
     assert project.check() == []
+
+
+@pytest.mark.parametrize("name", ["out.geojson", "out.png", "out.csv"])
+def test_an_export_counts_its_objects_and_a_cancel_keeps_the_old_file(tmp_path, name):
+    annotations, seen = [Annotation(RING, Shape.AREA)] * 3, []
+    (tmp_path / name).write_text("old")
+    with pytest.raises(Cancelled):
+        job = Job(seen.append, is_cancelled=lambda: bool(seen))
+        export_annotations(job, tmp_path / name, ENTRY, annotations, CLASSES)
+    assert [path.read_text() for path in tmp_path.glob("*.*") if path.is_file()] == ["old"]
+    export_annotations(Job(seen.append), tmp_path / name, ENTRY, annotations, CLASSES)
+    assert (seen[-1].done, seen[-1].total) == (3, 3)

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from shapely import LineString, Point, box
 
 from engine.box import Box
-from engine.errors import EvidiaError
+from engine.errors import Cancelled, EvidiaError
 from engine.imaging.source import ImageInfo
+from engine.jobs import Job
 from engine.project.annotation import AnnotationClass, Edit, Shape
 from engine.project.exchange import (
     export_annotations,
@@ -72,22 +73,22 @@ def written(tmp_path):
 
 @pytest.fixture
 def read(written):
-    return lambda content, info=INFO, existing=(): read_annotations(written(content), info, existing)
+    return lambda content, info=INFO, existing=(): read_annotations(Job(), written(content), info, existing)
 
 
 @pytest.mark.parametrize("name", SHARED)
 def test_real_files_import_whole_once_and_survive_a_round_trip(project, image, shared_data, tmp_path, name):
     count, invalid = SHARED[name]
     path = shared_data / "annotations" / name
-    imported = import_annotations(project, image.id, path)
+    imported = import_annotations(Job(), project, image.id, path)
     stored = project.annotations.load(image.id)
     assert len(stored) == count
     assert all(each.geometry.is_valid and not each.geometry.is_empty for each in stored)
     assert any(f"itself: {invalid} objects" in note for note in imported.notes) == bool(invalid)
-    assert import_annotations(project, image.id, path).annotations == ()
+    assert import_annotations(Job(), project, image.id, path).annotations == ()
 
-    export_annotations(tmp_path / "out.geojson", image, stored, project.classes.all())
-    back = read_annotations(tmp_path / "out.geojson", image.info, [])
+    export_annotations(Job(), tmp_path / "out.geojson", image, stored, project.classes.all())
+    back = read_annotations(Job(), tmp_path / "out.geojson", image.info, [])
     assert list(back.annotations) == [replace(each, origin="out.geojson") for each in stored]
     assert back.classes == imported.classes
     assert project.annotations.undo(image.id) == imported.edit
@@ -216,10 +217,10 @@ def test_a_shape_is_recognised_after_qupath_rounded_and_reversed_it(read):
 
 
 def test_an_object_edited_since_its_import_is_neither_doubled_nor_overwritten(project, image, written):
-    (before,) = import_annotations(project, image.id, written(feature())).annotations
+    (before,) = import_annotations(Job(), project, image.id, written(feature())).annotations
     after = replace(before, geometry=box(5, 5, 9, 9), label="benign")
     project.annotations.apply(image.id, Edit("Move", (before,), (after,)))
-    assert "another outline" in import_annotations(project, image.id, written(feature())).notes[0]
+    assert "another outline" in import_annotations(Job(), project, image.id, written(feature())).notes[0]
     assert project.annotations.load(image.id) == [after]
 
 
@@ -229,7 +230,7 @@ def test_a_file_recolours_only_classes_that_are_not_in_use(project, image, writt
     file = written(
         [feature(classification={"name": name, "color": [1, 2, 3]}) for name in ("benign", "malignant")]
     )
-    assert len(import_annotations(project, image.id, file).notes) == 2
+    assert len(import_annotations(Job(), project, image.id, file).notes) == 2
     assert project.classes.all()[:2] == [benign, AnnotationClass("malignant", "#010203")]
 
 
@@ -332,3 +333,23 @@ def test_any_feature_is_one_valid_object_or_is_listed(read, coordinates, kind, i
     for geometry in (each.geometry for each in imported.annotations):
         assert geometry.is_valid and not geometry.is_empty
         assert not isinstance(geometry, shapely.GeometryCollection)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [feature(name=str(number)) for number in range(3)],
+        f"<ASAP_Annotations><Annotations>{asap('Polygon', SQUARE) * 3}</Annotations></ASAP_Annotations>",
+        f"<Annotations><Annotation><Regions>{region(0, SQUARE) * 3}</Regions></Annotation></Annotations>",
+    ],
+    ids=["qupath", "asap", "aperio"],
+)
+def test_an_import_counts_its_objects_and_a_cancel_adds_nothing(project, image, written, content):
+    for stage in ("Reading", "Checking shapes", "Comparing with what is there"):
+        seen = []
+        job = Job(seen.append, is_cancelled=lambda seen=seen, stage=stage: seen and seen[-1].stage == stage)
+        with pytest.raises(Cancelled):
+            import_annotations(job, project, image.id, written(content))
+        assert project.annotations.load(image.id) == []
+    assert len(import_annotations(Job(seen.append), project, image.id, written(content)).annotations) == 3
+    assert ("Checking shapes", 3, 3) in [(now.stage, now.done, now.total) for now in seen]

@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 import shapely
@@ -6,6 +7,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog, QInputDialog, QMessageBox
 
 from engine.errors import EvidiaError
+from engine.jobs import Job
 from engine.project.annotation import Annotation, Shape
 from engine.project.project import Project
 
@@ -244,6 +246,18 @@ def test_export_then_import_as_one_undo_step(desk, tmp_path, monkeypatch):
     assert len(desk.saved()) == desk.listed() == 3
     desk.trigger("Undo")
     assert desk.saved() == []
+
+
+def test_a_cancelled_import_says_so_and_leaves_the_tools_working(desk, tmp_path, monkeypatch):
+    (tmp_path / "a.geojson").write_text(shapely.to_geojson(shapely.box(0, 0, 9, 9)))
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "a.geojson"), ""))
+    desk.editor.transfer.following = lambda _: nullcontext(Job(is_cancelled=lambda: True))
+    said = []
+    desk.editor.message.connect(said.append)
+    desk.trigger("Import")
+    assert (desk.saved(), said[-1]) == ([], "Nothing was imported")
+    desk.rectangle(100, 100, 300, 300)
+    assert len(desk.saved()) == 1
 
 
 def test_a_bad_import_is_explained(desk, tmp_path, monkeypatch):
