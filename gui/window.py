@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, Qt, QUrl
 from PySide6.QtGui import QActionGroup, QCloseEvent, QDesktopServices, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QSplitter, QStackedWidget, QToolBar
+from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QToolBar, QWidget
 
 import engine
 from engine.folders import log_file
@@ -24,12 +24,14 @@ from gui.project.desk import Desk
 from gui.project.opener import Opener
 from gui.records.workspace import RecordsWorkspace
 from gui.report.menu import report_action
+from gui.review.jump import Jump
+from gui.review.workspace import ReviewWorkspace
 from gui.tissue.workspace import TissueWorkspace
 from gui.widgets.actions import action, button, fill
 from gui.widgets.messages import tell
 from gui.workspace import Workspace
 
-_MODELS = "models"
+_REVIEW, _MODELS = "review", "models"
 _ABOUT = (
     f"Evidia {engine.__version__}\n\nAn offline workstation for tissue, cervical cells and records: "
     "annotate, get a second opinion, and see its evidence.\n\n"
@@ -44,11 +46,13 @@ class MainWindow(QMainWindow):
         self.engine = Engine(self)
         self.desk = Desk(self.engine, self)
         self.tissue = TissueWorkspace(self.desk, preferences)
-        made = [self.tissue, CellsWorkspace(self.desk, preferences), RecordsWorkspace(self.desk, preferences)]
+        made = self.tissue, CellsWorkspace(self.desk, preferences), RecordsWorkspace(self.desk, preferences)
+        self._jump, self.review = Jump(self.desk, *made), ReviewWorkspace(self.desk)
         self.spaces: dict[Kind, Workspace] = {space.kind: space for space in made}
         self.models = ModelsWorkspace(self.desk, {space.kind: space.make_trainer() for space in made})
-        self._pages: dict[str, QSplitter] = {
+        self._pages: dict[str, QWidget] = {
             **{space.kind.value: space for space in made},
+            _REVIEW: self.review,
             _MODELS: self.models,
         }
         self._last: Workspace = self.tissue  # The engine's workspace that is, or last was, in view.
@@ -114,7 +118,10 @@ class MainWindow(QMainWindow):
         )
 
     def show_workspace(self, name: str) -> None:
-        """An engine's kind, "models", or "training" for that tab of the Models workspace."""
+        """An engine's kind, "review", "models", or a tab of these two: "review/Rules", say, or "training"."""
+        name, _, tab = name.partition("/")
+        if tab:
+            self.review.show_tab(tab)
         if name == "training":
             name = _MODELS
             self.models.tabs.setCurrentIndex(1)
@@ -124,7 +131,7 @@ class MainWindow(QMainWindow):
             if page.kind not in self._warm:
                 self._warm.add(page.kind)
                 page.warm_up(self._demo)
-        elif page is not self._stack.currentWidget():
+        elif page is self.models and page is not self._stack.currentWidget():
             self.models.show_kind(self._last.kind)
         self._stack.setCurrentWidget(page)
         self.workspaces.actions()[self._stack.currentIndex()].setChecked(True)
@@ -134,6 +141,8 @@ class MainWindow(QMainWindow):
             for each in (*(menu.menuAction() for menu in space.menus), *space.file_actions):
                 if each:
                     each.setVisible(space is page)
+        for menu in self.review.menus:
+            menu.menuAction().setVisible(page is self.review)
         self._show_title()
 
     def set_dark(self, dark: bool) -> None:
@@ -161,11 +170,13 @@ class MainWindow(QMainWindow):
         self.opener.close()
         self.engine.close()
         self.desk.close()
+        self.review.shutdown()
         for space in self.spaces.values():
             space.shutdown()
 
     def _show_title(self) -> None:
-        project, listing = self.desk.project, self._last.tray.current
+        project = self.desk.project
+        listing = None if self._stack.currentWidget() is self.review else self._last.tray.current
         place = project.name + " (viewing only)" * project.read_only if project else None
         self.setWindowTitle(
             " — ".join(filter(None, (listing.entry.name if listing else None, place, "Evidia")))
@@ -175,7 +186,7 @@ class MainWindow(QMainWindow):
         self.workspaces = QActionGroup(self)
         main = self._toolbar("Workspaces")
         for number, (name, page) in enumerate(self._pages.items(), 1):
-            symbol = page.symbol if isinstance(page, Workspace) else "mdi6.brain"
+            symbol = page.symbol if isinstance(page, Workspace | ReviewWorkspace) else "mdi6.brain"
             switch = action(self, name.title(), partial(self.show_workspace, name), f"Ctrl+{number}", symbol)
             switch.setCheckable(True)
             main.addWidget(button(self.workspaces.addAction(switch)))
@@ -199,7 +210,7 @@ class MainWindow(QMainWindow):
         files = [opener.open_images, opener.open_folder, None, *opener.project_actions, None, self.report]
         files += [each for space in spaces for each in space.file_actions]
         fill(bar.addMenu("&File"), [*files, None, action(self, "Quit", self.close, "Ctrl+Q")])
-        for menu in (menu for space in spaces for menu in space.menus):
+        for menu in (*(menu for space in spaces for menu in space.menus), *self.review.menus):
             bar.addMenu(menu)
 
         self.dark = action(self, "Dark theme", lambda: self.set_dark(self.dark.isChecked()), "Ctrl+Shift+D")

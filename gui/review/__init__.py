@@ -1,0 +1,1 @@
+"""The Review workspace: its tabs, review rounds and the reviewers' agreement."""

@@ -1,0 +1,65 @@
+"""The Review workspace: give verdicts, and change parameters, rules and models by them."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QLabel, QMenu, QStackedWidget, QTabWidget, QWidget
+
+from gui.background import Background
+from gui.project.desk import Desk
+from gui.review.reviewer import ReviewerBox
+from gui.review.tabs import TABS
+from gui.widgets.actions import action, fill
+from gui.widgets.empty import Empty
+from gui.widgets.layout import row
+
+
+class ReviewWorkspace(QTabWidget):
+    symbol = "mdi6.account-check-outline"
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(documentMode=True)
+        self._desk, self._importer = desk, Background(self)
+        self._pages: dict[str, QWidget] = {}
+        self._holders = {name: QStackedWidget() for name in TABS}
+        switches = []
+        for place, (name, (_, purpose)) in enumerate(TABS.items()):
+            switches.append(action(self, name, partial(self.show_tab, name), f"F{place + 1}", tip=purpose))
+            self.setTabToolTip(self.addTab(self._holders[name], name), f"{purpose} (F{place + 1})")
+        self.menus = [fill(QMenu("&View", self), switches)]
+        self.reviewer = ReviewerBox(desk)
+        corner = row(0, 6, QLabel("Reviewer"), self.reviewer)
+        corner.setContentsMargins(0, 1, 8, 1)
+        self.setCornerWidget(corner, Qt.Corner.TopRightCorner)
+        self.currentChanged.connect(self._prepare)
+
+    def show_tab(self, name: str) -> None:
+        self.setCurrentWidget(self._holders[name])
+
+    def page(self, name: str) -> QWidget:
+        if name not in self._pages:
+            self._pages[name] = TABS[name][0]()(self._desk)
+            self._put(name, self._pages[name])
+        return self._pages[name]
+
+    def shutdown(self) -> None:
+        self._importer.close()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """A page's modules are imported on a thread, as they may take longer than a frame."""
+        name = list(TABS)[self.currentIndex()]
+        if self.isVisible() and name not in self._pages:
+            self._importer.run(
+                TABS[name][0],
+                lambda _: self.page(name),
+                lambda sentence: self._put(name, Empty(f"{name} cannot be shown", sentence)),
+            )
+
+    def _put(self, name: str, widget: QWidget) -> None:
+        holder = self._holders[name]
+        holder.setCurrentIndex(holder.addWidget(widget))
