@@ -7,7 +7,7 @@ from typing import Literal
 from engine.project.database import Database
 from engine.project.entries import HistoryEntry
 
-Subject = Literal["annotations", "choices", "image", "case", "class", "profile"]
+Subject = Literal["annotations", "choices", "verdicts", "image", "case", "class", "profile"]
 
 
 def now() -> str:
@@ -37,12 +37,13 @@ class History:
         image_id: int | None = None,
         case_id: int | None = None,
         undoes: int | None = None,
+        author: str | None = None,
     ) -> int:
         """Add an entry within the transaction that makes the change, and return its id."""
         cursor = connection.execute(
             "INSERT INTO history (at, author, subject, description, image_id, case_id, undoes)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (now(), self._database.author, subject, description, image_id, case_id, undoes),
+            (now(), author or self._database.author, subject, description, image_id, case_id, undoes),
         )
         assert cursor.lastrowid is not None
         return cursor.lastrowid

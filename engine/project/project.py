@@ -18,14 +18,18 @@ from engine.project.choices import Choices
 from engine.project.classes import STARTING_CLASSES, Classes, store_class
 from engine.project.database import Database, connect, damage, explained, is_writable, stored_format
 from engine.project.entries import FileState
+from engine.project.flags import Flags
 from engine.project.history import History
 from engine.project.images import Images
 from engine.project.layout import CACHE, DATABASE, LOCK, inside
 from engine.project.models import Models
 from engine.project.places import Files
+from engine.project.reviewers import Reviewers
+from engine.project.rounds import Rounds
 from engine.project.runs import Runs
 from engine.project.settings import Profiles, ViewState
 from engine.project.signing import Signatures
+from engine.project.verdict_store import Verdicts
 
 
 class ProjectInUse(EvidiaError):
@@ -58,6 +62,10 @@ class Project:
         self.classes = Classes(database, self.history)
         self.profiles = Profiles(database, self.history)
         self.signatures = Signatures(database, self.history)
+        self.reviewers = Reviewers(database)
+        self.verdicts = Verdicts(database, self.history)
+        self.flags = Flags(database, self.history)
+        self.rounds = Rounds(database)
         self.state = ViewState(database)
         self.runs = Runs(database)
         self.models = Models(database)

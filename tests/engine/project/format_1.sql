@@ -47,7 +47,7 @@ CREATE TABLE history (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     at TEXT NOT NULL,
     author TEXT NOT NULL,
-    subject TEXT NOT NULL, -- annotations, choices, image, case, class or profile.
+    subject TEXT NOT NULL, -- annotations, choices, verdicts, image, case, class or profile.
     description TEXT NOT NULL,
     image_id INTEGER REFERENCES image ON DELETE CASCADE,
     case_id INTEGER, -- Not a foreign key: it outlives the case, so that its rows can still be found.
@@ -159,6 +159,76 @@ CREATE INDEX annotation_removed ON annotation (removed_by) WHERE removed_by IS N
 CREATE TRIGGER signed_case_stays BEFORE DELETE ON specimen
 WHEN EXISTS (SELECT 1 FROM signature WHERE case_id = OLD.id)
 BEGIN SELECT RAISE(ABORT, 'a case with a signed report cannot be removed'); END;
+
+CREATE TABLE reviewer (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    key TEXT NOT NULL UNIQUE -- The name without its letter case, which SQLite only knows for ASCII.
+);
+
+-- Where a cell, a tile or a table's row is. It belongs to no run, so what refers to it survives re-analysis.
+CREATE TABLE anchor (
+    id INTEGER PRIMARY KEY,
+    image_id INTEGER NOT NULL REFERENCES image ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    x REAL NOT NULL,
+    y REAL NOT NULL,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    number INTEGER NOT NULL, -- Of a table's row, from 0.
+    content TEXT NOT NULL, -- A digest of that row.
+    UNIQUE (image_id, kind, x, y, width, height, number, content)
+);
+
+CREATE TABLE round (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    reviewer_id INTEGER NOT NULL REFERENCES reviewer,
+    kind TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    blind INTEGER NOT NULL,
+    started TEXT NOT NULL,
+    ended TEXT -- NULL while it can be resumed.
+);
+
+CREATE TABLE round_item (
+    round_id INTEGER NOT NULL REFERENCES round,
+    position INTEGER NOT NULL,
+    anchor_id INTEGER NOT NULL REFERENCES anchor ON DELETE CASCADE,
+    reason TEXT NOT NULL,
+    chance REAL, -- Of being drawn, for an item of the random share.
+    skipped INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (round_id, position)
+) WITHOUT ROWID;
+
+-- A row is one version of a reviewer's verdict; see `annotation`.
+CREATE TABLE verdict (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    anchor_id INTEGER NOT NULL REFERENCES anchor ON DELETE CASCADE,
+    reviewer_id INTEGER NOT NULL REFERENCES reviewer,
+    added_by INTEGER NOT NULL REFERENCES history,
+    removed_by INTEGER REFERENCES history,
+    at TEXT NOT NULL,
+    label TEXT NOT NULL,
+    note TEXT NOT NULL,
+    details TEXT NOT NULL, -- JSON: a cell's findings and outlines.
+    said TEXT NOT NULL, -- JSON: the model's answer then, or null.
+    blind INTEGER NOT NULL,
+    chance REAL,
+    round_id INTEGER REFERENCES round,
+    settles INTEGER NOT NULL,
+    origin TEXT NOT NULL
+);
+CREATE INDEX verdict_anchor ON verdict (anchor_id);
+
+CREATE TABLE flag (
+    id INTEGER PRIMARY KEY,
+    anchor_id INTEGER NOT NULL REFERENCES anchor ON DELETE CASCADE,
+    reviewer_id INTEGER NOT NULL REFERENCES reviewer,
+    added_by INTEGER NOT NULL REFERENCES history,
+    removed_by INTEGER REFERENCES history,
+    note TEXT NOT NULL
+);
+CREATE INDEX flag_anchor ON flag (anchor_id);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('specimen',1);
 INSERT INTO "sqlite_sequence" VALUES('history',12);

@@ -1,0 +1,82 @@
+"""Where a cell, a tile or a table's row is, whichever analysis found it."""
+
+import sqlite3
+from dataclasses import astuple, dataclass
+from typing import Self
+
+from engine.box import Box
+from engine.project.entries import Kind
+from engine.project.images import image_row
+
+ANCHOR_COLUMNS = "anchor.image_id, anchor.kind, x, y, width, height, number, content"
+# What lies on an image that was removed, or handed to the other engine, waits for its return.
+WITH_ANCHOR = """JOIN anchor ON anchor.id = anchor_id
+JOIN image ON image.id = anchor.image_id AND NOT image.removed AND image.kind = anchor.kind"""
+
+_NAMES = "image_id, kind, x, y, width, height, number, content"
+_NOUNS = {Kind.CELLS: "cell", Kind.TISSUE: "tile", Kind.RECORDS: "row"}
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Anchor:
+    """Verdicts are about one item when their anchors are equal. Fields of another kind stay 0."""
+
+    image_id: int
+    kind: Kind
+    x: float = 0.0  # A cell's nucleus, or a tile's top left corner.
+    y: float = 0.0
+    width: int = 0
+    height: int = 0
+    row: int = 0  # From 0, where it was at first. If the rows move, `content` finds it.
+    content: str = ""  # `Table.digest` of the row.
+
+    @classmethod
+    def of_cell(cls, image_id: int, at: tuple[float, float]) -> Self:
+        return cls(image_id, Kind.CELLS, float(at[0]), float(at[1]))
+
+    @classmethod
+    def of_tile(cls, image_id: int, box: Box) -> Self:
+        return cls(image_id, Kind.TISSUE, float(box.x), float(box.y), int(box.width), int(box.height))
+
+    @classmethod
+    def of_row(cls, image_id: int, row: int, content: str) -> Self:
+        return cls(image_id, Kind.RECORDS, row=int(row), content=content)
+
+    @property
+    def at(self) -> tuple[float, float]:
+        return self.x, self.y
+
+    @property
+    def box(self) -> Box:
+        return Box(int(self.x), int(self.y), self.width, self.height)
+
+    @property
+    def words(self) -> str:
+        """Such as “the cell at x 120, y 88”."""
+        if self.kind is Kind.RECORDS:
+            return f"row {self.row + 1}"
+        return f"the {noun_of(self.kind)} at x {self.x:.0f}, y {self.y:.0f}"
+
+
+def noun_of(kind: Kind) -> str:
+    return _NOUNS[kind]
+
+
+def anchor_id(connection: sqlite3.Connection, anchor: Anchor) -> int:
+    """Stored if it is new."""
+    image_row(connection, anchor.image_id)
+    values, gaps = astuple(anchor), "?, ?, ?, ?, ?, ?, ?, ?"
+    connection.execute(f"INSERT OR IGNORE INTO anchor ({_NAMES}) VALUES ({gaps})", values)
+    return int(connection.execute(f"SELECT id FROM anchor WHERE ({_NAMES}) = ({gaps})", values).fetchone()[0])
+
+
+def anchor_in(row: sqlite3.Row) -> Anchor:
+    """Of a row that starts with `ANCHOR_COLUMNS`."""
+    return Anchor(row[0], Kind(row[1]), *row[2:8])
+
+
+def narrowed(kind: Kind | None, image_id: int | None) -> tuple[str, list[object]]:
+    """A condition on anchors, and its values."""
+    asked = {"anchor.kind": kind, "anchor.image_id": image_id}
+    given = {column: value for column, value in asked.items() if value is not None}
+    return " AND ".join([f"{column} = ?" for column in given] or ["1"]), [*given.values()]

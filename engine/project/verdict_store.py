@@ -1,0 +1,134 @@
+"""Experts' verdicts on disk, with every past version."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+
+from engine.errors import EvidiaError
+from engine.project.anchor import ANCHOR_COLUMNS, WITH_ANCHOR, anchor_id, anchor_in, narrowed
+from engine.project.database import Database
+from engine.project.entries import Kind
+from engine.project.history import History
+from engine.project.reviewers import name_key, stored_reviewer
+from engine.project.signing import checked_text
+from engine.project.verdict import ExpertVerdict, Said
+
+_SELECT = f"""
+SELECT {ANCHOR_COLUMNS}, reviewer.name AS reviewer, verdict.* FROM verdict {WITH_ANCHOR}
+JOIN reviewer ON reviewer.id = reviewer_id
+"""
+# A reviewer has one verdict on an item, and an item has one settlement, whoever gave it.
+_REPLACED = "anchor_id = ? AND verdict.removed_by IS NULL AND settles = ? AND (settles OR reviewer_id = ?)"
+_INSERT = """
+INSERT INTO verdict (
+    anchor_id, reviewer_id, added_by, at, label, note, details, said, blind, chance, round_id, settles, origin
+) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+"""
+_ANSWER_FLAGS = """
+UPDATE flag SET removed_by = ? WHERE anchor_id = ? AND removed_by IS NULL AND (? OR reviewer_id != ?)
+"""
+
+
+class Verdicts:
+    """Each reviewer's own. `engine.review.consensus` says which of them count."""
+
+    def __init__(self, database: Database, history: History) -> None:
+        self._database = database
+        self._history = history
+
+    def all(
+        self, kind: Kind | None = None, image_id: int | None = None, ended: bool = False
+    ) -> list[ExpertVerdict]:
+        """The oldest first. With `ended`, also those that were amended or withdrawn."""
+        where, values = narrowed(kind, image_id)
+        current = "" if ended else "AND removed_by IS NULL"
+        rows = self._database.rows(f"{_SELECT} WHERE {where} {current} ORDER BY verdict.id", *values)
+        return [_verdict(row) for row in rows]
+
+    def give(self, verdicts: Sequence[ExpertVerdict], description: str | None = None) -> list[ExpertVerdict]:
+        """Store them in one step, all or none. Each ends its reviewer's earlier verdict on the item.
+
+        It also answers the flags that others have put on the item.
+        """
+        if not verdicts:
+            return []
+        with self._database.write() as connection:
+            step = self._step(connection, verdicts, description or _description(verdicts))
+            return [_store(connection, step, verdict) for verdict in verdicts]
+
+    def withdraw(self, ids: Collection[int]) -> None:
+        """They are kept, and no longer count."""
+        with self._database.write() as connection:
+            verdicts = []
+            for each in ids:
+                query = f"{_SELECT} WHERE verdict.id = ? AND removed_by IS NULL"
+                if (row := connection.execute(query, (each,)).fetchone()) is None:
+                    raise EvidiaError(f"There is no verdict {each}, or it has been amended or withdrawn.")
+                verdicts.append(_verdict(row))
+            if verdicts:
+                which = (
+                    f"the verdict on {verdicts[0].anchor.words}" if len(ids) == 1 else f"{len(ids)} verdicts"
+                )
+                step = self._step(connection, verdicts, f"Withdraw {which}")
+                ended = "UPDATE verdict SET removed_by = ? WHERE id = ?"
+                connection.executemany(ended, ((step, each) for each in ids))
+
+    def _step(self, connection: sqlite3.Connection, verdicts: Sequence[ExpertVerdict], words: str) -> int:
+        images, names = {v.anchor.image_id for v in verdicts}, {name_key(v.reviewer) for v in verdicts}
+        return self._history.record(
+            connection,
+            "verdicts",
+            words,
+            image_id=images.pop() if len(images) == 1 else None,
+            author=stored_reviewer(connection, verdicts[0].reviewer)[1] if len(names) == 1 else None,
+        )
+
+
+def _description(verdicts: Sequence[ExpertVerdict]) -> str:
+    if len(verdicts) > 1:
+        return f"Give {len(verdicts):,} verdicts"
+    verb = "Settle" if verdicts[0].settles else "Review"
+    return f"{verb} {verdicts[0].anchor.words} as {verdicts[0].label}"
+
+
+def _store(connection: sqlite3.Connection, step: int, given: ExpertVerdict) -> ExpertVerdict:
+    if not given.label.strip():
+        raise EvidiaError("A verdict needs a label.")
+    place, (person, name) = anchor_id(connection, given.anchor), stored_reviewer(connection, given.reviewer)
+    when = (given.when or datetime.now()).astimezone(UTC).isoformat(timespec="milliseconds")
+    new = replace(given, reviewer=name, note=checked_text(given.note), when=datetime.fromisoformat(when))
+    replaced = place, new.settles, person
+    old = connection.execute(f"SELECT chance, round_id FROM verdict WHERE {_REPLACED}", replaced).fetchone()
+    if old and new.round_id is None:  # Amending does not change how the item was chosen.
+        new = replace(new, chance=new.chance or old["chance"], round_id=old["round_id"])
+    connection.execute(f"UPDATE verdict SET removed_by = ? WHERE {_REPLACED}", (step, *replaced))
+    connection.execute(_ANSWER_FLAGS, (step, place, new.settles, person))
+    details = {"findings": dict(new.findings), "nucleus": new.nucleus, "cytoplasm": new.cytoplasm}
+    texts = (json.dumps(each, allow_nan=False) for each in (details, new.said and asdict(new.said)))
+    how = new.blind, new.chance, new.round_id, new.settles, new.origin
+    number = connection.execute(_INSERT, (place, person, step, when, new.label, new.note, *texts, *how))
+    return replace(new, id=number.lastrowid or 0, ended=False)
+
+
+def _verdict(row: sqlite3.Row) -> ExpertVerdict:
+    details, said = json.loads(row["details"]), json.loads(row["said"])
+    return ExpertVerdict(
+        anchor_in(row),
+        row["reviewer"],
+        row["label"],
+        row["note"],
+        details["findings"],
+        tuple((x, y) for x, y in details["nucleus"]),
+        tuple((x, y) for x, y in details["cytoplasm"]),
+        said and Said(**said),
+        bool(row["blind"]),
+        row["chance"],
+        row["round_id"],
+        bool(row["settles"]),
+        row["origin"],
+        datetime.fromisoformat(row["at"]),
+        row["id"],
+        row["removed_by"] is not None,
+    )

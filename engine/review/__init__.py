@@ -1,0 +1,1 @@
+"""Expert review and what follows from it: queue order, agreement, replay and proposals. No project."""

@@ -1,0 +1,80 @@
+"""How far reviewers agree, pair by pair."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from math import sqrt
+
+from engine.project.verdict import ExpertVerdict
+from engine.review.consensus import by_item, common_label
+
+_FEWEST_FOR_INTERVAL = 20
+
+
+@dataclass(frozen=True)
+class Agreement:
+    first: str
+    second: str
+    table: Mapping[tuple[str, str], int]  # Items by the first's label and the second's.
+
+    @property
+    def n(self) -> int:
+        return sum(self.table.values())
+
+    @property
+    def agreed(self) -> int:
+        return sum(count for (one, other), count in self.table.items() if one == other)
+
+    @property
+    def kappa(self) -> float | None:
+        """Cohen's, unweighted. None where both gave one and the same label throughout."""
+        firsts, seconds = self._shares()
+        chance = sum(share * seconds[label] for label, share in firsts.items())
+        return None if len({*firsts, *seconds}) == 1 else (self.agreed / self.n - chance) / (1 - chance)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """95%, from the large-sample variance. None with too few items for that, or where it is 0."""
+        kappa, (firsts, seconds) = self.kappa, self._shares()
+        if kappa is None or self.n < _FEWEST_FOR_INTERVAL:
+            return None
+        chance = sum(share * seconds[label] for label, share in firsts.items())
+        square = sum(
+            count / self.n * ((one == other) - (seconds[one] + firsts[other]) * (1 - kappa)) ** 2
+            for (one, other), count in self.table.items()
+        )
+        variance = (square - (kappa - chance * (1 - kappa)) ** 2) / (self.n * (1 - chance) ** 2)
+        half = 1.96 * sqrt(max(variance, 0))
+        return (max(kappa - half, -1), min(kappa + half, 1)) if half > 1e-6 else None
+
+    @property
+    def sentence(self) -> str:
+        head = f"{self.first} and {self.second} agree on {self.agreed:,} of {self.n:,}"
+        if self.kappa is None:
+            return f"{head}. There is no kappa, as both gave one label throughout."
+        span = self.interval
+        interval = f" (95% interval {span[0]:.2f} to {span[1]:.2f})" if span else ""
+        return (
+            f"{head}: kappa {self.kappa:.2f}{interval}{', on few items' * (self.n < _FEWEST_FOR_INTERVAL)}."
+        )
+
+    def _shares(self) -> tuple[dict[str, float], dict[str, float]]:
+        """Of each label among the first's verdicts, and among the second's."""
+        labels = {label for pair in self.table for label in pair}
+        firsts, seconds = dict.fromkeys(labels, 0.0), dict.fromkeys(labels, 0.0)
+        for (one, other), count in self.table.items():
+            firsts[one] += count / self.n
+            seconds[other] += count / self.n
+        return firsts, seconds
+
+
+def agreements(verdicts: Iterable[ExpertVerdict]) -> list[Agreement]:
+    """For each pair with items in common, by their own verdicts: settling does not raise it."""
+    tables: dict[tuple[str, str], Counter[tuple[str, str]]] = {}
+    for anchor, given in by_item(each for each in verdicts if not each.settles).items():
+        for one, other in combinations(sorted(given, key=lambda each: each.reviewer), 2):
+            common = common_label(anchor.kind, [one.label, other.label])
+            table = tables.setdefault((one.reviewer, other.reviewer), Counter())
+            table[common or one.label, common or other.label] += 1
+    return [Agreement(*pair, dict(table)) for pair, table in sorted(tables.items())]

@@ -1,0 +1,114 @@
+"""Which verdicts count: one answer an item, unless its reviewers differ and nobody has settled it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from engine.project.anchor import Anchor
+from engine.project.entries import Kind
+from engine.project.verdict import ExpertVerdict, Outline, Said
+
+OR = "/"
+"""Joins the terms that a cell may be, as when an expert confirms a class that covers several."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What the experts hold of one item."""
+
+    anchor: Anchor
+    label: str
+    findings: Mapping[str, str] = field(default_factory=dict)  # Only those on which nobody differs.
+    nucleus: Outline = ()  # The latest that was drawn.
+    cytoplasm: Outline = ()
+    chance: float | None = None  # Of being drawn, if it came from a random share.
+    verdicts: tuple[ExpertVerdict, ...] = ()  # The oldest first. None for a label of the Cells workspace.
+
+    @property
+    def random(self) -> bool:
+        return self.chance is not None
+
+    @property
+    def reviewers(self) -> list[str]:
+        return list(dict.fromkeys(verdict.reviewer for verdict in self.verdicts))
+
+    @property
+    def said(self) -> Said | None:
+        """What the model said when the item was first reviewed."""
+        return next((verdict.said for verdict in self.verdicts if verdict.said), None)
+
+    @property
+    def settlement(self) -> ExpertVerdict | None:
+        return next((verdict for verdict in self.verdicts if verdict.settles), None)
+
+
+@dataclass(frozen=True)
+class Difference:
+    anchor: Anchor
+    verdicts: tuple[ExpertVerdict, ...]
+
+    @property
+    def words(self) -> str:
+        return "; ".join(f"{verdict.reviewer}: {verdict.label}" for verdict in self.verdicts)
+
+
+@dataclass(frozen=True)
+class Consensus:
+    counted: list[Judgement]
+    differences: list[Difference]
+
+
+def conclude(verdicts: Iterable[ExpertVerdict]) -> Consensus:
+    """Items in the order first reviewed. A verdict that differs from an earlier settlement reopens it."""
+    found = Consensus([], [])
+    for anchor, given in by_item(verdicts).items():
+        standing = given[max((at for at, each in enumerate(given) if each.settles), default=0) :]
+        label = common_label(anchor.kind, [each.label for each in standing])
+        if label is None:
+            found.differences.append(Difference(anchor, tuple(standing)))
+            continue
+        # Work on findings and outlines is not lost because a settlement gives only a label.
+        upheld = [each for each in given if common_label(anchor.kind, [label, each.label])]
+        found.counted.append(
+            Judgement(
+                anchor,
+                label,
+                _common_findings(upheld) | _common_findings(standing),
+                next((each.nucleus for each in reversed(given) if each.nucleus), ()),
+                next((each.cytoplasm for each in reversed(given) if each.cytoplasm), ()),
+                next((each.chance for each in given if each.chance is not None), None),
+                tuple(given),
+            )
+        )
+    return found
+
+
+def by_item(verdicts: Iterable[ExpertVerdict]) -> dict[Anchor, list[ExpertVerdict]]:
+    """Those that have not ended, the oldest first."""
+    items: dict[Anchor, list[ExpertVerdict]] = {}
+    for verdict in sorted(verdicts, key=lambda each: each.id):
+        if not verdict.ended:
+            items.setdefault(verdict.anchor, []).append(verdict)
+    return items
+
+
+def common_label(kind: Kind, labels: Sequence[str]) -> str | None:
+    """What they all allow: "ASC-US/LSIL" and "LSIL" give "LSIL". None if they differ."""
+    if kind is not Kind.CELLS:
+        return labels[0] if len(set(labels)) == 1 else None
+    first, *others = (label.split(OR) for label in labels)
+    return OR.join(term for term in first if all(term in other for other in others)) or None
+
+
+def confirms(verdict: ExpertVerdict) -> bool | None:
+    """Whether it is of the class that the model said. None where the model said nothing."""
+    if verdict.said is None or verdict.said.confirmed is None:
+        return None
+    return common_label(verdict.anchor.kind, [verdict.label, verdict.said.confirmed]) is not None
+
+
+def _common_findings(verdicts: Sequence[ExpertVerdict]) -> dict[str, str]:
+    stated: dict[str, set[str]] = {}
+    for verdict in verdicts:
+        for feature, value in verdict.findings.items():
+            stated.setdefault(feature, set()).add(value)
+    return {feature: values.pop() for feature, values in stated.items() if len(values) == 1}
