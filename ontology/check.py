@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ontology.errors import KnowledgeError
 from ontology.fixpoint import Budget, Closure
+from ontology.influence import idle_rules
 from ontology.knowledge import KnowledgeBase, Reasoning, contradiction, locate, naming
 from ontology.reader import read_document
 from ontology.rules import Rule
@@ -47,13 +48,8 @@ def check(source: str | Path) -> Report:
         facts = Closure.of(theory.clauses, Budget())
         faults += [contradiction(facts, impossible) for impossible in facts.members(NOTHING)[:1]]
         knowledge = KnowledgeBase(document, theory, budget)
+        remarks += idle_rules(knowledge).values()
     except KnowledgeError as error:
         faults.append(f"{str(error)[0].upper()}{str(error)[1:].rstrip('.')}.")
         return Report(theory.rules, tuple(dict.fromkeys(faults)), (*remarks, *theory.omissions), ())
-    fired = knowledge.fired()
-    remarks += [
-        f"The rule {rule.name} leads to no outcome for any combination of findings alone."
-        for rule in theory.rules
-        if rule.enabled and not rule.obstacle and rule.name not in fired
-    ]
     return Report(theory.rules, tuple(faults), (*remarks, *knowledge.omissions), knowledge.table)

@@ -1,23 +1,27 @@
 """A knowledge base that may diagnose: findings in, a conclusion and its reasons out."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from ontology.cuts import band, find_cuts
 from ontology.errors import KnowledgeError
 from ontology.fixpoint import Budget, Closure
 from ontology.logic import Atom
 from ontology.reader import parse_document
 from ontology.rules import Rule
 from ontology.safe_xml import read_content
-from ontology.schema import CASE, Case, Outcome, Schema
+from ontology.schema import CASE, Case, Feature, Outcome, Schema
 from ontology.syntax import NOTHING, Document, short
 from ontology.theory import Theory, compile_theory
 from ontology.trace import Narrator, Step, support
 from ontology.vocabulary import read_schema, unknown_annotations
 
 BUILT_IN = ("default", "paper")
+_MOST_BANDED = 10_000
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,12 @@ class Reasoning:
     concluded: tuple[Outcome, ...]
     # The rules on which those rest. One that fired to no effect on them is left out.
     rules: tuple[Rule, ...]
-    steps: tuple[Step, ...]
+    # Steps quote the measurements, so they are worked out only for a case that is looked at.
+    trace: tuple[Step, ...] | Callable[[], "Reasoning"]
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.trace().steps if callable(self.trace) else self.trace
 
     @property
     def outcome(self) -> Outcome | None:
@@ -57,6 +66,9 @@ class KnowledgeBase:
         # The subject's combinations, in the order of `Schema.cases`: arrays of findings can index it.
         self.table = tuple(self._known[case] for case in self.schema.cases(self.schema.subject))
         self._by_words: dict[tuple[str, ...], Reasoning] = {}
+        self.cuts = find_cuts(theory.clauses, self.schema.measurements)
+        self._measures = {entity.name for entity in self.schema.measurements}
+        self._by_bands: dict[tuple[object, ...], Reasoning] = {}
 
     def reason(self, findings: Iterable[str], measurements: Mapping[str, float] | None = None) -> Reasoning:
         """`findings` are names, one a feature, and may include a kind from `schema.other_subjects`.
@@ -64,17 +76,38 @@ class KnowledgeBase:
         `measurements` gives the subject's data properties by name, for rules that compare numbers.
         """
         words = tuple(findings)
-        if measurements:
-            case, facts = self.schema.case(words), self.schema.measured(measurements)
-            with naming("The knowledge base"):
-                return self._work_out(case, facts, Budget())
         if words not in self._by_words:
             self._by_words[words] = self._known[self.schema.case(words)]
-        return self._by_words[words]
+        plain = self._by_words[words]
+        if not measurements:
+            return plain
+        exactly = partial(self._measured, plain.case, dict(measurements))
+        usual = all(name in self._measures and math.isfinite(each) for name, each in measurements.items())
+        if self.cuts is None or not usual or len(self._by_bands) > _MOST_BANDED:
+            return exactly()
+        bands = [(n, band(cuts, measurements[n])) for n, cuts in self.cuts.items() if n in measurements]
+        if not bands:
+            return plain
+        if (key := (words, *bands)) not in self._by_bands:
+            self._by_bands[key] = exactly()
+        alike = self._by_bands[key]
+        return Reasoning(plain.case, alike.concluded, alike.rules, exactly)
 
-    def fired(self) -> set[str]:
-        """The names of the rules that lead to an outcome in at least one combination."""
-        return {rule.name for reasoning in self._known.values() for rule in reasoning.rules}
+    def shows_on_subject(self, feature: Feature) -> bool:
+        """False if it is seen on a part, and no rule carries that to the whole."""
+        case = self.table[0].case
+        finding = case.findings[self.schema.features.index(feature)]
+        closure = self._background.extended(self.schema.facts(case), Budget())
+        return Atom(self.schema.present, (CASE, finding.iri)) in closure
+
+    def without_measurements(self) -> Iterable[Reasoning]:
+        """Every combination of findings, on every kind of subject."""
+        return self._known.values()
+
+    def _measured(self, case: Case, measurements: Mapping[str, float]) -> Reasoning:
+        facts = self.schema.measured(measurements)
+        with naming("The knowledge base"):
+            return self._work_out(case, facts, Budget())
 
     def _work_out(self, case: Case, measured: list[Atom], budget: Budget) -> Reasoning:
         given = self.schema.facts(case) + measured

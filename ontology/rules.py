@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ontology.errors import Unsupported
 from ontology.expressions import Either, Translator, both, clauses, link, term, unsupported
 from ontology.logic import Atom, Clause
-from ontology.syntax import RDFS, SWRLA, Literal, Node, Part, Variable, WrittenRule, render, short, text_of
+from ontology.syntax import RDFS, SWRLA, Literal, Node, Part, Variable, WrittenRule, render, short, texts_of
 from ontology.values import BOOLEANS, COMPARABLE, COMPARISONS, Value
 
 MAX_CLAUSES = 1_000
@@ -34,7 +34,7 @@ class Rule:
 
 def compile_rule(name: str, written: WrittenRule) -> Rule:
     swrl = " -> ".join(" ^ ".join(map(render, side)) for side in (written.body, written.head)).strip()
-    comment = text_of(written.annotations, RDFS + "comment")
+    comment = " ".join(texts_of(written.annotations, RDFS + "comment")).strip()
     switches = {
         BOOLEANS.get(value.text.strip().lower()) if isinstance(value, Literal) else None
         for value in written.annotations.get(SWRLA + "isRuleEnabled", ())

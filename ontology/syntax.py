@@ -81,11 +81,15 @@ def render(part: Part) -> str:
     return short(part)
 
 
-def text_of(annotations: Annotations, key: str) -> str:
-    """One annotation's text on one line: the one with no language, else the English one, else any."""
+def texts_of(annotations: Annotations, key: str) -> list[str]:
+    """An annotation's texts, each on one line: those with no language, else the English ones, else any."""
     texts = sorted(
         (value.language != "", not value.language.startswith("en"), " ".join(value.text.split()))
         for value in annotations.get(key, ())
         if isinstance(value, Literal)
     )
-    return texts[0][2] if texts else ""
+    return [each[2] for each in texts if each[:2] == texts[0][:2]]
+
+
+def text_of(annotations: Annotations, key: str) -> str:
+    return next(iter(texts_of(annotations, key)), "")

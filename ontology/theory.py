@@ -11,7 +11,7 @@ from ontology.errors import Unsupported
 from ontology.fixpoint import Budget
 from ontology.logic import Clause
 from ontology.rules import MAX_CLAUSES, Rule, compile_rule
-from ontology.syntax import RDFS, Document, Node, render, text_of
+from ontology.syntax import RDFS, Document, Node, WrittenRule, render, text_of
 
 # Turning an axiom into a clause costs about as much as this many steps of reasoning.
 _CLAUSE_STEPS = 20
@@ -60,14 +60,24 @@ def _apply(axiom: Node, clauses: list[Clause], budget: Budget) -> list[str]:
     return [f"The axiom {text} is {extent}: {reason}."] if reason else []
 
 
-def _rules(document: Document, budget: Budget) -> tuple[Rule, ...]:
-    """In order of name, since Protégé shuffles them on saving. Every rule gets a name of its own."""
-    rules = []
+def named_rules(document: Document) -> dict[str, WrittenRule]:
+    """In the file's order. Every rule gets a name of its own."""
+    named: dict[str, WrittenRule] = {}
     seen: Counter[str] = Counter()
     for written in document.rules:
-        name = text_of(written.annotations, RDFS + "label") or "unnamed"
-        seen[name] += 1
-        rule = compile_rule(name if seen[name] == 1 else f"{name} ({seen[name]})", written)
+        name = label = text_of(written.annotations, RDFS + "label") or "unnamed"
+        while name in named:
+            seen[label] += 1
+            name = f"{label} ({seen[label] + 1})"
+        named[name] = written
+    return named
+
+
+def _rules(document: Document, budget: Budget) -> tuple[Rule, ...]:
+    """In order of name, since Protégé shuffles them on saving."""
+    rules = []
+    for name, written in named_rules(document).items():
+        rule = compile_rule(name, written)
         budget.spend(sum(_CLAUSE_STEPS + len(clause.body) for clause in rule.clauses))
         rules.append(rule)
     return tuple(sorted(rules, key=lambda rule: re.sub("[0-9]+", lambda n: n[0].zfill(9), rule.name)))

@@ -6,17 +6,9 @@ from dataclasses import dataclass
 from ontology.fixpoint import Closure
 from ontology.logic import Atom, Firing, Term
 from ontology.schema import CASE, Case, Schema, part_individual
-from ontology.syntax import NOTHING, THING, Annotations, short
+from ontology.syntax import NOTHING, THING, Annotations
+from ontology.values import SIGNS
 from ontology.vocabulary import wording
-
-_SIGNS = {
-    "equal": "=",
-    "notEqual": "≠",
-    "lessThan": "<",
-    "lessThanOrEqual": "≤",
-    "greaterThan": ">",
-    "greaterThanOrEqual": "≥",
-}
 
 
 @dataclass(frozen=True)
@@ -64,7 +56,7 @@ class Narrator:
 
     def step(self, firing: Firing) -> Step:
         premises = [fact for fact in firing.premises if fact not in self._obvious and fact.predicate != THING]
-        tests = [f"{test.terms[0]} {_SIGNS[short(test.predicate)]} {test.terms[1]}" for test in firing.tests]
+        tests = [f"{test.terms[0]} {SIGNS[test.predicate]} {test.terms[1]}" for test in firing.tests]
         return Step(firing, (*self._facts(premises), *tests), self._facts([firing.conclusion])[0])
 
     def _facts(self, facts: Iterable[Atom]) -> list[str]:

@@ -18,6 +18,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     SWRLB + "greaterThan": operator.gt,
     SWRLB + "greaterThanOrEqual": operator.ge,
 }
+SIGNS = dict(zip(COMPARISONS, "=≠<≤>≥", strict=True))
 NUMBER, TEXT, BOOLEAN = COMPARABLE = ("number", "text", "boolean")
 
 _NUMBERS = {

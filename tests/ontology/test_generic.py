@@ -53,7 +53,7 @@ def test_its_report(bridges):
     report = check(bridges)
     assert [gap.case.names for gap in report.gaps] == [("heavy", "sound")]
     assert (len(report.conflicts), report.faults) == (3, ())
-    assert report.remarks == ("The rule sagging leads to no outcome for any combination of findings alone.",)
+    assert report.remarks == ()
 
 
 def test_a_measurement_reaches_the_rules_of_one_case_only(bridges):

@@ -1,0 +1,118 @@
+"""What changed between two knowledge bases, in sentences. Order and syntax do not count."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from textwrap import shorten
+
+from ontology.editing import Draft, drafts
+from ontology.form import form_of, sentence
+from ontology.knowledge import KnowledgeBase, Reasoning, load_content
+from ontology.reader import parse_document
+from ontology.syntax import EVIDIA, Document, Node, Part, render, short
+
+_MOST_NAMED = 3
+_UNORDERED = ("Equivalent", "Disjoint", "Different", "Same", "Inverse", "ObjectIntersection", "ObjectUnion")
+
+
+@dataclass(frozen=True)
+class _Side:
+    base: KnowledgeBase
+    document: Document
+    measures: Mapping[str, str] | None
+
+    def words(self, rule: Draft) -> str:
+        if form := form_of(self.base.schema, rule):
+            return sentence(self.base.schema, form, self.measures)
+        return " -> ".join(" ^ ".join(map(render, side)) for side in (rule.body, rule.head))
+
+    def meaning(self, rule: Draft) -> object:
+        if form := form_of(self.base.schema, rule):
+            return [finding.name for finding in form.findings], form.limits, form.outcome.name
+        return sorted(map(render, rule.body)), sorted(map(render, rule.head))
+
+
+def differences(old: bytes, new: bytes, measures: Mapping[str, str] | None = None) -> list[str]:
+    """The rules first, then their effect, then all else. `measures` is as for `form.sentence`."""
+    before, after = (
+        _Side(load_content(content, "The knowledge base"), parse_document(content), measures)
+        for content in (old, new)
+    )
+    return [*_rules(before, after), *_conclusions(before.base, after.base), *_the_rest(before, after)]
+
+
+def _rules(before: _Side, after: _Side) -> Iterator[str]:
+    old, new = drafts(before.document), drafts(after.document)
+    gone = {repr(before.meaning(rule)): name for name, rule in old.items() if name not in new}
+    kept = set()
+    for name in (rule.name for rule in after.base.rules):
+        rule = new[name]
+        was = old.get(name) or old.get(gone.pop(repr(after.meaning(rule)), ""))
+        if was is None:
+            yield f"Added {name}{' (switched off)' * (not rule.enabled)}: {after.words(rule)}"
+            continue
+        kept.add(was.name)
+        if was.name != name:
+            yield f"Renamed {was.name} to {name}."
+        if before.meaning(was) != after.meaning(rule):
+            yield f"Changed {name}: {after.words(rule)} It was: {before.words(was)}"
+        elif was.comment != rule.comment:
+            yield f"Reworded {name}: {rule.comment or after.words(rule)}"
+        if was.enabled != rule.enabled:
+            yield f"Switched {name} {'on' if rule.enabled else 'off'}."
+    yield from (f"Deleted {name}: {before.words(rule)}" for name, rule in old.items() if name not in kept)
+
+
+def _conclusions(before: KnowledgeBase, after: KnowledgeBase) -> Iterator[str]:
+    def result(reasoning: Reasoning) -> str:
+        return reasoning.outcome.name if reasoning.outcome else "no conclusion"
+
+    old = {frozenset(each.case.names): result(each) for each in before.table}
+    moves: dict[tuple[str, str], list[str]] = {}
+    for each in after.table:
+        if (was := old.get(frozenset(each.case.names), result(each))) != result(each):
+            moves.setdefault((was, result(each)), []).append(", ".join(f.wording for f in each.case.findings))
+    for (was, now), cases in moves.items():
+        which = cases[0] if len(cases) == 1 else f"{len(cases)} combinations of findings"
+        yield f"From {was} to {now}: {which}."
+
+
+def _the_rest(before: _Side, after: _Side) -> Iterator[str]:
+    weights = {feature.name: feature.weight for feature in before.base.schema.features}
+    for feature in after.base.schema.features:
+        if abs((was := weights.get(feature.name, feature.weight)) - feature.weight) > 1e-9:
+            yield f"The weight of {feature.wording} went from {was:.3g} to {feature.weight:.3g}."
+    for noun, read in (("axiom", _axioms), ("annotation", _annotations)):
+        old, new = read(before.document), read(after.document)
+        for verb, items in (("Added", list(new - old)), ("Removed", list(old - new))):
+            if items:
+                named = "; ".join(shorten(item, 120, placeholder=" …") for item in items[:_MOST_NAMED])
+                more = "; …" * (len(items) > _MOST_NAMED)
+                yield f"{verb} {len(items):,} {noun}{'s' * (len(items) > 1)}: {named}{more}"
+
+
+def _axioms(document: Document) -> Counter[str]:
+    """Not the declarations of properties, which come with a rule that uses one."""
+    stated = [a for a in document.axioms if a.kind not in ("DataProperty", "AnnotationProperty", "Datatype")]
+    return Counter(
+        sorted({render(_sorted(axiom)) for axiom in stated} | {f"Import({iri})" for iri in document.imports})
+    )
+
+
+def _sorted(part: Part) -> Part:
+    if not isinstance(part, Node):
+        return part
+    parts = [*map(_sorted, part.parts)]
+    unordered = part.kind.startswith(_UNORDERED) and part.kind != "DisjointUnion"
+    return Node(part.kind, tuple(sorted(parts, key=render) if unordered else parts))
+
+
+def _annotations(document: Document) -> Counter[str]:
+    owners = [("the ontology", document.header), *((short(i), n) for i, n in document.annotations.items())]
+    return Counter(
+        f"{short(key)} of {owner}: {render(value)}"
+        for owner, notes in owners
+        for key, values in notes.items()
+        for value in values
+        if key != EVIDIA + "weight"
+    )
