@@ -92,8 +92,12 @@ def run(tiles: list[Path], slide: Path) -> None:
             measure(
                 f"{what}, to its overlay", lambda t=tile: window.opener.open([t]), lambda t=tile: explained(t)
             )
-        measure(f"Adding {len(tiles)} tiles", lambda: window.opener.open(tiles), idle)
-        measure("Analysing them", analyse_all, lambda: any("analysed" in text for text in messages))
+        measure(
+            f"Adding {len(tiles)} tiles",
+            lambda: window.opener.open(tiles),
+            lambda: len(tissue.browser.rows.rows) == len(tiles),
+        )
+        measure("Analysing them", analyse_all, lambda: f"Images analysed: {len(tiles)}" in messages)
         measure("Labelling them", label, lambda: all(one.entry.label for one in desk.listings.values()))
         measure(
             "Opening a 100-megapixel slide",

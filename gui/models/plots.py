@@ -3,6 +3,7 @@
 import html
 from collections.abc import Sequence
 
+import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QColor
@@ -11,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 from engine.learning.card import Epoch, Figures
 
 _COLOURS = ("#2b8fd6", "#e8761a", "#12a578", "#cc79a7", "#b89a00", "#56b4e9")
-_MOST_OLD_CURVES = 12
+_MOST_CURVES = 7
 
 
 class Plot(pg.PlotWidget):
@@ -28,10 +29,10 @@ class Plot(pg.PlotWidget):
         self.key = self.addLegend(offset=(-8, -8), verSpacing=-6)
         self._recolour()
 
-    def line(self, place: int, name: str | None) -> pg.PlotDataItem:
-        return self.plot(
-            [], [], pen=pg.mkPen(_COLOURS[place % len(_COLOURS)], width=2), name=name, antialias=True
-        )
+    def line(self, place: int, name: str | None, faint: bool = False) -> pg.PlotDataItem:
+        colour = QColor(_COLOURS[place % len(_COLOURS)])
+        colour.setAlpha(90 if faint else 255)
+        return self.plot([], [], pen=pg.mkPen(colour, width=1 if faint else 2), name=name, antialias=True)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and "key" in vars(self):
@@ -61,37 +62,28 @@ class Curves(Plot):
         self.setLimits(xMin=0.8, minXRange=5)
         self.getAxis("bottom").setStyle(maxTextLevel=0)
         self._points: list[Epoch] = []
-        self._old: list[pg.PlotDataItem] = []
+        # One broken line holds all earlier networks: a plot item each would stall the window.
+        self._earlier = {key: self.line(place, None, faint=True) for place, key in enumerate(series)}
 
     def show_curves(self, points: Sequence[Epoch]) -> None:
-        while self._old:
-            self.removeItem(self._old.pop())
-        self._points = []
-        for point in points:
-            self._append(point)
+        self._points = list(points)
         self._draw()
 
     def add_point(self, point: Epoch) -> None:
-        self._append(point)
+        self._points.append(point)
         self._draw()
 
-    def _append(self, point: Epoch) -> None:
-        if point.epoch == 1 and self._points:
-            for place, key in enumerate(self.lines):
-                faint = QColor(_COLOURS[place])
-                faint.setAlpha(90)
-                self._old.append(self.plot(*self._series(key), pen=pg.mkPen(faint), antialias=True))
-            while len(self._old) > _MOST_OLD_CURVES:
-                self.removeItem(self._old.pop(0))
-            self._points = []
-        self._points.append(point)
-
     def _draw(self) -> None:
+        starts = [at for at, point in enumerate(self._points) if point.epoch == 1] or [0]
+        now, earlier = self._points[starts[-1] :], self._points[starts[-_MOST_CURVES:][0] : starts[-1]]
+        joined = np.array([point.epoch != 1 for point in earlier[1:]] + [False] * bool(earlier), bool)
         for key, line in self.lines.items():
-            line.setData(*self._series(key))
+            line.setData(*_series(now, key))
+            self._earlier[key].setData(*_series(earlier, key), connect=joined)
 
-    def _series(self, key: str) -> tuple[list[int], list[float]]:
-        return [point.epoch for point in self._points], [getattr(point, key) for point in self._points]
+
+def _series(points: Sequence[Epoch], key: str) -> tuple[list[int], list[float]]:
+    return [point.epoch for point in points], [getattr(point, key) for point in points]
 
 
 def loss_curves() -> Curves:

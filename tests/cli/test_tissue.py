@@ -191,10 +191,15 @@ def test_a_project_is_analysed_outlined_and_trained_on(command, drawn, tmp_path)
 
 def test_the_demo_needs_nothing_and_finds_its_lesions(command, tmp_path):
     code, rows, _ = command("demo", "--headless", "--out", tmp_path)
-    assert code == 0 and [row["label"] for row in rows] == ["malignant", "benign"] * 4 + ["malignant"]
-    assert all(row["synthetic"] and "Synthetic" in row["model"] for row in rows)
+    tissue, fields, records = rows[:9], rows[9:12], rows[12:]
+    assert code == 0 and [row["label"] for row in tissue] == ["malignant", "benign"] * 4 + ["malignant"]
+    assert all(row["synthetic"] and "Synthetic" in row["model"] for row in tissue + fields)
     assert (
-        len(list(tmp_path.glob("*-overlay.png")))
+        len(list(tmp_path.glob("synthetic-*-overlay.png")))
         == len((tmp_path / "results.jsonl").read_bytes().splitlines())
         == 9
     )
+    assert [row["label"] for row in fields[:2]] == ["ASC-H"] * 2
+    assert len(list(tmp_path.glob("cells-*-overlay.png"))) == 3
+    assert {row["label"] for row in records} == {"benign", "malignant"}
+    assert len((tmp_path / "records-results.csv").read_bytes().splitlines()) == 1 + len(records) == 57
