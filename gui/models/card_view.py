@@ -17,6 +17,7 @@ class CardView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.about, self.measured = _page(), _page()
+        self._shown = "", ""
         self._roc, self._curves = Roc(), (loss_curves(), f1_curves())
         texts, plots, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
         texts.addWidget(self.about, 6)
@@ -27,8 +28,11 @@ class CardView(QWidget):
         layout.addLayout(plots, 2)
 
     def show_model(self, model: ModelFolder, service: Service) -> None:
-        card = model.card
-        self.about.setHtml(_about(model, service))
+        card, about = model.card, _about(model, service)
+        if self._shown == (model.id, about):
+            return
+        self._shown = model.id, about
+        self.about.setHtml(about)
         self.measured.setHtml(
             _measured(card, card.figures, service.UNIT)
             if card.figures
