@@ -10,6 +10,7 @@ from engine.learning.model_folder import ModelFolder
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.status import Status
+from engine.workflows.evolution.versions import version
 
 
 @dataclass(frozen=True)
@@ -73,12 +74,11 @@ def entries_of(project: Project, kind: Kind) -> list[ImageEntry]:
 
 def active_model(project: Project, kind: Kind) -> Path | None:
     """The project's copy of its chosen model; None while the starter models serve."""
-    model_id = project.choices.get(None, f"{kind} model")
-    return project.models.folder(model_id) if model_id else None
+    active = version(project).setup.models.get(kind)
+    return project.models.folder(active.id) if active else None
 
 
 def set_active_model(project: Project, kind: Kind, model: ModelFolder | None) -> None:
-    if model:
-        project.models.keep(model.id, model.path)
-    description = f"Use {model.name if model else 'the starter models'} for {kind}"
-    project.choices.put(None, {f"{kind} model": model and model.id}, description)
+    from engine.workflows.evolution.changes import change  # Which measures its effect through this module.
+
+    change(project, models={kind: model})

@@ -16,6 +16,7 @@ from engine.status import Status
 from engine.workflows.cells.analysis import USUAL_MPP, Plan
 from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.cells.runs import Standing, perceptions, plan_of, why_out_of_date
+from engine.workflows.evolution.versions import Setup
 
 _SAME_WITHIN = 2.0  # µm: one nucleus, found in two regions that overlap.
 _TRUSTED_SHARE = 0.75  # Of an image's cells: unless more lie in parts whose scale passed, none is trusted.
@@ -111,9 +112,11 @@ def read(
     )
 
 
-def read_stored(project: Project, entry: ImageEntry, runs: Standing, state: FileState) -> Reading:
+def read_stored(
+    project: Project, entry: ImageEntry, runs: Standing, state: FileState, setup: Setup
+) -> Reading:
     model = open_cell_model(project.models.folder(runs.newest.model_id))
-    judge, plan = Judge.of(project_knowledge(project).base, model.card), plan_of(runs.newest)
+    judge, plan = project_knowledge(project, setup).judge(model.card, setup.tuning), plan_of(runs.newest)
     doubts = list(filter(None, [why_out_of_date(entry, runs.newest, state)]))
     pointed = read(model, judge, plan, [perceptions(project, runs.pointed[::-1])], doubts)
     whole = replace(pointed, found=())

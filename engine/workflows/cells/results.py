@@ -17,11 +17,11 @@ from engine.jobs import Job
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.workflows.cells.analysis import Request, analysis
-from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.cells.labels import marks_of
 from engine.workflows.cells.reading import Reading, read_stored
 from engine.workflows.cells.runs import Recorder, Standing, plan_of, serving_points, standing
 from engine.workflows.cells.sheet import Sheet, Summary, counted, sheet_of, total
+from engine.workflows.evolution.versions import Setup, Version, version
 from engine.workflows.service import Line, entries_of
 from ontology.errors import KnowledgeError
 
@@ -29,13 +29,14 @@ from ontology.errors import KnowledgeError
 _held: WeakValueDictionary[tuple[Path, int, str], Reading] = WeakValueDictionary()
 
 
-def reading_of(project: Project, entry: ImageEntry) -> Reading | None:
-    runs = standing(project, entry)
-    return _reading(project, entry, runs, project.images.state(entry)) if runs else None
+def reading_of(project: Project, entry: ImageEntry, then: Version | None = None) -> Reading | None:
+    """As it stands, or as an earlier version gave it."""
+    runs, setup = standing(project, entry, then), (then or version(project)).setup
+    return _reading(project, entry, runs, project.images.state(entry), setup) if runs else None
 
 
-def stored_sheet(project: Project, entry: ImageEntry) -> Sheet | None:
-    reading = reading_of(project, entry)
+def stored_sheet(project: Project, entry: ImageEntry, then: Version | None = None) -> Sheet | None:
+    reading = reading_of(project, entry, then)
     return sheet_of(reading, marks_of(project.annotations.load(entry.id), entry.info)) if reading else None
 
 
@@ -72,11 +73,12 @@ def summary_of(project: Project, entry: ImageEntry, state: FileState) -> Summary
     if runs is None:
         return None
     marks = marks_of(project.annotations.load(entry.id), entry.info)
-    depends = _basis(project, entry, runs, state), [(mark.at, mark.term) for mark in marks]
+    setup = version(project).setup
+    depends = _basis(entry, runs, state, setup), [(mark.at, mark.term) for mark in marks]
     key, digest = f"cells summary {entry.id}", hashlib.sha256(repr(depends).encode()).hexdigest()
     with suppress(KeyError, TypeError):
         return Summary(**project.state.get(key, {})[digest])
-    summary = sheet_of(_reading(project, entry, runs, state), marks).summary
+    summary = sheet_of(_reading(project, entry, runs, state, setup), marks).summary
     with suppress(EvidiaError):  # A project that cannot be written is only slower.
         project.state.put(key, {digest: asdict(summary)})
     return summary
@@ -126,15 +128,17 @@ def export_picture(job: Job, folder: Path, image_id: int, target: Path) -> None:
     save_picture(target, entry.path, sheet)
 
 
-def _reading(project: Project, entry: ImageEntry, runs: Standing, state: FileState) -> Reading:
-    key = project.folder, entry.id, _basis(project, entry, runs, state)
-    reading = _held[key] = _held.get(key) or read_stored(project, entry, runs, state)
+def outputs_basis(entry: ImageEntry, runs: Standing, state: FileState) -> str:
+    """All that an image's verdicts depend on, but for the rules and the parameters."""
+    stored = [(run.key, run.done) for run in (*runs.searches, *runs.pointed)]
+    return repr((engine.__version__, entry.fingerprint, entry.mpp, state, stored))
+
+
+def _reading(project: Project, entry: ImageEntry, runs: Standing, state: FileState, setup: Setup) -> Reading:
+    key = project.folder, entry.id, _basis(entry, runs, state, setup)
+    reading = _held[key] = _held.get(key) or read_stored(project, entry, runs, state, setup)
     return reading
 
 
-def _basis(project: Project, entry: ImageEntry, runs: Standing, state: FileState) -> str:
-    """All that an image's verdicts depend on."""
-    stored = [(run.key, run.done) for run in (*runs.searches, *runs.pointed)]
-    return repr(
-        (engine.__version__, entry.fingerprint, entry.mpp, state, project_knowledge(project).digest, stored)
-    )
+def _basis(entry: ImageEntry, runs: Standing, state: FileState, setup: Setup) -> str:
+    return outputs_basis(entry, runs, state) + setup.judging

@@ -13,6 +13,7 @@ from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
 from engine.status import Status
 from engine.workflows.cells.analysis import PartDone, Plan, Request
+from engine.workflows.evolution.versions import Version, runs_at
 from engine.workflows.service import active_model
 
 # Part of every run's key. Raise it when parts are cut differently, or a resumed run would mix two grids.
@@ -73,10 +74,12 @@ def serving_points(project: Project, entry: ImageEntry) -> Choice:
     return serving(project, entry)
 
 
-def standing(project: Project, entry: ImageEntry) -> Standing | None:
+def standing(project: Project, entry: ImageEntry, then: Version | None = None) -> Standing | None:
     """Regions add up, as long as file, scale and model stay the same. The whole image replaces them."""
     # A run that ended before its first part says nothing, and must not hide an older one.
     runs = [run for run in project.runs.for_image(entry.id) if run.done]
+    if then:
+        runs = runs_at(project, then, Kind.CELLS, runs)
     if not runs:
         return None
     searches = [run for run in runs if not plan_of(run).pointed]

@@ -19,6 +19,7 @@ from engine.workflows.cells.lines import Detail, failure, lines_of
 from engine.workflows.cells.results import analyse_entry, stored_sheet, summary_of
 from engine.workflows.cells.sheet import counted
 from engine.workflows.cells.wording import amount
+from engine.workflows.evolution.versions import Version
 from engine.workflows.runs import named_region
 from engine.workflows.service import Headline, Line, active_model, entries_of
 from ontology.errors import KnowledgeError
@@ -72,10 +73,10 @@ def analyse(
             job.emit(line)
 
 
-def results(project: Project) -> Iterator[Line]:
+def results(project: Project, then: Version | None = None) -> Iterator[Line]:
     for entry in entries_of(project, Kind.CELLS):
         try:
-            if sheet := stored_sheet(project, entry):
+            if sheet := stored_sheet(project, entry, then):
                 yield from lines_of(entry.path, sheet, Detail(), image=entry.name)
         except (EvidiaError, KnowledgeError) as error:
             yield failure(entry.path, explain(error), image=entry.name)

@@ -1,7 +1,7 @@
 """An image's verdicts beside its experts' labels, and what they add up to."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -84,17 +84,27 @@ class Sheet:
         return mark.term if mark else None
 
 
+def attached(
+    marks: Sequence[Mark], judged: Sequence[Point], unjudged: Collection[Point], reach: float
+) -> dict[int, int]:
+    """For each judged cell that has a mark, which. One that was put on an unjudged object is not its neighbour's."""
+    pairs, loose = dict[int, int](), {at for at, mark in enumerate(marks) if mark.at not in unjudged}
+    for mark, cell in near([mark.at for mark in marks], judged, reach):
+        if mark in loose and cell not in pairs:
+            pairs[cell] = mark
+            loose.remove(mark)
+    return pairs
+
+
 def sheet_of(reading: Reading, marks: Sequence[Mark] = ()) -> Sheet:
     cells, reach = list(reading.found), REACH / reading.mpp
     judged = [cell for cell in cells if cell.verdict.label]
-    marked: dict[Cell, Mark] = {}
-    # A mark that was put on one of these is not about its neighbour.
     unjudged = {cell.at for cell in cells if cell.verdict.label is None}
-    loose = dict(enumerate(marks))
-    for mark, cell in near([mark.at for mark in marks], [cell.at for cell in judged], reach):
-        if mark in loose and judged[cell] not in marked and marks[mark].at not in unjudged:
-            marked[judged[cell]] = loose.pop(mark)
-    added = {reading.pointed[mark.at]: mark for mark in loose.values() if mark.at in reading.pointed}
+    pairs = attached(marks, [cell.at for cell in judged], unjudged, reach)
+    marked = {judged[cell]: marks[mark] for cell, mark in pairs.items()}
+    taken = set(pairs.values())
+    loose = [mark for at, mark in enumerate(marks) if at not in taken]
+    added = {reading.pointed[mark.at]: mark for mark in loose if mark.at in reading.pointed}
     if added:
         # A cell that a person pointed at replaces what had been set aside there, but never a whole cluster.
         aside = apart(
@@ -103,7 +113,7 @@ def sheet_of(reading: Reading, marks: Sequence[Mark] = ()) -> Sheet:
         masses = [cell for cell in cells if cell.is_mass and cell.at not in {each.at for each in added}]
         cells = sorted([*judged, *added, *masses, *aside], key=lambda cell: cell.order)
     marked |= added
-    waiting = tuple(mark.at for mark in loose.values() if mark.at not in reading.pointed)
+    waiting = tuple(mark.at for mark in loose if mark.at not in reading.pointed)
     terms = {cell: mark.term for cell, mark in marked.items() if mark.term}
     labelled = np.array([cell in terms for cell in cells], bool)
     return Sheet(

@@ -1,0 +1,117 @@
+"""Tracing wrong opinions on reviewed cells to the network or the rule at fault."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from engine.cells.decision import NO_RULE, Row
+from engine.cells.fusion import Indices
+from engine.review.answers import UNSEEN, Answers
+from engine.review.proposal import CheckRule, Proposal, Retrain
+from engine.review.replay import Opinions, Replayed
+from ontology.knowledge import Reasoning
+
+FEWEST_FAULTS = 3
+"""One wrong cell may be the expert's slip."""
+
+_DOUBTFUL = 0.8  # A finding less likely than this is suspected, unless an expert has vouched for it.
+
+
+def rank_given(opinions: Opinions, reasoning: Reasoning) -> int:
+    return opinions.knowledge.schema.outcomes.index(reasoning.outcome) if reasoning.outcome else NO_RULE
+
+
+def corrected(opinions: Opinions, answers: Answers) -> Indices:
+    """(k, features): the experts' findings where they gave any, else the networks'."""
+    return np.where(answers.findings == UNSEEN, opinions.findings[answers.at], answers.findings)
+
+
+def fault_of(opinions: Opinions, at: int, label: int, vouched: Indices) -> list[Retrain | CheckRule]:
+    """Why the rules gave a cell another class than `label`: down the chain to its findings, then to its rules."""
+    seen, features = opinions.findings[at], opinions.knowledge.schema.features
+    findings = np.where(vouched == UNSEEN, seen, vouched)
+
+    def mends(base: Indices, feature: int, value: int) -> bool:
+        trial = np.where(np.arange(len(base)) == feature, value, base)
+        return rank_given(opinions, opinions.reasoning(at, trial)) == label
+
+    reasoning, wrong = opinions.reasoning(at, findings), np.flatnonzero(findings != seen).tolist()
+    if rank_given(opinions, reasoning) == label:
+        alone = [feature for feature in wrong if mends(seen, feature, findings[feature])]
+        return [Retrain(features[feature]) for feature in alone or wrong]
+    for feature in np.argsort(opinions.confidences[at]).tolist():
+        suspect = vouched[feature] == UNSEEN and opinions.confidences[at, feature] < _DOUBTFUL
+        if suspect and any(mends(findings, feature, value) for value in range(len(features[feature].values))):
+            return [Retrain(features[feature])]
+    return [CheckRule(name) for name in _deciding(reasoning)]
+
+
+def traced(opinions: Opinions, answers: Answers) -> list[Proposal]:
+    """A proposal for each network or rule behind several wrong opinions of the rules, the worst first."""
+    rr = opinions.rr[answers.at]
+    wrong = np.flatnonzero((rr != NO_RULE) & (rr != answers.label)).tolist()
+    blamed: dict[Retrain | CheckRule, list[int]] = defaultdict(list)
+    for each in wrong:
+        for fault in fault_of(opinions, answers.at[each], answers.label[each], answers.findings[each]):
+            blamed[fault].append(each)
+    found = [
+        _on_finding(opinions, answers, fault, cases, len(wrong))
+        if isinstance(fault, Retrain)
+        else _on_rule(opinions, answers, fault, cases)
+        for fault, cases in blamed.items()
+        if len(cases) >= FEWEST_FAULTS
+    ]
+    return sorted(found, key=lambda proposal: -proposal.support)
+
+
+def on_classifier(opinions: Opinions, answers: Answers, replayed: Replayed) -> list[Proposal]:
+    wrong = opinions.rc[answers.at] != answers.label
+    count = int(wrong.sum())
+    if count < FEWEST_FAULTS:
+        return []
+    evidence = f"The network that judges the whole cell was wrong in {count} of {len(answers)} reviewed cells"
+    overruled = (replayed.row[answers.at] == Row.DIFFER_RULES) & (opinions.rr[answers.at] == answers.label)
+    if overruled.any():
+        evidence += f", and the rules had to overrule it in {overruled.sum()}"
+    cells = tuple(answers.at[wrong].tolist())
+    return [Proposal("retrain", "Retrain the whole-cell network (C)", evidence, Retrain(None), count, cells)]
+
+
+def _deciding(reasoning: Reasoning) -> list[str]:
+    """The rules that drew the winning conclusion, or else those from which an axiom drew it."""
+    if reasoning.outcome is None:
+        return []
+    names = [rule.name for rule in reasoning.rules]
+    firings = (step.firing for step in reasoning.steps)
+    last = {each.clause.source for each in firings if each.conclusion.predicate == reasoning.outcome.iri}
+    return [name for name in names if name in last] or names
+
+
+def _on_finding(
+    opinions: Opinions, answers: Answers, fault: Retrain, cases: list[int], wrong: int
+) -> Proposal:
+    assert fault.feature is not None
+    place = opinions.knowledge.schema.features.index(fault.feature)
+    sure = int((answers.findings[cases, place] != UNSEEN).sum())
+    grounds = [f"an expert corrected it in {sure}"] * bool(sure)
+    grounds += [f"its network was unsure in {len(cases) - sure}"] * (sure < len(cases))
+    evidence = (
+        f"In {len(cases)} of the {wrong} reviewed cells that the rules got wrong, they would have been right "
+        f"with the other finding for {fault.feature.wording} ({'; '.join(grounds)})"
+    )
+    title, cells = f"Retrain the network for {fault.feature.wording}", tuple(answers.at[cases].tolist())
+    return Proposal(f"retrain-{place + 1}", title, evidence, fault, len(cases), cells)
+
+
+def _on_rule(opinions: Opinions, answers: Answers, fault: CheckRule, cases: list[int]) -> Proposal:
+    pairs = zip(answers.at, corrected(opinions, answers), strict=True)
+    decided = sum(fault.name in _deciding(opinions.reasoning(at, findings)) for at, findings in pairs)
+    sure = int((answers.findings[cases] != UNSEEN).all(axis=1).sum())
+    usual = opinions.knowledge.schema.outcomes[int(np.bincount(answers.label[cases]).argmax())].name
+    vouched = f"they had confirmed the findings of {sure}" if sure else "they did not check the findings"
+    evidence = (
+        f"{fault.name} gave the wrong class in {len(cases)} of the {decided} reviewed cells that it decided "
+        f"(the experts mostly said {usual}; {vouched})"
+    )
+    cells = tuple(answers.at[cases].tolist())
+    return Proposal(f"check-{fault.name}", f"Check {fault.name}", evidence, fault, len(cases), cells)

@@ -1,0 +1,122 @@
+"""What the verdicts say of Kr, each Mᵢ and Yᵢ, and the threshold a."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc
+
+from engine.cells.decision import NO_RULE
+from engine.cells.fusion import Indices
+from engine.review.answers import FEWEST, UNSEEN, Answers, Score, effective_size, score
+from engine.review.blame import corrected, rank_given
+from engine.review.replay import Flags, Opinions, Replayed, replay
+from engine.review.tuning import SENSITIVITY, THRESHOLD, Dial, Tuning
+
+PRIOR_CELLS = 8
+"""The measured or default value counts for as much as this many verdicts."""
+
+FEWEST_OF_EACH = 5
+"""Normal and abnormal cells, before a threshold is proposed."""
+
+_DOUBT = 0.1  # A value in force is doubted when it lies in a tail of the posterior that is this small.
+_THRESHOLDS = np.arange(51, 100) / 100
+_REVIEW_COST = 0.2  # Of looking at one cell, where a wrong class costs 1.
+_SWEPT_CELLS = 5000  # Enough to know the share that goes to review.
+
+
+@dataclass(frozen=True)
+class Rate:
+    """How often something was right, and the Beta posterior of that."""
+
+    right: int
+    of: int
+    weighted: float  # The share that was right, with each verdict at its weight.
+    alpha: float
+    beta: float
+    wrong: Indices  # The cells.
+
+    @property
+    def mean(self) -> float:
+        return self.alpha / (self.alpha + self.beta)
+
+    def doubts(self, value: float) -> bool:
+        return not _DOUBT < betainc(self.alpha, self.beta, value) < 1 - _DOUBT
+
+
+def rate(answers: Answers, counted: Flags, right: Flags, prior: float) -> Rate | None:
+    """None if too few of the `counted` verdicts have any weight.
+
+    The prior is never the value in force, or accepting a proposal would count its verdicts twice.
+    """
+    counted = counted & (answers.weight > 0)
+    if counted.sum() < FEWEST:
+        return None
+    weight, right = answers.weight[counted], right[counted]
+    share, size, prior = (
+        float(np.average(right, weights=weight)),
+        effective_size(weight),
+        min(max(prior, 0.01), 0.99),
+    )
+    alpha, beta = size * share + PRIOR_CELLS * prior, size * (1 - share) + PRIOR_CELLS * (1 - prior)
+    return Rate(int(right.sum()), len(right), share, alpha, beta, answers.at[counted][~right])
+
+
+def rules_rate(opinions: Opinions, answers: Answers, confirmed_only: bool) -> Rate | None:
+    """How often the rules were right, given the experts' findings. Where they are silent does not count."""
+    pairs = zip(answers.at, corrected(opinions, answers), strict=True)
+    rr = np.array([rank_given(opinions, opinions.reasoning(at, findings)) for at, findings in pairs], np.intp)
+    counted = (rr != NO_RULE) & ((answers.findings != UNSEEN).all(axis=1) | (not confirmed_only))
+    return rate(answers, counted, rr == answers.label, opinions.measured[0].kr)
+
+
+def finding_rate(opinions: Opinions, answers: Answers, dial: Dial) -> Rate | None:
+    """A network's sensitivity or specificity, against the findings that experts confirmed or corrected."""
+    assert dial.feature is not None
+    positive, said = dial.feature.values.index(dial.feature.positive), answers.findings[:, dial.at]
+    counted = (said != UNSEEN) & ((said == positive) == (dial.letter == SENSITIVITY))
+    right = (opinions.findings[answers.at, dial.at] == positive) == (said == positive)
+    return rate(answers, counted, right, dial.read(opinions.measured[0]))
+
+
+@dataclass(frozen=True)
+class Swept:
+    threshold: float
+    before: Score  # On the reviewed cells alone.
+    after: Score
+    review: tuple[float, float]  # The share of all cells that goes to review, before and after.
+    changed: Indices  # Reviewed cells.
+
+
+def sweep(opinions: Opinions, answers: Answers, tuning: Tuning) -> Swept | None:
+    """The threshold of least cost, if it is clearly better and misses no more of the reviewed abnormal cells."""
+    reviewed = opinions.pick(answers.at)
+    sample = opinions.pick(np.arange(0, len(opinions), max(1, len(opinions) // _SWEPT_CELLS)))
+    own = Answers(np.arange(len(answers)), answers.label, answers.findings, answers.weight)
+    now = tuning.get(THRESHOLD, opinions.measured[0].threshold)
+
+    def tried(threshold: float) -> tuple[float, Replayed, float]:
+        trial = {**tuning, THRESHOLD: threshold}
+        replayed, share = replay(reviewed, trial), float(replay(sample, trial).review.mean())
+        return _cost_of_errors(replayed, own) + _REVIEW_COST * share, replayed, share
+
+    cost, before, share = tried(now)
+    missed = score(before, own).missed
+    trials = {float(each): tried(each) for each in _THRESHOLDS}
+    safe = {each: trial for each, trial in trials.items() if score(trial[1], own).missed <= missed}
+    least = min((trial[0] for trial in safe.values()), default=cost)
+    if least > cost - 0.02:
+        return None
+    best = min(
+        (each for each, trial in safe.items() if trial[0] <= least + 0.005), key=lambda a: abs(a - now)
+    )
+    _, after, new_share = safe[best]
+    changed = answers.at[after.flips_from(before)]
+    return Swept(best, score(before, own), score(after, own), (share, new_share), changed)
+
+
+def _cost_of_errors(replayed: Replayed, answers: Answers) -> float:
+    """Each class counts alike. Review halves the cost of a wrong class; a missed abnormal cell costs double."""
+    missed = (answers.label > 0) & (replayed.label == 0) & ~replayed.review
+    cost = (replayed.label != answers.label) * np.where(replayed.review, 0.5, 1.0) + missed
+    totals = np.bincount(answers.label, answers.weight)
+    return float(np.mean(np.bincount(answers.label, answers.weight * cost)[totals > 0] / totals[totals > 0]))

@@ -1,0 +1,166 @@
+"""Proposals from the decision table and the experts' verdicts, each with its evidence in a sentence."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.cells.decision import Row
+from engine.review import blame
+from engine.review.answers import FEWEST, UNSEEN, Answers
+from engine.review.estimates import FEWEST_OF_EACH, Rate, finding_rate, rules_rate, sweep
+from engine.review.proposal import Proposal, Rejections, SetValue
+from engine.review.replay import Opinions, Replayed, replay
+from engine.review.tuning import KR, SENSITIVITY, THRESHOLD, Dial, Tuning, dials_of, figure, tuned
+
+_LEAST_MOVE = 0.02
+
+
+@dataclass(frozen=True)
+class Advice:
+    proposals: tuple[Proposal, ...]
+    notes: tuple[str, ...] = ()  # What could not be estimated, and why.
+    rejected: tuple[Proposal, ...] = ()
+
+
+def propose(
+    opinions: Opinions, answers: Answers, tuning: Tuning, rejections: Rejections | None = None
+) -> Advice:
+    """Values first, then the networks and rules at fault. The threshold assumes the values before it."""
+    rejections, now = rejections or Rejections(), replay(opinions, tuning)
+    if len(answers) < FEWEST:
+        return Advice((), (too_few(len(answers)),))
+    found, notes = list[Proposal](), list[str]()
+    if not answers.weight.any():
+        notes.append(
+            f"No value can be estimated yet: the queue chose these {len(answers)} cells because they are hard, "
+            f"and it takes {FEWEST} that were drawn at random. Review some more."
+        )
+    else:
+        found += _on_rates(opinions, answers, tuning, now, notes)
+        pending = [each for each in found if each not in rejections]
+        found += _on_threshold(opinions, answers, tuning, pending, now, notes)
+        if not answers.representative:
+            notes.append(
+                f"Fewer than {FEWEST} of the verdicts are on cells drawn at random. The values rest on those that "
+                "were labelled or imported, and hold for other cells only if those are typical."
+            )
+    found += [*blame.on_classifier(opinions, answers, now), *blame.traced(opinions, answers)]
+    kept = tuple(each for each in found if each not in rejections)
+    return Advice(kept, tuple(notes), tuple(each for each in found if each in rejections))
+
+
+def accepting(tuning: Tuning, proposals: Iterable[Proposal]) -> dict[str, float]:
+    """`tuning` with the values that these propose."""
+    actions = (each.action for each in proposals)
+    return {**tuning, **{each.dial.key: each.value for each in actions if isinstance(each, SetValue)}}
+
+
+def too_few(count: int) -> str:
+    have = {0: "No cell has", 1: "Only 1 cell has"}.get(count, f"Only {count} cells have")
+    return f"{have} an expert's verdict. Proposals need at least {FEWEST}, and about 50 make them reliable."
+
+
+def _on_rates(
+    opinions: Opinions, answers: Answers, tuning: Tuning, now: Replayed, notes: list[str]
+) -> Iterator[Proposal]:
+    schema = opinions.knowledge.schema
+    confirmed = rules_rate(opinions, answers, confirmed_only=True)
+    if trust := confirmed or rules_rate(opinions, answers, confirmed_only=False):
+        given = "with confirmed findings" if confirmed else "(with findings that were not all checked)"
+        evidence = (
+            f"The rules were right in {trust.right} of {trust.of} reviewed cells {given}{_weighted(trust)}"
+        )
+        if trust.mean > tuning.get(KR, opinions.measured[0].kr) and (
+            held := _in_row(now, Row.SAME_CLASSIFIER)
+        ):
+            evidence += (
+                f", yet they count as unreliable in {held:,} cells where they agree with a reliable network"
+            )
+        yield from _on_rate(opinions, tuning, Dial(KR), trust, evidence)
+    else:
+        notes.append(
+            f"Kr cannot be estimated: the rules gave a class in fewer than {FEWEST} usable verdicts."
+        )
+    rates = {dial: finding_rate(opinions, answers, dial) for dial in dials_of(schema) if dial.is_measured}
+    for dial, each in rates.items():
+        if each:
+            yield from _on_rate(opinions, tuning, dial, each, _finding_evidence(dial, each))
+    notes += _unestimated(answers, [dial for dial, each in rates.items() if each is None])
+
+
+def _on_rate(opinions: Opinions, tuning: Tuning, dial: Dial, rate: Rate, evidence: str) -> Iterator[Proposal]:
+    was, value = (
+        dial.read(tuned(opinions.measured[0], opinions.knowledge.schema, tuning)),
+        round(rate.mean, 2),
+    )
+    if abs(value - was) >= _LEAST_MOVE and rate.doubts(was):
+        action, cells = SetValue(dial, value), tuple(rate.wrong.tolist())
+        yield Proposal(dial.name, _title(dial, was, value), evidence, action, rate.of, cells)
+
+
+def _on_threshold(
+    opinions: Opinions,
+    answers: Answers,
+    tuning: Tuning,
+    pending: list[Proposal],
+    now: Replayed,
+    notes: list[str],
+) -> Iterator[Proposal]:
+    abnormal = answers.label[answers.weight > 0] > 0
+    if min(abnormal.sum(), (~abnormal).sum()) < FEWEST_OF_EACH:
+        notes.append(
+            f"The threshold a needs verdicts on {FEWEST_OF_EACH} abnormal and {FEWEST_OF_EACH} normal cells; "
+            f"there are {abnormal.sum()} and {(~abnormal).sum()}."
+        )
+        return
+    best, dial = sweep(opinions, answers, accepting(tuning, pending)), Dial(THRESHOLD)
+    if best is None:
+        return
+    was, before, after = tuning.get(THRESHOLD, opinions.measured[0].threshold), best.before, best.after
+    evidence = (
+        f"{'With the other proposed values and' if pending else 'With'} a = {figure(best.threshold)}, "
+        f"{after.right} of {after.reviewed} reviewed cells are right ({before.right} at {figure(was)}), "
+        f"{after.missed} of {after.abnormal} abnormal ones are missed ({before.missed}), "
+        f"and {best.review[1]:.0%} of all cells go to review ({best.review[0]:.0%})"
+    )
+    if best.threshold < was and (held := _in_row(now, Row.SAME_RULES)):
+        evidence += (
+            f"; the network counts as unreliable in {held:,} cells where it agrees with reliable rules"
+        )
+    action, cells = SetValue(dial, best.threshold), tuple(best.changed.tolist())
+    yield Proposal(dial.name, _title(dial, was, best.threshold), evidence, action, len(answers), cells)
+
+
+def _title(dial: Dial, was: float, value: float) -> str:
+    name = f"{dial.symbol}, the {dial.wording}," if dial.feature else dial.symbol
+    return f"{'Raise' if value > was else 'Lower'} {name} from {figure(was)} to {figure(value)}"
+
+
+def _finding_evidence(dial: Dial, rate: Rate) -> str:
+    assert dial.feature is not None
+    positive = dial.feature.positive
+    wanted = [each for each in dial.feature.values if (each == positive) == (dial.letter == SENSITIVITY)]
+    finding = " or ".join(f"“{each.wording}”" for each in wanted)
+    return (
+        f"The network saw {finding} in {rate.right} of the {rate.of} cells where experts did{_weighted(rate)}"
+    )
+
+
+def _weighted(rate: Rate) -> str:
+    if abs(rate.weighted - rate.right / rate.of) < 0.02:
+        return ""
+    return f", or {rate.weighted:.0%} allowing for the queue's choice of hard cells"
+
+
+def _in_row(replayed: Replayed, row: Row) -> int:
+    return int(np.count_nonzero(replayed.row == row))
+
+
+def _unestimated(answers: Answers, dials: list[Dial]) -> list[str]:
+    if (answers.findings == UNSEEN).all():
+        return ["No sensitivity or specificity can be estimated until experts confirm or correct findings."]
+    names = ", ".join(dial.symbol for dial in dials)
+    return [
+        f"Too few confirmed findings for {names}: each needs {FEWEST} cells that have its finding."
+    ] * bool(dials)

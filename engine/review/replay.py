@@ -1,0 +1,126 @@
+"""Judging many cells again under other parameters. Neither a network nor a rule runs.
+
+`opinions_of` does once all that no parameter touches; `replay` does the rest, in a few passes over arrays.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from engine.cells.decision import decide
+from engine.cells.fusion import Indices, Outputs, fuse
+from engine.cells.reliability import Floats, Parameters, weigh
+from engine.review.tuning import Tuning, tuned
+from ontology.knowledge import KnowledgeBase, Reasoning
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Cells that one model looked at."""
+
+    outputs: Outputs
+    measured: Parameters  # As `Judge.of` gives them.
+    held: ArrayLike = False  # For review whatever the parameters, as a cluster is.
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """The network's and the rules' opinions of n cells. A class is a rank, 0 the mildest."""
+
+    knowledge: KnowledgeBase
+    measured: tuple[Parameters, ...]  # One for each model.
+    model: Indices  # Each cell's place in `measured`.
+    rc: Indices
+    arc: Floats
+    rr: Indices  # `NO_RULE` where the rules give no class.
+    findings: Indices  # (n, features): the place of each finding among its feature's values.
+    confidences: Floats  # (n, features): Pᵢ
+    reasonings: Sequence[Reasoning]
+    reasoned: Indices  # Each cell's place in `reasonings`.
+    measurements: Floats  # (n, the knowledge base's measurements); NaN where there is none.
+    scale_trusted: Flags
+    held: Flags
+
+    def __len__(self) -> int:
+        return len(self.rc)
+
+    def pick(self, at: Indices) -> Self:
+        return replace(self, **{name: getattr(self, name)[at] for name in _ARRAYS})
+
+    def reasoning(self, at: int, findings: Indices) -> Reasoning:
+        """What the rules would make of a cell if these were its findings."""
+        own, schema = self.reasonings[self.reasoned[at]], self.knowledge.schema
+        if (findings == self.findings[at]).all():
+            return own
+        names = [feature.values[each].name for feature, each in zip(schema.features, findings, strict=True)]
+        pairs = zip(schema.measurements, self.measurements[at].tolist(), strict=True)
+        numbers = {each.name: value for each, value in pairs if np.isfinite(value)}
+        return self.knowledge.reason([*names, own.case.kind.name], numbers)
+
+
+_ARRAYS = (
+    *("model", "rc", "arc", "rr", "findings", "confidences"),
+    *("reasoned", "measurements", "scale_trusted", "held"),
+)
+
+
+@dataclass(frozen=True)
+class Replayed:
+    label: Indices
+    review: Flags
+    row: Indices  # Of the decision table.
+
+    def flips_from(self, before: "Replayed") -> Indices:
+        """The cells whose class or need of review differs. Those that now seem harmless come first."""
+        at = np.flatnonzero((self.label != before.label) | (self.review != before.review))
+        label, review = self.label[at], self.review[at]
+        cleared = (label == 0) & ~review
+        milder, reclassed = label < before.label[at], label != before.label[at]
+        return at[np.lexsort((~milder, ~reclassed, ~(cleared & milder)))]
+
+
+def opinions_of(knowledge: KnowledgeBase, batch: Batch, *more: Batch) -> Opinions:
+    parts, reasonings = list[Mapping[str, NDArray]](), list[Reasoning]()
+    schema = knowledge.schema
+    for number, each in enumerate((batch, *more)):
+        fused = fuse(knowledge, each.measured, each.outputs)
+        count, numbers = len(fused.rc), each.outputs.measurements
+        places = [{value: at for at, value in enumerate(feature.values)} for feature in schema.features]
+        findings = [
+            [known[value] for known, value in zip(places, reasoning.case.findings, strict=True)]
+            for reasoning in fused.reasonings
+        ]
+        columns = [np.broadcast_to(numbers.get(one.name, np.nan), count) for one in schema.measurements]
+        parts.append(
+            {
+                "model": np.full(count, number),
+                "rc": fused.rc,
+                "arc": fused.arc,
+                "rr": fused.rr,
+                "findings": np.array(findings, np.intp)[fused.reasoned],
+                "confidences": fused.confidences,
+                "reasoned": fused.reasoned + len(reasonings),
+                "measurements": np.array(columns, float).reshape(len(columns), count).T,
+                "scale_trusted": np.broadcast_to(np.asarray(each.outputs.scale_trusted, bool), count),
+                "held": np.broadcast_to(np.asarray(each.held, bool), count),
+            }
+        )
+        reasonings += fused.reasonings
+    arrays = {name: np.concatenate([part[name] for part in parts]) for name in _ARRAYS}
+    return Opinions(
+        knowledge, tuple(each.measured for each in (batch, *more)), reasonings=reasonings, **arrays
+    )
+
+
+def replay(opinions: Opinions, tuning: Tuning) -> Replayed:
+    """The same verdicts as `fuse` gives under these parameters."""
+    parameters = [tuned(each, opinions.knowledge.schema, tuning) for each in opinions.measured]
+    arr = np.choose(opinions.model, [weigh(opinions.confidences, each).arr for each in parameters])
+    decision = decide(opinions.rc, opinions.arc, opinions.rr, arr, parameters[0].threshold)
+    review = decision.review | opinions.held | ((decision.label == 0) & ~opinions.scale_trusted)
+    return Replayed(decision.label, review, decision.row)

@@ -1,0 +1,1 @@
+"""How a project's parameters, rules and models change: versions, their effect, and proposals."""

@@ -1,0 +1,172 @@
+"""Changing a project's parameters, knowledge base or models. Each change is one new version."""
+
+import threading
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from engine.cells.card import CellCard
+from engine.cells.library import choose_model, open_cell_model
+from engine.cells.verdicts import Judge
+from engine.errors import EvidiaError
+from engine.learning.model_folder import ModelFolder
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.review.tuning import WEIGHT, Dial, Tuning, dials_of, differences, turned
+from engine.workflows.cells.knowledge import Knowledge, project_knowledge
+from engine.workflows.evolution.stock import card_of, measure_effect
+from engine.workflows.evolution.versions import Active, Effect, Setup, Version, append, version
+from engine.workflows.service import entries_of
+from ontology.errors import KnowledgeError
+from ontology.schema import Schema
+
+# A project has one writing process, but several of its threads may make a change.
+_numbering = threading.RLock()
+
+
+def change(
+    project: Project,
+    *,
+    knowledge: Knowledge | None = None,
+    models: Mapping[Kind, ModelFolder | None] | None = None,
+    tuning: Tuning | None = None,
+    words: str = "",
+    reason: str = "",
+    author: str = "",
+    effect: Effect | None = None,
+) -> Version:
+    """Make one version, and return the one then in force. What changes nothing makes none.
+
+    `tuning` replaces all set values, and a model of None gives way to the starters. `words` say what changed
+    where the caller knows better. The `effect` of a new model must be measured by the caller, on items that
+    it did not learn from; that of rules and parameters is measured here.
+    """
+    with _numbering:
+        old, models = version(project).setup, models or {}
+        knowledge = knowledge or project_knowledge(project)
+        active = {kind: Active(id=model.id, name=model.name) for kind, model in models.items() if model}
+        active |= {kind: each for kind, each in old.models.items() if kind not in models}
+        card, schema = _cell_card(project, old, models), knowledge.base.schema
+        kept = _still_meant(project, old, schema, card) if tuning is None else _checked(schema, tuning)
+        new = Setup(rules=knowledge.rules, models=active, tuning=kept)
+        if new == old:
+            return version(project)
+        try:
+            knowledge.judge(card, kept)
+        except EvidiaError as error:
+            raise EvidiaError(f"{knowledge.name}: {error}") from None
+        for model in filter(None, models.values()):
+            project.models.keep(model.id, model.path)
+        said = [words] if words else _in_words(old, new)
+        if tuning is None and kept != old.tuning:
+            said.append("values set for what was replaced go back to the measured ones")
+        elif not words and (
+            set_to := differences(schema, Judge.of(knowledge.base, card).parameters, old.tuning, kept)
+        ):
+            said.append(f"set {', '.join(set_to)}")
+        text = "; ".join(said)
+        return _commit(project, new, knowledge, text[:1].upper() + text[1:], reason, author, effect)
+
+
+def set_values(
+    project: Project, values: Mapping[Dial, float | None], reason: str = "", author: str = ""
+) -> Version:
+    """None goes back to the measured value."""
+    with _numbering:
+        tuning = turned(project_knowledge(project).base.schema, version(project).setup.tuning, values)
+        return change(project, tuning=tuning, reason=reason, author=author)
+
+
+def revert(project: Project, number: int, reason: str = "", author: str = "") -> Version:
+    """Make a new version that is the same as an earlier one. Nothing leaves the timeline."""
+    with _numbering:
+        setup = version(project, number).setup
+        for each in setup.models.values():
+            if not project.models.folder(each.id).is_dir():
+                raise EvidiaError(f"{project.name}: its copy of the model {each.name} is missing.")
+        knowledge = project_knowledge(project, setup)
+        return _commit(project, setup, knowledge, f"Revert to version {number}", reason, author, None)
+
+
+def _commit(
+    project: Project,
+    setup: Setup,
+    knowledge: Knowledge,
+    words: str,
+    reason: str,
+    author: str,
+    effect: Effect | None,
+) -> Version:
+    last = version(project)
+    if effect is None and setup.models == last.setup.models:
+        effect = measure_effect(project, knowledge, setup.tuning)
+    new = Version(
+        number=last.number + 1,
+        at=datetime.now(UTC),
+        author=author.strip() or project.author,
+        change=words,
+        reason=reason.strip(),
+        setup=setup,
+        effect=effect,
+    )
+    append(project, new, knowledge.content)
+    for kind in Kind:
+        if setup.models.get(kind) != last.setup.models.get(kind):
+            _bring_forward(project, setup, kind)
+    return new
+
+
+def _bring_forward(project: Project, setup: Setup, kind: Kind) -> None:
+    """What the model has analysed before speaks again at once."""
+    for entry in entries_of(project, kind):
+        for run in reversed(project.runs.for_image(entry.id)):
+            if run.complete and run.fingerprint == entry.fingerprint and setup.made(kind, run):
+                project.runs.start(entry.id, run.key, run.model_id, run.plan, run.total)
+
+
+def _cell_card(project: Project, old: Setup, models: Mapping[Kind, ModelFolder | None]) -> CellCard:
+    if Kind.CELLS not in models:
+        return card_of(project, old)
+    model = models[Kind.CELLS]
+    return (open_cell_model(model.path) if model else choose_model(None).model).card
+
+
+def _still_meant(project: Project, old: Setup, schema: Schema, card: CellCard) -> dict[str, float]:
+    """A set Mᵢ or Yᵢ speaks of one network and one positive finding, and set weights of one list of features."""
+    try:
+        was, networks = project_knowledge(project, old).base.schema, card_of(project, old).sub_features
+    except (EvidiaError, KnowledgeError):  # What is damaged can still be replaced.
+        was, networks = schema, []
+    same = {name for each in card.sub_features if each in networks for name in (each.above, each.below)}
+    positives = {feature.name: feature.positive.name for feature in was.features}
+
+    def holds(dial: Dial) -> bool:
+        if dial.feature is None:
+            return True
+        if dial.letter == WEIGHT:
+            return set(positives) == {feature.name for feature in schema.features}
+        return (
+            positives.get(dial.feature.name) == dial.feature.positive.name
+            and dial.feature.positive.name in same
+        )
+
+    return {
+        dial.key: old.tuning[dial.key] for dial in dials_of(schema) if dial.key in old.tuning and holds(dial)
+    }
+
+
+def _checked(schema: Schema, tuning: Tuning) -> dict[str, float]:
+    dials = {dial.key: dial for dial in dials_of(schema)}
+    if unknown := [key for key in tuning if key not in dials]:
+        raise EvidiaError(f"The knowledge base has no parameter “{unknown[0]}”.")
+    return turned(schema, {}, {dials[key]: value for key, value in tuning.items()})
+
+
+def _in_words(old: Setup, new: Setup) -> list[str]:
+    said = []
+    if new.rules != old.rules:
+        without = f", without {', '.join(new.rules.off)}" * bool(new.rules.off)
+        said.append(f"use the knowledge base {new.rules.name}{without}")
+    for kind in Kind:
+        if (model := new.models.get(kind)) != old.models.get(kind):
+            said.append(f"use {model.name if model else 'the starter models'} for {kind}")
+    return said

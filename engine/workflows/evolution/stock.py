@@ -1,0 +1,210 @@
+"""All of a project's judged cells and their experts' verdicts, ready to be replayed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.cells.bethesda import rank_of
+from engine.cells.card import CellCard
+from engine.cells.fusion import Indices, Outputs
+from engine.cells.library import choose_model, open_cell_model
+from engine.cells.perceived import Point
+from engine.cells.reliability import Parameters
+from engine.cells.verdicts import Judge
+from engine.errors import EvidiaError, explain
+from engine.jobs import Job
+from engine.learning.card import HASH_LENGTH
+from engine.project.entries import ImageEntry, Kind
+from engine.project.project import Project
+from engine.project.rounds import Queue
+from engine.review.answers import UNSEEN, Answers, Score, answers_of, score
+from engine.review.replay import Batch, Flags, Opinions, Replayed, opinions_of, replay
+from engine.review.tuning import Tuning
+from engine.workflows.cells import labels
+from engine.workflows.cells.knowledge import Knowledge, project_knowledge
+from engine.workflows.cells.labels import Mark
+from engine.workflows.cells.sheet import counted
+from engine.workflows.evolution.fields import Field, field_of, joined
+from engine.workflows.evolution.versions import Effect, Setup, Version, version
+from engine.workflows.service import entries_of
+from ontology.errors import KnowledgeError
+from ontology.schema import Schema
+
+
+@dataclass(frozen=True)
+class Spot:
+    entry: ImageEntry
+    at: Point
+    mpp: float
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a change would do."""
+
+    before: Replayed
+    after: Replayed
+    flips: Indices
+    was: Score
+    now: Score
+
+    @property
+    def effect(self) -> Effect | None:
+        was, now = self.was, self.now
+        if was.accuracy is None or now.accuracy is None:
+            return None
+        on = counted(now.reviewed, "reviewed cell")
+        return Effect(on=on, accuracy=(was.accuracy, now.accuracy), missed=(was.missed, now.missed))
+
+
+@dataclass(frozen=True)
+class Stock:
+    version: Version
+    knowledge: Knowledge
+    opinions: Opinions  # Of no cells, if none has been judged.
+    answers: Answers
+    replayed: Replayed  # Under the version's parameters.
+    notes: tuple[str, ...]  # What was left out, and what makes the figures less than they seem.
+    marks: dict[int, Mark]  # By cell.
+    _batches: tuple[tuple[CellCard, Outputs, Flags], ...]
+    _fields: tuple[Field, ...]
+    _places: Indices  # (cells, 2): each one's field, and its place there.
+    _hard_rounds: frozenset[int]
+
+    @property
+    def tuning(self) -> Tuning:
+        return self.version.setup.tuning
+
+    @property
+    def measured(self) -> Parameters:
+        """Of the model that judged the most cells."""
+        return self.opinions.measured[0]
+
+    @property
+    def card(self) -> CellCard:
+        return self._batches[0][0]
+
+    def spot(self, cell: int) -> Spot:
+        field, place = self._fields[self._places[cell, 0]], self._places[cell, 1]
+        return Spot(field.entry, field.places[place], field.mpp)
+
+    def preview(self, tuning: Tuning | None = None, knowledge: Knowledge | None = None) -> Preview:
+        """Other values are quick enough for the window's thread. Other rules are not."""
+        opinions, answers, before = self.opinions, self.answers, self.replayed
+        if knowledge and knowledge.digest != self.knowledge.digest:
+            opinions = _opinions(knowledge, self._batches)
+            answers = _answers(knowledge.base.schema, len(opinions), self.marks, self._hard_rounds)
+        after = replay(opinions, self.tuning if tuning is None else tuning)
+        return Preview(
+            before, after, after.flips_from(before), score(before, self.answers), score(after, answers)
+        )
+
+
+def take_stock(job: Job, project: Project, then: Version | None = None, reviewed_only: bool = False) -> Stock:
+    """With `reviewed_only`, of just the images on which there is a verdict."""
+    current = then or version(project)
+    knowledge, notes = project_knowledge(project, current.setup), list[str]()
+    read: list[tuple[Field, dict[int, Mark]]] = []
+    for entry in job.each("Reading the cells", entries_of(project, Kind.CELLS)):
+        try:
+            marks = labels.stored_marks(project, entry)
+            if (marks or not reviewed_only) and (field := field_of(project, entry, then)):
+                read.append((replace(field, entry=entry), field.marked(marks)))
+        except (EvidiaError, KnowledgeError) as error:
+            notes.append(f"{entry.name} is left out: {explain(error)}")
+    sizes: Counter[str] = Counter()
+    for field, _ in read:
+        sizes[field.model.id] += field.found
+    models = [model for model, _ in sizes.most_common()]
+    read.sort(key=lambda pair: models.index(pair[0].model.id))
+    # A cell that was pointed at counts only while its mark is there.
+    parts = [
+        (f, np.isin(np.arange(len(f.places)), [*marked]) | (np.arange(len(f.places)) < f.found))
+        for f, marked in read
+    ]
+    groups = [[part for part in parts if part[0].model.id == model] for model in models]
+    batches = tuple((group[0][0].model.card, *joined(group)) for group in groups) or _none(project, current)
+    places, by_cell = list[tuple[int, int]](), dict[int, Mark]()
+    for number, ((_, marked), (_, wanted)) in enumerate(zip(read, parts, strict=True)):
+        cells = np.cumsum(wanted) - 1 + len(places)
+        by_cell |= {int(cells[place]): mark for place, mark in marked.items() if mark.term}
+        places += [(number, place) for place in np.flatnonzero(wanted).tolist()]
+    hard = frozenset(each.id for each in project.rounds.all() if each.queue is not Queue.CASE)
+    opinions = _opinions(knowledge, batches)
+    return Stock(
+        current,
+        knowledge,
+        opinions,
+        _answers(knowledge.base.schema, len(opinions), by_cell, hard),
+        replay(opinions, current.setup.tuning),
+        (*notes, *_cautions(current.setup, read)),
+        by_cell,
+        batches,
+        tuple(field for field, _ in read),
+        np.array(places, np.intp).reshape(-1, 2),
+        hard,
+    )
+
+
+def measure_effect(project: Project, knowledge: Knowledge, tuning: Tuning) -> Effect | None:
+    """Of these rules and values in place of those in force. Damaged ones can still be replaced."""
+    with suppress(EvidiaError, KnowledgeError):
+        return take_stock(Job(), project, reviewed_only=True).preview(tuning, knowledge).effect
+    return None
+
+
+def card_of(project: Project, setup: Setup) -> CellCard:
+    """That of the cell model that serves under a setup."""
+    if active := setup.models.get(Kind.CELLS):
+        return open_cell_model(project.models.folder(active.id)).card
+    entries = entries_of(project, Kind.CELLS)
+    return choose_model(None, synthetic=bool(entries) and all(e.info.synthetic for e in entries)).model.card
+
+
+def _none(project: Project, current: Version) -> tuple[tuple[CellCard, Outputs, Flags]]:
+    card = card_of(project, current.setup)
+    findings = (name for each in card.sub_features for name in (each.above, each.below))
+    return ((card, Outputs(dict.fromkeys(card.classes, ()), dict.fromkeys(findings, ())), np.zeros(0, bool)),)
+
+
+def _opinions(knowledge: Knowledge, batches: Sequence[tuple[CellCard, Outputs, Flags]]) -> Opinions:
+    base = knowledge.base
+    return opinions_of(
+        base, *(Batch(out, Judge.of(base, card).parameters, held) for card, out, held in batches)
+    )
+
+
+def _answers(schema: Schema, cells: int, marks: dict[int, Mark], hard_rounds: frozenset[int]) -> Answers:
+    """Terms that no class covers, such as the glandular ones, say nothing of the classes."""
+    values = [{value.name: at for at, value in enumerate(feature.values)} for feature in schema.features]
+    said = {cell: mark.judgement for cell, mark in sorted(marks.items()) if mark.judgement}
+    ranks = {cell: rank_of(each.label, schema.outcomes) for cell, each in said.items()}
+    said = {cell: each for cell, each in said.items() if ranks[cell] is not None}
+    findings = [
+        next((known[name] for name in each.findings.values() if name in known), UNSEEN)
+        for each in said.values()
+        for known in values
+    ]
+    queued = [any(one.round_id in hard_rounds for one in each.verdicts[:1]) for each in said.values()]
+    random = np.array([each.random for each in said.values()], bool)
+    label, table = np.array([ranks[cell] for cell in said]), np.reshape(findings, (-1, len(values)))
+    return answers_of(cells, list(said), label, table, random, np.array(queued, bool) & ~random)
+
+
+def _cautions(setup: Setup, read: Sequence[tuple[Field, dict[int, Mark]]]) -> list[str]:
+    said, active = [], setup.models.get(Kind.CELLS)
+    if older := sum(field.model.id != active.id for field, _ in read) if active else 0:
+        said.append(f"{counted(older, 'image')} still show the results of another model. Analyse them again.")
+    learned = sum(
+        len(marked)
+        for f, marked in read
+        if marked and f.entry.fingerprint[:HASH_LENGTH] in f.model.card.training_hashes
+    )
+    if learned:
+        said.append(
+            f"The model learned from the images of {counted(learned, 'reviewed cell')}, which flatters it."
+        )
+    return said
