@@ -66,7 +66,7 @@ class Judge:
     def verdicts(self, cells: Sequence[Perceived], doubts: Sequence[str] = ()) -> list[Verdict]:
         """One for each, in order. `doubts` are sentences that send every one of them to review."""
         judged = [cell for cell in cells if not cell.set_aside]
-        fused = fuse(self.knowledge, self.parameters, _outputs(judged)) if judged else None
+        fused = fuse(self.knowledge, self.parameters, outputs_of(judged)) if judged else None
         found = iter(_verdicts(judged, fused, doubts) if fused else ())
         return [self._aside(cell) if cell.set_aside else next(found) for cell in cells]
 
@@ -92,7 +92,7 @@ class Judge:
         return Verdict(cell, Status.UNUSABLE, (note,))
 
 
-def _outputs(cells: Sequence[Perceived]) -> Outputs:
+def outputs_of(cells: Sequence[Perceived]) -> Outputs:
     def measured(cell: Perceived, name: str) -> float:
         # A rule must not compare square micrometres that are only a guess.
         guessed = MEASURES[name].rests_on_scale and cell.scale is not ScaleTrust.STATED

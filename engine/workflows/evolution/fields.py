@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from engine.cells.fusion import Outputs
 from engine.cells.library import CellModel
 from engine.cells.perceived import Point
-from engine.cells.verdicts import _outputs as outputs_of
+from engine.cells.verdicts import outputs_of
 from engine.project.entries import ImageEntry
 from engine.project.project import Project
 from engine.review.replay import Flags
