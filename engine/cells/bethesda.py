@@ -6,6 +6,9 @@ from ontology.schema import Outcome
 
 NOT_EPITHELIAL = "Not epithelial"
 
+OR = "/"
+"""Joins the terms that a cell may be, as when an expert confirms a class that covers several."""
+
 TERMS = {
     "NILM": "negative for intraepithelial lesion or malignancy",
     "ASC-US": "atypical squamous cells of undetermined significance",
@@ -33,8 +36,20 @@ def term_named(text: str | None) -> str | None:
 
 
 def rank_of(term: str, outcomes: Sequence[Outcome]) -> int | None:
-    """The place of the class that covers a term. None if none does, as for the glandular terms."""
-    return next((at for at, outcome in enumerate(outcomes) if term in map(term_named, outcome.covers)), None)
+    """The place of the class that covers a label. None if none does, as for the glandular terms.
+
+    A label is a term, several joined by `OR`, or the name of a class that lists no terms.
+    """
+    keys = set(map(_key, term.split(OR)))
+    fits = (keys <= set(map(_key, each.covers)) if each.covers else term == each.name for each in outcomes)
+    return next((at for at, fit in enumerate(fits) if fit), None)
+
+
+def label_meaning(label: str) -> str:
+    """Such as “LSIL: low-grade squamous intraepithelial lesion”."""
+    if label in TERMS:
+        return f"{label}: {TERMS[label]}"
+    return f"{' or '.join(label.split(OR))}: the class was confirmed, and no one term given"
 
 
 def meaning(outcome: Outcome) -> str:

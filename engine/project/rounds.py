@@ -84,7 +84,8 @@ class Rounds:
                 (stored_reviewer(connection, reviewer)[0], kind, queue, blind, now()),
             ).lastrowid
             connection.executemany(
-                "INSERT INTO round_item (round_id, position, anchor_id, reason, chance) VALUES (?, ?, ?, ?, ?)",
+                "INSERT INTO round_item (round_id, position, anchor_id, reason, chance)"
+                " VALUES (?, ?, ?, ?, ?)",
                 [
                     (number, position, anchor_id(connection, slot.anchor), slot.reason, slot.chance)
                     for position, slot in enumerate(slots)

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
 from engine.errors import EvidiaError
-from engine.project.anchor import ANCHOR_COLUMNS, WITH_ANCHOR, anchor_id, anchor_in, narrowed
+from engine.project.anchor import ANCHOR_COLUMNS, WITH_ANCHOR, Anchor, anchor_id, anchor_in, narrowed
 from engine.project.database import Database
 from engine.project.entries import Kind
 from engine.project.history import History
@@ -46,6 +46,12 @@ class Verdicts:
         current = "" if ended else "AND removed_by IS NULL"
         rows = self._database.rows(f"{_SELECT} WHERE {where} {current} ORDER BY verdict.id", *values)
         return [_verdict(row) for row in rows]
+
+    def anchors(self, kind: Kind, image_id: int) -> list[Anchor]:
+        """Every place on an image that was ever queued, flagged or reviewed, the oldest first."""
+        where, values = narrowed(kind, image_id)
+        rows = self._database.rows(f"SELECT {ANCHOR_COLUMNS} FROM anchor WHERE {where} ORDER BY id", *values)
+        return [anchor_in(row) for row in rows]
 
     def give(self, verdicts: Sequence[ExpertVerdict], description: str | None = None) -> list[ExpertVerdict]:
         """Store them in one step, all or none. Each ends its reviewer's earlier verdict on the item.

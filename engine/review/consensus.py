@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from engine.cells.bethesda import OR
 from engine.project.anchor import Anchor
 from engine.project.entries import Kind
 from engine.project.verdict import ExpertVerdict, Outline, Said
-
-OR = "/"
-"""Joins the terms that a cell may be, as when an expert confirms a class that covers several."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from engine.cells.perceived import Point
 from engine.errors import EvidiaError, explain
 from engine.project.entries import ImageEntry
 from engine.project.project import Project
+from engine.project.verdict import ExpertVerdict
 from engine.workflows.cells import labels
 from engine.workflows.cells.knowledge import Knowledge, project_knowledge
 from engine.workflows.cells.reading import Cell, Reading, near
@@ -35,6 +36,7 @@ class Context:
     reading: Reading | None = None
     problem: str = ""
     seconds: float = 0.0  # That reading took.
+    verdicts: Sequence[ExpertVerdict] = ()
 
 
 class Shown(QObject):
@@ -116,7 +118,10 @@ class Shown(QObject):
 
     def marks(self) -> list[labels.Mark]:
         entry = self.entry
-        return labels.marks_of(self._stage.editor.annotations() or [], entry.info) if entry else []
+        if entry is None:
+            return []
+        drawn = labels.marks_of(self._stage.editor.annotations() or [], entry.info)
+        return labels.with_verdicts(entry, drawn, self.context.verdicts if self.context else ())
 
     def _forget(self) -> None:
         self._turn += 1
@@ -163,6 +168,7 @@ def _context(entry: ImageEntry, project: Project) -> Context:
     try:
         knowledge = project_knowledge(project)
         choice = serving(project, entry)
-        return Context(choice, knowledge, reading_of(project, entry), seconds=time.monotonic() - began)
+        reading, verdicts = reading_of(project, entry), project.verdicts.all(entry.kind, entry.id)
+        return Context(choice, knowledge, reading, seconds=time.monotonic() - began, verdicts=verdicts)
     except (EvidiaError, KnowledgeError) as error:
         return Context(choice, knowledge, problem=explain(error))

@@ -2,8 +2,12 @@
 
 A label is a point annotation whose class is a Bethesda term. So it belongs to an image and a position, not
 to an analysis, and it has the history, the undo and the exchange formats of any annotation.
+
+A reviewer's verdict is kept apart, with who gave it and what the model said. Both become `Mark`s here, one
+to a cell: where a cell has been reviewed, its verdict stands and its label is passed over.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,14 +20,23 @@ from engine.cells.dataset import Item
 from engine.cells.perceived import Point
 from engine.errors import EvidiaError
 from engine.imaging.source import ImageInfo
+from engine.project.anchor import Anchor
 from engine.project.annotation import Annotation, Edit, Shape
-from engine.project.entries import FileState, Kind
+from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
+from engine.project.verdict import ExpertVerdict
+from engine.review.consensus import Difference, Judgement, conclude
+from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.knowledge import project_knowledge
+from engine.workflows.cells.reading import near
 from engine.workflows.service import entries_of
 
 ADDED = "Added cell"
 """The name of a point that only says that there is a cell."""
+
+# µm between a label and a verdict on one cell. A label made here is on the nucleus's very centre, so one
+# further off is about a neighbour; another program's point may lie anywhere in the nucleus.
+_SAME_CELL, _SAME_CELL_IMPORTED = 2.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +45,9 @@ class Mark:
 
     at: Point
     term: str | None
-    annotation: Annotation  # Which may hold other points too.
+    annotation: Annotation | None  # Which may hold other points too. None where the cell was reviewed.
+    judgement: Judgement | None = None  # All that is held of a cell with a term. See `with_verdicts`.
+    difference: Difference | None = None  # Its reviewers differ, so it has no term.
 
 
 def marks_of(annotations: Iterable[Annotation], info: ImageInfo) -> list[Mark]:
@@ -48,6 +63,32 @@ def marks_of(annotations: Iterable[Annotation], info: ImageInfo) -> list[Mark]:
     return list(marks.values())
 
 
+def stored_marks(project: Project, entry: ImageEntry) -> list[Mark]:
+    drawn = marks_of(project.annotations.load(entry.id), entry.info)
+    return with_verdicts(entry, drawn, project.verdicts.all(Kind.CELLS, entry.id))
+
+
+def with_verdicts(entry: ImageEntry, drawn: Sequence[Mark], verdicts: Iterable[ExpertVerdict]) -> list[Mark]:
+    """An image's labels and its reviewers' verdicts, each cell once."""
+    held, mpp = conclude(verdicts), entry.mpp or USUAL_MPP
+    reviewed = [Mark(each.anchor.at, each.label, None, each) for each in held.counted]
+    reviewed += [Mark(each.anchor.at, None, None, difference=each) for each in held.differences]
+    labels, free = dict(enumerate(drawn)), set(range(len(reviewed)))
+    for one, other in near([m.at for m in drawn], [m.at for m in reviewed], _SAME_CELL_IMPORTED / mpp):
+        mark = drawn[one]
+        imported = mark.annotation and mark.annotation.origin
+        close = imported or math.dist(mark.at, reviewed[other].at) <= _SAME_CELL / mpp
+        if close and one in labels and other in free:
+            del labels[one]
+            free.remove(other)
+    return reviewed + [
+        replace(mark, judgement=Judgement(Anchor.of_cell(entry.id, mark.at), mark.term))
+        if mark.term
+        else mark
+        for mark in labels.values()
+    ]
+
+
 def adding(at: Point) -> Edit:
     return Edit("Add a cell", added=(_point(at, None, ADDED),))
 
@@ -56,9 +97,11 @@ def labelling(cells: Sequence[tuple[Point, Mark | None]], term: str | None) -> E
     """Give a term to cells, each with the mark that it has now. None takes their labels away."""
     changing = [(at, mark) for at, mark in cells if (mark.term if mark else None) != term]
     marks = [mark for _, mark in changing if mark]
-    if any(mark.annotation.locked for mark in marks):
+    if any(mark.annotation is None for mark in marks):
+        raise EvidiaError("A reviewed cell keeps its verdict. Amend that in the Review workspace.")
+    holders = {mark.annotation.id: mark.annotation for mark in marks if mark.annotation}
+    if any(holder.locked for holder in holders.values()):
         raise EvidiaError("That label is locked. Unlock it among the annotations first.")
-    holders = {mark.annotation.id: mark.annotation for mark in marks}
     leaving = {mark.at for mark in marks}
     added = []
     for holder in holders.values():
@@ -67,7 +110,7 @@ def labelling(cells: Sequence[tuple[Point, Mark | None]], term: str | None) -> E
         ]:
             added.append(replace(holder, geometry=shapely.MultiPoint(rest)))
     for at, mark in changing:
-        if mark is None:
+        if mark is None or mark.annotation is None:
             added.append(_point(at, term))
         elif term or mark.annotation.name == ADDED:
             added.append(_point(mark.at, term, mark.annotation.name, mark.annotation.note))
@@ -77,18 +120,14 @@ def labelling(cells: Sequence[tuple[Point, Mark | None]], term: str | None) -> E
 
 
 def labelled_cells(folder: Path) -> tuple[list[Item], list[str]]:
-    """A project's labels as training data, each under its class, and sentences on what was left out."""
+    """A project's labels and verdicts as training data, and sentences on what was left out."""
     items, notes = [], []
     uncovered: Counter[str] = Counter()
     with Project.open(folder, read_only=True) as project:
         cases = {case.id: case for case in project.cases.all()}
         outcomes = project_knowledge(project).base.schema.outcomes
         for entry in entries_of(project, Kind.CELLS):
-            terms = [
-                (mark.at, mark.term)
-                for mark in marks_of(project.annotations.load(entry.id), entry.info)
-                if mark.term
-            ]
+            terms = [(mark.at, mark.term) for mark in stored_marks(project, entry) if mark.term]
             if terms and (state := project.images.state(entry)) is not FileState.PRESENT:
                 notes.append(f"{entry.name}: left out, as its file is {state}.")
                 continue
@@ -103,7 +142,7 @@ def labelled_cells(folder: Path) -> tuple[list[Item], list[str]]:
                     items.append(Item(entry.path, outcomes[rank].name, x, y, patient, group, mpp=entry.mpp))
         notes += [f"Left out, as no class stands for it: {term} ({n})." for term, n in uncovered.items()]
         if not items:
-            cause = notes[0] if notes else "Label cells in the Cells workspace first."
+            cause = notes[0] if notes else "Label cells in the Cells workspace, or review some."
             raise EvidiaError(f"{project.name}: it has no labelled cell to learn from. {cause}")
     return items, notes
 

@@ -17,7 +17,7 @@ from engine.jobs import Job
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.workflows.cells.analysis import Request, analysis
-from engine.workflows.cells.labels import marks_of
+from engine.workflows.cells.labels import stored_marks
 from engine.workflows.cells.reading import Reading, read_stored
 from engine.workflows.cells.runs import Recorder, Standing, plan_of, serving_points, standing
 from engine.workflows.cells.sheet import Sheet, Summary, counted, sheet_of, total
@@ -37,7 +37,7 @@ def reading_of(project: Project, entry: ImageEntry, then: Version | None = None)
 
 def stored_sheet(project: Project, entry: ImageEntry, then: Version | None = None) -> Sheet | None:
     reading = reading_of(project, entry, then)
-    return sheet_of(reading, marks_of(project.annotations.load(entry.id), entry.info)) if reading else None
+    return sheet_of(reading, stored_marks(project, entry)) if reading else None
 
 
 def is_single(project: Project, entry: ImageEntry) -> bool:
@@ -72,7 +72,7 @@ def summary_of(project: Project, entry: ImageEntry, state: FileState) -> Summary
     runs = standing(project, entry)
     if runs is None:
         return None
-    marks = marks_of(project.annotations.load(entry.id), entry.info)
+    marks = stored_marks(project, entry)
     setup = version(project).setup
     depends = _basis(entry, runs, state, setup), [(mark.at, mark.term) for mark in marks]
     key, digest = f"cells summary {entry.id}", hashlib.sha256(repr(depends).encode()).hexdigest()

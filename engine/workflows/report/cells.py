@@ -39,7 +39,7 @@ _LESION = MarkStyle("#000000", "square")
 def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, detailed: bool) -> None:
     annotations = project.annotations.load(entry.id)
     marks = marks_of(annotations, entry.info)
-    held = {mark.annotation.id for mark in marks}
+    held = {mark.annotation.id for mark in marks if mark.annotation}
     others = [each for each in annotations if each.id not in held]
     terms = Counter(mark.term for mark in marks if mark.term)
     said = [entry.label] if entry.label else []

@@ -1,0 +1,149 @@
+"""A cell image's items."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from engine.cells.bethesda import OR, TERMS, term_named
+from engine.cells.perceived import Point
+from engine.cells.verdicts import Verdict
+from engine.errors import EvidiaError
+from engine.project.anchor import Anchor
+from engine.project.entries import FileState, ImageEntry
+from engine.project.project import Project
+from engine.project.verdict import Said
+from engine.review.queue import doubt_of
+from engine.status import Status
+from engine.workflows.cells.analysis import USUAL_MPP
+from engine.workflows.cells.reading import Cell, Reading
+from engine.workflows.cells.results import stored_sheet
+from engine.workflows.cells.sheet import REACH
+from engine.workflows.review.item import Item, Signals, Source, Where
+from ontology.schema import Outcome
+
+
+def confirming(outcome: Outcome) -> str:
+    """The label that says no more than a class does."""
+    return OR.join(term_named(each) or each for each in outcome.covers) or outcome.name
+
+
+def cell_signals(verdicts: Sequence[Verdict]) -> Signals:
+    """Of cells that were judged. A disagreement is one between the network and the rules."""
+    margins = doubt_of([[*each.cell.probabilities.values()] for each in verdicts])
+    return Signals(
+        (margins + [each.status is Status.REVIEW for each in verdicts]) / 2,
+        np.array([each.rr not in (None, each.rc) for each in verdicts]),
+        np.array([each.cell.latent for each in verdicts], np.float32),
+    )
+
+
+def said_of(reading: Reading, cell: Cell, version: int) -> Said:
+    verdict, schema = cell.verdict, reading.judge.knowledge.schema
+    seen = verdict.reasoning.case.names if verdict.reasoning else ()
+    return Said(
+        verdict.label,
+        verdict.status.value,
+        dict(verdict.cell.probabilities),
+        reading.plan.model,
+        reading.model.id,
+        version,
+        confirming(schema.outcomes[verdict.rank]) if verdict.label else None,
+        verdict.rc,
+        verdict.arc,
+        verdict.rr,
+        verdict.arr,
+        {feature.name: value for feature, value in zip(schema.features, seen, strict=False)},
+    )
+
+
+class CellSource(Source):
+    choices = tuple(TERMS)
+
+    def __init__(self, project: Project, entry: ImageEntry) -> None:
+        super().__init__(project, entry)
+        self._sheet = sheet = stored_sheet(project, entry)
+        self._cells = sheet.cells if sheet else ()
+        self._reach = REACH / (sheet.reading.mpp if sheet else entry.mpp or USUAL_MPP)
+        self.judged = np.flatnonzero([cell.verdict.label is not None for cell in self._cells])
+        marks = sheet.marks if sheet else {}
+        self._marked = {at: marks[cell] for at, cell in enumerate(self._cells) if cell in marks}
+        if sheet:
+            self.model_id = sheet.reading.model.id
+            self.current = not sheet.reading.out_of_date and project.images.state(entry) is FileState.PRESENT
+
+    def reviewed(self) -> set[int]:
+        return {number for number, mark in self._marked.items() if mark.term or mark.difference}
+
+    def signals(self) -> Signals:
+        return cell_signals([self._cells[number].verdict for number in self.judged])
+
+    def anchor(self, number: int) -> Anchor:
+        mark = self._marked.get(number)
+        if mark and mark.annotation is None:
+            return Anchor.of_cell(self.entry.id, mark.at)
+        return super().anchor(number)
+
+    def find(self, where: Where, add: bool = False) -> Anchor:
+        name, info = self.entry.name, self.entry.info
+        if where.x is None or where.y is None:
+            if len(self.judged) != 1:
+                held = f"has {len(self.judged):,} cells" if self._sheet else "has not been analysed"
+                raise EvidiaError(f"{name} {held}, so give the cell's x and y.")
+            return self.anchor(int(self.judged[0]))
+        asked = Anchor.of_cell(self.entry.id, (where.x, where.y))
+        if not (0 <= asked.x < info.width and 0 <= asked.y < info.height):
+            size = f"{info.width}×{info.height} pixels"
+            raise EvidiaError(f"x {asked.x:g}, y {asked.y:g} lies outside {name}, which is {size}.")
+        if asked in self._held:
+            return asked
+        if (number := self._nearest(asked)) is not None:
+            return self.anchor(number)
+        unfound, tree = self._unfound
+        if len(close := tree.query_nearest(shapely.Point(asked.at), self._reach)):
+            return unfound[close[0]]
+        if not add:
+            cause = f"no cell was found within {REACH:g} µm of x {asked.x:g}, y {asked.y:g}"
+            raise EvidiaError(f"{name}: {cause if self._sheet else 'it has not been analysed'}.")
+        return asked
+
+    @cached_property
+    def _held(self) -> set[Anchor]:
+        return {each.anchor for each in self.project.verdicts.all(self.entry.kind, self.entry.id)}
+
+    @cached_property
+    def _unfound(self) -> tuple[list[Anchor], shapely.STRtree]:
+        """The cells that experts have reviewed and the analysis does not have."""
+        anchors = sorted(self._held - set(self.numbers))
+        return anchors, shapely.STRtree([shapely.Point(each.at) for each in anchors])
+
+    def _nearest(self, anchor: Anchor) -> int | None:
+        """As a label belongs to a cell: what was set aside is meant only if it is pointed at exactly."""
+        if anchor.at in self._exact:
+            return self._exact[anchor.at]
+        close = self._tree.query_nearest(shapely.Point(anchor.at), self._reach)
+        return int(self.judged[close[0]]) if len(close) else None
+
+    @cached_property
+    def _exact(self) -> dict[Point, int | None]:
+        """A mark that the sheet has left without a cell does not take a neighbour."""
+        waiting = dict.fromkeys(self._sheet.waiting if self._sheet else ())
+        marked = {mark.at: number for number, mark in self._marked.items()}
+        return {**waiting, **{cell.at: number for number, cell in enumerate(self._cells)}, **marked}
+
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(shapely.points(self._sheet.places[self.judged]) if self._sheet else [])
+
+    def _match(self, anchors: list[Anchor]) -> dict[Anchor, int]:
+        return {each: number for each in anchors if (number := self._nearest(each)) is not None}
+
+    def _new_anchor(self, number: int) -> Anchor:
+        return Anchor.of_cell(self.entry.id, self._marked.get(number, self._cells[number]).at)
+
+    def _item(self, anchor: Anchor, number: int) -> Item:
+        assert self._sheet is not None
+        cell = self._cells[number]
+        said = said_of(self._sheet.reading, cell, self.version)
+        return Item(anchor, self.entry.name, cell.at, said, self.choices, cell.verdict.notes)

@@ -1,0 +1,68 @@
+"""From anchors, and from places as people name them, to items."""
+
+from collections.abc import Iterable
+
+from engine.errors import EvidiaError, explain
+from engine.project.anchor import Anchor
+from engine.project.entries import ImageEntry, Kind
+from engine.project.project import Project
+from engine.workflows.review.cells import CellSource
+from engine.workflows.review.item import Item, Source, Where
+from engine.workflows.review.records import RowSource
+from engine.workflows.review.tissue import TileSource
+from ontology.errors import KnowledgeError
+
+_SOURCES: dict[Kind, type[Source]] = {
+    Kind.CELLS: CellSource,
+    Kind.TISSUE: TileSource,
+    Kind.RECORDS: RowSource,
+}
+
+
+def source_of(project: Project, entry: ImageEntry) -> Source:
+    return _SOURCES[entry.kind](project, entry)
+
+
+class Items:
+    """It remembers the last file that it read, so make a new one after the project has changed."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._last: Source | None = None
+
+    def of(self, anchor: Anchor) -> Item:
+        return self.each([anchor])[0]
+
+    def each(self, anchors: Iterable[Anchor]) -> list[Item]:
+        """Each file is read once. The items of one that cannot be read have a note that says why."""
+        anchors, by_image, found = list(anchors), dict[int, list[Anchor]](), {}
+        for anchor in anchors:
+            by_image.setdefault(anchor.image_id, []).append(anchor)
+        for image_id, theirs in by_image.items():
+            entry = self._project.images.get(image_id)
+            try:
+                source = self._source(entry)
+            except (EvidiaError, KnowledgeError, OSError) as error:
+                found |= {each: Item(each, entry.name, None, None, (), (explain(error),)) for each in theirs}
+            else:
+                found |= {each: source.item(each) for each in theirs}
+        return [found[anchor] for anchor in anchors]
+
+    def find(
+        self,
+        entry: ImageEntry,
+        x: float | None = None,
+        y: float | None = None,
+        *,
+        row: int | None = None,
+        row_id: str | None = None,
+        add: bool = False,
+    ) -> Item:
+        """The nearest cell, the tile that holds the point, or a row from 0. See `Source.find`."""
+        source = self._source(entry)
+        return source.item(source.find(Where(x, y, row=row, id=row_id), add))
+
+    def _source(self, entry: ImageEntry) -> Source:
+        if self._last is None or self._last.entry != entry:
+            self._last = source_of(self._project, entry)
+        return self._last

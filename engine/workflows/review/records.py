@@ -1,0 +1,110 @@
+"""A table's items: its rows."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from engine.errors import EvidiaError
+from engine.jobs import Job
+from engine.project.anchor import Anchor
+from engine.project.entries import ImageEntry
+from engine.project.project import Project
+from engine.project.verdict import Said
+from engine.records.classifier import ROWS_AT_ONCE
+from engine.records.judging import REVIEW, STATUSES, UNUSABLE
+from engine.records.labels import among, read_labels
+from engine.records.model import load_model
+from engine.records.names import listed
+from engine.records.table import Table, level_key
+from engine.review.queue import doubt_of
+from engine.workflows.records import service, stored
+from engine.workflows.review.item import Item, Signals, Source, Where
+
+_WIDTH = 32  # Embeddings are projected onto this many random directions, which keeps their distances.
+
+
+def rows_of(table: Table, anchors: Iterable[Anchor]) -> dict[Anchor, int]:
+    """Where the rows are now. One that was changed or removed in the file is left out."""
+    found, moved = {}, []
+    for anchor in anchors:
+        if anchor.row < len(table) and table.digest(anchor.row) == anchor.content:
+            found[anchor] = anchor.row
+        else:
+            moved.append(anchor)
+    free: dict[str, list[int]] = {}
+    for row in sorted(set(range(len(table))) - set(found.values()), reverse=True) if moved else ():
+        free.setdefault(table.digest(row), []).append(row)
+    return found | {anchor: free[anchor.content].pop() for anchor in moved if free.get(anchor.content)}
+
+
+class RowSource(Source):
+    def __init__(self, project: Project, entry: ImageEntry) -> None:
+        super().__init__(project, entry)
+        run = stored.finished_run(project, entry)
+        model = stored.model_of(project, run) if run else load_model(service.serving_model(project))
+        # Judged afresh, as `project results` does: with the table's edits as they are now.
+        self._analysis = stored.analyse_entry(Job(), project, entry, model)
+        self._model = run.plan["model"] if run else model.folder.name
+        self.choices, self.model_id = tuple(model.classes), model.folder.id
+        verdicts, self._ids = self._analysis.verdicts, self._analysis.ids()
+        self.judged = np.flatnonzero(verdicts.statuses != UNUSABLE if verdicts else [])
+        self.current = run is not None
+
+    def signals(self) -> Signals:
+        """A disagreement is one with the table's own label column."""
+        analysis, verdicts = self._analysis, self._analysis.judged
+        differs = np.zeros(len(verdicts.calls), bool)
+        if column := analysis.roles.label:
+            with suppress(EvidiaError):  # Its values are not the model's classes.
+                told = among(self.entry.name, read_labels(column, analysis.setup.meanings), self.choices)
+                differs = (told >= 0) & (told != verdicts.calls)
+        parts = []
+        for start in range(0, len(differs), ROWS_AT_ONCE):
+            wide = analysis.model.classifier.embed(analysis.values(slice(start, start + ROWS_AT_ONCE)))
+            parts.append(wide @ np.random.default_rng(0).standard_normal((wide.shape[1], _WIDTH), np.float32))
+        doubt = (doubt_of(verdicts.probabilities) + (verdicts.statuses == REVIEW)) / 2
+        return Signals(doubt[self.judged], differs[self.judged], np.vstack(parts)[self.judged])
+
+    def find(self, where: Where, add: bool = False) -> Anchor:
+        name, row, count = self.entry.name, where.row, len(self._ids)
+        if where.id is not None:
+            # The id is believed before the number, as rows may have been sorted since.
+            rows = self._rows_by_id.get(level_key(where.id), [])
+            if not rows:
+                raise EvidiaError(f"{name} has no row with the id “{where.id[:60]}”.")
+            if len(rows) > 1 and row not in rows:
+                numbers = listed([each + 1 for each in rows])
+                raise EvidiaError(
+                    f"{name}: rows {numbers} have the id “{where.id}”. Give the row's number too."
+                )
+            row = row if row in rows else rows[0]
+        if row is None:
+            raise EvidiaError(f"{name} is a table, so give a row's number or its id.")
+        if not 0 <= row < count:
+            raise EvidiaError(f"{name} has rows 1 to {count:,}, and no row {row + 1}.")
+        return self.anchor(row)
+
+    @cached_property
+    def _rows_by_id(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
+        for row, name in enumerate(self._ids):
+            rows.setdefault(level_key(name or ""), []).append(row)
+        return rows
+
+    def _match(self, anchors: list[Anchor]) -> dict[Anchor, int]:
+        return rows_of(self._analysis.table, anchors)
+
+    def _new_anchor(self, number: int) -> Anchor:
+        return Anchor.of_row(self.entry.id, number, self._analysis.table.digest(number))
+
+    def _item(self, anchor: Anchor, number: int) -> Item:
+        verdicts, said, note = self._analysis.verdicts, None, None
+        if verdicts and (label := verdicts.label(number)):
+            shares = dict(zip(verdicts.classes, verdicts.probabilities[number].tolist(), strict=True))
+            status, note = STATUSES[verdicts.statuses[number]].value, verdicts.notes.get(number)
+            said = Said(label, status, shares, self._model, self.model_id, self.version, label)
+        return Item(
+            anchor, self.entry.name, number, said, self.choices, (note,) if note else (), self._ids[number]
+        )

@@ -1,0 +1,214 @@
+"""Choosing the items of a round."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.errors import EvidiaError, explain
+from engine.jobs import Job
+from engine.project.anchor import Anchor, noun_of
+from engine.project.entries import ImageEntry, Kind
+from engine.project.project import Project
+from engine.project.rounds import Queue, Reason, Round, Slot, State
+from engine.review.consensus import by_item
+from engine.review.queue import order
+from engine.workflows import runs
+from engine.workflows.cells.results import summary_if_readable
+from engine.workflows.records import stored
+from engine.workflows.review.counting import counted, differences
+from engine.workflows.review.item import Source
+from engine.workflows.review.items import source_of
+from engine.workflows.service import entries_of
+from ontology.errors import KnowledgeError
+
+LONGEST = 2000
+"""Items in one round."""
+
+REASONS = {
+    Reason.DISAGREEMENT: "Two opinions of it differ.",
+    Reason.DOUBT: "The model is less sure of it than of most, or it is unlike those reviewed.",
+    Reason.RANDOM: "Drawn at random, so that accuracy can be estimated fairly.",
+    Reason.CASE: "The next in this case.",
+    Reason.FLAGGED: "Flagged for a senior.",
+    Reason.SECOND: "Another reviewer has given a verdict on it.",
+}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What there is to review of one kind, for one reviewer."""
+
+    items: int  # That the model has judged.
+    reviewed: int  # With a verdict or a label that counts.
+    flagged: int
+    second: int
+    differences: int
+    cases: Mapping[int, int]  # Items by case id.
+
+
+def offer(project: Project, kind: Kind, reviewer: str = "") -> Offer:
+    """From stored counts: no image or table is read."""
+    cases = Counter[int | None]()
+    for entry in entries_of(project, kind):
+        cases[entry.case_id] += _count(project, entry)
+    name = project.reviewers.spelled(reviewer) if reviewer.strip() else ""
+    return Offer(
+        cases.total(),
+        len(counted(project, kind)),
+        len(_flagged(project, kind, name)),
+        len(_by_others(project, kind, name)),
+        len(differences(project, kind)),
+        {case: count for case, count in cases.items() if case and count},
+    )
+
+
+def start_round(
+    job: Job,
+    project: Project,
+    reviewer: str,
+    kind: Kind,
+    queue: Queue = Queue.TEACH,
+    size: int | None = 50,
+    *,
+    blind: bool = False,
+    case_id: int | None = None,
+    seed: int | None = None,
+) -> Round:
+    name = project.reviewers.spelled(reviewer)
+    slots = queued(job, project, name, kind, queue, size, case_id=case_id, seed=seed)
+    return project.rounds.add(name, kind, queue, blind, slots)
+
+
+def queued(
+    job: Job,
+    project: Project,
+    reviewer: str,
+    kind: Kind,
+    queue: Queue = Queue.TEACH,
+    size: int | None = 50,
+    *,
+    case_id: int | None = None,
+    seed: int | None = None,
+) -> list[Slot]:
+    """What a round would hold; nothing is stored. A case narrows any queue."""
+    size = LONGEST if size is None else size
+    if not 1 <= size <= LONGEST:
+        raise EvidiaError(f"A round holds from 1 to {LONGEST:,} items, not {size:,}.")
+    if queue is Queue.CASE and case_id is None:
+        raise EvidiaError("Choose the case to review.")
+    entries = [entry for entry in entries_of(project, kind) if case_id in (None, entry.case_id)]
+    ids, noun, problems = {entry.id for entry in entries}, noun_of(kind), list[str]()
+    sources = _sources(job, project, entries, problems)
+    if queue is Queue.FLAGGED:
+        slots = [Slot(each, Reason.FLAGGED) for each in _flagged(project, kind, reviewer)]
+        cause = f"Nobody else has flagged a {noun}."
+    elif queue is Queue.SECOND:
+        slots = [Slot(each, Reason.SECOND) for each in _by_others(project, kind, reviewer)]
+        # In random order, so that a short round measures agreement fairly.
+        slots = [slots[at] for at in np.random.default_rng(seed).permutation(len(slots))]
+        cause = f"No {noun} that others have reviewed is waiting for a second reading."
+    else:
+        if queue is Queue.CASE:
+            slots = _in_order(sources, reviewer, size)
+        else:
+            slots = _teaching(sources, _passed(project, kind, reviewer), size, seed)
+        cause = f"No {noun} is waiting: each has been reviewed, skipped or flagged."
+        if not any(_count(project, entry) for entry in entries):
+            cause = (
+                f"There is no analysed {noun} to review. Analyse some in the {kind.title()} workspace first."
+            )
+    if slots := [slot for slot in slots if slot.anchor.image_id in ids][:size]:
+        return slots
+    raise EvidiaError(problems[0] if problems else cause)
+
+
+def _sources(
+    job: Job, project: Project, entries: Sequence[ImageEntry], problems: list[str]
+) -> Iterator[Source]:
+    """Those that can be shown. A file that cannot is passed over, and its cause added to `problems`."""
+    for entry in job.each("Reading the results", [e for e in entries if project.runs.latest(e.id)]):
+        try:
+            source = source_of(project, entry)
+        except (EvidiaError, KnowledgeError, OSError) as error:
+            problems.append(explain(error))
+            continue
+        if not source.current:
+            problems.append(f"{entry.name}: its file is missing, or its analysis is out of date.")
+        elif len(source.judged):
+            yield source
+
+
+def _in_order(sources: Iterator[Source], reviewer: str, size: int) -> list[Slot]:
+    slots: list[Slot] = []
+    for source in sources:
+        given = source.project.verdicts.all(source.entry.kind, source.entry.id)
+        done = {source.numbers.get(each.anchor) for each in given if each.reviewer == reviewer}
+        left = [number for number in source.judged.tolist() if number not in done][: size - len(slots)]
+        slots += [Slot(source.anchor(number), Reason.CASE) for number in left]
+        if len(slots) == size:
+            break
+    return slots
+
+
+def _teaching(sources: Iterator[Source], passed: set[Anchor], size: int, seed: int | None) -> list[Slot]:
+    anchors: list[Anchor] = []
+    doubts, disagreements, embeddings, seen, models = [], [], [], [], set()
+    for source in sources:
+        signals, reviewed = source.signals(), np.isin(source.judged, list(source.reviewed()))
+        left_out = [number for anchor, number in source.numbers.items() if anchor in passed]
+        free = ~reviewed & ~np.isin(source.judged, left_out)
+        anchors += map(source.anchor, source.judged[free].tolist())
+        doubts.append(signals.doubt[free])
+        disagreements.append(signals.disagreement[free])
+        models.add(source.model_id)
+        if signals.embeddings is not None:
+            embeddings.append(signals.embeddings[free])
+            seen.append(signals.embeddings[reviewed])
+    if not anchors:
+        return []
+    comparable, disagreement = bool(embeddings) and len(models) == 1, np.concatenate(disagreements)
+    chosen = order(
+        np.concatenate(doubts),
+        size,
+        disagreement=disagreement,
+        embeddings=np.vstack(embeddings) if comparable else None,
+        seen=np.vstack(seen) if comparable else None,
+        # A table's rows are of different patients, unlike an image's cells or tiles.
+        images=None if anchors[0].kind is Kind.RECORDS else [anchor.image_id for anchor in anchors],
+        seed=seed,
+    )
+    return [
+        Slot(anchors[at], Reason.RANDOM, chosen.chance)
+        if random
+        else Slot(anchors[at], Reason.DISAGREEMENT if disagreement[at] else Reason.DOUBT)
+        for at, random in zip(chosen.items.tolist(), chosen.random, strict=True)
+    ]
+
+
+def _passed(project: Project, kind: Kind, reviewer: str) -> set[Anchor]:
+    """What this reviewer has skipped, and what is flagged: they would head every round."""
+    rounds = [each for each in project.rounds.all() if each.reviewer == reviewer and each.kind is kind]
+    skipped = {slot.anchor for each in rounds for slot in each.slots if slot.state is State.SKIPPED}
+    return skipped | {flag.anchor for flag in project.flags.all(kind)}
+
+
+def _flagged(project: Project, kind: Kind, reviewer: str) -> list[Anchor]:
+    return [flag.anchor for flag in project.flags.all(kind) if flag.reviewer != reviewer]
+
+
+def _by_others(project: Project, kind: Kind, reviewer: str) -> list[Anchor]:
+    items = by_item(project.verdicts.all(kind))
+    return [anchor for anchor, given in items.items() if all(each.reviewer != reviewer for each in given)]
+
+
+def _count(project: Project, entry: ImageEntry) -> int:
+    if entry.kind is Kind.CELLS:
+        summary = summary_if_readable(project, entry)
+        return summary.cells if summary else 0
+    if entry.kind is Kind.RECORDS:
+        run = stored.finished_run(project, entry)
+        return sum(run.plan["calls"].values()) if run else 0
+    found = project.runs.for_image(entry.id)
+    return sum(bool(t.probabilities) for t in project.runs.tiles(runs.standing_run(found).id)) if found else 0

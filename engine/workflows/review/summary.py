@@ -1,0 +1,108 @@
+"""What a round came to."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from math import sqrt
+
+from engine.cells.bethesda import NOT_EPITHELIAL, rank_of
+from engine.errors import EvidiaError
+from engine.learning.model_folder import open_model
+from engine.project.anchor import noun_of
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.project.rounds import Round, State
+from engine.project.verdict import ExpertVerdict
+from engine.records.names import counted
+from engine.review.consensus import confirms
+from engine.workflows.review.giving import schema_for
+
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class RoundSummary:
+    round: Round
+    answered: int
+    confirmed: int  # Of the answered. Where the model had no answer, a verdict is neither this nor the next.
+    corrected: int
+    skipped: int
+    flagged: int
+    waiting: int
+    missed: int  # Abnormal to the reviewer, and normal to the model.
+    random_right: int
+    random_n: int
+    changes: Mapping[tuple[str, str], int]  # Corrections, by the model's class and the reviewer's label.
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Wilson's 95% for the share of the random items that were confirmed."""
+        if not (n := self.random_n):
+            return None
+        right = self.random_right
+        centre, half = right + _Z**2 / 2, _Z * sqrt(right * (n - right) / n + _Z**2 / 4)
+        return max(0.0, (centre - half) / (n + _Z**2)), min(1.0, (centre + half) / (n + _Z**2))
+
+    @property
+    def sentences(self) -> list[str]:
+        noun = noun_of(self.round.kind)
+        counts = {"skipped": self.skipped, "flagged": self.flagged, "not reached": self.waiting}
+        rest = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+        said = [
+            f"{self.round.reviewer} reviewed {self.answered:,} of {counted(len(self.round.slots), noun)}: "
+            f"{self.confirmed:,} confirmed, {self.corrected:,} corrected{f'; {rest}' * bool(rest)}."
+        ]
+        if self.missed:
+            said.append(f"The model had called {counted(self.missed, f'abnormal {noun}')} normal.")
+        if span := self.interval:
+            said.append(
+                f"Of the {counted(self.random_n, noun)} drawn at random, the model was right in "
+                f"{self.random_right:,} (95% interval {span[0]:.0%} to {span[1]:.0%}). "
+                "The others were chosen as hard, so they understate it."
+            )
+        return said
+
+
+def summarise(project: Project, round_id: int) -> RoundSummary:
+    played = project.rounds.get(round_id)
+    slots = {slot.anchor: slot for slot in played.slots}
+    own = {
+        each.anchor: each
+        for each in project.verdicts.all(played.kind)
+        if each.reviewer == played.reviewer
+        and each.anchor in slots
+        and slots[each.anchor].state is State.ANSWERED
+    }
+    right = {anchor: agrees for anchor, each in own.items() if (agrees := confirms(each)) is not None}
+    wrong = [own[anchor] for anchor, agrees in right.items() if not agrees]
+    random = [agrees for anchor, agrees in right.items() if slots[anchor].chance is not None]
+    flags = project.flags.all(played.kind)
+    return RoundSummary(
+        played,
+        len(own),
+        sum(right.values()),
+        len(wrong),
+        played.count(State.SKIPPED),
+        sum(flag.anchor in slots and flag.reviewer == played.reviewer for flag in flags),
+        played.count(State.WAITING),
+        _missed(project, played.kind, wrong),
+        sum(random),
+        len(random),
+        dict(Counter((str(each.said.label), each.label) for each in wrong if each.said).most_common()),
+    )
+
+
+def _missed(project: Project, kind: Kind, wrong: Sequence[ExpertVerdict]) -> int:
+    pairs = [(each.said, each.label) for each in wrong if each.said]
+    if schema := schema_for(project, kind):
+        normal = schema.outcomes[0].name
+        return sum(
+            said.label == normal and label != NOT_EPITHELIAL and rank_of(label, schema.outcomes) != 0
+            for said, label in pairs
+        )
+    positives = {}
+    for model_id in {said.model_id for said, _ in pairs}:
+        with suppress(EvidiaError):  # The project has lost its copy.
+            positives[model_id] = open_model(project.models.folder(model_id)).card.positive
+    return sum(label == positives.get(said.model_id) for said, label in pairs)

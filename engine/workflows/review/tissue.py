@@ -1,0 +1,105 @@
+"""A tissue image's items: its tiles."""
+
+import numpy as np
+import shapely
+
+from engine.box import Box
+from engine.errors import EvidiaError
+from engine.learning.verdict import best_guess
+from engine.project.anchor import Anchor
+from engine.project.entries import FileState, ImageEntry
+from engine.project.project import Project
+from engine.project.verdict import Said
+from engine.review.queue import doubt_of
+from engine.status import Status
+from engine.workflows import runs, tissue_service
+from engine.workflows.findings import suspicion
+from engine.workflows.review.item import Item, Signals, Source, Where
+
+_SAME_FROM = 0.5  # Of their union, the share that two tiles must have in common to be one item.
+
+
+class TileSource(Source):
+    def __init__(self, project: Project, entry: ImageEntry) -> None:
+        super().__init__(project, entry)
+        stored, self._tiles = project.runs.for_image(entry.id), []
+        if stored:
+            run, state = runs.standing_run(stored), project.images.state(entry)
+            plan = runs.plan_of(run)
+            tiles = [tile for tile in project.runs.tiles(run.id) if tile.probabilities]
+            self._tiles = sorted(tiles, key=lambda tile: -suspicion(plan, tile))
+            self._model, self.model_id, self.choices = plan.model, run.model_id, tuple(plan.classes)
+            self.current = state is FileState.PRESENT and not runs.why_out_of_date(entry, run, state)
+        else:
+            self.choices = tuple(tissue_service.serving_model(project).card.classes)
+        self.judged = np.arange(len(self._tiles))
+        self._tree = shapely.STRtree([area_of(tile.box) for tile in self._tiles])
+
+    def signals(self) -> Signals:
+        """A disagreement is one with the class of the annotation that the tile lies in, or of the image."""
+        drawn = [each for each in self.project.annotations.load(self.entry.id) if each.geometry.area]
+        whole = self.entry.label if len(self._tiles) == 1 else None
+        marked = [whole] * len(self._tiles)
+        centres = shapely.STRtree(shapely.centroid(self._tree.geometries))
+        for area in drawn:
+            for tile in centres.query(area.geometry, "contains").tolist() if area.label else ():
+                marked[tile] = area.label
+        classes = {name.casefold(): name for name in self.choices}
+        margins = doubt_of([[*tile.probabilities.values()] for tile in self._tiles])
+        differs = [
+            classes.get((label or "").casefold()) not in (None, best_guess(tile.probabilities))
+            for label, tile in zip(marked, self._tiles, strict=True)
+        ]
+        return Signals((margins + [t.status is Status.REVIEW for t in self._tiles]) / 2, np.array(differs))
+
+    def find(self, where: Where, add: bool = False) -> Anchor:
+        entry, bounds = self.entry, self.entry.info.bounds
+        if where.x is None or where.y is None:
+            if len(self._tiles) == 1:
+                return self.anchor(0)
+            if self._tiles or entry.info.is_slide:
+                raise EvidiaError(f"{entry.name} is cut into tiles, so give the x and y of a point in one.")
+            return Anchor.of_tile(entry.id, bounds)
+        if not bounds.contains(where.x, where.y):
+            size = f"{entry.info.width}×{entry.info.height} pixels"
+            raise EvidiaError(f"x {where.x:g}, y {where.y:g} lies outside {entry.name}, which is {size}.")
+        if where.width and where.height:
+            box = Box(round(where.x), round(where.y), round(where.width), round(where.height))
+            if min(box.width, box.height) < 1 or box.right > bounds.right or box.bottom > bounds.bottom:
+                raise EvidiaError(f"{entry.name}: a tile of {box.width}×{box.height} does not fit there.")
+            asked = Anchor.of_tile(entry.id, box)
+            if (number := self._match([asked]).get(asked)) is not None:
+                return self.anchor(number)
+            if add or asked in self.project.verdicts.anchors(entry.kind, entry.id):
+                return asked
+        else:
+            for number in self._tree.query(shapely.Point(where.x, where.y)).tolist():
+                if self._tiles[number].box.contains(where.x, where.y):
+                    return self.anchor(number)
+        cause = f"no such tile was judged at x {where.x:g}, y {where.y:g}"
+        raise EvidiaError(f"{entry.name}: {cause if self._tiles else 'it has not been analysed'}.")
+
+    def _match(self, anchors: list[Anchor]) -> dict[Anchor, int]:
+        found = {}
+        for anchor in anchors:
+            area = area_of(anchor.box)
+            for number in self._tree.query(area).tolist():
+                tile = self._tree.geometries[number]
+                if (area & tile).area > _SAME_FROM * (area | tile).area:
+                    found[anchor] = number
+        return found
+
+    def _new_anchor(self, number: int) -> Anchor:
+        return Anchor.of_tile(self.entry.id, self._tiles[number].box)
+
+    def _item(self, anchor: Anchor, number: int) -> Item:
+        tile = self._tiles[number]
+        label = best_guess(tile.probabilities)
+        said = Said(
+            label, tile.status.value, tile.probabilities, self._model, self.model_id, self.version, label
+        )
+        return Item(anchor, self.entry.name, tile.box, said, self.choices, (tile.note,) * bool(tile.note))
+
+
+def area_of(box: Box) -> shapely.Polygon:
+    return shapely.box(box.x, box.y, box.right, box.bottom)
