@@ -63,14 +63,24 @@ def analyse(
 
 
 @app.command()
-def results(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFlag = False) -> None:
-    """Print the stored results, as `predict` would."""
-    from engine.workflows.services import SERVICES
+def results(
+    folder: ProjectFolder,
+    kind: KindOption = None,
+    version: Annotated[
+        int | None, Option(metavar="N", help="As this version of `review history` gives them.")
+    ] = None,
+    explain: Annotated[bool, Option("--explain", help="Give each cell's reasoning and evidence.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Print the stored results, as `predict` would, under the parameters in force."""
+    from engine.workflows.evolution import versions
+    from engine.workflows.evolution.past import results_at
 
     printer = Printer(as_json)
     with opened(folder, read_only=True) as project:
-        for each, service in SERVICES.items():
-            for line in service.results(project) if kind in (None, each) else ():
+        then = None if version is None else versions.version(project, version)
+        for each in Kind:
+            for line in results_at(project, then, each, explain) if kind in (None, each) else ():
                 printer(line)
         entries = [entry for entry in project.images.all() if kind in (None, entry.kind)]
         waiting = sum(project.runs.latest(entry.id) is None for entry in entries)

@@ -27,7 +27,7 @@ def corrected(opinions: Opinions, answers: Answers) -> Indices:
 
 
 def fault_of(opinions: Opinions, at: int, label: int, vouched: Indices) -> list[Retrain | CheckRule]:
-    """Why the rules gave a cell another class than `label`: down the chain to its findings, then to its rules."""
+    """Why the rules did not give a cell `label`: first its findings are questioned, then its rules."""
     seen, features = opinions.findings[at], opinions.knowledge.schema.features
     findings = np.where(vouched == UNSEEN, seen, vouched)
 

@@ -88,7 +88,7 @@ class Swept:
 
 
 def sweep(opinions: Opinions, answers: Answers, tuning: Tuning) -> Swept | None:
-    """The threshold of least cost, if it is clearly better and misses no more of the reviewed abnormal cells."""
+    """The threshold of least cost, if it is clearly better and misses no more reviewed abnormal cells."""
     reviewed = opinions.pick(answers.at)
     sample = opinions.pick(np.arange(0, len(opinions), max(1, len(opinions) // _SWEPT_CELLS)))
     own = Answers(np.arange(len(answers)), answers.label, answers.findings, answers.weight)
@@ -115,7 +115,7 @@ def sweep(opinions: Opinions, answers: Answers, tuning: Tuning) -> Swept | None:
 
 
 def _cost_of_errors(replayed: Replayed, answers: Answers) -> float:
-    """Each class counts alike. Review halves the cost of a wrong class; a missed abnormal cell costs double."""
+    """Classes count alike. Review halves the cost of a wrong class; a missed abnormal cell doubles it."""
     missed = (answers.label > 0) & (replayed.label == 0) & ~replayed.review
     cost = (replayed.label != answers.label) * np.where(replayed.review, 0.5, 1.0) + missed
     totals = np.bincount(answers.label, answers.weight)

@@ -33,7 +33,7 @@ def propose(
     found, notes = list[Proposal](), list[str]()
     if not answers.weight.any():
         notes.append(
-            f"No value can be estimated yet: the queue chose these {len(answers)} cells because they are hard, "
+            "No value can be estimated yet: the queue chose most of these cells because they are hard, "
             f"and it takes {FEWEST} that were drawn at random. Review some more."
         )
     else:
@@ -42,8 +42,8 @@ def propose(
         found += _on_threshold(opinions, answers, tuning, pending, now, notes)
         if not answers.representative:
             notes.append(
-                f"Fewer than {FEWEST} of the verdicts are on cells drawn at random. The values rest on those that "
-                "were labelled or imported, and hold for other cells only if those are typical."
+                f"Fewer than {FEWEST} of the verdicts are on cells drawn at random. The values rest on "
+                "those that were labelled or imported, and hold for other cells only if those are typical."
             )
     found += [*blame.on_classifier(opinions, answers, now), *blame.traced(opinions, answers)]
     kept = tuple(each for each in found if each not in rejections)

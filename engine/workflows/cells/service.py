@@ -73,11 +73,11 @@ def analyse(
             job.emit(line)
 
 
-def results(project: Project, then: Version | None = None) -> Iterator[Line]:
+def results(project: Project, then: Version | None = None, explain_cells: bool = False) -> Iterator[Line]:
     for entry in entries_of(project, Kind.CELLS):
         try:
             if sheet := stored_sheet(project, entry, then):
-                yield from lines_of(entry.path, sheet, Detail(), image=entry.name)
+                yield from lines_of(entry.path, sheet, Detail(explain_cells), image=entry.name)
         except (EvidiaError, KnowledgeError) as error:
             yield failure(entry.path, explain(error), image=entry.name)
 

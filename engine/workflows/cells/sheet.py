@@ -87,7 +87,7 @@ class Sheet:
 def attached(
     marks: Sequence[Mark], judged: Sequence[Point], unjudged: Collection[Point], reach: float
 ) -> dict[int, int]:
-    """For each judged cell that has a mark, which. One that was put on an unjudged object is not its neighbour's."""
+    """Which mark each judged cell has. One that was put on an unjudged object is not its neighbour's."""
     pairs, loose = dict[int, int](), {at for at, mark in enumerate(marks) if mark.at not in unjudged}
     for mark, cell in near([mark.at for mark in marks], judged, reach):
         if mark in loose and cell not in pairs:

@@ -36,9 +36,9 @@ def change(
 ) -> Version:
     """Make one version, and return the one then in force. What changes nothing makes none.
 
-    `tuning` replaces all set values, and a model of None gives way to the starters. `words` say what changed
-    where the caller knows better. The `effect` of a new model must be measured by the caller, on items that
-    it did not learn from; that of rules and parameters is measured here.
+    `tuning` replaces all set values, and a model of None gives way to the starters. `words` say how the
+    rules or models changed, where the caller knows better. The `effect` of a new model must be measured by
+    the caller, on items that it did not learn from; that of rules and parameters is measured here.
     """
     with _numbering:
         old, models = version(project).setup, models or {}
@@ -59,9 +59,7 @@ def change(
         said = [words] if words else _in_words(old, new)
         if tuning is None and kept != old.tuning:
             said.append("values set for what was replaced go back to the measured ones")
-        elif not words and (
-            set_to := differences(schema, Judge.of(knowledge.base, card).parameters, old.tuning, kept)
-        ):
+        elif set_to := differences(schema, Judge.of(knowledge.base, card).parameters, old.tuning, kept):
             said.append(f"set {', '.join(set_to)}")
         text = "; ".join(said)
         return _commit(project, new, knowledge, text[:1].upper() + text[1:], reason, author, effect)
@@ -131,7 +129,7 @@ def _cell_card(project: Project, old: Setup, models: Mapping[Kind, ModelFolder |
 
 
 def _still_meant(project: Project, old: Setup, schema: Schema, card: CellCard) -> dict[str, float]:
-    """A set Mᵢ or Yᵢ speaks of one network and one positive finding, and set weights of one list of features."""
+    """A set Mᵢ or Yᵢ is about one network and its positive finding; set weights, about these features."""
     try:
         was, networks = project_knowledge(project, old).base.schema, card_of(project, old).sub_features
     except (EvidiaError, KnowledgeError):  # What is damaged can still be replaced.

@@ -23,9 +23,8 @@ from engine.project.rounds import Queue
 from engine.review.answers import UNSEEN, Answers, Score, answers_of, score
 from engine.review.replay import Batch, Flags, Opinions, Replayed, opinions_of, replay
 from engine.review.tuning import Tuning
-from engine.workflows.cells import labels
 from engine.workflows.cells.knowledge import Knowledge, project_knowledge
-from engine.workflows.cells.labels import Mark
+from engine.workflows.cells.labels import Mark, stored_marks
 from engine.workflows.cells.sheet import counted
 from engine.workflows.evolution.fields import Field, field_of, joined
 from engine.workflows.evolution.versions import Effect, Setup, Version, version
@@ -110,7 +109,7 @@ def take_stock(job: Job, project: Project, then: Version | None = None, reviewed
     read: list[tuple[Field, dict[int, Mark]]] = []
     for entry in job.each("Reading the cells", entries_of(project, Kind.CELLS)):
         try:
-            marks = labels.stored_marks(project, entry)
+            marks = stored_marks(project, entry)
             if (marks or not reviewed_only) and (field := field_of(project, entry, then)):
                 read.append((replace(field, entry=entry), field.marked(marks)))
         except (EvidiaError, KnowledgeError) as error:

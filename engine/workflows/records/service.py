@@ -47,7 +47,7 @@ def analyse(job: Job, project: Project, entries: Sequence[ImageEntry], model: st
             analysis = stored.analyse_entry(job, project, entry, chosen)
             stored.store_analysis(project, entry, analysis)
         except (EvidiaError, OSError) as error:
-            job.emit(_failed(entry, error))
+            job.emit(failed(entry, error))
             continue
         for line in analysis.lines(path=entry.path, image=entry.name):
             job.emit(line)
@@ -60,7 +60,7 @@ def results(project: Project) -> Iterator[Line]:
             try:
                 yield from _results(project, entry, run)
             except (EvidiaError, OSError) as error:
-                yield _failed(entry, error)
+                yield failed(entry, error)
     if records := [patient.cells for patient in typed.patients(project)]:
         analysis = typed.analyse_patients(Job(), records, load_model(serving_model(project)))
         yield from analysis.lines(path=None, image=typed.NAME)
@@ -76,7 +76,7 @@ def _results(project: Project, entry: ImageEntry, run: Run) -> Iterator[Line]:
     return lines_of(verdicts, ids, model=run.plan["model"], **where)
 
 
-def _failed(entry: ImageEntry, error: Exception) -> Line:
+def failed(entry: ImageEntry, error: Exception) -> Line:
     sentence = explain(error)
     row: dict[str, object] = {
         "row": None,

@@ -1,0 +1,180 @@
+"""`evidia review set`, `parameters`, `history`, `revert`, `propose`, `apply` and `reject`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from cli.output import JsonFlag, running, show, tell
+from cli.project_common import ProjectFolder, opened
+
+if TYPE_CHECKING:
+    from engine.review.proposal import Proposal
+    from engine.workflows.evolution.versions import Effect, Version
+
+Reason = Annotated[str, Option(metavar="TEXT", help="Why; it is kept in the timeline.")]
+Author = Annotated[str, Option("--author", "--reviewer", metavar="NAME", help="Default: your login name.")]
+
+app = typer.Typer()
+
+
+@app.command("set")
+def set_(
+    folder: ProjectFolder,
+    values: Annotated[list[str], Argument(metavar="NAME=VALUE...", help="kr, a, w1…, m1… or y1….")],
+    reason: Reason = "",
+    author: Author = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Set parameters of the cell verdicts, as in `kr=0.8 a=0.85`. `m1=measured` takes a set value back."""
+    from engine.review.tuning import parse
+    from engine.workflows.cells.knowledge import project_knowledge
+    from engine.workflows.evolution.changes import set_values
+    from engine.workflows.evolution.versions import version
+
+    with opened(folder) as project:
+        before = version(project)
+        after = set_values(project, parse(project_knowledge(project).base.schema, values), reason, author)
+    if after.number == before.number:
+        tell(f"Those values are in force already, so version {after.number} stays.")
+    _show_version(as_json, after)
+
+
+@app.command()
+def parameters(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
+    """List each parameter: the value in force beside the measured or default one."""
+    from engine.cells.verdicts import Judge
+    from engine.review.tuning import dials_of, figure, tuned
+    from engine.workflows.cells.knowledge import project_knowledge
+    from engine.workflows.evolution.stock import card_of
+    from engine.workflows.evolution.versions import version
+
+    with opened(folder, read_only=True) as project:
+        setup = version(project).setup
+        judge = Judge.of(project_knowledge(project, setup).base, card_of(project, setup))
+    schema, measured = judge.knowledge.schema, judge.parameters
+    for dial in dials_of(schema):
+        value, own = dial.read(tuned(measured, schema, setup.tuning)), dial.read(measured)
+        is_set, source = dial.key in setup.tuning, "measured" if dial.is_measured else "default"
+        row = {"name": dial.name, "meaning": dial.wording, "value": value, "set": is_set, source: own}
+        beside = f"set; {source} {figure(own)}" if is_set else source
+        show(as_json, row, f"{dial.name:<3} {figure(value):<6} {dial.wording} ({beside})")
+
+
+@app.command()
+def history(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
+    """List the versions of the parameters, the knowledge base and the models, oldest first."""
+    from engine.workflows.evolution import versions
+
+    with opened(folder, read_only=True) as project:
+        for each in versions.history(project):
+            _show_version(as_json, each)
+
+
+@app.command()
+def revert(
+    folder: ProjectFolder,
+    version: Annotated[int, Argument(metavar="VERSION", help="A number from `history`.")],
+    reason: Reason = "",
+    author: Author = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Bring back an earlier version's parameters, knowledge base and models, as a new version."""
+    from engine.workflows.evolution import changes
+
+    with opened(folder) as project:
+        _show_version(as_json, changes.revert(project, version, reason, author))
+
+
+@app.command()
+def propose(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
+    """List the changes that the experts' verdicts on cells speak for. Nothing is changed."""
+    from engine.workflows.evolution.advice import advise, preview_of
+    from engine.workflows.evolution.stock import take_stock
+
+    with opened(folder, read_only=True) as project, running() as job:
+        stock = take_stock(job, project)
+        advice = advise(project, stock)
+    for each in advice.proposals:
+        _show_proposal(as_json, each, preview_of(stock, each).effect if each.is_applicable else None)
+    if not (advice.proposals or advice.notes):
+        tell("The verdicts speak for no change.")
+    for note in (*stock.notes, *advice.notes):
+        tell(note)
+    if advice.rejected:
+        tell(
+            f"Rejected, and not listed until the evidence changes: {', '.join(e.key for e in advice.rejected)}."
+        )
+
+
+@app.command()
+def apply(
+    folder: ProjectFolder,
+    ids: Annotated[
+        list[str] | None, Argument(metavar="[ID[=VALUE]]...", help="From `propose`. Default: all of them.")
+    ] = None,
+    reason: Reason = "",
+    author: Author = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Accept proposals, as one version. `kr=0.82` accepts one with another value."""
+    from engine.workflows.evolution.advice import accept, advise, named
+    from engine.workflows.evolution.stock import take_stock
+
+    with opened(folder) as project:
+        with running() as job:
+            stock = take_stock(job, project)
+        advice = advise(project, stock)
+        chosen = (
+            named(stock, advice, ids) if ids else [each for each in advice.proposals if each.is_applicable]
+        )
+        if chosen:
+            _show_version(as_json, accept(project, stock, chosen, reason, author))
+        else:
+            tell(" ".join(["There is no proposal to apply.", *advice.notes]))
+
+
+@app.command()
+def reject(
+    folder: ProjectFolder,
+    ids: Annotated[list[str], Argument(metavar="ID...", help="From `propose`.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Put proposals away until their evidence changes."""
+    from engine.workflows.evolution import advice
+    from engine.workflows.evolution.stock import take_stock
+
+    with opened(folder) as project:
+        with running() as job:
+            stock = take_stock(job, project)
+        chosen = advice.named(stock, advice.advise(project, stock), ids)
+        advice.reject(project, chosen)
+    for each in chosen:
+        show(as_json, {"id": each.key, "proposal": each.title}, f"Rejected: {each.title}")
+
+
+def _show_version(as_json: bool, version: "Version") -> None:
+    setup = version.setup
+    row = {"version": version.number, "author": version.author, "change": version.change}
+    row |= {"time": version.at and version.at.isoformat(timespec="seconds"), "reason": version.reason}
+    row |= {"effect": _effect_row(version.effect), "set": setup.tuning, "knowledge": setup.rules.name}
+    row |= {"models": {kind.value: each.name for kind, each in setup.models.items()}}
+    when = f", {version.at.astimezone():%Y-%m-%d %H:%M}" if version.at else ""
+    lines = [f"Version {version.number} ({version.author}{when}): {version.change}"]
+    lines += [f"Reason: {version.reason}"] * bool(version.reason)
+    lines += [version.effect.text] if version.effect else []
+    show(as_json, row, "\n    ".join(lines))
+
+
+def _show_proposal(as_json: bool, proposal: "Proposal", effect: "Effect | None") -> None:
+    from engine.review.proposal import SetValue
+
+    row: dict[str, Any] = {"id": proposal.key, "proposal": proposal.title, "evidence": proposal.evidence}
+    row |= {"applicable": proposal.is_applicable, "effect": _effect_row(effect)}
+    value = proposal.action.value if isinstance(proposal.action, SetValue) else None
+    lines = [f"[{proposal.key}] {proposal.sentence}", *([effect.text] if effect else [])]
+    show(as_json, {**row, "value": value}, "\n    ".join(lines))
+
+
+def _effect_row(effect: "Effect | None") -> dict[str, Any] | None:
+    return effect.model_dump(mode="json") if effect else None

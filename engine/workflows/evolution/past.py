@@ -1,0 +1,45 @@
+"""A project's results as an earlier version gives them."""
+
+from collections.abc import Iterator
+
+from engine.errors import EvidiaError
+from engine.jobs import Job
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.records.library import choose_model
+from engine.workflows.cells import service as cells
+from engine.workflows.evolution.versions import Version, runs_at
+from engine.workflows.records.service import failed
+from engine.workflows.records.stored import analyse_entry, finished_run
+from engine.workflows.runs import ImageFinding, finding_of, standing_run
+from engine.workflows.service import Line, entries_of
+from engine.workflows.services import SERVICES
+
+
+def results_at(project: Project, then: Version | None, kind: Kind, explain: bool = False) -> Iterator[Line]:
+    """With None, as they stand. An image that was analysed only later, by another model, has none."""
+    if kind is Kind.CELLS:
+        return cells.results(project, then, explain)
+    if then is None:
+        return SERVICES[kind].results(project)
+    return _tissue(project, then) if kind is Kind.TISSUE else _records(project, then)
+
+
+def _tissue(project: Project, then: Version) -> Iterator[Line]:
+    for entry in entries_of(project, Kind.TISSUE):
+        if runs := runs_at(project, then, Kind.TISSUE, project.runs.for_image(entry.id)):
+            run, state = standing_run(runs), project.images.state(entry)
+            yield ImageFinding(entry, finding_of(entry, run, project.runs.tiles(run.id), state)).line()
+
+
+def _records(project: Project, then: Version) -> Iterator[Line]:
+    """Only a table's latest verdicts are stored, as they take a moment to compute again."""
+    active = then.setup.models.get(Kind.RECORDS)
+    for entry in entries_of(project, Kind.RECORDS):
+        if finished_run(project, entry):
+            where = {"path": entry.path, "image": entry.name}
+            try:
+                model = choose_model(project.models.folder(active.id) if active else None)
+                yield from analyse_entry(Job(), project, entry, model).lines(**where)
+            except (EvidiaError, OSError) as error:
+                yield failed(entry, error)
