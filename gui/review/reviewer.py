@@ -1,14 +1,14 @@
 """Who is at the desk. It is the name under which the history records edits, too."""
 
-from PySide6.QtCore import Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QInputDialog, QWidget
 
+from engine.project.signing import LONGEST_NAME
 from gui.preferences import Preferences
 from gui.project.desk import Desk
 
 _KEY = "author"
-_LONGEST = 80
 
 
 def reviewer_name() -> str:
@@ -43,10 +43,12 @@ class ReviewerBox(QComboBox):
         typed = self.lineEdit()
         assert typed is not None
         typed.setPlaceholderText("Your name")
-        typed.setMaxLength(_LONGEST)
+        typed.setMaxLength(LONGEST_NAME)
         typed.editingFinished.connect(self.take)
         self.activated.connect(self.take)
         self.setEditText(self.name)
+        self.setCompleter(None)  # type: ignore[arg-type]  # It would turn “Ann” into “Anne”.
+        desk.opened.connect(self._list)
 
     def take(self) -> str:
         """Make what has been typed the name."""
@@ -62,19 +64,36 @@ class ReviewerBox(QComboBox):
         Preferences().put(_KEY, self.name)
         if self._desk.project and self.name:
             self._desk.project.author = self.name
+        self._list()
         self.changed.emit()
 
-    def offer(self, names: list[str]) -> None:
-        typed = self.currentText()
-        self.clear()
-        self.addItems(names)
-        self.setEditText(typed)
+    def event(self, event: QEvent) -> bool:
+        """Enter ends the name, and must not also confirm a cell."""
+        if isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            event.accept()
+            if event.type() == QEvent.Type.KeyPress:
+                self.clearFocus()
+                self.take()
+            return True
+        return super().event(event)
+
+    def _offer(self, names: list[str]) -> None:
+        if names != [self.itemText(at) for at in range(self.count())]:
+            typed = self.currentText()
+            self.clear()
+            self.addItems(names)
+            self.setEditText(typed)
+
+    def _list(self) -> None:
+        self._desk.read(lambda project: project.reviewers.all(), self._offer)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
+        self._list()
         if (name := reviewer_name()) != self.name:  # The File menu sets it too.
             self.choose(name)
 
 
 def _tidy(name: str) -> str:
-    return " ".join(name.split())
+    """Empty unless it could be a name."""
+    return " ".join(name.split())[:LONGEST_NAME] if any(map(str.isalnum, name)) else ""

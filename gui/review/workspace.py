@@ -29,7 +29,10 @@ class ReviewWorkspace(QTabWidget):
             self.setTabToolTip(self.addTab(self._holders[name], name), f"{purpose} (F{place + 1})")
         self.menus = [fill(QMenu("&View", self), switches)]
         self.reviewer = ReviewerBox(desk)
-        corner = row(0, 6, QLabel("Reviewer"), self.reviewer)
+        self.reviewer.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # Or a round's keys would be typed into it.
+        caption = QLabel("&Reviewer")
+        caption.setBuddy(self.reviewer)
+        corner = row(0, 6, caption, self.reviewer)
         corner.setContentsMargins(0, 1, 8, 1)
         self.setCornerWidget(corner, Qt.Corner.TopRightCorner)
         self.currentChanged.connect(self._prepare)

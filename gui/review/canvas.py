@@ -1,0 +1,136 @@
+"""A cell or a tile in its image. A picture read beforehand is there at once, and the rest follows."""
+
+from functools import partial
+
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer
+from PySide6.QtGui import QColor, QPainter, QResizeEvent
+
+from engine.box import Box
+from engine.imaging.reader import open_image
+from engine.imaging.source import ImageSource
+from engine.project.entries import ImageEntry
+from gui.background import Background
+from gui.cells.glyphs import pen
+from gui.review.exhibits import CELL_VIEW, CellExhibit, ImageExhibit, TileExhibit
+from gui.review.outlines import OutlineTool
+from gui.viewer.camera import Camera
+from gui.viewer.overlay import Overlay
+from gui.viewer.viewer import Viewer
+
+_OPEN_AFTER_MS = 200  # An item that is passed over faster than this never opens its image.
+_BRACKET = 9.0  # µm from a nucleus's centre: clear of any but a giant one.
+_MAP_OPACITY = 0.55
+
+
+class Canvas(Viewer):
+    def __init__(self) -> None:
+        super().__init__()
+        self.exhibit: ImageExhibit | None = None
+        self.map: str | None = None  # Of the tile's `maps`.
+        self.outlines = OutlineTool(self)
+        self.is_open = False
+        self._across = CELL_VIEW  # µm. One magnification for every cell, so that sizes can be compared.
+        self._framed: list[float] = []
+        self._opener = Background(self)
+        self._opening = QTimer(self, singleShot=True, interval=_OPEN_AFTER_MS)
+        self._opening.timeout.connect(self._open)
+        self._marks = _Marks(self)
+        self.add_overlay(self._marks)
+        self.set_tool(self.outlines)
+
+    def show_exhibit(self, exhibit: ImageExhibit | None) -> None:
+        before, self.exhibit = self.exhibit, exhibit
+        if isinstance(before, CellExhibit) and self._framed[2:] != [self.camera.zoom]:
+            self._across = min(self.width(), self.height()) / self.camera.zoom * before.mpp
+        if not (exhibit and before and exhibit.entry == before.entry and self.is_open):
+            self.is_open = False
+            self.set_source(None, exhibit.entry.info if exhibit else None)
+            self._opening.start()
+        if exhibit:
+            self.set_mpp(exhibit.entry.mpp)
+            self.frame()
+
+    def show_map(self, name: str | None) -> None:
+        self.map = name
+        self._marks.changed.emit()
+
+    def frame(self) -> None:
+        exhibit = self.exhibit
+        if isinstance(exhibit, CellExhibit):
+            self.restore_view([*exhibit.at, min(self.width(), self.height()) * exhibit.mpp / self._across])
+        elif isinstance(exhibit, TileExhibit):
+            if exhibit.box == exhibit.entry.info.bounds:
+                self.fit()
+            else:
+                self.show_box(exhibit.box)
+        self._framed = self.view_state()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        untouched = self._framed == self.view_state()
+        super().resizeEvent(event)
+        if untouched:
+            self.frame()
+
+    def let_go(self) -> None:
+        """Leave no file open and no thread."""
+        self._opener.close()
+        self._opener = Background(self)
+        self.close_source()
+
+    def _open(self) -> None:
+        if self.exhibit:
+            entry = self.exhibit.entry
+            self._opener.run(partial(open_image, entry.path), partial(self._opened, entry), self.failed.emit)
+
+    def _opened(self, entry: ImageEntry, source: ImageSource) -> None:
+        if self.is_open or self.exhibit is None or self.exhibit.entry != entry:
+            source.close()
+        elif self.controls.is_dragging:  # A new source would end the drag.
+            source.close()
+            self._opening.start()
+        else:
+            view, self.is_open = self.view_state(), True
+            self.set_source(source)
+            self.set_mpp(entry.mpp)
+            self.restore_view(view)
+
+
+class _Marks(Overlay):
+    """The picture, the model's map, and what is meant. That mark is the same whatever the model said."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__(canvas)
+        self._canvas = canvas
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        canvas, exhibit = self._canvas, self._canvas.exhibit
+        if exhibit is None:
+            return
+
+        def on_screen(box: Box) -> QRectF:
+            return camera.transform().mapRect(QRectF(box.x, box.y, box.width, box.height))
+
+        painter.setRenderHints(QPainter.RenderHint.SmoothPixmapTransform | QPainter.RenderHint.Antialiasing)
+        if canvas.is_loading() or not canvas.is_open:
+            painter.drawImage(on_screen(exhibit.around), exhibit.picture)
+        if isinstance(exhibit, CellExhibit):
+            _brackets(painter, camera.to_screen(*exhibit.at), max(8.0, _BRACKET / exhibit.mpp * camera.zoom))
+        elif isinstance(exhibit, TileExhibit):
+            tile = on_screen(exhibit.box)
+            if colours := exhibit.maps.get(canvas.map or ""):
+                painter.setOpacity(_MAP_OPACITY)
+                painter.drawImage(tile, colours)
+                painter.setOpacity(1)
+            if exhibit.box != exhibit.entry.info.bounds:
+                for colour, width in (("white", 4), ("black", 2)):
+                    painter.setPen(pen(colour, width))
+                    painter.drawRect(tile)
+
+
+def _brackets(painter: QPainter, centre: QPointF, reach: float) -> None:
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    for colour, width in ((QColor(255, 255, 255, 200), 4), (QColor(20, 22, 26), 2)):
+        painter.setPen(pen(colour, width))
+        for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1)):
+            corner, arm = centre + QPointF(x, y) * reach, reach / 4
+            painter.drawPolyline([corner - QPointF(x * arm, 0), corner, corner - QPointF(0, y * arm)])

@@ -1,0 +1,56 @@
+"""Reading the items that come next while the expert looks at this one."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from engine.project.anchor import Anchor
+from engine.workflows.review.item import Item
+from gui.background import Background
+from gui.project.desk import Desk
+from gui.review.exhibits import Exhibit, Exhibitor
+
+
+class Prefetch(QObject):
+    """It has a thread of its own, so that no verdict waits behind a picture on its way to the disk."""
+
+    arrived = Signal()
+
+    def __init__(self, desk: Desk, parent: QObject) -> None:
+        super().__init__(parent)
+        self._desk, self._thread = desk, Background(self)
+        self._exhibitor: Exhibitor | None = None
+        self._wanted: Sequence[Item] = ()
+        self._busy = False
+        self.ready: dict[Anchor, Exhibit | str] = {}  # A sentence says why there is none.
+        desk.closing.connect(self._let_go)
+
+    def want(self, items: Sequence[Item]) -> None:
+        """In this order. All others are let go."""
+        self._wanted = items
+        self.ready = {item.anchor: self.ready[item.anchor] for item in items if item.anchor in self.ready}
+        self._go_on()
+
+    def forget(self) -> None:
+        """The project's results may have changed."""
+        self._exhibitor, self._wanted, self.ready = None, (), {}
+
+    def _let_go(self) -> None:
+        self.forget()
+        self._thread.close()
+        self._thread, self._busy = Background(self), False
+
+    def _go_on(self) -> None:
+        item = next((item for item in self._wanted if item.anchor not in self.ready), None)
+        if item and self._desk.project and not self._busy:
+            self._exhibitor, self._busy = self._exhibitor or Exhibitor(self._desk.project), True
+            keep = partial(self._keep, self._exhibitor, item.anchor)
+            self._thread.run(partial(self._exhibitor.of, item), keep, keep)
+
+    def _keep(self, exhibitor: Exhibitor, anchor: Anchor, exhibit: Exhibit | str) -> None:
+        self._busy = False
+        if exhibitor is self._exhibitor:
+            self.ready[anchor] = exhibit
+            self.arrived.emit()
+        self._go_on()

@@ -1,0 +1,206 @@
+"""The Round tab: the form that starts a round, the round itself, and its summary."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from engine.jobs import Job
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.project.rounds import Round
+from engine.workflows.review.rounds import Offer, offer, start_round
+from engine.workflows.review.summary import RoundSummary, summarise
+from gui.jobs.engine import Lane, Task
+from gui.project.desk import Desk
+from gui.review.round_view import RoundView
+from gui.review.sitting import Sitting
+from gui.review.start_form import StartForm, Wish
+from gui.review.summary_view import SummaryView
+from gui.review.words import is_same_name
+from gui.review.writer import Writer
+from gui.widgets.empty import Empty
+from gui.widgets.labels import say
+from gui.widgets.layout import scrolling
+
+_NOTHING = (
+    "A round goes through cells, tissue tiles or records that Evidia has judged. Open files in the Tissue, "
+    "Cells or Records workspace and analyse them, then come back.\n\n"
+    "To try it first, choose Help ▸ Open the demo."
+)
+_COUNT_AFTER_MS = 1000  # While files are being analysed, the counts follow at this pace.
+
+
+@dataclass(frozen=True)
+class _Prospect:
+    offers: dict[Kind, Offer]
+    paused: list[Round]
+
+
+class RoundPage(QStackedWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, self._writer = desk, Writer(desk, self)
+        self._task: Task | None = None
+        self._stale = False  # The round in view was read before parameters, rules or results changed.
+        self.empty, self.form = Empty(), StartForm(desk)
+        self.view, self.summary = RoundView(desk), SummaryView(desk)
+        self._form = scrolling(self.form)
+        for page in (self.empty, self._form, self.view, self.summary):
+            self.addWidget(page)
+        self._soon = QTimer(self, singleShot=True, interval=_COUNT_AFTER_MS)
+        self._soon.timeout.connect(self._count)
+
+        self.form.started.connect(self._start)
+        self.form.resumed.connect(self._resume)
+        self.form.dropped.connect(self._end)
+        self.form.reviewer.changed.connect(self._reviewer_changed)
+        self.view.paused.connect(self._leave)
+        self.view.ended.connect(lambda: self._end(self.view.sitting.round.id) if self.view.sitting else None)
+        self.summary.again.connect(self._leave)
+        self.summary.returned.connect(self._return)
+        self._writer.failed.connect(self._read_again)
+        desk.closing.connect(self._let_go)
+        desk.opened.connect(self._count)
+        for signal in (desk.listed, desk.listing_changed, desk.model_changed):
+            signal.connect(self._outdate)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self.currentWidget() is self.view and self._stale:
+            self._read_again()
+        self._count()
+        self._turn_to(self.currentWidget())
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():
+            self._writer.tell_others()
+
+    def _turn_to(self, page: QWidget) -> None:
+        self.setCurrentWidget(page)
+        if not self.isVisible():
+            return
+        if page is self.view:
+            self.view.view.take_focus()
+        elif page is self._form and not self.form.reviewer.name:
+            self.form.reviewer.setFocus()
+        else:
+            page.setFocus()
+
+    def _outdate(self) -> None:
+        self._stale = self._stale or not self.isVisible()
+        if not self._soon.isActive():
+            self._soon.start()
+
+    def _count(self) -> None:
+        if self.isVisible() and self.currentWidget() in (self.empty, self._form):
+            self._desk.read(partial(_prospect, self.form.reviewer.name), self._counted)
+
+    def _counted(self, prospect: _Prospect) -> None:
+        if self.currentWidget() not in (self.empty, self._form) or self._task:
+            return
+        if not self._desk.writable:
+            self.empty.say(
+                "Open for viewing only", "Verdicts cannot be given here. The Agreement tab lists them."
+            )
+        elif any(each.items for each in prospect.offers.values()):
+            self.form.show_offers(prospect.offers, prospect.paused)
+            if self.currentWidget() is self.empty:
+                self._turn_to(self._form)
+            return
+        elif any(task.lane is not Lane.FILES for task in self._desk.engine.tasks) and self._desk.listings:
+            self.empty.say(
+                "Nothing to review yet", "A round can start as soon as the first file has been analysed."
+            )
+            self._soon.start()
+        else:
+            self.empty.say("Nothing to review yet", _NOTHING)
+        self._turn_to(self.empty)
+
+    def _start(self, wish: Wish) -> None:
+        self._open("Choosing the items", _start, wish)
+
+    def _resume(self, round_id: int) -> None:
+        self._open("Reading the round", Sitting, round_id)
+
+    def _read_again(self) -> None:
+        if self.view.sitting and self.currentWidget() is self.view:
+            self._resume(self.view.sitting.round.id)
+
+    def _open(self, title: str, job: Callable[..., Sitting], what: Any) -> None:
+        def ended() -> None:
+            self._task = None
+            self.form.setEnabled(True)
+            self.view.setEnabled(True)
+            self._turn_to(self.currentWidget())
+
+        def failed(sentence: str) -> None:
+            self.setCurrentWidget(self._form)
+            say(self.form.problem, sentence)
+
+        if self._task is None:
+            given, self._stale = (self._desk.project, what, self._writer), False
+            task = self._task = Task(title, Lane.FILES, job, lambda: given, failed, self._sit, on_end=ended)
+            self.form.setEnabled(False)
+            self.view.setEnabled(False)
+            # Through the desk's queue, so that every verdict given so far has been written.
+            self._desk.read(lambda _: None, lambda _: self._desk.submit(task))
+
+    def _sit(self, sitting: Sitting) -> None:
+        if not sitting.items:  # Its files have been removed from the project.
+            self._end(sitting.round.id)
+            return
+        if (earlier := self.view.sitting) and earlier.round.id == sitting.round.id:
+            sitting.take_up(earlier)
+        self.view.sit(sitting)
+        self.setCurrentWidget(self.view)
+
+    def _end(self, round_id: int) -> None:
+        def end(project: Project) -> RoundSummary:
+            return summarise(project, project.rounds.end(round_id).id)
+
+        def ended(summary: RoundSummary) -> None:
+            self.summary.show_summary(summary)
+            self._turn_to(self.summary)
+
+        self.view.keep_note()
+        self._desk.read(end, ended)
+
+    def _return(self) -> None:
+        if self.summary.round:
+            self._resume(self.summary.round.id)
+
+    def _leave(self) -> None:
+        self.view.keep_note()
+        self._turn_to(self._form)
+        self._count()
+
+    def _reviewer_changed(self) -> None:
+        """A round stays its reviewer's: nobody else may go on with it by mistake."""
+        sitting = self.view.sitting
+        if not (sitting and is_same_name(sitting.round.reviewer, self.form.reviewer.name)):
+            if self.currentWidget() in (self.view, self.summary):
+                self._turn_to(self._form)
+            self.form.forget_paused()
+        self._count()
+
+    def _let_go(self) -> None:
+        self.view.sitting, self._task = None, None
+        self.form.setEnabled(True)
+        self.empty.say("", "")
+        self.setCurrentWidget(self.empty)
+
+
+def _prospect(reviewer: str, project: Project) -> _Prospect:
+    own = [each for each in project.rounds.paused() if is_same_name(each.reviewer, reviewer)]
+    return _Prospect({kind: offer(project, kind, reviewer) for kind in Kind}, own)
+
+
+def _start(job: Job, project: Project, wish: Wish, writer: Writer) -> Sitting:
+    made = start_round(
+        job, project, wish.reviewer, wish.kind, wish.queue, wish.size, blind=wish.blind, case_id=wish.case_id
+    )
+    return Sitting(job, project, made.id, writer)

@@ -1,0 +1,173 @@
+"""Going through a round, a key an item."""
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QSizePolicy
+
+from engine.project.anchor import noun_of
+from engine.project.rounds import State
+from engine.workflows.review.rounds import REASONS
+from gui.project.desk import Desk
+from gui.review.draft import Draft
+from gui.review.examination import Examination, Sitter
+from gui.review.progress import Mark, Progress
+from gui.review.sitting import Sitting
+from gui.review.words import agrees, in_short
+from gui.widgets.actions import literal
+from gui.widgets.keys import key_button
+from gui.widgets.labels import say, text_label
+from gui.widgets.layout import column, row
+
+_AHEAD = 3
+_LONGEST_NOTE = 300  # Characters shown of what others wrote.
+
+
+class RoundView(Examination):
+    paused = Signal()
+    ended = Signal()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.sitting: Sitting | None = None
+        self.progress, self.place = Progress(), text_label(role="heading")
+        self.name, self.reason = text_label(), text_label(role="muted")
+        self.yours, self.others = text_label(role="heading"), text_label()
+        self.go_on = self.key("Confirm", self._go_on, ["Return", "Enter"])
+        self.confirm = self.key("Confirm after all", self._confirm, ["Shift+Return", "Shift+Enter"])
+        self.back = self.key("Back", partial(self._step, -1), ["B", "Backspace", "Shift+N"])
+        self.skip = self.key("Skip", self._skip, ["N", "S"])
+        self.flag = self.key("Flag", self._flag, "F", "Pass it on to a senior, with your note")
+        self.flag.setCheckable(True)
+        self.pause = self.key("Pause", self.paused.emit, "Esc", "The round waits, even if you quit")
+        self.end = self.key(
+            "End the round", self.ended.emit, "Ctrl+E", "What is left goes back into the queue"
+        )
+
+        for label in (self.place, self.name, self.reason):
+            label.setWordWrap(False)
+        self.place.setMinimumWidth(0)
+        words = column(0, 1, row(0, 10, self.place, self.name, None), self.reason)
+        words.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        head = column(6, 4, row(0, 4, words, key_button(self.pause), key_button(self.end)), self.progress)
+        first = key_button(self.go_on)
+        first.setMinimumWidth(250)  # Its text changes, and the labels beside it must stay under the pointer.
+        self.lay_out(
+            head,
+            column(0, 3, self.others, self.yours, key_button(self.confirm)),
+            [first],
+            [key_button(each) for each in (self.flag, self.back, self.skip)],
+        )
+        self.answered.connect(self._answer)
+        self.edited.connect(self._edit_draft)
+        self.shown.connect(self._show_keys)
+        self.progress.picked.connect(self.go_to)
+
+    def sit(self, sitting: Sitting) -> None:
+        self.sitting = sitting
+        self.prefetch.forget()
+        self._show()
+
+    def go_to(self, at: int) -> None:
+        self.keep_note()
+        if self.sitting:
+            self.sitting.at = at
+            self._show()
+
+    def _answer(self, label: str) -> None:
+        assert self.sitting
+        hidden = self.sitting.hidden
+        self.sitting.answer(label)
+        if hidden:  # It stays, to show what the model said.
+            self._show()
+        else:
+            self._next_waiting()
+
+    def _edit_draft(self, draft: Draft) -> None:
+        if self.sitting:
+            self.sitting.edit(draft)
+            self._show()
+
+    def _confirm(self) -> None:
+        if self.sitting and (said := self.sitting.item.said) and said.confirmed:
+            self.answer(said.confirmed)
+
+    def _go_on(self) -> None:
+        if self.sitting and self.sitting.draft.label:
+            self._next_waiting()
+        else:
+            self._confirm()
+
+    def _skip(self) -> None:
+        self.keep_note()
+        if sitting := self.sitting:
+            draft, flagged = sitting.draft, sitting.item.anchor in sitting.flagged
+            if draft.label is None and draft != Draft(note=draft.note * flagged):
+                self._desk.message.emit("Skipped. Its note and corrections are saved only with a verdict.")
+            sitting.skip()
+            if sitting.at + 1 < len(sitting.items):
+                self._step(1)
+            else:
+                self._next_waiting()
+
+    def _flag(self) -> None:
+        raised = self.flag.isChecked()
+        self.keep_note()
+        if self.sitting:
+            self.sitting.flag(raised)
+            self._show()
+
+    def _step(self, by: int) -> None:
+        if self.sitting:
+            self.go_to(self.sitting.at + by)
+
+    def _next_waiting(self) -> None:
+        assert self.sitting
+        if (at := self.sitting.next_waiting(self.sitting.at)) is None:
+            self.go_to(self.sitting.at)
+            self.ended.emit()
+        else:
+            self.go_to(at)
+
+    def _show(self) -> None:
+        sitting = self.sitting
+        assert sitting
+        item, at, label, hidden = sitting.item, sitting.at, sitting.draft.label, sitting.hidden
+        self.place.setText(f"{noun_of(item.anchor.kind).capitalize()} {at + 1:,} of {len(sitting.items):,}")
+        self.name.setText(item.name)
+        self.reason.setText("Blind round." if hidden else REASONS[sitting.slot.reason])
+        self.progress.show_marks([_mark(sitting, each) for each in range(len(sitting.items))], at)
+
+        flag, lines = sitting.flags.get(item.anchor), []
+        if flag and item.anchor not in sitting.flagged:
+            lines.append(f"Flagged by {flag.reviewer}." + f" “{flag.note}”" * bool(flag.note and not hidden))
+        # A second reading is only worth something if it is the reader's own.
+        lines += [in_short(each) for each in sitting.others if label or (flag and not hidden)]
+        say(self.others, "\n".join(line[:_LONGEST_NOTE] for line in lines[-3:]))
+        outcome = {True: ", as Evidia does", False: ", unlike Evidia", None: ""}
+        say(self.yours, label and f"✓ You say {label}{outcome[agrees(item, label)]}.")
+
+        coming = sitting.next_waiting(at) or 0
+        nearby = [*sitting.items[coming : coming + _AHEAD], *sitting.items[max(0, at - 1) : at + 2]]
+        self.examine(Sitter(item, sitting.draft, hidden), nearby)
+
+    def _show_keys(self) -> None:
+        if (sitting := self.sitting) is None:
+            return
+        said, label = None if sitting.hidden else sitting.item.said, sitting.draft.label
+        confirmable = bool(said and said.confirmed) and self.answerable
+        self.go_on.setEnabled(confirmable or label is not None)
+        if label:
+            self.go_on.setText("Go on")
+        else:
+            self.go_on.setText(literal(f"Confirm {said.confirmed}") if said and said.confirmed else "Confirm")
+        self.confirm.setVisible(confirmable and label is not None and not agrees(sitting.item, label))
+        self.back.setEnabled(sitting.at > 0)
+        self.skip.setText("Next" if label else "Skip")
+        self.flag.setChecked(sitting.item.anchor in sitting.flagged)
+
+
+def _mark(sitting: Sitting, at: int) -> Mark:
+    if label := sitting.draft_at(at).label:
+        return Mark.CONFIRMED if agrees(sitting.items[at], label) else Mark.CORRECTED
+    return Mark.SKIPPED if sitting.state(at) is State.SKIPPED else Mark.WAITING

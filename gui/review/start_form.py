@@ -1,0 +1,188 @@
+"""Choosing a round, or going on with a paused one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import (
+    QButtonGroup,
+    QCheckBox,
+    QComboBox,
+    QFormLayout,
+    QHBoxLayout,
+    QPushButton,
+    QRadioButton,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from engine.project.anchor import noun_of
+from engine.project.entries import Kind
+from engine.project.rounds import Queue, Round, State
+from engine.records.names import counted
+from engine.workflows.review.rounds import LONGEST, Offer
+from gui.preferences import Preferences
+from gui.project.desk import Desk
+from gui.review.reviewer import ReviewerBox
+from gui.review.words import KINDS, moment
+from gui.widgets.actions import action
+from gui.widgets.keys import key_button, wear_key
+from gui.widgets.labels import say, text_label
+from gui.widgets.layout import column, row
+
+_QUEUES = {
+    Queue.TEACH: ("&Most to learn", "Disagreements and doubts first, and some at random for a fair estimate"),
+    Queue.CASE: ("&One case in order", "All that you have not reviewed in it"),
+    Queue.FLAGGED: ("F&lagged for a senior", "What other reviewers have passed on"),
+    Queue.SECOND: ("&Second reading", "What other reviewers have decided, to measure your agreement"),
+}
+_MOST_PAUSED = 4
+_SIZE, _BLIND = "round size", "round blind"
+
+
+@dataclass(frozen=True)
+class Wish:
+    reviewer: str
+    kind: Kind
+    queue: Queue
+    size: int | None
+    blind: bool
+    case_id: int | None
+
+
+class StartForm(QWidget):
+    started = Signal(Wish)
+    resumed = Signal(int)
+    dropped = Signal(int)  # A paused round is to be ended.
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, self._offers = desk, dict[Kind, Offer]()
+        self.reviewer, self.case = ReviewerBox(desk), QComboBox()
+        self.kinds = {kind: QRadioButton() for kind in KINDS}
+        self.queues = {queue: QRadioButton(toolTip=tip) for queue, (_, tip) in _QUEUES.items()}
+        for buttons in (self.kinds, self.queues):
+            group = QButtonGroup(self)
+            for button in buttons.values():
+                group.addButton(button)
+            group.buttonClicked.connect(self._refresh)
+        self.length = QSpinBox(minimum=1, maximum=LONGEST, value=Preferences().get(_SIZE, 30))
+        self.blind = QCheckBox("&Blind: hide Evidia's answer until I have given mine")
+        self.blind.setChecked(Preferences().get(_BLIND, False))
+        self.start = action(self, "Start the round", self._start, ["Return", "Enter"])
+        self.start.setAutoRepeat(False)
+        self.addAction(self.start)
+        self.about, self.problem = text_label(role="muted"), text_label(role="warning")
+        self.resume: list[QPushButton] = []
+        self._paused, self._holder = QWidget(), QVBoxLayout()
+        self._holder.addWidget(self._paused)
+        self._lay_out()
+
+    @property
+    def kind(self) -> Kind:
+        return next((kind for kind, button in self.kinds.items() if button.isChecked()), Kind.CELLS)
+
+    @property
+    def queue(self) -> Queue:
+        return next((queue for queue, button in self.queues.items() if button.isChecked()), Queue.TEACH)
+
+    def show_offers(self, offers: Mapping[Kind, Offer], paused: list[Round]) -> None:
+        """`paused` are the reviewer's own rounds."""
+        self._offers = dict(offers)
+        for kind, button in self.kinds.items():
+            each = offers[kind]
+            counts = f"{counted(each.items, noun_of(kind))}, {each.reviewed:,} reviewed"
+            button.setText(f"{KINDS[kind]}: {counts if each.items else 'none analysed'}")
+            button.setEnabled(each.items > 0)
+        first = next((kind for kind in (self.kind, *KINDS) if offers[kind].items), self.kind)
+        self.kinds[first].setChecked(True)
+        self._show_paused(paused)
+        self._refresh()
+
+    def forget_paused(self) -> None:
+        self._show_paused([])
+
+    def _lay_out(self) -> None:
+        form = QFormLayout()
+        form.setVerticalSpacing(14)
+        form.setHorizontalSpacing(18)
+        teach, case, *others = self.queues.values()
+        form.addRow("Reviewer", row(0, 0, self.reviewer, None))
+        form.addRow("Review", column(0, 4, *self.kinds.values()))
+        form.addRow("Queue", column(0, 4, teach, row(0, 8, case, self.case, None), *others, self.about))
+        form.addRow("At most", row(0, 0, self.length, None))
+        form.addRow("", self.blind)
+        form.addRow("", column(0, 6, row(0, 0, key_button(self.start), None), self.problem))
+        self.case.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.case.setMaximumWidth(300)
+        self.case.setAccessibleName("Case")
+        middle = QWidget()
+        middle.setFixedWidth(640)
+        layout = QVBoxLayout(middle)
+        layout.setSpacing(10)
+        layout.addLayout(self._holder)
+        layout.addWidget(text_label("Start a round", "title"))
+        lead = (
+            "You confirm or correct Evidia's answers, one key each. It learns only from what you then accept."
+        )
+        layout.addWidget(text_label(lead, "muted"))
+        layout.addLayout(form)
+        layout.addStretch()
+        outer = QHBoxLayout(self)
+        outer.setContentsMargins(0, 24, 0, 0)
+        outer.addWidget(middle, 0, Qt.AlignmentFlag.AlignHCenter)
+
+    def _show_paused(self, rounds: list[Round]) -> None:
+        self._paused.hide()
+        self._paused.deleteLater()
+        lines, self.resume = [], []
+        for at, each in enumerate(rounds[:_MOST_PAUSED]):
+            resume, end = QPushButton("Resume"), QPushButton("End it")
+            resume.clicked.connect(lambda *_, number=each.id: self.resumed.emit(number))
+            end.clicked.connect(lambda *_, number=each.id: self.dropped.emit(number))
+            if at == 0:
+                resume.setShortcut(QKeySequence("Ctrl+R"))
+                wear_key(resume, resume.shortcut())
+            self.resume.append(resume)
+            left = f"{each.count(State.WAITING):,} of {counted(len(each.slots), noun_of(each.kind))} left"
+            words = text_label(f"{left}{', blind' * each.blind}. Begun {moment(each.started)}.")
+            words.setWordWrap(False)
+            lines.append(row(0, 6, words, None, resume, end))
+        title = text_label("Paused round" + "s" * (len(lines) > 1), "title")
+        self._paused = column(0, 6, title, *lines)
+        self._paused.setContentsMargins(0, 0, 0, 14)
+        self._holder.addWidget(self._paused)
+        self._paused.setVisible(bool(lines))
+
+    def _refresh(self) -> None:
+        offer, chosen = self._offers[self.kind], self.case.currentData()
+        self.case.clear()
+        for case in self._desk.cases:
+            if count := offer.cases.get(case.id):
+                self.case.addItem(f"{case.accession} ({count:,})", case.id)
+        self.case.setCurrentIndex(max(0, self.case.findData(chosen)))
+        waiting = {Queue.FLAGGED: offer.flagged, Queue.SECOND: offer.second}
+        for queue, button in self.queues.items():
+            button.setText(_QUEUES[queue][0] + (f" ({waiting[queue]:,})" if queue in waiting else ""))
+            button.setEnabled(bool(self.case.count() if queue is Queue.CASE else waiting.get(queue, 1)))
+        self.queues[self.queue if self.queues[self.queue].isEnabled() else Queue.TEACH].setChecked(True)
+        self.case.setVisible(self.case.count() > 0)
+        self.case.setEnabled(self.queue is Queue.CASE)
+        self.length.setEnabled(self.queue is not Queue.CASE)
+        self.length.setSuffix(f" {noun_of(self.kind)}s")
+        self.about.setText(f"{_QUEUES[self.queue][1]}.")
+        say(self.problem, None)
+
+    def _start(self) -> None:
+        if not (name := self.reviewer.take()):
+            say(self.problem, "Type your name first: each verdict is kept under its reviewer's.")
+            self.reviewer.setFocus()
+            return
+        self.length.interpretText()
+        size, blind, whole = self.length.value(), self.blind.isChecked(), self.queue is Queue.CASE
+        Preferences().put(_SIZE, size)
+        Preferences().put(_BLIND, blind)
+        case = self.case.currentData() if whole else None
+        self.started.emit(Wish(name, self.kind, self.queue, None if whole else size, blind, case))

@@ -1,0 +1,80 @@
+"""What a round came to, and where its verdicts can do good."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from engine.project.entries import Kind
+from engine.project.rounds import Round
+from engine.workflows.review.summary import RoundSummary
+from gui.project.desk import Desk
+from gui.theme import alarm_colour
+from gui.widgets.actions import action
+from gui.widgets.bars import Bar, Bars
+from gui.widgets.keys import key_button
+from gui.widgets.labels import say, text_label
+from gui.widgets.layout import column, row
+
+_MOST_CHANGES = 6
+
+
+class SummaryView(QWidget):
+    again = Signal()
+    returned = Signal()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.round: Round | None = None
+        self.title, self.text, self.onward = (
+            text_label("The round is over", "title"),
+            text_label(),
+            text_label(role="muted"),
+        )
+        self.counts, self.changes = Bars(), Bars()
+        self._changed = text_label("Your corrections", "heading")
+        self.proposals = action(self, "See the proposals", partial(desk.wanted.emit, "review/Proposals"), "P")
+        self.retrain = action(self, "Retrain a model", partial(desk.wanted.emit, "review/Retrain"), "R")
+        # Not Enter or N: one press too many at the end of a round must not sweep its summary away.
+        back = action(self, "Back to the items", self.returned.emit, ["B", "Backspace"])
+        again = action(self, "Another round", self.again.emit, "Esc")
+        self.addActions([self.proposals, self.retrain, back, again])
+        next_steps = row(
+            0, 6, *map(key_button, (self.proposals, self.retrain)), None, *map(key_button, (back, again))
+        )
+        parts = self.title, self.text, self.counts, self._changed, self.changes
+        middle = column(0, 12, *parts, text_label("What next", "heading"), self.onward, next_steps, None)
+        middle.setFixedWidth(700)
+        outer = QHBoxLayout(self)
+        outer.setContentsMargins(0, 34, 0, 0)
+        outer.addWidget(middle, 0, Qt.AlignmentFlag.AlignHCenter)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+
+    def show_summary(self, summary: RoundSummary) -> None:
+        cells, total, grey = (
+            summary.round.kind is Kind.CELLS,
+            len(summary.round.slots),
+            self.palette().placeholderText(),
+        )
+        self.round = summary.round
+        self.text.setText("\n".join(summary.sentences))
+        counts = (
+            ("Confirmed", summary.confirmed, alarm_colour(False)),
+            ("Corrected", summary.corrected, alarm_colour(True)),
+            ("Skipped", summary.skipped, grey.color()),
+            ("Not reached", summary.waiting, grey.color()),
+        )
+        self.counts.show_bars([Bar(name, n / total, f"{n:,}", colour) for name, n, colour in counts if n])
+        self.changes.show_bars(
+            [
+                Bar(f"{said} → {given}", n / summary.corrected, f"{n:,}", alarm_colour(True))
+                for (said, given), n in list(summary.changes.items())[:_MOST_CHANGES]
+            ]
+        )
+        self._changed.setVisible(bool(summary.changes))
+        self.proposals.setVisible(cells)
+        ways = (
+            "Evidia may now propose changes to its parameters and rules, and its networks can be retrained."
+        )
+        ways = ways if cells else "The model can be retrained on them, and compared with the one in use."
+        say(self.onward, f"Your verdicts are saved. {ways} Nothing changes until you accept it.")

@@ -1,0 +1,30 @@
+"""How the Review workspace words labels, times and other people's verdicts."""
+
+from datetime import datetime
+
+from engine.project.entries import Kind
+from engine.project.reviewers import name_key
+from engine.project.verdict import ExpertVerdict
+from engine.review.consensus import common_label
+from engine.workflows.review.item import Item
+
+KINDS = {Kind.CELLS: "Cells", Kind.TISSUE: "Tissue", Kind.RECORDS: "Records"}
+
+
+def is_same_name(one: str, other: str) -> bool:
+    return bool(one and other) and name_key(one) == name_key(other)
+
+
+def moment(when: datetime | None) -> str:
+    return f"{when.astimezone():%Y-%m-%d %H:%M}" if when else ""
+
+
+def agrees(item: Item, label: str) -> bool | None:
+    """Whether the label is of the model's class. None where the model has no answer."""
+    confirmed = item.said and item.said.confirmed
+    return common_label(item.anchor.kind, [label, confirmed]) is not None if confirmed else None
+
+
+def in_short(verdict: ExpertVerdict) -> str:
+    note = f" “{verdict.note}”" * bool(verdict.note)
+    return f"{verdict.reviewer} {'settled it as' if verdict.settles else 'said'} {verdict.label}.{note}"

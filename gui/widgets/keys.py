@@ -1,0 +1,69 @@
+"""Buttons that wear their key."""
+
+from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QAction, QIcon, QIconEngine, QKeySequence, QPainter, QPalette, QPixmap
+from PySide6.QtWidgets import QAbstractButton, QApplication, QPushButton
+
+_SHORT = {"Return": "Enter"}
+
+
+def wear_key(button: QAbstractButton, key: QKeySequence | str) -> None:
+    text = "+".join(_SHORT.get(part, part) for part in QKeySequence(key).toString().split("+"))
+    metrics = button.fontMetrics()
+    side = metrics.height() + 2
+    button.setIcon(QIcon(_Cap(text)))
+    button.setIconSize(QSize(max(side, metrics.horizontalAdvance(text) + 8) + _Cap.GAP, side))
+
+
+def key_button(of: QAction) -> QPushButton:
+    """It follows the action, and never takes the focus, so that a click does not change what keys do."""
+    made = QPushButton()
+    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+    def follow() -> None:
+        made.setText(of.text())
+        made.setToolTip(of.toolTip())
+        made.setEnabled(of.isEnabled())
+        made.setCheckable(of.isCheckable())
+        made.setChecked(of.isChecked())
+        if made.parent() or not of.isVisible():  # Shown without a parent, it would be a window.
+            made.setVisible(of.isVisible())
+
+    wear_key(made, of.shortcut())
+    made.clicked.connect(of.trigger)
+    made.clicked.connect(follow)
+    of.changed.connect(follow)
+    follow()
+    return made
+
+
+class _Cap(QIconEngine):
+    GAP = 3
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self._text = text
+
+    def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
+        palette, font = QApplication.palette(), QApplication.font()
+        scale = rect.height() / (painter.fontMetrics().height() + 2)
+        cap = QRectF(rect).adjusted(scale, scale, -scale * (1 + self.GAP), -scale)
+        font.setPixelSize(round(rect.height() * 0.62))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setOpacity(0.45 if mode == QIcon.Mode.Disabled else 1)
+        painter.setFont(font)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(palette.color(QPalette.ColorRole.Mid))
+        painter.drawRoundedRect(cap, 3 * scale, 3 * scale)
+        painter.setPen(palette.color(QPalette.ColorRole.Text))
+        painter.drawText(cap, Qt.AlignmentFlag.AlignCenter, self._text)
+
+    def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
+        pixmap = QPixmap(size)
+        pixmap.fill(Qt.GlobalColor.transparent)
+        with QPainter(pixmap) as painter:
+            self.paint(painter, QRect(QPoint(), size), mode, state)
+        return pixmap
+
+    def clone(self) -> QIconEngine:
+        return _Cap(self._text)
