@@ -45,7 +45,8 @@ class Fused:
     confidences: Floats  # (n, features): Pᵢ
     evidence: Evidence
     reasonings: Sequence[Reasoning]
-    reasoned: Indices  # Each cell's place in `reasonings`, which cells with the same findings share.
+    # Each cell's place in `reasonings`. Cells that the rules cannot tell apart share the first one's.
+    reasoned: Indices
     rr: Indices  # `NO_RULE` where the rules give no class.
     decision: Decision
     # A negative at a scale that is not trusted.
@@ -108,25 +109,45 @@ def fuse(knowledge: KnowledgeBase, parameters: Parameters, outputs: Outputs) -> 
     )
 
 
+def compared(knowledge: KnowledgeBase, outputs: Outputs) -> dict[str, Floats]:
+    """Those of the cells' measurements that a rule may look at."""
+    used = [each.name for each in knowledge.schema.measurements] if knowledge.cuts is None else knowledge.cuts
+    return {
+        name: np.asarray(outputs.measurements[name], float) for name in used if name in outputs.measurements
+    }
+
+
+def numbers_of(measurements: Mapping[str, Floats], cell: int) -> dict[str, float]:
+    return {name: float(values[cell]) for name, values in measurements.items() if np.isfinite(values[cell])}
+
+
 def _reasonings(
     knowledge: KnowledgeBase, chosen: Indices, outputs: Outputs
 ) -> tuple[list[Reasoning], Indices]:
-    """Most cells are a look-up. Only those of another kind, or with numbers for the rules, are asked."""
-    schema, reasonings = knowledge.schema, list(knowledge.table)
+    """The rules are asked once for all the cells that they cannot tell apart."""
+    schema, numbers = knowledge.schema, compared(knowledge, outputs)
     which = np.ravel_multi_index(tuple(chosen.T), [len(feature.values) for feature in schema.features])
-    others = {each.name for each in schema.other_subjects}
-    kinds = {at: kind for at, kind in enumerate(outputs.kinds) if kind in others}
-    numbers = {
-        each.name: np.asarray(outputs.measurements[each.name], float)
-        for each in schema.measurements
-        if each.name in outputs.measurements
-    }
-    for at in range(len(which)) if numbers else kinds:
-        words = [*reasonings[which[at]].case.names, *filter(None, [kinds.get(at)])]
-        measured = {name: float(values[at]) for name, values in numbers.items() if np.isfinite(values[at])}
-        which[at] = len(reasonings)
-        reasonings.append(knowledge.reason(words, measured))
-    return reasonings, which
+    names = [each.name for each in (schema.subject, *schema.other_subjects)]
+    places: dict[str | None, int] = {name: at for at, name in enumerate(names)}
+    kinds = np.zeros(len(which), np.intp)
+    kinds[: len(outputs.kinds)] = [places.get(kind, 0) for kind in outputs.kinds]
+    asked = np.arange(len(which)) if numbers else np.flatnonzero(kinds)
+    alike = (kinds * len(knowledge.table) + which)[asked]
+    for name, values in numbers.items():
+        if knowledge.cuts is None:
+            bands = np.unique(values, return_inverse=True)[1]
+        else:
+            cuts = knowledge.cuts[name]
+            bands = np.searchsorted(cuts, values, "left") + np.searchsorted(cuts, values, "right")
+        bands = np.where(np.isfinite(values), bands + 1, 0)
+        alike = np.unique(alike * (bands.max(initial=0) + 1) + bands, return_inverse=True)[1]
+    _, firsts, groups = np.unique(alike, return_index=True, return_inverse=True)
+    more = [
+        knowledge.reason([*knowledge.table[which[at]].case.names, names[kinds[at]]], numbers_of(numbers, at))
+        for at in asked[firsts]
+    ]
+    which[asked] = len(knowledge.table) + groups
+    return [*knowledge.table, *more], which
 
 
 def _spread(feature: Feature, findings: Mapping[str, ArrayLike]) -> Floats:

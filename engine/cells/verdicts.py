@@ -7,7 +7,7 @@ from typing import Self
 
 from engine.cells.card import CellCard
 from engine.cells.decision import EXPLANATIONS, NO_RULE, Row
-from engine.cells.fusion import Fused, Outputs, fuse, parameters_for
+from engine.cells.fusion import Outputs, compared, fuse, numbers_of, parameters_for
 from engine.cells.perceived import MEASURES, Perceived, ScaleTrust
 from engine.cells.reliability import Parameters
 from engine.status import Status
@@ -66,8 +66,7 @@ class Judge:
     def verdicts(self, cells: Sequence[Perceived], doubts: Sequence[str] = ()) -> list[Verdict]:
         """One for each, in order. `doubts` are sentences that send every one of them to review."""
         judged = [cell for cell in cells if not cell.set_aside]
-        fused = fuse(self.knowledge, self.parameters, outputs_of(judged)) if judged else None
-        found = iter(_verdicts(judged, fused, doubts) if fused else ())
+        found = iter(_verdicts(self, judged, doubts) if judged else ())
         return [self._aside(cell) if cell.set_aside else next(found) for cell in cells]
 
     def supposing(self, verdict: Verdict, findings: Sequence[str]) -> Verdict:
@@ -112,7 +111,9 @@ def outputs_of(cells: Sequence[Perceived]) -> Outputs:
     )
 
 
-def _verdicts(cells: Sequence[Perceived], fused: Fused, doubts: Sequence[str]) -> list[Verdict]:
+def _verdicts(judge: Judge, cells: Sequence[Perceived], doubts: Sequence[str]) -> list[Verdict]:
+    knowledge, outputs = judge.knowledge, outputs_of(cells)
+    fused, numbers = fuse(knowledge, judge.parameters, outputs), compared(knowledge, outputs)
     names, decision, scores = fused.classes, fused.decision, fused.score
     verdicts = []
     for at, cell in enumerate(cells):
@@ -124,6 +125,10 @@ def _verdicts(cells: Sequence[Perceived], fused: Fused, doubts: Sequence[str]) -
             notes.append(EXPLANATIONS[row])
         if fused.rests_on_size[at]:
             notes.append(_SCALE_DOUBTS[cell.scale])
+        reasoning = fused.reasonings[fused.reasoned[at]]
+        if numbers and knowledge.cuts:  # Its steps must quote this cell's own numbers.
+            words = [*reasoning.case.names, reasoning.case.kind.name]
+            reasoning = knowledge.reason(words, numbers_of(numbers, at))
         verdicts.append(
             Verdict(
                 cell,
@@ -137,7 +142,7 @@ def _verdicts(cells: Sequence[Perceived], fused: Fused, doubts: Sequence[str]) -
                 rr=None if rr == NO_RULE else names[rr],
                 arr=None if rr == NO_RULE else float(fused.evidence.arr[at]),
                 row=row,
-                reasoning=fused.reasonings[fused.reasoned[at]],
+                reasoning=reasoning,
                 confidences=tuple(fused.confidences[at].tolist()),
             )
         )

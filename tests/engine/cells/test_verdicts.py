@@ -4,11 +4,12 @@ import pytest
 
 from engine.cells.bethesda import rank_of, term_named
 from engine.cells.evidence import Triple, chain_of
+from engine.cells.fusion import fuse
 from engine.cells.perceived import COLUMNAR, LEUCOCYTE, Perceived, ScaleTrust
-from engine.cells.verdicts import Judge
+from engine.cells.verdicts import Judge, outputs_of
 from engine.errors import EvidiaError
 from ontology.knowledge import load, load_content, locate
-from tests.made_cells import card, cell
+from tests.made_cells import card, cell, rule_on_area
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,19 @@ def test_the_evidence_chain(judge):
     assert chain.under("K") == [Triple("K", "trust", 0.75)]
     assert (chain.weakest, chain.weakest_finding) == (Triple("h_l", "specificity", 0.7), "h_l")
     assert sum(chain.shares.values()) == pytest.approx(1)
+
+
+def test_a_rule_on_a_number_judges_and_quotes_each_cell_by_its_own():
+    judge = Judge.of(load_content(rule_on_area("greaterThan").encode(), "own"), card())
+    areas = (29.0, 30.0, 31.5, 77.25, 77.25)
+    cells = [cell(0, 0, measurements={"nucleus_area": area}) for area in areas]
+    cells[-1] = replace(cells[-1], scale=ScaleTrust.ASSUMED)
+    verdicts = judge.verdicts(cells)
+    assert [each.rr for each in verdicts] == ["Non-ASC-H", "Non-ASC-H", "ASC-H", "ASC-H", "Non-ASC-H"]
+    for verdict, area in zip(verdicts[2:4], areas[2:4], strict=True):
+        assert f"{area} > 30" in verdict.reasoning.steps[0].sentence
+    many = fuse(judge.knowledge, judge.parameters, outputs_of(cells * 50))
+    assert len(many.reasonings) == len(judge.knowledge.table) + 4  # Below, on, above, and not measured.
 
 
 def test_a_knowledge_base_that_does_not_fit_the_model_is_refused_at_once():
