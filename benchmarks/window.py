@@ -15,6 +15,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from benchmarks.giant_slide import build_slide
+from benchmarks.records import write_table
 from engine.imaging.reader import find_images
 from engine.learning.backbone_files import DEFAULT_BACKBONE, require_backbone
 from engine.project.entries import Kind
@@ -52,10 +53,10 @@ def main() -> None:
         Path(home, "data").mkdir()
         Path(home, "data", "backbones").symlink_to(backbones)
         slide = build_slide(given.slides, Path(home, "slide.svs"), side=10_000)
-        run(find_images([given.tiles])[::8], slide)
+        run(find_images([given.tiles])[::8], slide, write_table(Path(home, "table.csv"), 200_000))
 
 
-def run(tiles: list[Path], slide: Path) -> None:
+def run(tiles: list[Path], slide: Path, table: Path) -> None:
     app = QApplication([])
     window = make_window(app)
     tissue, desk, trainer = window.tissue, window.desk, window.models.trainers[Kind.TISSUE]
@@ -82,6 +83,13 @@ def run(tiles: list[Path], slide: Path) -> None:
         trainer.numbers["networks"].setValue(2)
         trainer.start.click()
 
+    def stored_after(what: str, begin: Callable[[], object]) -> None:
+        """Until the table's verdicts are shown, and then on the disk."""
+        heard: list[int] = []
+        desk.listing_changed.connect(heard.append)
+        measure(what, begin, lambda: sheet.explanation and sheet.entry.id in heard)
+
+    sheet = window.spaces[Kind.RECORDS].sheet
     messages: list[str] = []
     print("| Job | Takes | Longest pause of the window (target 50 ms) |\n|---|---|---|")
     window.show()
@@ -112,6 +120,8 @@ def run(tiles: list[Path], slide: Path) -> None:
         )
         measure("Training, with live curves", train, idle)
         assert "is trained" in trainer.status.text(), trainer.status.text()
+        stored_after("Opening a table of 200,000 rows", lambda: window.opener.open([table]))
+        stored_after("Editing a value in it", lambda: sheet.edit(0, "mean radius", "9"))
     finally:
         window.close()
 

@@ -1,5 +1,6 @@
 """A verdict for every row, and the reasons to doubt it."""
 
+import io
 import json
 import zlib
 from collections.abc import Iterator
@@ -137,11 +138,13 @@ def _on_doubt(model: RecordsModel, probabilities: Floats, call: int) -> str:
 
 def to_bytes(verdicts: Verdicts, ids: list[str | None]) -> bytes:
     words = {"format": 1, "classes": verdicts.classes, "ids": ids, "notes": verdicts.notes}
+    text = io.StringIO()
+    json.dump(words, text)  # Unlike `dumps`, it works in small steps, and so lets the window's thread run.
     arrays: dict[str, np.ndarray] = {
         "probabilities": verdicts.probabilities,
         "calls": verdicts.calls.astype(np.int16),
         "statuses": verdicts.statuses.astype(np.int8),
-        "words": np.frombuffer(zlib.compress(json.dumps(words).encode(), 1), np.uint8),
+        "words": np.frombuffer(zlib.compress(text.getvalue().encode(), 1), np.uint8),
     }
     return save(arrays)
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -70,6 +70,12 @@ def to_numbers(cells: Texts, mark: Mark) -> tuple[Floats, Flags]:
         if odd:
             worded[part] = [text in odd for text in texts]
     return numbers, worded
+
+
+def each_text(cells: Texts) -> Iterator[str]:
+    """`tolist` in pieces, as one call over a long column would hold up the window's thread."""
+    for start in range(0, len(cells), _AT_ONCE):
+        yield from cells[start : start + _AT_ONCE].tolist()
 
 
 def show_number(value: float) -> str:

@@ -60,6 +60,8 @@ class _Body:
         for column in range(self.width):
             job.check()
             yield np.concatenate([part[:, column] for part in self.parts])
+        while self.parts:  # Freed all at once, they would hold up the window's thread.
+            self.parts.pop()
 
 
 def read_table(job: Job, path: Path, sheet: str | None = None, header: bool | None = None) -> Table:

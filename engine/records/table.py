@@ -1,7 +1,6 @@
 """A table as its file has it: text, which is kept for export, and the numbers read from that text."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ import numpy as np
 from engine.errors import EvidiaError
 from engine.learning.splits import Floats, Ints
 from engine.records.names import find_name, listed
-from engine.records.numbers import Flags, Mark, Texts, to_numbers
+from engine.records.numbers import Flags, Mark, Texts, each_text, to_numbers
 
 _MOST_GRADES = 7
 
@@ -45,15 +44,20 @@ class Column:
     @cached_property
     def levels(self) -> tuple[list[str], Ints]:
         """The distinct values, most common first, and each row's index among them or -1."""
-        texts = np.where(self.missing, "", self.cells).tolist()
+        firsts: dict[str, int] = {}  # Each text's number, in the order first met.
+        texts = zip(each_text(self.cells), self.missing.tolist(), strict=True)
+        numbered = np.fromiter(
+            (firsts.setdefault("" if gap else t, len(firsts)) for t, gap in texts), np.int64
+        )
+        distinct, spellings, level_of = list(firsts), list[str](), np.empty(len(firsts), np.int64)
         place: dict[str, int] = {"": -1}
-        spellings, of_text = list[str](), {}
-        for text, _ in Counter(texts).most_common():
+        for number in np.argsort(-np.bincount(numbered), kind="stable").tolist():
+            text = distinct[number]
             if (key := level_key(text)) not in place:
                 place[key] = len(spellings)
                 spellings.append(key if key.lstrip("-").isdigit() else " ".join(text.split()))
-            of_text[text] = place[key]
-        return spellings, np.array([of_text[text] for text in texts], np.int64)
+            level_of[number] = place[key]
+        return spellings, level_of[numbered]
 
     def edited(self, texts: Mapping[int, str], mark: Mark) -> "Column":
         rows, cells, numbers, worded = list(texts), self.cells.copy(), self.numbers.copy(), self.worded.copy()

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
@@ -17,6 +18,9 @@ from engine.workflows.records.analysis import Analysis
 from engine.workflows.records.opening import Opened, open_entry, open_patients, prepared
 from gui.jobs.engine import Lane, Task
 from gui.project.desk import Desk
+
+_LONG_TABLE = 10_000  # Rows.
+_PAUSE_MS = 400
 
 
 class Sheet(QObject):
@@ -35,6 +39,9 @@ class Sheet(QObject):
         self.busy = self.typed = False  # `typed`: the typed patients are in view, not a file.
         self.row: int | None = None
         self.explanation: Explanation | None = None
+        self._unstored: tuple[ImageEntry, Analysis] | None = None
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(self._store_now)
         self._tray.current_changed.connect(self._leave)
         desk.model_changed.connect(self.reload)
         desk.closing.connect(self._let_go)
@@ -65,6 +72,7 @@ class Sheet(QObject):
 
     def reload(self, table: Table | None = None) -> None:
         """`table` spares reading the file again."""
+        self._store_now()
         self._turn += 1
         if self._task:
             self._task.cancel()
@@ -103,7 +111,7 @@ class Sheet(QObject):
             else:
                 typed.edit_patient(project, row, column, text)
 
-        self._desk.read(write, partial(self._show_edit, self._turn, row, column, text))
+        self._change(write, partial(self._show_edit, self._turn, row, column, text))
 
     def set_up(self, change: Callable[[Setup], Setup], description: str) -> None:
         if not (entry := self.entry) or not self._desk.writable:
@@ -116,7 +124,7 @@ class Sheet(QObject):
 
         now, then = self.opened.setup, change(self.opened.setup)
         same = self.analysis and not self.busy and (now.sheet, now.header) == (then.sheet, then.header)
-        self._desk.read(write, lambda _: self.reload(self.analysis.table if same and self.analysis else None))
+        self._change(write, lambda _: self.reload(self.analysis.table if same and self.analysis else None))
 
     def add_patient(self, cells: Mapping[str, str], on_saved: Callable[[], object]) -> None:
         def saved(_: None) -> None:
@@ -137,8 +145,12 @@ class Sheet(QObject):
 
         entry = self.entry
         if self._desk.writable and (entry or self.typed):
-            self._desk.read(lambda p: p.choices.undo(entry.id) if entry else typed.undo(p), undone)
+            self._change(lambda p: p.choices.undo(entry.id) if entry else typed.undo(p), undone)
             self.reload()
+
+    def _change(self, write: Callable[[Project], Any], then: Callable[[Any], object]) -> None:
+        self._unstored = None  # They would be stored as the verdicts of the changed table.
+        self._desk.read(write, then)
 
     def _leave(self) -> None:
         """The old table goes at once, so that nothing is read from it under the new name."""
@@ -148,6 +160,7 @@ class Sheet(QObject):
         self.explained.emit()
 
     def _let_go(self) -> None:
+        self._store_now()
         self._turn += 1
         self.opened, self.typed, self.busy, self.row, self.explanation = Opened(), False, False, None, None
         self.changed.emit()
@@ -197,8 +210,18 @@ class Sheet(QObject):
             self.explained.emit()
 
     def _store(self) -> None:
+        """A long table's verdicts wait until it is painted: together, the two would stall the window."""
         analysis, entry = self.analysis, self.entry
         if entry and analysis and analysis.verdicts and self._desk.writable:
+            self._unstored = entry, analysis
+            if len(analysis.table) < _LONG_TABLE:
+                self._store_now()
+            else:
+                self._pause.start()
+
+    def _store_now(self) -> None:
+        if self._unstored:
+            (entry, analysis), self._unstored = self._unstored, None
             work = partial(stored.store_analysis, entry=entry, analysis=analysis)
             self._desk.read(work, lambda _: self._desk.refresh(entry.id))
 

@@ -8,8 +8,11 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication, QComboBox, QFileDialog, QLineEdit
 
 from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.records.judging import REVIEW
 from engine.records.setup import Role
 from engine.records.wdbc import write_wdbc
+from engine.workflows.records import stored
 from tests.gui import test_window
 from tests.gui.test_window import LEFT, drop, message
 
@@ -115,6 +118,22 @@ def test_an_edit_is_judged_kept_exported_and_undone(qtbot, launch, held_out, tmp
     space.undo.trigger()
     until(qtbot, lambda: shown(space, "Status")[0] == "ok")
     assert held_out.read_bytes() == before
+
+
+def test_a_long_tables_verdicts_are_stored_though_the_window_closes_first(
+    qtbot, launch, held_out, monkeypatch
+):
+    monkeypatch.setattr("gui.records.sheet._LONG_TABLE", 10)
+    monkeypatch.setattr("gui.records.sheet._PAUSE_MS", 600_000)
+    window = launch()
+    sheet = dropped(qtbot, window, held_out).sheet
+    folder, entry = window.desk.project.folder, sheet.entry
+    with qtbot.waitSignal(sheet.edited, timeout=90_000):
+        sheet.edit(0, "mean radius", "-5")
+    window.close()
+    with Project.open(folder) as project:
+        verdicts, _ = stored.stored_verdicts(project, stored.finished_run(project, entry))
+    assert verdicts.statuses[0] == REVIEW and "mean radius is -5" in verdicts.notes[0]
 
 
 def test_a_typed_patient_is_judged_while_typing_and_kept(qtbot, launch, held_out):

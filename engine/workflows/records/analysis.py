@@ -17,6 +17,7 @@ from engine.records.library import choose_model
 from engine.records.matching import Match, match_columns, matched_values
 from engine.records.model import RecordsModel
 from engine.records.names import counted, find_name, listed
+from engine.records.numbers import each_text
 from engine.records.roles import Roles, assign_roles
 from engine.records.setup import Setup
 from engine.records.table import Table
@@ -46,7 +47,7 @@ class Analysis:
     def ids(self, rows: slice = slice(None)) -> list[str | None]:
         if self.roles.id is None:
             return [None] * len(range(len(self.table))[rows])
-        return [text.strip() or None for text in self.table.named[self.roles.id.name].cells[rows].tolist()]
+        return [text.strip() or None for text in each_text(self.table.named[self.roles.id.name].cells[rows])]
 
     def values(self, rows: slice) -> Floats:
         return matched_values(self.table, self.match, self.model.features, rows)[0]
