@@ -102,9 +102,7 @@ def propose(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
     for note in (*stock.notes, *advice.notes):
         tell(note)
     if advice.rejected:
-        tell(
-            f"Rejected, and not listed until the evidence changes: {', '.join(e.key for e in advice.rejected)}."
-        )
+        tell(f"Rejected until the evidence changes: {', '.join(e.key for e in advice.rejected)}.")
 
 
 @app.command()

@@ -14,6 +14,7 @@ from ontology.knowledge import Reasoning
 FEWEST_FAULTS = 3
 """One wrong cell may be the expert's slip."""
 
+_NOTABLE = 0.1  # The share of its reviewed cells that a rule or the classifier must get wrong.
 _DOUBTFUL = 0.8  # A finding less likely than this is suspected, unless an expert has vouched for it.
 
 
@@ -61,13 +62,13 @@ def traced(opinions: Opinions, answers: Answers) -> list[Proposal]:
         for fault, cases in blamed.items()
         if len(cases) >= FEWEST_FAULTS
     ]
-    return sorted(found, key=lambda proposal: -proposal.support)
+    return sorted(filter(None, found), key=lambda proposal: -proposal.support)
 
 
 def on_classifier(opinions: Opinions, answers: Answers, replayed: Replayed) -> list[Proposal]:
     wrong = opinions.rc[answers.at] != answers.label
     count = int(wrong.sum())
-    if count < FEWEST_FAULTS:
+    if count < max(FEWEST_FAULTS, _NOTABLE * len(answers)):
         return []
     evidence = f"The network that judges the whole cell was wrong in {count} of {len(answers)} reviewed cells"
     overruled = (replayed.row[answers.at] == Row.DIFFER_RULES) & (opinions.rr[answers.at] == answers.label)
@@ -103,9 +104,11 @@ def _on_finding(
     return Proposal(f"retrain-{place + 1}", title, evidence, fault, len(cases), cells)
 
 
-def _on_rule(opinions: Opinions, answers: Answers, fault: CheckRule, cases: list[int]) -> Proposal:
+def _on_rule(opinions: Opinions, answers: Answers, fault: CheckRule, cases: list[int]) -> Proposal | None:
     pairs = zip(answers.at, corrected(opinions, answers), strict=True)
     decided = sum(fault.name in _deciding(opinions.reasoning(at, findings)) for at, findings in pairs)
+    if len(cases) < _NOTABLE * decided:
+        return None
     sure = int((answers.findings[cases] != UNSEEN).all(axis=1).sum())
     usual = opinions.knowledge.schema.outcomes[int(np.bincount(answers.label[cases]).argmax())].name
     vouched = f"they had confirmed the findings of {sure}" if sure else "they did not check the findings"

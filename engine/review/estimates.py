@@ -10,7 +10,7 @@ from engine.cells.fusion import Indices
 from engine.review.answers import FEWEST, UNSEEN, Answers, Score, effective_size, score
 from engine.review.blame import corrected, rank_given
 from engine.review.replay import Flags, Opinions, Replayed, replay
-from engine.review.tuning import SENSITIVITY, THRESHOLD, Dial, Tuning
+from engine.review.tuning import KR, SENSITIVITY, THRESHOLD, Dial, Tuning, dials_of
 
 PRIOR_CELLS = 8
 """The measured or default value counts for as much as this many verdicts."""
@@ -76,6 +76,13 @@ def finding_rate(opinions: Opinions, answers: Answers, dial: Dial) -> Rate | Non
     counted = (said != UNSEEN) & ((said == positive) == (dial.letter == SENSITIVITY))
     right = (opinions.findings[answers.at, dial.at] == positive) == (said == positive)
     return rate(answers, counted, right, dial.read(opinions.measured[0]))
+
+
+def rates_of(opinions: Opinions, answers: Answers) -> dict[Dial, Rate | None]:
+    """For each parameter that verdicts can measure."""
+    trust = rules_rate(opinions, answers, True) or rules_rate(opinions, answers, False)
+    dials = (dial for dial in dials_of(opinions.knowledge.schema) if dial.is_measured)
+    return {Dial(KR): trust} | {dial: finding_rate(opinions, answers, dial) for dial in dials}
 
 
 @dataclass(frozen=True)

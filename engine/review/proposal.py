@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from engine.review.tuning import Dial
+from engine.review.tuning import Dial, Tuning
 from ontology.schema import Feature
 
 
@@ -11,6 +11,7 @@ from ontology.schema import Feature
 class SetValue:
     dial: Dial
     value: float
+    assumes: Tuning = field(default_factory=dict)  # Other proposed values, without which it would not hold.
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class Advice:
 def propose(
     opinions: Opinions, answers: Answers, tuning: Tuning, rejections: Rejections | None = None
 ) -> Advice:
-    """Values first, then the networks and rules at fault. The threshold assumes the values before it."""
+    """Values first, then the networks and rules at fault. The threshold takes the other values with it."""
     rejections, now = rejections or Rejections(), replay(opinions, tuning)
     if len(answers) < FEWEST:
         return Advice((), (too_few(len(answers)),))
@@ -52,8 +52,9 @@ def propose(
 
 def accepting(tuning: Tuning, proposals: Iterable[Proposal]) -> dict[str, float]:
     """`tuning` with the values that these propose."""
-    actions = (each.action for each in proposals)
-    return {**tuning, **{each.dial.key: each.value for each in actions if isinstance(each, SetValue)}}
+    actions = [each.action for each in proposals if isinstance(each.action, SetValue)]
+    assumed = {key: value for each in actions for key, value in each.assumes.items()}
+    return {**tuning, **assumed, **{each.dial.key: each.value for each in actions}}
 
 
 def too_few(count: int) -> str:
@@ -119,7 +120,7 @@ def _on_threshold(
         return
     was, before, after = tuning.get(THRESHOLD, opinions.measured[0].threshold), best.before, best.after
     evidence = (
-        f"{'With the other proposed values and' if pending else 'With'} a = {figure(best.threshold)}, "
+        f"{'With the other proposed values, at' if pending else 'At'} a = {figure(best.threshold)}, "
         f"{after.right} of {after.reviewed} reviewed cells are right ({before.right} at {figure(was)}), "
         f"{after.missed} of {after.abnormal} abnormal ones are missed ({before.missed}), "
         f"and {best.review[1]:.0%} of all cells go to review ({best.review[0]:.0%})"
@@ -128,8 +129,10 @@ def _on_threshold(
         evidence += (
             f"; the network counts as unreliable in {held:,} cells where it agrees with reliable rules"
         )
-    action, cells = SetValue(dial, best.threshold), tuple(best.changed.tolist())
-    yield Proposal(dial.name, _title(dial, was, best.threshold), evidence, action, len(answers), cells)
+    action = SetValue(dial, best.threshold, accepting({}, pending))
+    others = [each.action.dial.symbol for each in pending if isinstance(each.action, SetValue)]
+    title = _title(dial, was, best.threshold) + f", with {', '.join(others)} as proposed" * bool(others)
+    yield Proposal(dial.name, title, evidence, action, len(answers), tuple(best.changed.tolist()))
 
 
 def _title(dial: Dial, was: float, value: float) -> str:

@@ -139,18 +139,21 @@ def figure(value: float) -> str:
 def differences(schema: Schema, measured: Parameters, before: Tuning, after: Tuning) -> list[str]:
     """Such as “Kr from 0.75 to 0.87”."""
     old, new = tuned(measured, schema, before), tuned(measured, schema, after)
+    moved = [dial for dial in dials_of(schema) if before.get(dial.key) != after.get(dial.key)]
     said = []
-    for dial in dials_of(schema):
-        if before.get(dial.key) != after.get(dial.key):
-            name = f"{dial.symbol} ({dial.feature.wording})" if dial.feature else dial.symbol
-            was, now = figure(dial.read(old)), figure(dial.read(new))
-            if dial.key not in after:
-                said.append(
-                    f"{name} from {was} back to the {'measured' if dial.is_measured else 'default'} {now}"
-                )
-            else:
-                said.append(f"{name} fixed at {now}" if was == now else f"{name} from {was} to {now}")
-    return said
+    for dial in moved:
+        name = f"{dial.symbol} ({dial.feature.wording})" if dial.feature else dial.symbol
+        was, now = figure(dial.read(old)), figure(dial.read(new))
+        if dial.letter == WEIGHT:  # They only move together.
+            name = "the weights"
+            was, now = (" : ".join(f"{weight:.2f}" for weight in each.weights) for each in (old, new))
+        if dial.key not in after:
+            said.append(
+                f"{name} from {was} back to the {'measured' if dial.is_measured else 'default'} {now}"
+            )
+        else:
+            said.append(f"{name} to stay at {now}" if was == now else f"{name} from {was} to {now}")
+    return list(dict.fromkeys(said))
 
 
 def _check(dial: Dial, value: float) -> None:
@@ -166,7 +169,7 @@ def _sharing(now: Mapping[str, float], given: Mapping[str, float]) -> dict[str, 
         raise EvidiaError(f"The weights must add up to 1, and those given add up to {total:g}.")
     rest, held = max(0.0, 1 - total), sum(others.values())
     shares = {key: value / held if held else 1 / len(others) for key, value in others.items()}
-    return {key: given[key] if key in given else rest * shares[key] for key in now}
+    return {key: given[key] if key in given else round(rest * shares[key], 9) for key in now}
 
 
 def _number(dial: Dial, text: str) -> float | None:

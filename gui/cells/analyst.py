@@ -144,6 +144,7 @@ class Analyst(QObject):
             self._stage.viewer.isVisible()
             and self._desk.writable
             and self._stage.readable
+            and self._shown.then is None
             and context
             and context.choice
         )

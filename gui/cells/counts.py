@@ -38,7 +38,7 @@ class Counts(QWidget):
         kinds = ", ".join(dict.fromkeys(kind for part in parts for kind in part.set_aside))
         self.rows = [
             *(
-                Count(glyph(SEVERE), term, TERMS[term], [p.others.get(term, 0) for p in parts])
+                Count(glyph(SEVERE), term, TERMS.get(term, term), [p.others.get(term, 0) for p in parts])
                 for term in others
             ),
             *(

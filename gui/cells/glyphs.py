@@ -34,7 +34,8 @@ def rank_style(rank: int, classes: int) -> MarkStyle:
 
 def is_open(sheet: Sheet, cell: Cell) -> bool:
     """Whether it still waits for an expert."""
-    return cell.is_doubtful and not sheet.term(cell)
+    mark = sheet.marks.get(cell)
+    return bool(mark and mark.difference) or (cell.is_doubtful and not sheet.term(cell))
 
 
 def caption(sheet: Sheet, cell: Cell) -> str:

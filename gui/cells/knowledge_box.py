@@ -7,7 +7,8 @@ from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QPushButton, QVBo
 
 from engine.files import replacing
 from engine.project.project import Project
-from engine.workflows.cells.knowledge import Knowledge, choose_knowledge, project_knowledge
+from engine.workflows.cells.knowledge import Knowledge, project_knowledge, read_knowledge
+from engine.workflows.evolution.changes import change
 from gui.cells.shown import Shown
 from gui.project.desk import Desk
 from gui.widgets.actions import action, fill
@@ -31,6 +32,10 @@ class KnowledgeBox(QWidget):
         reading = [
             action(self, "Show the rules…", self._show_rules),
             action(self, "Save a copy for Protégé…", self._save),
+            None,
+            action(self, "Edit the rules", partial(desk.wanted.emit, "review/Rules")),
+            action(self, "Change the parameters", partial(desk.wanted.emit, "review/Parameters")),
+            action(self, "Earlier versions", partial(desk.wanted.emit, "review/Timeline")),
         ]
         self.menu = fill(QMenu("&Knowledge base", self), [*self._choices, None, *reading])
         self.menu.aboutToShow.connect(self._enable)
@@ -39,11 +44,11 @@ class KnowledgeBox(QWidget):
             text_label(role="muted"),
             text_label(role="warning"),
         )
-        change = QPushButton("Change")
-        change.setMenu(self.menu)
+        choose = QPushButton("Change")
+        choose.setMenu(self.menu)
         row, layout = QHBoxLayout(), QVBoxLayout(self)
         row.addWidget(self.name, 1)
-        row.addWidget(change)
+        row.addWidget(choose)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(2)
         layout.addLayout(row)
@@ -73,8 +78,8 @@ class KnowledgeBox(QWidget):
             or confirm(self, "Knowledge base", question, "Switch off")
         ):
             off = [rule.name for rule in stuck]
-            self._desk.change(lambda project: choose_knowledge(project, source, off))
-            self._shown.reload()
+            self._desk.change(lambda project: change(project, knowledge=read_knowledge(source, off)))
+            self._desk.model_changed.emit()
 
     def _refresh(self) -> None:
         context = self._shown.context

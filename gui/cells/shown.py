@@ -20,6 +20,7 @@ from engine.workflows.cells.reading import Cell, Reading, near
 from engine.workflows.cells.results import reading_of
 from engine.workflows.cells.runs import serving
 from engine.workflows.cells.sheet import REACH, Sheet, sheet_of
+from engine.workflows.evolution.versions import Version
 from gui.project.desk import Desk
 from gui.project.stage import Stage
 from ontology.errors import KnowledgeError
@@ -48,6 +49,7 @@ class Shown(QObject):
         super().__init__(parent)
         self._desk, self._stage = desk, stage
         self.context: Context | None = None
+        self.then: Version | None = None  # An earlier version, while the cells are explained with it.
         self.sheet: Sheet | None = None
         self.chosen: list[Cell] = []
         self._awaited: Point | None = None  # A cell that was added, to be chosen when it has been judged.
@@ -59,6 +61,7 @@ class Shown(QObject):
         stage.editor.objects_changed.connect(self._match_labels)
         stage.editor.changed.connect(lambda: desk.refresh(self.entry.id) if self.entry else None)
         desk.model_changed.connect(self.reload)
+        desk.closing.connect(lambda: setattr(self, "then", None))
 
     @property
     def entry(self) -> ImageEntry | None:
@@ -79,7 +82,13 @@ class Shown(QObject):
     def reload(self) -> None:
         self._soon.stop()
         if self.entry:
-            self._desk.read(partial(_context, self.entry), partial(self._loaded, self._turn))
+            self._desk.read(partial(_context, self.entry, self.then), partial(self._loaded, self._turn))
+
+    def look_back(self, then: Version | None) -> None:
+        """Show the verdicts of an earlier version, or with None, those in force."""
+        self.then = then
+        self.changed.emit()
+        self.reload()
 
     def reload_soon(self) -> None:
         """While a slide is analysed. The more there is to read, the less often it is."""
@@ -163,12 +172,12 @@ class Shown(QObject):
             self.selected.emit()
 
 
-def _context(entry: ImageEntry, project: Project) -> Context:
+def _context(entry: ImageEntry, then: Version | None, project: Project) -> Context:
     began, choice, knowledge = time.monotonic(), None, None
     try:
-        knowledge = project_knowledge(project)
+        knowledge = project_knowledge(project, then and then.setup)
         choice = serving(project, entry)
-        reading, verdicts = reading_of(project, entry), project.verdicts.all(entry.kind, entry.id)
+        reading, verdicts = reading_of(project, entry, then), project.verdicts.all(entry.kind, entry.id)
         return Context(choice, knowledge, reading, seconds=time.monotonic() - began, verdicts=verdicts)
     except (EvidiaError, KnowledgeError) as error:
         return Context(choice, knowledge, problem=explain(error))

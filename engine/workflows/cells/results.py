@@ -74,7 +74,7 @@ def summary_of(project: Project, entry: ImageEntry, state: FileState) -> Summary
         return None
     marks = stored_marks(project, entry)
     setup = version(project).setup
-    depends = _basis(entry, runs, state, setup), [(mark.at, mark.term) for mark in marks]
+    depends = _basis(entry, runs, state, setup), [(m.at, m.term, bool(m.difference)) for m in marks]
     key, digest = f"cells summary {entry.id}", hashlib.sha256(repr(depends).encode()).hexdigest()
     with suppress(KeyError, TypeError):
         return Summary(**project.state.get(key, {})[digest])

@@ -116,15 +116,16 @@ def sheet_of(reading: Reading, marks: Sequence[Mark] = ()) -> Sheet:
     waiting = tuple(mark.at for mark in loose if mark.at not in reading.pointed)
     terms = {cell: mark.term for cell, mark in marked.items() if mark.term}
     labelled = np.array([cell in terms for cell in cells], bool)
+    disputed = {cell for cell, mark in marked.items() if mark.difference}
     return Sheet(
         reading,
         tuple(cells),
         marked,
         waiting,
-        _summary(reading, cells, terms),
+        _summary(reading, cells, terms, disputed),
         places=np.array([cell.at for cell in cells]).reshape(-1, 2),
         ranks=np.array([standing_rank(reading, cell, terms.get(cell)) for cell in cells], np.intp),
-        open=np.array([cell.is_doubtful for cell in cells], bool) & ~labelled,
+        open=np.array([cell.is_doubtful or cell in disputed for cell in cells], bool) & ~labelled,
         labelled=labelled,
         clustered=np.array([cell.verdict.cell.cluster for cell in cells], bool),
     )
@@ -164,7 +165,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _summary(reading: Reading, cells: Sequence[Cell], terms: Mapping[Cell, str]) -> Summary:
+def _summary(
+    reading: Reading, cells: Sequence[Cell], terms: Mapping[Cell, str], disputed: set[Cell]
+) -> Summary:
     outcomes = reading.judge.outcomes
     classes = {outcome.name: 0 for outcome in outcomes}
     others: Counter[str] = Counter()
@@ -184,7 +187,7 @@ def _summary(reading: Reading, cells: Sequence[Cell], terms: Mapping[Cell, str])
             suspicion = 1.0
         else:
             clusters += verdict.cell.cluster
-            review += verdict.status is Status.REVIEW
+            review += verdict.status is Status.REVIEW or cell in disputed
             suspicion = max(suspicion, verdict.score)
             if verdict.label:
                 classes[verdict.label] += 1

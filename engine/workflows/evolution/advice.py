@@ -3,23 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from engine.errors import EvidiaError
 from engine.project.project import Project
 from engine.review.answers import FEWEST
-from engine.review.blame import corrected, rank_given
-from engine.review.grid import suggest_rules
 from engine.review.proposal import Conclude, Proposal, Rejections, SetValue
 from engine.review.proposals import Advice, accepting, propose
 from engine.review.tuning import parse
-from engine.workflows.cells.knowledge import Knowledge, knowledge_from
+from engine.workflows.cells.knowledge import Knowledge
 from engine.workflows.evolution.changes import change
 from engine.workflows.evolution.stock import Preview, Stock
 from engine.workflows.evolution.versions import Version, version
 from engine.workflows.rules import offers
-from ontology.concluding import conclude
-from ontology.editing import switch
+from engine.workflows.rules.edits import concluding
+from engine.workflows.rules.grid import grid_of
 
 _REJECTED = "rejected proposal "
 _FORMAT = 1
@@ -106,36 +102,24 @@ def edit(proposal: Proposal, value: float) -> Proposal:
 
 
 def _concluding(knowledge: Knowledge, proposals: Sequence[Proposal]) -> Knowledge:
-    ranks = {p.action.combination: p.action.rank for p in proposals if isinstance(p.action, Conclude)}
-    if not ranks:
-        return knowledge
-    content = switch(knowledge.content, knowledge.off) if knowledge.off else knowledge.content
-    return knowledge_from(knowledge.name, conclude(content, ranks))
+    for each in proposals:
+        if isinstance(each.action, Conclude):
+            knowledge = concluding(knowledge, each.action.combination, each.action.rank).knowledge
+    return knowledge
 
 
 def _on_rules(stock: Stock) -> Iterator[Proposal]:
     """For gaps, and for combinations of findings on which the experts and the rules part."""
-    opinions, schema = stock.opinions, stock.knowledge.base.schema
-    kinds = (opinions.reasonings[each].case.kind for each in opinions.reasoned[stock.answers.at])
-    answers = stock.answers.pick(np.array([kind == schema.subject for kind in kinds], bool))
-    if len(stock.answers) < FEWEST or not answers.weight.any():
-        return
-    findings, shape = corrected(opinions, answers), [len(feature.values) for feature in schema.features]
-    places = np.ravel_multi_index(tuple(findings.T), shape)
-    concluded = [
-        rank_given(opinions, opinions.reasoning(*pair)) for pair in zip(answers.at, findings, strict=True)
-    ]
-    table = [rank_given(opinions, each) for each in stock.knowledge.base.table]
-    for each in suggest_rules(
-        shape, table, places, answers.label, concluded=concluded, weights=answers.weight
-    ):
-        if each.supported:
-            names = stock.knowledge.base.table[each.combination].case.names
+    schema = stock.knowledge.base.schema
+    for square in grid_of(stock).squares if len(stock.answers) >= FEWEST else ():
+        if (offer := square.offer) and offer.supported:
+            case = square.reasoning.case
+            findings = ", ".join(each.wording for each in case.findings)
             yield Proposal(
-                "-".join(["rule", *names]),
-                offers.title(schema, each),
-                offers.evidence(schema, each).rstrip("."),
-                Conclude(each.combination, each.to),
-                each.reviewed,
-                tuple(answers.at[places == each.combination].tolist()),
+                "-".join(["rule", *case.names]),
+                f"Conclude {schema.outcomes[offer.to].name} for {findings}",
+                offers.evidence(schema, offer).rstrip("."),
+                Conclude(offer.combination, offer.to),
+                offer.reviewed,
+                square.cells[: sum(square.decided)],
             )

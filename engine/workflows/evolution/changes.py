@@ -46,7 +46,7 @@ def change(
         active = {kind: Active(id=model.id, name=model.name) for kind, model in models.items() if model}
         active |= {kind: each for kind, each in old.models.items() if kind not in models}
         card, schema = _cell_card(project, old, models), knowledge.base.schema
-        kept = _still_meant(project, old, schema, card) if tuning is None else _checked(schema, tuning)
+        kept = _still_meant(project, old, schema, card) if tuning is None else checked(schema, tuning)
         new = Setup(rules=knowledge.rules, models=active, tuning=kept)
         if new == old:
             return version(project)
@@ -152,7 +152,7 @@ def _still_meant(project: Project, old: Setup, schema: Schema, card: CellCard) -
     }
 
 
-def _checked(schema: Schema, tuning: Tuning) -> dict[str, float]:
+def checked(schema: Schema, tuning: Tuning) -> dict[str, float]:
     dials = {dial.key: dial for dial in dials_of(schema)}
     if unknown := [key for key in tuning if key not in dials]:
         raise EvidiaError(f"The knowledge base has no parameter “{unknown[0]}”.")

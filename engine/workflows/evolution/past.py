@@ -1,14 +1,18 @@
-"""A project's results as an earlier version gives them."""
+"""An earlier version's settings, and the project's results as it gives them."""
 
 from collections.abc import Iterator
 
+from engine.cells.verdicts import Judge
 from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.records.library import choose_model
+from engine.review.tuning import dials_of, figure
 from engine.workflows.cells import service as cells
-from engine.workflows.evolution.versions import Version, runs_at
+from engine.workflows.cells.knowledge import project_knowledge
+from engine.workflows.evolution.stock import card_of
+from engine.workflows.evolution.versions import Setup, Version, runs_at
 from engine.workflows.records.service import failed
 from engine.workflows.records.stored import analyse_entry, finished_run
 from engine.workflows.runs import ImageFinding, finding_of, standing_run
@@ -23,6 +27,24 @@ def results_at(project: Project, then: Version | None, kind: Kind, explain: bool
     if then is None:
         return SERVICES[kind].results(project)
     return _tissue(project, then) if kind is Kind.TISSUE else _records(project, then)
+
+
+def settings_of(project: Project, setup: Setup) -> list[str]:
+    """A line each for the models, the knowledge base and every value that was set."""
+    judge = Judge.of(project_knowledge(project, setup).base, card_of(project, setup))
+    models = (setup.models[kind].name if kind in setup.models else "starter" for kind in Kind)
+    lines = [f"{kind.title()} model: {name}" for kind, name in zip(Kind, models, strict=True)]
+    lines.append(
+        f"Knowledge base: {setup.rules.name}"
+        + f", without {', '.join(setup.rules.off)}" * bool(setup.rules.off)
+    )
+    for dial in dials_of(judge.knowledge.schema):
+        own, source = figure(dial.read(judge.parameters)), "measured" if dial.is_measured else "default"
+        if dial.key in setup.tuning:
+            lines.append(f"{dial.symbol}, {dial.wording}: {figure(setup.tuning[dial.key])} ({source} {own})")
+        elif dial.feature is None:
+            lines.append(f"{dial.symbol}, {dial.wording}: {own} ({source})")
+    return lines
 
 
 def _tissue(project: Project, then: Version) -> Iterator[Line]:

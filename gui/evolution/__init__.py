@@ -1,0 +1,1 @@
+"""The tabs on which parameters are tried, proposals weighed and versions brought back."""

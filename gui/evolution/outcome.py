@@ -1,0 +1,145 @@
+"""What a change would do: the figures before and after, and the cells whose verdicts flip."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
+
+from engine.reports.cell_marks import style_of
+from engine.review.replay import Replayed
+from engine.workflows.cells.sheet import counted
+from engine.workflows.evolution.stock import Preview, Stock
+from gui.evolution.pictures import Pictures, Tile
+from gui.project.desk import Desk
+from gui.widgets.labels import plain_tip, say, text_label
+from gui.widgets.layout import row
+
+_MOST_SHOWN = 200
+
+
+class Figure(QFrame):
+    def __init__(self, name: str, tip: str) -> None:
+        super().__init__(frameShape=QFrame.Shape.StyledPanel, autoFillBackground=True)
+        self.setBackgroundRole(QPalette.ColorRole.Base)
+        self.setToolTip(plain_tip(tip))
+        self.value, self.detail = text_label(role="title"), text_label(role="muted")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(10, 6, 8, 6)
+        layout.setSpacing(0)
+        for label in (text_label(name), self.value, self.detail):
+            layout.addWidget(label)
+        layout.addStretch()
+
+    def show_value(self, value: str, detail: str, worse: bool = False) -> None:
+        self.value.setText(value)
+        self.value.setForegroundRole(QPalette.ColorRole.LinkVisited if worse else QPalette.ColorRole.Text)
+        self.detail.setText(detail)
+
+
+class OutcomeView(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.flips = Figure("Verdicts that flip", "Cells whose class changes, or that enter or leave review.")
+        self.review = Figure("For review", "Cells that Evidia would not pass without an expert.")
+        self.accuracy = Figure(
+            "Accuracy",
+            "How many reviewed cells get the expert's class. The queue favours hard cells, so the estimate "
+            "for all cells gives the weight to those that were drawn at random.",
+        )
+        self.missed = Figure(
+            "Abnormal missed", "Abnormal by the expert, but called normal and not sent to review."
+        )
+        self.notes, self.title = text_label(role="warning"), text_label(role="heading")
+        self.hint, self.pictures = text_label("Enter goes to a cell", "muted"), Pictures(desk)
+        for label in (self.title, self.hint):
+            label.setWordWrap(False)
+        self.hint.setMinimumWidth(0)
+        self.title.setMinimumWidth(0)
+        figures, layout = QHBoxLayout(), QVBoxLayout(self)
+        for each in (self.flips, self.review, self.accuracy, self.missed):
+            figures.addWidget(each, 1)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(figures)
+        layout.addWidget(self.notes)
+        layout.addWidget(row(0, 6, self.title, None, self.hint))
+        layout.addWidget(self.pictures, 1)
+
+    def show_preview(self, stock: Stock, preview: Preview, empty: str = "No verdict would flip.") -> None:
+        self._show_figures(stock, preview)
+        flips, shown = len(preview.flips), preview.flips[:_MOST_SHOWN].tolist()
+        part = f": the first {_MOST_SHOWN} of {flips:,}" * (flips > _MOST_SHOWN)
+        empty = (
+            empty
+            if len(stock.opinions)
+            else "No cell has been analysed yet. Add Pap fields in the Cells workspace."
+        )
+        tiles = [
+            _tile(stock, cell, f"was {_verdict(stock, preview.before, cell)}", preview.after)
+            for cell in shown
+        ]
+        self._show_tiles(f"Cells that flip, the riskiest first{part}", tiles, empty)
+
+    def show_cells(self, stock: Stock, title: str, cells: Sequence[int], opinion: str) -> None:
+        """The figures as they stand, and these cells with the `opinion` of the "network" or the "rules"."""
+        self._show_figures(stock, stock.preview())
+        names = [outcome.name for outcome in stock.knowledge.base.schema.outcomes]
+        ranks = stock.opinions.rc if opinion == "network" else stock.opinions.rr
+        tiles = [
+            _tile(
+                stock,
+                cell,
+                f"{opinion}: {names[ranks[cell]] if ranks[cell] >= 0 else 'silent'}",
+                stock.replayed,
+            )
+            for cell in cells[:_MOST_SHOWN]
+        ]
+        self._show_tiles(title, tiles, "There are none.")
+
+    def _show_tiles(self, title: str, tiles: list[Tile], empty: str) -> None:
+        self.title.setText(title)
+        self.hint.setVisible(bool(tiles))
+        self.pictures.show_tiles(tiles, empty)
+
+    def _show_figures(self, stock: Stock, preview: Preview) -> None:
+        was, now = preview.was, preview.now
+        reclassed = int(np.count_nonzero(preview.before.label != preview.after.label))
+        detail = f"{reclassed:,} change class" if len(preview.flips) else f"of {counted(now.cells, 'cell')}"
+        self.flips.show_value(f"{len(preview.flips):,}", detail)
+        share = (
+            f"{now.for_review / now.cells:.0%} of {counted(now.cells, 'cell')}" if now.cells else "no cells"
+        )
+        self.review.show_value(_move(f"{was.for_review:,}", f"{now.for_review:,}"), share)
+        if was.accuracy is None or now.accuracy is None:
+            for figure in (self.accuracy, self.missed):
+                figure.show_value("–", "no cell is reviewed yet")
+        else:
+            detail = f"{now.right:,} of {now.reviewed:,} reviewed"
+            detail += "" if now.estimate is None else f"; about {now.estimate:.0%} of all cells"
+            accuracy = _move(f"{was.accuracy:.0%}", f"{now.accuracy:.0%}")
+            self.accuracy.show_value(accuracy, detail, now.accuracy < was.accuracy)
+            missed = _move(f"{was.missed:,}", f"{now.missed:,}")
+            self.missed.show_value(
+                missed, f"of {now.abnormal:,} reviewed as abnormal", now.missed > was.missed
+            )
+        say(self.notes, " ".join(stock.notes[-3:]))
+
+
+def _move(was: str, now: str) -> str:
+    return now if was == now else f"{was} → {now}"
+
+
+def _verdict(stock: Stock, replayed: Replayed, cell: int) -> str:
+    """As in the gallery, a question mark says that it is for review."""
+    return stock.knowledge.base.schema.outcomes[replayed.label[cell]].name + "?" * bool(replayed.review[cell])
+
+
+def _tile(stock: Stock, cell: int, first: str, replayed: Replayed) -> Tile:
+    rank, mark = int(replayed.label[cell]), stock.marks.get(cell)
+    place = int(np.searchsorted(stock.answers.at, cell))
+    answered = place < len(stock.answers) and stock.answers.at[place] == cell
+    wrong = bool(answered and stock.answers.label[place] != rank)
+    expert = f"{'✗' if wrong else '✓' * bool(answered)} expert: {mark.term}".strip() if mark else ""
+    style = style_of(rank, len(stock.knowledge.base.schema.outcomes))
+    lines = first, _verdict(stock, replayed, cell), expert
+    return Tile(stock.spot(cell), style, bool(replayed.review[cell]), lines, wrong)

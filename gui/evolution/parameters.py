@@ -1,0 +1,124 @@
+"""The Parameters tab: move a value, see at once what follows, and apply it with a reason."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QWidget
+
+from engine.jobs import Job
+from engine.project.project import Project
+from engine.review.estimates import Rate, rates_of
+from engine.review.tuning import WEIGHT, Dial, Tuning, differences, tuned, turned
+from engine.workflows.evolution.changes import change
+from engine.workflows.evolution.stock import Stock, take_stock
+from gui.evolution.dials import Dials
+from gui.evolution.outcome import OutcomeView
+from gui.evolution.page import EvolutionPage
+from gui.project.desk import Desk
+from gui.widgets.actions import action, button
+from gui.widgets.labels import text_label
+from gui.widgets.layout import column, row, scrolling
+
+_UNMOVED = (
+    "Move a slider, and the cells whose verdicts would flip appear here.\nNothing changes until you apply."
+)
+
+
+class ParametersPage(EvolutionPage):
+    stock: Stock | None = None
+    dials: Dials | None = None
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk, _read)
+        self.draft: Tuning = {}
+        self._dragged: tuple[Dial | None, Tuning] = (
+            None,
+            {},
+        )  # The last dial moved, and the draft before that.
+        self.outcome, self.status = OutcomeView(desk), text_label(role="muted")
+        self.reason = QLineEdit(placeholderText="Reason, for the timeline", accessibleName="Reason")
+        self.apply = action(self, "Apply", self._apply, ["Ctrl+Return", "Ctrl+Enter"], "mdi6.check")
+        self.discard = action(self, "Discard", self._discard, "Esc", "mdi6.close")
+        self.addActions([self.apply, self.discard])
+        self.reason.returnPressed.connect(self.apply.trigger)
+        self._scroll = scrolling(QWidget())
+        left = column(
+            0, 6, self._scroll, self.status, row(0, 6, self.reason, button(self.apply), button(self.discard))
+        )
+        left.setFixedWidth(self.fontMetrics().averageCharWidth() * 82)
+        self._body = QWidget(self)
+        layout = QHBoxLayout(self._body)
+        layout.setSpacing(12)
+        layout.addWidget(left)
+        layout.addWidget(self.outcome, 1)
+        self.addWidget(self._body)
+        # A drag moves a slider many times between two paints; the cells are replayed once.
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._replay)
+
+    def present(self, read: tuple[Stock, dict[Dial, Rate | None]]) -> QWidget:
+        (stock, rates), before = read, self.stock
+        self.stock, schema = stock, stock.knowledge.base.schema
+        if before is None or before.version.number != stock.version.number:
+            self.draft, self._dragged = stock.tuning, (None, {})
+        if self.dials is None or self.dials.schema != schema:
+            self.dials = Dials(schema)
+            self.dials.moved.connect(self._move)
+            self._scroll.setWidget(self.dials)
+        self.dials.show_standing(stock.measured, stock.tuning, rates)
+        self._replay()
+        return self._body
+
+    def enable(self) -> None:
+        moved = self.stock is not None and self.draft != self.stock.tuning
+        self.apply.setEnabled(moved and self.may_change)
+        self.discard.setEnabled(moved)
+        self.reason.setEnabled(self.desk.writable)
+
+    def clear(self) -> None:
+        self.stock = None
+
+    def _move(self, dial: Dial, value: float | None) -> None:
+        if (stock := self.stock) is None:
+            return
+        # From where the drag began, or a weight that passes through 1 would level the others.
+        if dial != self._dragged[0]:
+            self._dragged = dial, self.draft
+        schema, start = stock.knowledge.base.schema, self._dragged[1]
+        if value != round(dial.read(tuned(stock.measured, schema, stock.tuning)), 2):
+            self.draft = turned(schema, start, {dial: value})
+        elif dial.letter != WEIGHT:
+            self.draft = turned(schema, start, {dial: stock.tuning.get(dial.key)})
+        elif start.get(dial.key) == stock.tuning.get(dial.key):
+            self.draft = start
+        else:
+            self.draft = turned(schema, start, {dial: value})
+        self._soon.start()
+
+    def _discard(self) -> None:
+        if self.stock:
+            self.draft, self._dragged = self.stock.tuning, (None, {})
+            self._replay()
+
+    def _replay(self) -> None:
+        if (stock := self.stock) is None or self.dials is None:
+            return
+        said = differences(self.dials.schema, stock.measured, stock.tuning, self.draft)
+        self.dials.show_draft(stock.measured, stock.tuning, self.draft)
+        self.outcome.show_preview(
+            stock, stock.preview(self.draft), "No verdict would flip." if said else _UNMOVED
+        )
+        more = f" and {len(said) - 1} more" * (len(said) > 1)
+        standing = f"Version {stock.version.number} is in force. These values apply to cells only."
+        self.status.setText(f"Not applied yet: {said[0]}{more}." if said else standing)
+        self.enable()
+
+    def _apply(self) -> None:
+        draft, reason = self.draft, self.reason.text()
+        self.commit(
+            lambda project, author: change(project, tuning=draft, reason=reason, author=author),
+            self.reason.clear,
+        )
+
+
+def _read(job: Job, project: Project) -> tuple[Stock, dict[Dial, Rate | None]]:
+    stock = take_stock(job, project)
+    return stock, rates_of(stock.opinions, stock.answers)

@@ -1,0 +1,200 @@
+"""The Proposals tab: what the verdicts speak for, each with its evidence, to accept, edit or reject."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLabel, QListWidget, QListWidgetItem, QWidget
+
+from engine.jobs import Job
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.review.answers import FEWEST
+from engine.review.proposal import CheckRule, Conclude, Proposal, Retrain, SetValue
+from engine.review.proposals import Advice
+from engine.workflows.cells.sheet import counted
+from engine.workflows.cells.wording import network_for
+from engine.workflows.evolution import advice
+from engine.workflows.evolution.stock import Preview, Stock, take_stock
+from gui.evolution.dials import sliding_range
+from gui.evolution.outcome import OutcomeView
+from gui.evolution.page import EvolutionPage
+from gui.project.desk import Desk
+from gui.review.workspace import ReviewWorkspace
+from gui.theme import icon
+from gui.widgets.actions import action, button
+from gui.widgets.empty import Empty
+from gui.widgets.labels import say, text_label
+from gui.widgets.layout import column, row
+
+_SYMBOLS = {
+    SetValue: "mdi6.tune-variant",
+    Conclude: "mdi6.table-edit",
+    Retrain: "mdi6.brain",
+    CheckRule: "mdi6.text-search",
+}
+
+
+class ProposalsPage(EvolutionPage):
+    stock: Stock | None = None
+    proposals: tuple[Proposal, ...] = ()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk, _read)
+        self.list = QListWidget(wordWrap=True, accessibleName="Proposals")
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setTextElideMode(Qt.TextElideMode.ElideNone)
+        self.list.setSpacing(3)
+        self.list.currentRowChanged.connect(self._choose)
+        self.heading, self.notes = text_label(role="heading"), text_label(role="muted")
+        self.title, self.evidence, self.outcome = text_label(role="title"), text_label(), OutcomeView(desk)
+        self.value = QDoubleSpinBox(
+            decimals=2, singleStep=0.01, keyboardTracking=False, accessibleName="Value"
+        )
+        self.value.valueChanged.connect(self._preview)
+        self._editor = row(0, 6, QLabel("Value"), self.value)
+        self.accept = action(self, "Accept", self._accept, "A", "mdi6.check")
+        self.work = action(self, "Open", self._open, "O", "mdi6.arrow-right")
+        self.reject = action(
+            self, "Reject", self._reject, "R", "mdi6.close", "It stays away until the evidence changes."
+        )
+        self.reconsider = action(self, "Reconsider", self._reconsider, "Shift+R", "mdi6.undo")
+        self.addActions(
+            [self.accept, self.work, self.reject, self.reconsider, action(self, "Edit", self._edit, "E")]
+        )
+        self._buttons = {
+            each: button(each) for each in (self.accept, self.work, self.reject, self.reconsider)
+        }
+        self._again = button(self.reconsider)
+        self.none = Empty("", "", "Start a round", partial(desk.wanted.emit, "review/Round"))
+        self._nothing = column(20, 0, self.none, row(0, 0, None, self._again, None))
+        *choices, again = self._buttons.values()
+        left = column(0, 6, self.heading, self.list, self.notes, row(0, 0, again, None))
+        left.setFixedWidth(self.fontMetrics().averageCharWidth() * 56)
+        right = column(0, 8, self.title, self.evidence, row(0, 6, self._editor, *choices, None))
+        self._body = QWidget(self)
+        layout = QHBoxLayout(self._body)
+        layout.setSpacing(12)
+        layout.addWidget(left)
+        layout.addWidget(right, 1)
+        right.layout().addWidget(self.outcome, 1)  # type: ignore[union-attr, call-arg]
+        for page in (self._body, self._nothing):
+            self.addWidget(page)
+
+    @property
+    def chosen(self) -> Proposal | None:
+        """As edited."""
+        if not 0 <= self.list.currentRow() < len(self.proposals):
+            return None
+        proposal = self.proposals[self.list.currentRow()]
+        return (
+            advice.edit(proposal, round(self.value.value(), 2))
+            if isinstance(proposal.action, SetValue)
+            else proposal
+        )
+
+    def present(self, read: tuple[Stock, Advice]) -> QWidget:
+        (self.stock, found), place = read, self.list.currentRow()
+        self.proposals = ()
+        self.list.clear()
+        self.proposals, reviewed = found.proposals, len(self.stock.answers)
+        for each in self.proposals:
+            self.list.addItem(QListWidgetItem(icon(_SYMBOLS[type(each.action)]), each.title))
+        self.list.setCurrentRow(min(max(place, 0), len(self.proposals) - 1))
+        self.heading.setText(
+            f"{counted(len(self.proposals), 'proposal')} from {counted(reviewed, 'reviewed cell')}"
+        )
+        say(self.notes, "\n\n".join(found.notes))
+        self.reconsider.setText(f"Reconsider {len(found.rejected)} rejected")
+        self.reconsider.setVisible(bool(found.rejected))
+        for each in (self._again, self._buttons[self.reconsider]):
+            each.setVisible(bool(found.rejected))
+        title = "Nothing to propose" if reviewed >= FEWEST else "Too few verdicts to propose from"
+        settled = [f"The verdicts on {counted(reviewed, 'cell')} speak for no other change."] * (
+            reviewed >= FEWEST
+        )
+        self.none.say(title, "\n\n".join([*settled, *found.notes]))
+        return self._body if self.proposals else self._nothing
+
+    def enable(self) -> None:
+        chosen = self.chosen
+        self.accept.setEnabled(self.may_change and chosen is not None and chosen.is_applicable)
+        self.reject.setEnabled(self.may_change and chosen is not None)
+        self.work.setEnabled(chosen is not None and not isinstance(chosen.action, SetValue))
+        self.reconsider.setEnabled(self.may_change)
+
+    def clear(self) -> None:
+        self.stock, self.proposals = None, ()
+
+    def _choose(self, place: int) -> None:
+        if not 0 <= place < len(self.proposals):
+            return
+        proposal = self.proposals[place]
+        wanted = proposal.action
+        self.title.setText(proposal.title)
+        self.evidence.setText(f"{proposal.evidence}.")
+        self._editor.setVisible(isinstance(wanted, SetValue))
+        self._buttons[self.accept].setVisible(proposal.is_applicable)
+        self._buttons[self.work].setVisible(not isinstance(wanted, SetValue))
+        self.work.setText("Open Retrain" if isinstance(wanted, Retrain) else "Edit in Rules")
+        if isinstance(wanted, SetValue):
+            self.value.blockSignals(True)
+            self.value.setRange(*sliding_range(wanted.dial))
+            self.value.setValue(wanted.value)
+            self.value.blockSignals(False)
+        self._preview()
+        self.enable()
+
+    def _preview(self) -> None:
+        stock, chosen = self.stock, self.chosen
+        if stock is None or chosen is None:
+            return
+
+        def show(preview: Preview) -> None:
+            if self.stock is stock and self.chosen == chosen:
+                self.outcome.show_preview(stock, preview)
+
+        if isinstance(chosen.action, SetValue):
+            show(advice.preview_of(stock, chosen))
+            return
+        opinion = "network" if chosen.action == Retrain(None) else "rules"
+        self.outcome.show_cells(stock, "The reviewed cells behind it", chosen.cells, opinion)
+        if isinstance(chosen.action, Conclude):
+            self.desk.read(lambda _: advice.preview_of(stock, chosen), show)
+
+    def _edit(self) -> None:
+        if self._editor.isVisible():
+            self.value.setFocus()
+            self.value.selectAll()
+        else:
+            self.work.trigger()
+
+    def _accept(self) -> None:
+        self.value.interpretText()
+        if (stock := self.stock) and (chosen := self.chosen):
+            self.commit(lambda project, author: advice.accept(project, stock, [chosen], author=author))
+
+    def _reject(self) -> None:
+        as_proposed = self.proposals[self.list.currentRow()]
+        self.desk.read(partial(advice.reject, proposals=[as_proposed]), lambda _: self.reload())
+
+    def _reconsider(self) -> None:
+        self.desk.read(advice.reconsider, lambda _: self.reload())
+
+    def _open(self) -> None:
+        workspace = self.window().findChild(ReviewWorkspace)
+        if not (self.stock and self.chosen and workspace):
+            return
+        wanted = self.chosen.action
+        if isinstance(wanted, Retrain):
+            part = wanted.feature and network_for(self.stock.card, wanted.feature.positive.name).name
+            workspace.page("Retrain").choose(Kind.CELLS, part)  # type: ignore[attr-defined]
+        elif isinstance(wanted, CheckRule):
+            workspace.page("Rules").choose_rule(wanted.name)  # type: ignore[attr-defined]
+        elif isinstance(wanted, Conclude):
+            workspace.page("Rules").choose_combination(wanted.combination)  # type: ignore[attr-defined]
+        workspace.show_tab("Retrain" if isinstance(wanted, Retrain) else "Rules")
+
+
+def _read(job: Job, project: Project) -> tuple[Stock, Advice]:
+    stock = take_stock(job, project)
+    return stock, advice.advise(project, stock)

@@ -1,0 +1,190 @@
+"""The Timeline tab: every version of the parameters, rules and models, and the way back to each."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from engine.errors import EvidiaError, explain
+from engine.jobs import Job
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.workflows.cells.knowledge import project_knowledge
+from engine.workflows.evolution.changes import revert
+from engine.workflows.evolution.past import settings_of
+from engine.workflows.evolution.stock import Preview, Stock, take_stock
+from engine.workflows.evolution.versions import Effect, Version, history
+from gui.cells.shown import Shown
+from gui.evolution.outcome import OutcomeView
+from gui.evolution.page import EvolutionPage
+from gui.project.desk import Desk
+from gui.widgets.actions import action, button
+from gui.widgets.labels import plain_tip, say, text_label
+from gui.widgets.layout import column, row, scrolling
+from ontology.errors import KnowledgeError
+
+_COLUMNS = ("Version", "When", "Author", "Change", "Reason", "Accuracy", "Abnormal missed")
+_WIDE = (3, 4)
+
+
+class TimelinePage(EvolutionPage):
+    stock: Stock | None = None
+    versions: tuple[Version, ...] = ()  # Newest first.
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk, _read)
+        self.table = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, alternatingRowColors=True)
+        self.table.setAccessibleName("Versions, the newest first")
+        self.table.setHeaderLabels(_COLUMNS)
+        header = self.table.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setMaximumSectionSize(1200)
+        for place in _WIDE:
+            header.setSectionResizeMode(place, QHeaderView.ResizeMode.Stretch)
+        self.table.currentItemChanged.connect(self._choose)
+        self.title, self.change, self.reason = text_label(role="title"), text_label(), text_label()
+        self.effect, self.settings = text_label(), text_label(role="muted")
+        self.revert = action(
+            self,
+            "Revert to this version",
+            self._revert,
+            "R",
+            "mdi6.history",
+            "It comes back as a new version.",
+        )
+        self.look = action(
+            self,
+            "Explain cells with it",
+            self._look,
+            "L",
+            "mdi6.eye-outline",
+            "Nothing is changed by looking.",
+        )
+        self.addActions([self.revert, self.look])
+        self.caption, self.outcome = text_label(role="muted"), OutcomeView(desk)
+        words = scrolling(column(0, 8, self.change, self.reason, self.effect, self.settings, None))
+        left = column(0, 8, self.title, row(0, 6, button(self.revert), button(self.look), None), words)
+        left.setFixedWidth(self.fontMetrics().averageCharWidth() * 66)
+        right = QWidget()
+        layout = QVBoxLayout(right)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.caption, 0, Qt.AlignmentFlag.AlignTop)
+        layout.addWidget(self.outcome, 1)
+        below = row(0, 12, left, right)
+        below.setContentsMargins(0, 6, 0, 0)
+        self._body = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._body.setContentsMargins(9, 9, 9, 9)
+        self._body.addWidget(self.table)
+        self._body.addWidget(below)
+        self._body.setSizes([220, 420])
+        self.addWidget(self._body)
+
+    @property
+    def chosen(self) -> Version | None:
+        item = self.table.currentItem()
+        return self.versions[self.table.indexOfTopLevelItem(item)] if item and self.versions else None
+
+    def present(self, read: tuple[list[Version], Stock | None]) -> QWidget:
+        kept = self.chosen if len(read[0]) == len(self.versions) else None
+        self.versions = ()
+        self.table.clear()
+        self.versions, self.stock = tuple(reversed(read[0])), read[1]
+        items = [_item(each, each is self.versions[0]) for each in self.versions]
+        self.table.addTopLevelItems(items)
+        self.table.setCurrentItem(items[-kept.number if kept else 0])
+        return self._body
+
+    def enable(self) -> None:
+        chosen = self.chosen
+        self.revert.setEnabled(
+            self.may_change and chosen is not None and chosen.setup != self.versions[0].setup
+        )
+        self.look.setEnabled(self.stock is not None and len(self.stock.opinions) > 0)
+
+    def clear(self) -> None:
+        self.stock, self.versions = None, ()
+
+    def _choose(self) -> None:
+        if (chosen := self.chosen) is None:
+            return
+        self.title.setText(f"Version {chosen.number}{', in force' * (chosen is self.versions[0])}")
+        self.change.setText(f"{chosen.change.rstrip('.')}.")
+        say(self.reason, chosen.reason and f"Reason: {chosen.reason}")
+        unmeasured = "Its effect was not measured: no reviewed item had results both before and after it."
+        say(self.effect, chosen.effect.text if chosen.effect else unmeasured * (chosen.number > 1))
+        self.desk.read(partial(_details, self.stock, chosen), partial(self._show_details, chosen))
+        self.enable()
+
+    def _show_details(self, version: Version, details: tuple[str, Preview | str]) -> None:
+        if version is not self.chosen:
+            return
+        settings, preview = details
+        self.settings.setText(settings)
+        self.outcome.setVisible(not isinstance(preview, str))
+        if isinstance(preview, str):
+            self.caption.setText(preview)
+        elif self.stock:
+            current = version is self.versions[0]
+            self.caption.setText(
+                "The cells as they stand:" if current else "Reverting to it now would do this:"
+            )
+            empty = (
+                "Choose an earlier version to see what reverting would do."
+                if current
+                else "No verdict would flip."
+            )
+            self.outcome.show_preview(self.stock, preview, empty)
+
+    def _revert(self) -> None:
+        if chosen := self.chosen:
+            self.commit(lambda project, author: revert(project, chosen.number, author=author))
+
+    def _look(self) -> None:
+        if shown := self.window().findChild(Shown):
+            shown.look_back(None if self.chosen is self.versions[0] else self.chosen)
+            self.desk.wanted.emit(Kind.CELLS.value)
+
+
+def _item(version: Version, in_force: bool) -> QTreeWidgetItem:
+    when = f"{version.at.astimezone():%Y-%m-%d %H:%M}" if version.at else ""
+    number, effect = f"{version.number}{' (in force)' * in_force}", version.effect
+    texts = [number, when, version.author, version.change, version.reason, *_figures(effect)]
+    item = QTreeWidgetItem([" ".join(text.split()) for text in texts])
+    for place, text in enumerate(texts):
+        if place >= min(_WIDE) and text:
+            item.setToolTip(place, plain_tip(effect.text if effect and place not in _WIDE else text))
+    return item
+
+
+def _figures(effect: Effect | None) -> tuple[str, str]:
+    if effect is None:
+        return "", ""
+    return "{:.0%} → {:.0%}".format(*effect.accuracy), "{} → {}".format(
+        *effect.missed
+    ) if effect.missed else ""
+
+
+def _read(job: Job, project: Project) -> tuple[list[Version], Stock | None]:
+    try:
+        stock = take_stock(job, project)
+    except (EvidiaError, KnowledgeError):  # The way back must stay open when the version in force is broken.
+        stock = None
+    return history(project), stock
+
+
+def _details(stock: Stock | None, version: Version, project: Project) -> tuple[str, Preview | str]:
+    """The version's settings, and what bringing it back would do, or why that cannot be shown."""
+    setup = version.setup
+    try:
+        settings, knowledge = "\n".join(settings_of(project, setup)), project_knowledge(project, setup)
+        if stock is None:
+            return settings, "The cells cannot be read under the version in force."
+        if setup.models.get(Kind.CELLS) != stock.version.setup.models.get(Kind.CELLS):
+            return settings, (
+                "This version has another cell model. Reverting brings that model back, with its results "
+                "for the images that it has analysed. The others will need analysing again."
+            )
+        return settings, stock.preview(setup.tuning, knowledge)
+    except (EvidiaError, KnowledgeError) as error:
+        return "", explain(error)
