@@ -57,7 +57,13 @@ class Canvas(Viewer):
     def frame(self) -> None:
         exhibit = self.exhibit
         if isinstance(exhibit, CellExhibit):
-            self.restore_view([*exhibit.at, min(self.width(), self.height()) * exhibit.mpp / self._across])
+            zoom, bounds = (
+                min(self.width(), self.height()) * exhibit.mpp / self._across,
+                exhibit.entry.info.bounds,
+            )
+            x = _inward(exhibit.at[0], bounds.x, bounds.right, self.width() / zoom)
+            y = _inward(exhibit.at[1], bounds.y, bounds.bottom, self.height() / zoom)
+            self.restore_view([x, y, zoom])
         elif isinstance(exhibit, TileExhibit):
             if exhibit.box == exhibit.entry.info.bounds:
                 self.fit()
@@ -125,6 +131,12 @@ class _Marks(Overlay):
                 for colour, width in (("white", 4), ("black", 2)):
                     painter.setPen(pen(colour, width))
                     painter.drawRect(tile)
+
+
+def _inward(at: float, low: int, high: int, view: float) -> float:
+    """A view's centre along one axis. At the image's edge, a cell gives way a little to its surroundings."""
+    filling = min(max(at, low + view / 2), high - view / 2) if high - low > view else (low + high) / 2
+    return min(max(filling, at - view / 5), at + view / 5)
 
 
 def _brackets(painter: QPainter, centre: QPointF, reach: float) -> None:

@@ -79,7 +79,9 @@ class Examination(QWidget):
         grid.addWidget(head, 0, 0)
         grid.addWidget(self.view, 1, 0)
         grid.addWidget(side, 0, 1, 2, 1)
-        grid.addWidget(row(6, 6, *before, self.choices, None, *after), 2, 0, 1, 2)
+        bar = row(6, 6, *before, self.choices, None, *after)
+        bar.setMinimumWidth(600)  # On a narrow screen its buttons shrink, and the window still fits.
+        grid.addWidget(bar, 2, 0, 1, 2)
         grid.setRowStretch(1, 1)
         grid.setColumnStretch(0, 1)
 
@@ -105,6 +107,11 @@ class Examination(QWidget):
             self.note.setText(sitter.draft.note)
         self.prefetch.want([sitter.item, *nearby])
         self._refresh()
+
+    def revise(self, draft: Draft) -> None:
+        if self.sitter:
+            self.sitter = replace(self.sitter, draft=draft)
+            self._refresh()
 
     def answer(self, label: str) -> None:
         if self.answerable:

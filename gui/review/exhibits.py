@@ -95,7 +95,7 @@ class Exhibitor:
             (sheet.cells[each] for each in np.flatnonzero((sheet.places == at).all(axis=1))) if sheet else ()
         )
         cell = max(there, key=lambda each: each.verdict.rank, default=None)
-        picture = _picture(entry, at, 2.2 * CELL_VIEW / mpp, 1.2 * CELL_VIEW / mpp)
+        picture = _picture(entry, at, 2.8 * CELL_VIEW / mpp, 1.5 * CELL_VIEW / mpp)
         return CellExhibit(entry, *picture, at, mpp, cell, sheet.reading if sheet else None)
 
     def _tile(self, entry: ImageEntry, box: Box) -> TileExhibit:

@@ -6,7 +6,7 @@ from functools import partial
 import shapely
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QGridLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QAbstractButton, QGridLayout, QLabel, QVBoxLayout, QWidget
 
 from engine.cells.perceived import Perceived
 from engine.cells.verdicts import Verdict
@@ -30,7 +30,7 @@ class FindingsBox(QWidget):
         super().__init__()
         self._draft = Draft()
         self._shown: tuple[Reading, Verdict] | None = None
-        self.rows: list[tuple[QAction, QPushButton, QLabel]] = []
+        self.rows: list[tuple[QAction, QAbstractButton, QLabel]] = []
         tip = "Only findings that you vouch for, right ones and corrected ones alike, teach their networks."
         self.vouch = action(self, "All are right", self._vouch, "A", tip=tip)
         self.vouch.setCheckable(True)
@@ -92,9 +92,7 @@ class FindingsBox(QWidget):
         flip = action(
             self, "Correct this finding", partial(self._flip, place), f"Alt+{place + 1}" * (place < 9)
         )
-        button, number = key_button(flip), QLabel()
-        button.setFlat(True)
-        button.setStyleSheet("text-align: left")
+        button, number = key_button(flip, flat=True), QLabel()
         self.addAction(flip)
         self._grid.addWidget(button, place, 0)
         self._grid.addWidget(number, place, 1)

@@ -1,6 +1,6 @@
 """Who is at the desk. It is the name under which the history records edits, too."""
 
-from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QInputDialog, QWidget
 
@@ -11,9 +11,31 @@ from gui.project.desk import Desk
 _KEY = "author"
 
 
+class Reviewer(QObject):
+    """A desk has one, which all its boxes show."""
+
+    changed = Signal()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._desk, self.name = desk, reviewer_name()
+
+    def choose(self, name: str) -> None:
+        if (name := _tidy(name)) != self.name:
+            self.name = name
+            Preferences().put(_KEY, name)
+            if self._desk.project and name:
+                self._desk.project.author = name
+            self.changed.emit()
+
+
+def reviewer_of(desk: Desk) -> Reviewer:
+    return desk.findChild(Reviewer) or Reviewer(desk)
+
+
 def reviewer_name() -> str:
     """Empty until somebody has given one."""
-    return str(Preferences().get(_KEY, ""))
+    return _tidy(Preferences().get(_KEY, ""))
 
 
 def ask_reviewer(parent: QWidget) -> str | None:
@@ -22,21 +44,20 @@ def ask_reviewer(parent: QWidget) -> str | None:
         typed, given = QInputDialog.getText(
             parent, "Your name", "Each change is recorded under a name. Yours:"
         )
-        for box in parent.window().findChildren(ReviewerBox) if given else ():
-            box.choose(typed)
         if given:
             Preferences().put(_KEY, _tidy(typed))
+            for reviewer in parent.window().findChildren(Reviewer):
+                reviewer.choose(typed)
     return reviewer_name() or None
 
 
 class ReviewerBox(QComboBox):
-    """The project's reviewers, or a new name. All boxes of a window show the same."""
-
-    changed = Signal()
+    """The project's reviewers, or a new name."""
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
-        self._desk, self.name = desk, reviewer_name()
+        self._desk, self._reviewer = desk, reviewer_of(desk)
+        self.changed = self._reviewer.changed
         self.setMinimumContentsLength(18)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setAccessibleName("Reviewer")
@@ -44,28 +65,20 @@ class ReviewerBox(QComboBox):
         assert typed is not None
         typed.setPlaceholderText("Your name")
         typed.setMaxLength(LONGEST_NAME)
+        typed.setCompleter(None)  # It would turn “Ann” into “Anne”.
         typed.editingFinished.connect(self.take)
         self.activated.connect(self.take)
+        self.changed.connect(self._show)
         self.setEditText(self.name)
-        self.setCompleter(None)  # type: ignore[arg-type]  # It would turn “Ann” into “Anne”.
-        desk.opened.connect(self._list)
+
+    @property
+    def name(self) -> str:
+        return self._reviewer.name
 
     def take(self) -> str:
         """Make what has been typed the name."""
-        if _tidy(self.currentText()) != self.name:
-            name = self.currentText()
-            for box in self.window().findChildren(ReviewerBox):
-                box.choose(name)
+        self._reviewer.choose(self.currentText())
         return self.name
-
-    def choose(self, name: str) -> None:
-        self.name = _tidy(name)
-        self.setEditText(self.name)
-        Preferences().put(_KEY, self.name)
-        if self._desk.project and self.name:
-            self._desk.project.author = self.name
-        self._list()
-        self.changed.emit()
 
     def event(self, event: QEvent) -> bool:
         """Enter ends the name, and must not also confirm a cell."""
@@ -77,21 +90,25 @@ class ReviewerBox(QComboBox):
             return True
         return super().event(event)
 
-    def _offer(self, names: list[str]) -> None:
-        if names != [self.itemText(at) for at in range(self.count())]:
-            typed = self.currentText()
-            self.clear()
-            self.addItems(names)
-            self.setEditText(typed)
-
-    def _list(self) -> None:
-        self._desk.read(lambda project: project.reviewers.all(), self._offer)
-
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self._list()
-        if (name := reviewer_name()) != self.name:  # The File menu sets it too.
-            self.choose(name)
+        self._reviewer.choose(reviewer_name())  # The File menu sets it too.
+        self._show()
+
+    def showPopup(self) -> None:
+        self._desk.read(lambda project: project.reviewers.all(), self._offer)
+
+    def _show(self) -> None:
+        self.setEditText(self.name)
+
+    def _offer(self, names: list[str]) -> None:
+        typed = self.currentText()
+        self.clear()
+        self.addItems(names)
+        self.setCurrentIndex(self.findText(typed))
+        self.setEditText(typed)
+        if self.isVisible():
+            super().showPopup()
 
 
 def _tidy(name: str) -> str:

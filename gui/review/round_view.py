@@ -165,6 +165,7 @@ class RoundView(Examination):
         self.back.setEnabled(sitting.at > 0)
         self.skip.setText("Next" if label else "Skip")
         self.flag.setChecked(sitting.item.anchor in sitting.flagged)
+        self.flag.setText("Flagged" if self.flag.isChecked() else "Flag")
 
 
 def _mark(sitting: Sitting, at: int) -> Mark:

@@ -35,7 +35,7 @@ from gui.widgets.layout import column, row
 _QUEUES = {
     Queue.TEACH: ("&Most to learn", "Disagreements and doubts first, and some at random for a fair estimate"),
     Queue.CASE: ("&One case in order", "All that you have not reviewed in it"),
-    Queue.FLAGGED: ("F&lagged for a senior", "What other reviewers have passed on"),
+    Queue.FLAGGED: ("Flagged for a se&nior", "What other reviewers have passed on"),
     Queue.SECOND: ("&Second reading", "What other reviewers have decided, to measure your agreement"),
 }
 _MOST_PAUSED = 4
@@ -125,7 +125,7 @@ class StartForm(QWidget):
         layout.addLayout(self._holder)
         layout.addWidget(text_label("Start a round", "title"))
         lead = (
-            "You confirm or correct Evidia's answers, one key each. It learns only from what you then accept."
+            "You confirm or correct Evidia's answers, one key each. The model changes only when you say so."
         )
         layout.addWidget(text_label(lead, "muted"))
         layout.addLayout(form)

@@ -1,8 +1,8 @@
 """Buttons that wear their key."""
 
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QAction, QIcon, QIconEngine, QKeySequence, QPainter, QPalette, QPixmap
-from PySide6.QtWidgets import QAbstractButton, QApplication, QPushButton
+from PySide6.QtGui import QAction, QIcon, QIconEngine, QKeySequence, QPainter, QPixmap
+from PySide6.QtWidgets import QAbstractButton, QApplication, QPushButton, QSizePolicy, QToolButton
 
 _SHORT = {"Return": "Enter"}
 
@@ -15,9 +15,9 @@ def wear_key(button: QAbstractButton, key: QKeySequence | str) -> None:
     button.setIconSize(QSize(max(side, metrics.horizontalAdvance(text) + 8) + _Cap.GAP, side))
 
 
-def key_button(of: QAction) -> QPushButton:
+def key_button(of: QAction, flat: bool = False) -> QAbstractButton:
     """It follows the action, and never takes the focus, so that a click does not change what keys do."""
-    made = QPushButton()
+    made = _flat() if flat else QPushButton()
     made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
     def follow() -> None:
@@ -37,6 +37,12 @@ def key_button(of: QAction) -> QPushButton:
     return made
 
 
+def _flat() -> QToolButton:
+    made = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    return made
+
+
 class _Cap(QIconEngine):
     GAP = 3
 
@@ -53,9 +59,10 @@ class _Cap(QIconEngine):
         painter.setOpacity(0.45 if mode == QIcon.Mode.Disabled else 1)
         painter.setFont(font)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(palette.color(QPalette.ColorRole.Mid))
+        on = state == QIcon.State.On  # A button's own shading is too faint to tell that it is checked.
+        painter.setBrush(palette.highlight() if on else palette.mid())
         painter.drawRoundedRect(cap, 3 * scale, 3 * scale)
-        painter.setPen(palette.color(QPalette.ColorRole.Text))
+        painter.setPen((palette.highlightedText() if on else palette.text()).color())
         painter.drawText(cap, Qt.AlignmentFlag.AlignCenter, self._text)
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:

@@ -1,0 +1,189 @@
+"""The Agreement tab: how far reviewers agree, where they differ, and every verdict given."""
+
+from functools import partial
+
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QSplitter, QStackedWidget, QTabBar, QTabWidget
+
+from engine.project.anchor import Anchor, noun_of
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.workflows.review.item import Item
+from engine.workflows.review.items import Items
+from gui.project.desk import Desk
+from gui.review.ledger import Ledger, read_ledger
+from gui.review.pairs import Pairs
+from gui.review.reviewer import reviewer_of
+from gui.review.second_look import SecondLook
+from gui.review.verdict_list import VerdictList
+from gui.review.words import KINDS
+from gui.review.writer import Writer
+from gui.widgets.actions import action
+from gui.widgets.empty import Empty
+from gui.widgets.layout import column, row
+
+_AHEAD = 2
+
+
+class AgreementPage(QSplitter):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(childrenCollapsible=False)
+        self._desk, self._writer = desk, Writer(desk, self)
+        self.ledger: Ledger | None = None
+        self._kind: Kind | None = None  # Until the user chooses, the first that has verdicts.
+        self._items: dict[Anchor, Item] = {}
+        self._asked: list[Anchor] = []
+        self._turn = 0  # An answer to an earlier reading never reaches the view.
+        self.kinds, self.pairs = QTabBar(drawBase=False), Pairs()
+        for name in KINDS.values():
+            self.kinds.addTab(name)
+        self.differences = VerdictList({"Item": 150, "Verdicts": 0})
+        self.verdicts = VerdictList({"Verdict": 115, "Reviewer": 95, "Item": 0})
+        self.search, self.ended = QLineEdit(placeholderText="Find (Ctrl+F)"), QCheckBox("&Old ones too")
+        self.search.setClearButtonEnabled(True)
+        self.ended.setToolTip("Verdicts that were amended or withdrawn")
+        self.lists = QTabWidget(documentMode=True)
+        self.lists.addTab(self.differences, "Differences")
+        self.lists.addTab(column(0, 0, row(4, 6, self.search, self.ended), self.verdicts), "Verdicts")
+        self.look, self.empty = (
+            SecondLook(desk, self._writer),
+            Empty(button_text="Go to a round", slot=self._round),
+        )
+        self.lists.tabBar().setToolTip("L changes the list, and N goes down it")
+        self._right = QStackedWidget()
+        self._right.addWidget(self.empty)
+        self._right.addWidget(self.look)
+        self.addWidget(column(0, 0, column(8, 8, self.kinds, self.pairs), self.lists))
+        self.addWidget(self._right)
+        self.setStretchFactor(1, 1)
+        self.setSizes([350, 1010])
+        self.addActions(
+            [
+                action(self, "Next", lambda: self.in_view.step(1), "N"),
+                action(self, "Previous", lambda: self.in_view.step(-1), ["Shift+N", "B"]),
+                action(self, "The other list", self._other_list, "L"),
+                action(self, "Find", self._find, "Ctrl+F"),
+            ]
+        )
+
+        self.kinds.currentChanged.connect(self._choose_kind)
+        self.search.textChanged.connect(self._list_verdicts)
+        self.search.returnPressed.connect(self.verdicts.setFocus)
+        self.ended.toggled.connect(self._list_verdicts)
+        for signal in (self.lists.currentChanged, self.differences.picked, self.verdicts.picked):
+            signal.connect(self._show)
+        for signal in (self.look.stored, self._writer.failed, desk.opened):
+            signal.connect(self._read)
+        reviewer_of(desk).changed.connect(self._show)
+        desk.closing.connect(self._let_go)
+
+    @property
+    def in_view(self) -> VerdictList:
+        return self.verdicts if self.lists.currentIndex() else self.differences
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._items = {}
+        self.look.prefetch.forget()
+        self._read()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():
+            self._writer.tell_others()
+
+    def _round(self) -> None:
+        self._desk.wanted.emit("review/Round")
+
+    def _other_list(self) -> None:
+        self.lists.setCurrentIndex(1 - self.lists.currentIndex())
+        self.in_view.setFocus()
+
+    def _find(self) -> None:
+        self.lists.setCurrentIndex(1)
+        self.search.setFocus()
+
+    def _choose_kind(self, at: int) -> None:
+        self._kind = [*KINDS][at]
+        self._read()
+
+    def _read(self) -> None:
+        self._turn += 1
+        if self.isVisible():
+            self._desk.read(partial(read_ledger, self._kind, [*KINDS]), partial(self._listed, self._turn))
+
+    def _listed(self, turn: int, ledger: Ledger) -> None:
+        if turn != self._turn:
+            return
+        first, self.ledger = self.ledger is None or self.ledger.kind is not ledger.kind, ledger
+        self.kinds.blockSignals(True)
+        for at, (kind, name) in enumerate(KINDS.items()):
+            self.kinds.setTabText(at, f"{name} ({ledger.counts[kind]:,})")
+        self.kinds.setCurrentIndex([*KINDS].index(ledger.kind))
+        self.kinds.blockSignals(False)
+        self._kind = ledger.kind if any(ledger.counts.values()) else self._kind
+        self.pairs.show_pairs(ledger.pairs)
+        self.lists.setTabText(0, f"Differences ({len(ledger.differences):,})")
+        self.differences.show_lines(ledger.differences)
+        self._list_verdicts()
+        if first:
+            self.lists.setCurrentIndex(0 if ledger.differences else 1)
+            self.in_view.setFocus()
+
+    def _list_verdicts(self) -> None:
+        words, old = self.search.text().casefold().split(), self.ended.isChecked()
+        lines = (
+            [line for line in self.ledger.verdicts if line.verdict and (old or not line.verdict.ended)]
+            if self.ledger
+            else []
+        )
+        for word in words:
+            lines = [line for line in lines if word in line.tip.casefold()]
+        self.verdicts.show_lines(lines)
+        self._show()
+
+    def _show(self) -> None:
+        ledger, line = self.ledger, self.in_view.line
+        if self.look.sitter and (line is None or line.anchor != self.look.sitter.item.anchor):
+            self.look.keep_note()
+        if ledger is None or line is None:
+            self._say_why(ledger)
+            return
+        at = self.in_view.currentIndex().row()
+        anchors = [each.anchor for each in self.in_view.lines[at : at + 1 + _AHEAD]]
+        self._asked = [anchor for anchor in anchors if anchor not in self._items]
+        if self._asked:
+            self._desk.read(partial(self._read_items, self._asked), self._keep)
+        # The keys must never judge the item before under the name of this line.
+        self.look.setEnabled(line.anchor in self._items)
+        if line.anchor in self._items:
+            nearby = [self._items[anchor] for anchor in anchors[1:] if anchor in self._items]
+            self.look.look_at(line, self._items[line.anchor], ledger.given.get(line.anchor, ()), nearby)
+            self._right.setCurrentWidget(self.look)
+
+    def _read_items(self, anchors: list[Anchor], project: Project) -> dict[Anchor, Item]:
+        """On the desk's thread. An arrow key that is held down must not queue a read for each line."""
+        return {item.anchor: item for item in Items(project).each(anchors)} if anchors is self._asked else {}
+
+    def _keep(self, items: dict[Anchor, Item]) -> None:
+        if items:
+            self._items |= items
+            self._show()
+
+    def _say_why(self, ledger: Ledger | None) -> None:
+        if ledger is None:
+            self.empty.say("", "")
+        elif not ledger.counts[ledger.kind]:
+            text = f"Once you have reviewed {noun_of(ledger.kind)}s, compare and amend their verdicts here."
+            self.empty.say("No verdicts yet", text)
+        elif self.in_view is self.differences:
+            text = "Where two reviewers differ, the item waits here until somebody settles it."
+            self.empty.say("Nothing to settle", text)
+        else:
+            self.empty.say("No verdict matches", "Words are looked for in labels, names, dates and notes.")
+        self.empty.button.setVisible(ledger is not None and not ledger.counts[ledger.kind])
+        self._right.setCurrentWidget(self.empty)
+
+    def _let_go(self) -> None:
+        self.ledger, self._kind, self._items = None, None, {}
+        self.pairs.show_pairs(())
+        self.differences.show_lines(())
+        self._list_verdicts()

@@ -1,0 +1,78 @@
+"""All verdicts of one kind, as the Agreement tab lists them. It is gathered off the GUI thread."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from engine.project.anchor import Anchor
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.project.verdict import ExpertVerdict
+from engine.review.agreement import Agreement, agreements
+from engine.review.consensus import by_item, conclude
+from gui.review.verdict_list import Line
+from gui.review.words import moment
+
+
+@dataclass(frozen=True)
+class Ledger:
+    kind: Kind
+    counts: Mapping[Kind, int]
+    given: Mapping[Anchor, Sequence[ExpertVerdict]]  # Those that stand, the oldest first.
+    pairs: Sequence[Agreement]
+    differences: Sequence[Line]
+    verdicts: Sequence[Line]  # The latest first, with those that have ended.
+
+
+def read_ledger(wanted: Kind | None, kinds: Sequence[Kind], project: Project) -> Ledger:
+    """With no kind `wanted`, the first that has verdicts."""
+    every = project.verdicts.all(ended=True)
+    counts = {kind: sum(each.anchor.kind is kind and not each.ended for each in every) for kind in kinds}
+    kind = wanted or next((kind for kind in kinds if counts[kind]), kinds[0])
+    verdicts = [each for each in every if each.anchor.kind is kind]
+    names = {entry.id: entry.name for entry in project.images.all()}
+
+    def name(anchor: Anchor) -> str:
+        return f"{names[anchor.image_id]}, {anchor.words}"
+
+    def short(anchor: Anchor) -> str:
+        return f"{anchor.row + 1} in " * (kind is Kind.RECORDS) + names[anchor.image_id]
+
+    differences = [
+        Line(
+            each.anchor,
+            (short(each.anchor), " | ".join(v.label for v in each.verdicts)),
+            f"{name(each.anchor)}\n{each.words}",
+        )
+        for each in conclude(verdicts).differences
+    ]
+    lines = [
+        Line(
+            each.anchor,
+            (each.label + " (settled)" * each.settles, each.reviewer, short(each.anchor)),
+            "\n".join([name(each.anchor), f"{each.reviewer}: {each.label}", *particulars(each)]),
+            each,
+        )
+        for each in reversed(verdicts)
+    ]
+    return Ledger(kind, counts, by_item(verdicts), agreements(verdicts), differences, lines)
+
+
+def particulars(verdict: ExpertVerdict) -> list[str]:
+    """All but its reviewer and its label."""
+    said = verdict.said
+    found = said.findings if said else {}
+    corrected = sum(found.get(feature, value) != value for feature, value in verdict.findings.items())
+    how = [
+        moment(verdict.when),
+        "blind" * verdict.blind,
+        "no longer counts" * verdict.ended,
+        verdict.origin and f"from {verdict.origin}",
+    ]
+    findings = f"{corrected} of its findings corrected" if corrected else "findings confirmed"
+    work = [
+        f"Evidia said {said.label}" if said and said.label else "",
+        findings * bool(verdict.findings),
+        "outline corrected" * bool(verdict.nucleus or verdict.cytoplasm),
+    ]
+    lines = [", ".join(filter(None, parts)) for parts in (how, work)]
+    return list(filter(None, [*lines, verdict.note and f"“{verdict.note}”"]))

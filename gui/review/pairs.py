@@ -1,0 +1,81 @@
+"""How far two reviewers agree: a sentence, and their labels against each other."""
+
+from collections.abc import Sequence
+from html import escape
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
+
+from engine.cells.bethesda import TERMS
+from engine.review.agreement import Agreement
+from engine.review.consensus import OR
+from gui.widgets.labels import text_label
+
+_ALONE = (
+    "No item has been read by two reviewers yet. Under another name, start a round with the queue "
+    "“Second reading”, best blind."
+)
+_MOST_LABELS = 8
+
+
+class Pairs(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._pairs: Sequence[Agreement] = ()
+        self.choice, self.sentence, self.table = QComboBox(), text_label(), QLabel()
+        self.choice.setAccessibleName("Pair of reviewers")
+        self.choice.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.choice.activated.connect(self._show)
+        self.sentence.setToolTip(
+            "Cohen's kappa: 1 is full agreement, 0 no more than chance.\nSettling does not raise it."
+        )
+        self.table.setTextFormat(Qt.TextFormat.RichText)
+        self.table.setMinimumWidth(1)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for part in (self.choice, self.sentence, self.table):
+            layout.addWidget(part)
+
+    def show_pairs(self, pairs: Sequence[Agreement]) -> None:
+        self._pairs, chosen = pairs, self.choice.currentText()
+        self.choice.clear()
+        self.choice.addItems([f"{pair.first} and {pair.second}" for pair in pairs])
+        self.choice.setCurrentIndex(max(0, self.choice.findText(chosen)))
+        self.choice.setVisible(len(pairs) > 1)
+        self._show()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            self._show()
+
+    def _show(self) -> None:
+        pair = self._pairs[self.choice.currentIndex()] if self._pairs else None
+        self.sentence.setText(pair.sentence if pair else _ALONE)
+        self.table.setText(self._crossed(pair) if pair else "")
+        self.table.setVisible(bool(self.table.text()))
+
+    def _crossed(self, pair: Agreement) -> str:
+        """Its columns go by letters, as the labels would not fit above them."""
+        labels = sorted({label for both in pair.table for label in both}, key=_place)
+        if len(labels) > _MOST_LABELS:
+            return ""
+        palette = self.palette()
+        shade, faint = palette.midlight().color().name(), palette.placeholderText().color().name()
+
+        def cell(one: str, other: str) -> str:
+            count = pair.table.get((one, other))
+            text = "·" if not count else f"{count:,}" if one == other else f"<b>{count:,}</b>"
+            return f"<td align=center width=26{f' bgcolor={shade}' * (one == other)}>{text}</td>"
+
+        letters = [f"<font color={faint}>{chr(ord('a') + at)}</font>" for at in range(len(labels))]
+        rows = [f"<tr><td></td>{''.join(f'<td align=center>{letter}</td>' for letter in letters)}</tr>"]
+        for letter, one in zip(letters, labels, strict=True):
+            counts = "".join(cell(one, other) for other in labels)
+            rows.append(f"<tr><td>{letter}&nbsp; {escape(one[:18])}&nbsp;</td>{counts}</tr>")
+        sides = f"Down: {escape(pair.first[:20])}. Across: {escape(pair.second[:20])}."
+        return f"<font color={faint}>{sides}</font><table cellspacing=0 cellpadding=1>{''.join(rows)}</table>"
+
+
+def _place(label: str) -> tuple[list[int], str]:
+    """Bethesda terms from mild to severe, and other labels by the alphabet."""
+    return [list(TERMS).index(term) for term in label.split(OR) if term in TERMS], label

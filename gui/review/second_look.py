@@ -1,0 +1,87 @@
+"""An item that has verdicts, with them beside each other: settle their difference, or amend one's own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import Signal
+
+from engine.project.verdict import ExpertVerdict
+from engine.workflows.review.item import Item
+from gui.project.desk import Desk
+from gui.review.cards import Cards
+from gui.review.draft import Draft
+from gui.review.examination import Examination, Sitter
+from gui.review.reviewer import ask_reviewer, reviewer_name
+from gui.review.verdict_list import Line
+from gui.review.words import is_same_name
+from gui.review.writer import Writer
+from gui.widgets.labels import text_label
+from gui.widgets.layout import column
+
+
+class SecondLook(Examination):
+    stored = Signal()
+
+    def __init__(self, desk: Desk, writer: Writer) -> None:
+        super().__init__(desk)
+        self._writer, self._settles = writer, False
+        self.name, self.cards, self.hint = text_label(role="heading"), Cards(), text_label()
+        self.verb = text_label(role="heading")
+        self.verb.setWordWrap(False)
+        self.verb.setMinimumWidth(self.verb.fontMetrics().horizontalAdvance("Your verdict"))
+        self.lay_out(column(6, 4, self.name, self.cards), self.hint, [self.verb], [])
+        self.answered.connect(self._answer)
+        self.edited.connect(self._store)
+
+    def look_at(self, line: Line, item: Item, given: Sequence[ExpertVerdict], nearby: Sequence[Item]) -> None:
+        """`given` are the verdicts that stand on the item."""
+        chosen, name = line.verdict, reviewer_name()
+        settles = chosen is None or chosen.settles
+        own = [
+            each
+            for each in given
+            if each.settles == settles and (settles or is_same_name(each.reviewer, name))
+        ]
+        draft = Draft.of(own[0]) if own and chosen else Draft()
+        before = self.sitter
+        if before and not (draft.label or before.draft.label) and before.item.anchor == item.anchor:
+            draft = before.draft  # A note or a correction that waits for its label.
+        self._settles = settles
+        self.name.setText(item.name)
+        self.cards.show_verdicts([*given, chosen] if chosen and chosen.ended else given)
+        if not self._desk.writable:
+            verb, hint = "", "This project is open for viewing only."
+        elif chosen is None:
+            verb, hint = (
+                "Settle as",
+                "Until it is settled, this item counts for nothing. Each verdict is kept.",
+            )
+        elif draft.label:
+            verb, hint = "Amend to", "A label's key amends it. The old one is kept, and no longer counts."
+        else:
+            verb = "Settle as" if settles else "Your verdict"
+            others = not (chosen.ended or is_same_name(chosen.reviewer, name))
+            hint = f"Only {chosen.reviewer} can amend this verdict. A label's key adds yours." * others
+        self.verb.setText(verb)
+        self.hint.setText(hint)
+        self.examine(Sitter(item, draft, editable=self._desk.writable), nearby)
+
+    def _answer(self, label: str) -> None:
+        if self.sitter:
+            draft = self.sitter.draft
+            self._store(replace(draft, label=label, blind=draft.blind and label == draft.label))
+
+    def _store(self, draft: Draft) -> None:
+        before = self.sitter
+        if before is None:
+            return
+        if draft != before.draft and (draft.label or before.draft.label):
+            if name := ask_reviewer(self):
+                self._writer.write(
+                    partial(draft.store, item=before.item, reviewer=name, settles=self._settles)
+                )
+                self.stored.emit()
+            else:
+                draft = before.draft
+        self.revise(draft)
