@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-_COMMANDS = ("demo", "tissue", "cells", "records", "knowledge", "project", "models")
+_COMMANDS = ("demo", "tissue", "cells", "records", "knowledge", "project", "review", "models")
 
 
 def main() -> None:

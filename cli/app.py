@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import engine
-from cli import cells, demo, knowledge, models, project, project_analysis, records, tissue
+from cli import cells, demo, knowledge, models, project, project_analysis, records, review, tissue
 from cli.output import tell
 from engine.errors import explain
 
@@ -18,6 +18,7 @@ app.add_typer(cells.app, name="cells")
 app.add_typer(records.app, name="records")
 app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(project.app, name="project")
+app.add_typer(review.app, name="review")
 app.add_typer(models.app, name="models")
 project.app.add_typer(project_analysis.app)
 

@@ -23,9 +23,7 @@ Cell = str | float
 
 
 def export_table(job: Job, target: Path, table: Table, roles: Roles, verdicts: Verdicts) -> Path:
-    kind = target.suffix.lower()
-    if kind not in (".csv", ".xlsx"):
-        raise EvidiaError(f"{target}: results are written as .csv or .xlsx.")
+    kind = table_suffix(target)
     if table.file and table.file.exists() and target.exists() and target.samefile(table.file):
         raise EvidiaError(f"{target}: this is the table itself, which is never altered. Choose another name.")
     if kind == ".xlsx" and len(table) >= _SHEET_ROWS:
@@ -36,12 +34,24 @@ def export_table(job: Job, target: Path, table: Table, roles: Roles, verdicts: V
     header: list[Cell] = [*own, *(RESULT_PREFIX + name for name in added)]
     measures = [kind == ".xlsx" and not (roles.id and roles.id.name == column.name) for column in columns]
     rows = chain([header], _rows(job, table, columns, measures, verdicts))
+    write_rows(target, rows, table.mark or ".", ";" if table.separator == ";" else ",")
+    return target
+
+
+def table_suffix(target: Path) -> str:
+    if (kind := target.suffix.lower()) not in (".csv", ".xlsx"):
+        raise EvidiaError(f"{target}: results are written as .csv or .xlsx.")
+    return kind
+
+
+def write_rows(target: Path, rows: Iterator[list[Cell]], mark: str = ".", separator: str = ",") -> None:
+    """The first is the header. `mark` and `separator` are for CSV."""
+    kind = table_suffix(target)
     with replacing(target) as draft:
         if kind == ".csv":
-            _write_csv(draft, rows, table)
+            _write_csv(draft, rows, mark, separator)
         else:
             _write_xlsx(draft, rows, target)
-    return target
 
 
 def _rows(
@@ -70,17 +80,17 @@ def _cells(column: Column, as_numbers: bool) -> list[Cell]:
     return [text if number != number or _ONLY_AS_TEXT.match(text) else number for text, number in pairs]
 
 
-def _write_csv(path: Path, rows: Iterator[list[Cell]], table: Table) -> None:
+def _write_csv(path: Path, rows: Iterator[list[Cell]], mark: str, separator: str) -> None:
     def text(cell: Cell) -> str:
         if not isinstance(cell, str):
-            return f"{cell:.4f}".replace(".", table.mark or ".")
+            return f"{cell:.4f}".replace(".", mark)
         # CSV cannot mark a cell as text. Behind an apostrophe, no spreadsheet runs it.
         risky = cell.lstrip().startswith(_FORMULA_STARTS) and cell.strip("+- ") and not readings(cell)
         return f"'{cell}" if risky else cell
 
     # Excel takes UTF-8 only with its mark.
     with path.open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.writer(file, delimiter=";" if table.separator == ";" else ",")
+        writer = csv.writer(file, delimiter=separator)
         writer.writerows(map(text, row) for row in rows)
 
 

@@ -26,8 +26,13 @@ class Judgement:
         return self.chance is not None
 
     @property
+    def upheld(self) -> list[ExpertVerdict]:
+        """The verdicts that no settlement has overruled."""
+        return [each for each in self.verdicts if common_label(self.anchor.kind, [self.label, each.label])]
+
+    @property
     def reviewers(self) -> list[str]:
-        return list(dict.fromkeys(verdict.reviewer for verdict in self.verdicts))
+        return list(dict.fromkeys(verdict.reviewer for verdict in self.upheld))
 
     @property
     def said(self) -> Said | None:

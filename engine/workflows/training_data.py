@@ -5,9 +5,11 @@ from pathlib import Path
 
 import shapely
 
+from engine.box import Box
 from engine.errors import EvidiaError
 from engine.project.entries import Case, FileState, ImageEntry, Kind
 from engine.project.project import Project, is_project
+from engine.review.consensus import conclude
 from engine.tissue.dataset import Dataset, Item, read_dataset
 
 
@@ -29,14 +31,30 @@ def load_dataset(path: Path) -> Dataset:
                 notes.append(f"{entry.name}: left out, as its file is {state}.")
         if not items:
             raise EvidiaError(
-                f"{project.name}: nothing to learn from. Give annotated regions a class, or images a label."
+                f"{project.name}: nothing to learn from. Review tiles, or label regions or images."
             )
         return Dataset.of(f"the project {project.name}", items, notes)
 
 
 def _marked(project: Project, entry: ImageEntry, case: Case | None) -> Iterator[Item]:
-    """An image's regions with a class or, if it has none, its label. The rest of it is unlabelled."""
+    """An image's reviewed tiles, then its regions with a class or, if it has none, its label.
+
+    A verdict stands over what was drawn under it. So does a difference, which leaves its tile unlabelled.
+    """
     patient, group = (case.patient or None, f"case {case.id}") if case else (None, None)
+    held, whole = conclude(project.verdicts.all(Kind.TISSUE, entry.id)), _area(entry.info.bounds)
+    tiles = [(_area(each.anchor.box), each.label) for each in held.counted]
+    reviewed = shapely.union_all(
+        [t for t, _ in tiles] + [_area(each.anchor.box) for each in held.differences]
+    )
+    tree = shapely.STRtree([tile for tile, _ in tiles])
+    for number, (tile, label) in enumerate(tiles):
+        # Tiles of two analyses may overlap. The later verdict has the part in common.
+        own = tile.difference(shapely.union_all([tiles[n][0] for n in tree.query(tile) if n > number]))
+        if own.area > 0:
+            yield Item(
+                entry.path, label, patient, group, mpp=entry.mpp, region=None if own.covers(whole) else own
+            )
     drawn: dict[str, list] = {}
     for annotation in project.annotations.load(entry.id):
         if annotation.label and annotation.geometry.area > 0:
@@ -47,9 +65,17 @@ def _marked(project: Project, entry: ImageEntry, case: Case | None) -> Iterator[
         if not label.endswith("*"):
             # Where two classes overlap, neither is believed.
             alone = region.difference(
-                shapely.union_all([r for other, r in regions.items() if other != label])
+                shapely.union_all([reviewed, *(r for other, r in regions.items() if other != label)])
             )
             if alone.area > 0:
                 yield Item(entry.path, label, patient, group, mpp=entry.mpp, region=alone)
     if entry.label and all(label.endswith("*") for label in regions):
-        yield Item(entry.path, entry.label, patient, group, mpp=entry.mpp)
+        if reviewed.is_empty:
+            yield Item(entry.path, entry.label, patient, group, mpp=entry.mpp)
+        # As a region, a slide's label would be believed of every tile, though a lesion may lie anywhere.
+        elif not entry.info.is_slide and (rest := whole.difference(reviewed)).area > 0:
+            yield Item(entry.path, entry.label, patient, group, mpp=entry.mpp, region=rest)
+
+
+def _area(box: Box) -> shapely.Polygon:
+    return shapely.box(box.x, box.y, box.right, box.bottom)

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import shapely
 
 from engine.box import Box
-from engine.cells.bethesda import NOT_EPITHELIAL, TERMS, meaning, rank_of
+from engine.cells.bethesda import NOT_EPITHELIAL, OR, TERMS, label_meaning, meaning, rank_of
 from engine.cells.decision import EXPLANATIONS
 from engine.cells.evidence import chain_of
 from engine.cells.perceived import Point, ScaleTrust
@@ -17,16 +18,20 @@ from engine.records.names import counted
 from engine.reports.case_document import Block, Columns, Heading, Key, Panel, Picture, Text
 from engine.reports.case_pictures import Canvas
 from engine.reports.cell_marks import ASIDE, CLUSTER, RADIUS, MarkStyle, style_of
+from engine.review.consensus import conclude
+from engine.review.tuning import dials_of, figure
 from engine.status import Status
 from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.knowledge import project_knowledge
-from engine.workflows.cells.labels import Mark, marks_of
+from engine.workflows.cells.labels import Mark, marks_of, with_verdicts
 from engine.workflows.cells.reading import Cell, Reading
 from engine.workflows.cells.results import reading_of
 from engine.workflows.cells.runs import standing
 from engine.workflows.cells.sheet import Sheet, sheet_of
 from engine.workflows.cells.wording import finding_sentence, rules_in_words, weakest_sentence
+from engine.workflows.evolution.versions import version
 from engine.workflows.report import part as parts
+from engine.workflows.report import reviews
 from engine.workflows.report.part import SIDE, Part
 
 _CELLS_SHOWN = 6
@@ -38,14 +43,14 @@ _LESION = MarkStyle("#000000", "square")
 
 def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, detailed: bool) -> None:
     annotations = project.annotations.load(entry.id)
-    marks = marks_of(annotations, entry.info)
-    held = {mark.annotation.id for mark in marks if mark.annotation}
+    drawn, given = marks_of(annotations, entry.info), project.verdicts.all(entry.kind, entry.id)
+    marks, reviewed = with_verdicts(entry, drawn, given), conclude(given)
+    held = {mark.annotation.id for mark in drawn if mark.annotation}
     others = [each for each in annotations if each.id not in held]
-    terms = Counter(mark.term for mark in marks if mark.term)
+    terms = Counter(mark.term for mark in marks if mark.term and mark.annotation)
+    labels = ", ".join(f"{terms[term]:,} {term}" for term in sorted(terms, key=_mildness))
     said = [entry.label] if entry.label else []
-    said += ["Cells labelled: " + ", ".join(f"{terms[t]:,} {t}" for t in _worst_first() if terms[t])] * bool(
-        terms
-    )
+    said += reviews.summary(part, reviewed, _mildness) + [f"Cells labelled: {labels}"] * bool(terms)
     part.expert = "; ".join((said or [parts.NO_LABEL]) + parts.annotation_words(others))
     reading, runs = reading_of(project, entry), standing(project, entry)
     if reading and runs:
@@ -69,11 +74,14 @@ def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, 
             fields.append(
                 [_field(Canvas(source, _searched(source, reading), SIDE, entry.mpp), reading, shown)]
             )
-            crops.update((cell, _crop(source, reading, cell, entry.mpp)) for cell in shown)
+            crops.update((cell, _crop(source, sheet, cell, entry.mpp)) for cell in shown)
 
     parts.with_image(part, entry, state, draw)
     part.blocks += [Columns(fields, (1,) * len(fields))] if fields else []
     part.blocks += part.opinions()
+    part.blocks += reviews.table(
+        entry.kind, reviewed, lambda a: parts.position(*a.at), _mildness, _wordings(reading)
+    )
     if sheet and shown:
         part.blocks.append(Heading("The worst cells, by the expert's label or the model's verdict", 3))
         for number, cell in enumerate(shown, 1):
@@ -85,8 +93,16 @@ def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, 
     part.blocks += parts.annotation_table(noted, entry.mpp)
 
 
-def _worst_first() -> list[str]:
-    return [*(term for term in reversed(TERMS) if term != NOT_EPITHELIAL), NOT_EPITHELIAL]
+def _mildness(label: str) -> int:
+    """Several terms rank as the mildest of them."""
+    return next(
+        (-at for at, term in enumerate(TERMS) if term in label.split(OR) and term != NOT_EPITHELIAL), 1
+    )
+
+
+def _wordings(reading: Reading | None) -> dict[str, str]:
+    features = reading.judge.knowledge.schema.features if reading else ()
+    return {value.name: value.wording for feature in features for value in feature.values}
 
 
 def _judge(part: Part, project: Project, entry: ImageEntry, reading: Reading) -> None:
@@ -130,6 +146,13 @@ def _judge(part: Part, project: Project, entry: ImageEntry, reading: Reading) ->
             *(f"{each.wording}: W = {w:.2f}, M = {m:.2f}, Y = {y:.2f}" for each, w, m, y in weights),
         ]
     )
+    tuning, own = version(project).setup.tuning, knowledge.judge(reading.model.card, {}).parameters
+    part.settings["Set by an expert"] = "; ".join(
+        f"{dial.symbol} = {figure(dial.read(used))}, in place of the "
+        f"{'measured' if dial.is_measured else 'default'} {figure(dial.read(own))}"
+        for dial in dials_of(knowledge.base.schema)
+        if dial.key in tuning
+    )
 
 
 def _notable(sheet: Sheet) -> tuple[list[Cell], int]:
@@ -141,13 +164,14 @@ def _notable(sheet: Sheet) -> tuple[list[Cell], int]:
         rank = 0 if term in (None, NOT_EPITHELIAL) else rank_of(str(term), outcomes)
         return len(outcomes) if rank is None else rank, max(cell.verdict.rank, 0)
 
-    notable = [cell for cell in sheet.cells if max(severity(cell)) or cell.is_doubtful]
+    disputed = {cell for cell, mark in sheet.marks.items() if mark.difference}
+    notable = [cell for cell in sheet.cells if max(severity(cell)) or cell.is_doubtful or cell in disputed]
     notable.sort(key=lambda cell: (max(severity(cell)), severity(cell)[0]), reverse=True)
     return notable[:_CELLS_SHOWN], max(0, len(notable) - _CELLS_SHOWN)
 
 
 def _cell(sheet: Sheet, cell: Cell, number: int) -> list[Block]:
-    verdict, reading, term = cell.verdict, sheet.reading, sheet.term(cell)
+    verdict, reading = cell.verdict, sheet.reading
     place = f"Cell {number}, at {parts.position(*cell.at)}"
     said: list[Block] = [Text(note, "warning") for note in verdict.notes]
     if verdict.reasoning and verdict.row is not None:
@@ -170,9 +194,13 @@ def _cell(sheet: Sheet, cell: Cell, number: int) -> list[Block]:
     label = meaning(reading.judge.outcomes[verdict.rank]) if verdict.label else "No verdict"
     label += " (for review)" * (verdict.status is Status.REVIEW)
     model = Panel("model", f"Model · {place}", [Text(label, "strong"), *said])
-    return (
-        [Panel("expert", f"Expert · {place}", [Text(f"{term}: {TERMS[term]}")]), model] if term else [model]
-    )
+    mark, expert = sheet.marks.get(cell), []
+    if mark and mark.difference:
+        expert = [f"{reviews.UNSETTLED}. {mark.difference.words}."]
+    elif mark and (held := mark.judgement):
+        by = f" ({', '.join(held.reviewers)})" * bool(held.verdicts)
+        expert = [label_meaning(held.label) + by, *reviews.corrections(held, _wordings(reading))]
+    return [Panel("expert", f"Expert · {place}", [*map(Text, expert)]), model] if expert else [model]
 
 
 def _searched(source: ImageSource, reading: Reading) -> Box:
@@ -211,11 +239,16 @@ def _field(canvas: Canvas, reading: Reading, numbered: Sequence[Cell]) -> Pictur
     return canvas.picture(f"Model: its verdicts{where}. A dashed mark is for review.", keys)
 
 
-def _crop(source: ImageSource, reading: Reading, cell: Cell, mpp: float | None) -> Picture:
-    canvas = Canvas(source, _square(cell.at, _CROP / reading.mpp), _CROP_SIDE, mpp)
+def _crop(source: ImageSource, sheet: Sheet, cell: Cell, mpp: float | None) -> Picture:
+    canvas = Canvas(source, _square(cell.at, _CROP / sheet.reading.mpp), _CROP_SIDE, mpp)
     canvas.ring(cell.cytoplasm, _CYTOPLASM)
     canvas.ring(cell.nucleus, _NUCLEUS)
-    return canvas.picture("Outlined by the model." if cell.nucleus.size else "")
+    held = sheet.marks[cell].judgement if cell in sheet.marks else None
+    redrawn = [ring for ring in (held.nucleus, held.cytoplasm) if ring] if held else []
+    for ring in redrawn:
+        canvas.ring(np.array(ring, np.float32), _LESION.colour)
+    caption = ["Outlined by the model."] * bool(cell.nucleus.size) + ["Black: by the expert."] * bool(redrawn)
+    return canvas.picture(" ".join(caption))
 
 
 def _square(at: Point, side: float) -> Box:

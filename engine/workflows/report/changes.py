@@ -3,18 +3,15 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
-from engine.errors import EvidiaError
 from engine.project.entries import Case, ImageEntry, Kind
 from engine.project.project import Project
 from engine.reports.case_document import Basis
-from engine.workflows.cells.knowledge import project_knowledge
+from engine.workflows.evolution.versions import version
 from engine.workflows.records import typed
-from ontology.errors import KnowledgeError
 
-CASE, TYPED = "case", "typed"  # Keys of bases, beside the files' ids.
+CASE, TYPED, RULES = "case", "typed", "rules"  # Keys of bases, beside the files' ids.
 
 
 @dataclass(frozen=True)
@@ -49,23 +46,25 @@ def bases(project: Project, held: Holdings) -> dict[str, Basis]:
     if case := held.case:
         details = case.accession, case.patient, case.site, case.side, str(case.collected)
         found[CASE] = Basis("The case's details", _digest(details))
-    rules = ""
-    if any(entry.kind is Kind.CELLS for entry in held.entries):
-        with suppress(EvidiaError, KnowledgeError):  # The cells' part of the report says why.
-            rules = project_knowledge(project).digest
+    # By what a version holds and not by its number: one that changes no finding here is no change.
+    setup = version(project).setup
     for entry in held.entries:
         drawn = project.annotations.load(entry.id)
         runs = [(run.key, run.done) for run in project.runs.for_image(entry.id)]
+        rules = setup.judging if runs and entry.kind is Kind.CELLS else ""
+        if rules:
+            found[RULES] = Basis("The parameters and rules", rules)
         depends = (
             (entry.fingerprint, entry.kind, entry.label, entry.mpp),
             [(each.geometry.wkb_hex, each.label, each.name, each.note) for each in drawn],
             project.choices.all(entry.id),
             runs,
-            rules if runs and entry.kind is Kind.CELLS else "",
+            rules,
+            [verdict.id for verdict in project.verdicts.all(entry.kind, entry.id)],
         )
         found[str(entry.id)] = Basis(entry.name, _digest(depends))
     if held.patients:
-        model = project.choices.get(None, f"{Kind.RECORDS} model")
+        model = setup.models[Kind.RECORDS].id if Kind.RECORDS in setup.models else None
         found[TYPED] = Basis(typed.NAME, _digest([[each.cells for each in held.patients], model]))
     return found
 
@@ -78,6 +77,8 @@ def changes(signed: Mapping[str, Basis], now: Mapping[str, Basis]) -> dict[str, 
             found[key] = f"Added: {basis.name}"
         elif signed[key].digest != basis.digest:
             found[key] = f"Changed: {basis.name}"
+    if RULES not in signed or RULES not in now:  # They come and go with the cell images, which are named.
+        found.pop(RULES, None)
     return found
 
 

@@ -12,6 +12,7 @@ from engine.project.entries import Case, FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.records.names import counted, listed
 from engine.reports.case_document import Basis, Block, Content, Heading, Panel, Table, Text, facts
+from engine.workflows.evolution.versions import version
 from engine.workflows.records import typed
 from engine.workflows.report import cells, records, tissue
 from engine.workflows.report.changes import CASE, TYPED, Holdings, bases, changes, holdings, names_of
@@ -58,7 +59,7 @@ def gather(
         bool(drawn),
         opening,
         summary,
-        [*evidence, *_versions(parts)] if parts or since is None else [],
+        [*evidence, *_versions(project, parts)] if parts or since is None else [],
         gaps,
         now,
     )
@@ -140,7 +141,7 @@ def _summary(parts: Sequence[Part]) -> list[Block]:
     ]
     blocks: list[Block] = [
         Heading("Findings", 2),
-        Table(("File", "Expert's labels", "Model's opinion"), rows, (1, 1, 1)),
+        Table(("File", "Experts' labels and verdicts", "Model's opinion"), rows, (1, 1, 1)),
         Text(
             "A model's opinion is not a diagnosis. “For review” marks one that is only a best guess.", "small"
         ),
@@ -166,9 +167,12 @@ def _section(part: Part) -> list[Block]:
     return [Heading(title, 2, " · ".join(part.about)), *part.blocks] if part.blocks else []
 
 
-def _versions(parts: Sequence[Part]) -> list[Block]:
+def _versions(project: Project, parts: Sequence[Part]) -> list[Block]:
     made = f"Evidia {engine.__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
-    blocks: list[Block] = [Heading("Versions", 2), facts({"Gathered by": made})]
+    now = version(project)
+    changed = f", by {now.author} on {now.at:%Y-%m-%d}: {now.change}" if now.at else ": as Evidia gives them"
+    in_force = {"Gathered by": made, "Parameters, rules and models": f"Version {now.number}{changed}"}
+    blocks: list[Block] = [Heading("Versions", 2), facts(in_force)]
     alike: dict[tuple[object, ...], list[Part]] = {}
     for part in parts:
         if part.model:

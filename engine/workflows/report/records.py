@@ -1,23 +1,28 @@
 """A table's part of a report, and that of the typed patients."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from engine.jobs import Job
 from engine.learning.verdict import percent
+from engine.project.anchor import Anchor
 from engine.project.entries import FileState, ImageEntry
 from engine.project.project import Project
+from engine.project.verdict import ExpertVerdict
 from engine.records.explanation import explain_row
 from engine.records.judging import REVIEW, UNUSABLE, Verdicts
 from engine.records.model import load_model
 from engine.records.names import counted, listed
 from engine.records.numbers import show_number
 from engine.reports.case_document import Block, Heading, Panel, Table, Text
+from engine.review.consensus import conclude
 from engine.workflows.records import service, stored, typed
 from engine.workflows.records.analysis import Analysis
+from engine.workflows.report import reviews
 from engine.workflows.report.part import NO_LABEL, Part, qualified, tallied
+from engine.workflows.review.records import rows_of
 
 _ROWS_LISTED, _ROWS_EXPLAINED, _FEATURES_SHOWN = 25, 3, 8
 
@@ -27,9 +32,10 @@ def describe(
 ) -> None:
     """`names` are the case's accession number and patient, in lower case."""
     part.expert = entry.label or part.expert
-    run = stored.finished_run(project, entry)
+    run, given = stored.finished_run(project, entry), project.verdicts.all(entry.kind, entry.id)
     if run is None:
         part.unanalysed()
+        part.gaps += ["Its reviewers' verdicts are listed once it has been analysed."] * bool(given)
         return
     model = stored.model_of(project, run)
     part.model, part.model_name = model.folder, run.plan["model"]
@@ -37,10 +43,13 @@ def describe(
         # As `project results` does: with the table's edits as they are now.
         analysis = stored.analyse_entry(Job(), project, entry, model)
         part.notes += analysis.notes
-        _rows(part, analysis.judged, analysis.ids(), analysis, names, detailed)
+        where = rows_of(analysis.table, dict.fromkeys(each.anchor for each in given))
+        _rows(part, analysis.judged, analysis.ids(), analysis, names, detailed, given=given, where=where)
         return
     stale = state is FileState.REPLACED or run.key != stored.run_key(project, entry, run.model_id)
     part.gaps += ["Out of date: the table has changed since it was analysed."] * stale
+    # Rows may have moved, so a verdict placed by its number alone could be another patient's.
+    part.gaps += ["Its reviewers' verdicts cannot be placed without the file."] * bool(given)
     _rows(part, *stored.stored_verdicts(project, run), None, names, detailed, stale)
 
 
@@ -59,6 +68,8 @@ def _rows(
     names: Collection[str],
     detailed: bool,
     stale: bool = False,
+    given: Sequence[ExpertVerdict] = (),
+    where: Mapping[Anchor, int] = {},
 ) -> None:
     # Other patients' rows have no place in this one's report.
     own = [row for row, name in enumerate(ids) if name and name.casefold() in names]
@@ -80,10 +91,20 @@ def _rows(
     said = _call(verdicts, rows[0]) if one else tallied(tally or "No verdict", len(rows), "row", doubted)
     part.verdict = qualified(said, review=one and bool(doubted), stale=stale, unfinished=False, partial=False)
     part.notes += filter(None, [verdicts.notes.get(rows[0])] if one else [])
+    shown = set(rows.tolist())
+    held = conclude(each for each in given if where.get(each.anchor) in shown)
+
+    def mildness(label: str) -> int:
+        return label != positive
+
+    if reviewed := reviews.summary(part, held, mildness):
+        part.expert = "; ".join([part.expert] * (part.expert != NO_LABEL) + reviewed)
     column = analysis.roles.label if analysis else None
-    if column and (given := Counter(filter(None, (text.strip() for text in column.cells[rows].tolist())))):
+    if column and (
+        own_labels := Counter(filter(None, (text.strip() for text in column.cells[rows].tolist())))
+    ):
         labels = listed(
-            [f"{count:,} {name}" if len(rows) > 1 else name for name, count in given.most_common()]
+            [f"{count:,} {name}" if len(rows) > 1 else name for name, count in own_labels.most_common()]
         )
         told = f"The table's column “{column.name}” says {labels}"
         part.expert = told if part.expert == NO_LABEL else f"{part.expert}. {told}"
@@ -94,6 +115,7 @@ def _rows(
     worry = probabilities[:, verdicts.classes.index(positive)] if positive else -probabilities.max(axis=1)
     worst = rows[np.lexsort((-worry, statuses == UNUSABLE))][:_ROWS_LISTED].tolist()
     part.blocks += part.opinions()
+    part.blocks += reviews.table(part.kind, held, lambda each: _row_name(ids, where[each]), mildness)
     if len(rows) > 1:
         table = [
             (
@@ -145,14 +167,17 @@ def _reasons(analysis: Analysis, row: int, title: str) -> Panel:
         weight = f"{push:+.2f}".replace("-", "−")
         rows.append((feature.name, shown + f" (edited from “{was}”)" * (was is not None), *usual, weight))
     head = ("Feature", "Value", *(f"Usual in {model.classes[each]}" for each in compared), f"For {towards}")
-    nearest = Counter(each.label for each in why.similar)
+    nearest = ", ".join(
+        f"{n} {name}" for name, n in Counter(each.label for each in why.similar).most_common()
+    )
     blocks: list[Block] = [
         Text(title),
         Table(head, rows, (5, 3, *[5] * len(compared), 4)),
         Text(
             f"The {len(rows)} weightiest of {len(values)} features, with what each adds to the log-odds. "
-            "“Usual” is the middle 90% of the training rows. The most similar training rows: "
-            f"{', '.join(f'{count} {name}' for name, count in nearest.most_common())}.",
+            "“Usual” is the middle 90% of the training rows."
+            + f" The most similar training rows: {nearest}."
+            * bool(nearest),
             "small",
         ),
     ]

@@ -8,18 +8,23 @@ from engine.errors import EvidiaError
 from engine.imaging.source import ImageSource
 from engine.imaging.units import area_text
 from engine.learning.verdict import best_guess, percent
+from engine.project.anchor import Anchor
+from engine.project.annotation import Annotation, Shape
 from engine.project.entries import FileState, ImageEntry, Run, TileRow
 from engine.project.project import Project
 from engine.reports.case_document import Block, Columns, Heading, Panel, Picture, Table
 from engine.reports.case_pictures import Canvas, gradient_of
 from engine.reports.colours import ATTENTION, EVIDENCE, PROBABILITY, evidence_strength, paint_superpixels
+from engine.review.consensus import conclude
 from engine.status import Status
 from engine.tissue.explanation import Explanation
 from engine.tissue.library import open_tissue_model
 from engine.workflows import runs
 from engine.workflows.findings import Finding, Plan, summarise, suspicion
 from engine.workflows.report import part as parts
+from engine.workflows.report import reviews
 from engine.workflows.report.part import SIDE, SMALL_SIDE, Part
+from engine.workflows.review.tissue import area_of
 
 _TILES_SHOWN = 3
 _INK = "#000000"
@@ -28,9 +33,18 @@ _INK = "#000000"
 def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, detailed: bool) -> None:
     annotations = project.annotations.load(entry.id)
     said = [entry.label] if entry.label else []
-    part.expert = "; ".join((said or [parts.NO_LABEL]) + parts.annotation_words(annotations))
     stored = project.runs.for_image(entry.id)
     run = runs.standing_run(stored) if stored else None
+    held = conclude(project.verdicts.all(entry.kind, entry.id))
+
+    def mildness(label: str) -> int:
+        return label != (run and run.plan.get("positive"))
+
+    def place(anchor: Anchor) -> str:
+        return "The whole image" if anchor.box == entry.info.bounds else parts.position(*anchor.at)
+
+    said += reviews.summary(part, held, mildness)
+    part.expert = "; ".join((said or [parts.NO_LABEL]) + parts.annotation_words(annotations))
     rows = project.runs.tiles(run.id) if run else []
     finding = _judge(part, project, entry, state, run, rows) if run else None
     if run is None:
@@ -43,8 +57,14 @@ def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, 
     def draw(source: ImageSource) -> None:
         canvas = Canvas(source, source.info.bounds, SIDE, entry.mpp)
         marked = canvas.copy()
-        keys = parts.draw_annotations(marked, project, annotations)
-        image.append(marked.picture(entry.name + ", with its annotations" * bool(keys), keys))
+        tiles = [
+            Annotation(area_of(each.anchor.box), Shape.RECTANGLE, each.label)
+            for each in held.counted
+            if each.anchor.box != entry.info.bounds
+        ]
+        keys = parts.draw_annotations(marked, project, [*annotations, *tiles])
+        marks = " and ".join(["its annotations"] * bool(annotations) + ["the reviewed tiles"] * bool(tiles))
+        image.append(marked.picture(entry.name + f", with {marks}" * bool(marks), keys))
         # Evidence that is out of date would pass for current.
         current = run and not runs.why_out_of_date(entry, run, state)
         if run and finding and current and any(row.probabilities for row in rows):
@@ -52,6 +72,7 @@ def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, 
 
     parts.with_image(part, entry, state, draw)
     part.blocks += [Columns([image, part.opinions()], (3, 2))] if image else part.opinions()
+    part.blocks += reviews.table(entry.kind, held, place, mildness)
     part.blocks += [*evidence, *parts.annotation_table(annotations, entry.mpp)]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import dist
 
 import numpy as np
 import shapely
@@ -22,6 +23,8 @@ from engine.workflows.cells.results import stored_sheet
 from engine.workflows.cells.sheet import REACH
 from engine.workflows.review.item import Item, Signals, Source, Where
 from ontology.schema import Outcome
+
+_ROUNDING = 0.01  # Pixels by which a position may differ after it has been through a table.
 
 
 def confirming(outcome: Outcome) -> str:
@@ -96,27 +99,25 @@ class CellSource(Source):
         if not (0 <= asked.x < info.width and 0 <= asked.y < info.height):
             size = f"{info.width}×{info.height} pixels"
             raise EvidiaError(f"x {asked.x:g}, y {asked.y:g} lies outside {name}, which is {size}.")
-        if asked in self._held:
-            return asked
+        if known := self._held.closest(asked, _ROUNDING):
+            return known
         if (number := self._nearest(asked)) is not None:
             return self.anchor(number)
-        unfound, tree = self._unfound
-        if len(close := tree.query_nearest(shapely.Point(asked.at), self._reach)):
-            return unfound[close[0]]
+        if known := self._held.closest(asked, self._reach):
+            return known
         if not add:
             cause = f"no cell was found within {REACH:g} µm of x {asked.x:g}, y {asked.y:g}"
             raise EvidiaError(f"{name}: {cause if self._sheet else 'it has not been analysed'}.")
+        self._held.add(asked)
         return asked
 
     @cached_property
-    def _held(self) -> set[Anchor]:
-        return {each.anchor for each in self.project.verdicts.all(self.entry.kind, self.entry.id)}
-
-    @cached_property
-    def _unfound(self) -> tuple[list[Anchor], shapely.STRtree]:
-        """The cells that experts have reviewed and the analysis does not have."""
-        anchors = sorted(self._held - set(self.numbers))
-        return anchors, shapely.STRtree([shapely.Point(each.at) for each in anchors])
+    def _held(self) -> "_Grid":
+        """The reviewed cells, which the analysis may not have."""
+        grid = _Grid(self._reach)
+        for verdict in self.project.verdicts.all(self.entry.kind, self.entry.id):
+            grid.add(verdict.anchor)
+        return grid
 
     def _nearest(self, anchor: Anchor) -> int | None:
         """As a label belongs to a cell: what was set aside is meant only if it is pointed at exactly."""
@@ -147,3 +148,19 @@ class CellSource(Source):
         cell = self._cells[number]
         said = said_of(self._sheet.reading, cell, self.version)
         return Item(anchor, self.entry.name, cell.at, said, self.choices, cell.verdict.notes)
+
+
+class _Grid:
+    """Anchors by square of `side`. Unlike a tree, it can grow."""
+
+    def __init__(self, side: float) -> None:
+        self._side, self._squares = side, dict[tuple[float, float], list[Anchor]]()
+
+    def add(self, anchor: Anchor) -> None:
+        self._squares.setdefault((anchor.x // self._side, anchor.y // self._side), []).append(anchor)
+
+    def closest(self, to: Anchor, reach: float) -> Anchor | None:
+        """`reach` is `side` at most."""
+        squares = [(to.x // self._side + i, to.y // self._side + j) for i in (-1, 0, 1) for j in (-1, 0, 1)]
+        close = [(dist(a.at, to.at), a) for square in squares for a in self._squares.get(square, ())]
+        return min(close)[1] if close and min(close)[0] <= reach else None

@@ -3,14 +3,16 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import shapely
 
 from engine.cells.bethesda import OR, TERMS, rank_of, term_named
 from engine.errors import EvidiaError
+from engine.project.anchor import Anchor
 from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.project.rounds import Round
+from engine.project.rounds import Round, Slot, State
 from engine.project.verdict import ExpertVerdict, Outline
 from engine.records.table import level_key
 from engine.workflows.cells.knowledge import project_knowledge
@@ -38,22 +40,31 @@ def give(
 ) -> ExpertVerdict:
     """A reviewer's second verdict on an item amends the first."""
     schema = schema_for(project, item.anchor.kind)
-    slot = in_round.slot(item.anchor) if in_round else None
     verdict = ExpertVerdict(
         item.anchor,
         reviewer,
         label_named(item, label, schema),
         note,
         findings_named((findings or {}).items(), schema),
-        _outline(nucleus, schema),
-        _outline(cytoplasm, schema),
+        outline_of(nucleus, schema),
+        outline_of(cytoplasm, schema),
         item.said,
         blind,
-        slot.chance if slot else None,
-        in_round.id if in_round and slot else None,
-        settles,
+        settles=settles,
     )
+    if in_round and (slot := in_round.slot(item.anchor)):
+        verdict = replace(verdict, chance=slot.chance, round_id=in_round.id)
     return project.verdicts.give([verdict])[0]
+
+
+def awaited(project: Project) -> dict[tuple[str, Anchor], tuple[Round, Slot]]:
+    """By reviewer and item, what paused rounds wait for. A verdict from outside the window answers it."""
+    return {
+        (each.reviewer, slot.anchor): (each, slot)
+        for each in project.rounds.paused()
+        for slot in each.slots
+        if slot.state is not State.ANSWERED
+    }
 
 
 def schema_for(project: Project, kind: Kind) -> Schema | None:
@@ -124,7 +135,7 @@ def _class(text: str, classes: Sequence[str]) -> str | None:
     return fits[0] if len(fits) == 1 else None
 
 
-def _outline(points: Iterable[Sequence[float]], schema: Schema | None) -> Outline:
+def outline_of(points: Iterable[Sequence[float]], schema: Schema | None) -> Outline:
     ring = tuple((float(x), float(y)) for x, y in points)
     if not ring:
         return ()

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.box import Box
 from engine.project.anchor import Anchor
-from engine.project.entries import ImageEntry
+from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.project.verdict import Said
 from engine.workflows.evolution.versions import version
@@ -26,9 +27,18 @@ class Item:
     choices: tuple[str, ...]  # The labels on offer.
     notes: tuple[str, ...] = ()  # The model's reservations.
     id: str | None = None  # A row's, in its table.
+    whole: bool = False  # It is a tile that covers its image.
+
+    @classmethod
+    def bare(cls, anchor: Anchor, entry: ImageEntry, choices: tuple[str, ...] = ()) -> Self:
+        """With nothing from an analysis."""
+        whole = anchor.kind is Kind.TISSUE and anchor.box == entry.info.bounds
+        return cls(anchor, entry.name, None, None, choices, whole=whole)
 
     @property
     def name(self) -> str:
+        if self.whole:
+            return self.image
         words = f"row {self.place + 1}" if isinstance(self.place, int) else self.anchor.words
         return f"{self.image}, {words}" + (f" ({self.id})" if self.id else "")
 
@@ -82,7 +92,7 @@ class Source(ABC):
     def item(self, anchor: Anchor) -> Item:
         number = self.numbers[anchor] if anchor in self.numbers else self._match([anchor]).get(anchor)
         if number is None:
-            return Item(anchor, self.entry.name, None, None, self.choices)
+            return Item.bare(anchor, self.entry, self.choices)
         return self._item(anchor, number)
 
     def reviewed(self) -> set[int]:

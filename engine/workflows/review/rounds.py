@@ -36,6 +36,10 @@ REASONS = {
 }
 
 
+class NothingToReview(EvidiaError):
+    """A queue is empty."""
+
+
 @dataclass(frozen=True)
 class Offer:
     """What there is to review of one kind, for one reviewer."""
@@ -121,7 +125,7 @@ def queued(
             )
     if slots := [slot for slot in slots if slot.anchor.image_id in ids][:size]:
         return slots
-    raise EvidiaError(problems[0] if problems else cause)
+    raise NothingToReview(problems[0] if problems else cause)
 
 
 def _sources(

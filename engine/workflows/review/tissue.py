@@ -1,5 +1,7 @@
 """A tissue image's items: its tiles."""
 
+from dataclasses import replace
+
 import numpy as np
 import shapely
 
@@ -98,7 +100,8 @@ class TileSource(Source):
         said = Said(
             label, tile.status.value, tile.probabilities, self._model, self.model_id, self.version, label
         )
-        return Item(anchor, self.entry.name, tile.box, said, self.choices, (tile.note,) * bool(tile.note))
+        item = Item.bare(anchor, self.entry, self.choices)
+        return replace(item, place=tile.box, said=said, notes=(tile.note,) * bool(tile.note))
 
 
 def area_of(box: Box) -> shapely.Polygon:

@@ -1,0 +1,183 @@
+"""`evidia review list`, `start`, `rounds` and `agreement`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer import Option
+
+from cli.output import JsonFlag, running, show, tell
+from cli.project_common import ProjectFolder, opened
+from engine.errors import EvidiaError
+
+if TYPE_CHECKING:
+    from engine.project.entries import Kind
+    from engine.project.project import Project
+    from engine.workflows.service import Line
+
+app = typer.Typer()
+
+KindOption = Annotated[
+    Literal["tissue", "cells", "records"] | None,
+    Option("--kind", case_sensitive=False, help="Only this kind."),
+]
+OutOption = Annotated[Path | None, Option(metavar="TABLE", help="Write a .csv or .xlsx that `import` reads.")]
+Reviewer = Annotated[str, Option(metavar="NAME", help="Who is reviewing.")]
+_Queue = Annotated[
+    Literal["teach", "case", "flagged", "second"],
+    Option(
+        case_sensitive=False,
+        help="What would teach most; one case in order; what others flagged; or what others reviewed.",
+    ),
+]
+_Case = Annotated[str | None, Option(metavar="ACCESSION", help="Only this case.")]
+_Size = Annotated[int, Option(metavar="N", help="At most this many items of a kind.")]
+
+
+@app.command("list")
+def list_queue(
+    folder: ProjectFolder,
+    kind: KindOption = None,
+    queue: _Queue = "teach",
+    case: _Case = None,
+    size: _Size = 50,
+    reviewer: Annotated[str | None, Option(metavar="NAME", help="As it would be for this reviewer.")] = None,
+    seed: int = 0,
+    number: Annotated[int | None, Option("--round", help="Instead, what this round still waits for.")] = None,
+    out: OutOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List what to review next, in the queue's order. It changes nothing."""
+    from engine.project.rounds import Queue, State
+    from engine.workflows.review import listing, rounds
+
+    with opened(folder, read_only=True) as project, running() as job:
+        if number is not None:
+            played = project.rounds.get(number)
+            waiting = [slot for slot in played.slots if slot.state is State.WAITING]
+            lines = list(listing.queue_lines(project, waiting, played.blind, number))
+        else:
+            name, lines = project.reviewers.spelled(reviewer) if reviewer else "", []
+            case_id = _case(project, case)
+            for each in _kinds(project, kind):
+                try:
+                    slots = rounds.queued(
+                        job, project, name, each, Queue(queue), size, case_id=case_id, seed=seed
+                    )
+                    lines += listing.queue_lines(project, slots)
+                except rounds.NothingToReview as cause:
+                    tell(str(cause))
+        put_out(project, lines, out, listing.QUEUE_COLUMNS, as_json)
+
+
+@app.command()
+def start(
+    folder: ProjectFolder,
+    reviewer: Reviewer,
+    kind: KindOption = None,
+    queue: _Queue = "teach",
+    case: _Case = None,
+    size: _Size = 50,
+    blind: Annotated[bool, Option("--blind", help="Hide the model's answers.")] = False,
+    seed: Annotated[int | None, Option(help="Default: another draw each time.")] = None,
+    out: OutOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Start a round, and list its items. Answer them with `give` or `import`, or in the window."""
+    from engine.project.rounds import Queue
+    from engine.reports.record_export import table_suffix
+    from engine.workflows.review import listing, rounds
+
+    if out:
+        table_suffix(out)
+    with opened(folder) as project, running() as job:
+        first, *others = _kinds(project, kind)
+        if others:
+            raise EvidiaError(f"{folder}: a round is of one kind. Give --kind {'|'.join([first, *others])}.")
+        case_id = _case(project, case)
+        played = rounds.start_round(
+            job, project, reviewer, first, Queue(queue), size, blind=blind, case_id=case_id, seed=seed
+        )
+        tell(f"Round {played.id} has started.")
+        lines = list(listing.queue_lines(project, played.slots, blind, played.id))
+        put_out(project, lines, out, listing.QUEUE_COLUMNS, as_json)
+
+
+@app.command("rounds")
+def list_rounds(
+    folder: ProjectFolder,
+    end: Annotated[int | None, Option(metavar="ROUND", help="End this round, and show only it.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Summarise each round, the oldest first."""
+    from engine.workflows.review.summary import summarise
+
+    with opened(folder, read_only=end is None) as project:
+        found = project.rounds.all()[::-1] if end is None else [project.rounds.end(end)]
+        if not found:
+            tell("There has been no round yet. `evidia review start` starts one.")
+        for played in found:
+            summary = summarise(project, played.id)
+            row: dict[str, Any] = {"round": played.id, "items": len(played.slots)}
+            row |= {name: getattr(played, name) for name in ("reviewer", "kind", "queue", "blind")}
+            row |= {"started": played.started.isoformat(), "ended": played.ended and played.ended.isoformat()}
+            counts = "answered confirmed corrected skipped flagged waiting missed random_right random_n"
+            row |= {name: getattr(summary, name) for name in counts.split()}
+            head = f"Round {played.id} [{'ended' if played.ended else 'paused'}]"
+            show(as_json, row, "\n    ".join([head, *summary.sentences]))
+
+
+@app.command()
+def agreement(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFlag = False) -> None:
+    """Show how far each pair of reviewers agrees, with Cohen's kappa."""
+    from engine.project.entries import Kind
+    from engine.review.agreement import agreements
+
+    with opened(folder, read_only=True) as project:
+        kinds = [Kind(kind)] if kind else list(Kind)
+        pairs = [(each, pair) for each in kinds for pair in agreements(project.verdicts.all(each))]
+    if not pairs:
+        tell("No item has verdicts from two reviewers. `start --queue second` gives a second reading.")
+    for each, pair in pairs:
+        row = {"kind": each, "reviewers": [pair.first, pair.second], "n": pair.n, "agreed": pair.agreed}
+        show(
+            as_json,
+            row | {"kappa": pair.kappa, "interval": pair.interval},
+            f"{each.title()}: {pair.sentence}",
+        )
+
+
+def put_out(
+    project: "Project", lines: Iterable["Line"], out: Path | None, columns: Sequence[str], as_json: bool
+) -> None:
+    from engine.records.names import counted
+    from engine.workflows.review.listing import write_lines
+
+    lines = list(lines)
+    if out:
+        write_lines(project, out, lines, columns)
+        tell(f"Wrote {counted(len(lines), 'row')} to {out}.")
+    for line in lines if as_json or not out else ():
+        show(as_json, line.row, line.text)
+
+
+def _kinds(project: "Project", kind: str | None) -> list["Kind"]:
+    from engine.project.entries import Kind
+
+    held = {entry.kind for entry in project.images.all()}
+    if not held:
+        raise EvidiaError(
+            f"{project.folder}: it holds nothing to review. Add files with `evidia project add`."
+        )
+    return [Kind(kind)] if kind else [each for each in Kind if each in held]
+
+
+def _case(project: "Project", accession: str | None) -> int | None:
+    if accession is None:
+        return None
+    if (found := project.cases.find(accession)) is None:
+        raise EvidiaError(
+            f"{project.folder}: it has no case “{accession}”. `evidia project case` lists them."
+        )
+    return found.id

@@ -1,0 +1,181 @@
+"""`evidia review give`, `settle`, `flag`, `withdraw`, `import`, `verdicts` and `differences`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from cli.output import JsonFlag, running, show, tell
+from cli.project_common import ProjectFolder, opened
+from cli.review_rounds import KindOption, OutOption, Reviewer, put_out
+
+if TYPE_CHECKING:
+    from engine.project.project import Project
+    from engine.workflows.review.item import Item
+
+app = typer.Typer()
+
+_Image = Annotated[str, Argument(metavar="IMAGE", help="The name of an image or a table in the project.")]
+_At = Annotated[
+    tuple[float, float] | None, Option(metavar="X Y", help="A cell's nucleus, or a point in a tile.")
+]
+_Row = Annotated[int | None, Option(metavar="N", help="A table's row, from 1.")]
+_Id = Annotated[str | None, Option("--id", metavar="ID", help="A table's row, by its id.")]
+_Note = Annotated[str, Option(metavar="TEXT")]
+_Add = Annotated[bool, Option("--add", help="Accept a cell or a tile that the analysis does not have.")]
+
+
+@app.command("give", help="Give a verdict. Giving another on the same item amends it.")
+@app.command("settle", help="Settle a difference: this verdict stands over those given so far.")
+def give(
+    context: typer.Context,
+    folder: ProjectFolder,
+    image: _Image,
+    label: Annotated[str, Argument(metavar="VERDICT", help="A class, a Bethesda term, or “confirm”.")],
+    reviewer: Reviewer,
+    at: _At = None,
+    row: _Row = None,
+    row_id: _Id = None,
+    note: _Note = "",
+    finding: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A finding of the cell, such as nc_l; may be repeated.")
+    ] = None,
+    add: _Add = False,
+    as_json: JsonFlag = False,
+) -> None:
+    from engine.workflows.review import giving, listing
+
+    with opened(folder) as project:
+        item = _item(project, image, at, row, row_id, add)
+        played, _ = giving.awaited(project).get(
+            (project.reviewers.spelled(reviewer), item.anchor), (None, None)
+        )
+        schema = giving.schema_for(project, item.anchor.kind)
+        verdict = giving.give(
+            project,
+            item,
+            reviewer,
+            label,
+            note=note,
+            findings=giving.findings_named([(None, each) for each in finding or ()], schema),
+            in_round=played,
+            blind=bool(played and played.blind),
+            settles=context.info_name == "settle",
+        )
+        put_out(project, listing.verdict_lines(project, [verdict]), None, (), as_json)
+
+
+@app.command()
+def flag(
+    folder: ProjectFolder,
+    image: _Image,
+    reviewer: Reviewer,
+    at: _At = None,
+    row: _Row = None,
+    row_id: _Id = None,
+    note: _Note = "",
+    remove: Annotated[bool, Option("--remove", help="Take the flag away.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Flag an item for a senior. `list --queue flagged` shows it until somebody else gives a verdict."""
+    from engine.workflows.review.listing import place_row
+
+    with opened(folder) as project:
+        item = _item(project, image, at, row, row_id)
+        if remove:
+            project.flags.remove(item.anchor, reviewer)
+        else:
+            project.flags.put(item.anchor, reviewer, note)
+    show(as_json, place_row(item) | {"flagged": not remove}, f"{item.name}: {'not ' * remove}flagged.")
+
+
+@app.command()
+def withdraw(
+    folder: ProjectFolder,
+    numbers: Annotated[list[int], Argument(metavar="NUMBER...", help="As `verdicts` lists them.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Withdraw verdicts. They are kept, and no longer count."""
+    from engine.workflows.review.listing import verdict_lines
+
+    with opened(folder) as project:
+        project.verdicts.withdraw(asked := set(numbers))
+        ended = [each for each in project.verdicts.all(ended=True) if each.id in asked]
+        put_out(project, verdict_lines(project, ended), None, (), as_json)
+
+
+@app.command("import")
+def import_table(
+    folder: ProjectFolder,
+    table: Annotated[
+        Path, Argument(metavar="TABLE", help="A .csv or a workbook, with a verdict in each row.")
+    ],
+    reviewer: Annotated[str | None, Option(metavar="NAME", help="For rows that name no reviewer.")] = None,
+    image: Annotated[str | None, Option(metavar="NAME", help="For rows that name no image or table.")] = None,
+    column: Annotated[str | None, Option(metavar="NAME", help="The column that holds the verdicts.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook that has several.")] = None,
+    add: _Add = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Import verdicts from a table. Importing it again adds nothing; rows that match nothing are named."""
+    from engine.workflows.review.importing import Request, import_verdicts
+
+    with opened(folder) as project, running() as job:
+        done = import_verdicts(job, project, Request(table, reviewer, image, column, sheet, add))
+    for sentence in [*done.notes, *done.problems.values()]:
+        tell(sentence)
+    row = {name: getattr(done, name) for name in ("added", "amended", "unchanged", "empty")}
+    problems = [{"row": number, "error": sentence} for number, sentence in done.problems.items()]
+    show(as_json, row | {"problems": problems}, done.sentence)
+    raise typer.Exit(int(bool(problems)))
+
+
+@app.command()
+def verdicts(
+    folder: ProjectFolder,
+    kind: KindOption = None,
+    ended: Annotated[bool, Option("--all", help="Also those that were amended or withdrawn.")] = False,
+    out: OutOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List or export the verdicts, the oldest first, each beside what the model said."""
+    from engine.project.entries import Kind
+    from engine.workflows.review import listing
+
+    with opened(folder, read_only=True) as project:
+        given = project.verdicts.all(Kind(kind) if kind else None, ended=ended)
+        if not given:
+            tell("There is no verdict yet. `evidia review list` shows what to review.")
+        put_out(project, listing.verdict_lines(project, given), out, listing.VERDICT_COLUMNS, as_json)
+
+
+@app.command()
+def differences(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFlag = False) -> None:
+    """List the items on which reviewers differ. None of them counts until it is settled."""
+    from engine.project.entries import Kind
+    from engine.workflows.review import counting, listing
+
+    with opened(folder, read_only=True) as project:
+        found = counting.differences(project, Kind(kind) if kind else None)
+        items = listing.named_items(project, [each.anchor for each in found])
+    if not found:
+        tell("No difference is open.")
+    for each, item in zip(found, items, strict=True):
+        given = [{"reviewer": v.reviewer, "verdict": v.label, "note": v.note} for v in each.verdicts]
+        show(as_json, listing.place_row(item) | {"verdicts": given}, f"{item.name}: {each.words}")
+
+
+def _item(
+    project: "Project",
+    image: str,
+    at: tuple[float, float] | None,
+    row: int | None,
+    row_id: str | None,
+    add: bool = False,
+) -> "Item":
+    from engine.workflows.review.items import Items
+
+    x, y = at or (None, None)
+    number = None if row is None else row - 1
+    return Items(project).find(project.images.find(image), x, y, row=number, row_id=row_id, add=add)

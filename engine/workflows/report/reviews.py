@@ -1,0 +1,84 @@
+"""What reviewers have said of a file's cells, tiles or rows, kept apart from what the model says."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+from engine.project.anchor import Anchor, noun_of
+from engine.project.entries import Kind
+from engine.project.verdict import ExpertVerdict
+from engine.records.names import counted, listed
+from engine.reports.case_document import Block, Panel, Table, Text
+from engine.review.consensus import Consensus, Judgement, confirms
+from engine.workflows.report.part import Part
+
+UNSETTLED = "Not settled"
+
+_MOST_LISTED = 25
+
+
+def summary(part: Part, held: Consensus, worst_first: Callable[[str], int]) -> list[str]:
+    """Words for the expert's line. An open difference also goes among what is not known."""
+    noun, said = noun_of(part.kind), []
+    if held.counted:
+        labels = Counter(each.label for each in held.counted)
+        counts = ", ".join(f"{labels[label]:,} {label}" for label in sorted(labels, key=worst_first))
+        names = dict.fromkeys(name for each in held.counted for name in each.reviewers)
+        said.append(f"{noun.capitalize()}s reviewed: {counts} ({listed(list(names))})")
+    if held.differences:
+        said.append(f"Reviewers differ on {counted(len(held.differences), noun)}")
+        part.gaps.append(f"{said[-1]}, and that has not been settled.")
+    return said
+
+
+def table(
+    kind: Kind,
+    held: Consensus,
+    place: Callable[[Anchor], str],
+    worst_first: Callable[[str], int],
+    wordings: Mapping[str, str] | None = None,
+) -> list[Block]:
+    """`wordings` are those of a cell's findings."""
+    rows = [
+        (place(each.anchor), UNSETTLED, _who(each.verdicts, True), _notes(each.verdicts))
+        for each in held.differences
+    ]
+    for each in sorted(held.counted, key=lambda each: worst_first(each.label)):
+        differed = len({verdict.label for verdict in each.verdicts}) > 1
+        notes = [*corrections(each, wordings or {}), _notes(each.verdicts)]
+        verdict = (
+            each.label
+            + {True: "\nas the model said", False: "\nnot as the model said", None: ""}[_same(each)]
+        )
+        rows.append(
+            (place(each.anchor), verdict, _who(each.verdicts, differed), "\n".join(filter(None, notes)))
+        )
+    listing = Table(
+        (noun_of(kind).capitalize(), "Verdict", "Reviewer", "Note"), rows[:_MOST_LISTED], (3, 4, 6, 6)
+    )
+    rest = max(0, len(rows) - _MOST_LISTED)
+    more = [Text(f"Not listed: {counted(rest, 'more verdict')}.", "warning")] * bool(rest)
+    return [Panel("expert", "Experts' verdicts", [listing, *more])] if rows else []
+
+
+def corrections(judgement: Judgement, wordings: Mapping[str, str]) -> list[str]:
+    seen = judgement.said.findings if judgement.said else {}
+    changed = [wordings.get(v, v) for feature, v in judgement.findings.items() if seen.get(feature) != v]
+    said = [f"Findings corrected: {'; '.join(changed)}."] * bool(changed)
+    return said + ["Outline redrawn."] * bool(judgement.nucleus or judgement.cytoplasm)
+
+
+def _same(judgement: Judgement) -> bool | None:
+    """By what the model said when the verdict was given."""
+    return confirms(judgement.upheld[-1])
+
+
+def _who(verdicts: Sequence[ExpertVerdict], with_labels: bool) -> str:
+    return "\n".join(
+        f"{'Settled by ' * each.settles}{each.reviewer}, {each.when:%Y-%m-%d}{', blind' * each.blind}"
+        + f": {each.label}" * with_labels
+        for each in verdicts
+    )
+
+
+def _notes(verdicts: Sequence[ExpertVerdict]) -> str:
+    return "\n".join(f"{each.reviewer}: " * (len(verdicts) > 1) + each.note for each in verdicts if each.note)

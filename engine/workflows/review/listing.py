@@ -1,0 +1,129 @@
+"""Queues and verdicts as scripts get them, and as tables that `importing` reads again."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from engine.errors import EvidiaError
+from engine.learning.verdict import percent
+from engine.project.anchor import Anchor
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.project.rounds import Slot
+from engine.project.verdict import ExpertVerdict, Outline, Said
+from engine.reports.record_export import Cell, write_rows
+from engine.review.consensus import conclude
+from engine.workflows.review.importing import ENDED
+from engine.workflows.review.item import Item
+from engine.workflows.review.items import Items
+from engine.workflows.service import Line
+
+_PLACE = ("image", "x", "y", "width", "height", "row", "id")
+QUEUE_COLUMNS = (*_PLACE, "model_said", "verdict", "note")
+VERDICT_COLUMNS = (
+    *(*_PLACE, "verdict", "reviewer", "note", "findings", "nucleus_outline", "cytoplasm_outline"),
+    *("time", "standing", "settles", "blind", "chance", "round", "model_said", "model", "version"),
+)
+
+
+def place_row(item: Item) -> dict[str, Any]:
+    anchor = item.anchor
+    row: dict[str, Any] = {"kind": anchor.kind, "image": item.image}
+    if anchor.kind is Kind.RECORDS:
+        return row | {"row": item.place + 1 if isinstance(item.place, int) else None, "id": item.id}
+    return row | (asdict(anchor.box) if anchor.kind is Kind.TISSUE else {"x": anchor.x, "y": anchor.y})
+
+
+def named_items(project: Project, anchors: Sequence[Anchor]) -> list[Item]:
+    """With no more than their places: only tables are read, as their rows may have moved."""
+    rows = [anchor for anchor in anchors if anchor.kind is Kind.RECORDS]
+    found = dict(zip(rows, Items(project).each(rows), strict=True))
+    entries = {entry.id: entry for entry in project.images.all()}
+    return [found.get(each) or Item.bare(each, entries[each.image_id]) for each in anchors]
+
+
+def queue_lines(
+    project: Project, slots: Sequence[Slot], blind: bool = False, round_id: int | None = None
+) -> Iterator[Line]:
+    """Blind, they leave out the model's answer and why an item was chosen, which would give it away."""
+    for slot, item in zip(slots, Items(project).each(slot.anchor for slot in slots), strict=True):
+        row, said = place_row(item) | {"round": round_id, "choices": item.choices}, item.said
+        if blind:
+            yield Line(row, item.name)
+            continue
+        row |= {"reason": slot.reason, "chance": slot.chance, "notes": item.notes}
+        row |= {"status": said and said.status, "label": said and said.label, "model": said and asdict(said)}
+        yield Line(row, f"{item.name}: {_answer(said)} ({slot.reason})")
+
+
+def verdict_lines(project: Project, verdicts: Sequence[ExpertVerdict]) -> Iterator[Line]:
+    standings = _standings(project)
+    for verdict, item in zip(verdicts, named_items(project, [v.anchor for v in verdicts]), strict=True):
+        standing, when = standings.get(verdict.id, ENDED), verdict.when and verdict.when.astimezone()
+        row = {
+            "number": verdict.id,
+            **place_row(item),
+            "verdict": verdict.label,
+            "reviewer": verdict.reviewer,
+        }
+        row |= {"time": verdict.when and verdict.when.isoformat(), "note": verdict.note, "standing": standing}
+        row |= {
+            "findings": dict(verdict.findings),
+            "nucleus": verdict.nucleus,
+            "cytoplasm": verdict.cytoplasm,
+        }
+        row |= {"settles": verdict.settles, "blind": verdict.blind, "chance": verdict.chance}
+        row |= {"round": verdict.round_id, "origin": verdict.origin or None}
+        row["model"] = verdict.said and asdict(verdict.said)
+        who = f"{'settled ' * verdict.settles}by {verdict.reviewer}{', blind' * verdict.blind}"
+        how = f"{who}, {when:%Y-%m-%d %H:%M}"
+        text = (
+            f"{verdict.id}. {item.name}: {verdict.label} ({how}) [{standing}]. Model: {_answer(verdict.said)}"
+        )
+        yield Line(row, "\n    ".join([text, *verdict.note.splitlines()]))
+
+
+def write_lines(project: Project, target: Path, lines: Sequence[Line], columns: Sequence[str]) -> None:
+    """As .csv or .xlsx. Of the columns that place an item, only those in use."""
+    if any(target.resolve() == entry.path for entry in project.images.all()):
+        raise EvidiaError(
+            f"{target}: this file is in the project, and is never altered. Choose another name."
+        )
+    rows = [_flat(line.row) for line in lines]
+    optional = {*_PLACE[1:], "model_said"}
+    header = [c for c in columns if c not in optional or any(row.get(c) is not None for row in rows)]
+    cells = [[_cell(row.get(column)) for column in header] for row in rows]
+    write_rows(target, iter([[*header], *cells]))
+
+
+def _standings(project: Project) -> dict[int, str]:
+    """Of each verdict that has not ended."""
+    verdicts = project.verdicts.all()
+    held, found = conclude(verdicts), {each.id: "overruled" for each in verdicts}
+    found |= {each.id: "differs" for difference in held.differences for each in difference.verdicts}
+    return found | {each.id: "counts" for judgement in held.counted for each in judgement.upheld}
+
+
+def _answer(said: Said | None) -> str:
+    if said is None or said.label is None:
+        return "no answer"
+    return f"{said.label}{'' if said.rc else f' {percent(said.probabilities[said.label])}'} [{said.status}]"
+
+
+def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
+    said = row.get("model") or {}
+    flat = {"model_said": said.get("label"), "model": said.get("model"), "version": said.get("version")}
+    flat["findings"] = "; ".join(row.get("findings", {}).values())
+    return {**row, **flat} | {f"{part}_outline": _wkt(row.get(part, ())) for part in ("nucleus", "cytoplasm")}
+
+
+def _wkt(ring: Outline) -> str:
+    """In full precision, so that importing it again changes nothing."""
+    return f"POLYGON (({', '.join(f'{x!r} {y!r}' for x, y in (*ring, ring[0]))}))" if ring else ""
+
+
+def _cell(value: object) -> Cell:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value if isinstance(value, float) else "" if value is None else str(value)
