@@ -6,6 +6,10 @@ import typer
 
 from cli.output import JsonFlag, show, tell
 from cli.project_common import ProjectFolder, opened
+from cli.review_evolution import Author, Reason
+from cli.review_rules import DryRun, carry_out
+from engine.errors import EvidiaError
+from ontology.errors import KnowledgeError
 
 if TYPE_CHECKING:
     from ontology.check import Report
@@ -44,18 +48,31 @@ def use(
     off: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Switch this rule off; may be repeated.")
     ] = None,
+    dry_run: DryRun = False,
+    reason: Reason = "",
+    author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a project's cell verdicts follow a knowledge base. The project keeps a copy."""
-    from engine.workflows.cells.knowledge import choose_knowledge
+    """Make a project's cell verdicts follow a knowledge base, and show what changes. It keeps a copy."""
+    from engine.workflows.cells.knowledge import project_knowledge, read_knowledge
+    from engine.workflows.evolution.changes import change
+    from engine.workflows.rules.edits import importing
 
-    with opened(folder) as project:
-        chosen = choose_knowledge(project, file, off or ())
-    for omission in chosen.base.omissions:
-        tell(f"{file}: {omission}")
+    chosen = read_knowledge(file, off or ())
+    with opened(folder, read_only=dry_run) as project:
+        try:
+            now = project_knowledge(project)
+        except (EvidiaError, KnowledgeError) as error:
+            if dry_run:
+                raise
+            tell(f"Nothing can be compared: {error}")
+            number = change(project, knowledge=chosen, reason=reason, author=author).number
+            row: dict[str, Any] = {"version": number}
+            text = f"Version {number} is in force."
+        else:
+            row, text = carry_out(project, importing(now, chosen), dry_run, reason, author)
     rules = [rule.name for rule in chosen.base.rules if rule.enabled]
-    row = {"knowledge": chosen.name, "rules": rules}
-    show(as_json, row, f"The verdicts now follow {chosen.name}: {', '.join(rules) or 'no rule is on'}.")
+    show(as_json, {"knowledge": chosen.name, "rules": rules, **row}, text)
 
 
 def _conflict_row(conflict: "Reasoning") -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """What changed between two knowledge bases, in sentences. Order and syntax do not count."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from textwrap import shorten
 
 from ontology.editing import Draft, drafts
@@ -21,6 +21,10 @@ class _Side:
     document: Document
     measures: Mapping[str, str] | None
 
+    def rules(self) -> dict[str, Draft]:
+        written = drafts(self.document)
+        return {rule.name: replace(written[rule.name], enabled=rule.enabled) for rule in self.base.rules}
+
     def words(self, rule: Draft) -> str:
         if form := form_of(self.base.schema, rule):
             return sentence(self.base.schema, form, self.measures)
@@ -32,21 +36,26 @@ class _Side:
         return sorted(map(render, rule.body)), sorted(map(render, rule.head))
 
 
-def differences(old: bytes, new: bytes, measures: Mapping[str, str] | None = None) -> list[str]:
+def differences(
+    old: bytes,
+    new: bytes,
+    measures: Mapping[str, str] | None = None,
+    old_off: Collection[str] = (),
+    new_off: Collection[str] = (),
+) -> list[str]:
     """The rules first, then their effect, then all else. `measures` is as for `form.sentence`."""
     before, after = (
-        _Side(load_content(content, "The knowledge base"), parse_document(content), measures)
-        for content in (old, new)
+        _Side(load_content(content, "The knowledge base", off), parse_document(content), measures)
+        for content, off in ((old, old_off), (new, new_off))
     )
     return [*_rules(before, after), *_conclusions(before.base, after.base), *_the_rest(before, after)]
 
 
 def _rules(before: _Side, after: _Side) -> Iterator[str]:
-    old, new = drafts(before.document), drafts(after.document)
+    old, new = before.rules(), after.rules()
     gone = {repr(before.meaning(rule)): name for name, rule in old.items() if name not in new}
     kept = set()
-    for name in (rule.name for rule in after.base.rules):
-        rule = new[name]
+    for name, rule in new.items():
         was = old.get(name) or old.get(gone.pop(repr(after.meaning(rule)), ""))
         if was is None:
             yield f"Added {name}{' (switched off)' * (not rule.enabled)}: {after.words(rule)}"

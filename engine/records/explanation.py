@@ -44,7 +44,7 @@ def explain_row(model: RecordsModel, values: Floats) -> Explanation:
     start, contributions = shapley_values(classifier, values, towards)
 
     embedding = classifier.embed(values[None])
-    usual = np.sqrt(model.embeddings.var(axis=0).sum()) + 1e-9
+    usual = np.sqrt(model.embeddings.var(axis=0).sum()) + 1e-9 if known.names else 1.0
     distances = np.linalg.norm(model.embeddings - embedding, axis=1) / usual
     similar = tuple(
         Similar(
@@ -81,5 +81,4 @@ def shapley_values(classifier: Classifier, values: Floats, towards: int) -> tupl
 
 def level_shares(model: RecordsModel, feature: int, level: float) -> Floats:
     """For each class, the share of its known cases that have this level of a category."""
-    known = model.known
-    return np.bincount(known.labels, known.values[:, feature] == level) / np.bincount(known.labels)
+    return np.zeros(len(model.classes)) if np.isnan(level) else model.shares[feature, :, int(level)]

@@ -22,6 +22,7 @@ from engine.records.settings import RecordsSettings
 MOST_KNOWN = 2000
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_FEWEST_SUMMARISED = 20  # Cases of a class. The percentiles of fewer are nearly their own values.
 _SCALING = ("centre", "spread", "low", "high")
 
 
@@ -36,7 +37,7 @@ class Stored(BaseModel):
 
 @dataclass(frozen=True)
 class Known:
-    """Training rows: all of them, or `MOST_KNOWN` with every class among them."""
+    """Training rows: all of them, or `MOST_KNOWN` with every class among them; none once stripped."""
 
     names: list[str]
     values: Floats
@@ -48,6 +49,8 @@ class RecordsModel:
     folder: ModelFolder
     classifier: Classifier
     known: Known
+    # What `ranges` and `shares` were before the known cases were stripped.
+    summary: tuple[Floats, Floats] | None = None
 
     @property
     def classes(self) -> list[str]:
@@ -59,11 +62,15 @@ class RecordsModel:
 
     @cached_property
     def embeddings(self) -> Array:
+        if self.summary:
+            return self.classifier.embed(np.full((1, len(self.features)), np.nan))[:0]
         return self.classifier.embed(self.known.values)
 
     @cached_property
     def ranges(self) -> Floats:
         """(features, classes, 5): the 5th, 25th, 50th, 75th and 95th percentiles of the known cases."""
+        if self.summary:
+            return self.summary[0]
         ranges = np.full((len(self.features), len(self.classes), len(_QUANTILES)), np.nan)
         for feature, label in np.ndindex(ranges.shape[:2]):
             values = self.known.values[self.known.labels == label, feature]
@@ -72,7 +79,21 @@ class RecordsModel:
         return ranges
 
     @cached_property
+    def shares(self) -> Floats:
+        """(features, classes, levels): of each class's known cases, those with each level of a category."""
+        if self.summary:
+            return self.summary[1]
+        shares, known = np.zeros(_summary_shapes(self.features, len(self.classes))[1]), self.known
+        for place, feature in enumerate(self.features):
+            for level in range(len(feature.levels)):
+                shares[place, :, level] = np.bincount(known.labels, known.values[:, place] == level)
+        return shares / np.bincount(known.labels)[:, None]
+
+    @cached_property
     def _map_axes(self) -> tuple[Array, Array]:
+        if self.summary:
+            width = self.embeddings.shape[1]
+            return np.zeros(width, np.float32), np.zeros((width, 2), np.float32)
         centre = self.embeddings.mean(axis=0)
         axes = np.linalg.eigh((self.embeddings - centre).T @ (self.embeddings - centre))[1][:, :-3:-1]
         last_class = (self.embeddings[self.known.labels == self.known.labels.max()] - centre).mean(axis=0)
@@ -119,6 +140,23 @@ def pack(classifier: Classifier, known: Known) -> tuple[dict[str, Any], dict[str
     return stored.model_dump(), {name: np.ascontiguousarray(array) for name, array in weights.items()}
 
 
+def without_known(model: RecordsModel) -> dict[str, NDArray]:
+    """The weights that take the place of the known cases."""
+    ranges, known = model.ranges.copy(), model.known
+    if not model.summary:
+        counts = np.array(
+            [(~np.isnan(known.values[known.labels == n])).sum(axis=0) for n in range(len(model.classes))]
+        )
+        ranges[counts.T < _FEWEST_SUMMARISED] = np.nan
+    empty = {"known_values": known.values[:0], "known_labels": known.labels[:0]}
+    return empty | {"known_ranges": ranges, "known_shares": model.shares}
+
+
+def _summary_shapes(features: tuple[Feature, ...], classes: int) -> tuple[tuple[int, ...], ...]:
+    levels = max(len(feature.levels) for feature in features)
+    return (len(features), classes, len(_QUANTILES)), (len(features), classes, levels)
+
+
 def stored_in(folder: ModelFolder) -> Stored:
     if folder.card.engine != "records":
         raise EvidiaError(f"{folder.path}: this is not a records model.")
@@ -140,11 +178,19 @@ def load_model(folder: ModelFolder) -> RecordsModel:
         known = Known(stored.known, weights["known_values"], weights["known_labels"])
         classifier = Classifier(scaling, networks, decision)
         # One row through everything shows whether the arrays fit the card.
-        trial = classifier.probabilities(known.values[:1])
-        decision(trial), scaling.far(known.values[:1])
-        fits = len(known.names) == len(known.values) == len(known.labels) > 0 and np.isfinite(trial).all()
+        row = known.values[:1] if known.names else np.full((1, len(stored.features)), np.nan)
+        trial = classifier.probabilities(row)
+        decision(trial), scaling.far(row)
+        fits = len(known.names) == len(known.values) == len(known.labels) and np.isfinite(trial).all()
+        summary = None if known.names else (weights["known_ranges"], weights["known_shares"])
+        if summary:
+            fits &= tuple(each.shape for each in summary) == _summary_shapes(
+                stored.features, len(card.classes)
+            )
+        else:
+            fits &= set(known.labels.tolist()) == set(range(len(card.classes)))
     except (KeyError, ValueError, IndexError):
         fits = False
-    if not fits or set(known.labels.tolist()) != set(range(len(card.classes))):
+    if not fits:
         raise EvidiaError(f"{folder.path}: the weights are damaged, or are not those of this card.")
-    return RecordsModel(folder, classifier, known)
+    return RecordsModel(folder, classifier, known, summary)

@@ -1,0 +1,256 @@
+"""`evidia review rules`, `rule`, `grid`, `pack` and `unpack`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from cli.output import JsonFlag, running, show, tell
+from cli.project_common import ProjectFolder, opened
+from cli.review_evolution import Author, Reason
+from engine.errors import EvidiaError
+
+if TYPE_CHECKING:
+    from engine.project.project import Project
+    from engine.workflows.cells.knowledge import Knowledge
+    from engine.workflows.rules.edits import Plan
+    from engine.workflows.rules.grid import Square
+    from engine.workflows.transfer import Contents
+    from ontology.schema import Schema
+
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")]
+Then = Annotated[str | None, Option(metavar="CLASS", help="What is to be concluded.")]
+TransferFile = Annotated[Path, Argument(metavar="FILE", help="The transfer file, NAME.evidia-transfer.")]
+
+app = typer.Typer()
+
+
+@app.command()
+def rules(
+    folder: ProjectFolder,
+    export: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the OWL file, for Protégé.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List a project's rules in words and in SWRL, and check them."""
+    from engine.workflows.cells.knowledge import project_knowledge
+    from engine.workflows.rules import edits
+    from engine.workflows.rules.book import read_book
+
+    with opened(folder, read_only=True) as project:
+        book = read_book(project_knowledge(project))
+        if export:
+            edits.export(project, export)
+    for entry in book.entries:
+        one, form = entry.rule, entry.form
+        row = {"name": one.name, "enabled": one.enabled, "says": entry.says, "wording": one.comment}
+        row |= {"swrl": one.swrl, "class": form and form.outcome.name, "problem": entry.problem or None}
+        lines = [f"{one.name}{' (off)' * (not one.enabled)}: {entry.says}", one.swrl, entry.problem]
+        show(as_json, row, "\n    ".join(filter(None, lines)))
+    for remark in (book.coverage, *book.knowledge.base.omissions, *[f"Saved {export}"] * bool(export)):
+        tell(remark)
+
+
+@app.command()
+def rule(
+    folder: ProjectFolder,
+    name: Annotated[str, Argument(metavar="NAME", help="A rule's name; a new one adds a rule.")],
+    conditions: Annotated[
+        str | None, Option("--if", metavar="TEXT", help="All its conditions, as in 'c_s nucleus_area>80'.")
+    ] = None,
+    then: Then = None,
+    wording: Annotated[str | None, Option(metavar="TEXT", help="What the doctor reads of it.")] = None,
+    rename: Annotated[str | None, Option(metavar="NAME", help="Its new name.")] = None,
+    enabled: Annotated[bool | None, Option("--on/--off", help="Switch it.", show_default=False)] = None,
+    delete: Annotated[bool, Option("--delete", help="Delete it.")] = False,
+    dry_run: DryRun = False,
+    reason: Reason = "",
+    author: Author = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Add, change, switch or delete a rule."""
+    from engine.workflows.cells.knowledge import project_knowledge
+    from engine.workflows.rules import edits
+
+    if delete == any(each is not None for each in (conditions, then, wording, rename, enabled)):
+        raise EvidiaError(
+            "Give either --delete, or some of --if, --then, --wording, --rename, --on and --off."
+        )
+    with opened(folder, read_only=dry_run) as project:
+        now = project_knowledge(project)
+        if delete:
+            planned = edits.deleting(now, name)
+        else:
+            planned = _saving(now, name, conditions, then, rename, wording, enabled)
+        row, text = carry_out(project, planned, dry_run, reason, author)
+    show(as_json, row, text)
+
+
+@app.command()
+def grid(
+    folder: ProjectFolder,
+    findings: Annotated[
+        list[str] | None, Argument(metavar="[FINDING]...", help="One combination; otherwise all.")
+    ] = None,
+    then: Then = None,
+    dry_run: DryRun = False,
+    reason: Reason = "",
+    author: Author = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """For each combination of findings: the rules' class, the cells, experts' verdicts and the rule offered.
+
+    With findings and --then, make that combination conclude the class, and leave the others as they are.
+    """
+    from engine.workflows.cells.knowledge import project_knowledge
+    from engine.workflows.evolution.stock import take_stock
+    from engine.workflows.rules import edits, stating
+    from engine.workflows.rules.grid import grid_of
+
+    with opened(folder, read_only=dry_run or then is None) as project:
+        now = project_knowledge(project)
+        schema, place = now.base.schema, None
+        if findings or then is not None:
+            case = schema.case(" ".join(findings or ()).replace(",", " ").split())
+            if case.kind != schema.subject:
+                raise EvidiaError(
+                    f"The grid is that of a {schema.subject.wording}: leave out {case.kind.name}."
+                )
+            place = [each.case for each in now.base.table].index(case)
+        if then is not None and place is not None:
+            planned = edits.concluding(now, place, schema.outcomes.index(stating.outcome(schema, then)))
+            show(as_json, *carry_out(project, planned, dry_run, reason, author))
+            return
+        with running() as job:
+            stock = take_stock(job, project)
+    for square in grid_of(stock).squares:
+        if place in (None, square.place):
+            show(as_json, *_square(schema, square))
+    for note in stock.notes:
+        tell(note)
+
+
+@app.command()
+def pack(
+    folder: ProjectFolder,
+    file: TransferFile,
+    with_patient_data: Annotated[
+        bool, Option("--with-patient-data", help="Keep the training records that the models hold.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write the knowledge base, the parameters and the active models as one file for another workstation."""
+    from engine.workflows import transfer
+
+    with opened(folder, read_only=True) as project, running() as job:
+        contents = transfer.pack(job, project, file, with_patient_data)
+    lines = [f"Saved {file}. {contents.sentence}", *contents.warnings]
+    show(as_json, _contents(file, contents), "\n".join(lines))
+
+
+@app.command()
+def unpack(
+    folder: ProjectFolder,
+    file: TransferFile,
+    dry_run: DryRun = False,
+    reason: Reason = "",
+    author: Author = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Set a project up from a transfer file, as one version that can be reverted."""
+    from engine.workflows import transfer
+
+    with opened(folder, read_only=dry_run) as project, running() as job:
+        if dry_run:
+            contents, number = transfer.inspect(job, project, file), None
+        else:
+            contents, made = transfer.unpack(job, project, file, reason, author)
+            number = made.number
+    lines = [
+        contents.sentence,
+        *(contents.changes or ["Nothing differs."]),
+        *contents.warnings,
+        _ending(number),
+    ]
+    show(
+        as_json,
+        _contents(file, contents) | {"changes": contents.changes, "version": number},
+        "\n".join(lines),
+    )
+
+
+def carry_out(
+    project: "Project", planned: "Plan", dry_run: bool, reason: str, author: str
+) -> tuple[dict[str, Any], str]:
+    """Try a change on the project's cells and, unless `dry_run`, apply it. Gives the row and the text."""
+    from engine.workflows.evolution.stock import take_stock
+    from engine.workflows.rules import edits, offers
+
+    with running() as job:
+        preview = edits.try_out(take_stock(job, project), planned)
+    number = None if dry_run else edits.apply(project, planned, reason, author).number
+    row: dict[str, Any] = {"version": number, "changes": planned.changes, "warnings": planned.warnings}
+    row |= {"cells": preview.now.cells, "flips": len(preview.flips), "reviewed": preview.now.reviewed}
+    for figure in ("for_review", "accuracy", "missed"):
+        row[figure] = [getattr(preview.was, figure), getattr(preview.now, figure)]
+    lines = [*(planned.changes or ["No rule differs."]), *planned.warnings, *offers.effect(preview)]
+    return row, "\n".join([*lines, _ending(number)])
+
+
+def _saving(
+    now: "Knowledge",
+    name: str,
+    conditions: str | None,
+    then: str | None,
+    rename: str | None,
+    wording: str | None,
+    enabled: bool | None,
+) -> "Plan":
+    from engine.workflows.rules import edits, stating
+    from engine.workflows.rules.book import read_book
+    from ontology.form import Form
+
+    schema, entries = now.base.schema, {entry.rule.name: entry for entry in read_book(now).entries}
+    known = name if name in entries else next((n for n in entries if n.casefold() == name.casefold()), None)
+    old, form = entries[known].form if known else None, None
+    if conditions is not None and then is not None:
+        form = Form(*stating.conditions(schema, conditions), stating.outcome(schema, then))
+    elif known is None:
+        raise EvidiaError(f"There is no rule named {name}. To add one, give both --if and --then.")
+    elif old and conditions is not None:
+        form = Form(*stating.conditions(schema, conditions), old.outcome)
+    elif old and then is not None:
+        form = Form(old.findings, old.limits, stating.outcome(schema, then))
+    elif (conditions, then) != (None, None):
+        raise EvidiaError(
+            f"{known} is too complex to change in part. Give both --if and --then to replace it."
+        )
+    new_name = rename if known or rename is not None else name
+    return edits.saving(now, known, form=form, name=new_name, wording=wording, enabled=enabled)
+
+
+def _square(schema: "Schema", square: "Square") -> tuple[dict[str, Any], str]:
+    from engine.workflows.rules.offers import evidence
+
+    names, outcome, offer = [each.name for each in schema.outcomes], square.reasoning.outcome, square.offer
+    decided, findings = dict(zip(names, square.decided, strict=True)), square.reasoning.case.names
+    row: dict[str, Any] = {"findings": findings, "rr": outcome and outcome.name, "rules": square.deciding}
+    row |= {"cells": len(square.cells), "experts": decided, "offer": None}
+    text = f"{' '.join(findings)}  {outcome.name if outcome else 'no rule':<10} {len(square.cells):>7,} cells"
+    if any(square.decided):
+        text += f"; experts: {', '.join(f'{count} {name}' for name, count in decided.items() if count)}"
+    if offer:
+        row["offer"] = {"class": names[offer.to], "supported": offer.supported}
+        text += f"\n    Offer: --then {names[offer.to]}. {evidence(schema, offer)}"
+    return row, text
+
+
+def _contents(file: Path, contents: "Contents") -> dict[str, Any]:
+    names = ("knowledge", "parameters", "models", "patient_data", "warnings")
+    return {"path": file, **{name: getattr(contents, name) for name in names}}
+
+
+def _ending(number: int | None) -> str:
+    return "Nothing was changed." if number is None else f"Version {number} is in force."

@@ -1,0 +1,1 @@
+"""Reading and changing the rules that a project's cell verdicts follow."""

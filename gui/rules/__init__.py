@@ -1,0 +1,1 @@
+"""The Review workspace's page for the rules."""

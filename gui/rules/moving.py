@@ -1,0 +1,76 @@
+"""The transfer file, from the window."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QMenu, QMessageBox, QWidget
+
+from engine.workflows import transfer
+from engine.workflows.transfer import SUFFIX, Contents
+from gui.project.desk import Desk
+from gui.review.reviewer import reviewer_name
+from gui.rules.preview import PreviewDialog
+from gui.widgets.actions import action, fill
+from gui.widgets.labels import text_label
+from gui.widgets.messages import tell
+
+_FILES = f"Evidia transfer files (*{SUFFIX});;All files (*)"
+_WHAT = (
+    "One file will hold this project's knowledge base, its set parameters and its own models. It holds no "
+    "image, case, verdict or reviewer.\n\nThe models lose what they remember of single patients, and predict "
+    "as before. A records model then shows no similar cases and cannot be retrained. A cell model keeps a "
+    "nameless row of numbers for each training cell, as it classifies by them."
+)
+
+
+class TransferMenu(QMenu):
+    imported = Signal()
+
+    def __init__(self, desk: Desk, page: QWidget) -> None:
+        super().__init__(page)
+        self._desk, self._page = desk, page
+        self.sending = action(page, "Save rules, parameters and models as one file…", self._ask, "Ctrl+Alt+E")
+        self.receiving = action(page, "Import such a file…", self._choose, "Ctrl+Alt+I")
+        fill(self, [self.sending, self.receiving])
+
+    def receive(self, file: Path) -> None:
+        self._desk.run("Reading the transfer file", transfer.inspect, file, on_done=partial(self._show, file))
+
+    def _ask(self) -> None:
+        box = QMessageBox(QMessageBox.Icon.NoIcon, "Transfer", _WHAT, parent=self._page)
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        whole = QCheckBox("Include &patient data: the models' training records, with their ids", box)
+        box.setCheckBox(whole)
+        box.setStandardButtons(QMessageBox.StandardButton.Save | QMessageBox.StandardButton.Cancel)
+        box.accepted.connect(lambda: self._send(whole.isChecked()))
+        box.open()
+
+    def _send(self, with_patient_data: bool) -> None:
+        def sent(contents: Contents) -> None:
+            tell(
+                self._page, "Transfer", "\n\n".join([f"Saved {name}.", contents.sentence, *contents.warnings])
+            )
+
+        usual = str(Path.home() / f"tuned{SUFFIX}")
+        if name := QFileDialog.getSaveFileName(self._page, "Save a transfer file", usual, _FILES)[0]:
+            self._desk.run(
+                "Saving the transfer file", transfer.pack, Path(name), with_patient_data, on_done=sent
+            )
+
+    def _choose(self) -> None:
+        if name := QFileDialog.getOpenFileName(self._page, "Import a transfer file", "", _FILES)[0]:
+            self.receive(Path(name))
+
+    def _show(self, file: Path, contents: Contents) -> None:
+        def unpack(reason: str) -> None:
+            author = reviewer_name()
+            self._desk.run(
+                "Importing", transfer.unpack, file, reason, author, on_done=lambda _: self.imported.emit()
+            )
+
+        again = " Images keep their results until they are analysed again." * bool(contents.models)
+        note = text_label(contents.sentence + again, "muted")
+        dialog = PreviewDialog(self._page, f"Import {file.name}", contents.changes, contents.warnings, note)
+        dialog.applied.connect(unpack)
+        dialog.open()

@@ -1,0 +1,285 @@
+"""The Rules page: the rules and their editor, and the grid of findings. Every change is previewed first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtWidgets import (
+    QFileDialog,
+    QMenu,
+    QPushButton,
+    QSplitter,
+    QTabWidget,
+    QWidget,
+)
+
+from engine.jobs import Job
+from engine.project.project import Project
+from engine.workflows.cells.knowledge import Knowledge, read_knowledge
+from engine.workflows.cells.sheet import counted
+from engine.workflows.evolution.stock import Preview, Stock, take_stock
+from engine.workflows.rules import edits
+from engine.workflows.rules.book import Book, read_book
+from engine.workflows.rules.edits import Plan
+from engine.workflows.rules.grid import Grid, grid_of
+from gui.evolution.outcome import OutcomeView
+from gui.evolution.page import EvolutionPage
+from gui.jobs.engine import Task
+from gui.project.desk import Desk
+from gui.rules.editor import Editor
+from gui.rules.grid_view import GridView
+from gui.rules.moving import TransferMenu
+from gui.rules.preview import PreviewDialog
+from gui.rules.rule_list import RuleList
+from gui.rules.square_panel import SquarePanel
+from gui.widgets.actions import action, button, fill
+from gui.widgets.labels import say, text_label
+from gui.widgets.layout import column, row, scrolling
+from ontology.check import check
+from ontology.concluding import free_name
+
+_OWL = "Ontologies (*.owl *.rdf *.owx *.xml);;All files (*)"
+_PANEL = 400
+_MOST_PROBLEMS = 3
+
+
+@dataclass(frozen=True)
+class _Read:
+    stock: Stock
+    book: Book
+    grid: Grid
+
+
+class RulesPage(EvolutionPage):
+    def __init__(self, desk: Desk) -> None:
+        self.read: _Read | None = None
+        self.editor: Editor | None = None
+        self._planning: Task | None = None
+        self._rule: str | None = None
+        self._place: int | None = None
+        super().__init__(desk, _read)
+        self.rules, self.grid, self.square = RuleList(), GridView(), SquarePanel(desk)
+        self.title, self.coverage = text_label(role="heading"), text_label(role="muted")
+        self.problems, self.legend = text_label(role="warning"), text_label(role="muted")
+        self.transfer = TransferMenu(desk, self)
+        self._make_actions()
+        self._lay_out()
+        self.rules.chosen.connect(self._edit)
+        self.rules.switched.connect(self._switch)
+        self.grid.chosen.connect(self._show_square)
+        self.square.wanted.connect(lambda place, rank: self._propose(edits.concluding, place, rank))
+        self.transfer.imported.connect(self._imported)
+
+    def choose_rule(self, name: str) -> None:
+        self._rule = name
+        self.tabs.setCurrentIndex(0)
+        if self.read and any(entry.rule.name == name for entry in self.read.book.entries):
+            self.rules.choose(name)
+
+    def choose_combination(self, place: int) -> None:
+        self._place = place
+        self.tabs.setCurrentIndex(1)
+        self.grid.choose(place)
+
+    def import_file(self, source: str | Path) -> None:
+        def planned(now: Knowledge) -> Plan:
+            stuck = [rule.name for rule in check(source).rules if rule.obstacle and rule.enabled]
+            return edits.importing(now, read_knowledge(source, stuck))
+
+        self._propose(planned)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange and self.read:
+            self._list(self.read.book)
+            self._show_square()
+        super().changeEvent(event)
+
+    def _make_actions(self) -> None:
+        self.new = action(self, "New rule", self._begin, "Ins", "mdi6.plus")
+        self.switch = action(self, "Switch off…", self._switch_chosen, "Ctrl+T", "mdi6.toggle-switch-outline")
+        self.delete = action(self, "Delete…", self._delete, "Ctrl+Del", "mdi6.delete-outline")
+        self.export = action(self, "Export for Protégé…", self._export, "Ctrl+E")
+        self.importing = [
+            action(self, "Import an OWL file…", self._ask_file, "Ctrl+I"),
+            action(self, "Go to Evidia's default rules…", partial(self.import_file, "default")),
+            action(self, "Go to the paper's rules…", partial(self.import_file, "paper")),
+        ]
+        keys = [
+            action(self, "Preview", self._preview_shown, ["Ctrl+Return", "Ctrl+Enter"]),
+            action(
+                self,
+                "Rules or grid",
+                lambda: self.tabs.setCurrentIndex(1 - self.tabs.currentIndex()),
+                "Ctrl+G",
+            ),
+        ]
+        self.addActions([*keys, self.export, self.importing[0], *self.transfer.actions()])
+
+    def _lay_out(self) -> None:
+        protege, moving = QPushButton("Protégé"), QPushButton("Transfer")
+        protege.setMenu(fill(QMenu(self), [self.export, self.importing[0], None, *self.importing[1:]]))
+        moving.setMenu(self.transfer)
+        self.preview = QPushButton("Preview…", toolTip="Nothing changes until you apply it (Ctrl+Enter)")
+        self.preview.clicked.connect(self._save)
+        self._holder = scrolling(QWidget())
+        listing = column(
+            0, 6, row(0, 6, *map(button, (self.new, self.switch, self.delete)), None), self.rules
+        )
+        self.tabs = QTabWidget()
+        for name, left, right in (
+            ("Rules", listing, column(0, 6, self._holder, row(0, 0, None, self.preview))),
+            ("Grid of findings", column(0, 6, self.grid, self.legend), self.square),
+        ):
+            split = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=12)
+            right.setMinimumWidth(_PANEL * 4 // 5)
+            for part, stretch in ((left, 1), (right, 0)):
+                split.addWidget(part)
+                split.setStretchFactor(split.count() - 1, stretch)
+            split.setSizes([2 * _PANEL, _PANEL])
+            self.tabs.setTabToolTip(self.tabs.addTab(column(8, 0, split), name), "Ctrl+G")
+        said = column(0, 2, self.title, self.coverage, self.problems)
+        top = row(0, 6, said, protege, moving)
+        top.layout().setStretchFactor(said, 1)  # type: ignore[union-attr]
+        self._body = column(9, 8, top, self.tabs)
+        self.addWidget(self._body)
+
+    def clear(self) -> None:
+        self.read, self._rule, self._place = None, None, None
+        for dialog in self.findChildren(PreviewDialog):
+            dialog.reject()
+
+    def present(self, read: _Read) -> QWidget:
+        old, self.read, book = self.read, read, read.book
+        schema, problems = book.knowledge.base.schema, book.problems
+        self.title.setText(f"Knowledge base {book.knowledge.name}, version {read.stock.version.number}")
+        self.coverage.setText(book.coverage)
+        more = [f"And {len(problems) - _MOST_PROBLEMS} more."] * (len(problems) > _MOST_PROBLEMS)
+        say(self.problems, "\n".join([*problems[:_MOST_PROBLEMS], *more]))
+        self.legend.setText(_legend(read))
+        # Coming back to the page must not lose what is being typed.
+        if old is None or old.book.knowledge.digest != book.knowledge.digest:
+            self._list(book)
+        self.grid.show_grid(schema, read.grid)
+        self.grid.choose(self._place)
+        return self._body
+
+    def _list(self, book: Book) -> None:
+        self.rules.show_entries(book.entries, book.knowledge.base.schema.outcomes, self.desk.writable)
+        self.rules.choose(self._rule)
+        if not book.entries:
+            self._edit()
+
+    def _edit(self) -> None:
+        if self.read:
+            book, entry = self.read.book, self.rules.entry
+            self._rule = entry.rule.name if entry else None
+            name = free_name([each.rule.name for each in book.entries])
+            self.editor = Editor(book.knowledge.base.schema, entry, name)
+            self.editor.setEnabled(self.desk.writable)
+            self.editor.changed.connect(self.enable)
+            self._holder.setWidget(self.editor)
+            self.enable()
+
+    def _show_square(self) -> None:
+        if self.read and (square := self.grid.square):
+            self._place = square.place
+            self.square.show_square(self.read.stock, square)
+
+    def enable(self) -> None:
+        can, entry = self.may_change and self.read is not None, self.rules.entry
+        for each in (self.new, *self.importing, self.transfer.receiving):
+            each.setEnabled(can)
+        for each in (self.export, self.transfer.sending):
+            each.setEnabled(self.read is not None)
+        self.delete.setEnabled(can and entry is not None)
+        self.switch.setEnabled(can and entry is not None)
+        self.switch.setText("Switch on…" if entry and not entry.rule.enabled else "Switch off…")
+        self.square.enable(can)
+        self.preview.setEnabled(can and self.editor is not None and self.editor.is_ready)
+
+    def _begin(self) -> None:
+        self.rules.clearSelection()
+        self._edit()
+        assert self.editor is not None
+        self.editor.findings[0].setFocus()
+
+    def _preview_shown(self) -> None:
+        (self.square.preview if self.tabs.currentIndex() else self.preview).click()
+
+    def _save(self) -> None:
+        if editor := self.editor:
+            name, old = " ".join(editor.name.text().split()), editor.entry and editor.entry.rule.name
+            saving = partial(edits.saving, form=editor.form, name=name, wording=editor.wording.toPlainText())
+            self._propose(saving, old, then=name)
+
+    def _switch_chosen(self) -> None:
+        if entry := self.rules.entry:
+            self._switch(entry.rule.name, not entry.rule.enabled)
+
+    def _switch(self, name: str, enabled: bool) -> None:
+        self._propose(partial(edits.saving, enabled=enabled), name)
+
+    def _delete(self) -> None:
+        if entry := self.rules.entry:
+            self._propose(edits.deleting, entry.rule.name)
+
+    def _ask_file(self) -> None:
+        if name := QFileDialog.getOpenFileName(self, "Import a knowledge base", "", _OWL)[0]:
+            self.import_file(Path(name))
+
+    def _export(self) -> None:
+        if name := QFileDialog.getSaveFileName(self, "Export", str(Path.home() / "cells.owl"), _OWL)[0]:
+            self.desk.read(
+                partial(edits.export, target=Path(name)), lambda _: self.desk.message.emit(f"Saved {name}")
+            )
+
+    def _propose(self, planner: Callable[..., Plan], *arguments: object, then: str | None = None) -> None:
+        """`then` is the rule to choose once it is applied."""
+        if self.read is None or not self.may_change:
+            return
+        stock = self.read.stock
+
+        def try_out(job: Job, _: Project) -> tuple[Plan, Preview]:
+            job.begin("Replaying the cells")
+            planned = planner(stock.knowledge, *arguments)
+            return planned, edits.try_out(stock, planned)
+
+        def show(tried: tuple[Plan, Preview]) -> None:
+            planned, outcome = tried[0], OutcomeView(self.desk)
+            outcome.show_preview(stock, tried[1])
+            dialog = PreviewDialog(self, planned.words, planned.changes, planned.warnings, outcome)
+            dialog.resize(900, 620 if len(tried[1].flips) else 400)
+            outcome.pictures.activated.connect(dialog.reject)
+            dialog.applied.connect(partial(self._apply, planned, then))
+            dialog.open()
+
+        if self._planning:
+            self._planning.cancel()
+        self._planning = self.desk.run("Rules", try_out, on_done=show)
+
+    def _apply(self, planned: Plan, then: str | None, reason: str) -> None:
+        self.commit(
+            lambda project, author: edits.apply(project, planned, reason, author),
+            lambda: self.choose_rule(then) if then else None,
+        )
+
+    def _imported(self) -> None:
+        self.desk.model_changed.emit()
+        self.desk.reload()
+
+
+def _read(job: Job, project: Project) -> _Read:
+    stock = take_stock(job, project)
+    return _Read(stock, read_book(stock.knowledge), grid_of(stock))
+
+
+def _legend(read: _Read) -> str:
+    if not len(read.stock.opinions):
+        return "Analyse a field in Cells, and its cells will be counted here."
+    said = "The bar shows what experts decided. Rounds favour hard cells, so those need not be typical."
+    if not len(read.stock.answers):
+        said = "Review some cells in a round, and what you decide will be shown beside the rules."
+    others = f" Left out: {counted(read.grid.others, 'cell')} of a kind that the rules are not written for."
+    return said + others * bool(read.grid.others)

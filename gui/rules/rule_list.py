@@ -1,0 +1,112 @@
+"""The rules in the doctor's words, with the SWRL beside them."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QFontDatabase, QResizeEvent
+from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
+
+from engine.workflows.rules.book import Entry
+from gui.cells.glyphs import ink, rank_style
+from gui.theme import icon
+from gui.widgets.labels import plain_tip
+from ontology.schema import Outcome
+
+_NAME, _WORDS, _CLASS, _SWRL = range(4)
+_LONGEST = 600  # Characters shown in a cell; the panel beside the list shows them all.
+_NAME_WIDTH = 170
+
+
+class RuleList(QTableWidget):
+    chosen = Signal()
+    switched = Signal(str, bool)
+
+    def __init__(self) -> None:
+        super().__init__(0, 4)
+        self.entries: Sequence[Entry] = ()
+        self.setAccessibleName("Rules")
+        self.setHorizontalHeaderLabels(["Rule", "Says", "Concludes", "In SWRL"])
+        self.setShowGrid(False)
+        self.setAlternatingRowColors(True)
+        self.setTabKeyNavigation(False)
+        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.verticalHeader().hide()
+        header = self.horizontalHeader()
+        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        header.setHighlightSections(False)
+        for column in (_WORDS, _SWRL):
+            header.setSectionResizeMode(column, QHeaderView.ResizeMode.Stretch)
+        self._fitting = QTimer(self, singleShot=True)
+        self._fitting.timeout.connect(self._fit)
+        self.verticalScrollBar().valueChanged.connect(self._fit)
+        self.itemSelectionChanged.connect(self.chosen)
+        self.itemChanged.connect(self._ticked)
+
+    @property
+    def entry(self) -> Entry | None:
+        rows = self.selectionModel().selectedRows()
+        return self.entries[rows[0].row()] if rows else None
+
+    def show_entries(self, entries: Sequence[Entry], outcomes: Sequence[Outcome], writable: bool) -> None:
+        self.blockSignals(True)
+        self.clearSelection()
+        self.entries = entries
+        self.setRowCount(len(entries))
+        code = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+        code.setPointSizeF(self.font().pointSizeF() * 0.85)
+        muted = self.palette().placeholderText()
+        for row, entry in enumerate(entries):
+            rule, outcome = entry.rule, entry.form and entry.form.outcome
+            texts = (
+                rule.name,
+                entry.says or "It has no wording.",
+                outcome.name if outcome else "",
+                rule.swrl,
+            )
+            items = [QTableWidgetItem(text[:_LONGEST]) for text in texts]
+            items[_NAME].setCheckState(Qt.CheckState.Checked if rule.enabled else Qt.CheckState.Unchecked)
+            if not writable:
+                items[_NAME].setFlags(items[_NAME].flags() & ~Qt.ItemFlag.ItemIsUserCheckable)
+            if entry.problem:
+                items[_WORDS].setIcon(icon("mdi6.alert-outline"))
+                items[_WORDS].setToolTip(plain_tip(entry.problem))
+            if outcome:
+                items[_CLASS].setForeground(ink(rank_style(outcomes.index(outcome), len(outcomes))))
+            items[_SWRL].setFont(code)
+            for column, item in enumerate(items):
+                if column == _SWRL or not rule.enabled:
+                    item.setForeground(muted)
+                self.setItem(row, column, item)
+        for column in (_NAME, _CLASS):
+            self.resizeColumnToContents(column)
+            self.setColumnWidth(column, min(self.columnWidth(column) + 10, _NAME_WIDTH))
+        self.blockSignals(False)
+        self._fitting.start()
+
+    def choose(self, name: str | None) -> None:
+        """The first if there is no such rule."""
+        self.setCurrentCell(
+            next((n for n, each in enumerate(self.entries) if each.rule.name == name), 0), _NAME
+        )
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fitting.start()
+
+    def _fit(self) -> None:
+        """Only the rows in view, as measuring wrapped text is slow."""
+        row = max(self.rowAt(0), 0)
+        while row < self.rowCount() and self.rowViewportPosition(row) < self.viewport().height():
+            self.setRowHeight(row, self.sizeHintForRow(row) + 10)
+            row += 1
+
+    def _ticked(self, item: QTableWidgetItem) -> None:
+        """The tick goes back until the change has been applied."""
+        rule = self.entries[item.row()].rule
+        if (item.checkState() == Qt.CheckState.Checked) != rule.enabled:
+            item.setCheckState(Qt.CheckState.Checked if rule.enabled else Qt.CheckState.Unchecked)
+            self.setCurrentItem(item)
+            self.switched.emit(rule.name, not rule.enabled)

@@ -1,0 +1,98 @@
+"""One combination of findings: what is known of it, and the rule on offer."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QLabel, QPushButton, QVBoxLayout, QWidget
+
+from engine.workflows.cells.sheet import counted
+from engine.workflows.evolution.stock import Stock
+from engine.workflows.rules.grid import Square
+from engine.workflows.rules.offers import evidence
+from gui.cells.glyphs import ink, rank_style
+from gui.evolution.pictures import Pictures, Tile
+from gui.project.desk import Desk
+from gui.widgets.bars import Bar, Bars
+from gui.widgets.labels import say, text_label
+from gui.widgets.layout import row
+
+_MOST_SHOWN = 60
+
+
+class SquarePanel(QWidget):
+    wanted = Signal(int, int)  # A combination, and the rank that it should conclude.
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._may_change = False
+        self.pictures = Pictures(desk)
+        self._square: Square | None = None
+        self.findings, self.rules = text_label(role="heading"), text_label()
+        self.counts, self.bars = text_label(role="muted"), Bars()
+        self.offer, self.outcome = text_label(), QComboBox()
+        self.outcome.setAccessibleName("Conclusion")
+        self.preview = QPushButton("Preview the rule…")
+        self.preview.setToolTip("Nothing changes until you apply it (Ctrl+Enter)")
+        self.preview.clicked.connect(self._ask)
+        self.outcome.currentIndexChanged.connect(self._enable)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(8)
+        choosing = row(0, 6, QLabel("Conclude"), self.outcome, self.preview, None)
+        for part in (self.findings, self.rules, self.counts, self.bars, self.offer, choosing):
+            layout.addWidget(part)
+        layout.addWidget(self.pictures, 1)
+
+    def show_square(self, stock: Stock, square: Square) -> None:
+        self._square, reasoning, schema = square, square.reasoning, stock.knowledge.base.schema
+        outcomes, outcome, reviewed = schema.outcomes, reasoning.outcome, sum(square.decided)
+        findings = ", ".join(finding.wording for finding in reasoning.case.findings)
+        self.findings.setText(findings[:1].upper() + findings[1:])
+        said = ["No rule covers these findings, so the network decides alone."]
+        if outcome:
+            said = [f"{', '.join(square.deciding) or 'An axiom'}: {outcome.name}."]
+            if milder := [each.name for each in reasoning.concluded[1:]]:
+                said.append(f"Other rules give {' and '.join(milder)}; the most severe wins.")
+        if square.by_measurement:
+            said.append(f"A measurement gives {counted(square.by_measurement, 'cell')} here another class.")
+        self.rules.setText(" ".join(said))
+        decided = f"Experts decided {reviewed:,}:" if reviewed else "None has been reviewed."
+        self.counts.setText(f"{counted(len(square.cells), 'cell')} of this project. {decided}")
+        self.bars.show_bars(
+            [
+                Bar(each.name, count / reviewed, f"{count:,}", ink(rank_style(rank, len(outcomes))))
+                for rank, (each, count) in enumerate(zip(outcomes, square.decided, strict=True))
+                if reviewed
+            ]
+        )
+        say(self.offer, square.offer and evidence(schema, square.offer))
+        self.outcome.clear()
+        self.outcome.addItems([each.name for each in outcomes])
+        self.outcome.setCurrentIndex(
+            square.offer.to if square.offer else outcomes.index(outcome or outcomes[0])
+        )
+        shown = square.cells[:_MOST_SHOWN]
+        self.pictures.show_tiles([_tile(stock, cell) for cell in shown], "No cell has these findings.")
+        self._enable()
+
+    def enable(self, may_change: bool) -> None:
+        self._may_change = may_change
+        self._enable()
+
+    def _enable(self) -> None:
+        square = self._square
+        outcome = square and square.reasoning.outcome
+        same = (
+            outcome and outcome.name == self.outcome.currentText() and not (square and square.by_measurement)
+        )
+        self.preview.setEnabled(self._may_change and square is not None and not same)
+
+    def _ask(self) -> None:
+        if self._square:
+            self.wanted.emit(self._square.place, self.outcome.currentIndex())
+
+
+def _tile(stock: Stock, cell: int) -> Tile:
+    outcomes, mark = stock.knowledge.base.schema.outcomes, stock.marks.get(cell)
+    rank, doubt = int(stock.replayed.label[cell]), bool(stock.replayed.review[cell])
+    network = f"network: {outcomes[stock.opinions.rc[cell]].name}"
+    lines = network, outcomes[rank].name + "?" * doubt, f"expert: {mark.term}" if mark else ""
+    return Tile(stock.spot(cell), rank_style(rank, len(outcomes)), doubt, lines)
