@@ -37,7 +37,7 @@ def set_(
         after = set_values(project, parse(project_knowledge(project).base.schema, values), reason, author)
     if after.number == before.number:
         tell(f"Those values are in force already, so version {after.number} stays.")
-    _show_version(as_json, after)
+    show_version(as_json, after)
 
 
 @app.command()
@@ -68,7 +68,7 @@ def history(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
 
     with opened(folder, read_only=True) as project:
         for each in versions.history(project):
-            _show_version(as_json, each)
+            show_version(as_json, each)
 
 
 @app.command()
@@ -83,7 +83,7 @@ def revert(
     from engine.workflows.evolution import changes
 
     with opened(folder) as project:
-        _show_version(as_json, changes.revert(project, version, reason, author))
+        show_version(as_json, changes.revert(project, version, reason, author))
 
 
 @app.command()
@@ -127,7 +127,7 @@ def apply(
             named(stock, advice, ids) if ids else [each for each in advice.proposals if each.is_applicable]
         )
         if chosen:
-            _show_version(as_json, accept(project, stock, chosen, reason, author))
+            show_version(as_json, accept(project, stock, chosen, reason, author))
         else:
             tell(" ".join(["There is no proposal to apply.", *advice.notes]))
 
@@ -151,7 +151,7 @@ def reject(
         show(as_json, {"id": each.key, "proposal": each.title}, f"Rejected: {each.title}")
 
 
-def _show_version(as_json: bool, version: "Version") -> None:
+def show_version(as_json: bool, version: "Version") -> None:
     setup = version.setup
     row = {"version": version.number, "author": version.author, "change": version.change}
     row |= {"time": version.at and version.at.isoformat(timespec="seconds"), "reason": version.reason}

@@ -4,13 +4,15 @@ An adapter holds one classifier and the reviewed items, with their features comp
 fitted to any subset of them in moments, which is what comparing on unseen patients needs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from engine.jobs import Job
+from engine.learning.card import HASH_LENGTH
 from engine.learning.splits import Floats, Ints
 
 
@@ -54,3 +56,8 @@ class Adapter(Protocol):
 
     def fit(self, job: Job, items: Ints) -> Adapted:
         """Learn from these items and from nothing else of the lessons. They may lack a class."""
+
+
+def source_numbers(fingerprints: Iterable[str]) -> NDArray[np.uint64]:
+    """Files' fingerprints as a model's weights can hold them, to tell where a remembered item came from."""
+    return np.array([int(fingerprint[:HASH_LENGTH], 16) for fingerprint in fingerprints], np.uint64)

@@ -140,7 +140,7 @@ class ModelCard(_Part):
     scale: Scale | None
     settings: dict[str, Any]  # The engine's own, with the version of its preprocessing.
     backbone_digest: str | None
-    counts: dict[str, int]  # Training items of each class.
+    counts: dict[str, int]  # Training items of each class, verdicts aside.
     figures: Figures | None  # Out of fold; None if the model was not cross-validated.
     curves: list[Epoch]
     training_hashes: list[str]

@@ -51,11 +51,17 @@ class Dataset:
         return Predictions(probabilities, self.labels[rows], self.groups[rows], self.split, calls)
 
 
-def fit(job: Job, dataset: Dataset, rows: Ints, settings: RecordsSettings) -> tuple[Classifier, list[Epoch]]:
-    """Each network holds out other patients; their pooled predictions calibrate the whole."""
+def fit(
+    job: Job, dataset: Dataset, rows: Ints, settings: RecordsSettings, emphasis: Floats | None = None
+) -> tuple[Classifier, list[Epoch]]:
+    """Each network holds out other patients; their pooled predictions calibrate the whole.
+
+    With `emphasis`, each row is drawn that many times as often.
+    """
     scaling = fit_scaling(dataset.features, dataset.values[rows])
     weights, labels = dataset.class_weights(rows, settings), dataset.labels
-    examples = Examples(scaling(dataset.values), scaling.owners, labels, len(weights), weights[labels])
+    chances = weights[labels] * (1 if emphasis is None else emphasis)
+    examples = Examples(scaling(dataset.values), scaling.owners, labels, len(weights), chances)
     splits = _validations(dataset, rows, settings)
     checks = [check for _, check in splits]
     held, tried = np.concatenate(checks), []

@@ -7,12 +7,14 @@ from itertools import islice
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from engine.learning.calibration import Calibration
 from engine.learning.device import best_device
 from engine.learning.familiarity import Familiarity
 from engine.learning.splits import Floats
 from engine.tissue.cagat import CAGAT
+from engine.tissue.correction import Correction
 from engine.tissue.graph import Graph
 from engine.tissue.network import Baseline, Batch, GraphNetwork
 from engine.tissue.settings import TissueSettings
@@ -53,27 +55,59 @@ class Classifier:
     networks: tuple[GraphNetwork, ...]
     calibration: Calibration
     familiarity: Familiarity
+    corrections: tuple[Correction, ...] = ()  # From retraining, oldest first.
 
     def probabilities(self, graphs: Iterable[Graph]) -> Floats:
+        if self.corrections:
+            return np.array([self.read(graph).probabilities for graph in graphs])
         return self.calibration(mean_logits(self.networks, graphs))
 
-    @torch.inference_mode()
+    def knows(self, graph: Graph) -> bool:
+        """Whether it resembles the training data, or tiles that were reviewed since."""
+        known = (self.familiarity, *(correction.reviewed for correction in self.corrections))
+        return any(each.knows(mean_features(graph)) for each in known)
+
     def read(self, graph: Graph) -> Reading:
-        batch, readings = Batch.of([graph], best_device()), []
+        alpha, beta, parts, logits, nodes = self._run(graph)
+        for correction in self.corrections:
+            parts = correction.parts(parts, nodes, self.familiarity)
+        logits = self.corrected(logits, nodes.mean(axis=0, dtype=np.float64))
+        return Reading(softmax(logits), alpha, beta, parts)
+
+    def summarise(self, graph: Graph) -> tuple[Floats, Floats]:
+        """The calibrated logits before any correction, and what a correction reads."""
+        *_, logits, nodes = self._run(graph)
+        return logits, nodes.mean(axis=0, dtype=np.float64)
+
+    def corrected(self, logits: Floats, summaries: Floats) -> Floats:
+        for correction in self.corrections:
+            logits = correction.logits(logits, summaries, self.familiarity)
+        return logits
+
+    @torch.inference_mode()
+    def _run(self, graph: Graph) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        """αc, βc, each node's part of the logits, the logits, and each node's features and embeddings."""
+        batch, readings, nodes = Batch.of([graph], best_device()), [], [graph.features]
         for network in self.networks:
             assert isinstance(network, CAGAT)
             attention, head = network.attend(batch), network.causal_head
-            parts = network.causal_nodes(batch, attention) @ head.weight.T / len(graph.features)
+            causal = network.causal_nodes(batch, attention)
+            nodes.append(causal.cpu().numpy())
+            parts = causal @ head.weight.T / len(graph.features)
             readings.append((attention.alpha[:, 0], attention.beta.view(2, -1).mean(dim=0), parts, head.bias))
-        alpha, beta, logits, bias = (
+        alpha, beta, shares, bias = (
             torch.stack(values).mean(dim=0).cpu().numpy() for values in zip(*readings, strict=True)
         )
-        probabilities = self.calibration(logits.sum(axis=0, dtype=np.float64) + bias)
-        return Reading(probabilities, alpha, beta, logits * self.calibration.scale)
+        scale, offsets = self.calibration.scale, self.calibration.offsets
+        logits = scale * (shares.sum(axis=0, dtype=np.float64) + bias) + offsets
+        return alpha, beta, shares * scale, logits, np.hstack(nodes)
 
     def weights(self) -> dict[str, NDArray]:
         tensors = torch.nn.ModuleList(self.networks).state_dict(prefix="networks.")
-        return {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()} | {
+        arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
+        for number, correction in enumerate(self.corrections):
+            arrays |= correction.weights(f"corrections.{number}.")
+        return arrays | {
             "calibration.scale": np.array([self.calibration.scale]),
             "calibration.offsets": self.calibration.offsets,
             "familiarity.mean": self.familiarity.mean,
@@ -95,12 +129,18 @@ class Classifier:
                 if name.startswith("networks.")
             }
         )
+        familiarity = Familiarity(
+            weights["familiarity.mean"].reshape(channels),
+            weights["familiarity.spread"].reshape(channels),
+            weights["familiarity.limit"].item(),
+        )
+        corrections = (
+            Correction.from_weights(weights, f"corrections.{number}.", classes, familiarity)
+            for number in range(sum(name.endswith(".keep") for name in weights))
+        )
         return cls(
             tuple(networks),
             Calibration(weights["calibration.scale"].item(), weights["calibration.offsets"].reshape(classes)),
-            Familiarity(
-                weights["familiarity.mean"].reshape(channels),
-                weights["familiarity.spread"].reshape(channels),
-                weights["familiarity.limit"].item(),
-            ),
+            familiarity,
+            tuple(corrections),
         )

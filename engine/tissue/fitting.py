@@ -15,6 +15,10 @@ _MOST_ENLARGED = 8
 def fit_to_model(
     source: ImageSource, scale: Scale, mpp: float | None, region: BaseGeometry | None = None
 ) -> Tiling:
+    return cut_up(source, scale.tile, downsample_for(source, scale, mpp), region)
+
+
+def downsample_for(source: ImageSource, scale: Scale, mpp: float | None) -> float:
     """With both pixel sizes known the image is resampled; a photograph without is taken as one field."""
     mpp = mpp or source.info.mpp
     if mpp and scale.mpp:
@@ -33,7 +37,7 @@ def fit_to_model(
         )
     else:
         raise EvidiaError(f"{source.path.name}: this slide does not state its pixel size. Set it (--mpp).")
-    return cut_up(source, scale.tile, downsample, region)
+    return downsample
 
 
 def why_unusable(pixels: Pixels) -> str | None:

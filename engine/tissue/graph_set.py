@@ -41,11 +41,7 @@ class Example:
     files: tuple[Path, ...]  # Its graph, then those of its restained copies.
 
     def graph(self, copy: int = 0) -> Graph:
-        try:
-            return Graph(**load(self.files[copy].read_bytes()))
-        except SafetensorError:
-            self.files[copy].unlink()
-            raise EvidiaError("A cached graph was damaged and has been removed. Start again.") from None
+        return read_graph(self.files[copy])
 
 
 @dataclass(frozen=True)
@@ -60,10 +56,7 @@ class GraphSet:
 def build_graph_set(
     job: Job, dataset: Dataset, settings: TissueSettings, positive: str | None, assumed_mpp: float | None
 ) -> GraphSet:
-    recipe: tuple[object, ...] = (settings.preprocessing, settings.superpixel_size, settings.features)
-    recipe += (settings.skip_glass,)
-    if settings.features == "backbone":
-        recipe += (backbone_digest(settings.backbone), settings.backbone_layer)
+    recipe = recipe_of(settings)
     infos, errors, notes = {}, [], list(dataset.notes)
     for path in job.each("Checking the images", dict.fromkeys(item.path for item in dataset.items)):
         try:
@@ -96,6 +89,33 @@ def build_graph_set(
     return GraphSet(tuple(examples), scale, synthetic, tuple(notes), tuple(errors))
 
 
+def recipe_of(settings: TissueSettings) -> tuple[object, ...]:
+    """All the settings that a cached graph depends on."""
+    recipe = (settings.preprocessing, settings.superpixel_size, settings.features, settings.skip_glass)
+    if settings.features == "backbone":
+        return (*recipe, backbone_digest(settings.backbone), settings.backbone_layer)
+    return recipe
+
+
+def cached_graphs(
+    source: ImageSource, content: str, tile: Tile, settings: TissueSettings, recipe: tuple[object, ...]
+) -> tuple[Path, ...]:
+    """The files of a tile's graph and its restained copies; none if it holds nothing to judge."""
+    place = (content, tile.box, tile.size, tile.region.wkb if tile.region else None)
+    copies = range(settings.restained_copies + 1)
+    names = [hashlib.sha256(repr((recipe, place, copy)).encode()).hexdigest()[:32] for copy in copies]
+    files = tuple(cache_folder() / "graphs" / name[:2] / name for name in names)
+    return files if all(map(Path.is_file, files)) or _write_graphs(source, tile, settings, files) else ()
+
+
+def read_graph(file: Path) -> Graph:
+    try:
+        return Graph(**load(file.read_bytes()))
+    except SafetensorError:
+        file.unlink()
+        raise EvidiaError("A cached graph was damaged and has been removed. Start again.") from None
+
+
 def _training_scale(items: list[tuple[Item, ImageInfo]], assumed_mpp: float | None) -> Scale:
     """The scale of the typical photograph. Slides and regions are cut to match it."""
     sizes, mpps, assumed = [], [], False
@@ -122,11 +142,7 @@ def _examples(
         tiles = fit_to_model(source, scale, item.mpp, item.region).tiles
         for tile in tiles[:: len(tiles) // _MOST_TILES_AN_ITEM + 1]:
             job.check()
-            place = (content, tile.box, tile.size, tile.region.wkb if tile.region else None)
-            copies = range(settings.restained_copies + 1)
-            names = [hashlib.sha256(repr((recipe, place, copy)).encode()).hexdigest()[:32] for copy in copies]
-            files = tuple(cache_folder() / "graphs" / name[:2] / name for name in names)
-            if all(map(Path.is_file, files)) or _write_graphs(source, tile, settings, files):
+            if files := cached_graphs(source, content, tile, settings, recipe):
                 yield Example(item, content, tile, files)
 
 

@@ -11,7 +11,7 @@ from engine.learning.backbone_files import backbone_digest
 from engine.learning.model_folder import ModelFolder
 from engine.learning.verdict import status_of
 from engine.status import Status
-from engine.tissue.classifier import Classifier, mean_features
+from engine.tissue.classifier import Classifier
 from engine.tissue.explanation import Explanation
 from engine.tissue.fitting import why_unusable
 from engine.tissue.graph import build_graph
@@ -29,23 +29,26 @@ class Judgement:
     explanation: Explanation | None = None
 
 
+def load_classifier(folder: ModelFolder) -> Classifier:
+    card, settings = folder.card, settings_of(folder)
+    if card.backbone_digest and card.backbone_digest != backbone_digest(settings.backbone):
+        raise EvidiaError(
+            f"{folder.path}: the backbone {settings.backbone} on this machine is not the one that this model "
+            "was trained with."
+        )
+    try:
+        classifier = Classifier.from_weights(folder.weights(), len(card.classes), settings)
+        # A trial run proves the fit, and loads the backbone and the compiled code.
+        classifier.read(build_graph(np.zeros((64, 64, 3), np.uint8), settings)[0])
+    except (KeyError, RuntimeError, ValueError):
+        raise EvidiaError(f"{folder.path}: the weights do not fit the card.") from None
+    return classifier
+
+
 class TissueModel:
     def __init__(self, folder: ModelFolder) -> None:
         self.card, self.settings, self.scale = folder.card, settings_of(folder), scale_of(folder)
-        digest = self.card.backbone_digest
-        if digest and digest != backbone_digest(self.settings.backbone):
-            raise EvidiaError(
-                f"{folder.path}: the backbone {self.settings.backbone} on this machine is not the one that "
-                "this model was trained with."
-            )
-        try:
-            self._classifier = Classifier.from_weights(
-                folder.weights(), len(self.card.classes), self.settings
-            )
-            # A trial run proves the fit, and loads the backbone and the compiled code.
-            self._classifier.read(build_graph(np.zeros((64, 64, 3), np.uint8), self.settings)[0])
-        except (KeyError, RuntimeError, ValueError):
-            raise EvidiaError(f"{folder.path}: the weights do not fit the card.") from None
+        self._classifier = load_classifier(folder)
 
     def judge(self, pixels: Pixels, inside: NDArray[np.bool_] | None = None) -> Judgement:
         """`pixels` are at the model's scale. With `inside`, only that part is judged."""
@@ -56,7 +59,7 @@ class TissueModel:
         doubts = []
         if np.count_nonzero(labels >= 0) < _LEAST_AREA * self.scale.tile_width * self.scale.tile_height:
             doubts.append("It holds much less tissue than the tiles that the model learned from.")
-        if not self._classifier.familiarity.knows(mean_features(graph)):
+        if not self._classifier.knows(graph):
             doubts.append("It is unlike the model's training images.")
         probabilities = dict(zip(self.card.classes, reading.probabilities.tolist(), strict=True))
         status, note = status_of(probabilities, self.card.sure_from, doubts)

@@ -1,0 +1,139 @@
+"""`evidia review retrain` and `promote`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from cli.output import JsonFlag, running, show, tell
+from cli.project_common import ProjectFolder, opened
+from cli.review_evolution import Author, Reason, show_version
+from engine.errors import EvidiaError, explain
+
+if TYPE_CHECKING:
+    from engine.project.project import Project
+    from engine.workflows.retraining.candidates import Candidate, Target
+    from engine.workflows.retraining.jobs import Standing
+
+Classifier = Annotated[
+    str | None, Argument(metavar="[CLASSIFIER]", help="tissue, records, cells, or a cell's sub-feature.")
+]
+
+app = typer.Typer()
+
+
+@app.command()
+def retrain(
+    folder: ProjectFolder,
+    classifier: Classifier = None,
+    only_list: Annotated[
+        bool, Option("--list", help="Only show each classifier's verdicts and waiting candidate.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Retrain a classifier from the verdicts, and compare the candidate with the active model.
+
+    With no CLASSIFIER, each engine that has enough verdicts is retrained. Nothing changes until `promote`.
+    """
+    from engine.workflows.retraining import jobs
+    from engine.workflows.retraining.candidates import keep
+
+    failed = False
+    with opened(folder, read_only=only_list) as project:
+        found = _standings(project, classifier)
+        if not only_list:
+            found = [each for each in found if classifier or each.target.part is None]
+            found = [each for each in found if not each.obstacle] or found
+        for each in found:
+            if not only_list:
+                try:
+                    with running() as job:
+                        keep(project, jobs.retrain(job, project.folder, each.target))
+                        each = jobs.standing(job, project, each.target)
+                except EvidiaError as error:
+                    tell(f"{project.name}: {explain(error)}")
+                    failed = True
+                    continue
+            _show(as_json, each)
+    if failed:
+        raise typer.Exit(1)
+
+
+@app.command()
+def promote(
+    folder: ProjectFolder,
+    classifier: Classifier = None,
+    reason: Reason = "",
+    author: Author = "",
+    force: Annotated[bool, Option("--force", help="Promote it in spite of its warnings.")] = False,
+    drop: Annotated[bool, Option("--discard", help="Delete the candidate instead.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Make a retrained candidate the active model, as a new version that `revert` can take back."""
+    from engine.workflows.retraining import candidates
+
+    with opened(folder) as project:
+        target = _waiting(project, classifier)
+        if drop:
+            if not candidates.discard(project, target):
+                raise EvidiaError(f"{project.name} has no candidate for {target.name}.")
+            show(as_json, {"classifier": target.name, "discarded": True}, "The candidate was discarded.")
+            return
+        candidate = candidates.waiting(project, target)
+        if candidate and candidate.warnings() and not force:
+            raise EvidiaError(f"{project.name}: {' '.join(candidate.warnings())} --force promotes it anyway.")
+        show_version(as_json, candidates.promote(project, target, reason, author))
+    tell("`evidia project analyse` gives the project's files the new model's results.")
+
+
+def _standings(project: "Project", classifier: str | None) -> list["Standing"]:
+    from engine.jobs import Job
+    from engine.workflows.retraining.jobs import standing, standings
+    from engine.workflows.retraining.material import target_named
+
+    if classifier is not None:
+        return [standing(Job(), project, target_named(project, classifier))]
+    if found := standings(Job(), project):
+        return found
+    raise EvidiaError(f"{project.name} holds no image or table, so it has no verdict to learn from.")
+
+
+def _waiting(project: "Project", classifier: str | None) -> "Target":
+    from engine.workflows.retraining.material import target_named
+
+    if classifier is not None:
+        return target_named(project, classifier)
+    targets = [each.target for each in _standings(project, None) if each.candidate]
+    if not targets:
+        raise EvidiaError(f"{project.name} has no candidate. `evidia review retrain` makes one.")
+    if len(targets) > 1:
+        raise EvidiaError(
+            f"{project.name} has several candidates. Name one: {', '.join(t.name for t in targets)}."
+        )
+    return targets[0]
+
+
+def _show(as_json: bool, each: "Standing") -> None:
+    candidate = each.candidate
+    row = {
+        "classifier": each.target.name,
+        "model": each.model,
+        "verdicts": each.counts,
+        "obstacle": each.obstacle,
+        "notes": each.notes,
+        "candidate": candidate and candidate.as_row() | {"outdated": each.outdated is not None},
+    }
+    lines = [f"{each.target.name}: {each.title}, {each.material_words}"]
+    lines += [each.obstacle] if each.obstacle else []
+    lines += [*_described(candidate), *each.reservations] if candidate else each.notes
+    show(as_json, row, "\n    ".join(lines))
+
+
+def _described(candidate: "Candidate") -> list[str]:
+    lines = [f"Candidate: {candidate.name}"]
+    if comparison := candidate.comparison:
+        lines.append(f"{comparison.headline()}. {comparison.sentence()}")
+        table = [("", "Active", "Candidate"), *((row.name, *row.texts) for row in comparison.rows())]
+        lines += [f"{name:<25}{active:<20}{new}" for name, active, new in table]
+        lines.append(comparison.method())
+    return [*lines, *candidate.notes, *(f"WARNING: {warning}" for warning in candidate.warnings())]

@@ -1,0 +1,145 @@
+"""Retraining CA-GAT from verdicts: its networks stay as they are, and a `Correction` is fitted on top."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+from shapely.geometry.base import BaseGeometry
+
+from engine.box import Box
+from engine.errors import EvidiaError, explain
+from engine.imaging.reader import open_image
+from engine.imaging.source import ImageSource
+from engine.imaging.tiling import Tile
+from engine.jobs import Job
+from engine.learning.adaptation import Answers, Lessons, source_numbers
+from engine.learning.card import HASH_LENGTH, Scale
+from engine.learning.model_folder import ModelFolder
+from engine.learning.splits import Floats, Ints
+from engine.tissue.classifier import Classifier
+from engine.tissue.correcting import Tiles, fit_correction
+from engine.tissue.fitting import downsample_for
+from engine.tissue.graph import Graph
+from engine.tissue.graph_set import cached_graphs, read_graph, recipe_of
+from engine.tissue.library import settings_of
+from engine.tissue.model import load_classifier
+
+_SOURCES = "rehearsal.{}.sources"  # The images that a correction learned from.
+_LARGEST = 4  # Times the area of the model's tile.
+
+
+@dataclass(frozen=True)
+class TileLesson:
+    path: Path
+    fingerprint: str
+    mpp: float | None  # Overrides the file's.
+    scale: Scale  # The card's, or that of a field of view which the user has set.
+    box: Box
+    label: str
+    group: int
+    region: BaseGeometry | None = None  # Only this part of the box was judged.
+
+
+@dataclass(frozen=True)
+class Retrained:
+    classifier: Classifier
+    sources: Sequence[NDArray[np.uint64]]  # For each correction.
+    logits: Floats  # Of every lesson, before any correction.
+    summaries: Floats
+    scale: Scale
+
+    def answers(self, items: Ints) -> Answers:
+        probabilities = softmax(self.classifier.corrected(self.logits[items], self.summaries[items]), axis=1)
+        return Answers(probabilities, probabilities.argmax(axis=1))
+
+    def weights(self) -> dict[str, NDArray]:
+        sources = {_SOURCES.format(number): each for number, each in enumerate(self.sources)}
+        return self.classifier.weights() | sources
+
+    def card_changes(self) -> dict[str, Any]:
+        return {"scale": self.scale}  # It must go on seeing tissue as it saw the reviewed tiles.
+
+
+class TissueAdapter:
+    def __init__(
+        self, job: Job, model: ModelFolder, tiles: Sequence[TileLesson], at_hand: Collection[str]
+    ) -> None:
+        """An earlier correction, learned mostly from the images `at_hand` (fingerprints), is replaced."""
+        card, classifier, notes = model.card, load_classifier(model), list[str]()
+        read = [(tile, *classifier.summarise(graph)) for tile, graph in _graphs(job, model, tiles, notes)]
+        if not read:
+            raise EvidiaError(f"None of the reviewed tiles could be read. {notes[0]}")
+        self._tiles, logits, summaries = zip(*read, strict=True)
+        stored, unknown = model.weights(), np.zeros(0, np.uint64)
+        sources = [stored.get(_SOURCES.format(n), unknown) for n in range(len(classifier.corrections))]
+        self._active = Retrained(classifier, sources, np.array(logits), np.array(summaries), tiles[0].scale)
+        here = source_numbers(at_hand)
+        self._kept = [
+            number for number, each in enumerate(sources) if not each.size or np.isin(each, here).mean() < 0.5
+        ]
+        hashes, learned = [tile.fingerprint[:HASH_LENGTH] for tile in self._tiles], set(card.training_hashes)
+        self.lessons = Lessons(
+            card.classes,
+            [name for name in card.classes if card.positive and name != card.positive],
+            np.array([card.classes.index(tile.label) for tile in self._tiles]),
+            np.array([tile.group for tile in self._tiles]),
+            hashes,
+            [digest in learned for digest in hashes],
+            notes,
+        )
+
+    def active(self, items: Ints) -> Answers:
+        return self._active.answers(items)
+
+    def fit(self, job: Job, items: Ints) -> Retrained:
+        active, lessons = self._active, self.lessons
+        kept = tuple(active.classifier.corrections[number] for number in self._kept)
+        base, summaries = replace(active.classifier, corrections=kept), active.summaries[items]
+        logits = base.corrected(active.logits[items], summaries)
+        correction = fit_correction(
+            job, Tiles(logits, summaries, lessons.labels[items], lessons.groups[items]), base.familiarity
+        )
+        sources = np.unique(source_numbers(lessons.hashes[item] for item in items))
+        return replace(
+            active,
+            classifier=replace(base, corrections=(*kept, correction)),
+            sources=[*(active.sources[number] for number in self._kept), sources],
+        )
+
+
+def _graphs(
+    job: Job, model: ModelFolder, lessons: Sequence[TileLesson], notes: list[str]
+) -> Iterator[tuple[TileLesson, Graph]]:
+    """Of those that can be read. The others get a sentence in `notes`."""
+    settings = settings_of(model).changed(restained_copies=0)
+    recipe, by_image = recipe_of(settings), defaultdict(list)
+    for lesson in lessons:
+        by_image[lesson.path].append(lesson)
+
+    def graph(source: ImageSource, lesson: TileLesson) -> Graph | None:
+        tile = Tile(lesson.box, downsample_for(source, lesson.scale, lesson.mpp), region=lesson.region)
+        if np.prod(tile.size) > _LARGEST * np.prod(lesson.scale.tile):
+            return None
+        files = cached_graphs(source, lesson.fingerprint, tile, settings, recipe)
+        return read_graph(files[0]) if files else None
+
+    job.begin("Reading the reviewed tiles", len(lessons))
+    for path, theirs in by_image.items():
+        try:
+            with open_image(path) as source:
+                for lesson in theirs:
+                    if found := graph(source, lesson):
+                        yield lesson, found
+                    else:
+                        notes.append(
+                            f"{path.name}: the tile at x {lesson.box.x}, y {lesson.box.y} was left out, as "
+                            "it holds no tissue or is far from the size of this model's tiles."
+                        )
+                    job.step()
+        except EvidiaError as error:
+            notes.append(f"Left out: {explain(error)}")

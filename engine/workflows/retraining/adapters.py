@@ -1,0 +1,101 @@
+"""From a project's verdicts to each engine's adapter. The engines, and torch, are imported when asked for."""
+
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from engine.box import Box
+from engine.jobs import Job
+from engine.learning.adaptation import Adapter
+from engine.project.entries import ImageEntry, Kind
+from engine.project.project import Project
+from engine.records.model import load_model
+from engine.tissue.library import scale_of
+from engine.workflows import runs
+from engine.workflows.cells import runs as cell_runs
+from engine.workflows.retraining.material import Material
+from engine.workflows.review.tissue import area_of
+
+
+def adapter_for(job: Job, project: Project, material: Material) -> Adapter:
+    make = {Kind.TISSUE: _tissue, Kind.CELLS: _cells, Kind.RECORDS: _records}[material.target.kind]
+    return make(job, project, material)
+
+
+def _tissue(job: Job, project: Project, material: Material) -> Adapter:
+    from engine.tissue.adaptation import TileLesson, TissueAdapter
+
+    scale = scale_of(material.model)
+    if field := runs.field_of_view(project, material.model):
+        scale = scale.model_copy(update={"mpp": field / scale.tile_width})
+    regions = {image: _region(project, image) for image in {item.entry.id for item in material.items}}
+    lessons = []
+    for item, group in zip(material.items, material.groups.tolist(), strict=True):
+        entry, box = item.entry, item.judgement.anchor.box
+        part = _part(regions[entry.id], box)
+        lessons.append(
+            TileLesson(entry.path, entry.fingerprint, entry.mpp, scale, box, item.label, group, part)
+        )
+    return TissueAdapter(job, material.model, lessons, material.at_hand)
+
+
+def _region(project: Project, image_id: int) -> BaseGeometry | None:
+    """What the image's analysis was confined to."""
+    stored = project.runs.for_image(image_id)
+    region = runs.plan_of(runs.standing_run(stored)).region if stored else None
+    return shapely.from_wkb(region) if region else None
+
+
+def _part(region: BaseGeometry | None, box: Box) -> BaseGeometry | None:
+    if region is None or region.covers(area_of(box)):
+        return None
+    part = region.intersection(area_of(box))
+    return part if part.area else None
+
+
+def _cells(job: Job, project: Project, material: Material) -> Adapter:
+    from engine.cells.adaptation import cell_adapter
+    from engine.cells.adaptation_lessons import CellLesson
+    from engine.cells.library import open_cell_model
+
+    part, entries = material.target.part, {item.entry.id: item.entry for item in material.items}
+    read_as = {image: _as_analysed(project, entry) for image, entry in entries.items()}
+    lessons = []
+    for item, group in zip(material.items, material.groups.tolist(), strict=True):
+        entry, said, (mpp, single) = item.entry, item.judgement, read_as[item.entry.id]
+        lessons.append(
+            CellLesson(
+                entry.path,
+                entry.fingerprint,
+                mpp,
+                *said.anchor.at,
+                group,
+                single,
+                None if part else item.label,
+                said.findings,
+                said.nucleus,
+                said.cytoplasm,
+            )
+        )
+    return cell_adapter(job, open_cell_model(material.model.path), lessons, part)
+
+
+def _as_analysed(project: Project, entry: ImageEntry) -> tuple[float | None, bool]:
+    """The pixel size, which the analysis may have had to assume, and whether the image is of one cell."""
+    standing = cell_runs.standing(project, entry)
+    if standing is None:
+        return entry.mpp, False
+    first = None if entry.mpp else next(cell_runs.perceptions(project, [standing.newest]), None)
+    return first.mpp if first else entry.mpp, cell_runs.plan_of(standing.newest).single
+
+
+def _records(job: Job, project: Project, material: Material) -> Adapter:
+    from engine.records.adaptation import RecordsAdapter, RowLesson
+
+    rows = [
+        RowLesson(
+            item.row_id or f"row {item.row + 1}", item.entry.fingerprint, item.values, item.label, group
+        )
+        for item, group in zip(material.items, material.groups.tolist(), strict=True)
+        if item.values is not None
+    ]
+    return RecordsAdapter(load_model(material.model), rows, material.at_hand)

@@ -1,0 +1,169 @@
+"""Retrained models that wait in a project for the expert's decision: at most one for each classifier."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from engine.errors import EvidiaError
+from engine.learning.card import ModelCard
+from engine.learning.model_folder import CARD, WEIGHTS, save_model
+from engine.project.copying import new_folder
+from engine.project.entries import Kind
+from engine.project.layout import MODELS, inside
+from engine.project.project import Project
+from engine.workflows.evolution.changes import change
+from engine.workflows.evolution.versions import Effect, Version
+from engine.workflows.retraining.comparison import GROUP_WORDS, Comparison
+from engine.workflows.services import SERVICES
+
+_CANDIDATES, _ABOUT, _MODEL = "candidates", "candidate.json", "model"
+
+NOT_COMPARED = (
+    "It could not be compared with the active model, which has learned from all these patients, or all but "
+    "one. Review two new patients or more, and retrain."
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """One classifier."""
+
+    kind: Kind
+    part: str | None = None  # A cell's sub-feature.
+
+    @property
+    def name(self) -> str:
+        return self.part or self.kind.value
+
+
+class Candidate(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    target: Target
+    title: str
+    name: str
+    made: datetime
+    parent: str  # The id of the model that was active.
+    parent_name: str
+    counts: dict[str, int]  # The verdicts that it learned from, by class.
+    verdicts_digest: str
+    comparison: Comparison | None
+    notes: list[str]
+
+    @property
+    def verdicts(self) -> int:
+        return sum(self.counts.values())
+
+    def warnings(self) -> list[str]:
+        return self.comparison.warnings() if self.comparison else [NOT_COMPARED]
+
+    def as_row(self) -> dict[str, Any]:
+        return {
+            "model": self.name,
+            "parent": self.parent_name,
+            "made": self.made.isoformat(),
+            "counts": self.counts,
+            "comparison": self.comparison and self.comparison.model_dump(mode="json"),
+            "warnings": self.warnings(),
+            "notes": self.notes,
+        }
+
+
+@dataclass(frozen=True)
+class Retrained:
+    """What the job hands to the project's one writer."""
+
+    candidate: Candidate
+    card: ModelCard
+    weights: dict[str, NDArray]
+
+
+def keep(project: Project, retrained: Retrained) -> Candidate:
+    """In place of the classifier's earlier candidate."""
+    folder = _writable(project, retrained.candidate.target)
+    with new_folder(folder) as draft:
+        save_model(draft / _MODEL, retrained.card, retrained.weights)
+        (draft / _ABOUT).write_bytes(retrained.candidate.model_dump_json(indent=1).encode())
+        discard(project, retrained.candidate.target)
+    return retrained.candidate
+
+
+def waiting(project: Project, target: Target) -> Candidate | None:
+    file = inside(_folder(project, target), _ABOUT)
+    if not file.is_file():
+        return None
+    try:
+        with file.open("rb") as opened:
+            return Candidate.model_validate_json(opened.read(2**24))
+    except ValidationError:
+        raise EvidiaError(
+            f"The candidate for {target.name} is damaged or needs a newer Evidia. Retrain to replace it."
+        ) from None
+
+
+def why_outdated(candidate: Candidate, active_id: str) -> str | None:
+    if candidate.parent == active_id:
+        return None
+    return (
+        f"It was retrained from “{candidate.parent_name}”, which is no longer the active model, so promoting "
+        "it would undo that change. Retrain it."
+    )
+
+
+def discard(project: Project, target: Target) -> bool:
+    """Whether there was a candidate."""
+    folder = _writable(project, target)
+    if there := folder.is_dir():
+        inside(folder, _ABOUT).unlink(missing_ok=True)  # First, so that half a model is never a candidate.
+        shutil.rmtree(folder)
+    return there
+
+
+def promote(project: Project, target: Target, reason: str = "", author: str = "") -> Version:
+    """Make the candidate the active model, as a new version."""
+    candidate, service = waiting(project, target), SERVICES[target.kind]
+    if candidate is None:
+        raise EvidiaError(f"{project.name} has no candidate for {target.name}. Retrain it first.")
+    if cause := why_outdated(candidate, service.serving_model(project).id):
+        raise EvidiaError(f"The candidate for {target.name} is out of date. {cause}")
+    folder = inside(_writable(project, target), _MODEL)
+    for name in (CARD, WEIGHTS, *(path.name for path in folder.glob("*"))):
+        inside(folder, name)
+    version = change(
+        project,
+        models={target.kind: service.open_model(folder)},
+        words=f"Promote {candidate.title}, retrained on {candidate.verdicts:,} verdicts",
+        reason=reason,
+        author=author,
+        effect=candidate.comparison and _effect(candidate.comparison),
+    )
+    discard(project, target)
+    return version
+
+
+def _effect(comparison: Comparison) -> Effect:
+    active, candidate = comparison.active, comparison.candidate
+    return Effect(
+        on=f"{comparison.n:,} verdicts, cross-validated by {GROUP_WORDS[comparison.split]}",
+        accuracy=(active.balanced_accuracy.value, candidate.balanced_accuracy.value),
+        figure="balanced accuracy",
+        missed=(active.missed, candidate.missed) if comparison.abnormal else None,
+    )
+
+
+def _folder(project: Project, target: Target) -> Path:
+    part = f"-{hashlib.sha256(target.part.encode()).hexdigest()[:12]}" if target.part else ""
+    return inside(inside(inside(project.folder, MODELS), _CANDIDATES), f"{target.kind}{part}")
+
+
+def _writable(project: Project, target: Target) -> Path:
+    if project.read_only:
+        raise EvidiaError(f"{project.name} is open for reading only.")
+    return _folder(project, target)

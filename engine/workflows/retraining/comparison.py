@@ -1,0 +1,123 @@
+"""A candidate beside the active model, on the same verdicts, from patients that neither learned from."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+from engine.learning.card import Estimate, Split
+
+_FEW_GROUPS = 5
+
+GROUP_WORDS: dict[Split, str] = {"patient": "patient", "group": "case", "image": "image", "row": "row"}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One figure, the active model's and then the candidate's."""
+
+    name: str
+    texts: tuple[str, str]
+    estimates: tuple[Estimate, Estimate] | None = None  # None for a count.
+
+
+class Side(BaseModel):
+    """One model's figures. Those of abnormal against normal are None where there was no such item."""
+
+    model_config = ConfigDict(frozen=True)
+
+    accuracy: Estimate
+    balanced_accuracy: Estimate
+    auc: Estimate | None
+    sensitivity: Estimate | None
+    specificity: Estimate | None
+    missed: int  # Abnormal, and called normal.
+    false_alarms: int
+    confusion: list[list[int]]  # Rows are the experts' classes.
+
+
+class Comparison(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    classes: list[str]
+    split: Split
+    n: int
+    groups: int
+    abnormal: int | None  # None where the model does not say which classes are.
+    active: Side
+    candidate: Side
+    gain: Estimate  # In balanced accuracy, on paired resamples.
+    mended: int  # The active model had them wrong, and the candidate has them right.
+    broken: int
+
+    def headline(self) -> str:
+        if self.gain.low > 0:
+            return "The candidate is better"
+        if self.gain.high < 0:
+            return "The candidate is worse"
+        if self.gain.value == 0:
+            return "The candidate does as well as the active model"
+        return f"The candidate looks {'better' if self.gain.value > 0 else 'worse'}, but that may be chance"
+
+    def sentence(self) -> str:
+        gain = self.gain
+        return (
+            f"Balanced accuracy goes from {self.active.balanced_accuracy.value:.1%} to "
+            f"{self.candidate.balanced_accuracy.value:.1%}: {100 * gain.value:+.1f} points "
+            f"({100 * gain.low:+.0f} to {100 * gain.high:+.0f}). Of {self.n:,} verdicts, it now agrees with "
+            f"{self.mended:,} more and no longer with {self.broken:,}."
+        )
+
+    def method(self) -> str:
+        word = GROUP_WORDS[self.split]
+        unknown = "" if self.split == "patient" else " Patients are not known for all, which may flatter it."
+        return (
+            f"Measured on {self.n:,} verdicts from {self.groups:,} {word}s that the active model has not "
+            f"learned from. Each was judged by a candidate retrained without that {word}.{unknown} Brackets "
+            "hold 95% intervals. A queue favours hard cases, so neither figure is that of routine work."
+        )
+
+    def rows(self) -> list[Row]:
+        one, other, normal = self.active, self.candidate, self.n - (self.abnormal or 0)
+        rows = [
+            *_shares("Balanced accuracy", one.balanced_accuracy, other.balanced_accuracy),
+            *_shares("Accuracy", one.accuracy, other.accuracy),
+            *_shares("Sensitivity", one.sensitivity, other.sensitivity),
+            *_shares("Specificity", one.specificity, other.specificity),
+        ]
+        if one.auc and other.auc:
+            rows.append(Row("AUC", (one.auc.decimal(), other.auc.decimal()), (one.auc, other.auc)))
+        for name, total, first, second in (
+            ("Abnormal, missed", self.abnormal, one.missed, other.missed),
+            (
+                "Normal, called abnormal",
+                self.abnormal is not None and normal,
+                one.false_alarms,
+                other.false_alarms,
+            ),
+        ):
+            if total:
+                rows.append(Row(name, (f"{first:,} of {total:,}", f"{second:,} of {total:,}")))
+        return rows
+
+    def warnings(self) -> list[str]:
+        """Reasons not to promote it."""
+        active, candidate, found = self.active, self.candidate, []
+        if candidate.missed > active.missed:
+            found.append(
+                f"The candidate misses more abnormal cases: {candidate.missed:,} of {self.abnormal:,}, where "
+                f"the active model misses {active.missed:,}."
+            )
+        if self.gain.value < 0:
+            found.append("Its balanced accuracy is below the active model's.")
+        if self.abnormal == 0:
+            found.append("No abnormal case could be compared on, so what it misses is not known.")
+        return found
+
+    def notes(self) -> list[str]:
+        few = f"With only {self.groups} {GROUP_WORDS[self.split]}s, the intervals are too narrow to rely on."
+        blind = "The model marks no class as abnormal, so missed cases are not counted."
+        return [few] * (self.groups < _FEW_GROUPS) + [blind] * (self.abnormal is None)
+
+
+def _shares(name: str, one: Estimate | None, other: Estimate | None) -> list[Row]:
+    return [Row(name, (one.percent(), other.percent()), (one, other))] if one and other else []

@@ -1,0 +1,208 @@
+"""The classifiers that can be retrained, and the verdicts that each would learn from. No torch."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engine.cells.bethesda import rank_of
+from engine.cells.library import open_cell_model
+from engine.errors import EvidiaError, explain
+from engine.jobs import Job
+from engine.learning.card import HASH_LENGTH, Split
+from engine.learning.grouping import group_items
+from engine.learning.model_folder import ModelFolder
+from engine.learning.splits import Floats, Ints
+from engine.project.entries import FileState, ImageEntry, Kind
+from engine.project.project import Project
+from engine.records.judging import UNUSABLE
+from engine.records.model import load_model
+from engine.records.names import counted as some
+from engine.records.table import level_key
+from engine.review.consensus import Judgement
+from engine.workflows.cells.knowledge import project_knowledge
+from engine.workflows.records.stored import analyse_entry
+from engine.workflows.retraining.candidates import Target
+from engine.workflows.retraining.enough import why_too_few
+from engine.workflows.review.counting import counted, counted_rows
+from engine.workflows.service import entries_of
+from engine.workflows.services import SERVICES
+
+_TITLES = {Kind.TISSUE: "Tissue (CA-GAT)", Kind.CELLS: "Whole cell (C)", Kind.RECORDS: "Records (SupCon-MLP)"}
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    entry: ImageEntry
+    judgement: Judgement
+    label: str  # One of the classifier's classes.
+    # Of a table's row:
+    row: int = 0
+    row_id: str | None = None
+    values: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Material:
+    target: Target
+    title: str
+    model: ModelFolder  # The active one.
+    classes: dict[str, str]  # Each with its name in the doctor's words.
+    items: list[Reviewed]
+    groups: Ints
+    split: Split
+    spoilt: Ints  # Groups with an image, not among the reviewed, that the model has learned from.
+    at_hand: list[str]  # The fingerprints of all the project's files of this kind.
+    notes: list[str] = field(default_factory=list)  # On what was left out.
+
+    @property
+    def counts(self) -> dict[str, int]:
+        tally = Counter(item.label for item in self.items)
+        return {words: tally[name] for name, words in self.classes.items()}
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it cannot be retrained now."""
+        if backbone := SERVICES[self.target.kind].missing_backbone(self.model):
+            return f"The model needs the backbone {backbone}. Fetch it in the Models workspace."
+        labels = [self.classes[item.label] for item in self.items]
+        return why_too_few(self.target, labels, self.groups.tolist(), self.split)
+
+    @property
+    def digest(self) -> str:
+        """Of all that the experts have put into these items."""
+        said = (
+            (i.entry.fingerprint, i.judgement.anchor, i.label, i.judgement.nucleus, i.judgement.cytoplasm)
+            for i in self.items
+        )
+        return hashlib.sha256("".join(sorted(map(repr, said))).encode()).hexdigest()
+
+
+def targets(project: Project, kind: Kind) -> dict[Target, str]:
+    """The classifiers of an engine's active model, with their titles."""
+    found = {Target(kind): _TITLES[kind]}
+    if kind is Kind.CELLS:
+        own = {each.name for each in open_cell_model(_active(project, kind).path).card.sub_features}
+        for number, feature in enumerate(project_knowledge(project).base.schema.features, 1):
+            if feature.name in own:
+                words = feature.wording[:1].upper() + feature.wording[1:]
+                found[Target(kind, feature.name)] = f"{words} (C{str(number).translate(_LOWERED)})"
+    return found
+
+
+def target_named(project: Project, text: str) -> Target:
+    """An engine's name, or a sub-feature's, in any letter case."""
+    every = [Target(kind) for kind in Kind]
+    if level_key(text) not in map(level_key, Kind):
+        every += [*targets(project, Kind.CELLS)][1:]
+    for target in every:
+        if level_key(target.name) == level_key(text):
+            return target
+    raise EvidiaError(f"“{text[:60]}” is not a classifier. Choose one of {', '.join(t.name for t in every)}.")
+
+
+def gather(job: Job, project: Project, target: Target) -> Material:
+    kind, titles = target.kind, targets(project, target.kind)
+    if target not in titles:
+        raise EvidiaError(f"The active model has no classifier for “{target.name}”.")
+    model, entries, notes = _active(project, kind), entries_of(project, kind), list[str]()
+    classes, by_image = _classes(project, model, target), defaultdict(list)
+    for judgement in counted(project, kind):
+        by_image[judgement.anchor.image_id].append(judgement)
+    reviewed = [entry for entry in entries if entry.id in by_image and _usable(project, model, entry, notes)]
+    if kind is Kind.RECORDS:
+        stated = [item for entry in reviewed for item in _rows(job, project, model, entry, notes)]
+    else:
+        stated = list(_labelled(project, target, [(e, j) for e in reviewed for j in by_image[e.id]]))
+    strays = Counter(item.label for item in stated if item.label not in classes)
+    notes += [
+        f"Left out, as the model has no such class: {some(n, 'verdict')} of “{label}”."
+        for label, n in strays.items()
+    ]
+    items = [item for item in stated if item.label in classes]
+    learned = set(model.card.training_hashes)
+    others = [e for e in entries if e.id not in by_image and e.fingerprint[:HASH_LENGTH] in learned]
+    groups, spoilt, split = _groups(project, items, others)
+    at_hand = [entry.fingerprint for entry in entries]
+    return Material(target, titles[target], model, classes, items, groups, split, spoilt, at_hand, notes)
+
+
+def _active(project: Project, kind: Kind) -> ModelFolder:
+    return SERVICES[kind].serving_model(project)
+
+
+def _classes(project: Project, model: ModelFolder, target: Target) -> dict[str, str]:
+    if target.part is None:
+        return {name: name for name in model.card.classes}
+    feature = next(f for f in project_knowledge(project).base.schema.features if f.name == target.part)
+    return {value.name: value.wording for value in feature.values}
+
+
+def _usable(project: Project, model: ModelFolder, entry: ImageEntry, notes: list[str]) -> bool:
+    if (state := project.images.state(entry)) is not FileState.PRESENT:
+        notes.append(f"{entry.name}: left out, as its file is {state}.")
+    elif entry.info.synthetic and not model.card.synthetic:
+        notes.append(f"{entry.name}: left out, as it is synthetic and the model is for real images.")
+    else:
+        return True
+    return False
+
+
+def _labelled(
+    project: Project, target: Target, judged: Sequence[tuple[ImageEntry, Judgement]]
+) -> Iterator[Reviewed]:
+    outcomes = project_knowledge(project).base.schema.outcomes if target.kind is Kind.CELLS else ()
+    for entry, judgement in judged:
+        if target.part is None:
+            rank = rank_of(judgement.label, outcomes)
+            yield Reviewed(entry, judgement, judgement.label if rank is None else outcomes[rank].name)
+        elif value := judgement.findings.get(target.part):
+            yield Reviewed(entry, judgement, value)
+
+
+def _rows(
+    job: Job, project: Project, model: ModelFolder, entry: ImageEntry, notes: list[str]
+) -> Iterator[Reviewed]:
+    try:
+        analysis = analyse_entry(job, project, entry, load_model(model))
+        statuses = analysis.judged.statuses
+    except EvidiaError as error:
+        notes.append(f"Left out: {explain(error)}")
+        return
+    judged, ids, values = (
+        counted_rows(project, entry, analysis.table),
+        analysis.ids(),
+        analysis.values(slice(None)),
+    )
+    rows = [row for row in judged if statuses[row] != UNUSABLE and row not in analysis.table.ragged]
+    if lost := len(counted(project, Kind.RECORDS, entry.id)) - len(rows):
+        notes.append(f"{entry.name}: {some(lost, 'verdict')} left out, as the row is gone, empty or ragged.")
+    for row in rows:
+        yield Reviewed(entry, judged[row], judged[row].label, row, ids[row], values[row])
+
+
+def _groups(
+    project: Project, items: Sequence[Reviewed], others: Sequence[ImageEntry]
+) -> tuple[Ints, Ints, Split]:
+    """The patients of the items and of some other images, as far as they are known."""
+    if not items:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64), "patient"
+    cases, rows = {case.id: case for case in project.cases.all()}, items[0].values is not None
+    entries = [*(item.entry for item in items), *others]
+    patients = [cases[e.case_id].patient.strip() or None if e.case_id else None for e in entries]
+    filed = [f"case {e.case_id}" if e.case_id else None for e in entries]
+    contents = [entry.fingerprint for entry in entries]
+    for at, item in enumerate(items):
+        if item.values is not None:
+            contents[at] = item.values.tobytes().hex()
+            if item.row_id:
+                patients[at], filed[at] = item.row_id, None
+    own = slice(len(items))
+    numbers, split = (
+        group_items(patients, filed, contents)[0],
+        group_items(patients[own], filed[own], contents[own])[1],
+    )
+    return numbers[own], numbers[len(items) :], "row" if rows and split == "image" else split

@@ -1,0 +1,268 @@
+"""Retrain a classifier from the verdicts, look at the candidate, and promote or discard it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import (
+    QFrame,
+    QLineEdit,
+    QListWidget,
+    QProgressBar,
+    QSplitter,
+    QStackedWidget,
+    QWidget,
+)
+
+from engine.errors import explain
+from engine.jobs import Job, time_left
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.workflows.evolution.versions import Version
+from engine.workflows.retraining import candidates, jobs
+from engine.workflows.retraining.candidates import Retrained, Target
+from engine.workflows.retraining.jobs import Standing
+from gui.jobs.engine import Lane, Task
+from gui.project.desk import Desk
+from gui.retrain.candidate_view import CandidateView, few
+from gui.review.reviewer import ask_reviewer
+from gui.widgets.actions import action, button
+from gui.widgets.empty import Empty
+from gui.widgets.labels import say, text_label
+from gui.widgets.layout import column, row, scrolling
+from gui.widgets.messages import confirm
+
+_NOTHING = (
+    "Open images or a table, analyse them and review a round. A model can then learn from your verdicts."
+)
+_READY = (
+    "The active model stays as it is. You will see the candidate beside it, on patients that neither has "
+    "learned from, and then decide."
+)
+
+
+class RetrainPage(QStackedWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self.standings: list[Standing] = []
+        self._wanted: Target | None = None
+        self._tasks: dict[Target, Task] = {}
+        self._outcomes: dict[Target, tuple[str, str]] = {}  # What came of the last thing done with each.
+        self._deciding = False
+
+        self.retrain = action(self, "Retrain", self._retrain, "Ctrl+R", "mdi6.school-outline")
+        self.cancel = action(self, "Cancel", self._cancel, "Esc", "mdi6.close-circle-outline")
+        self.promote = action(self, "Promote", self._promote, ("Ctrl+Return", "Ctrl+Enter"), "mdi6.check")
+        self.discard = action(self, "Discard", self._discard, "Ctrl+D", "mdi6.delete-outline")
+        self.addActions([self.retrain, self.cancel, self.promote, self.discard])
+
+        self.list = QListWidget()
+        self.list.setAccessibleName("Classifiers")
+        self.list.setWordWrap(True)
+        self.list.setSpacing(3)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.currentRowChanged.connect(self._show)
+        self._body = QSplitter(childrenCollapsible=False)
+        self._body.addWidget(column(8, 0, self.list))
+        self._body.addWidget(self._details())
+        self._body.setStretchFactor(1, 1)
+        self._body.setSizes([280, 1080])
+        self.empty = Empty()
+        self.addWidget(self.empty)
+        self.addWidget(self._body)
+
+        desk.opened.connect(self._opened)
+        desk.model_changed.connect(self._read)
+        desk.engine.changed.connect(self._show_progress)
+        self._show()
+
+    def _details(self) -> QWidget:
+        self.title, self.facts = text_label(role="heading"), text_label(role="muted")
+        self.stage, self._bar = text_label(), QProgressBar(textVisible=False)
+        self._bar.setFixedSize(180, 10)
+        self.stage.setWordWrap(False)
+        self._running = row(0, 10, self._bar, self.stage, button(self.cancel), None)
+        rule = QFrame(frameShape=QFrame.Shape.HLine, frameShadow=QFrame.Shadow.Sunken)
+        head = row(0, 12, column(0, 3, self.title, self.facts), button(self.retrain))
+
+        self.view, self.advice = CandidateView(), Empty(button_text="Review a round", slot=self._review)
+        self._middle = QStackedWidget()
+        self._middle.addWidget(self.advice)
+        self._middle.addWidget(scrolling(column(0, 0, self.view, None)))
+
+        self.reason = QLineEdit(placeholderText="Why, for the timeline (optional)", maxLength=500)
+        self.reason.setAccessibleName("Reason")
+        self._decision = row(0, 8, self.reason, button(self.promote), button(self.discard))
+        return column(12, 8, head, self._running, rule, self._middle, self._decision)
+
+    @property
+    def current(self) -> Standing | None:
+        at = self.list.currentRow()
+        return self.standings[at] if 0 <= at < len(self.standings) else None
+
+    def choose(self, kind: Kind, part: str | None = None) -> None:
+        """Show one classifier: an engine's own or, with `part`, that of a cell's sub-feature."""
+        self._wanted = Target(kind, part)
+        self._read()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        super().hideEvent(event)
+        self._outcomes.clear()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._read()
+
+    def _opened(self) -> None:
+        self._outcomes.clear()
+        self._tasks.clear()
+        self.standings, self._deciding = [], False
+        self.list.clear()
+        self.empty.say("", "")
+        self.setCurrentWidget(self.empty)
+
+    def _read(self) -> None:
+        if self.isVisible():
+            self._desk.read(_standings, self._listed)
+
+    def _listed(self, found: list[Standing] | str) -> None:
+        wanted, self._wanted = self._wanted or (self.current and self.current.target), None
+        self.list.clear()
+        self.standings = [] if isinstance(found, str) else found
+        if not self.standings:
+            self.empty.say("Nothing to retrain yet", found if isinstance(found, str) else _NOTHING)
+            self.setCurrentWidget(self.empty)
+            return
+        for each in self.standings:
+            state = "CANDIDATE" if each.candidate else "ready" * (not each.obstacle)
+            self.list.addItem(f"{each.title}\n{' · '.join(filter(None, (state, each.material_words)))}")
+        first = max(self.standings, key=lambda s: (s.target == wanted, bool(s.candidate), s.verdicts))
+        self.list.setCurrentRow(self.standings.index(first))
+        self.setCurrentWidget(self._body)
+
+    def _show(self) -> None:
+        now = self.current
+        busy = now is not None and now.target in self._tasks
+        free = now is not None and self._desk.writable and not busy and not self._deciding
+        self.retrain.setEnabled(bool(free and now and not now.obstacle))
+        self.promote.setEnabled(bool(free and now and now.candidate and not now.outdated))
+        self.discard.setEnabled(bool(free and now and now.candidate))
+        self.cancel.setEnabled(busy)
+        self._running.setVisible(busy)
+        if now is None:
+            return
+        counts = ", ".join(f"{n:,} {name}" for name, n in now.counts.items()) if now.verdicts else ""
+        material = ": ".join(filter(None, (now.material_words.capitalize(), counts)))
+        self.title.setText(now.title)
+        self.facts.setText(f"Active: {now.model}\n{material}")
+        self._decision.setVisible(now.candidate is not None)
+        self._middle.setCurrentIndex(now.candidate is not None)
+        if now.candidate:
+            self.view.show_candidate(now.candidate, now.reservations)
+        else:
+            title, text = self._advice(now, busy)
+            self.advice.say(title, "\n\n".join([text, *few(now.notes)]))
+            self.advice.button.setVisible(bool(now.obstacle))
+        self._show_progress()
+
+    def _advice(self, now: Standing, busy: bool) -> tuple[str, str]:
+        if busy:
+            return "Retraining", "You can go on working. The candidate will wait here."
+        if now.target in self._outcomes:
+            return self._outcomes[now.target]
+        if now.obstacle:
+            return "It cannot be retrained yet", now.obstacle
+        if not self._desk.writable:
+            return "This project is open for reading only", "Open it for writing to retrain its models."
+        return "Ready to retrain", f"Press Retrain (Ctrl+R). {_READY}"
+
+    def _show_progress(self) -> None:
+        if task := self.current and self._tasks.get(self.current.target):
+            now = task.progress
+            steps = now.total if now and now.total > 1 else 0
+            self._bar.setRange(0, steps)
+            self._bar.setValue(now.done if now else 0)
+            parts = (now.stage, time_left(now.seconds_left)) if now else ("Waiting for its turn",)
+            say(self.stage, "Cancelling" if task.cancelled else " · ".join(filter(None, parts)))
+            self.stage.setMinimumWidth(self.stage.sizeHint().width())
+
+    def _review(self) -> None:
+        self._desk.wanted.emit("review/Round")
+
+    def _retrain(self) -> None:
+        now, project = self.current, self._desk.project
+        assert now is not None and project is not None
+
+        def done(retrained: Retrained) -> None:
+            said = f"{now.title}: the candidate waits under Review ▸ Retrain"
+            self._desk.read(
+                partial(candidates.keep, retrained=retrained), lambda _: self._desk.message.emit(said)
+            )
+
+        def ended() -> None:
+            # Behind the storing of the candidate, or the page would first say that there is none.
+            self._desk.read(_standings, shown)
+
+        def shown(found: list[Standing] | str) -> None:
+            self._tasks.pop(now.target, None)
+            self._listed(found)
+
+        self._outcomes.pop(now.target, None)
+        failed, arguments = partial(self._desk.fail, "Retrain"), (project.folder, now.target)
+        task = Task(f"Retraining {now.title}", Lane.BATCH, jobs.retrain, lambda: arguments, failed, done)
+        task.on_end = ended
+        self._tasks[now.target] = self._desk.submit(task)
+        self._show()
+
+    def _cancel(self) -> None:
+        if self.current:
+            self._tasks[self.current.target].cancel()
+            self._desk.engine.changed.emit()
+
+    def _promote(self) -> None:
+        now = self.current
+        assert now is not None and now.candidate is not None
+        warnings = "\n\n".join(now.candidate.warnings())
+        if warnings and not confirm(self, "Promote", warnings, "Promote anyway"):
+            return
+        if (author := ask_reviewer(self)) is None:
+            return
+
+        def promoted(version: Version) -> None:
+            self.reason.clear()
+            self._outcomes[now.target] = (
+                f"Promoted as version {version.number}",
+                f"Analyse again in the {now.target.kind.title()} workspace to get the new model's results. "
+                "The Timeline can bring the old one back.",
+            )
+            self._desk.model_changed.emit()
+            self._desk.reload()
+
+        work = partial(candidates.promote, target=now.target, reason=self.reason.text(), author=author)
+        self._decide(work, promoted)
+
+    def _discard(self) -> None:
+        assert self.current is not None
+        self._decide(partial(candidates.discard, target=self.current.target), lambda _: None)
+
+    def _decide(self, work: Callable[[Project], object], on_done: Callable[..., object]) -> None:
+        """The buttons stay off until the page has been read again, so a second press does nothing."""
+
+        def settled(found: list[Standing] | str) -> None:
+            self._deciding = False
+            self._listed(found)
+
+        self._deciding = True
+        self._show()
+        self._desk.read(work, on_done)
+        self._desk.read(_standings, settled)
+
+
+def _standings(project: Project) -> list[Standing] | str:
+    """Or why they cannot be read."""
+    try:
+        return jobs.standings(Job(), project)
+    except Exception as error:
+        return explain(error)
