@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-_COMMANDS = ("demo", "tissue", "cells", "records", "knowledge", "project", "review", "models")
+_COMMANDS = ("demo", "tissue", "cells", "records", "knowledge", "project", "review", "models", "doctor")
 
 
 def main() -> None:

@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 import engine
-from cli import cells, demo, knowledge, models, project, project_analysis, records, review, tissue
+from cli import cells, demo, doctor, knowledge, models, project, project_analysis, records, review, tissue
 from cli.output import tell
 from engine.errors import explain
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
+app.command()(doctor.doctor)
 app.add_typer(tissue.app, name="tissue")
 app.add_typer(cells.app, name="cells")
 app.add_typer(records.app, name="records")

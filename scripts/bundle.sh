@@ -15,6 +15,6 @@ save_tile(draw_tile(1_000_001, malignant=True), pathlib.Path(sys.argv[1]))' "$tr
 cd "$trial"
 run() { env -i HOME="$trial" PATH=/nonexistent "$program" "$@"; }
 run tissue predict tile.png --out overlays --json | grep '"label": "malignant"'
-run tissue predict tile.png --model tissue-backbone
+run doctor
 run demo --headless --out demo >/dev/null
 run project report "demo/Demo project"

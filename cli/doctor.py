@@ -1,0 +1,17 @@
+"""`evidia doctor`."""
+
+import typer
+
+from cli.output import JsonFlag, show
+
+
+def doctor(as_json: JsonFlag = False) -> None:
+    """Run each engine on a built-in sample, and report versions, models and the device."""
+    from engine.workflows.doctor import examine
+
+    failed = False
+    for check in examine():
+        row = {"check": check.name, "ok": check.ok, "detail": check.detail}
+        show(as_json, row, f"{'ok' if check.ok else 'FAILED':<7}{check.name:<10}{check.detail}")
+        failed |= not check.ok
+    raise typer.Exit(failed)
