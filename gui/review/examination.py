@@ -63,6 +63,8 @@ class Examination(QWidget):
         self.note.left.connect(self.view.take_focus)
         desk.closing.connect(self._let_go)
         self._waiting = False
+        # A click on a button then ends the typing of a note, or of another reviewer's name.
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
     def lay_out(
         self, head: QWidget, yours: QWidget, before: Sequence[QWidget], after: Sequence[QWidget]
@@ -119,7 +121,7 @@ class Examination(QWidget):
             self.answered.emit(label)
 
     def keep_note(self) -> None:
-        """Call it before the item changes, as a button's click does not end the typing."""
+        """Call it before the item changes, as a key does not end the typing."""
         if self.note.isModified():
             self.note.setModified(False)
             self._edit(note=self.note.text().strip())

@@ -153,6 +153,8 @@ class RoundPage(QStackedWidget):
         if not sitting.items:  # Its files have been removed from the project.
             self._end(sitting.round.id)
             return
+        if not is_same_name(sitting.round.reviewer, self.form.reviewer.name):
+            return
         if (earlier := self.view.sitting) and earlier.round.id == sitting.round.id:
             sitting.take_up(earlier)
         self.view.sit(sitting)

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QSizePolicy
 
 from engine.project.anchor import noun_of
 from engine.project.rounds import State
-from engine.workflows.review.rounds import REASONS
+from engine.workflows.review.rounds import reason
 from gui.project.desk import Desk
 from gui.review.draft import Draft
 from gui.review.examination import Examination, Sitter
@@ -135,7 +135,7 @@ class RoundView(Examination):
         item, at, label, hidden = sitting.item, sitting.at, sitting.draft.label, sitting.hidden
         self.place.setText(f"{noun_of(item.anchor.kind).capitalize()} {at + 1:,} of {len(sitting.items):,}")
         self.name.setText(item.name)
-        self.reason.setText("Blind round." if hidden else REASONS[sitting.slot.reason])
+        self.reason.setText("Blind round." if hidden else reason(sitting.slot))
         self.progress.show_marks([_mark(sitting, each) for each in range(len(sitting.items))], at)
 
         flag, lines = sitting.flags.get(item.anchor), []
