@@ -1,7 +1,6 @@
 """`evidia project case` and `profile`."""
 
 from dataclasses import asdict, replace
-from datetime import datetime
 from typing import Annotated, Any
 
 import typer
@@ -17,14 +16,17 @@ def case(
     patient: Annotated[str | None, typer.Option(help="A name or a number.")] = None,
     site: Annotated[str | None, typer.Option(help="Where the specimen was taken.")] = None,
     side: Annotated[str | None, typer.Option(help="Left or right.")] = None,
-    collected: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD")] = None,
+    collected: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD")] = None,
     remove: Annotated[
         bool, typer.Option("--remove", help="Remove the case; its images stay, unfiled.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Add, change or remove a case. Without an accession number, list the cases."""
-    given = {"patient": patient, "site": site, "side": side, "collected": collected and collected.date()}
+    from engine.project.dates import read_date
+
+    day = None if collected is None else read_date(collected)
+    given = {"patient": patient, "site": site, "side": side, "collected": day}
     details: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if accession is None and (details or remove):
         raise EvidiaError("Give the accession number of the case to change.")

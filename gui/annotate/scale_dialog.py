@@ -1,5 +1,6 @@
 """Setting the pixel size of one image or many."""
 
+import re
 from collections.abc import Sequence
 
 from PySide6.QtWidgets import (
@@ -19,8 +20,11 @@ from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from gui.annotate.tasks import Task, Tasks
 from gui.widgets.labels import text_label
+from gui.widgets.problem import show_problem
 
 _Button = QDialogButtonBox.StandardButton
+_LENGTH = re.compile(r"(.*?)\s*(mm|nm|[uµμ]m|)\s*", re.IGNORECASE)
+_MICRONS = {"mm": 1000.0, "nm": 0.001}
 
 
 class ScaleDialog(QDialog):
@@ -73,6 +77,7 @@ class ScaleDialog(QDialog):
         form.addRow(self.problem)
         form.addRow(self.buttons)
 
+        self.number.textChanged.connect(self.problem.clear)
         self.true_length.textEdited.connect(self._from_ruler)
         self.profiles.currentIndexChanged.connect(self._from_profile)
         self.forget.clicked.connect(self._forget)
@@ -147,7 +152,7 @@ class ScaleDialog(QDialog):
             super().reject()
 
     def _fail(self, sentence: str) -> None:
-        self.problem.setText(sentence)
+        show_problem(self.problem, sentence)
         self.buttons.setEnabled(True)
 
 
@@ -159,8 +164,10 @@ def _present_state(entries: Sequence[ImageEntry]) -> str:
 
 
 def _parsed(text: str) -> float | None:
+    """In µm, unless it names another unit: a stage micrometer is marked in millimetres."""
+    found = _LENGTH.fullmatch(text.replace(",", "."))
     try:
-        return float(text.replace(",", "."))
+        return float(found[1]) * _MICRONS.get(found[2].lower(), 1) if found else None
     except ValueError:
         return None
 

@@ -1,13 +1,14 @@
 """Entering a specimen's details."""
 
-import re
 from collections.abc import Collection
-from datetime import date
 
 from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QWidget
 
+from engine.errors import EvidiaError
+from engine.project.dates import read_date
 from engine.project.entries import Case
 from gui.widgets.labels import text_label
+from gui.widgets.problem import show_problem
 
 
 class CaseDialog(QDialog):
@@ -44,25 +45,17 @@ class CaseDialog(QDialog):
         fields = (self.accession.text(), self.patient.text(), self.site.text(), self.side.currentText())
         accession, patient, site, side = (text.strip() for text in fields)
         typed = self.collected.text().strip()
-        return Case(self._id, accession, patient, site, side, _date(typed) if typed else None)
+        return Case(self._id, accession, patient, site, side, read_date(typed) if typed else None)
 
     def _save(self) -> None:
         try:
             accession = self.case().accession
-        except ValueError:
-            self.problem.setText(
-                "Write the date with the year first, as 2026-03-31: 01/02 could be either month."
-            )
+        except EvidiaError as error:
+            show_problem(self.problem, str(error))
             return
         if not accession:
-            self.problem.setText("A case needs an accession number.")
+            show_problem(self.problem, "A case needs an accession number.")
         elif accession.casefold() in self._taken:
-            self.problem.setText(f"There is already a case {accession}.")
+            show_problem(self.problem, f"There is already a case {accession}.")
         else:
             self.accept()
-
-
-def _date(typed: str) -> date:
-    if match := re.fullmatch(r"(\d{4})\D+(\d\d?)\D+(\d\d?)\D?", typed):
-        return date(*map(int, match.groups()))
-    return date.fromisoformat(typed)
