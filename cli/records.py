@@ -83,7 +83,7 @@ def inspect(
     for one in preview.columns:
         about = filter(None, (one.summary, one.missing and f"{one.missing:,} missing", one.reason))
         lines.append(f"  {one.name:{width}}  {one.role:7}  {'; '.join(map(str, about))}")
-    lines += [f"  {count:,} {name}" for name, count in counts.items()]
+    lines += [f"  {count:,} labelled “{name}”" for name, count in counts.items()]
     show(as_json, row, "\n".join(lines))
     close_batch(notes, [])
 

@@ -8,11 +8,14 @@ def length_text(pixels: float, mpp: float | None) -> str:
     return f"{_number(microns / 1000)} mm" if microns >= 999.5 else f"{_number(microns)} µm"
 
 
-def area_text(pixels: float, mpp: float | None) -> str:
+def area_text(pixels: float, mpp: float | None, part_of: float = 0.0) -> str:
+    """The parts of one whole all take its unit, so that they can be compared."""
     if mpp is None:
         return f"{_number(pixels)} px²"
     microns = pixels * mpp**2
-    return f"{_number(microns / 1e6)} mm²" if microns >= 1e5 else f"{_number(microns)} µm²"
+    return (
+        f"{_number(microns / 1e6)} mm²" if max(pixels, part_of) * mpp**2 >= 1e5 else f"{_number(microns)} µm²"
+    )
 
 
 def _number(value: float) -> str:

@@ -11,7 +11,7 @@ from engine.jobs import Job
 from engine.project.entries import Case, FileState, ImageEntry, Kind
 from engine.project.places import files_to_add
 from engine.project.project import Project
-from engine.workflows.service import Headline
+from engine.workflows.service import Headline, active_model
 from engine.workflows.services import SERVICES
 
 # Most in need of attention first.
@@ -24,6 +24,7 @@ class Listing:
     case: Case | None
     file: FileState
     finding: Headline | None
+    superseded: bool = False  # Another model has since been chosen for the project.
 
     @property
     def status(self) -> str:
@@ -84,17 +85,21 @@ class Query:
 
 def read_catalogue(project: Project) -> list[Listing]:
     cases = {case.id: case for case in project.cases.all()}
-    return [_listing(project, entry, cases.get(entry.case_id or 0)) for entry in project.images.all()]
+    models = {kind: active_model(project, kind) for kind in Kind}
+    return [_listing(project, e, cases.get(e.case_id or 0), models[e.kind]) for e in project.images.all()]
 
 
 def read_listing(project: Project, image_id: int) -> Listing:
     entry = project.images.get(image_id)
-    return _listing(project, entry, next((c for c in project.cases.all() if c.id == entry.case_id), None))
+    case = next((case for case in project.cases.all() if case.id == entry.case_id), None)
+    return _listing(project, entry, case, active_model(project, entry.kind))
 
 
-def _listing(project: Project, entry: ImageEntry, case: Case | None) -> Listing:
+def _listing(project: Project, entry: ImageEntry, case: Case | None, chosen: Path | None) -> Listing:
     state = project.images.state(entry)
-    return Listing(entry, case, state, SERVICES[entry.kind].headline(project, entry, state))
+    newest = project.runs.for_image(entry.id)[:1] if chosen else []
+    superseded = any(project.models.folder(run.model_id) != chosen for run in newest)
+    return Listing(entry, case, state, SERVICES[entry.kind].headline(project, entry, state), superseded)
 
 
 def add_files(

@@ -19,6 +19,7 @@ from gui.annotate.superpixels import Segmenter
 from gui.annotate.toolbox import Toolbox
 from gui.annotate.transfer import Transfer
 from gui.viewer.viewer import Viewer
+from gui.viewer.zoom import zoom_actions
 from gui.widgets.messages import tell
 
 LAYER_Z = 100  # Above what models draw.
@@ -51,7 +52,7 @@ class AnnotationEditor(QObject):
         self.transfer = Transfer(self._bench, self._commands.settle, self)
         self.tool_actions = self._toolbox.actions
         self.edit_actions = self._commands.edit_actions
-        self.view_actions = self._commands.view_actions
+        self.view_actions = [*zoom_actions(viewer, store.message.emit), None, *self._commands.view_actions]
         self.file_actions = self.transfer.actions
 
         store.selection_changed.connect(self.selection_changed)

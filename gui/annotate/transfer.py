@@ -53,12 +53,15 @@ class Transfer(QObject):
         self._enable()
 
     def _ask_import(self) -> None:
+        viewer = self._bench.viewer
+        if chosen := QFileDialog.getOpenFileName(viewer, "Import annotations", str(self._start()), IMPORTS)[
+            0
+        ]:
+            self.import_file(Path(chosen))
+
+    def import_file(self, path: Path) -> None:
         self._settle()
-        document, viewer = self._bench.document, self._bench.viewer
-        chosen, _ = QFileDialog.getOpenFileName(viewer, "Import annotations", str(self._start()), IMPORTS)
-        if not chosen:
-            return
-        path = Path(chosen)
+        document = self._bench.document
         self._folder = path.parent
         results: list[Imported] = []
 
@@ -76,7 +79,9 @@ class Transfer(QObject):
             )
 
         self._bench.say(f"Importing {path.name}…")
-        self._store.take_in(document, "Nothing was imported", write, report)
+        self._store.when_ready(
+            document, partial(self._store.take_in, document, "Nothing was imported", write, report)
+        )
 
     def _ask_export(self, kind: str, tag: str, *suffixes: str) -> None:
         self._settle()

@@ -28,6 +28,7 @@ class JobBar(QWidget):
         self.cancel.clicked.connect(self._cancel)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(6, 0, 0, 0)
+        layout.addStretch()
         for widget in (self.label, self.bar, self.cancel):
             layout.addWidget(widget)
         engine.changed.connect(self._show)

@@ -57,7 +57,8 @@ def _page() -> QTextBrowser:
 
 def _table(rows: dict[str, object]) -> str:
     cells = (
-        f"<tr><td style='white-space:nowrap'><b>{escape(name)}</b></td><td>{escape(str(value))}</td></tr>"
+        f"<tr><td style='white-space:nowrap; padding-right:12px'><b>{escape(name)}</b></td>"
+        f"<td>{escape(str(value))}</td></tr>"
         for name, value in rows.items()
         if value
     )

@@ -119,7 +119,7 @@ class TrainView(QWidget):
     def _done(self, result: Trained) -> None:
         done = f"{result.model.name} is trained. {result.model.card.accuracy_sentence()}"
         remarks = [*result.errors, *result.notes]
-        self.status.setText(done)
+        self.status.setText(f"{done} To work with it, press “Use in this project”.")
         self._desk.message.emit(done)
         self.trained.emit(result.model)
         if remarks:

@@ -42,6 +42,7 @@ class Desk(QObject):
         self._tasks: list[Task] = []
         self._relist = QTimer(self, singleShot=True, interval=_RELIST_MS)
         self._relist.timeout.connect(self.listed)
+        self.model_changed.connect(self.reload)
 
     @property
     def writable(self) -> bool:
@@ -56,7 +57,6 @@ class Desk(QObject):
         self.project, self._background = project, Background(self)
         self.opened.emit()
         self.model_changed.emit()
-        self.reload()
         keys = {kind: tray.key for kind, tray in self._trays.items() if kind is not skipped}
         self.read(lambda project: {kind: project.state.get(key) for kind, key in keys.items()}, self._resume)
 

@@ -18,6 +18,7 @@ class HistoryPanel(QWidget):
         self.everything = QCheckBox("Whole project")
         self.list = QListWidget()
         self.list.setAlternatingRowColors(True)
+        self.list.setSpacing(3)
         self.list.setUniformItemSizes(True)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._footer = text_label(role="muted")

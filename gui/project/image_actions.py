@@ -70,6 +70,9 @@ class ImageActions:
                 project.images.move(ids, made.id)
 
         dialog.accepted.connect(lambda: self._desk.change(partial(store, dialog.case())))
+        if case is None and not ids:
+            advice = "To file images under it, right-click them and choose “Move to case”."
+            dialog.accepted.connect(lambda: self._desk.message.emit(advice))
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.open()
 

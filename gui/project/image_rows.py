@@ -51,6 +51,8 @@ def verdict_text(listing: Listing) -> str:
         return f"file {listing.file}"
     if finding is None or not finding.text:
         return listing.status
+    if listing.superseded:
+        return f"out of date: {finding.text}"
     return finding.text if listing.status == Status.OK else f"{finding.text} · {listing.status}"
 
 
@@ -107,4 +109,6 @@ class ImageDelegate(QStyledItemDelegate):
 def _colour(listing: Listing, palette: QPalette) -> QColor | None:
     if listing.file is not FileState.PRESENT:
         return palette.color(QPalette.ColorRole.LinkVisited)
+    if listing.superseded:
+        return None
     return alarm_colour(listing.finding.alarming) if listing.finding and listing.finding.label else None

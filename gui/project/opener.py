@@ -22,6 +22,7 @@ from gui.widgets.actions import action, literal
 from gui.widgets.messages import tell
 
 UNFILED = "Unfiled work"
+_ANNOTATIONS = (".geojson", ".json", ".xml")
 
 
 class Opener(QObject):
@@ -108,12 +109,22 @@ class Opener(QObject):
         self._background.run(opening, opened, failed)
 
     def _add(self, files: Sequence[Path]) -> None:
-        if self._desk.writable:
-            self._desk.add(files, *self._place())
-        else:
+        (kind, case), outlines = self._place(), [f for f in files if f.suffix.lower() in _ANNOTATIONS]
+        tray, others = self._desk.tray(kind), [file for file in files if file not in outlines]
+        if not self._desk.writable:
             tell(
                 self._window, "Open", "This project is open for viewing only, so nothing can be added to it."
             )
+            return
+        if others:
+            self._desk.add(others, kind, case)
+        if outlines and (others or kind is Kind.RECORDS or tray.current is None):
+            advice = "If it holds annotations, show their image first, then drop it on its own."
+            tell(self._window, "Open", f"{outlines[0].name} was not imported. {advice}")
+        elif outlines:
+            self._desk.wanted.emit(kind.value)
+            for path in outlines:
+                tray.annotations_offered.emit(path)
 
     def _ask_images(self) -> None:
         patterns = " ".join(

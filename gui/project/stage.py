@@ -43,6 +43,7 @@ class Stage(QObject):
         self.editor.message.connect(desk.message)
         self.editor.entries_changed.connect(desk.reload)
         tray.current_changed.connect(self._leave)
+        tray.annotations_offered.connect(self.editor.transfer.import_file)
         desk.closing.connect(self._let_go)
 
     def shutdown(self) -> None:
@@ -52,7 +53,8 @@ class Stage(QObject):
 
     def _remember_view(self) -> None:
         if self._in_view is not None:
-            self._desk.remember(f"view {self._in_view}", self.viewer.view_state())
+            view = None if self.viewer.is_fitted else self.viewer.view_state()
+            self._desk.remember(f"view {self._in_view}", view)
 
     def _let_go(self) -> None:
         self._remember_view()

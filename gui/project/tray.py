@@ -10,6 +10,7 @@ from engine.workflows.catalogue import Listing
 
 class Tray(QObject):
     current_changed = Signal()  # Another file is current, or this one's content or scale changed.
+    annotations_offered = Signal(object)  # The path of a file to import into the current image.
 
     def __init__(
         self,

@@ -73,7 +73,9 @@ class Neighbours(QWidget):
         self._near.setData(pos=near, pen=pg.mkPen(ink), brush=pg.mkBrush(None))
         self.marker.setData(pos=[why.place], pen=pg.mkPen(self.palette().base().color()), brush=ink)
         seen = " (this row is one of them)" * any(one.same for one in why.similar)
-        self.heading.setText(f"Most similar known cases{seen}")
+        self.heading.setText(
+            f"Most similar known cases{seen}" if why.similar else "This model came without its known cases"
+        )
         self._list(model, why)
 
     def _draw_map(self, model: RecordsModel) -> None:

@@ -39,7 +39,6 @@ _NUMBERS = {
     "seed": ("Seed", "The same seed and data give the same model"),
 }
 _HINT = "Check each column's role, say what the labels mean, then train."
-_THEN = "To judge tables with it, press “Use in this project”."
 _NO_SENSITIVITY = 49.0  # The box's lowest value stands for none.
 
 
@@ -70,7 +69,6 @@ class RecordsTrainView(TrainView):
         self.columns, self.study = ColumnsView(desk, sheet), StudyView()
         self._lay_out()
         self._show_preset()
-        self.trained.connect(lambda: self.status.setText(f"{self.status.text()} {_THEN}"))
         desk.listed.connect(self._list)
         sheet.changed.connect(self._list)
 

@@ -74,7 +74,7 @@ class FindingsPanel(QWidget):
             )
         trouble = self._analyst.failure(entry)
         if listing.file is not FileState.PRESENT:
-            trouble = f"The file is {listing.file}: {entry.path}"
+            trouble = f"The file is {listing.file}: {entry.path}."
         busy = self._analyst.is_analysing(entry)
         if finding is None or (busy and finding.tiles == 1 and not finding.complete):
             if busy:
@@ -95,6 +95,8 @@ class FindingsPanel(QWidget):
         title, notes = finding.label[0].upper() + finding.label[1:], " ".join(finding.notes)
         if finding.status is Status.REVIEW:
             return f"{title}? For review", " ".join(filter(None, (trouble, notes))), None
+        if not finding.complete:
+            return title, " ".join(filter(None, (trouble, finding.notes[0]))), " ".join(finding.notes[1:])
         return title, trouble, notes
 
     def _show_areas(self, finding: Finding | None, positive: str | None) -> None:
@@ -106,7 +108,8 @@ class FindingsPanel(QWidget):
             rows.append(("of these, for review", finding.unsure_area, self.palette().linkVisited().color()))
             rows.append(("not analysed", finding.unanalysed_area, self.palette().placeholderText().color()))
             bars = [
-                Bar(name, area / total, area_text(area, finding.mpp), colour) for name, area, colour in rows
+                Bar(name, area / total, area_text(area, finding.mpp, total), colour)
+                for name, area, colour in rows
             ]
         self.areas.show_bars(bars)
 
@@ -136,7 +139,9 @@ class ModelPanel(QWidget):
         )
         unseen = "; ".join(model.card.about.never_seen) if model else ""
         known = (
-            f"It knows only {', '.join(model.card.classes)}, from {model.card.about.data}." if model else None
+            f"It knows only {', '.join(model.card.classes)}, learned from “{model.card.about.data}”."
+            if model
+            else None
         )
         say(self.never_seen, f"It has never seen: {unseen}." if unseen else known)
         changed = analysis and analysis.run.model_id != active.id

@@ -96,7 +96,9 @@ class Gallery(QWidget):
 
     def _arrived(self, entry: object, box: Box, pixels: Pixels) -> None:
         if entry is self._shown.entry and box in self._boxes:
-            self._icons[box] = QIcon(QPixmap.fromImage(to_image(pixels)))
+            picture = QPixmap.fromImage(to_image(pixels))
+            self._icons[box] = QIcon(picture)
+            self._icons[box].addPixmap(picture, QIcon.Mode.Selected)  # Or Qt would tint the stain blue.
             self.list.item(self._boxes.index(box)).setIcon(self._icons[box])
 
     def _jump(self, place: int) -> None:

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 )
 from shapely.geometry.base import BaseGeometry
 
+from engine.imaging.tiling import Fit
 from engine.project.annotation import Annotation
 from engine.project.entries import FileState, Run
 from engine.tissue.library import scale_of
@@ -55,6 +56,7 @@ class RunControls(QWidget):
         self.accept = _button(
             "Use the new file…", lambda: images.accept_replacement(shown.entry) if shown.entry else None, ""
         )
+        self.scale = _button("Set pixel size…", editor.ask_scale, "To cut it into tiles at the model's scale")
         self._buttons = QGridLayout()
         self._placed: list[QPushButton] = []
 
@@ -103,6 +105,7 @@ class RunControls(QWidget):
             self.resume: ready and unfinished,
             self.whole_button: ready and not (current and analysis and not analysis.plan.region),
             self.chosen_button: self.chosen.isEnabled(),
+            self.scale: ready and bool(entry and not entry.mpp and finding and finding.fit is Fit.SHRUNK),
             self.outline_button: self.outline.isEnabled(),
         }
         self._place([button for button, shown_now in wanted.items() if shown_now])

@@ -34,12 +34,15 @@ def scale_bar(zoom: float, mpp: float | None) -> tuple[float, str]:
     return pixels * zoom, length_text(pixels, mpp)
 
 
-def magnification(zoom: float, info: ImageInfo, mpp: float | None) -> str:
+def power_at(zoom: float, info: ImageInfo, mpp: float | None) -> float | None:
+    """The objective that would show the same, if that is known."""
     if info.objective and mpp == info.mpp:
-        power = info.objective * zoom
-    elif mpp:
-        power = MPP_AT_1X / mpp * zoom
-    else:
+        return info.objective * zoom
+    return MPP_AT_1X / mpp * zoom if mpp else None
+
+
+def magnification(zoom: float, info: ImageInfo, mpp: float | None) -> str:
+    if (power := power_at(zoom, info, mpp)) is None:
         return f"{zoom:.0%}" if zoom >= 0.1 else f"{zoom:.1%}"
     return f"{power:.0f}×" if power >= 10 else f"{power:.2g}×"
 

@@ -37,7 +37,7 @@ class Viewer(QWidget):
         self._closing: list[TileLayer] = []
         self._overlays: list[tuple[int, Overlay]] = []
         self._placeholder = ""
-        self._fitted = False  # A fitted view stays so when the window is resized.
+        self.is_fitted = False  # A fitted view stays so when the window is resized.
         self._scene = QImage()  # Image and overlays, kept so that moving the pointer redraws neither.
         self._stale = True
         self.controls = self._controls = Controls(self)
@@ -113,7 +113,7 @@ class Viewer(QWidget):
     def fit(self) -> None:
         if self.info is not None:
             self._frame(self.info.bounds, 1.0)
-            self._fitted = True
+            self.is_fitted = True
 
     def show_box(self, box: Box) -> None:
         self._frame(box, SHOWN_BOX_SHARE)
@@ -173,7 +173,7 @@ class Viewer(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.camera.width, self.camera.height = self.width(), self.height()
-        if self._fitted and self.info is not None:
+        if self.is_fitted and self.info is not None:
             self.fit()
         else:
             self._moved()
@@ -258,7 +258,7 @@ class Viewer(QWidget):
         return min(MAX_ZOOM, max(least, zoom))
 
     def _moved(self) -> None:
-        self._fitted = False
+        self.is_fitted = False
         if self.info is not None:  # The image can be pushed aside, but not out of sight.
             camera, box = self.camera, self.info.bounds
             camera.x = min(max(camera.x, box.x), box.right)

@@ -193,12 +193,13 @@ def in_dialog(act):
     QTimer.singleShot(50, lambda: act(QApplication.activeModalWidget()))
 
 
-def test_pixel_size_from_the_ruler_is_kept_as_a_microscope(desk, qtbot):
+@pytest.mark.parametrize("length", ["100", "0,1 mm", "100um"])
+def test_pixel_size_from_the_ruler_is_kept_as_a_microscope(desk, qtbot, length):
     desk.keys("L")
     desk.drag((100, 100), (500, 103), held="shift")
 
     def calibrate(dialog):
-        qtbot.keyClicks(dialog.true_length, "100")
+        qtbot.keyClicks(dialog.true_length, length)
         qtbot.keyClicks(dialog.profile_name, "Olympus 40x")
         dialog.buttons.accepted.emit()
 
@@ -224,12 +225,24 @@ def test_an_absurd_pixel_size_is_refused(desk, text):
     def try_it(dialog):
         dialog.number.setText(text)
         dialog.buttons.accepted.emit()
-        problems.append(dialog.problem.text())
+        QApplication.processEvents()
+        label = dialog.problem
+        problems.append(label.text() if label.height() >= label.heightForWidth(label.width()) else "clipped")
         dialog.reject()
 
     in_dialog(try_it)
     assert not desk.editor.ask_scale()
     assert "pixel size" in problems[0]
+
+
+def test_keys_change_the_objective_and_fit_the_image(desk):
+    desk.keys("Alt+4")
+    assert "needs the pixel size" in desk.messages[-1] and desk.viewer.camera.zoom == 1
+    desk.viewer.set_mpp(1.0)
+    desk.keys("Alt+4")
+    assert desk.viewer.camera.zoom == pytest.approx(2)
+    desk.keys("Ctrl+0")
+    assert desk.viewer.view_state() == [400, 300, 1]
 
 
 def test_export_then_import_as_one_undo_step(desk, tmp_path, monkeypatch):
