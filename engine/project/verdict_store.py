@@ -106,9 +106,8 @@ def _store(connection: sqlite3.Connection, step: int, given: ExpertVerdict) -> E
     when = (given.when or datetime.now()).astimezone(UTC).isoformat(timespec="milliseconds")
     new = replace(given, reviewer=name, note=checked_text(given.note), when=datetime.fromisoformat(when))
     replaced = place, new.settles, person
-    old = connection.execute(f"SELECT chance, round_id FROM verdict WHERE {_REPLACED}", replaced).fetchone()
-    if old and new.round_id is None:  # Amending does not change how the item was chosen.
-        new = replace(new, chance=new.chance or old["chance"], round_id=old["round_id"])
+    old = connection.execute(f"{_SELECT} WHERE {_REPLACED}", replaced).fetchone()
+    new = _amending(_verdict(old), new) if old else new
     connection.execute(f"UPDATE verdict SET removed_by = ? WHERE {_REPLACED}", (step, *replaced))
     connection.execute(_ANSWER_FLAGS, (step, place, new.settles, person))
     details = {"findings": dict(new.findings), "nucleus": new.nucleus, "cytoplasm": new.cytoplasm}
@@ -116,6 +115,13 @@ def _store(connection: sqlite3.Connection, step: int, given: ExpertVerdict) -> E
     how = new.blind, new.chance, new.round_id, new.settles, new.origin
     number = connection.execute(_INSERT, (place, person, step, when, new.label, new.note, *texts, *how))
     return replace(new, id=number.lastrowid or 0, ended=False)
+
+
+def _amending(old: ExpertVerdict, new: ExpertVerdict) -> ExpertVerdict:
+    """How the item was chosen stays. So do the circumstances of a label that is not changed."""
+    new = replace(new, chance=new.chance or old.chance, round_id=new.round_id or old.round_id)
+    same = (new.label, new.reviewer) == (old.label, old.reviewer)
+    return replace(new, said=old.said or new.said, blind=old.blind) if same else new
 
 
 def _verdict(row: sqlite3.Row) -> ExpertVerdict:

@@ -36,7 +36,7 @@ ADDED = "Added cell"
 
 # µm between a label and a verdict on one cell. A label made here is on the nucleus's very centre, so one
 # further off is about a neighbour; another program's point may lie anywhere in the nucleus.
-_SAME_CELL, _SAME_CELL_IMPORTED = 2.0, 5.0
+SAME_CELL, _SAME_CELL_IMPORTED = 2.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def with_verdicts(entry: ImageEntry, drawn: Sequence[Mark], verdicts: Iterable[E
     for one, other in near([m.at for m in drawn], [m.at for m in reviewed], _SAME_CELL_IMPORTED / mpp):
         mark = drawn[one]
         imported = mark.annotation and mark.annotation.origin
-        close = imported or math.dist(mark.at, reviewed[other].at) <= _SAME_CELL / mpp
+        close = imported or math.dist(mark.at, reviewed[other].at) <= SAME_CELL / mpp
         if close and one in labels and other in free:
             del labels[one]
             free.remove(other)

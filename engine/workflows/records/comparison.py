@@ -15,6 +15,7 @@ from engine.records.preview import preview_table
 from engine.records.settings import RecordsSettings
 from engine.records.study import ALPHAS, FOLDS, LEAST_KEPT, METHODS, SCENARIOS, AlphaPoint, Score, Study
 from engine.workflows.records.tables import TableRequest, open_table
+from engine.workflows.review.table_labels import with_verdicts
 
 if TYPE_CHECKING:
     from engine.learning.metrics import Predictions
@@ -40,7 +41,7 @@ def compare(job: Job, request: ComparisonRequest) -> Study:
     """Emits each `Score`, and writes tables and figures to `request.out`."""
     if unknown := [key for key in request.methods or [""] if key not in METHODS]:
         raise EvidiaError(f"There is no method “{unknown[0]}”. Choose from {', '.join(METHODS)}.")
-    table, setup = open_table(job, request.data)
+    table, setup = with_verdicts(request.data, *open_table(job, request.data))
     if len(table) > MOST_ROWS:
         raise EvidiaError(f"{table.name}: a comparison takes at most {MOST_ROWS:,} rows. Give it a sample.")
     from engine.learning.metrics import difference, measure

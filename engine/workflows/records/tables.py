@@ -35,7 +35,7 @@ def open_table(job: Job, request: TableRequest) -> tuple[Table, Setup]:
     told = request.setup
     if is_project(request.path):
         with Project.open(request.path, read_only=True) as project:
-            entry = _entry(project, request.table)
+            entry = requested_entry(project, request.table)
             stated = {
                 name: value for name in ("sheet", "header") if (value := getattr(told, name)) is not None
             }
@@ -115,7 +115,7 @@ def _with_edits(table: Table, edits: Mapping[str, Any]) -> Table:
     return table.edited(placed)
 
 
-def _entry(project: Project, name: str | None) -> ImageEntry:
+def requested_entry(project: Project, name: str | None) -> ImageEntry:
     tables = entries_of(project, Kind.RECORDS)
     if name:
         tables = [entry for entry in tables if entry.id == project.images.find(name).id]

@@ -21,6 +21,7 @@ from engine.records.preview import name_rows, preview_table
 from engine.records.settings import RecordsSettings
 from engine.workflows.records.analysis import predict
 from engine.workflows.records.tables import TableRequest, open_table
+from engine.workflows.review.table_labels import with_verdicts
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Evaluation:
 def train(job: Job, request: TrainingRequest) -> Trained:
     """Emits an `Epoch` after each epoch of each fit. Nothing is written unless it finishes."""
     check_target(request.out)
-    table, setup = open_table(job, request.data)
+    table, setup = with_verdicts(request.data, *open_table(job, request.data))
     from engine.learning.metrics import measure
     from engine.records.dataset import make_dataset
     from engine.records.fitting import answer, fit
@@ -108,7 +109,8 @@ def evaluate(job: Job, request: TableRequest, model: str | Path | None) -> Evalu
     from engine.records.dataset import group_rows, required_labels
 
     table, verdicts, card = analysis.table, analysis.judged, analysis.model.folder.card
-    labels = among(table.name, required_labels(preview_table(table, analysis.setup)), card.classes)
+    labelled = preview_table(*with_verdicts(request, table, analysis.setup))
+    labels = among(table.name, required_labels(labelled), card.classes)
     usable, notes = (labels >= 0) & (verdicts.statuses != UNUSABLE), analysis.notes
     if not usable.any():
         raise EvidiaError(f"{table.name}: no row has both a label and values.")

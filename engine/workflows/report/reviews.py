@@ -13,7 +13,8 @@ from engine.workflows.report.part import Part
 
 UNSETTLED = "Not settled"
 
-_MOST_LISTED = 25
+_MOST_LINES, _MOST_PLACES = 25, 3
+_AGAINST_MODEL = {True: "agreed", False: "differed", None: "no answer"}
 
 
 def summary(part: Part, held: Consensus, worst_first: Callable[[str], int]) -> list[str]:
@@ -37,26 +38,28 @@ def table(
     worst_first: Callable[[str], int],
     wordings: Mapping[str, str] | None = None,
 ) -> list[Block]:
-    """`wordings` are those of a cell's findings."""
-    rows = [
-        (place(each.anchor), UNSETTLED, _who(each.verdicts, True), _notes(each.verdicts))
+    """Items with the same verdict, reviewers and note share a line. `wordings` are of findings."""
+    noun = noun_of(kind)
+    lines = [
+        (each.anchor, (UNSETTLED, "", _who(each.verdicts, True), _notes(each.verdicts)))
         for each in held.differences
     ]
     for each in sorted(held.counted, key=lambda each: worst_first(each.label)):
         differed = len({verdict.label for verdict in each.verdicts}) > 1
-        notes = [*corrections(each, wordings or {}), _notes(each.verdicts)]
-        verdict = (
-            each.label
-            + {True: "\nas the model said", False: "\nnot as the model said", None: ""}[_same(each)]
-        )
-        rows.append(
-            (place(each.anchor), verdict, _who(each.verdicts, differed), "\n".join(filter(None, notes)))
-        )
-    listing = Table(
-        (noun_of(kind).capitalize(), "Verdict", "Reviewer", "Note"), rows[:_MOST_LISTED], (3, 4, 6, 6)
-    )
-    rest = max(0, len(rows) - _MOST_LISTED)
-    more = [Text(f"Not listed: {counted(rest, 'more verdict')}.", "warning")] * bool(rest)
+        notes = "\n".join(filter(None, [*corrections(each, wordings or {}), _notes(each.verdicts)]))
+        model = _AGAINST_MODEL[confirms(each.upheld[-1])]
+        lines.append((each.anchor, (each.label, model, _who(each.verdicts, differed), notes)))
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for anchor, words in lines:
+        alike.setdefault(words, []).append(place(anchor))
+    kept = [*alike.items()][:_MOST_LINES]
+    rows = [
+        ("\n".join(places) if len(places) <= _MOST_PLACES else counted(len(places), noun), *words)
+        for words, places in kept
+    ]
+    listing = Table((noun.capitalize(), "Verdict", "Model then", "Reviewer", "Note"), rows, (4, 3, 3, 7, 6))
+    rest = len(lines) - sum(len(places) for _, places in kept)
+    more = [Text(f"Not listed: {counted(rest, 'more ' + noun)}.", "warning")] * bool(rest)
     return [Panel("expert", "Experts' verdicts", [listing, *more])] if rows else []
 
 
@@ -65,11 +68,6 @@ def corrections(judgement: Judgement, wordings: Mapping[str, str]) -> list[str]:
     changed = [wordings.get(v, v) for feature, v in judgement.findings.items() if seen.get(feature) != v]
     said = [f"Findings corrected: {'; '.join(changed)}."] * bool(changed)
     return said + ["Outline redrawn."] * bool(judgement.nucleus or judgement.cytoplasm)
-
-
-def _same(judgement: Judgement) -> bool | None:
-    """By what the model said when the verdict was given."""
-    return confirms(judgement.upheld[-1])
 
 
 def _who(verdicts: Sequence[ExpertVerdict], with_labels: bool) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
@@ -10,28 +10,26 @@ import shapely
 
 from engine.errors import EvidiaError, explain
 from engine.jobs import Job
-from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
-from engine.project.reviewers import name_key
 from engine.project.signing import checked_text
 from engine.project.verdict import ExpertVerdict, Outline
-from engine.records.names import counted, listed
+from engine.records.names import counted
 from engine.records.reader import read_table
 from engine.records.table import Table
+from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.review.columns import Columns, find_columns
-from engine.workflows.review.giving import awaited, findings_named, label_named, outline_of
-from engine.workflows.review.item import Source
+from engine.workflows.review.giving import findings_named, label_named, outline_of
+from engine.workflows.review.item import Item, Source
 from engine.workflows.review.items import source_of
+from engine.workflows.review.merging import Match, apart, changes, one_each
 from ontology.errors import KnowledgeError
 from ontology.schema import Schema
 
 MOST_ROWS = 200_000
 ENDED = "ended"
 """The standing of an exported verdict that was amended or withdrawn."""
-
-_Key = tuple[Anchor, str, bool]
 
 
 @dataclass(frozen=True)
@@ -73,29 +71,19 @@ def import_verdicts(job: Job, project: Project, request: Request) -> Imported:
         r for r in range(len(table)) if columns.text("verdict", r) and columns.text("standing", r) != ENDED
     ]
     problems: dict[int, str] = {}
-    found: dict[_Key, dict[int, ExpertVerdict]] = {}
+    matched: list[Match] = []
     job.begin("Matching rows", len(rows))
     for source, row in _with_sources(project, request, table, columns, rows, problems):
         try:
-            verdict = _read(
-                source, request, columns, row, schema if source.entry.kind is Kind.CELLS else None
-            )
-            found.setdefault(_key(verdict), {})[row] = verdict
+            where = columns.where(row, source.entry)
+            item = source.item(source.find(where, request.add))
+            verdict = _read(item, request, columns, row, schema if item.anchor.kind is Kind.CELLS else None)
+            matched.append(Match(row, verdict, where, source.entry.mpp or USUAL_MPP))
         except EvidiaError as error:
             problems[row] = explain(error)
         job.step()
-    for key, twins in list(found.items()):
-        if len({each.label for each in twins.values()}) > 1:
-            numbers = listed([row + 1 for row in twins])
-            problems |= dict.fromkeys(
-                twins, f"Rows {numbers} give one reviewer different verdicts on {key[0].words}."
-            )
-            del found[key]
-    # In the table's order, as a settlement stands only over what came before it.
-    wanted = [
-        verdict for _, verdict in sorted((max(twins.items()) for twins in found.values()), key=lambda p: p[0])
-    ]
-    new, amended = _changes(project, wanted)
+    wanted = one_each(apart(matched, request.add, problems), problems)
+    new, amended = changes(project, wanted)
     project.verdicts.give(new, f"Import {counted(len(new), 'verdict')} from {request.path.name}")
     named = {row + 1: f"{table.name}, row {row + 1}: {problems[row]}" for row in sorted(problems)}
     unchanged = len(rows) - len(problems) - len(new)
@@ -152,10 +140,7 @@ def _only_file(project: Project, columns: Columns) -> ImageEntry | None:
     return entries[0] if len(entries) == 1 else None
 
 
-def _read(
-    source: Source, request: Request, columns: Columns, row: int, schema: Schema | None
-) -> ExpertVerdict:
-    item = source.item(source.find(columns.where(row, source.entry), request.add))
+def _read(item: Item, request: Request, columns: Columns, row: int, schema: Schema | None) -> ExpertVerdict:
     reviewer = columns.text("reviewer", row) or request.reviewer
     if reviewer is None:
         raise EvidiaError("It names no reviewer. Fill that in, or give one with --reviewer.")
@@ -181,45 +166,3 @@ def _outline(text: str, schema: Schema | None) -> Outline:
     if not isinstance(shape, shapely.Polygon):
         raise EvidiaError("An outline is written as WKT: POLYGON ((x y, x y, …)).")
     return outline_of(shapely.get_coordinates(shape.exterior).tolist(), schema)
-
-
-def _key(verdict: ExpertVerdict) -> _Key:
-    return verdict.anchor, "" if verdict.settles else name_key(verdict.reviewer), verdict.settles
-
-
-def _changes(project: Project, wanted: Sequence[ExpertVerdict]) -> tuple[list[ExpertVerdict], int]:
-    """Those that say something new, and how many of them amend another."""
-    stored = project.verdicts.all(ended=True)
-    current = {_key(each): each for each in stored if not each.ended}
-    imported = {(_key(each), each.origin): each for each in stored if each.origin}
-    rounds = {(name_key(name), anchor): found for (name, anchor), found in awaited(project).items()}
-    new, amended = [], 0
-    for verdict in wanted:
-        old, last = current.get(_key(verdict)), imported.get((_key(verdict), verdict.origin))
-        # The same table again must not undo what was amended in the window since.
-        if old and any(each and _adds_nothing(verdict, each) for each in (old, last)):
-            continue
-        if old:  # What the table does not hold is kept.
-            verdict = _filled(verdict, old)
-            amended += 1
-        if waiting := rounds.get((name_key(verdict.reviewer), verdict.anchor)):
-            played, slot = waiting
-            verdict = replace(
-                verdict, chance=slot.chance, round_id=played.id, blind=verdict.blind or played.blind
-            )
-        new.append(verdict)
-    return new, amended
-
-
-def _filled(verdict: ExpertVerdict, old: ExpertVerdict) -> ExpertVerdict:
-    return replace(
-        verdict,
-        note=verdict.note or old.note,
-        findings={**old.findings, **verdict.findings},
-        nucleus=verdict.nucleus or old.nucleus,
-        cytoplasm=verdict.cytoplasm or old.cytoplasm,
-    )
-
-
-def _adds_nothing(verdict: ExpertVerdict, old: ExpertVerdict) -> bool:
-    return _filled(verdict, old).content == old.content

@@ -47,6 +47,7 @@ def queue_lines(
     project: Project, slots: Sequence[Slot], blind: bool = False, round_id: int | None = None
 ) -> Iterator[Line]:
     """Blind, they leave out the model's answer and why an item was chosen, which would give it away."""
+    flags = {flag.anchor: flag for flag in project.flags.all()}
     for slot, item in zip(slots, Items(project).each(slot.anchor for slot in slots), strict=True):
         row, said = place_row(item) | {"round": round_id, "choices": item.choices}, item.said
         if blind:
@@ -54,7 +55,10 @@ def queue_lines(
             continue
         row |= {"reason": slot.reason, "chance": slot.chance, "notes": item.notes}
         row |= {"status": said and said.status, "label": said and said.label, "model": said and asdict(said)}
-        yield Line(row, f"{item.name}: {_answer(said)} ({slot.reason})")
+        flag = flags.get(slot.anchor)
+        row["flag"] = flag and {"reviewer": flag.reviewer, "note": flag.note}
+        why = f"flagged by {flag.reviewer}{f': {flag.note}' * bool(flag.note)}" if flag else slot.reason
+        yield Line(row, f"{item.name}: {_answer(said)} ({why})")
 
 
 def verdict_lines(project: Project, verdicts: Sequence[ExpertVerdict]) -> Iterator[Line]:

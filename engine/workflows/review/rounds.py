@@ -26,13 +26,17 @@ from ontology.errors import KnowledgeError
 LONGEST = 2000
 """Items in one round."""
 
-REASONS = {
-    Reason.DISAGREEMENT: "Two opinions of it differ.",
+_REASONS = {
     Reason.DOUBT: "The model is less sure of it than of most, or it is unlike those reviewed.",
     Reason.RANDOM: "Drawn at random, so that accuracy can be estimated fairly.",
     Reason.CASE: "The next in this case.",
     Reason.FLAGGED: "Flagged for a senior.",
     Reason.SECOND: "Another reviewer has given a verdict on it.",
+}
+_DISAGREEMENTS = {
+    Kind.CELLS: "The network and the rules differ.",
+    Kind.TISSUE: "The model differs from the image's label or its annotation.",
+    Kind.RECORDS: "The model differs from the table's own label.",
 }
 
 
@@ -50,6 +54,11 @@ class Offer:
     second: int
     differences: int
     cases: Mapping[int, int]  # Items by case id.
+
+
+def reason(slot: Slot) -> str:
+    """Why it is in its round."""
+    return _DISAGREEMENTS[slot.anchor.kind] if slot.reason is Reason.DISAGREEMENT else _REASONS[slot.reason]
 
 
 def offer(project: Project, kind: Kind, reviewer: str = "") -> Offer:
@@ -81,7 +90,7 @@ def start_round(
     seed: int | None = None,
 ) -> Round:
     name = project.reviewers.spelled(reviewer)
-    slots = queued(job, project, name, kind, queue, size, case_id=case_id, seed=seed)
+    slots = queued(job, project, name, kind, queue, size, blind=blind, case_id=case_id, seed=seed)
     return project.rounds.add(name, kind, queue, blind, slots)
 
 
@@ -93,13 +102,19 @@ def queued(
     queue: Queue = Queue.TEACH,
     size: int | None = 50,
     *,
+    blind: bool = False,
     case_id: int | None = None,
     seed: int | None = None,
 ) -> list[Slot]:
-    """What a round would hold; nothing is stored. A case narrows any queue."""
+    """What a round would hold; nothing is stored. A case narrows any queue.
+
+    Blind, an item's place in the round must not tell what the model thinks of it.
+    """
     size = LONGEST if size is None else size
     if not 1 <= size <= LONGEST:
         raise EvidiaError(f"A round holds from 1 to {LONGEST:,} items, not {size:,}.")
+    if seed is not None and seed < 0:
+        raise EvidiaError(f"A seed is 0 or more, not {seed}.")
     if queue is Queue.CASE and case_id is None:
         raise EvidiaError("Choose the case to review.")
     entries = [entry for entry in entries_of(project, kind) if case_id in (None, entry.case_id)]
@@ -111,13 +126,14 @@ def queued(
     elif queue is Queue.SECOND:
         slots = [Slot(each, Reason.SECOND) for each in _by_others(project, kind, reviewer)]
         # In random order, so that a short round measures agreement fairly.
-        slots = [slots[at] for at in np.random.default_rng(seed).permutation(len(slots))]
+        slots = _shuffled(slots, seed)
         cause = f"No {noun} that others have reviewed is waiting for a second reading."
     else:
         if queue is Queue.CASE:
-            slots = _in_order(sources, reviewer, size)
+            slots = _in_order(sources, reviewer, size, blind)
         else:
             slots = _teaching(sources, _passed(project, kind, reviewer), size, seed)
+            slots = _shuffled(slots, seed) if blind else slots
         cause = f"No {noun} is waiting: each has been reviewed, skipped or flagged."
         if not any(_count(project, entry) for entry in entries):
             cause = (
@@ -144,13 +160,20 @@ def _sources(
             yield source
 
 
-def _in_order(sources: Iterator[Source], reviewer: str, size: int) -> list[Slot]:
+def _shuffled(slots: Sequence[Slot], seed: int | None) -> list[Slot]:
+    return [slots[at] for at in np.random.default_rng(seed).permutation(len(slots))]
+
+
+def _in_order(sources: Iterator[Source], reviewer: str, size: int, blind: bool) -> list[Slot]:
+    """File by file. In an image the worst comes first or, blind, the topmost."""
     slots: list[Slot] = []
     for source in sources:
         given = source.project.verdicts.all(source.entry.kind, source.entry.id)
         done = {source.numbers.get(each.anchor) for each in given if each.reviewer == reviewer}
-        left = [number for number in source.judged.tolist() if number not in done][: size - len(slots)]
-        slots += [Slot(source.anchor(number), Reason.CASE) for number in left]
+        left = [source.anchor(number) for number in source.judged.tolist() if number not in done]
+        if blind:
+            left.sort(key=lambda anchor: (anchor.y, anchor.x))
+        slots += [Slot(anchor, Reason.CASE) for anchor in left[: size - len(slots)]]
         if len(slots) == size:
             break
     return slots

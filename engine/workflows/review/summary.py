@@ -19,6 +19,7 @@ from engine.review.consensus import confirms
 from engine.workflows.review.giving import schema_for
 
 _Z = 1.96
+_FEWEST = 5  # Random items, for an estimate.
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class RoundSummary:
     @property
     def interval(self) -> tuple[float, float] | None:
         """Wilson's 95% for the share of the random items that were confirmed."""
-        if not (n := self.random_n):
+        if (n := self.random_n) < _FEWEST:
             return None
         right = self.random_right
         centre, half = right + _Z**2 / 2, _Z * sqrt(right * (n - right) / n + _Z**2 / 4)
@@ -59,7 +60,11 @@ class RoundSummary:
             said.append(
                 f"Of the {counted(self.random_n, noun)} drawn at random, the model was right in "
                 f"{self.random_right:,} (95% interval {span[0]:.0%} to {span[1]:.0%}). "
-                "The others were chosen as hard, so they understate it."
+                "The others were chosen as hard, and are no measure of that."
+            )
+        elif self.random_n:
+            said.append(
+                f"Too few were drawn at random ({self.random_n}) to say how often the model is right."
             )
         return said
 

@@ -17,8 +17,11 @@ from engine.reports.case_document import Columns, Panel, Picture, Table
 from engine.tissue.synthetic import draw_tile, save_tile
 from engine.workflows.cells import labels
 from engine.workflows.cells.knowledge import choose_knowledge
+from engine.workflows.evolution.changes import change
 from engine.workflows.records import tables, typed
 from engine.workflows.report import gathering, jobs, state
+from engine.workflows.review.giving import give
+from engine.workflows.review.items import Items
 from engine.workflows.service import set_active_model
 from tests import made_case, made_cells
 from tests.made_case import add_tissue, judge_cells, judge_tissue, pdf_pages
@@ -236,7 +239,7 @@ def test_what_was_seen_is_signed_and_other_rules_are_a_change(project, tmp_path)
     choose_knowledge(project, "paper")
     state.sign(project, seen, "Dr Ng")
     assert "default (digest" in repr(report(project).contents)
-    assert report(project).changes == ("Changed: field.png",)
+    assert report(project).changes == ("Changed: The parameters and rules", "Changed: field.png")
 
 
 def test_no_two_cases_share_a_file_name():
@@ -251,3 +254,33 @@ def test_no_two_cases_share_a_file_name():
         "case-王",
         "no-case",
     ]
+
+
+def test_verdicts_stand_apart_from_the_model_and_come_after_a_signature_as_changes(project):
+    before = findings(report(project).contents[0])
+    sign(project)
+    tile, field, table = project.images.all()
+    give(project, Items(project).find(tile), "A", "benign", note="Adenosis")
+    give(project, Items(project).find(field, 100, 100), "A", "HSIL", findings={"N/C": "nc_l"})
+    for reviewer, label in (("A", "benign"), ("B", "malignant")):
+        give(project, Items(project).find(table, row=0), reviewer, label)
+    change(project, tuning={"m:N/C": 0.97}, author="B")
+    made = report(project, addendum=True)
+    assert len(made.changes) == 4 and "Changed: The parameters and rules" in made.changes
+    now, words = findings(made.draft.content), repr(made.draft.content.evidence)
+    assert [model for _, model in now.values()] == [model for _, model in before.values()]
+    assert now["tile.png"][0] == "Tiles reviewed: 1 benign (A)"
+    assert now["field.png"][0] == "Cells reviewed: 1 HSIL (A)"
+    assert now["fna.csv"][0].startswith("Reviewers differ on 1 row")
+    for each in ("Adenosis", "corrected: high N/C ratio", "Version 2, by B", "in place of the measured 0.96"):
+        assert each in words
+
+
+def test_another_patients_verdict_stays_out_of_a_report(project):
+    table = project.images.find("fna.csv")
+    own, other = (Items(project).find(table, row=row) for row in (0, 1))
+    project.cases.update(replace(project.cases.all()[0], patient=own.id))
+    give(project, own, "A", "benign", note="ours")
+    give(project, other, "A", "benign", note="theirs")
+    words = repr(report(project).contents)
+    assert "'ours'" in words and "theirs" not in words

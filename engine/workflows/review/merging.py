@@ -1,0 +1,103 @@
+"""From a table's rows to the verdicts that are new: one for each reviewer and item."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from math import dist
+
+from engine.project.anchor import Anchor
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.project.reviewers import name_key
+from engine.project.verdict import ExpertVerdict
+from engine.records.names import listed
+from engine.workflows.cells.labels import SAME_CELL
+from engine.workflows.review.giving import awaited
+from engine.workflows.review.item import Where
+
+_Key = tuple[Anchor, str, bool]
+
+
+@dataclass(frozen=True)
+class Match:
+    row: int
+    verdict: ExpertVerdict
+    where: Where
+    mpp: float
+
+    @property
+    def at(self) -> tuple[float, float]:
+        x, y = self.where.x, self.where.y
+        return self.verdict.anchor.at if x is None or y is None else (x, y)
+
+
+def apart(matched: Sequence[Match], add: bool, problems: dict[int, str]) -> Iterator[Match]:
+    """Where a reviewer saw two cells and the model one, the nearer row has it."""
+    nearest: dict[_Key, Match] = {}
+    for each in sorted(matched, key=lambda each: dist(each.at, each.verdict.anchor.at)):
+        anchor, first = each.verdict.anchor, nearest.setdefault(_key(each.verdict), each)
+        if anchor.kind is not Kind.CELLS or dist(each.at, first.at) * each.mpp <= SAME_CELL:
+            yield each
+        elif add:
+            own = Anchor.of_cell(anchor.image_id, each.at)
+            yield replace(each, verdict=replace(each.verdict, anchor=own, said=None))
+        else:
+            problems[each.row] = f"The only cell found there is that of row {first.row + 1}."
+
+
+def one_each(matched: Iterable[Match], problems: dict[int, str]) -> list[ExpertVerdict]:
+    """In the table's order, as a settlement stands only over what came before it."""
+    twins: dict[_Key, list[Match]] = {}
+    for each in sorted(matched, key=lambda each: each.row):
+        twins.setdefault(_key(each.verdict), []).append(each)
+    wanted = []
+    for group in twins.values():
+        if len({each.verdict.label for each in group}) == 1:
+            wanted.append(reduce(_filled, [each.verdict for each in group]))
+        else:
+            rows, item = [each.row for each in group], group[0].verdict.anchor.words
+            numbers = listed([row + 1 for row in rows])
+            problems |= dict.fromkeys(rows, f"Rows {numbers} give one reviewer different verdicts on {item}.")
+    return wanted
+
+
+def _key(verdict: ExpertVerdict) -> _Key:
+    return verdict.anchor, "" if verdict.settles else name_key(verdict.reviewer), verdict.settles
+
+
+def changes(project: Project, wanted: Sequence[ExpertVerdict]) -> tuple[list[ExpertVerdict], int]:
+    """Those that say something new, and how many of them amend another."""
+    stored = project.verdicts.all(ended=True)
+    current = {_key(each): each for each in stored if not each.ended}
+    imported = {(_key(each), each.origin): each for each in stored if each.origin}
+    rounds = {(name_key(name), anchor): found for (name, anchor), found in awaited(project).items()}
+    new, amended = [], 0
+    for verdict in wanted:
+        old, last = current.get(_key(verdict)), imported.get((_key(verdict), verdict.origin))
+        # The same table again must not undo what was amended in the window since.
+        if old and any(each and _adds_nothing(verdict, each) for each in (old, last)):
+            continue
+        if old:  # What the table does not hold is kept.
+            verdict = _filled(verdict, old)
+            amended += 1
+        if waiting := rounds.get((name_key(verdict.reviewer), verdict.anchor)):
+            played, slot = waiting
+            verdict = replace(
+                verdict, chance=slot.chance, round_id=played.id, blind=verdict.blind or played.blind
+            )
+        new.append(verdict)
+    return new, amended
+
+
+def _filled(verdict: ExpertVerdict, old: ExpertVerdict) -> ExpertVerdict:
+    return replace(
+        verdict,
+        note=verdict.note or old.note,
+        findings={**old.findings, **verdict.findings},
+        nucleus=verdict.nucleus or old.nucleus,
+        cytoplasm=verdict.cytoplasm or old.cytoplasm,
+    )
+
+
+def _adds_nothing(verdict: ExpertVerdict, old: ExpertVerdict) -> bool:
+    return _filled(verdict, old).content == old.content
