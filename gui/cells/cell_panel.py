@@ -48,6 +48,7 @@ class CellPanel(QWidget):
             text_label(role="muted"),
         )
         self.numbers, self.what_if = text_label(role="muted"), text_label(role="heading")
+        self.set_by_hand = text_label(role="muted")
         self.findings: list[QToolButton] = []
         self.judge, self.restore = QPushButton("Judge it as a cell"), QPushButton("Flip back")
         self.judge.clicked.connect(lambda: shown.add(shown.cell.at) if shown.cell else None)
@@ -74,6 +75,7 @@ class CellPanel(QWidget):
             self.rules,
             chain,
             self.chain,
+            self.set_by_hand,
             self.weakest,
             self.remedy,
         )
@@ -155,6 +157,7 @@ class CellPanel(QWidget):
         self.rules.setToolTip(steps and plain_tip(steps))
         self.chain.show_verdict(judge, verdict)
         assert self.chain.chain is not None
+        say(self.set_by_hand, reading.set_by_hand)
         self.weakest.setText(weakest_sentence(self.chain.chain, verdict))
         remedy = REMEDIES.get(verdict.row) if verdict.cell.kind is None else None
         say(self.remedy, remedy and f"To make such verdicts surer: {remedy[0].lower()}{remedy[1:]}")

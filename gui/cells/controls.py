@@ -82,7 +82,7 @@ class Controls(QWidget):
             listing.file if listing and writable else FileState.PRESENT,
         )
         self.whole.setEnabled(ready)
-        self.export.setEnabled(reading is not None and self._stage.readable)
+        self.export.setEnabled(reading is not None and self._stage.readable and self._shown.then is None)
         self.single.setEnabled(ready and field)
         self.chosen.setEnabled(ready and not field and self._stage.editor.has_selection())
         self.scale.setEnabled(writable and entry is not None)

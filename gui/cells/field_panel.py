@@ -65,7 +65,7 @@ class FieldPanel(QWidget):
         say(self.case, _NO_REPORT if sheet else None)
         if sheet and listing:
             columns = {"Slide" if listing.entry.info.is_slide else "Field": sheet.summary}
-            if listing.case and self._rest[0] == listing.entry.id:
+            if listing.case and self._rest[0] == listing.entry.id and self._shown.then is None:
                 parts = [sheet.summary, *filter(None, self._rest[1])]
                 columns["Case"] = total(parts)
                 images = counted(len(self._rest[1]) + 1, "image")
@@ -119,7 +119,8 @@ class FieldPanel(QWidget):
         say(self.accuracy, model.card.accuracy_sentence() if model else None)
         unseen = "; ".join(model.card.about.never_seen) if model else ""
         limits = [f"It has never seen: {unseen}." * bool(unseen)]
-        if model and active and model.id != active.id:
+        limits.append(sheet.reading.set_by_hand if sheet else "")
+        if model and active and model.id != active.id and self._shown.then is None:
             limits.append(f"The active model is now {active.name}. Analyse again to use it.")
         say(self.limits, " ".join(filter(None, limits)))
 

@@ -1,6 +1,6 @@
 """The warning that the cells in view follow an earlier version."""
 
-from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from gui.cells.shown import Shown
 from gui.widgets.actions import action, button
@@ -15,7 +15,6 @@ class PastBar(QWidget):
             self, "Back to the present", lambda: shown.look_back(None), "Ctrl+Home", "mdi6.update"
         )
         self.addAction(self.back)
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(8, 3, 4, 3)
         layout.addWidget(self.label, 1)

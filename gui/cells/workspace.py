@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtGui import QAction, QShowEvent
-from PySide6.QtWidgets import QFrame, QMenu, QScrollArea, QSplitter, QTabWidget, QWidget
+from PySide6.QtWidgets import QFrame, QMenu, QScrollArea, QSizePolicy, QSplitter, QTabWidget, QWidget
 
 from engine.project.entries import Kind
 from engine.workflows.cells.reading import Cell
@@ -125,6 +125,7 @@ class CellsWorkspace(Workspace):
         self.findings.addTab(_scrolling(self.cell), "Cell")
         self.findings.addTab(self.map, "Similar cells")
         self._middle = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self.viewer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self._middle.addWidget(column(0, 0, self.past, self.viewer))
         self._middle.addWidget(self.gallery)
         self._middle.setStretchFactor(0, 1)

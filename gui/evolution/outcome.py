@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from engine.reports.cell_marks import style_of
 from engine.review.replay import Replayed
@@ -56,11 +56,14 @@ class OutcomeView(QWidget):
             label.setWordWrap(False)
         self.hint.setMinimumWidth(0)
         self.title.setMinimumWidth(0)
-        figures, layout = QHBoxLayout(), QVBoxLayout(self)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self._figures = QWidget()
+        figures, layout = QHBoxLayout(self._figures), QVBoxLayout(self)
+        figures.setContentsMargins(0, 0, 0, 0)
         for each in (self.flips, self.review, self.accuracy, self.missed):
             figures.addWidget(each, 1)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addLayout(figures)
+        layout.addWidget(self._figures)
         layout.addWidget(self.notes)
         layout.addWidget(row(0, 6, self.title, None, self.hint))
         layout.addWidget(self.pictures, 1)
@@ -81,8 +84,9 @@ class OutcomeView(QWidget):
         self._show_tiles(f"Cells that flip, the riskiest first{part}", tiles, empty)
 
     def show_cells(self, stock: Stock, title: str, cells: Sequence[int], opinion: str) -> None:
-        """The figures as they stand, and these cells with the `opinion` of the "network" or the "rules"."""
-        self._show_figures(stock, stock.preview())
+        """No figures: only these cells, each with the `opinion` of the "network" or the "rules"."""
+        self._figures.hide()
+        self.notes.hide()
         names = [outcome.name for outcome in stock.knowledge.base.schema.outcomes]
         ranks = stock.opinions.rc if opinion == "network" else stock.opinions.rr
         tiles = [
@@ -103,6 +107,7 @@ class OutcomeView(QWidget):
 
     def _show_figures(self, stock: Stock, preview: Preview) -> None:
         was, now = preview.was, preview.now
+        self._figures.show()
         reclassed = int(np.count_nonzero(preview.before.label != preview.after.label))
         detail = f"{reclassed:,} change class" if len(preview.flips) else f"of {counted(now.cells, 'cell')}"
         self.flips.show_value(f"{len(preview.flips):,}", detail)

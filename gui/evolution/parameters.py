@@ -43,7 +43,7 @@ class ParametersPage(EvolutionPage):
         left = column(
             0, 6, self._scroll, self.status, row(0, 6, self.reason, button(self.apply), button(self.discard))
         )
-        left.setFixedWidth(self.fontMetrics().averageCharWidth() * 82)
+        left.setFixedWidth(self.fontMetrics().averageCharWidth() * 93)
         self._body = QWidget(self)
         layout = QHBoxLayout(self._body)
         layout.setSpacing(12)

@@ -2,8 +2,17 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLabel, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtWidgets import (
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QLabel,
+    QListWidget,
+    QListWidgetItem,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QWidget,
+)
 
 from engine.jobs import Job
 from engine.project.entries import Kind
@@ -15,6 +24,7 @@ from engine.workflows.cells.sheet import counted
 from engine.workflows.cells.wording import network_for
 from engine.workflows.evolution import advice
 from engine.workflows.evolution.stock import Preview, Stock, take_stock
+from gui.cells.cell_list import Index
 from gui.evolution.dials import sliding_range
 from gui.evolution.outcome import OutcomeView
 from gui.evolution.page import EvolutionPage
@@ -34,6 +44,17 @@ _SYMBOLS = {
 }
 
 
+class _Wrapping(QStyledItemDelegate):
+    """Qt's own guess at a wrapped item's height leaves no room for its icon, and cuts the last line."""
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        room = QRect(0, 0, option.widget.width() - option.decorationSize.width() - 40, 0)
+        return QSize(
+            room.width(),
+            option.fontMetrics.boundingRect(room, Qt.TextFlag.TextWordWrap, index.data()).height() + 16,
+        )
+
+
 class ProposalsPage(EvolutionPage):
     stock: Stock | None = None
     proposals: tuple[Proposal, ...] = ()
@@ -43,7 +64,7 @@ class ProposalsPage(EvolutionPage):
         self.list = QListWidget(wordWrap=True, accessibleName="Proposals")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setTextElideMode(Qt.TextElideMode.ElideNone)
-        self.list.setSpacing(3)
+        self.list.setItemDelegate(_Wrapping(self.list))
         self.list.currentRowChanged.connect(self._choose)
         self.heading, self.notes = text_label(role="heading"), text_label(role="muted")
         self.title, self.evidence, self.outcome = text_label(role="title"), text_label(), OutcomeView(desk)
@@ -51,6 +72,7 @@ class ProposalsPage(EvolutionPage):
             decimals=2, singleStep=0.01, keyboardTracking=False, accessibleName="Value"
         )
         self.value.valueChanged.connect(self._preview)
+        self.value.lineEdit().returnPressed.connect(self.list.setFocus)
         self._editor = row(0, 6, QLabel("Value"), self.value)
         self.accept = action(self, "Accept", self._accept, "A", "mdi6.check")
         self.work = action(self, "Open", self._open, "O", "mdi6.arrow-right")
@@ -70,13 +92,12 @@ class ProposalsPage(EvolutionPage):
         *choices, again = self._buttons.values()
         left = column(0, 6, self.heading, self.list, self.notes, row(0, 0, again, None))
         left.setFixedWidth(self.fontMetrics().averageCharWidth() * 56)
-        right = column(0, 8, self.title, self.evidence, row(0, 6, self._editor, *choices, None))
+        right = column(0, 8, self.title, self.evidence, row(0, 6, self._editor, *choices, None), self.outcome)
         self._body = QWidget(self)
         layout = QHBoxLayout(self._body)
         layout.setSpacing(12)
         layout.addWidget(left)
         layout.addWidget(right, 1)
-        right.layout().addWidget(self.outcome, 1)  # type: ignore[union-attr, call-arg]
         for page in (self._body, self._nothing):
             self.addWidget(page)
 
@@ -131,7 +152,9 @@ class ProposalsPage(EvolutionPage):
         proposal = self.proposals[place]
         wanted = proposal.action
         self.title.setText(proposal.title)
-        self.evidence.setText(f"{proposal.evidence}.")
+        rules = self.stock.knowledge.base.rules if self.stock and isinstance(wanted, CheckRule) else ()
+        says = [f"It says: {rule.comment or rule.swrl}" for rule in rules if CheckRule(rule.name) == wanted]
+        self.evidence.setText("\n".join([f"{proposal.evidence}.", *says]))
         self._editor.setVisible(isinstance(wanted, SetValue))
         self._buttons[self.accept].setVisible(proposal.is_applicable)
         self._buttons[self.work].setVisible(not isinstance(wanted, SetValue))

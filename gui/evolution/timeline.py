@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from engine.errors import EvidiaError, explain
@@ -25,6 +25,7 @@ from ontology.errors import KnowledgeError
 
 _COLUMNS = ("Version", "When", "Author", "Change", "Reason", "Accuracy", "Abnormal missed")
 _WIDE = (3, 4)
+_GAP = "    "  # Columns that fit their contents would otherwise touch.
 
 
 class TimelinePage(EvolutionPage):
@@ -33,7 +34,7 @@ class TimelinePage(EvolutionPage):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk, _read)
-        self.table = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, alternatingRowColors=True)
+        self.table = QTreeWidget(rootIsDecorated=False, alternatingRowColors=True)
         self.table.setAccessibleName("Versions, the newest first")
         self.table.setHeaderLabels(_COLUMNS)
         header = self.table.header()
@@ -91,6 +92,8 @@ class TimelinePage(EvolutionPage):
         self.table.clear()
         self.versions, self.stock = tuple(reversed(read[0])), read[1]
         items = [_item(each, each is self.versions[0]) for each in self.versions]
+        for item in items:
+            item.setSizeHint(_WIDE[0], QSize(0, self.fontMetrics().height() + 10))
         self.table.addTopLevelItems(items)
         self.table.setCurrentItem(items[-kept.number if kept else 0])
         return self._body
@@ -111,7 +114,7 @@ class TimelinePage(EvolutionPage):
         self.title.setText(f"Version {chosen.number}{', in force' * (chosen is self.versions[0])}")
         self.change.setText(f"{chosen.change.rstrip('.')}.")
         say(self.reason, chosen.reason and f"Reason: {chosen.reason}")
-        unmeasured = "Its effect was not measured: no reviewed item had results both before and after it."
+        unmeasured = "Its effect is unknown: nothing had been reviewed, or a model was chosen untried."
         say(self.effect, chosen.effect.text if chosen.effect else unmeasured * (chosen.number > 1))
         self.desk.read(partial(_details, self.stock, chosen), partial(self._show_details, chosen))
         self.enable()
@@ -150,7 +153,7 @@ def _item(version: Version, in_force: bool) -> QTreeWidgetItem:
     when = f"{version.at.astimezone():%Y-%m-%d %H:%M}" if version.at else ""
     number, effect = f"{version.number}{' (in force)' * in_force}", version.effect
     texts = [number, when, version.author, version.change, version.reason, *_figures(effect)]
-    item = QTreeWidgetItem([" ".join(text.split()) for text in texts])
+    item = QTreeWidgetItem([" ".join(text.split()) + _GAP for text in texts])
     for place, text in enumerate(texts):
         if place >= min(_WIDE) and text:
             item.setToolTip(place, plain_tip(effect.text if effect and place not in _WIDE else text))

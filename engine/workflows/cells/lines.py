@@ -73,7 +73,12 @@ def cell_line(
             chain, steps = chain_of(reading.judge, verdict), [step.sentence for step in reasoning.steps]
             row |= {"decision": EXPLANATIONS[verdict.row], "steps": steps}
             row |= {"evidence": chain.triples, "weakest": chain.weakest}
-            text += [*steps, weakest_sentence(chain, verdict), row["decision"]]
+            text += [
+                *steps,
+                weakest_sentence(chain, verdict),
+                row["decision"],
+                *filter(None, [reading.set_by_hand]),
+            ]
     if explain:
         row |= {
             name: getattr(cell, name).astype(float).round(1).tolist() for name in ("nucleus", "cytoplasm")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 import shapely
@@ -16,10 +17,14 @@ from engine.status import Status
 from engine.workflows.cells.analysis import USUAL_MPP, Plan
 from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.cells.runs import Standing, perceptions, plan_of, why_out_of_date
+from engine.workflows.cells.wording import set_sentence
 from engine.workflows.evolution.versions import Setup
 
 _SAME_WITHIN = 2.0  # µm: one nucleus, found in two regions that overlap.
 _TRUSTED_SHARE = 0.75  # Of an image's cells: unless more lie in parts whose scale passed, none is trusted.
+
+# A project's copy of a model never changes, and its images need not each read and hold their own.
+_kept_model = lru_cache(maxsize=4)(open_cell_model)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -68,6 +73,10 @@ class Reading:
     unfinished: tuple[Plan, ...] = ()
     out_of_date: bool = False
 
+    @cached_property
+    def set_by_hand(self) -> str:
+        return set_sentence(self.judge, self.model.card)
+
     @property
     def is_partial(self) -> bool:
         return bool(self.regions or self.plan.pointed)
@@ -115,7 +124,7 @@ def read(
 def read_stored(
     project: Project, entry: ImageEntry, runs: Standing, state: FileState, setup: Setup
 ) -> Reading:
-    model = open_cell_model(project.models.folder(runs.newest.model_id))
+    model = _kept_model(project.models.folder(runs.newest.model_id))
     judge, plan = project_knowledge(project, setup).judge(model.card, setup.tuning), plan_of(runs.newest)
     doubts = list(filter(None, [why_out_of_date(entry, runs.newest, state)]))
     pointed = read(model, judge, plan, [perceptions(project, runs.pointed[::-1])], doubts)

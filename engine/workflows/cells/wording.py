@@ -4,6 +4,7 @@ from engine.cells.card import CellCard, SubFeature
 from engine.cells.evidence import PROBABILITY, RULES, SENSITIVITY, SPECIFICITY, TRUST, Chain
 from engine.cells.perceived import MEASURES, Perceived, ScaleTrust
 from engine.cells.verdicts import Judge, Verdict
+from engine.review.tuning import dials_of
 
 LINKS = {
     PROBABILITY: "the network's confidence in “{}”",
@@ -66,3 +67,13 @@ def weakest_sentence(chain: Chain, verdict: Verdict) -> str:
     if link.subject == RULES:
         sentence += f" The weakest finding is “{wordings[chain.weakest_finding]}”."
     return sentence
+
+
+def set_sentence(judge: Judge, card: CellCard) -> str:
+    """Each value in force that differs from the measured or default one, beside that. It may be empty."""
+    own, said = Judge.of(judge.knowledge, card).parameters, []
+    for dial in dials_of(judge.knowledge.schema):
+        if (value := dial.read(judge.parameters)) != dial.read(own):
+            source = "measured" if dial.is_measured else "default"
+            said.append(f"{dial.wording} {value:.2f} ({source} {dial.read(own):.2f})")
+    return f"Set by hand: {'; '.join(said)}." if said else ""

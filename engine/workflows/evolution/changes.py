@@ -82,7 +82,15 @@ def revert(project: Project, number: int, reason: str = "", author: str = "") ->
             if not project.models.folder(each.id).is_dir():
                 raise EvidiaError(f"{project.name}: its copy of the model {each.name} is missing.")
         knowledge = project_knowledge(project, setup)
-        return _commit(project, setup, knowledge, f"Revert to version {number}", reason, author, None)
+        last, effect = version(project), None
+        # A model cannot be scored on the verdicts that it learned from, so its comparison is read backwards.
+        if (
+            last.effect
+            and setup.models != last.setup.models
+            and setup == version(project, last.number - 1).setup
+        ):
+            effect = last.effect.reversed
+        return _commit(project, setup, knowledge, f"Revert to version {number}", reason, author, effect)
 
 
 def _commit(
@@ -95,7 +103,8 @@ def _commit(
     effect: Effect | None,
 ) -> Version:
     last = version(project)
-    if effect is None and setup.models == last.setup.models:
+    same = {kind: setup.models.get(kind) == last.setup.models.get(kind) for kind in Kind}
+    if effect is None and same[Kind.CELLS] and (all(same.values()) or setup.judging != last.setup.judging):
         effect = measure_effect(project, knowledge, setup.tuning)
     new = Version(
         number=last.number + 1,
@@ -108,7 +117,7 @@ def _commit(
     )
     append(project, new, knowledge.content)
     for kind in Kind:
-        if setup.models.get(kind) != last.setup.models.get(kind):
+        if not same[kind]:
             _bring_forward(project, setup, kind)
     return new
 

@@ -196,7 +196,9 @@ def _answers(schema: Schema, cells: int, marks: dict[int, Mark], hard_rounds: fr
 def _cautions(setup: Setup, read: Sequence[tuple[Field, dict[int, Mark]]]) -> list[str]:
     said, active = [], setup.models.get(Kind.CELLS)
     if older := sum(field.model.id != active.id for field, _ in read) if active else 0:
-        said.append(f"{counted(older, 'image')} still show the results of another model. Analyse them again.")
+        said.append(
+            f"The active model has not yet analysed {counted(older, 'image')}; the results are another's."
+        )
     learned = sum(
         len(marked)
         for f, marked in read

@@ -69,6 +69,11 @@ class Effect(_Stored):
     for_review: tuple[int, int] | None = None
 
     @property
+    def reversed(self) -> "Effect":
+        pairs = {name: value[::-1] for name, value in self if isinstance(value, tuple)}
+        return self.model_copy(update=pairs)
+
+    @property
     def text(self) -> str:
         def move(pair: tuple[float, float], style: str) -> str:
             was, now = (format(each, style) for each in pair)

@@ -1,0 +1,113 @@
+"""The Parameters, Proposals and Timeline tabs in the real window."""
+
+import threading
+
+import pytest
+from PySide6.QtCore import Qt
+
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.review.tuning import Dial
+from engine.workflows.evolution.versions import version
+from gui.cells.workspace import CellsWorkspace
+from gui.preferences import Preferences
+from gui.window import MainWindow
+from tests.made_evolution import fill
+
+
+@pytest.fixture
+def window(qtbot, tmp_path, monkeypatch):
+    monkeypatch.setattr(CellsWorkspace, "warm_up", lambda *_: None)
+    with Project.create(tmp_path / "project") as project:
+        fill(project, tmp_path)
+    Preferences().put("author", "Reviewer B")
+    threads, made = set(threading.enumerate()), MainWindow(Preferences())
+    with qtbot.waitActive(made):
+        made.show()
+        made.activateWindow()
+    made.opener.start([tmp_path / "project"])
+    until(qtbot, lambda: made.desk.listings)
+    yield made
+    made.close()
+    made.deleteLater()
+    assert set(threading.enumerate()) <= threads
+
+
+def until(qtbot, condition):
+    qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
+
+
+def at_version(qtbot, page, number):
+    until(qtbot, lambda: page.stock and page.stock.version.number == number and not page.is_busy)
+    return page
+
+
+def tab(qtbot, window, name, number):
+    window.show_workspace(f"review/{name}")
+    return at_version(qtbot, window.review.page(name), number)
+
+
+def test_a_slider_is_tried_applied_explained_in_the_past_and_reverted(qtbot, window):
+    page, cells = tab(qtbot, window, "Parameters", 2), window.spaces[Kind.CELLS]
+    kr, outcome = page.dials.rows[Dial("kr")], page.outcome
+    weight = next(row for dial, row in page.dials.rows.items() if dial.name == "w1")
+    for value in (60, 100, 20):  # There and back again is no change.
+        weight.slider.setValue(value)
+    assert page.draft == {}
+    kr.slider.setValue(50)
+    until(qtbot, lambda: outcome.flips.value.text() == "15")
+    assert outcome.accuracy.value.text() == "40% → 100%" and version(window.desk.project).number == 2
+    assert outcome.pictures.tiles[0].lines == ("was Non-ASC-H?", "Sus-ASC-H?", "✓ expert: LSIL")
+    until(qtbot, lambda: outcome.pictures.picture(outcome.pictures.tiles[0]))
+
+    qtbot.keyClicks(page.reason, "Too trusted")
+    qtbot.keyClick(page.reason, Qt.Key.Key_Return)
+    made = at_version(qtbot, page, 3).stock.version
+    assert (made.author, made.reason, kr.in_force.text(), kr.measured.text()) == (
+        "Reviewer B",
+        "Too trusted",
+        "0.50",
+        "(0.75)",
+    )
+
+    page.dials.rows[Dial("a")].slider.setValue(70)
+    until(qtbot, lambda: outcome.pictures.tiles)
+    outcome.pictures.setCurrentIndex(outcome.pictures.model().index(1))
+    qtbot.keyClick(outcome.pictures, Qt.Key.Key_Return)
+    until(qtbot, lambda: cells.isVisible() and cells.shown.cell and cells.shown.cell.at == (140, 50))
+    assert (
+        cells.shown.cell.verdict.label == "Sus-ASC-H"
+        and "0.50 (default 0.75)" in cells.cell.set_by_hand.text()
+    )
+
+    timeline = tab(qtbot, window, "Timeline", 3)
+    assert not timeline.revert.isEnabled()
+    qtbot.keyClick(timeline.table, Qt.Key.Key_Down)
+    until(qtbot, lambda: timeline.outcome.accuracy.value.text() == "100% → 40%")
+    qtbot.keyClick(timeline.table, "l")
+    until(qtbot, lambda: cells.past.isVisible() and cells.shown.cell.verdict.label == "Non-ASC-H")
+    cells.past.back.trigger()
+    until(qtbot, lambda: cells.shown.cell.verdict.label == "Sus-ASC-H")
+
+    qtbot.keyClick(tab(qtbot, window, "Timeline", 3).table, "r")
+    assert at_version(qtbot, timeline, 4).change.text() == "Revert to version 2."
+    until(qtbot, lambda: cells.shown.cell.verdict.label == "Non-ASC-H")
+
+
+def test_proposals_are_rejected_reconsidered_edited_and_accepted(qtbot, window):
+    page = tab(qtbot, window, "Proposals", 2)
+    assert page.title.text() == "Lower Kr from 0.75 to 0.50" and "8 of 20" in page.evidence.text()
+    qtbot.keyClick(page.list, "r")
+    until(qtbot, lambda: page.chosen.key != "kr" and not page.is_busy)
+    page.reconsider.trigger()
+    until(qtbot, lambda: page.chosen.key == "kr" and not page.is_busy)
+    page.value.setValue(0.74)
+    assert page.outcome.flips.value.text() == "0"
+    page.value.setValue(0.55)
+    qtbot.keyClick(page.list, "a")
+    assert at_version(qtbot, page, 3).stock.tuning == {"kr": 0.55}
+
+    page.list.setCurrentRow([each.key for each in page.proposals].index("check-rule4"))
+    assert len(page.outcome.pictures.tiles) == 12 and not page.accept.isEnabled()
+    qtbot.keyClick(page.list, "o")
+    assert window.review.page("Rules").isVisible()
