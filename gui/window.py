@@ -85,6 +85,9 @@ class MainWindow(QMainWindow):
             space.tray.current_changed.connect(self._show_title)
             if sizes := preferences.get(f"{space.kind} panels", []):
                 space.setSizes(sizes)
+            space.splitterMoved.connect(
+                lambda *_, space=space: preferences.put(f"{space.kind} panels", space.sizes())
+            )
         self.show_workspace(Kind.TISSUE)
 
     def start(self, paths: Sequence[Path], demo_folder: Path | None = None) -> None:
@@ -162,9 +165,6 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._preferences.put("geometry", bytes(self.saveGeometry().toHex().data()).decode())
-        for kind, space in self.spaces.items():
-            if any(space.sizes()):  # It has none until it has been shown.
-                self._preferences.put(f"{kind} panels", space.sizes())
         self._preferences.put("workspace", list(self._pages)[self._stack.currentIndex()])
         self._preferences.flush()
         self.opener.close()
