@@ -8,14 +8,14 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QLabel, QVBoxLayout, QWidget
 
-from engine.cells.perceived import Perceived
+from engine.cells.perceived import MEASURES, Perceived
 from engine.cells.verdicts import Verdict
 from engine.workflows.cells.reading import Cell, Reading
-from engine.workflows.cells.wording import measured, network_for
+from engine.workflows.cells.wording import amount, measured, network_for
 from gui.review.draft import Draft
 from gui.widgets.actions import action, literal
 from gui.widgets.keys import key_button
-from gui.widgets.labels import say, text_label
+from gui.widgets.labels import plain_tip, say, text_label
 from gui.widgets.layout import row
 
 _DRAG = "Drag an outline to correct it; with Shift it moves whole."
@@ -65,7 +65,11 @@ class FindingsBox(QWidget):
                 flip.setEnabled(editable)
                 font.setBold(corrected)
                 button.setFont(font)
-                number.setText(measured(perceived, network_for(reading.model.card, found[name]).measure))
+                network = network_for(reading.model.card, found[name])
+                limit = amount(network.measure, network.threshold)
+                number.setText(measured(perceived, network.measure))
+                tip = f"The outline's {MEASURES[network.measure].wording}. The network learned the limit {limit}."
+                number.setToolTip(plain_tip(tip))
         drawn = bool(draft.nucleus or draft.cytoplasm)
         self.vouch.setChecked(bool(draft.findings))
         self.vouch.setEnabled(editable and now == found)

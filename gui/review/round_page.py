@@ -32,6 +32,7 @@ _NOTHING = (
     "Cells or Records workspace and analyse them, then come back.\n\n"
     "To try it first, choose Help ▸ Open the demo."
 )
+_OPENING = "Waiting for the project…"
 _COUNT_AFTER_MS = 1000  # While files are being analysed, the counts follow at this pace.
 
 
@@ -47,7 +48,7 @@ class RoundPage(QStackedWidget):
         self._desk, self._writer = desk, Writer(desk, self)
         self._task: Task | None = None
         self._stale = False  # The round in view was read before parameters, rules or results changed.
-        self.empty, self.form = Empty(), StartForm(desk)
+        self.empty, self.form = Empty(text=_OPENING), StartForm(desk)
         self.view, self.summary = RoundView(desk), SummaryView(desk)
         self._form = scrolling(self.form)
         for page in (self.empty, self._form, self.view, self.summary):
@@ -144,6 +145,7 @@ class RoundPage(QStackedWidget):
         if self._task is None:
             given, self._stale = (self._desk.project, what, self._writer), False
             task = self._task = Task(title, Lane.FILES, job, lambda: given, failed, self._sit, on_end=ended)
+            say(self.form.problem, None)
             self.form.setEnabled(False)
             self.view.setEnabled(False)
             # Through the desk's queue, so that every verdict given so far has been written.
@@ -192,7 +194,7 @@ class RoundPage(QStackedWidget):
     def _let_go(self) -> None:
         self.view.sitting, self._task = None, None
         self.form.setEnabled(True)
-        self.empty.say("", "")
+        self.empty.say("", _OPENING)
         self.setCurrentWidget(self.empty)
 
 

@@ -60,6 +60,8 @@ class StartForm(QWidget):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self._desk, self._offers = desk, dict[Kind, Offer]()
+        self._rounds: list[Round] = []
+        self._wanted = Kind.CELLS  # Another stands in while it has nothing to review.
         self.reviewer, self.case = ReviewerBox(desk), QComboBox()
         self.kinds = {kind: QRadioButton() for kind in KINDS}
         self.queues = {queue: QRadioButton(toolTip=tip) for queue, (_, tip) in _QUEUES.items()}
@@ -68,6 +70,8 @@ class StartForm(QWidget):
             for button in buttons.values():
                 group.addButton(button)
             group.buttonClicked.connect(self._refresh)
+        for kind, button in self.kinds.items():
+            button.clicked.connect(lambda *_, kind=kind: setattr(self, "_wanted", kind))
         self.length = QSpinBox(minimum=1, maximum=LONGEST, value=Preferences().get(_SIZE, 30))
         self.blind = QCheckBox("&Blind: hide Evidia's answer until I have given mine")
         self.blind.setChecked(Preferences().get(_BLIND, False))
@@ -90,15 +94,18 @@ class StartForm(QWidget):
 
     def show_offers(self, offers: Mapping[Kind, Offer], paused: list[Round]) -> None:
         """`paused` are the reviewer's own rounds."""
+        if paused != self._rounds:
+            self._show_paused(paused)
+        if offers == self._offers:  # Nothing may move under the pointer for no reason.
+            return
         self._offers = dict(offers)
         for kind, button in self.kinds.items():
             each = offers[kind]
             counts = f"{counted(each.items, noun_of(kind))}, {each.reviewed:,} reviewed"
             button.setText(f"{KINDS[kind]}: {counts if each.items else 'none analysed'}")
             button.setEnabled(each.items > 0)
-        first = next((kind for kind in (self.kind, *KINDS) if offers[kind].items), self.kind)
+        first = next((kind for kind in (self._wanted, *KINDS) if offers[kind].items), self.kind)
         self.kinds[first].setChecked(True)
-        self._show_paused(paused)
         self._refresh()
 
     def forget_paused(self) -> None:
@@ -137,7 +144,7 @@ class StartForm(QWidget):
     def _show_paused(self, rounds: list[Round]) -> None:
         self._paused.hide()
         self._paused.deleteLater()
-        lines, self.resume = [], []
+        lines, self.resume, self._rounds = [], [], rounds
         for at, each in enumerate(rounds[:_MOST_PAUSED]):
             resume, end = QPushButton("Resume"), QPushButton("End it")
             resume.clicked.connect(lambda *_, number=each.id: self.resumed.emit(number))

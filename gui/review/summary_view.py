@@ -9,6 +9,7 @@ from engine.project.entries import Kind
 from engine.project.rounds import Round
 from engine.workflows.review.summary import RoundSummary
 from gui.project.desk import Desk
+from gui.review.workspace import ReviewWorkspace
 from gui.theme import alarm_colour
 from gui.widgets.actions import action
 from gui.widgets.bars import Bar, Bars
@@ -34,7 +35,7 @@ class SummaryView(QWidget):
         self.counts, self.changes = Bars(), Bars()
         self._changed = text_label("Your corrections", "heading")
         self.proposals = action(self, "See the proposals", partial(desk.wanted.emit, "review/Proposals"), "P")
-        self.retrain = action(self, "Retrain a model", partial(desk.wanted.emit, "review/Retrain"), "R")
+        self.retrain = action(self, "Retrain a model", self._retrain, "R")
         # Not Enter or N: one press too many at the end of a round must not sweep its summary away.
         back = action(self, "Back to the items", self.returned.emit, ["B", "Backspace"])
         again = action(self, "Another round", self.again.emit, "Esc")
@@ -49,6 +50,11 @@ class SummaryView(QWidget):
         outer.setContentsMargins(0, 34, 0, 0)
         outer.addWidget(middle, 0, Qt.AlignmentFlag.AlignHCenter)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+
+    def _retrain(self) -> None:
+        if self.round and (workspace := self.window().findChild(ReviewWorkspace)):
+            workspace.page("Retrain").choose(self.round.kind)  # type: ignore[attr-defined]
+            workspace.show_tab("Retrain")
 
     def show_summary(self, summary: RoundSummary) -> None:
         cells, total, grey = (
