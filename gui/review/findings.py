@@ -68,7 +68,7 @@ class FindingsBox(QWidget):
                 network = network_for(reading.model.card, found[name])
                 limit = amount(network.measure, network.threshold)
                 number.setText(measured(perceived, network.measure))
-                tip = f"The outline's {MEASURES[network.measure].wording}. The network learned the limit {limit}."
+                tip = f"The outline's {MEASURES[network.measure].wording}. The network's limit is {limit}."
                 number.setToolTip(plain_tip(tip))
         drawn = bool(draft.nucleus or draft.cytoplasm)
         self.vouch.setChecked(bool(draft.findings))
