@@ -52,6 +52,7 @@ def list_queue(
     from engine.project.rounds import Queue, State
     from engine.workflows.review import listing, rounds
 
+    _check_sheet(out)
     with opened(folder, read_only=True) as project, running() as job:
         if number is not None:
             played = project.rounds.get(number)
@@ -86,11 +87,9 @@ def start(
 ) -> None:
     """Start a round, and list its items. Answer them with `give` or `import`, or in the window."""
     from engine.project.rounds import Queue
-    from engine.reports.record_export import table_suffix
     from engine.workflows.review import listing, rounds
 
-    if out:
-        table_suffix(out)
+    _check_sheet(out)
     with opened(folder) as project, running() as job:
         first, *others = _kinds(project, kind)
         if others:
@@ -160,6 +159,13 @@ def put_out(
         tell(f"Wrote {counted(len(lines), 'row')} to {out}.")
     for line in lines if as_json or not out else ():
         show(as_json, line.row, line.text)
+
+
+def _check_sheet(out: Path | None) -> None:
+    from engine.reports.record_export import table_suffix
+
+    if out and table_suffix(out) and out.exists():
+        raise EvidiaError(f"{out}: it exists, and may hold somebody's verdicts. Choose another name.")
 
 
 def _kinds(project: "Project", kind: str | None) -> list["Kind"]:

@@ -20,6 +20,7 @@ def test_two_reviewers_from_the_queue_to_a_settlement(command, folder, tmp_path)
     started = review("start", "--reviewer", "A", "--kind", "cells", "--blind", "--out", sheet)
     assert "ASC-H" not in sheet.read_text() and not {"label", "model", "reason"} & set(started[0])
     sheet.write_text(sheet.read_text().replace("100.0000,,", "100.0000,NILM,"))
+    assert "it exists" in command("review", "list", folder, "--out", sheet)[2]
     assert review("import", sheet, "--reviewer", "A")[0]["added"] == 2
     assert [row["x"] for row in review("list", "--round", 1)] == [500]
     (given,) = review(

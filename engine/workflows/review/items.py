@@ -35,7 +35,7 @@ class Items:
 
     def each(self, anchors: Iterable[Anchor]) -> list[Item]:
         """Each file is read once. The items of one that cannot be read have a note that says why."""
-        anchors, by_image, found = list(anchors), dict[int, list[Anchor]](), {}
+        anchors, by_image, found = list(anchors), dict[int, list[Anchor]](), dict[Anchor, Item]()
         for anchor in anchors:
             by_image.setdefault(anchor.image_id, []).append(anchor)
         for image_id, theirs in by_image.items():

@@ -69,7 +69,7 @@ class RowSource(Source):
 
     def find(self, where: Where, add: bool = False) -> Anchor:
         name, row, count = self.entry.name, where.row, len(self._ids)
-        if where.id is not None:
+        if where.id is not None and (row is None or self._analysis.roles.id):
             # The id is believed before the number, as rows may have been sorted since.
             rows = self._rows_by_id.get(level_key(where.id), [])
             if not rows:
