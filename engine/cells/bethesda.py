@@ -49,7 +49,7 @@ def label_meaning(label: str) -> str:
     """Such as “LSIL: low-grade squamous intraepithelial lesion”."""
     if label in TERMS:
         return f"{label}: {TERMS[label]}"
-    return f"{' or '.join(label.split(OR))}: the class was confirmed, and no one term given"
+    return f"{' or '.join(label.split(OR))}, not further specified"
 
 
 def meaning(outcome: Outcome) -> str:

@@ -112,6 +112,7 @@ def evaluate(job: Job, request: TableRequest, model: str | Path | None) -> Evalu
     labelled = preview_table(*with_verdicts(request, table, analysis.setup))
     labels = among(table.name, required_labels(labelled), card.classes)
     usable, notes = (labels >= 0) & (verdicts.statuses != UNUSABLE), analysis.notes
+    notes += labelled.table.notes[len(table.notes) :]
     if not usable.any():
         raise EvidiaError(f"{table.name}: no row has both a label and values.")
     if not usable.all():

@@ -166,6 +166,7 @@ def _notable(sheet: Sheet) -> tuple[list[Cell], int]:
 
     disputed = {cell for cell, mark in sheet.marks.items() if mark.difference}
     notable = [cell for cell in sheet.cells if max(severity(cell)) or cell.is_doubtful or cell in disputed]
+    notable.sort(key=lambda cell: _mildness(sheet.term(cell) or ""))  # Within a class, SCC before HSIL.
     notable.sort(key=lambda cell: (max(severity(cell)), severity(cell)[0]), reverse=True)
     return notable[:_CELLS_SHOWN], max(0, len(notable) - _CELLS_SHOWN)
 

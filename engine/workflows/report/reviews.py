@@ -14,7 +14,7 @@ from engine.workflows.report.part import Part
 UNSETTLED = "Not settled"
 
 _MOST_LINES, _MOST_PLACES = 25, 3
-_AGAINST_MODEL = {True: "agreed", False: "differed", None: "no answer"}
+_AGAINST_MODEL = {True: "same class", False: "other class", None: "no answer"}
 
 
 def summary(part: Part, held: Consensus, worst_first: Callable[[str], int]) -> list[str]:
@@ -72,7 +72,7 @@ def corrections(judgement: Judgement, wordings: Mapping[str, str]) -> list[str]:
 
 def _who(verdicts: Sequence[ExpertVerdict], with_labels: bool) -> str:
     return "\n".join(
-        f"{'Settled by ' * each.settles}{each.reviewer}, {each.when:%Y-%m-%d}{', blind' * each.blind}"
+        f"{'Settled by ' * each.settles}{each.reviewer}, {each.when:%Y-%m-%d}{' (blind)' * each.blind}"
         + f": {each.label}" * with_labels
         for each in verdicts
     )

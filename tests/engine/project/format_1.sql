@@ -229,9 +229,18 @@ CREATE TABLE flag (
     note TEXT NOT NULL
 );
 CREATE INDEX flag_anchor ON flag (anchor_id);
+INSERT INTO "reviewer" VALUES(1,'Reviewer A','reviewer a');
+INSERT INTO "anchor" VALUES(1,1,'tissue',0.0,0.0,32,32,0,'');
+INSERT INTO "round" VALUES(1,1,'tissue','teach',1,'2026-01-02T03:04:05.000+00:00',NULL);
+INSERT INTO "round_item" VALUES(1,0,1,'random',0.5,0);
+INSERT INTO "verdict" VALUES(1,1,1,12,NULL,'2026-01-02T03:04:06.000+00:00','benign','adenosis','{"findings": {}, "nucleus": [], "cytoplasm": []}','{"label": "malignant", "status": "ok", "probabilities": {"malignant": 0.9}, "model": "Starter", "model_id": "ab12", "version": 1, "confirmed": "malignant", "rc": null, "arc": null, "rr": null, "arr": null, "findings": {}}',1,0.5,1,0,'');
+INSERT INTO "flag" VALUES(1,1,1,12,NULL,'unsure');
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('specimen',1);
 INSERT INTO "sqlite_sequence" VALUES('history',12);
 INSERT INTO "sqlite_sequence" VALUES('image',3);
 INSERT INTO "sqlite_sequence" VALUES('run',1);
+INSERT INTO "sqlite_sequence" VALUES('reviewer',1);
+INSERT INTO "sqlite_sequence" VALUES('round',1);
+INSERT INTO "sqlite_sequence" VALUES('verdict',1);
 COMMIT;

@@ -70,6 +70,10 @@ def assert_whole(project):
     assert (run.model_id, run.plan, run.done, run.total) == ("ab12", {"side": 32}, 1, 2)
     assert project.runs.tiles(run.id) == [TileRow(0, Box(0, 0, 32, 32), Status.OK, {"malignant": 0.9}, 0.5)]
     assert project.runs.explanation(run.id, 0) == b"\x00why"
+    (verdict,), (paused,), (flag,) = project.verdicts.all(), project.rounds.paused(), project.flags.all()
+    assert (verdict.reviewer, verdict.label, verdict.said.label) == ("Reviewer A", "benign", "malignant")
+    assert (verdict.anchor.box, verdict.blind, verdict.chance) == (Box(0, 0, 32, 32), True, 0.5)
+    assert (paused.slot(verdict.anchor).state, flag.note) == ("answered", "unsure")
     history = project.history.entries()
     assert (len(history), history[0].author, history[0].when.year) == (12, "Dr Ng", 2026)
 
