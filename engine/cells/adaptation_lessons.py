@@ -22,3 +22,6 @@ class CellLesson:
     # Empty unless the expert drew it.
     nucleus: Outline = ()
     cytoplasm: Outline = ()
+    # How many of the project's cells it stands for in an estimate. A queue chooses hard cells, so an
+    # unweighted accuracy would be too low. If all are 0, they count alike.
+    weight: float = 1.0

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from engine.cells.adaptation_correction import Correction
 from engine.cells.card import CellCard
 from engine.cells.features import BackboneFeatures
 from engine.cells.finder import Finder
@@ -54,18 +55,28 @@ class Networks:
     calibration: Calibration
     familiarity: Familiarity
     map: CellMap | None  # None in a fold of a cross-validation.
+    corrections: tuple[Correction, ...] = ()  # What experts' verdicts have taught C, oldest first.
 
     def probabilities(self, job: Job, spots: Spots, outlines: Outlines) -> Floats:
         """Of each class, and last of a columnar cell."""
-        if isinstance(self.target, Target):
-            return self.calibration(self.target.logits(spots))
-        features = self.backbone(job, spots) if self.backbone else None
-        return self.calibration(self.target.scores(outlines, features))
+        return self.judged(spots, outlines, self.features(job, spots))
+
+    def features(self, job: Job, spots: Spots) -> NDArray | None:
+        return self.backbone(job, spots) if self.backbone else None
+
+    def judged(self, spots: Spots, outlines: Outlines, features: NDArray | None) -> Floats:
+        target = self.target
+        scores = target.logits(spots) if isinstance(target, Target) else target.scores(outlines, features)
+        outputs = self.calibration(scores)
+        for correction in self.corrections:
+            outputs = correction(outputs, outlines, features)
+        return outputs
 
     def weights(self) -> dict[str, NDArray]:
         assert self.map is not None
         parts: dict[str, Any] = vars(self.anatomy) | {"vae": self.map.vae, "map": {"axes": self.map.axes}}
         parts |= {"calibration": asdict(self.calibration), "familiarity": asdict(self.familiarity)}
+        parts |= {f"correction.{at}": asdict(each) for at, each in enumerate(self.corrections)}
         if self.target is not self.map.vae:
             parts["target"] = asdict(self.target) if isinstance(self.target, Head) else self.target
         return {
@@ -99,6 +110,7 @@ def load_networks(model: CellModel) -> Networks:
             )
         backbone = backbone_for(settings, shelved=False)
     shape = (len(card.classes) + 1, settings.window, settings.width)
+    corrections = len({name.split(".")[1] for name in weights if name.startswith("correction.")})
     try:
         target = vae = _loaded(Vae(*shape), weights, "vae")
         if settings.classifier not in NETWORKS:
@@ -112,6 +124,7 @@ def load_networks(model: CellModel) -> Networks:
             Calibration(**_part(weights, "calibration")),
             Familiarity(**_part(weights, "familiarity")),
             CellMap(vae, weights["map.axes"]),
+            tuple(Correction(**_part(weights, f"correction.{at}")) for at in range(corrections)),
         )
     except (KeyError, RuntimeError, TypeError):
         raise EvidiaError(f"{model.path}: the weights do not fit the card.") from None
@@ -138,7 +151,7 @@ def _halved(network: nn.Module) -> dict[str, NDArray]:
 
 
 def _part(weights: dict[str, NDArray], part: str) -> dict[str, Any]:
-    return {name.partition(".")[2]: array for name, array in weights.items() if name.startswith(f"{part}.")}
+    return {name[len(part) + 1 :]: array for name, array in weights.items() if name.startswith(f"{part}.")}
 
 
 def _loaded(network: nn.Module, weights: dict[str, NDArray], part: str) -> Any:

@@ -1,0 +1,119 @@
+"""What verdicts teach the target classifier C: a correction that follows it, whatever kind of network it is.
+
+Kernel ridge regression learns where C errs on the reviewed cells. C itself is left as it is, for its
+training cells are not at hand, and the correction fades for cells that resemble those rather than these.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from engine.cells.outliner import Outlines
+from engine.learning.splits import Floats, Ints, balanced_weights
+
+MOST_CELLS = 2000
+"""Each takes 10 kB of the model, and time grows with the cube of their number."""
+
+# How much a difference in each group of features counts: measures, summary, texture and backbone.
+_SAYS, _SAYS_ALONE = (0.05, 0.02, 0.1, 0.3), (0.15, 0.15, 0.3)
+_RIDGE, _EVENNESS = 0.2, 0.5
+_FLOOR = 0.01  # Added to C's probabilities, so that a few verdicts can overturn its certainty.
+# The calibration's prior, as means and deviations: the weight of the correction, that of C, each offset.
+_PRIOR = (3.5, 1.5), (1.0, 0.2), (0.0, 1.0)
+_FADES_FROM, _FADES_TO = 2.0, 4.0  # Deviations of the reviewed cells, towards C's training cells.
+
+
+@dataclass(frozen=True)
+class Correction:
+    classes: Ints  # Those that the verdicts held. Each other keeps its probability.
+    mean: NDArray
+    scale: NDArray
+    cells: NDArray  # (reviewed cells, features)
+    coefficients: NDArray  # (reviewed cells, classes)
+    calibration: Floats  # As `_PRIOR` orders it.
+    towards: NDArray  # The way to C's training cells, in the unit of `_FADES_FROM`.
+
+    def __call__(self, outputs: Floats, outlines: Outlines, backbone: NDArray | None) -> Floats:
+        """`outputs` are the probabilities of the classes, and last of a columnar cell."""
+        placed, before = (features(outlines, backbone) - self.mean) * self.scale, by_class(outputs)
+        held = before[:, self.classes]
+        scores = _kernel(placed, self.cells.astype(np.float32)) @ self.coefficients
+        corrected = softmax(_logits(self.calibration, scores, _shares(held)), axis=1)
+        say = np.interp(placed @ self.towards, (_FADES_FROM, _FADES_TO), (1, 0))[:, None]
+        after = before.copy()
+        after[:, self.classes] += say * (corrected * held.sum(axis=1, keepdims=True) - held)
+        # No verdict says whether a normal cell is columnar, so that stays C's opinion.
+        columnar = after[:, 0] * _shares(outputs[:, [0, -1]])[:, 1]
+        return np.column_stack([after[:, 0] - columnar, after[:, 1:], columnar])
+
+
+def fit_correction(
+    outputs: Floats, outlines: Outlines, backbone: NDArray | None, labels: Ints, groups: Ints, usual: Floats
+) -> Correction:
+    """`usual` holds the mean features of C's training cells, NaN where unknown. Two classes are needed."""
+    classes, labels = np.unique(labels, return_inverse=True)
+    parts, says = _groups(outlines, backbone), _SAYS_ALONE if backbone is None else _SAYS
+    gains = np.concatenate(
+        [np.full(p.shape[1], (say / p.shape[1]) ** 0.5) for p, say in zip(parts, says, strict=True)]
+    )
+    seen = np.hstack(parts)
+    mean, scale = seen.mean(axis=0), (gains / (seen.std(axis=0) + 1e-3)).astype(np.float32)
+    cells = ((seen - mean) * scale).astype(np.float16)
+    placed, towards = cells.astype(np.float32), np.nan_to_num((usual - mean) * scale).astype(np.float32)
+
+    weights, held = balanced_weights(labels, groups, _EVENNESS), _shares(by_class(outputs)[:, classes])
+    inverse = np.linalg.inv(_kernel(placed, placed) + np.diag(_RIDGE * weights.mean() / weights))
+    wanted = np.eye(len(classes))[labels]
+    unseen = wanted - held
+    coefficients = inverse @ unseen
+    for group in np.unique(groups):  # Leaves each cell's scores as they would be without its group.
+        own = np.flatnonzero(groups == group)
+        unseen[own] -= np.linalg.solve(inverse[np.ix_(own, own)], coefficients[own])
+    calibration = _calibrated(unseen, held, wanted, weights)
+    towards /= (placed @ towards).std() + 1e-6
+    return Correction(classes, mean, scale, cells, coefficients.astype(np.float32), calibration, towards)
+
+
+def features(outlines: Outlines, backbone: NDArray | None) -> NDArray[np.float32]:
+    return np.hstack(_groups(outlines, backbone))
+
+
+def by_class(outputs: Floats) -> Floats:
+    """Columnar cells, the last output, join the mildest class."""
+    return np.column_stack([outputs[:, 0] + outputs[:, -1], outputs[:, 1:-1]])
+
+
+def _calibrated(scores: Floats, held: Floats, wanted: Floats, weights: Floats) -> Floats:
+    """The likeliest values under `_PRIOR`, so that a few verdicts move them little."""
+    means, deviations = np.array([*_PRIOR[:2], *[_PRIOR[2]] * wanted.shape[1]]).T
+    counts = (weights / (weights**2).sum())[:, None]  # They add up to Kish's effective number.
+
+    def loss(values: Floats) -> tuple[float, Floats]:
+        logs, off = log_softmax(_logits(values, scores, held), axis=1), (values - means) / deviations
+        errors = counts * (np.exp(logs) - wanted)
+        slopes = np.r_[(errors * scores).sum(), (errors * np.log(held + _FLOOR)).sum(), errors.sum(axis=0)]
+        return off @ off / 2 - (counts * wanted * logs).sum(), slopes + off / deviations
+
+    return minimize(loss, means, jac=True, bounds=[(0, None)] * 2 + [(None, None)] * wanted.shape[1]).x
+
+
+def _logits(calibration: Floats, scores: Floats, held: Floats) -> Floats:
+    return calibration[0] * scores + calibration[1] * np.log(held + _FLOOR) + calibration[2:]
+
+
+def _shares(values: Floats) -> Floats:
+    return (values + 1e-12) / (values + 1e-12).sum(axis=1, keepdims=True)
+
+
+def _groups(outlines: Outlines, backbone: NDArray | None) -> list[NDArray[np.float32]]:
+    groups = (np.log(outlines.measures), outlines.summary, outlines.texture, backbone)
+    return [group.astype(np.float32) for group in groups if group is not None]
+
+
+def _kernel(these: NDArray, those: NDArray) -> Floats:
+    """The 1 is the intercept."""
+    squares = np.einsum("ij,ij->i", these, these)[:, None] + np.einsum("ij,ij->i", those, those)
+    return np.exp(2 * (these @ those.T) - squares, dtype=np.float64) + 1
