@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QGuiApplication
 
 from engine.project.entries import Case, Kind
 from engine.project.project import Project
@@ -43,6 +44,8 @@ class Desk(QObject):
         self._relist = QTimer(self, singleShot=True, interval=_RELIST_MS)
         self._relist.timeout.connect(self.listed)
         self.model_changed.connect(self.reload)
+        if isinstance(app := QGuiApplication.instance(), QGuiApplication):
+            app.applicationStateChanged.connect(self._come_back)
 
     @property
     def writable(self) -> bool:
@@ -112,6 +115,12 @@ class Desk(QObject):
         if image_id in self.listings:
             self.read(partial(catalogue.read_listing, image_id=image_id), self._put)
 
+    def look_again(self) -> None:
+        """At the files in view, which another program may have changed or moved."""
+        for tray in self._trays.values():
+            if tray.current:
+                self.refresh(tray.current.entry.id)
+
     def relist_soon(self) -> None:
         """Many changes in a row cost one sorting of the list."""
         if not self._relist.isActive():
@@ -152,6 +161,10 @@ class Desk(QObject):
                 self.reload,
             )
         )
+
+    def _come_back(self, state: Qt.ApplicationState) -> None:
+        if state == Qt.ApplicationState.ApplicationActive:
+            self.look_again()
 
     def _put(self, listing: Listing) -> None:
         known = listing.entry.id in self.listings

@@ -18,6 +18,7 @@ from engine.workflows import catalogue
 from gui.background import Background
 from gui.preferences import Preferences
 from gui.project.desk import Desk
+from gui.review.reviewer import reviewer_of
 from gui.widgets.actions import action, literal
 from gui.widgets.messages import tell
 
@@ -56,7 +57,12 @@ class Opener(QObject):
 
     def start(self, paths: Sequence[Path]) -> None:
         """Open what the command line names, or else what was open last."""
-        last = [folder for folder in self._preferences.recent_projects()[:1] if is_project(folder)]
+        last = self._preferences.recent_projects()[:1]
+        if last and not is_project(last[0]):
+            if not paths:
+                advice = "If it has moved, or is on a disk that was unplugged, choose File ▸ Open project."
+                tell(self._window, "Project", f"The last project is no longer in {last[0]}. {advice}")
+            last = []
         self.open(paths or last)
 
     def open(self, paths: Sequence[Path]) -> None:
@@ -183,8 +189,7 @@ class Opener(QObject):
                 self._window, "Your name", "Record edits under", text=project.author
             )
             if given and name.strip():
-                project.author = name.strip()
-                self._preferences.put("author", project.author)
+                reviewer_of(self._desk).choose(name)
 
     def _fill_recent(self) -> None:
         self.recent.clear()

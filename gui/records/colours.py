@@ -7,7 +7,8 @@ from PySide6.QtGui import QColor
 from engine.learning.card import ModelCard
 from gui.theme import alarm_colour
 
-_FURTHER = ("#12a578", "#c76b9f", "#a68a00", "#8b7be0", "#808890")
+# Green reads as harmless, so it comes late: with no positive class, the second may well be malignant.
+_FURTHER = ("#c76b9f", "#a68a00", "#8b7be0", "#12a578", "#808890")
 
 
 def class_colours(card: ModelCard) -> list[QColor]:

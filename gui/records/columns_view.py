@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -57,6 +58,9 @@ class ColumnsView(QWidget):
         layout.addLayout(bar)
         sheet.changed.connect(self._refresh)
         self._refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._sheet.renew_preview()
 
     def _refresh(self) -> None:
         preview, writable = self._sheet.opened.preview, self._desk.writable

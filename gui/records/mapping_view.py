@@ -1,5 +1,6 @@
 """Which column stands for each of the model's features."""
 
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from engine.records.matching import candidates
@@ -35,6 +36,9 @@ class MappingView(QWidget):
         layout.addWidget(self.table)
         layout.addLayout(bar)
         sheet.changed.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._sheet.renew_preview()
 
     def _refresh(self) -> None:
         analysis, preview, writable = self._sheet.analysis, self._sheet.opened.preview, self._desk.writable

@@ -25,10 +25,12 @@ class Notice(QWidget):
         self.train.clicked.connect(self.training_wanted)
         self.relink.clicked.connect(files.relink)
         self.accept.clicked.connect(lambda: files.accept_replacement(sheet.entry) if sheet.entry else None)
+        self.again = QPushButton("Read again")
+        self.again.clicked.connect(self._read_again)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(8, 6, 6, 2)
         layout.addWidget(self.text, 1)
-        for widget in (self.sheets, self.match, self.train, self.relink, self.accept):
+        for widget in (self.sheets, self.match, self.train, self.relink, self.accept, self.again):
             layout.addWidget(widget)
         sheet.changed.connect(self._refresh)
         self._refresh()
@@ -53,7 +55,12 @@ class Notice(QWidget):
         }
         for widget, wanted in shown.items():
             widget.setVisible(wanted and writable)
+        self.again.setVisible(bool(opened.problem) and not opened.sheets and state is FileState.PRESENT)
         self.setVisible(bool(self.text.text()) or any(shown.values()))
+
+    def _read_again(self) -> None:
+        self._desk.look_again()
+        self._sheet.reload()
 
     def _choose_sheet(self) -> None:
         name = self.sheets.currentText()

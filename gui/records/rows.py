@@ -66,6 +66,8 @@ class Rows(QAbstractTableModel):
         return 0 if parent.isValid() else len(self.headings)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
+        if role == _ALIGN and orientation == Qt.Orientation.Horizontal and 0 <= section < len(self.headings):
+            return _RIGHT if self.headings[section].numeric else None
         if role != _DISPLAY or section < 0:
             return None
         if orientation == Qt.Orientation.Vertical:

@@ -63,6 +63,12 @@ class Sheet(QObject):
             self._awake = True
             self.reload()
 
+    def renew_preview(self) -> None:
+        """An edit judges only its own row, so ranges and warnings wait until someone looks at them."""
+        preview, analysis = self.opened.preview, self.analysis
+        if preview and analysis and preview.table is not analysis.table and not self.busy:
+            self.reload(analysis.table)
+
     def show_typed(self) -> None:
         self.typed = True
         if self.entry:

@@ -100,6 +100,7 @@ class Gallery(QWidget):
             self._icons[box] = QIcon(picture)
             self._icons[box].addPixmap(picture, QIcon.Mode.Selected)  # Or Qt would tint the stain blue.
             self.list.item(self._boxes.index(box)).setIcon(self._icons[box])
+            self.list.viewport().update()  # A lower picture than the blank would leave its caption behind.
 
     def _jump(self, place: int) -> None:
         if 0 <= place < len(self._boxes):

@@ -21,7 +21,7 @@ def zoom_actions(viewer: Viewer, say: Callable[[str], object]) -> list[QAction]:
             say("A magnification needs the pixel size: Image ▸ Set pixel size.")
 
     fit = action(viewer, "Zoom to fit", viewer.fit, "Ctrl+0", "mdi6.fit-to-screen-outline")
-    turret = [action(viewer, f"{o}×", partial(magnify, o), f"Alt+{n}") for n, o in enumerate(OBJECTIVES, 1)]
+    turret = [action(viewer, f"{o}×", partial(magnify, o), f"F{n}") for n, o in enumerate(OBJECTIVES, 1)]
     viewer.addActions([fit, *turret])
     menu = QMenu("Magnification", viewer)
     menu.addActions(turret)

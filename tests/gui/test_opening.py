@@ -1,8 +1,14 @@
-"""What else is dropped on the window, and what the list says of earlier findings."""
+"""The window as files, projects and models change under it."""
 
+from collections import Counter
+
+import pytest
 import shapely
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
 
 from engine.project.entries import Kind
+from engine.project.project import Project
 from engine.records.wdbc import write_wdbc
 from engine.workflows.records import stored
 from gui.project.image_rows import verdict_text
@@ -36,3 +42,47 @@ def test_the_list_marks_a_finding_of_another_model_than_the_chosen(qtbot, launch
         monkeypatch.setattr("engine.workflows.catalogue.active_model", lambda *_, chosen=chosen: chosen)
         desk.model_changed.emit()
         until(qtbot, lambda outdated=outdated: ("out of date" in verdict_text(tray.current)) == outdated)
+
+
+def test_a_last_project_that_has_moved_is_named(qtbot, launch, tmp_path):
+    Project.create(tmp_path / "study").close()
+    launch(tmp_path / "study").close()
+    (tmp_path / "study").rename(tmp_path / "elsewhere")
+    window = launch()
+    assert f"no longer in {tmp_path / 'study'}" in message(qtbot, window)
+
+
+def test_a_workspace_never_shown_keeps_its_panels(launch):
+    first = launch()
+    first.spaces[Kind.RECORDS].grab()  # As at start-up.
+    first.close()
+    window = launch()
+    window.show_workspace(Kind.RECORDS)
+    assert window.spaces[Kind.RECORDS].sizes()[0] == 240
+
+
+@pytest.mark.parametrize("by_button", [True, False])
+def test_a_table_mended_in_another_program_is_noticed(qtbot, launch, tmp_path, by_button):
+    table = tmp_path / "a.csv"
+    table.write_text('a,b\n1,"2\n3,4\n')
+    notice = launch(table).spaces[Kind.RECORDS].notice
+    until(qtbot, notice.again.isVisible)
+    table.write_text("a,b\n1,2\n3,4\n")
+    if by_button:
+        notice.again.click()
+    else:
+        QApplication.instance().applicationStateChanged.emit(Qt.ApplicationState.ApplicationActive)
+    until(qtbot, notice.accept.isVisible)
+
+
+def test_no_key_means_two_things_in_one_workspace(launch):
+    def within(actions):
+        for action in (each for each in actions if each.isVisible()):
+            yield from within(action.menu().actions()) if action.menu() else [action]
+
+    window = launch()
+    for kind in Kind:
+        window.show_workspace(kind)
+        actions = set(within(window.menuBar().actions()))
+        keys = Counter(key.toString() for action in actions for key in action.shortcuts())
+        assert keys["Ctrl+O"] == 1 and [key for key, count in keys.items() if count > 1] == []

@@ -105,6 +105,8 @@ def test_an_edit_is_judged_kept_exported_and_undone(qtbot, launch, held_out, tmp
     qtbot.keyClick(editor, Qt.Key.Key_Return)
     until(qtbot, lambda: f"{feature} is -5, far outside" in space.verdict.box.notes.text())
     assert shown(space, "Status")[0] == "review"
+    space.views.setCurrentWidget(space.columns)
+    until(qtbot, lambda: any(row[2].startswith("-5 to") for row in space.columns.table.choices.rows))
     window.close()
 
     window = launch()

@@ -236,10 +236,10 @@ def test_an_absurd_pixel_size_is_refused(desk, text):
 
 
 def test_keys_change_the_objective_and_fit_the_image(desk):
-    desk.keys("Alt+4")
+    desk.keys("F4")
     assert "needs the pixel size" in desk.messages[-1] and desk.viewer.camera.zoom == 1
     desk.viewer.set_mpp(1.0)
-    desk.keys("Alt+4")
+    desk.keys("F4")
     assert desk.viewer.camera.zoom == pytest.approx(2)
     desk.keys("Ctrl+0")
     assert desk.viewer.view_state() == [400, 300, 1]
