@@ -232,13 +232,15 @@ def _saving(
 
 
 def _square(schema: "Schema", square: "Square") -> tuple[dict[str, Any], str]:
+    from engine.workflows.cells.sheet import counted
     from engine.workflows.rules.offers import evidence
 
     names, outcome, offer = [each.name for each in schema.outcomes], square.reasoning.outcome, square.offer
     decided, findings = dict(zip(names, square.decided, strict=True)), square.reasoning.case.names
     row: dict[str, Any] = {"findings": findings, "rr": outcome and outcome.name, "rules": square.deciding}
     row |= {"cells": len(square.cells), "experts": decided, "offer": None}
-    text = f"{' '.join(findings)}  {outcome.name if outcome else 'no rule':<10} {len(square.cells):>7,} cells"
+    cells = counted(len(square.cells), "cell")
+    text = f"{' '.join(findings)}  {outcome.name if outcome else 'no rule':<10} {cells:>12}"
     if any(square.decided):
         text += f"; experts: {', '.join(f'{count} {name}' for name, count in decided.items() if count)}"
     if offer:

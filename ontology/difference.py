@@ -53,23 +53,29 @@ def differences(
 
 def _rules(before: _Side, after: _Side) -> Iterator[str]:
     old, new = before.rules(), after.rules()
-    gone = {repr(before.meaning(rule)): name for name, rule in old.items() if name not in new}
-    kept = set()
+    meant = {name: repr(before.meaning(rule)) for name, rule in old.items()}
+    means = {name: repr(after.meaning(rule)) for name, rule in new.items()}
+    left, partners = dict(old), dict[str, Draft]()
+    # By meaning before name, as the name of a rule without a label moves when another is deleted.
+    for by_name, by_meaning in ((True, True), (False, True), (True, False)):
+        waiting = {(by_name and name, by_meaning and meant[name]): name for name in left}
+        for name in (name for name in new if name not in partners):
+            if partner := waiting.pop((by_name and name, by_meaning and means[name]), None):
+                partners[name] = left.pop(partner)
     for name, rule in new.items():
-        was = old.get(name) or old.get(gone.pop(repr(after.meaning(rule)), ""))
+        was = partners.get(name)
         if was is None:
             yield f"Added {name}{' (switched off)' * (not rule.enabled)}: {after.words(rule)}"
             continue
-        kept.add(was.name)
         if was.name != name:
             yield f"Renamed {was.name} to {name}."
-        if before.meaning(was) != after.meaning(rule):
+        if meant[was.name] != means[name]:
             yield f"Changed {name}: {after.words(rule)} It was: {before.words(was)}"
         elif was.comment != rule.comment:
             yield f"Reworded {name}: {rule.comment or after.words(rule)}"
         if was.enabled != rule.enabled:
             yield f"Switched {name} {'on' if rule.enabled else 'off'}."
-    yield from (f"Deleted {name}: {before.words(rule)}" for name, rule in old.items() if name not in kept)
+    yield from (f"Deleted {name}: {before.words(rule)}" for name, rule in left.items())
 
 
 def _conclusions(before: KnowledgeBase, after: KnowledgeBase) -> Iterator[str]:

@@ -91,7 +91,7 @@ def edit(content: bytes, changed: Mapping[str, Draft | None], added: Sequence[Dr
     for new in added:
         writer.add({key: value for key, value in _notes(new).items() if value.text}, new.body, new.head)
     result = source.content()
-    _verify(document, parse_document(result), wanted)
+    _verify(document, parse_document(result), wanted, old)
     return result
 
 
@@ -123,14 +123,15 @@ def _entities(rule: Draft) -> set[tuple[str, str]]:
     return variables | {("DataProperty", str(a.parts[0])) for a in atoms if a.kind == "DataPropertyAtom"}
 
 
-def _verify(before: Document, after: Document, wanted: Sequence[Draft]) -> None:
+def _verify(before: Document, after: Document, wanted: Sequence[Draft], old: Collection[str]) -> None:
     def said(rules: Collection[Draft]) -> Counter[object]:
         # Not the names: that of a rule without a label follows from its place.
-        return Counter((rule.enabled, rule.body, rule.head) for rule in rules)
+        return Counter((rule.enabled, rule.comment, rule.body, rule.head) for rule in rules)
 
-    fresh = set(after.axioms) - set(before.axioms)
+    rules, fresh = drafts(after), set(after.axioms) - set(before.axioms)
     if not (
-        said(drafts(after).values()) == said(wanted)
+        said(rules.values()) == said(wanted)
+        and all(rule.name in rules or rule.name in old for rule in wanted)
         and set(before.axioms) <= set(after.axioms)
         and all(axiom.kind in _DECLARED_ON_USE for axiom in fresh)
         and (before.header, before.annotations) == (after.header, after.annotations)

@@ -94,7 +94,7 @@ def sentence(schema: Schema, form: Form, measures: Mapping[str, str] | None = No
             measures[limit.measure].format(test) if measures and limit.measure in measures else plain
         )
     listed = " and ".join(filter(None, [", ".join(signs[:-1]), *signs[-1:]]))
-    return f"Any {schema.subject.wording}{' with ' * bool(signs)}{listed} is {form.outcome.wording}."
+    return f"If {listed or f'any {schema.subject.wording}'}, then {form.outcome.wording}."
 
 
 def _conditions(

@@ -28,6 +28,7 @@ class Suggestion:
     agreeing: int  # Of those, how many they gave `to`.
     right_now: int  # And for how many the rules give the experts' class at present.
     supported: bool  # The verdicts are enough to propose it unasked.
+    worse: int = 0  # How many experts gave a more severe class than `to`.
 
 
 def suggest_rules(
@@ -71,9 +72,13 @@ def _from_verdicts(
     milder = bool((given > to).any())
     if was == NO_RULE:  # There is no rule to beat, so the class must be that of most cells.
         gained, lost, milder = worth[chosen].sum(), worth[~chosen].sum(), to == 0
+    if milder:  # A cell that it would call too mild counts against it twice, whatever the rules say now.
+        worse = truth > to
+        lost = worth[~chosen & ~worse & (right | (was == NO_RULE))].sum() + 2 * worth[worse].sum()
     sure = 1 - betainc(gained + 1, lost + 1, 0.5)
     supported = bool(sure >= (_SURE_MILDER if milder else _SURE_SEVERER))
-    return Suggestion(combination, was, to, len(truth), int(chosen.sum()), int(right.sum()), supported)
+    counts = len(truth), int(chosen.sum()), int(right.sum())
+    return Suggestion(combination, was, to, *counts, supported, int((truth > to).sum()))
 
 
 def _neighbours(shape: Sequence[int], table: NDArray[np.intp], combination: int) -> int:

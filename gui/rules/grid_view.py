@@ -109,6 +109,9 @@ class _Painter(QStyledItemDelegate):
         own = inks[schema.outcomes.index(outcome)] if outcome else muted
         box, line = QRectF(option.rect).adjusted(3, 3, -3, -3), self._view.fontMetrics().height()
         painter.save()
+        painter.fillRect(
+            option.rect, palette.base()
+        )  # Over the style's selection, which would hide the text.
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen if outcome else QPen(muted, 1, Qt.PenStyle.DashLine))
         if option.state & QStyle.StateFlag.State_Selected:

@@ -138,7 +138,9 @@ class RulesPage(EvolutionPage):
                 split.addWidget(part)
                 split.setStretchFactor(split.count() - 1, stretch)
             split.setSizes([2 * _PANEL, _PANEL])
-            self.tabs.setTabToolTip(self.tabs.addTab(column(8, 0, split), name), "Ctrl+G")
+            page = column(8, 0, split)
+            page.setAutoFillBackground(True)
+            self.tabs.setTabToolTip(self.tabs.addTab(page, name), "Ctrl+G")
         said = column(0, 2, self.title, self.coverage, self.problems)
         top = row(0, 6, said, protege, moving)
         top.layout().setStretchFactor(said, 1)  # type: ignore[union-attr]
@@ -153,7 +155,7 @@ class RulesPage(EvolutionPage):
     def present(self, read: _Read) -> QWidget:
         old, self.read, book = self.read, read, read.book
         schema, problems = book.knowledge.base.schema, book.problems
-        self.title.setText(f"Knowledge base {book.knowledge.name}, version {read.stock.version.number}")
+        self.title.setText(f"Knowledge base: {book.knowledge.name} · version {read.stock.version.number}")
         self.coverage.setText(book.coverage)
         more = [f"And {len(problems) - _MOST_PROBLEMS} more."] * (len(problems) > _MOST_PROBLEMS)
         say(self.problems, "\n".join([*problems[:_MOST_PROBLEMS], *more]))
@@ -179,7 +181,7 @@ class RulesPage(EvolutionPage):
             self.editor = Editor(book.knowledge.base.schema, entry, name)
             self.editor.setEnabled(self.desk.writable)
             self.editor.changed.connect(self.enable)
-            self._holder.setWidget(self.editor)
+            self._holder.setWidget(column(0, 0, self.editor, None))
             self.enable()
 
     def _show_square(self) -> None:

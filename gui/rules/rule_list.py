@@ -15,6 +15,7 @@ from ontology.schema import Outcome
 _NAME, _WORDS, _CLASS, _SWRL = range(4)
 _LONGEST = 600  # Characters shown in a cell; the panel beside the list shows them all.
 _NAME_WIDTH = 170
+_UNBROKEN = str.maketrans({"?": "?\u2060", "-": "-\u2060"})  # Lines break between atoms only.
 
 
 class RuleList(QTableWidget):
@@ -64,15 +65,16 @@ class RuleList(QTableWidget):
                 rule.name,
                 entry.says or "It has no wording.",
                 outcome.name if outcome else "",
-                rule.swrl,
+                rule.swrl.translate(_UNBROKEN).replace(", ", ",\u00a0"),
             )
             items = [QTableWidgetItem(text[:_LONGEST]) for text in texts]
             items[_NAME].setCheckState(Qt.CheckState.Checked if rule.enabled else Qt.CheckState.Unchecked)
             if not writable:
                 items[_NAME].setFlags(items[_NAME].flags() & ~Qt.ItemFlag.ItemIsUserCheckable)
+            if tip := entry.problem or rule.comment:
+                items[_WORDS].setToolTip(plain_tip(tip))
             if entry.problem:
                 items[_WORDS].setIcon(icon("mdi6.alert-outline"))
-                items[_WORDS].setToolTip(plain_tip(entry.problem))
             if outcome:
                 items[_CLASS].setForeground(ink(rank_style(outcomes.index(outcome), len(outcomes))))
             items[_SWRL].setFont(code)

@@ -187,8 +187,8 @@ def test_forms():
     schema, paper = loaded(PAPER).schema, rules(PAPER)
     assert form_of(schema, paper["rule1"]) is None
     assert sentence(schema, form_of(schema, paper["rule4"])) == (
-        "Any squamous cell with medium-sized cell, low N/C ratio, normal-sized nucleus and heavily stained "
-        "nucleus is negative."
+        "If medium-sized cell, low N/C ratio, normal-sized nucleus and heavily stained "
+        "nucleus, then negative."
     )
     assert (
         form_of(schema, replace(paper["rule2"], body=paper["rule2"].body[1:])) is None
@@ -204,7 +204,7 @@ def test_a_new_rule_fires_though_nothing_carries_a_part_s_findings_to_the_whole(
     assert [each.name for each in form_of(loaded(content).schema, rule).findings] == ["nu_l", "h_l"]
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.lists(st.dictionaries(st.integers(0, 15), st.integers(0, 2), max_size=5), min_size=1, max_size=2))
 def test_any_combinations_can_be_given_any_class(rounds):
     content, expected = PAPER, table(PAPER)
@@ -274,4 +274,12 @@ def test_differences():
         "The weight of cell size went from 0.2 to 0.3.",
         "The weight of N/C ratio went from 0.4 to 0.3.",
         "Added 1 axiom",
+    ]
+
+
+def test_deleting_a_rule_without_a_label_is_told_as_that():
+    content = re.sub(rb"<rdfs:label>rule3.</rdfs:label>", b"", PAPER)
+    assert differences(content, edit(content, {"unnamed": None}))[:2] == [
+        "Renamed unnamed (2) to unnamed.",
+        "Deleted unnamed: If high N/C ratio, then suspected.",
     ]

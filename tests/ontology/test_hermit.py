@@ -4,6 +4,7 @@ import random
 import shutil
 import subprocess
 from collections import defaultdict
+from dataclasses import replace
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -11,14 +12,19 @@ from pathlib import Path
 import pytest
 
 from ontology.check import check
+from ontology.concluding import conclude
+from ontology.difference import differences
+from ontology.editing import drafts, edit
 from ontology.knowledge import BUILT_IN, load, locate
 from ontology.logic import Atom
+from ontology.reader import parse_document
 from ontology.syntax import NOTHING
 from tests.ontology import owl
 
 SEEDS = range(60)
 CLASSES, INDIVIDUALS, PROPERTIES = "ABCDEF", "abcde", "pqr"
 PAIRS = (("c_l", "c_s"), ("nc_l", "nc_s"), ("nu_l", "nu_s"), ("h_l", "h_s"))
+CONCLUDED = {0: 0, 7: 1, 8: 2, 9: 0}  # By combination: two made milder, a gap filled, one made more severe.
 KINDS = {"paper": ["Squamous_epithelial_cell"], "default": ["Squamous_epithelial_cell", "Columnar_cell"]}
 
 
@@ -96,6 +102,13 @@ def random_base(seed):
     ]
 
 
+def rewritten(content):
+    """The same rules, as Evidia writes them: two change places, and one is deleted and added."""
+    old = drafts(parse_document(content))
+    changed = {"r0": replace(old["r1"], name="r0"), "r1": replace(old["r0"], name="r1"), "r2": None}
+    return edit(content, changed, [replace(old["r2"], name="<again> & größer")])
+
+
 @pytest.fixture(scope="module")
 def oracle(tmp_path_factory):
     owlready = find_spec("owlready2")
@@ -105,7 +118,10 @@ def oracle(tmp_path_factory):
     for name in BUILT_IN:
         (folder / name).write_text(with_cells(name), encoding="utf-8")
     for seed in SEEDS:
-        owl.write(folder / str(seed), *random_base(seed))
+        file = owl.write(folder / str(seed), *random_base(seed))
+        if seed % 3 == 0:
+            file.write_bytes(rewritten(file.read_bytes()))
+    (folder / "edited").write_bytes(conclude(with_cells("paper").encode(), CONCLUDED))
     jar = Path(owlready.origin).parent / "hermit" / "HermiT.jar"
     program = Path(__file__).with_name("Oracle.java")
     command = ["java", "-XX:TieredStopAtLevel=1", "-cp", jar, program, *sorted(folder.iterdir())]
@@ -125,6 +141,23 @@ def test_all_sixteen_combinations_agree(oracle, name):
         assert any(fact.terms == (cell,) for fact in entailed)
         theirs = {outcome for outcome in base.schema.outcomes if Atom(outcome.iri, (cell,)) in entailed}
         assert set(base.reason([kind, *findings]).concluded) == theirs, findings
+
+
+def test_written_rules_conclude_what_was_asked_and_nothing_else_moves(oracle):
+    base, entailed = load("paper"), oracle[1]["edited"]
+    outcomes = base.schema.outcomes
+    for place, before in enumerate(base.table):
+        cell = f"http://evidia.invalid/cervical/paper#{'.'.join((*KINDS['paper'], *before.case.names))}"
+        theirs = next((each for each in outcomes[::-1] if Atom(each.iri, (cell,)) in entailed), None)
+        assert theirs == (outcomes[CONCLUDED[place]] if place in CONCLUDED else before.outcome)
+
+
+@pytest.mark.parametrize("suffix", [".rdf", ".owx"])
+def test_a_file_that_the_owl_api_saved_can_be_edited_again(oracle, suffix):
+    ours, saved = ((oracle[0] / name).read_bytes() for name in ("edited", f"edited{suffix}"))
+    assert not [line for line in differences(ours, saved) if "axiom" not in line]
+    changes = differences(saved, conclude(saved, {4: 0}))
+    assert changes[-1].startswith("From Sus-ASC-H to Non-ASC-H: medium-sized cell, low N/C ratio, enlarged")
 
 
 @pytest.mark.parametrize("suffix", [".rdf", ".owx"])

@@ -15,6 +15,7 @@ def evidence(schema: Schema, offer: Suggestion) -> str:
             f"combinations are mostly {to}, which is only a starting point."
         )
     said = f"Experts called {offer.agreeing} of {counted(offer.reviewed, 'such cell')} {to}"
+    said += f", but {offer.worse:,} worse" * bool(offer.worse)
     now = "no rule covers them" if offer.was == NO_RULE else f"the rules agree with them on {offer.right_now}"
     return f"{said}; {now}." + " That is too little to be sure of all such cells." * (not offer.supported)
 

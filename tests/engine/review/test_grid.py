@@ -34,3 +34,8 @@ def test_one_heavy_cell_is_not_many_verdicts():
 
 def test_a_rule_on_measurements_that_is_right_is_left_alone():
     assert at(1, 2, 2, 2, 1, concluded=[2, 2, 2, 1]) == []
+
+
+def test_a_negative_rule_is_not_proposed_over_many_abnormal_cells():
+    assert at(3, *[0] * 9, *[1] * 3) == [Suggestion(3, 2, 0, 12, 9, 0, False, worse=3)]
+    assert at(3, *[0] * 19, 1, 2)[0].supported

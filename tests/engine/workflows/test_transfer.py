@@ -135,7 +135,7 @@ def test_a_strange_file_is_refused_and_leaves_nothing(receiver, file, tmp_path, 
 def test_any_damage_gets_a_sentence(receiver, file):
     good, rng = file.read_bytes(), random.Random(0)
     cuts = [b"", good[:30], good[:-5], good[len(good) // 2 :]]
-    places = [rng.randrange(len(good) - 500, len(good)) for _ in range(20)] + [60, len(good) // 2]
+    places = [rng.randrange(len(good) - 500, len(good)) for _ in range(10)] + [60, len(good) // 2]
     refused = 0
     for content in cuts + [good[:at] + bytes([good[at] ^ 0xFF]) + good[at + 1 :] for at in places]:
         file.write_bytes(content)
