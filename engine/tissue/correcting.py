@@ -1,13 +1,14 @@
 """Fitting a `Correction`: multinomial logistic regression that starts from the model's own logits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from engine.jobs import Job
-from engine.learning.calibration import calibrate
+from engine.learning.calibration import Calibration, calibrate
 from engine.learning.familiarity import Familiarity
 from engine.learning.splits import Floats, Ints, balanced_weights, deal_folds
 from engine.tissue.correction import Correction
@@ -43,18 +44,20 @@ def fit_correction(job: Job, tiles: Tiles, first: Familiarity) -> Correction:
     problem = Tiles(tiles.logits[:, present], (tiles.summaries - centre) * scale, labels, tiles.groups)
     shares, everything = balanced_weights(labels, tiles.groups, _EVENNESS), np.arange(len(labels))
     folds = deal_folds(labels, tiles.groups, _FOLDS, 0)
-    freedom, keep, shift = _UNCHOSEN, 1.0, np.zeros(len(present))
+    freedom, trust, calibration = _UNCHOSEN, 1.0, Calibration(1.0, np.zeros(len(present)))
     if folds.any():
-        tried = []
-        for freedom in _FREEDOMS:
-            held = _held_out(job, problem, folds, freedom)
+        # A few tiles cannot outweigh a model that is sure and wrong, so starting without it is tried too.
+        # But a class without verdicts has nothing else to go by.
+        trusts, tried = (1.0, 0.0) if len(present) == len(offsets) else (1.0,), []
+        for trust, freedom in product(trusts, _FREEDOMS):
+            held = _held_out(job, replace(problem, logits=trust * problem.logits), folds, freedom)
             calibration = calibrate(held, labels, shares)
-            tried.append((-shares @ np.log(calibration(held)[everything, labels]), freedom, calibration))
-        _, freedom, calibration = min(tried, key=lambda one: one[0])
-        keep, shift = calibration.scale, calibration.offsets
-    found = keep * _regress(problem, everything, freedom)
-    weight[:, present], offsets[present] = scale[:, None] * found[:-1], found[-1] + shift
-    return Correction(keep, centre, weight, offsets, reviewed)
+            loss = -shares @ np.log(calibration(held)[everything, labels] + 1e-12)
+            tried.append((loss, freedom, trust, calibration))
+        _, freedom, trust, calibration = min(tried, key=lambda one: one[0])
+    found = calibration.scale * _regress(replace(problem, logits=trust * problem.logits), everything, freedom)
+    weight[:, present], offsets[present] = scale[:, None] * found[:-1], found[-1] + calibration.offsets
+    return Correction(calibration.scale * trust, centre, weight, offsets, reviewed)
 
 
 def _scale(block: Floats) -> Floats:

@@ -49,6 +49,7 @@ class Candidate(BaseModel):
     target: Target
     title: str
     name: str
+    id: str = ""  # Of its model, once that is stored.
     made: datetime
     parent: str  # The id of the model that was active.
     parent_name: str
@@ -89,10 +90,11 @@ def keep(project: Project, retrained: Retrained) -> Candidate:
     """In place of the classifier's earlier candidate."""
     folder = _writable(project, retrained.candidate.target)
     with new_folder(folder) as draft:
-        save_model(draft / _MODEL, retrained.card, retrained.weights)
-        (draft / _ABOUT).write_bytes(retrained.candidate.model_dump_json(indent=1).encode())
-        discard(project, retrained.candidate.target)
-    return retrained.candidate
+        model = save_model(draft / _MODEL, retrained.card, retrained.weights)
+        candidate = retrained.candidate.model_copy(update={"id": model.id})
+        (draft / _ABOUT).write_bytes(candidate.model_dump_json(indent=1).encode())
+        discard(project, candidate.target)
+    return candidate
 
 
 def waiting(project: Project, target: Target) -> Candidate | None:
@@ -136,9 +138,12 @@ def promote(project: Project, target: Target, reason: str = "", author: str = ""
     folder = inside(_writable(project, target), _MODEL)
     for name in (CARD, WEIGHTS, *(path.name for path in folder.glob("*"))):
         inside(folder, name)
+    model = service.open_model(folder)
+    if model.id != candidate.id:
+        raise EvidiaError(f"The candidate for {target.name} is damaged. Retrain to replace it.")
     version = change(
         project,
-        models={target.kind: service.open_model(folder)},
+        models={target.kind: model},
         words=f"Promote {candidate.title}, retrained on {candidate.verdicts:,} verdicts",
         reason=reason,
         author=author,

@@ -118,7 +118,9 @@ def retrain(job: Job, folder: Path, target: Target) -> Retrained:
     if comparison and (known := len(words) - comparison.n):
         notes.append(f"The comparison leaves out {known:,} verdicts on patients that the active model knows.")
     notes += [
-        f"No verdict says “{name}”, so nothing new was learned of it." for name, n in counts.items() if not n
+        f"No verdict says “{name}”, so the candidate may give that answer too seldom."
+        for name, n in counts.items()
+        if not n
     ]
     candidate = Candidate(
         target=target,

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+
+from engine.jobs import Job
+from engine.learning.familiarity import learn_familiarity
+from engine.tissue.correcting import Tiles, _regress, fit_correction
+
+FIRST = learn_familiarity(np.random.default_rng(0).normal(size=(200, 20)))
+
+
+def tiles(count, seed, signal=3.0, classes=2):
+    rng, labels = np.random.default_rng(seed), np.arange(count) % 2
+    summaries = rng.normal(4, 1, (count, 30))
+    summaries[:, :4] += signal * labels[:, None]
+    return Tiles(np.zeros((count, classes)), summaries, labels, np.arange(count) // 4)
+
+
+def test_the_regression_is_scikit_learns():
+    given = tiles(40, 0, 0.5)
+    found = _regress(given, np.arange(40), 2.0)
+    inputs = np.c_[given.summaries * 2**0.5, np.full(40, 2.0)]
+    # Two opposite columns, each with its own prior, are one column with twice the variance.
+    theirs = LogisticRegression(C=2, fit_intercept=False, tol=1e-8, max_iter=1000).fit(inputs, given.labels)
+    ours = softmax(given.summaries @ found[:-1] + found[-1], axis=1)
+    assert ours == pytest.approx(theirs.predict_proba(inputs), abs=0.01)
+
+
+@pytest.mark.parametrize(("signal", "least", "most"), [(3, 0.85, 1), (0, 0.5, 0.7)])
+def test_it_is_as_sure_as_held_out_patients_allow(signal, least, most):
+    correction, new = fit_correction(Job(), tiles(40, 1, signal), FIRST), tiles(200, 2, signal)
+    assert (
+        least < softmax(correction.logits(new.logits, new.summaries, FIRST), axis=1).max(axis=1).mean() < most
+    )
+
+
+def test_one_class_changes_nothing_and_a_class_without_verdicts_gets_no_weights():
+    given = tiles(12, 3, classes=3)
+    assert not fit_correction(Job(), given, FIRST).weight[:, 2].any()
+    alone = fit_correction(Job(), Tiles(given.logits, given.summaries, 0 * given.labels, given.groups), FIRST)
+    assert not alone.logits(given.logits, given.summaries, FIRST).any()
+
+
+def test_a_few_verdicts_overrule_a_model_that_is_sure_and_wrong():
+    given, new = (tiles(count, count) for count in (12, 100))
+    wrong, also_wrong = (np.eye(2)[1 - each.labels] * 30 for each in (given, new))
+    correction = fit_correction(Job(), Tiles(wrong, given.summaries, given.labels, given.groups), FIRST)
+    assert np.mean(correction.logits(also_wrong, new.summaries, FIRST).argmax(axis=1) == new.labels) > 0.9

@@ -1,0 +1,39 @@
+"""Projects with simulated verdicts, from laboratories that the starter models do not suit."""
+
+import csv
+
+from sklearn.datasets import load_breast_cancer
+
+from engine.jobs import Job
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.workflows.records import service
+from engine.workflows.review.giving import give
+from engine.workflows.review.items import Items
+
+REVIEWER = "Simulated reviewer"
+
+
+def records_project(folder, verdicts=60, patient="P{}".format, rows=120):
+    """Its measurements are all 30% too large, so the starter calls benign rows malignant."""
+    data, table = load_breast_cancer(), folder.with_suffix(".csv")
+    with table.open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [["patient id", *data.feature_names]]
+            + [[patient(row), *(1.3 * values).tolist()] for row, values in enumerate(data.data[::4][:rows])]
+        )
+    with Project.create(folder) as project:
+        service.analyse(Job(), project, [project.images.add(table, Kind.RECORDS)], None)
+        review_rows(project, range(verdicts))
+    return folder
+
+
+def diagnosis(row):
+    data = load_breast_cancer()
+    return str(data.target_names[data.target[4 * row]])
+
+
+def review_rows(project, rows, label=diagnosis):
+    items, (entry,) = Items(project), project.images.all()
+    for row in rows:
+        give(project, items.find(entry, row=row), REVIEWER, label(row))
