@@ -74,7 +74,7 @@ def _rules(before: _Side, after: _Side) -> Iterator[str]:
         elif was.comment != rule.comment:
             yield f"Reworded {name}: {rule.comment or after.words(rule)}"
         if was.enabled != rule.enabled:
-            yield f"Switched {name} {'on' if rule.enabled else 'off'}."
+            yield f"Switched {name} {'on' if rule.enabled else 'off'}: {after.words(rule)}"
     yield from (f"Deleted {name}: {before.words(rule)}" for name, rule in left.items())
 
 

@@ -60,7 +60,7 @@ class GridView(QTableWidget):
         self.clear()
         self.grid, self.schema, half = grid, schema, math.ceil(len(schema.features) / 2)
         rows, columns = (
-            ["\n".join(value.wording for value in each) for each in product(*(f.values for f in features))]
+            [",\n".join(value.wording for value in each) for each in product(*(f.values for f in features))]
             for features in (schema.features[:half], schema.features[half:])
         )
         self.setRowCount(len(rows))
@@ -88,7 +88,7 @@ def _lines(schema: Schema, square: Square) -> tuple[str, str, str, str]:
     outcome, offer, reviewed = square.reasoning.outcome, square.offer, sum(square.decided)
     cells = counted(len(square.cells), "cell") + f", {reviewed:,} reviewed" * bool(reviewed)
     offered = (
-        f"{'Experts' if offer.reviewed else 'Perhaps'}: {schema.outcomes[offer.to].name}" if offer else ""
+        f"{'Experts' if offer.supported else 'Perhaps'}: {schema.outcomes[offer.to].name}" if offer else ""
     )
     return outcome.name if outcome else "No rule", ", ".join(square.deciding), cells, offered
 

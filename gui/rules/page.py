@@ -155,7 +155,9 @@ class RulesPage(EvolutionPage):
     def present(self, read: _Read) -> QWidget:
         old, self.read, book = self.read, read, read.book
         schema, problems = book.knowledge.base.schema, book.problems
-        self.title.setText(f"Knowledge base: {book.knowledge.name} · version {read.stock.version.number}")
+        self.title.setText(
+            f"Knowledge base: {book.knowledge.name} · project version {read.stock.version.number}"
+        )
         self.coverage.setText(book.coverage)
         more = [f"And {len(problems) - _MOST_PROBLEMS} more."] * (len(problems) > _MOST_PROBLEMS)
         say(self.problems, "\n".join([*problems[:_MOST_PROBLEMS], *more]))
@@ -181,7 +183,7 @@ class RulesPage(EvolutionPage):
             self.editor = Editor(book.knowledge.base.schema, entry, name)
             self.editor.setEnabled(self.desk.writable)
             self.editor.changed.connect(self.enable)
-            self._holder.setWidget(column(0, 0, self.editor, None))
+            self._holder.setWidget(self.editor)
             self.enable()
 
     def _show_square(self) -> None:

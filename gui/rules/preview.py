@@ -29,9 +29,9 @@ class PreviewDialog(QDialog):
         self.reason = QLineEdit(
             placeholderText="Optional. It is kept in the timeline, where this can be reverted."
         )
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        buttons = QDialogButtonBox()
+        buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)
         self.apply = buttons.addButton("Apply", QDialogButtonBox.ButtonRole.AcceptRole)
-        self.apply.setDefault(True)
         buttons.accepted.connect(self._apply)
         buttons.rejected.connect(self.reject)
         layout, form = QVBoxLayout(self), QFormLayout()
@@ -43,6 +43,7 @@ class PreviewDialog(QDialog):
         layout.addLayout(form)
         layout.addWidget(buttons)
         self.setMinimumWidth(_WIDTH)
+        self.apply.setDefault(True)  # Only once it is in the dialog.
         self.reason.setFocus()
 
     def _apply(self) -> None:

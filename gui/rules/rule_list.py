@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QFontDatabase, QResizeEvent
-from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableWidget, QTableWidgetItem
 
 from engine.workflows.rules.book import Entry
 from gui.cells.glyphs import ink, rank_style
@@ -58,7 +58,7 @@ class RuleList(QTableWidget):
         self.setRowCount(len(entries))
         code = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
         code.setPointSizeF(self.font().pointSizeF() * 0.85)
-        muted = self.palette().placeholderText()
+        muted = QApplication.palette().placeholderText()
         for row, entry in enumerate(entries):
             rule, outcome = entry.rule, entry.form and entry.form.outcome
             texts = (
@@ -89,10 +89,10 @@ class RuleList(QTableWidget):
         self._fitting.start()
 
     def choose(self, name: str | None) -> None:
-        """The first if there is no such rule."""
-        self.setCurrentCell(
-            next((n for n, each in enumerate(self.entries) if each.rule.name == name), 0), _NAME
-        )
+        """If there is no such rule, the first that the form can show."""
+        order = [(each.rule.name != name, each.form is None, row) for row, each in enumerate(self.entries)]
+        if order:
+            self.setCurrentCell(min(order)[2], _NAME)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

@@ -68,10 +68,10 @@ def test_a_rule_is_added_changed_switched_and_deleted(review, command, folder):
     assert (listed()["large"]["wording"], high_grade()) == ("", 1)
     (row,) = review("rule", "large", "--if", "nc_l", "--then", "negative")
     assert "can never decide" in row["warnings"][0] and listed()["large"]["problem"] == row["warnings"][0]
-    assert review("rule", "RULE1", "--off")[0]["changes"][0] == "Switched rule1 off."
+    assert review("rule", "RULE1", "--off")[0]["changes"][0].startswith("Switched rule1 off: is_part_of")
     review("rule", "large", "--delete", "--reason", "Idle", "--author", "Reviewer B")
     last = review("history")[-1]
-    assert (last["version"], last["author"], last["change"]) == (7, "Reviewer B", "Delete the rule large")
+    assert (last["version"], last["author"], last["change"]) == (7, "Reviewer B", "Delete “large”")
     assert "large" not in listed()
 
 
@@ -83,7 +83,7 @@ def test_to_protege_and_back(review, command, folder, tmp_path):
     assert command("knowledge", "use", folder, file, "--dry-run")[1][0]["changes"] == []
     file.write_bytes(file.read_bytes().replace(b">false<", b">true<"))
     (row,) = command("knowledge", "use", folder, file)[1]
-    assert (row["version"], row["changes"][0]) == (4, "Switched rule4 on.")
+    assert (row["version"], row["changes"][0][:17]) == (4, "Switched rule4 on")
 
 
 def test_bad_input_changes_nothing(review, command, folder):

@@ -42,7 +42,7 @@ def previewed(qtbot, page, kind=PreviewDialog):
 
 def apply(qtbot, page, dialog):
     number = page.read.stock.version.number + 1
-    dialog.apply.click()
+    qtbot.keyClick(dialog.reason, Qt.Key.Key_Return)
     qtbot.waitUntil(lambda: page.read.stock.version.number == number and page.may_change, timeout=60_000)
 
 

@@ -265,7 +265,7 @@ def test_differences():
     new = new.replace(b"</rdf:RDF>", b'<owl:Class rdf:about="#Halo"/></rdf:RDF>')
     assert [line.partition(":")[0] for line in differences(PAPER, new)] == [
         "Renamed rule3a to high.",
-        "Switched rule4 off.",
+        "Switched rule4 off",
         "Added small",
         "Deleted rule2",
         "From Non-ASC-H to no conclusion",

@@ -8,6 +8,7 @@ from engine.errors import EvidiaError
 from engine.files import replacing
 from engine.project.project import Project
 from engine.workflows.cells.knowledge import Knowledge, knowledge_from, project_knowledge
+from engine.workflows.cells.sheet import counted
 from engine.workflows.evolution.changes import change
 from engine.workflows.evolution.stock import Preview, Stock
 from engine.workflows.evolution.versions import Version
@@ -58,21 +59,21 @@ def saving(
     if old_name is None:
         assert form is not None
         added = draft_of(now.base, form, name or "", wording or "", enabled is not False)
-        return _edited(now, edit(content, {}, [added]), f"Add the rule {name}")
+        return _edited(now, edit(content, {}, [added]), f"Add “{name}”")
     rule = was = find(drafts(parse_document(content)), old_name)
     if form and not _same(form, form_of(now.base.schema, was)):
         # Its old wording would be shown beside every verdict, and would no longer be true.
         rule = draft_of(now.base, form, was.name, "", was.enabled)
     given = {"name": name, "comment": wording, "enabled": enabled}
     rule = replace(rule, **{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
-    words = f"Change the rule {old_name}"
+    words = f"Change “{old_name}”"
     if rule == replace(was, enabled=not was.enabled):
-        words = f"Switch the rule {old_name} {'on' if rule.enabled else 'off'}"
+        words = f"Switch {'on' if rule.enabled else 'off'} “{old_name}”"
     return _edited(now, edit(content, {old_name: rule}), words)
 
 
 def deleting(now: Knowledge, name: str) -> Plan:
-    return _edited(now, edit(whole(now), {name: None}), f"Delete the rule {name}")
+    return _edited(now, edit(whole(now), {name: None}), f"Delete “{name}”")
 
 
 def concluding(now: Knowledge, combination: int, rank: int) -> Plan:
@@ -92,7 +93,7 @@ def plan(now: Knowledge, new: Knowledge, words: str) -> Plan:
     known = set(before.problems)
     warnings = [problem for problem in after.problems if problem not in known]
     if opened := {gap.case.names for gap in after.gaps} - {gap.case.names for gap in before.gaps}:
-        warnings.append(f"No rule would cover {len(opened)} more of the combinations of findings.")
+        warnings.append(f"{counted(len(opened), 'combination')} of findings would be left without a rule.")
     changes = differences(now.content, new.content, PATTERNS, now.off, new.off)
     return Plan(now.digest, after, words, tuple(changes), tuple(warnings))
 
