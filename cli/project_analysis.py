@@ -97,7 +97,7 @@ def use(
 ) -> None:
     """Make a model the project's active one for its engine. The project keeps a copy."""
     from engine.learning.model_folder import find_model, open_model
-    from engine.workflows.service import set_active_model
+    from engine.workflows.evolution.changes import set_active_model
     from engine.workflows.services import SERVICES
 
     path = find_model(model)

@@ -1,6 +1,7 @@
 """Tracing wrong opinions on reviewed cells to the network or the rule at fault."""
 
 from collections import defaultdict
+from textwrap import shorten
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ontology.knowledge import Reasoning
 FEWEST_FAULTS = 3
 """One wrong cell may be the expert's slip."""
 
+_MOST_BLAMED = 4
 _NOTABLE = 0.1  # The share of its reviewed cells that a rule or the classifier must get wrong.
 _DOUBTFUL = 0.8  # A finding less likely than this is suspected, unless an expert has vouched for it.
 
@@ -48,7 +50,7 @@ def fault_of(opinions: Opinions, at: int, label: int, vouched: Indices) -> list[
 
 
 def traced(opinions: Opinions, answers: Answers) -> list[Proposal]:
-    """A proposal for each network or rule behind several wrong opinions of the rules, the worst first."""
+    """A proposal for the networks and rules behind most wrong opinions of the rules, the worst first."""
     rr = opinions.rr[answers.at]
     wrong = np.flatnonzero((rr != NO_RULE) & (rr != answers.label)).tolist()
     blamed: dict[Retrain | CheckRule, list[int]] = defaultdict(list)
@@ -62,7 +64,7 @@ def traced(opinions: Opinions, answers: Answers) -> list[Proposal]:
         for fault, cases in blamed.items()
         if len(cases) >= FEWEST_FAULTS
     ]
-    return sorted(filter(None, found), key=lambda proposal: -proposal.support)
+    return sorted(filter(None, found), key=lambda proposal: -proposal.support)[:_MOST_BLAMED]
 
 
 def on_classifier(opinions: Opinions, answers: Answers, replayed: Replayed) -> list[Proposal]:
@@ -117,4 +119,6 @@ def _on_rule(opinions: Opinions, answers: Answers, fault: CheckRule, cases: list
         f"(the experts mostly said {usual}; {vouched})"
     )
     cells = tuple(answers.at[cases].tolist())
-    return Proposal(f"check-{fault.name}", f"Check {fault.name}", evidence, fault, len(cases), cells)
+    words = next(rule.comment for rule in opinions.knowledge.rules if rule.name == fault.name).rstrip(".")
+    title = f"Check {fault.name}" + f", “{shorten(words, 100, placeholder='…')}”" * bool(words)
+    return Proposal(f"check-{fault.name}", title, evidence, fault, len(cases), cells)

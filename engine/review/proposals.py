@@ -137,7 +137,7 @@ def _on_threshold(
 
 def _title(dial: Dial, was: float, value: float) -> str:
     name = f"{dial.symbol}, the {dial.wording}," if dial.feature else dial.symbol
-    return f"{'Raise' if value > was else 'Lower'} {name} from {figure(was)} to {figure(value)}"
+    return f"{'Raise' if value > was else 'Lower'} {name} from {was:.2f} to {value:.2f}"
 
 
 def _finding_evidence(dial: Dial, rate: Rate) -> str:

@@ -143,7 +143,10 @@ def differences(schema: Schema, measured: Parameters, before: Tuning, after: Tun
     said = []
     for dial in moved:
         name = f"{dial.symbol} ({dial.feature.wording})" if dial.feature else dial.symbol
-        was, now = figure(dial.read(old)), figure(dial.read(new))
+        was, now = (
+            figure(values[dial.key]) if dial.key in values else f"{dial.read(measured):.2f}"
+            for values in (before, after)
+        )
         if dial.letter == WEIGHT:  # They only move together.
             name = "the weights"
             was, now = (" : ".join(f"{weight:.2f}" for weight in each.weights) for each in (old, new))

@@ -76,9 +76,3 @@ def active_model(project: Project, kind: Kind) -> Path | None:
     """The project's copy of its chosen model; None while the starter models serve."""
     active = version(project).setup.models.get(kind)
     return project.models.folder(active.id) if active else None
-
-
-def set_active_model(project: Project, kind: Kind, model: ModelFolder | None) -> None:
-    from engine.workflows.evolution.changes import change  # Which measures its effect through this module.
-
-    change(project, models={kind: model})

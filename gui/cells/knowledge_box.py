@@ -5,7 +5,6 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWidget
 
-from engine.files import replacing
 from engine.project.project import Project
 from engine.workflows.cells.knowledge import Knowledge, project_knowledge, read_knowledge
 from engine.workflows.evolution.changes import change
@@ -120,8 +119,9 @@ class KnowledgeBox(QWidget):
 
     def _save(self) -> None:
         def write(project: Project) -> None:
-            with replacing(Path(name)) as draft:
-                draft.write_bytes(project_knowledge(project).content)
+            from engine.workflows.rules.edits import export  # Start-up need not wait for the editor.
+
+            export(project, Path(name))
 
         if name := QFileDialog.getSaveFileName(self, "Save a copy", str(Path.home() / "cells.owl"), _OWL)[0]:
             self._desk.read(write, lambda _: self._desk.message.emit(f"Saved {name}"))

@@ -44,6 +44,7 @@ class Shown(QObject):
     loaded = Signal()  # The context is new.
     changed = Signal()  # The sheet is.
     selected = Signal()
+    looking_back = Signal()  # Another version has been asked for.
 
     def __init__(self, desk: Desk, stage: Stage, parent: QObject) -> None:
         super().__init__(parent)
@@ -87,7 +88,7 @@ class Shown(QObject):
     def look_back(self, then: Version | None) -> None:
         """Show the verdicts of an earlier version, or with None, those in force."""
         self.then = then
-        self.changed.emit()
+        self.looking_back.emit()
         self.reload()
 
     def reload_soon(self) -> None:
@@ -175,7 +176,7 @@ class Shown(QObject):
 def _context(entry: ImageEntry, then: Version | None, project: Project) -> Context:
     began, choice, knowledge = time.monotonic(), None, None
     try:
-        knowledge = project_knowledge(project, then and then.setup)
+        knowledge = project_knowledge(project, then.setup if then else None)
         choice = serving(project, entry)
         reading, verdicts = reading_of(project, entry, then), project.verdicts.all(entry.kind, entry.id)
         return Context(choice, knowledge, reading, seconds=time.monotonic() - began, verdicts=verdicts)

@@ -20,10 +20,10 @@ from gui.cells.knowledge_box import KnowledgeBox
 from gui.cells.label_bar import LabelBar
 from gui.cells.map_panel import MapPanel
 from gui.cells.marks import Marks
-from gui.cells.past_bar import PastBar
 from gui.cells.shown import Shown
 from gui.cells.tools import AddTool, ChooseTool
 from gui.cells.train_view import CellsTrainView
+from gui.cells.version_bar import VersionBar
 from gui.jobs.engine import Lane
 from gui.preferences import Preferences
 from gui.project.browser import Browser
@@ -62,7 +62,7 @@ class CellsWorkspace(Workspace):
         self.marks, self.gallery = Marks(shown), Gallery(shown, crops, self.labels)
         self.field = FieldPanel(desk, self.tray, shown, self.analyst, self.controls, self.knowledge)
         self.cell, self.map = CellPanel(shown, crops), MapPanel(shown, crops)
-        self.past = PastBar(shown)
+        self.version = VersionBar(desk, shown)
         self.viewer.add_overlay(self.marks)
         self._lay_out()
         self._make_actions()
@@ -126,7 +126,7 @@ class CellsWorkspace(Workspace):
         self.findings.addTab(self.map, "Similar cells")
         self._middle = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self.viewer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        self._middle.addWidget(column(0, 0, self.past, self.viewer))
+        self._middle.addWidget(column(0, 0, self.version, self.viewer))
         self._middle.addWidget(self.gallery)
         self._middle.setStretchFactor(0, 1)
         self._middle.setSizes([1000, 1])

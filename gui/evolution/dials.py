@@ -48,7 +48,7 @@ _TIPS = {
 _HEADS = {
     3: ("In force", "What the verdicts follow now. Bold if it was set by hand."),
     4: ("Measured", "On the model's validation cells. In brackets, a default: nothing measures it."),
-    5: ("Reviews", "How often it was right by the experts' verdicts, once there are enough."),
+    5: ("Right in", "In how many reviewed cells it was right, of those that tell. It takes ten."),
 }
 
 
@@ -130,6 +130,11 @@ class Dials(QWidget):
             row.slider.valueChanged.connect(lambda value, dial=dial: self.moved.emit(dial, value / 100))
             row.spin.valueChanged.connect(lambda value, dial=dial: self.moved.emit(dial, round(value, 2)))
             row.back.clicked.connect(lambda _=False, dial=dial: self.moved.emit(dial, None))
+        legend = text_label(
+            "▲ marks the measured value. One in brackets is a default, and was not measured.", "muted"
+        )
+        legend.setContentsMargins(0, 8, 0, 0)
+        grid.addWidget(legend, grid.rowCount(), 0, 1, 7)
         grid.setRowStretch(grid.rowCount(), 1)
 
     def show_standing(self, measured: Parameters, tuning: Tuning, rates: Mapping[Dial, Rate | None]) -> None:
@@ -140,7 +145,7 @@ class Dials(QWidget):
             row.in_force.setFont(font)
             row.in_force.setText(f"{dial.read(in_force):.2f}")
             row.measured.setText(f"{own:.2f}" if dial.is_measured else f"({own:.2f})")
-            row.reviews.setText(f"{rate.right:,}/{rate.of:,}" if rate else "–" * (dial in rates))
+            row.reviews.setText(f"{rate.right:,} of {rate.of:,}" if rate else "–" * (dial in rates))
             row.slider.measured = own
 
     def show_draft(self, measured: Parameters, tuning: Tuning, draft: Tuning) -> None:

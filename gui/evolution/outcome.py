@@ -40,7 +40,7 @@ class Figure(QFrame):
 class OutcomeView(QWidget):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
-        self.flips = Figure("Verdicts that flip", "Cells whose class changes, or that enter or leave review.")
+        self.flips = Figure("Cells that change", "Evidia's answers that flip. Experts' verdicts never do.")
         self.review = Figure("For review", "Cells that Evidia would not pass without an expert.")
         self.accuracy = Figure(
             "Accuracy",
@@ -51,7 +51,10 @@ class OutcomeView(QWidget):
             "Abnormal missed", "Abnormal by the expert, but called normal and not sent to review."
         )
         self.notes, self.title = text_label(role="warning"), text_label(role="heading")
-        self.hint, self.pictures = text_label("Enter goes to a cell", "muted"), Pictures(desk)
+        self.hint, self.pictures = (
+            text_label("? means for review  ·  Enter opens a cell", "muted"),
+            Pictures(desk),
+        )
         for label in (self.title, self.hint):
             label.setWordWrap(False)
         self.hint.setMinimumWidth(0)
@@ -68,10 +71,10 @@ class OutcomeView(QWidget):
         layout.addWidget(row(0, 6, self.title, None, self.hint))
         layout.addWidget(self.pictures, 1)
 
-    def show_preview(self, stock: Stock, preview: Preview, empty: str = "No verdict would flip.") -> None:
+    def show_preview(self, stock: Stock, preview: Preview, empty: str = "No cell would change.") -> None:
         self._show_figures(stock, preview)
         flips, shown = len(preview.flips), preview.flips[:_MOST_SHOWN].tolist()
-        part = f": the first {_MOST_SHOWN} of {flips:,}" * (flips > _MOST_SHOWN)
+        part = f" ({_MOST_SHOWN} of {flips:,})" * (flips > _MOST_SHOWN)
         empty = (
             empty
             if len(stock.opinions)
@@ -81,7 +84,7 @@ class OutcomeView(QWidget):
             _tile(stock, cell, f"was {_verdict(stock, preview.before, cell)}", preview.after)
             for cell in shown
         ]
-        self._show_tiles(f"Cells that flip, the riskiest first{part}", tiles, empty)
+        self._show_tiles(f"The riskiest changes first{part}", tiles, empty)
 
     def show_cells(self, stock: Stock, title: str, cells: Sequence[int], opinion: str) -> None:
         """No figures: only these cells, each with the `opinion` of the "network" or the "rules"."""
@@ -109,7 +112,8 @@ class OutcomeView(QWidget):
         was, now = preview.was, preview.now
         self._figures.show()
         reclassed = int(np.count_nonzero(preview.before.label != preview.after.label))
-        detail = f"{reclassed:,} change class" if len(preview.flips) else f"of {counted(now.cells, 'cell')}"
+        moved = f"{reclassed:,} in class, {len(preview.flips) - reclassed:,} only to or from review"
+        detail = moved if len(preview.flips) else f"of {counted(now.cells, 'cell')}"
         self.flips.show_value(f"{len(preview.flips):,}", detail)
         share = (
             f"{now.for_review / now.cells:.0%} of {counted(now.cells, 'cell')}" if now.cells else "no cells"
@@ -144,7 +148,7 @@ def _tile(stock: Stock, cell: int, first: str, replayed: Replayed) -> Tile:
     place = int(np.searchsorted(stock.answers.at, cell))
     answered = place < len(stock.answers) and stock.answers.at[place] == cell
     wrong = bool(answered and stock.answers.label[place] != rank)
-    expert = f"{'✗' if wrong else '✓' * bool(answered)} expert: {mark.term}".strip() if mark else ""
+    expert = f"{'but ' * wrong}expert: {mark.term}" if mark else ""
     style = style_of(rank, len(stock.knowledge.base.schema.outcomes))
     lines = first, _verdict(stock, replayed, cell), expert
     return Tile(stock.spot(cell), style, bool(replayed.review[cell]), lines, wrong)

@@ -17,9 +17,7 @@ from gui.widgets.actions import action, button
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, row, scrolling
 
-_UNMOVED = (
-    "Move a slider, and the cells whose verdicts would flip appear here.\nNothing changes until you apply."
-)
+_UNMOVED = "Move a slider, and the cells that would change appear here.\nNothing changes until you apply."
 
 
 class ParametersPage(EvolutionPage):
@@ -104,7 +102,7 @@ class ParametersPage(EvolutionPage):
         said = differences(self.dials.schema, stock.measured, stock.tuning, self.draft)
         self.dials.show_draft(stock.measured, stock.tuning, self.draft)
         self.outcome.show_preview(
-            stock, stock.preview(self.draft), "No verdict would flip." if said else _UNMOVED
+            stock, stock.preview(self.draft), "No cell would change." if said else _UNMOVED
         )
         more = f" and {len(said) - 1} more" * (len(said) > 1)
         standing = f"Version {stock.version.number} is in force. These values apply to cells only."

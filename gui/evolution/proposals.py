@@ -1,9 +1,11 @@
 """The Proposals tab: what the verdicts speak for, each with its evidence, to accept, edit or reject."""
 
 from functools import partial
+from textwrap import shorten
 
-from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtCore import QRect, QSize, Qt, QTimer
 from PySide6.QtWidgets import (
+    QApplication,
     QDoubleSpinBox,
     QHBoxLayout,
     QLabel,
@@ -31,8 +33,9 @@ from gui.evolution.page import EvolutionPage
 from gui.project.desk import Desk
 from gui.review.workspace import ReviewWorkspace
 from gui.theme import icon
-from gui.widgets.actions import action, button
+from gui.widgets.actions import action
 from gui.widgets.empty import Empty
+from gui.widgets.keys import key_button
 from gui.widgets.labels import say, text_label
 from gui.widgets.layout import column, row
 
@@ -74,23 +77,23 @@ class ProposalsPage(EvolutionPage):
         self.value.valueChanged.connect(self._preview)
         self.value.lineEdit().returnPressed.connect(self.list.setFocus)
         self._editor = row(0, 6, QLabel("Value"), self.value)
-        self.accept = action(self, "Accept", self._accept, "A", "mdi6.check")
-        self.work = action(self, "Open", self._open, "O", "mdi6.arrow-right")
+        self.accept = action(self, "Accept", self._accept, "A")
+        self.work = action(self, "Open", self._open, "O")
         self.reject = action(
-            self, "Reject", self._reject, "R", "mdi6.close", "It stays away until the evidence changes."
+            self, "Reject", self._reject, "R", tip="It stays away until the evidence changes."
         )
-        self.reconsider = action(self, "Reconsider", self._reconsider, "Shift+R", "mdi6.undo")
+        self.reconsider = action(self, "Reconsider", self._reconsider, "Shift+R")
         self.addActions(
             [self.accept, self.work, self.reject, self.reconsider, action(self, "Edit", self._edit, "E")]
         )
-        self._buttons = {
-            each: button(each) for each in (self.accept, self.work, self.reject, self.reconsider)
-        }
-        self._again = button(self.reconsider)
+        self.accepted = text_label()
+        # The next proposal comes up under the pointer, and a double click must not take it too.
+        self._pause = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
+        self._pause.timeout.connect(self.enable)
         self.none = Empty("", "", "Start a round", partial(desk.wanted.emit, "review/Round"))
-        self._nothing = column(20, 0, self.none, row(0, 0, None, self._again, None))
-        *choices, again = self._buttons.values()
-        left = column(0, 6, self.heading, self.list, self.notes, row(0, 0, again, None))
+        self._nothing = column(20, 0, self.none, row(0, 0, None, key_button(self.reconsider), None))
+        *choices, again = map(key_button, (self.accept, self.work, self.reject, self.reconsider))
+        left = column(0, 6, self.heading, self.list, self.accepted, self.notes, row(0, 0, again, None))
         left.setFixedWidth(self.fontMetrics().averageCharWidth() * 56)
         right = column(0, 8, self.title, self.evidence, row(0, 6, self._editor, *choices, None), self.outcome)
         self._body = QWidget(self)
@@ -119,16 +122,20 @@ class ProposalsPage(EvolutionPage):
         self.list.clear()
         self.proposals, reviewed = found.proposals, len(self.stock.answers)
         for each in self.proposals:
-            self.list.addItem(QListWidgetItem(icon(_SYMBOLS[type(each.action)]), each.title))
+            faults = f" ({counted(each.support, 'wrong cell')})" * (not each.is_applicable)
+            self.list.addItem(QListWidgetItem(icon(_SYMBOLS[type(each.action)]), each.title + faults))
         self.list.setCurrentRow(min(max(place, 0), len(self.proposals) - 1))
         self.heading.setText(
             f"{counted(len(self.proposals), 'proposal')} from {counted(reviewed, 'reviewed cell')}"
         )
+        now = self.stock.version
+        say(
+            self.accepted,
+            f"In force, version {now.number}: {shorten(now.change, 120, placeholder='…')}" * (now.number > 1),
+        )
         say(self.notes, "\n\n".join(found.notes))
         self.reconsider.setText(f"Reconsider {len(found.rejected)} rejected")
         self.reconsider.setVisible(bool(found.rejected))
-        for each in (self._again, self._buttons[self.reconsider]):
-            each.setVisible(bool(found.rejected))
         title = "Nothing to propose" if reviewed >= FEWEST else "Too few verdicts to propose from"
         settled = [f"The verdicts on {counted(reviewed, 'cell')} speak for no other change."] * (
             reviewed >= FEWEST
@@ -137,9 +144,9 @@ class ProposalsPage(EvolutionPage):
         return self._body if self.proposals else self._nothing
 
     def enable(self) -> None:
-        chosen = self.chosen
-        self.accept.setEnabled(self.may_change and chosen is not None and chosen.is_applicable)
-        self.reject.setEnabled(self.may_change and chosen is not None)
+        chosen, ready = self.chosen, self.may_change and not self._pause.isActive()
+        self.accept.setEnabled(ready and chosen is not None and chosen.is_applicable)
+        self.reject.setEnabled(ready and chosen is not None)
         self.work.setEnabled(chosen is not None and not isinstance(chosen.action, SetValue))
         self.reconsider.setEnabled(self.may_change)
 
@@ -152,12 +159,10 @@ class ProposalsPage(EvolutionPage):
         proposal = self.proposals[place]
         wanted = proposal.action
         self.title.setText(proposal.title)
-        rules = self.stock.knowledge.base.rules if self.stock and isinstance(wanted, CheckRule) else ()
-        says = [f"It says: {rule.comment or rule.swrl}" for rule in rules if CheckRule(rule.name) == wanted]
-        self.evidence.setText("\n".join([f"{proposal.evidence}.", *says]))
+        self.evidence.setText(f"{proposal.evidence}.")
         self._editor.setVisible(isinstance(wanted, SetValue))
-        self._buttons[self.accept].setVisible(proposal.is_applicable)
-        self._buttons[self.work].setVisible(not isinstance(wanted, SetValue))
+        self.accept.setVisible(proposal.is_applicable)
+        self.work.setVisible(not isinstance(wanted, SetValue))
         self.work.setText("Open Retrain" if isinstance(wanted, Retrain) else "Edit in Rules")
         if isinstance(wanted, SetValue):
             self.value.blockSignals(True)
@@ -194,10 +199,13 @@ class ProposalsPage(EvolutionPage):
     def _accept(self) -> None:
         self.value.interpretText()
         if (stock := self.stock) and (chosen := self.chosen):
+            self._pause.start()
             self.commit(lambda project, author: advice.accept(project, stock, [chosen], author=author))
 
     def _reject(self) -> None:
         as_proposed = self.proposals[self.list.currentRow()]
+        self._pause.start()
+        self.enable()
         self.desk.read(partial(advice.reject, proposals=[as_proposed]), lambda _: self.reload())
 
     def _reconsider(self) -> None:

@@ -1,6 +1,7 @@
 """The Timeline tab: every version of the parameters, rules and models, and the way back to each."""
 
 from functools import partial
+from textwrap import shorten
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
@@ -18,12 +19,14 @@ from gui.cells.shown import Shown
 from gui.evolution.outcome import OutcomeView
 from gui.evolution.page import EvolutionPage
 from gui.project.desk import Desk
-from gui.widgets.actions import action, button
+from gui.review.backlog import BacklogBar
+from gui.widgets.actions import action
+from gui.widgets.keys import key_button
 from gui.widgets.labels import plain_tip, say, text_label
 from gui.widgets.layout import column, row, scrolling
 from ontology.errors import KnowledgeError
 
-_COLUMNS = ("Version", "When", "Author", "Change", "Reason", "Accuracy", "Abnormal missed")
+_COLUMNS = ("Version", "When", "Author", "Change", "Reason", "Accuracy", "Missed", "Measured on")
 _WIDE = (3, 4)
 _GAP = "    "  # Columns that fit their contents would otherwise touch.
 
@@ -45,31 +48,35 @@ class TimelinePage(EvolutionPage):
             header.setSectionResizeMode(place, QHeaderView.ResizeMode.Stretch)
         self.table.currentItemChanged.connect(self._choose)
         self.title, self.change, self.reason = text_label(role="title"), text_label(), text_label()
+        self.models = text_label(role="warning")
         self.effect, self.settings = text_label(), text_label(role="muted")
         self.revert = action(
             self,
             "Revert to this version",
             self._revert,
             "R",
-            "mdi6.history",
-            "It comes back as a new version.",
+            tip="It comes back as a new version.",
         )
         self.look = action(
             self,
             "Explain cells with it",
             self._look,
             "L",
-            "mdi6.eye-outline",
-            "Nothing is changed by looking.",
+            tip="Nothing is changed by looking.",
         )
         self.addActions([self.revert, self.look])
         self.caption, self.outcome = text_label(role="muted"), OutcomeView(desk)
-        words = scrolling(column(0, 8, self.change, self.reason, self.effect, self.settings, None))
-        left = column(0, 8, self.title, row(0, 6, button(self.revert), button(self.look), None), words)
+        words = scrolling(
+            column(0, 8, self.models, self.change, self.reason, self.effect, self.settings, None)
+        )
+        left = column(
+            0, 8, self.title, row(0, 6, key_button(self.revert), key_button(self.look), None), words
+        )
         left.setFixedWidth(self.fontMetrics().averageCharWidth() * 66)
         right = QWidget()
         layout = QVBoxLayout(right)
         layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(BacklogBar(desk))
         layout.addWidget(self.caption, 0, Qt.AlignmentFlag.AlignTop)
         layout.addWidget(self.outcome, 1)
         below = row(0, 12, left, right)
@@ -116,6 +123,13 @@ class TimelinePage(EvolutionPage):
         say(self.reason, chosen.reason and f"Reason: {chosen.reason}")
         unmeasured = "Its effect is unknown: nothing had been reviewed, or a model was chosen untried."
         say(self.effect, chosen.effect.text if chosen.effect else unmeasured * (chosen.number > 1))
+        then, now = chosen.setup.models, self.versions[0].setup.models
+        back = [
+            f"{then[kind].name if kind in then else 'the starter'} for {kind}"
+            for kind in Kind
+            if then.get(kind) != now.get(kind)
+        ]
+        say(self.models, f"Reverting also changes models: {'; '.join(back)}." * bool(back))
         self.desk.read(partial(_details, self.stock, chosen), partial(self._show_details, chosen))
         self.enable()
 
@@ -135,7 +149,7 @@ class TimelinePage(EvolutionPage):
             empty = (
                 "Choose an earlier version to see what reverting would do."
                 if current
-                else "No verdict would flip."
+                else "No cell would change."
             )
             self.outcome.show_preview(self.stock, preview, empty)
 
@@ -150,7 +164,7 @@ class TimelinePage(EvolutionPage):
 
 
 def _item(version: Version, in_force: bool) -> QTreeWidgetItem:
-    when = f"{version.at.astimezone():%Y-%m-%d %H:%M}" if version.at else ""
+    when = f"{version.at.astimezone():%Y-%m-%d %H:%M}" if version.at else "at the start"
     number, effect = f"{version.number}{' (in force)' * in_force}", version.effect
     texts = [number, when, version.author, version.change, version.reason, *_figures(effect)]
     item = QTreeWidgetItem([" ".join(text.split()) + _GAP for text in texts])
@@ -160,12 +174,11 @@ def _item(version: Version, in_force: bool) -> QTreeWidgetItem:
     return item
 
 
-def _figures(effect: Effect | None) -> tuple[str, str]:
+def _figures(effect: Effect | None) -> tuple[str, str, str]:
     if effect is None:
-        return "", ""
-    return "{:.0%} → {:.0%}".format(*effect.accuracy), "{} → {}".format(
-        *effect.missed
-    ) if effect.missed else ""
+        return "", "", ""
+    missed = "{} → {}".format(*effect.missed) if effect.missed else ""
+    return "{:.0%} → {:.0%}".format(*effect.accuracy), missed, shorten(effect.on, 32, placeholder="…")
 
 
 def _read(job: Job, project: Project) -> tuple[list[Version], Stock | None]:

@@ -23,7 +23,8 @@ from engine.learning.model_folder import ModelFolder
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows import training
-from engine.workflows.service import active_model, set_active_model
+from engine.workflows.evolution.changes import set_active_model
+from engine.workflows.service import active_model
 from engine.workflows.services import SERVICES
 from gui.jobs.engine import Lane, Task
 from gui.models.card_view import CardView

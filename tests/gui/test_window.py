@@ -17,7 +17,8 @@ from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.tissue.library import SYNTHETIC, choose_model
 from engine.tissue.synthetic import draw_tile
-from engine.workflows.service import active_model, set_active_model
+from engine.workflows.evolution.changes import set_active_model
+from engine.workflows.service import active_model
 from gui.jobs.engine import Lane
 from gui.preferences import Preferences
 from gui.project.case_dialog import CaseDialog

@@ -49,12 +49,3 @@ def read_knowledge(source: str | Path, off: Collection[str] = ()) -> Knowledge:
 @lru_cache(maxsize=8)
 def knowledge_from(name: str, content: bytes, off: tuple[str, ...] = ()) -> Knowledge:
     return Knowledge(name, load_content(content, name, off), content, off)
-
-
-def choose_knowledge(project: Project, source: str | Path, off: Collection[str] = ()) -> Knowledge:
-    """Make a version that follows it, provided that it may diagnose and fits the project's model."""
-    from engine.workflows.evolution.changes import change  # Which measures its effect through this module.
-
-    chosen = read_knowledge(source, off)
-    change(project, knowledge=chosen)
-    return chosen

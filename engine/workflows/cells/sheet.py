@@ -188,7 +188,7 @@ def _summary(
         else:
             clusters += verdict.cell.cluster
             review += verdict.status is Status.REVIEW or cell in disputed
-            suspicion = max(suspicion, verdict.score)
+            suspicion = max(suspicion, (max(verdict.rank, 0) + verdict.score) / len(outcomes))
             if verdict.label:
                 classes[verdict.label] += 1
             elif verdict.cell.kind:

@@ -22,7 +22,7 @@ _FORMAT = 1
 
 
 def advise(project: Project, stock: Stock) -> Advice:
-    """Values first, then rules, then what needs more work than a click."""
+    """Values and rules first, then what needs more work than a click, then values that change no cell."""
     kept = project.choices.all(None, _REJECTED)
     rejections = Rejections(
         {
@@ -33,8 +33,13 @@ def advise(project: Project, stock: Stock) -> Advice:
     )
     advice, rules = propose(stock.opinions, stock.answers, stock.tuning, rejections), list(_on_rules(stock))
     proposals = [*advice.proposals, *(each for each in rules if each not in rejections)]
+
+    def turn(proposal: Proposal) -> tuple[bool, bool]:
+        idle = isinstance(proposal.action, SetValue) and not len(preview_of(stock, proposal).flips)
+        return idle, not proposal.is_applicable
+
     return Advice(
-        tuple(sorted(proposals, key=lambda each: not each.is_applicable)),
+        tuple(sorted(proposals, key=turn)),
         advice.notes,
         (*advice.rejected, *(each for each in rules if each in rejections)),
     )

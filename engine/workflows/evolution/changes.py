@@ -65,6 +65,10 @@ def change(
         return _commit(project, new, knowledge, text[:1].upper() + text[1:], reason, author, effect)
 
 
+def set_active_model(project: Project, kind: Kind, model: ModelFolder | None) -> None:
+    change(project, models={kind: model})
+
+
 def set_values(
     project: Project, values: Mapping[Dial, float | None], reason: str = "", author: str = ""
 ) -> Version:

@@ -39,7 +39,7 @@ def settings_of(project: Project, setup: Setup) -> list[str]:
         + f", without {', '.join(setup.rules.off)}" * bool(setup.rules.off)
     )
     for dial in dials_of(judge.knowledge.schema):
-        own, source = figure(dial.read(judge.parameters)), "measured" if dial.is_measured else "default"
+        own, source = f"{dial.read(judge.parameters):.2f}", "measured" if dial.is_measured else "default"
         if dial.key in setup.tuning:
             lines.append(f"{dial.symbol}, {dial.wording}: {figure(setup.tuning[dial.key])} ({source} {own})")
         elif dial.feature is None:

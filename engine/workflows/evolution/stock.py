@@ -206,6 +206,7 @@ def _cautions(setup: Setup, read: Sequence[tuple[Field, dict[int, Mark]]]) -> li
     )
     if learned:
         said.append(
-            f"The model learned from the images of {counted(learned, 'reviewed cell')}, which flatters it."
+            f"The model was trained on the images of {counted(learned, 'reviewed cell')}, "
+            "so its accuracy here is too high."
         )
     return said

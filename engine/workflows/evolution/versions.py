@@ -66,7 +66,6 @@ class Effect(_Stored):
     accuracy: tuple[float, float]
     figure: str = "accuracy"  # Or “balanced accuracy”, say.
     missed: tuple[int, int] | None = None  # Abnormal ones passed as normal.
-    for_review: tuple[int, int] | None = None
 
     @property
     def reversed(self) -> "Effect":
@@ -81,7 +80,6 @@ class Effect(_Stored):
 
         parts = [f"{self.figure} {move(self.accuracy, '.1%')}"]
         parts += [f"abnormal missed {move(self.missed, ',')}"] if self.missed else []
-        parts += [f"for review {move(self.for_review, ',')}"] if self.for_review else []
         return f"On {self.on}: {'; '.join(parts)}."
 
 

@@ -15,7 +15,7 @@ from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows.cells import analysis
 from engine.workflows.cells.labels import labelling
-from engine.workflows.service import set_active_model
+from engine.workflows.evolution.changes import set_active_model
 from gui.jobs.worker import Worker
 from gui.preferences import Preferences
 from gui.window import MainWindow

@@ -57,7 +57,7 @@ def test_a_slider_is_tried_applied_explained_in_the_past_and_reverted(qtbot, win
     kr.slider.setValue(50)
     until(qtbot, lambda: outcome.flips.value.text() == "15")
     assert outcome.accuracy.value.text() == "40% → 100%" and version(window.desk.project).number == 2
-    assert outcome.pictures.tiles[0].lines == ("was Non-ASC-H?", "Sus-ASC-H?", "✓ expert: LSIL")
+    assert outcome.pictures.tiles[0].lines == ("was Non-ASC-H?", "Sus-ASC-H?", "expert: LSIL")
     until(qtbot, lambda: outcome.pictures.picture(outcome.pictures.tiles[0]))
 
     qtbot.keyClicks(page.reason, "Too trusted")
@@ -75,18 +75,16 @@ def test_a_slider_is_tried_applied_explained_in_the_past_and_reverted(qtbot, win
     outcome.pictures.setCurrentIndex(outcome.pictures.model().index(1))
     qtbot.keyClick(outcome.pictures, Qt.Key.Key_Return)
     until(qtbot, lambda: cells.isVisible() and cells.shown.cell and cells.shown.cell.at == (140, 50))
-    assert (
-        cells.shown.cell.verdict.label == "Sus-ASC-H"
-        and "0.50 (default 0.75)" in cells.cell.set_by_hand.text()
-    )
+    until(qtbot, lambda: cells.shown.cell.verdict.label == "Sus-ASC-H")
+    assert "0.50 (default 0.75)" in cells.cell.set_by_hand.text()
 
     timeline = tab(qtbot, window, "Timeline", 3)
     assert not timeline.revert.isEnabled()
     qtbot.keyClick(timeline.table, Qt.Key.Key_Down)
     until(qtbot, lambda: timeline.outcome.accuracy.value.text() == "100% → 40%")
     qtbot.keyClick(timeline.table, "l")
-    until(qtbot, lambda: cells.past.isVisible() and cells.shown.cell.verdict.label == "Non-ASC-H")
-    cells.past.back.trigger()
+    until(qtbot, lambda: cells.version.isVisible() and cells.shown.cell.verdict.label == "Non-ASC-H")
+    cells.version.back.trigger()
     until(qtbot, lambda: cells.shown.cell.verdict.label == "Sus-ASC-H")
 
     qtbot.keyClick(tab(qtbot, window, "Timeline", 3).table, "r")
@@ -100,7 +98,7 @@ def test_proposals_are_rejected_reconsidered_edited_and_accepted(qtbot, window):
     qtbot.keyClick(page.list, "r")
     until(qtbot, lambda: page.chosen.key != "kr" and not page.is_busy)
     page.reconsider.trigger()
-    until(qtbot, lambda: page.chosen.key == "kr" and not page.is_busy)
+    until(qtbot, lambda: page.chosen.key == "kr" and page.accept.isEnabled())
     page.value.setValue(0.74)
     assert page.outcome.flips.value.text() == "0"
     page.value.setValue(0.55)

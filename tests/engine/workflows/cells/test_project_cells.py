@@ -11,8 +11,8 @@ from engine.project.entries import FileState, Kind
 from engine.project.project import Project
 from engine.workflows.cells import analysis, labels, results, runs, service
 from engine.workflows.cells.analysis import Request
-from engine.workflows.cells.knowledge import choose_knowledge, project_knowledge
-from engine.workflows.service import set_active_model
+from engine.workflows.cells.knowledge import project_knowledge, read_knowledge
+from engine.workflows.evolution.changes import change, set_active_model
 from ontology.errors import KnowledgeError
 from ontology.knowledge import locate
 from tests import made_cells
@@ -34,6 +34,10 @@ def project(tmp_path, networks):
         set_active_model(made, Kind.CELLS, made_cells.model(tmp_path / "model"))
         made.images.add(made_cells.field(tmp_path / "field.png"), Kind.CELLS, mpp=0.25)
         yield made
+
+
+def choose_knowledge(project, file, off=()):
+    change(project, knowledge=read_knowledge(file, off))
 
 
 def entry(project):
@@ -210,7 +214,9 @@ def test_a_rule_that_cannot_be_run_must_be_switched_off(project, tmp_path):
         choose_knowledge(project, file, ["huge", "tiny"])
     assert project_knowledge(project).name == "default"
     choose_knowledge(project, file, ["huge"])
-    assert project.history.entries()[0].description == "Use the knowledge base ours.owl, without huge"
+    assert (
+        project.history.entries()[0].description == "Version 3: Use the knowledge base ours.owl, without huge"
+    )
     assert analyse(project).summary.status == "ok"
 
 

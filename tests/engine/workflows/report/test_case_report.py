@@ -16,13 +16,12 @@ from engine.project.project import Project
 from engine.reports.case_document import Columns, Panel, Picture, Table
 from engine.tissue.synthetic import draw_tile, save_tile
 from engine.workflows.cells import labels
-from engine.workflows.cells.knowledge import choose_knowledge
-from engine.workflows.evolution.changes import change
+from engine.workflows.cells.knowledge import read_knowledge
+from engine.workflows.evolution.changes import change, set_active_model
 from engine.workflows.records import tables, typed
 from engine.workflows.report import gathering, jobs, state
 from engine.workflows.review.giving import give
 from engine.workflows.review.items import Items
-from engine.workflows.service import set_active_model
 from tests import made_case, made_cells
 from tests.made_case import add_tissue, judge_cells, judge_tissue, pdf_pages
 
@@ -236,7 +235,7 @@ def test_an_addendum_holds_what_has_changed_and_leaves_the_first_findings(projec
 def test_what_was_seen_is_signed_and_other_rules_are_a_change(project, tmp_path):
     set_active_model(project, Kind.CELLS, made_cells.model(tmp_path / "cell model"))
     seen = jobs.with_text(report(project), "As seen.")
-    choose_knowledge(project, "paper")
+    change(project, knowledge=read_knowledge("paper"))
     state.sign(project, seen, "Dr Ng")
     assert "default (digest" in repr(report(project).contents)
     assert report(project).changes == ("Changed: The parameters and rules", "Changed: field.png")
