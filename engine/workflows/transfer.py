@@ -43,6 +43,7 @@ SUFFIX = ".evidia-transfer"
 _MANIFEST, _KNOWLEDGE = "transfer.json", "knowledge.owl"
 _MOST_BYTES = {_MANIFEST: 1_000_000, _KNOWLEDGE: MAX_BYTES, CARD: 32_000_000, WEIGHTS: 1_000_000_000}
 _MOST_IN_ALL = 3_200_000_000
+_CELL_ROWS = "A cell model may classify by a nameless row of numbers for each training cell. Those rows stay."
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
 
@@ -100,7 +101,7 @@ def pack(job: Job, project: Project, target: Path, with_patient_data: bool = Fal
             for name, content in model_files(model, with_patient_data).items():
                 archive.writestr(f"{kind}/{name}", content, compresslevel=1)
     names = {kind: active.name for kind, active in setup.models.items()}
-    warnings = _own_individuals(knowledge)
+    warnings = _own_individuals(knowledge) + (_CELL_ROWS,) * (Kind.CELLS in names and not with_patient_data)
     return Contents(knowledge.name, setup.tuning, names, manifest.patient_data, warnings=warnings)
 
 

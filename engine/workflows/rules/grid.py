@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from engine.cells.decision import NO_RULE
-from engine.review.answers import UNSEEN
+from engine.review.answers import UNSEEN, Answers
 from engine.review.grid import Suggestion, suggest_rules
+from engine.review.replay import Opinions
 from engine.workflows.evolution.stock import Stock
 from ontology.influence import deciding
 from ontology.knowledge import Reasoning
@@ -31,8 +32,12 @@ class Grid:
 
 
 def grid_of(stock: Stock) -> Grid:
+    return grid_from(stock.opinions, stock.answers)
+
+
+def grid_from(opinions: Opinions, answers: Answers) -> Grid:
     """A cell lies where its expert's findings put it, if there are any."""
-    opinions, answers, base = stock.opinions, stock.answers, stock.knowledge.base
+    base = opinions.knowledge
     schema, classes = base.schema, len(base.schema.outcomes)
 
     def rank(reasoning: Reasoning) -> int:
