@@ -17,6 +17,7 @@ from engine.workflows.review.rounds import Offer, offer, start_round
 from engine.workflows.review.summary import RoundSummary, summarise
 from gui.jobs.engine import Lane, Task
 from gui.project.desk import Desk
+from gui.review.backlog import BacklogBar
 from gui.review.round_view import RoundView
 from gui.review.sitting import Sitting
 from gui.review.start_form import StartForm, Wish
@@ -50,6 +51,8 @@ class RoundPage(QStackedWidget):
         self._stale = False  # The round in view was read before parameters, rules or results changed.
         self.empty, self.form = Empty(text=_OPENING), StartForm(desk)
         self.view, self.summary = RoundView(desk), SummaryView(desk)
+        self.backlog = BacklogBar(desk)
+        self.empty.add(self.backlog)
         self._form = scrolling(self.form)
         for page in (self.empty, self._form, self.view, self.summary):
             self.addWidget(page)

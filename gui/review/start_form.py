@@ -25,6 +25,7 @@ from engine.records.names import counted
 from engine.workflows.review.rounds import LONGEST, Offer
 from gui.preferences import Preferences
 from gui.project.desk import Desk
+from gui.review.backlog import BacklogBar
 from gui.review.reviewer import ReviewerBox
 from gui.review.words import KINDS, moment
 from gui.widgets.actions import action
@@ -79,6 +80,7 @@ class StartForm(QWidget):
         self.start.setAutoRepeat(False)
         self.addAction(self.start)
         self.about, self.problem = text_label(role="muted"), text_label(role="warning")
+        self.backlog = BacklogBar(desk)
         self.resume: list[QPushButton] = []
         self._paused, self._holder = QWidget(), QVBoxLayout()
         self._holder.addWidget(self._paused)
@@ -117,7 +119,7 @@ class StartForm(QWidget):
         form.setHorizontalSpacing(18)
         teach, case, *others = self.queues.values()
         form.addRow("Reviewer", row(0, 0, self.reviewer, None))
-        form.addRow("Review", column(0, 4, *self.kinds.values()))
+        form.addRow("Review", column(0, 4, *self.kinds.values(), self.backlog))
         form.addRow("Queue", column(0, 4, teach, row(0, 8, case, self.case, None), *others, self.about))
         form.addRow("At most", row(0, 0, self.length, None))
         form.addRow("", self.blind)
@@ -179,6 +181,10 @@ class StartForm(QWidget):
         self.case.setEnabled(self.queue is Queue.CASE)
         self.length.setEnabled(self.queue is not Queue.CASE)
         self.length.setSuffix(f" {noun_of(self.kind)}s")
+        # A kind that has nothing to review cannot be chosen, and may be waiting for just this.
+        self.backlog.show_kinds(
+            *(kind for kind in KINDS if kind is self.kind or not self._offers[kind].items)
+        )
         self.about.setText(f"{_QUEUES[self.queue][1]}.")
         say(self.problem, None)
 

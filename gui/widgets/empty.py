@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from gui.widgets.labels import say, text_label
 from gui.widgets.layout import column, row
@@ -21,12 +21,19 @@ class Empty(QWidget):
         for label in (self.title, self.text):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         middle = column(0, 10, None, self.title, self.text, row(0, 0, None, self.button, None), None)
+        self._middle = middle
         middle.setMaximumWidth(_WIDTH)
         QHBoxLayout(self).addWidget(middle)
         self.button.setVisible(slot is not None)
         if slot:
             self.button.clicked.connect(lambda: slot())
         self.say(title, text)
+
+    def add(self, widget: QWidget) -> None:
+        """Below the rest."""
+        layout = self._middle.layout()
+        assert isinstance(layout, QVBoxLayout)
+        layout.insertWidget(layout.count() - 1, widget)
 
     def say(self, title: str, text: str) -> None:
         say(self.title, title)

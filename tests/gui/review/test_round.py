@@ -14,6 +14,9 @@ from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.project.rounds import Queue, State
 from engine.project.verdict_store import Verdicts
+from engine.records.wdbc import write_wdbc
+from engine.workflows.evolution.changes import set_active_model
+from gui.review.backlog import Backlog, backlog_of
 from gui.review.outlines import is_cell, pulled
 from tests import made_case, made_cells
 from tests.made_cells import cell
@@ -33,6 +36,24 @@ def test_an_empty_project_says_what_to_do(launch, tmp_path):
     at.press("F2")
     agreement = at.window.review.page("Agreement")
     at.until(lambda: agreement.empty.title.text() == "No verdicts yet")
+
+
+def test_a_file_that_is_not_analysed_yet_is_offered_for_that(launch, tmp_path):
+    with Project.create(tmp_path / "new") as project:
+        project.images.add(write_wdbc(tmp_path / "fna.csv", held_out=True), Kind.RECORDS)
+    at = launch(project.folder)
+    at.until(lambda: at.page.backlog.button.isVisible() and at.page.backlog.button.isEnabled())
+    assert at.page.backlog.text.text() == "Not analysed yet: 1 table."
+    at.page.backlog.button.click()
+    at.start(Kind.RECORDS, Queue.TEACH)
+    assert at.view.place.text() == "Row 1 of 30"
+
+
+def test_results_of_another_model_are_pointed_out(folder):
+    with Project.open(folder) as project:
+        assert [each.name for each in backlog_of(project, Kind.CELLS).outdated] == ["field.png"]
+        set_active_model(project, Kind.CELLS, made_cells.model(folder.parent / "cell model"))
+        assert backlog_of(project, Kind.CELLS) == backlog_of(project, Kind.RECORDS) == Backlog([], [])
 
 
 def test_a_round_from_the_name_to_the_summary(launch, folder):
@@ -64,8 +85,9 @@ def test_a_round_from_the_name_to_the_summary(launch, folder):
     at.go_to(SUSPECTED)
     at.press("3")
     at.until(lambda: at.page.summary.isVisible() and "3 of 3" in at.page.summary.text.text())
-    at.press("P")
-    assert at.window.review.tabText(at.window.review.currentIndex()) == "Proposals"
+    for key, tab in (("P", "Proposals"), ("R", "Retrain")):
+        at.press("F1", key)
+        assert at.window.review.tabText(at.window.review.currentIndex()) == tab
 
 
 def test_going_back_amends_and_withdraws(launch, folder):

@@ -1,0 +1,134 @@
+"""The files that the model in force has not analysed, as after a promotion, and a button that does it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QWidget
+
+from engine.cells import library as cell_models
+from engine.errors import EvidiaError, explain
+from engine.jobs import Job
+from engine.project.entries import FileState, ImageEntry, Kind
+from engine.project.project import Project
+from engine.records import library as record_models
+from engine.records.names import counted
+from engine.tissue import library as tissue_models
+from engine.workflows.records import stored
+from engine.workflows.service import active_model, entries_of
+from gui.cells.workspace import CellsWorkspace
+from gui.project.desk import Desk
+from gui.tissue.workspace import TissueWorkspace
+from gui.widgets.labels import say, text_label
+
+_NOUNS = {Kind.CELLS: "cell image", Kind.TISSUE: "tissue image", Kind.RECORDS: "table"}
+_READ_AFTER_MS = 500
+
+
+@dataclass(frozen=True)
+class Backlog:
+    new: Sequence[ImageEntry] = ()
+    outdated: Sequence[ImageEntry] = ()  # Another model has judged them.
+
+
+def backlog_of(project: Project, kind: Kind) -> Backlog:
+    @cache
+    def serving(synthetic: bool) -> str:
+        active = active_model(project, kind)
+        if kind is Kind.RECORDS:
+            return record_models.choose_folder(active).id
+        library = cell_models if kind is Kind.CELLS else tissue_models
+        return str(library.choose_model(active, synthetic=synthetic).model.id)
+
+    new, outdated = [], []
+    with suppress(EvidiaError):  # No model can serve, and its workspace says why.
+        for entry in entries_of(project, kind):
+            run = next((run for run in project.runs.for_image(entry.id) if run.done), None)
+            behind = run is None or run.model_id != serving(entry.info.synthetic)
+            if behind and project.images.state(entry) is FileState.PRESENT:
+                (outdated if run else new).append(entry)
+    return Backlog(new, outdated)
+
+
+class BacklogBar(QWidget):
+    """It takes no room while there is nothing to say."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, self._kinds = desk, list(Kind)
+        self._backlogs: dict[Kind, Backlog] = {}
+        self.text, self.button = text_label(role="warning"), QPushButton("Anal&yse them")
+        self.button.clicked.connect(self._analyse)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.text, 1)
+        layout.addWidget(self.button)
+        self._soon = QTimer(self, singleShot=True, interval=_READ_AFTER_MS)
+        self._soon.timeout.connect(self._read)
+        for signal in (desk.listed, desk.listing_changed, desk.model_changed):
+            signal.connect(self._read_soon)
+        desk.closing.connect(lambda: self._show({}))
+        desk.engine.changed.connect(self._allow)
+        self._show({})
+
+    def show_kinds(self, *kinds: Kind) -> None:
+        self._kinds = list(kinds)
+        self._show(self._backlogs)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._read()
+
+    def _read_soon(self) -> None:
+        if not self._soon.isActive():
+            self._soon.start()
+
+    def _read(self) -> None:
+        if self.isVisible() and self._desk.writable:
+            self._desk.read(lambda project: {kind: backlog_of(project, kind) for kind in Kind}, self._show)
+
+    def _show(self, backlogs: dict[Kind, Backlog]) -> None:
+        self._backlogs, parts = backlogs, []
+        for kind in self._kinds:
+            backlog, noun = backlogs.get(kind, Backlog()), _NOUNS[kind]
+            if backlog.outdated:
+                parts.append(
+                    f"Judged by another model than the one in force: {counted(len(backlog.outdated), noun)}."
+                )
+            if backlog.new:
+                parts.append(f"Not analysed yet: {counted(len(backlog.new), noun)}.")
+        say(self.text, " ".join(parts))
+        self.button.setVisible(bool(parts))
+        self._allow()
+
+    def _allow(self) -> None:
+        self.button.setEnabled(not self._desk.engine.tasks)
+
+    def _analyse(self) -> None:
+        for kind in self._kinds:
+            backlog = self._backlogs.get(kind, Backlog())
+            if not (entries := [*backlog.outdated, *backlog.new]):
+                continue
+            if kind is Kind.RECORDS:
+                self._desk.run("Judging the tables", _judge, entries, on_done=partial(_judged, self._desk))
+            elif space := self.window().findChild(CellsWorkspace if kind is Kind.CELLS else TissueWorkspace):
+                space.analyst.analyse_all(entries)
+
+
+def _judge(job: Job, project: Project, entries: Sequence[ImageEntry]) -> list[str]:
+    """Returns why some could not be."""
+    model, problems = record_models.choose_model(active_model(project, Kind.RECORDS)), []
+    for entry in job.each("Judging", entries):
+        try:
+            stored.store_analysis(project, entry, stored.analyse_entry(job.silent(), project, entry, model))
+        except (EvidiaError, OSError) as error:
+            problems.append(explain(error))
+    return problems
+
+
+def _judged(desk: Desk, problems: list[str]) -> None:
+    desk.reload()
+    if problems:
+        desk.fail("Records", problems[0], problems[1:] and problems)
