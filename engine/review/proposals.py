@@ -59,7 +59,7 @@ def accepting(tuning: Tuning, proposals: Iterable[Proposal]) -> dict[str, float]
 
 def too_few(count: int) -> str:
     have = {0: "No cell has", 1: "Only 1 cell has"}.get(count, f"Only {count} cells have")
-    return f"{have} an expert's verdict. Proposals need at least {FEWEST}, and about 50 make them reliable."
+    return f"{have} an expert's verdict. Proposals need at least {FEWEST}."
 
 
 def _on_rates(

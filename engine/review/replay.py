@@ -111,7 +111,8 @@ def opinions_of(knowledge: KnowledgeBase, batch: Batch, *more: Batch) -> Opinion
             }
         )
         reasonings += fused.reasonings
-    arrays = {name: np.concatenate([part[name] for part in parts]) for name in _ARRAYS}
+    # By column: with rows of only four findings, NumPy would spend most of a replay stepping between them.
+    arrays = {name: np.asfortranarray(np.concatenate([part[name] for part in parts])) for name in _ARRAYS}
     return Opinions(
         knowledge, tuple(each.measured for each in (batch, *more)), reasonings=reasonings, **arrays
     )

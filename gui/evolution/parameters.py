@@ -1,7 +1,7 @@
 """The Parameters tab: move a value, see at once what follows, and apply it with a reason."""
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLineEdit, QWidget
 
 from engine.jobs import Job
 from engine.project.project import Project
@@ -110,6 +110,8 @@ class ParametersPage(EvolutionPage):
         self.enable()
 
     def _apply(self) -> None:
+        if isinstance(typing := self.focusWidget(), QDoubleSpinBox):
+            typing.interpretText()
         draft, reason = self.draft, self.reason.text()
         self.commit(
             lambda project, author: change(project, tuning=draft, reason=reason, author=author),

@@ -207,6 +207,6 @@ def _cautions(setup: Setup, read: Sequence[tuple[Field, dict[int, Mark]]]) -> li
     if learned:
         said.append(
             f"The model was trained on the images of {counted(learned, 'reviewed cell')}, "
-            "so its accuracy here is too high."
+            "so its accuracy here is probably too high."
         )
     return said
