@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engine.cells.adaptation_finding import FindingAdapter, teaches
-from engine.cells.adaptation_lessons import CellLesson
+from engine.cells.adaptation_finding import FindingAdapter
+from engine.cells.adaptation_lessons import CellLesson, teaches
 from engine.cells.adaptation_study import study
 from engine.cells.adaptation_target import TargetAdapter
 from engine.cells.library import CellModel

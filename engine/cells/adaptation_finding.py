@@ -12,11 +12,10 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from engine.cells.adaptation_lessons import CellLesson
+from engine.cells.adaptation_lessons import states
 from engine.cells.adaptation_measuring import measured, out_of_fold
 from engine.cells.adaptation_memory import recall, within
 from engine.cells.adaptation_study import Studied
-from engine.cells.card import SubFeature
 from engine.cells.library import CellModel
 from engine.cells.perceived import MEASURES
 from engine.cells.subfeatures import SubFeatures
@@ -32,12 +31,6 @@ _SHARPENINGS = np.linspace(-1.5, 1.5, 61)  # Logarithms of the factors by which 
 _SHARPENING_DEVIATION = 0.3
 
 
-def teaches(lesson: CellLesson, feature: SubFeature) -> bool:
-    """Whether the expert gave the finding, or drew an outline that its measure depends on."""
-    drawn = {"cell_area": lesson.cytoplasm, "nc_ratio": lesson.cytoplasm or lesson.nucleus}
-    return _given(lesson, feature) or bool(drawn.get(feature.measure, lesson.nucleus))
-
-
 class FindingAdapter:
     """Class 0 is the finding below the threshold, and class 1 that above it."""
 
@@ -51,7 +44,7 @@ class FindingAdapter:
         self.start = dict(self.memory.start) or self._active | {"figures": figures}
 
         self._values = studied.drawn[:, list(MEASURES).index(feature.measure)]
-        self._given = np.array([_given(each, feature) for each in taught])
+        self._given = np.array([states(each, feature) for each in taught])
         said = [each.findings.get(feature.name) == feature.above for each in taught]
         sources = source_numbers(fingerprints)
         self.worth = np.array([each.weight for each in taught]) * ~np.isin(sources, self.memory.seen_by_start)
@@ -140,10 +133,6 @@ class AdaptedFinding:
         features = list(adapter.model.card.sub_features)
         features[adapter.number] = feature.model_copy(update=changes)
         return {"sub_features": features, "sets": ()}
-
-
-def _given(lesson: CellLesson, feature: SubFeature) -> bool:
-    return lesson.findings.get(feature.name) in (feature.above, feature.below)
 
 
 def _moved(threshold: float, values: Floats, above: Ints) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from engine.cells.card import SubFeature
 from engine.cells.perceived import Outline
 
 
@@ -25,3 +26,13 @@ class CellLesson:
     # How many of the project's cells it stands for in an estimate. A queue chooses hard cells, so an
     # unweighted accuracy would be too low. If all are 0, they count alike.
     weight: float = 1.0
+
+
+def states(lesson: CellLesson, feature: SubFeature) -> bool:
+    return lesson.findings.get(feature.name) in (feature.above, feature.below)
+
+
+def teaches(lesson: CellLesson, feature: SubFeature) -> bool:
+    """Whether the expert gave the finding, or drew an outline that its measure depends on."""
+    drawn = {"cell_area": lesson.cytoplasm, "nc_ratio": lesson.cytoplasm or lesson.nucleus}
+    return states(lesson, feature) or bool(drawn.get(feature.measure, lesson.nucleus))
