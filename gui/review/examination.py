@@ -142,6 +142,7 @@ class Examination(QWidget):
     def _let_go(self) -> None:
         self.keep_note()
         self.sitter = None
+        self.prefetch.let_go()
         self.view.show_exhibit("", Draft(), hidden=True, editable=False)
         self.view.canvas.let_go()
 

@@ -72,6 +72,7 @@ class FindingsBox(QWidget):
                 number.setToolTip(plain_tip(tip))
         drawn = bool(draft.nucleus or draft.cytoplasm)
         self.vouch.setChecked(bool(draft.findings))
+        self.vouch.setText("All are right" if now == found else "Checked")
         self.vouch.setEnabled(editable and now == found)
         self.reset.setEnabled(editable and (drawn or now != found))
         supposed = reading.judge.supposing(cell.verdict, list(now.values())) if now != found else None

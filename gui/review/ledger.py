@@ -35,7 +35,7 @@ def read_ledger(wanted: Kind | None, kinds: Sequence[Kind], project: Project) ->
         return f"{names[anchor.image_id]}, {anchor.words}"
 
     def short(anchor: Anchor) -> str:
-        return f"{anchor.row + 1} in " * (kind is Kind.RECORDS) + names[anchor.image_id]
+        return f"{anchor.words}, " * (kind is Kind.RECORDS) + names[anchor.image_id]
 
     differences = [
         Line(

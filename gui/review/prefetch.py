@@ -24,7 +24,6 @@ class Prefetch(QObject):
         self._wanted: Sequence[Item] = ()
         self._busy = False
         self.ready: dict[Anchor, Exhibit | str] = {}  # A sentence says why there is none.
-        desk.closing.connect(self._let_go)
 
     def want(self, items: Sequence[Item]) -> None:
         """In this order. All others are let go."""
@@ -36,7 +35,8 @@ class Prefetch(QObject):
         """The project's results may have changed."""
         self._exhibitor, self._wanted, self.ready = None, (), {}
 
-    def _let_go(self) -> None:
+    def let_go(self) -> None:
+        """Wait until nothing here touches the project any more."""
         self.forget()
         self._thread.close()
         self._thread, self._busy = Background(self), False

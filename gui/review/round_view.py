@@ -138,8 +138,8 @@ class RoundView(Examination):
         self.reason.setText("Blind round." if hidden else reason(sitting.slot))
         self.progress.show_marks([_mark(sitting, each) for each in range(len(sitting.items))], at)
 
-        flag, lines = sitting.flags.get(item.anchor), []
-        if flag and item.anchor not in sitting.flagged:
+        flag, lines = sitting.asked, []
+        if flag:
             lines.append(f"Flagged by {flag.reviewer}." + f" “{flag.note}”" * bool(flag.note and not hidden))
         # A second reading is only worth something if it is the reader's own.
         lines += [in_short(each) for each in sitting.others if label or (flag and not hidden)]
@@ -164,6 +164,7 @@ class RoundView(Examination):
         self.confirm.setVisible(confirmable and label is not None and not agrees(sitting.item, label))
         self.back.setEnabled(sitting.at > 0)
         self.skip.setText("Next" if label else "Skip")
+        self.flag.setEnabled(sitting.asked is None or label is not None)  # It would replace the other's.
         self.flag.setChecked(sitting.item.anchor in sitting.flagged)
         self.flag.setText("Flagged" if self.flag.isChecked() else "Flag")
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 from engine.jobs import Job
-from engine.project.anchor import Anchor
 from engine.project.project import Project
 from engine.project.rounds import Slot, State
 from engine.project.verdict import ExpertVerdict, Flag
@@ -34,8 +33,11 @@ class Sitting:
         self._revealed = {each.anchor for each in own}  # Withdrawing a verdict does not make one blind again.
         self._skipped = {slot.anchor for slot in played.slots if slot.state is State.SKIPPED}
         self._others = by_item(each for each in every if each.reviewer != played.reviewer)
-        self.flags: dict[Anchor, Flag | None] = {flag.anchor: flag for flag in project.flags.all(played.kind)}
-        self.flagged = {at for at, flag in self.flags.items() if flag and flag.reviewer == played.reviewer}
+        flags = {flag.anchor: flag for flag in project.flags.all(played.kind)}
+        self.flagged = {anchor for anchor, flag in flags.items() if flag.reviewer == played.reviewer}
+        self._asked = {anchor: flag for anchor, flag in flags.items() if anchor not in self.flagged}
+        for anchor in self.flagged - self._drafts.keys():
+            self._drafts[anchor] = Draft(note=flags[anchor].note)
         self.at = self.next_waiting(-1) or 0
 
     @property
@@ -58,6 +60,11 @@ class Sitting:
     def others(self) -> list[ExpertVerdict]:
         return self._others.get(self.item.anchor, [])
 
+    @property
+    def asked(self) -> Flag | None:
+        """Another reviewer's flag on the item, as it was when the round was read."""
+        return self._asked.get(self.item.anchor)
+
     def draft_at(self, at: int) -> Draft:
         return self._drafts.get(self.items[at].anchor, _EMPTY)
 
@@ -77,7 +84,9 @@ class Sitting:
             (at for at, item in enumerate(self.items) if item.anchor == earlier.item.anchor), self.at
         )
         unfinished = {anchor: draft for anchor, draft in earlier._drafts.items() if draft.label is None}
-        self._drafts = unfinished | self._drafts
+        self._drafts |= {
+            at: draft for at, draft in unfinished.items() if not self._drafts.get(at, _EMPTY).label
+        }
 
     def answer(self, label: str) -> None:
         if label != self.draft.label:
@@ -100,7 +109,6 @@ class Sitting:
 
     def flag(self, raised: bool) -> None:
         anchor, reviewer, note = self.item.anchor, self.round.reviewer, self.draft.note
-        self.flags[anchor] = None
         if raised:
             self.flagged.add(anchor)
             self._writer.write(lambda project: project.flags.put(anchor, reviewer, note))

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from engine.project.entries import Kind
@@ -26,7 +26,7 @@ class SummaryView(QWidget):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__()
-        self.round: Round | None = None
+        self._summary: RoundSummary | None = None
         self.title, self.text, self.onward = (
             text_label("The round is over", "title"),
             text_label(),
@@ -51,6 +51,14 @@ class SummaryView(QWidget):
         outer.addWidget(middle, 0, Qt.AlignmentFlag.AlignHCenter)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
+    @property
+    def round(self) -> Round | None:
+        return self._summary.round if self._summary else None
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange and self._summary:
+            self.show_summary(self._summary)
+
     def _retrain(self) -> None:
         if self.round and (workspace := self.window().findChild(ReviewWorkspace)):
             workspace.page("Retrain").choose(self.round.kind)  # type: ignore[attr-defined]
@@ -62,7 +70,7 @@ class SummaryView(QWidget):
             len(summary.round.slots),
             self.palette().placeholderText(),
         )
-        self.round = summary.round
+        self._summary = summary
         self.text.setText("\n".join(summary.sentences))
         counts = (
             ("Confirmed", summary.confirmed, alarm_colour(False)),

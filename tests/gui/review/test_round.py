@@ -224,7 +224,8 @@ def test_a_tile_shows_its_attention_on_a_key(launch, folder):
 def test_a_paused_round_outlives_the_window_and_stays_its_reviewers(launch, folder):
     at = launch(folder)
     at.start()
-    at.answer("1", "N")
+    at.answer("1", "N", "F", "W")
+    QTest.keyClicks(at.view.note, "half writt")
     at.window.close()
 
     at = launch(folder, reviewer=None)
@@ -237,6 +238,7 @@ def test_a_paused_round_outlives_the_window_and_stays_its_reviewers(launch, fold
         State.WAITING,
     ]
     assert at.view.place.text() == "Cell 3 of 3"
+    assert at.view.flag.isChecked() and at.view.note.text() == "half writt"
     at.press("Esc")
     at.written()
     at.press("Ctrl+R")
