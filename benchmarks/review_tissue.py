@@ -153,7 +153,8 @@ def main(ucsb: Path, breakhis: Path, out: Path = typer.Option(), seeds: int = 5,
             )
             print(
                 f"{order}, seed {seed}: accuracy {figures.accuracy.percent()}, AUC "
-                f"{figures.auc and figures.auc.decimal()}, {figures.confusion}; {changed} BreaKHis calls changed."
+                f"{figures.auc and figures.auc.decimal()}, {figures.confusion}; "
+                f"{changed} BreaKHis calls changed."
             )
 
     panels = {
@@ -164,9 +165,8 @@ def main(ucsb: Path, breakhis: Path, out: Path = typer.Option(), seeds: int = 5,
     for order, curve in panels[HELD_OUT].items():
         reached = curve.reaches(TARGET_ERROR)
         print(f"{order} order {'misses 80%' if reached is None else f'holds 80% from {reached} verdicts'}.")
-    print(
-        f"Retraining, with its comparison: {np.median([s for s in seconds if s]):.1f} s, at most {max(seconds):.1f}."
-    )
+    taken = [each for each in seconds if each]
+    print(f"Retraining, with its comparison: {np.median(taken):.1f} s, at most {max(taken):.1f}.")
     draw(
         out / "review-tissue.png", "Tissue: error after simulated verdicts", panels, {HELD_OUT: TARGET_ERROR}
     )

@@ -119,6 +119,7 @@ def _show(as_json: bool, each: "Standing") -> None:
         "classifier": each.target.name,
         "model": each.model,
         "verdicts": each.counts,
+        "comparable": each.comparable,
         "obstacle": each.obstacle,
         "notes": each.notes,
         "candidate": candidate and candidate.as_row() | {"outdated": each.outdated is not None},
@@ -136,4 +137,9 @@ def _described(candidate: "Candidate") -> list[str]:
         table = [("", "Active", "Candidate"), *((row.name, *row.texts) for row in comparison.rows())]
         lines += [f"{name:<25}{active:<20}{new}" for name, active, new in table]
         lines.append(comparison.method())
-    return [*lines, *candidate.notes, *(f"WARNING: {warning}" for warning in candidate.warnings())]
+    return [
+        *lines,
+        *candidate.changes,
+        *candidate.notes,
+        *(f"WARNING: {warning}" for warning in candidate.warnings()),
+    ]

@@ -10,9 +10,12 @@ from itertools import islice, product
 from pathlib import Path
 
 from engine.errors import EvidiaError
-from engine.learning.text_files import RESAVE, find_encoding
 
 MOST_BYTES = 64 * 2**20
+NOT_UTF8 = (
+    "this is not UTF-8 text. Excel on Windows uses other encodings for plain “CSV” and for “Unicode Text”: "
+    "save it as “CSV UTF-8” instead."
+)
 
 _HEADER_WITHIN = 50  # Lines; a title or a remark may stand above the header.
 _SPELLINGS = {
@@ -86,7 +89,7 @@ def read_columns(file: Path, required: Sequence[str]) -> list[Cells]:
     if file.stat().st_size > MOST_BYTES:
         raise EvidiaError(f"{file}: a manifest may hold at most {MOST_BYTES // 2**20} MB.")
     try:
-        text = file.read_text(encoding=find_encoding(file))
+        text = file.read_text(encoding="utf-8-sig")
         separator, header_line, columns = _find_header(file, text, required)
         lines = islice(io.StringIO(text), header_line, None)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -97,7 +100,7 @@ def read_columns(file: Path, required: Sequence[str]) -> list[Cells]:
             if "".join(cells).strip() and cells != header
         ]
     except UnicodeDecodeError:
-        raise EvidiaError(f"{file}: its UTF-16 text is damaged. {RESAVE}") from None
+        raise EvidiaError(f"{file}: {NOT_UTF8}") from None
     except csv.Error as error:
         raise EvidiaError(f"{file}: this is not a readable table ({error}).") from None
     if not rows:

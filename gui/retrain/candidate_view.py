@@ -36,7 +36,7 @@ class CandidateView(QWidget):
         self.headline.setText(comparison.headline() if comparison else "The candidate is untested")
         self.origin.setText(f"Retrained on {candidate.verdicts:,} verdicts, {made:%Y-%m-%d %H:%M}")
         say(self.warnings, "\n".join(f"⚠ {each}" for each in (*candidate.warnings(), *reservations)))
-        say(self.sentence, comparison and comparison.sentence())
+        say(self.sentence, " ".join([*([comparison.sentence()] if comparison else []), *candidate.changes]))
         self.figures.setVisible(comparison is not None)
         self.figures.show_rows(comparison.rows() if comparison else [])
         say(self._matrices, comparison and _matrices(comparison))
@@ -67,8 +67,9 @@ def _matrices(comparison: Comparison) -> str:
 
 
 def _counts(counts: list[int]) -> str:
-    shades = (f"rgba(47,124,192,{0.08 + 0.5 * n / max(1, sum(counts)):.2f})" for n in counts)
+    """Shaded as on a model's card."""
     return "".join(
-        f"<td align=center style='background:{shade}'>{n:,}</td>"
-        for n, shade in zip(counts, shades, strict=True)
+        "<td align=center style='color:#1d2026; "
+        f"background:hsl(205,70%,{97 - 30 * n / max(1, sum(counts)):.0f}%)'>{n:,}</td>"
+        for n in counts
     )

@@ -19,6 +19,7 @@ from engine.errors import explain
 from engine.jobs import Job, time_left
 from engine.project.entries import Kind
 from engine.project.project import Project
+from engine.records.names import counted
 from engine.workflows.evolution.versions import Version
 from engine.workflows.retraining import candidates, jobs
 from engine.workflows.retraining.candidates import Retrained, Target
@@ -26,6 +27,7 @@ from engine.workflows.retraining.jobs import Standing
 from gui.jobs.engine import Lane, Task
 from gui.project.desk import Desk
 from gui.retrain.candidate_view import CandidateView, few
+from gui.review.backlog import BacklogBar
 from gui.review.reviewer import ask_reviewer
 from gui.widgets.actions import action, button
 from gui.widgets.empty import Empty
@@ -35,10 +37,6 @@ from gui.widgets.messages import confirm
 
 _NOTHING = (
     "Open images or a table, analyse them and review a round. A model can then learn from your verdicts."
-)
-_READY = (
-    "The active model stays as it is. You will see the candidate beside it, on patients that neither has "
-    "learned from, and then decide."
 )
 
 
@@ -88,6 +86,8 @@ class RetrainPage(QStackedWidget):
         head = row(0, 12, column(0, 3, self.title, self.facts), button(self.retrain))
 
         self.view, self.advice = CandidateView(), Empty(button_text="Review a round", slot=self._review)
+        self.backlog = BacklogBar(self._desk)
+        self.advice.add(self.backlog)
         self._middle = QStackedWidget()
         self._middle.addWidget(self.advice)
         self._middle.addWidget(scrolling(column(0, 0, self.view, None)))
@@ -136,8 +136,9 @@ class RetrainPage(QStackedWidget):
             self.setCurrentWidget(self.empty)
             return
         for each in self.standings:
-            state = "CANDIDATE" if each.candidate else "ready" * (not each.obstacle)
-            self.list.addItem(f"{each.title}\n{' · '.join(filter(None, (state, each.material_words)))}")
+            state = "CANDIDATE" if each.candidate else "ready" * bool(each.comparable and not each.obstacle)
+            verdicts = counted(each.verdicts, "verdict")
+            self.list.addItem(f"{each.title}\n{' · '.join(filter(None, (state, verdicts)))}")
         first = max(self.standings, key=lambda s: (s.target == wanted, bool(s.candidate), s.verdicts))
         self.list.setCurrentRow(self.standings.index(first))
         self.setCurrentWidget(self._body)
@@ -164,7 +165,10 @@ class RetrainPage(QStackedWidget):
         else:
             title, text = self._advice(now, busy)
             self.advice.say(title, "\n\n".join([text, *few(now.notes)]))
-            self.advice.button.setVisible(bool(now.obstacle))
+            promoted = now.target in self._outcomes
+            self.advice.button.setVisible(bool(now.obstacle or not now.comparable) and not (promoted or busy))
+            self.backlog.show_kinds(now.target.kind)
+            self.backlog.setVisible(promoted)
         self._show_progress()
 
     def _advice(self, now: Standing, busy: bool) -> tuple[str, str]:
@@ -176,7 +180,10 @@ class RetrainPage(QStackedWidget):
             return "It cannot be retrained yet", now.obstacle
         if not self._desk.writable:
             return "This project is open for reading only", "Open it for writing to retrain its models."
-        return "Ready to retrain", f"Press Retrain (Ctrl+R). {_READY}"
+        return (
+            "Ready to retrain (Ctrl+R)" if now.comparable else "There is nothing to compare on",
+            now.prospect,
+        )
 
     def _show_progress(self) -> None:
         if task := self.current and self._tasks.get(self.current.target):
@@ -234,8 +241,7 @@ class RetrainPage(QStackedWidget):
             self.reason.clear()
             self._outcomes[now.target] = (
                 f"Promoted as version {version.number}",
-                f"Analyse again in the {now.target.kind.title()} workspace to get the new model's results. "
-                "The Timeline can bring the old one back.",
+                "Results from now on are the new model's. The Timeline can bring the old one back.",
             )
             self._desk.model_changed.emit()
             self._desk.reload()

@@ -1,18 +1,22 @@
 """From a project's verdicts to each engine's adapter. The engines, and torch, are imported when asked for."""
 
+from dataclasses import replace
+
 import shapely
 from shapely.geometry.base import BaseGeometry
 
 from engine.box import Box
 from engine.jobs import Job
 from engine.learning.adaptation import Adapter
+from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.records.model import load_model
 from engine.tissue.library import scale_of
 from engine.workflows import runs
 from engine.workflows.cells import runs as cell_runs
-from engine.workflows.retraining.material import Material
+from engine.workflows.evolution.stock import take_stock
+from engine.workflows.retraining.material import Material, cell_lesson
 from engine.workflows.review.tissue import area_of
 
 
@@ -33,7 +37,7 @@ def _tissue(job: Job, project: Project, material: Material) -> Adapter:
         entry, box = item.entry, item.judgement.anchor.box
         part = _part(regions[entry.id], box)
         lessons.append(
-            TileLesson(entry.path, entry.fingerprint, entry.mpp, scale, box, item.label, group, part)
+            TileLesson(entry.path, entry.fingerprint, entry.mpp, scale, box, str(item.label), group, part)
         )
     return TissueAdapter(job, material.model, lessons, material.at_hand)
 
@@ -54,29 +58,23 @@ def _part(region: BaseGeometry | None, box: Box) -> BaseGeometry | None:
 
 def _cells(job: Job, project: Project, material: Material) -> Adapter:
     from engine.cells.adaptation import cell_adapter
-    from engine.cells.adaptation_lessons import CellLesson
     from engine.cells.library import open_cell_model
 
     part, entries = material.target.part, {item.entry.id: item.entry for item in material.items}
     read_as = {image: _as_analysed(project, entry) for image, entry in entries.items()}
-    lessons = []
+    weights, lessons = _weights(job, project), []
     for item, group in zip(material.items, material.groups.tolist(), strict=True):
-        entry, said, (mpp, single) = item.entry, item.judgement, read_as[item.entry.id]
-        lessons.append(
-            CellLesson(
-                entry.path,
-                entry.fingerprint,
-                mpp,
-                *said.anchor.at,
-                group,
-                single,
-                None if part else item.label,
-                said.findings,
-                said.nucleus,
-                said.cytoplasm,
-            )
-        )
+        (mpp, single), weight = read_as[item.entry.id], weights.get(item.judgement.anchor, 0.0)
+        lesson, label = cell_lesson(item.entry, item.judgement), None if part else item.label
+        lessons.append(replace(lesson, mpp=mpp, single=single, group=group, label=label, weight=weight))
     return cell_adapter(job, open_cell_model(material.model.path), lessons, part)
+
+
+def _weights(job: Job, project: Project) -> dict[Anchor, float]:
+    """How many of the project's cells each verdict stands for, as the queue favours hard ones."""
+    stock = take_stock(job, project)
+    said = (stock.marks[cell].judgement for cell in stock.answers.at.tolist())
+    return {one.anchor: w for one, w in zip(said, stock.answers.weight.tolist(), strict=True) if one}
 
 
 def _as_analysed(project: Project, entry: ImageEntry) -> tuple[float | None, bool]:
@@ -93,7 +91,7 @@ def _records(job: Job, project: Project, material: Material) -> Adapter:
 
     rows = [
         RowLesson(
-            item.row_id or f"row {item.row + 1}", item.entry.fingerprint, item.values, item.label, group
+            item.row_id or f"row {item.row + 1}", item.entry.fingerprint, item.values, str(item.label), group
         )
         for item, group in zip(material.items, material.groups.tolist(), strict=True)
         if item.values is not None

@@ -56,6 +56,7 @@ class Candidate(BaseModel):
     counts: dict[str, int]  # The verdicts that it learned from, by class.
     verdicts_digest: str
     comparison: Comparison | None
+    changes: list[str]  # Sentences on the measured parameters that promoting it would change.
     notes: list[str]
 
     @property
@@ -72,6 +73,7 @@ class Candidate(BaseModel):
             "made": self.made.isoformat(),
             "counts": self.counts,
             "comparison": self.comparison and self.comparison.model_dump(mode="json"),
+            "changes": self.changes,
             "warnings": self.warnings(),
             "notes": self.notes,
         }

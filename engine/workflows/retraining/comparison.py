@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from engine.learning.card import Estimate, Split
 
 _FEW_GROUPS = 5
+_FEW_DIFFERENCES = 6  # Fewer can all fall one way by chance more often than one time in twenty.
 
 GROUP_WORDS: dict[Split, str] = {"patient": "patient", "group": "case", "image": "image", "row": "row"}
 
@@ -49,22 +50,29 @@ class Comparison(BaseModel):
     mended: int  # The active model had them wrong, and the candidate has them right.
     broken: int
 
+    @property
+    def is_telling(self) -> bool:
+        """Whether the interval of the gain means anything."""
+        return self.groups >= _FEW_GROUPS and self.mended + self.broken >= _FEW_DIFFERENCES
+
     def headline(self) -> str:
-        if self.gain.low > 0:
-            return "The candidate is better"
-        if self.gain.high < 0:
-            return "The candidate is worse"
-        if self.gain.value == 0:
-            return "The candidate does as well as the active model"
-        return f"The candidate looks {'better' if self.gain.value > 0 else 'worse'}, but that may be chance"
+        gain = self.gain
+        if gain.value == 0:
+            return "These verdicts do not tell the two apart"
+        word = "better" if gain.value > 0 else "worse"
+        if self.is_telling and not gain.low <= 0 <= gain.high:
+            return f"The candidate is {word}"
+        return f"The candidate looks {word}, but that may be chance"
 
     def sentence(self) -> str:
-        gain = self.gain
+        gain, before, after = self.gain, self.active.balanced_accuracy, self.candidate.balanced_accuracy
+        if not self.mended + self.broken:
+            return f"Of {self.n:,} verdicts, the two get the very same ones right."
+        interval = f" ({100 * gain.low:+.0f} to {100 * gain.high:+.0f})" * self.is_telling
         return (
-            f"Balanced accuracy goes from {self.active.balanced_accuracy.value:.1%} to "
-            f"{self.candidate.balanced_accuracy.value:.1%}: {100 * gain.value:+.1f} points "
-            f"({100 * gain.low:+.0f} to {100 * gain.high:+.0f}). Of {self.n:,} verdicts, it now agrees with "
-            f"{self.mended:,} more and no longer with {self.broken:,}."
+            f"Balanced accuracy goes from {before.value:.1%} to {after.value:.1%}: {100 * gain.value:+.1f} "
+            f"points{interval}. Of {self.n:,} verdicts, {self.mended:,} went from wrong to right, and "
+            f"{self.broken:,} from right to wrong."
         )
 
     def method(self) -> str:

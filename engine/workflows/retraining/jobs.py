@@ -1,19 +1,13 @@
 """Retraining one classifier, and saying where each stands."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import engine
 from engine.errors import EvidiaError, explain
 from engine.jobs import Job
-from engine.learning.adaptation import Lessons
-from engine.learning.card import ModelCard, Retraining
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.records.names import counted
@@ -23,11 +17,6 @@ from engine.workflows.retraining.comparison import GROUP_WORDS
 from engine.workflows.retraining.enough import why_too_few
 from engine.workflows.retraining.material import Material, gather, targets
 from engine.workflows.service import entries_of
-
-if TYPE_CHECKING:
-    from engine.workflows.retraining.measuring import Trial
-
-_UNLESS = " (unless among the verdicts)"
 
 
 @dataclass(frozen=True)
@@ -40,6 +29,7 @@ class Standing:
     counts: dict[str, int]
     groups: int
     group_word: str
+    comparable: int  # The verdicts on which a new candidate could be compared.
     obstacle: str | None
     notes: list[str]
     candidate: Candidate | None
@@ -57,6 +47,20 @@ class Standing:
         return f"{counted(self.verdicts, 'verdict')} from {counted(self.groups, self.group_word)}"
 
     @property
+    def prospect(self) -> str:
+        """What retraining now could show."""
+        if not self.comparable:
+            return (
+                "The active model has learned from all these patients, or all but one, so the candidate "
+                "could not be compared with it. Review two new patients or more first."
+            )
+        some = "all the" if self.comparable == self.verdicts else f"{self.comparable:,} of the"
+        return (
+            f"You will see the candidate beside the active model, on {some} {self.verdicts:,} verdicts: each "
+            "time on patients that neither has learned from. Nothing changes until you promote it."
+        )
+
+    @property
     def reservations(self) -> list[str]:
         """On what has happened since the candidate was made."""
         if self.outdated:
@@ -66,7 +70,7 @@ class Standing:
 
 def standings(job: Job, project: Project) -> list[Standing]:
     """Of the classifiers of each engine that has files in the project."""
-    kinds = [kind for kind in Kind if entries_of(project, kind)]
+    kinds = [kind for kind in (Kind.CELLS, Kind.TISSUE, Kind.RECORDS) if entries_of(project, kind)]
     return [standing(job, project, target) for kind in kinds for target in targets(project, kind)]
 
 
@@ -83,6 +87,7 @@ def standing(job: Job, project: Project, target: Target) -> Standing:
         material.counts,
         len(np.unique(material.groups)),
         GROUP_WORDS[material.split],
+        material.comparable,
         material.obstacle,
         notes,
         candidate,
@@ -99,6 +104,8 @@ def retrain(job: Job, folder: Path, target: Target) -> Retrained:
         _refuse(material, material.obstacle, material.notes)
         job.begin("Starting the engine")
         adapter = adapter_for(job, project, material)
+    # These load scikit-learn, which the window, asking only for `standings`, must not wait for.
+    from engine.workflows.retraining.card import changes_between, retrained_card
     from engine.workflows.retraining.measuring import compare, unseen_folds
 
     lessons, notes = adapter.lessons, [*material.notes, *adapter.lessons.notes]
@@ -109,7 +116,7 @@ def retrain(job: Job, folder: Path, target: Target) -> Retrained:
     trial = compare(job, adapter, folds, material.split) if folds else None
     adapted = adapter.fit(job.silent(), np.arange(len(words)))
     counts = {name: words.count(name) for name in material.classes.values()}
-    card = _card(material, lessons, counts, trial, project.name, adapted.card_changes())
+    card = retrained_card(material, lessons, counts, trial, project.name, adapted.card_changes())
     job.step()
 
     comparison = trial and trial.comparison.model_copy(
@@ -132,6 +139,7 @@ def retrain(job: Job, folder: Path, target: Target) -> Retrained:
         counts=counts,
         verdicts_digest=material.digest,
         comparison=comparison,
+        changes=changes_between(material.model.card, card),
         notes=[*(comparison.notes() if comparison else ()), *notes],
     )
     return Retrained(candidate, card, adapted.weights())
@@ -140,49 +148,3 @@ def retrain(job: Job, folder: Path, target: Target) -> Retrained:
 def _refuse(material: Material, cause: str | None, notes: list[str]) -> None:
     if cause:
         raise EvidiaError(" ".join([f"{material.title} cannot be retrained yet.", cause, *notes[:2]]))
-
-
-def _card(
-    material: Material,
-    lessons: Lessons,
-    counts: dict[str, int],
-    trial: Trial | None,
-    project: str,
-    changes: dict[str, Any],
-) -> ModelCard:
-    from engine.learning.metrics import measure
-
-    parent, kind = material.model.card, material.target.kind
-    step = Retraining(
-        parent=material.model.id,
-        parent_name=material.model.name,
-        classifier=material.title,
-        counts=counts,
-        groups=len(np.unique(lessons.groups)),
-        split=material.split,
-        compared=trial.comparison.n if trial else 0,
-        balanced_accuracy=trial.comparison.candidate.balanced_accuracy if trial else None,
-    )
-    steps = [*parent.retrained, step]
-    taught = f"{len(lessons.labels):,} verdicts in the project {project}"
-    about = {
-        "name": f"{steps[0].parent_name}, retrained" + f" {len(steps)} times" * (len(steps) > 1),
-        "data": "; then ".join(filter(None, (parent.about.data, taught))),
-        "never_seen": [each.removesuffix(_UNLESS) + _UNLESS for each in parent.about.never_seen],
-    }
-    # A cell card's figures are those of network and rules together, which one classifier's do not replace.
-    figures = (
-        trial and kind is not Kind.CELLS and measure(trial.predictions, parent.classes, parent.sure_from)
-    )
-    return parent.model_copy(
-        update={
-            "evidia_version": engine.__version__,
-            "created": date.today(),
-            "about": parent.about.model_copy(update=about),
-            "figures": figures or None,
-            "curves": parent.curves if kind is Kind.TISSUE else [],  # Only its networks stay as they were.
-            "training_hashes": sorted({*parent.training_hashes, *lessons.hashes}),
-            "retrained": steps,
-            **changes,
-        }
-    )

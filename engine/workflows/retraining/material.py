@@ -3,10 +3,12 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from engine.cells.adaptation_lessons import CellLesson, teaches
+from engine.cells.adaptation_memory import recall
 from engine.cells.bethesda import rank_of
 from engine.cells.library import open_cell_model
 from engine.errors import EvidiaError, explain
@@ -18,7 +20,7 @@ from engine.learning.splits import Floats, Ints
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.records.judging import UNUSABLE
-from engine.records.model import load_model
+from engine.records.model import load_model, row_hashes
 from engine.records.names import counted as some
 from engine.records.table import level_key
 from engine.review.consensus import Judgement
@@ -38,7 +40,7 @@ _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 class Reviewed:
     entry: ImageEntry
     judgement: Judgement
-    label: str  # One of the classifier's classes.
+    label: str | None  # One of the classifier's classes; None where it is to be measured from an outline.
     # Of a table's row:
     row: int = 0
     row_id: str | None = None
@@ -54,21 +56,28 @@ class Material:
     items: list[Reviewed]
     groups: Ints
     split: Split
-    spoilt: Ints  # Groups with an image, not among the reviewed, that the model has learned from.
+    spoilt: Ints  # The groups of all the images and rows that the classifier has learned from.
     at_hand: list[str]  # The fingerprints of all the project's files of this kind.
     notes: list[str] = field(default_factory=list)  # On what was left out.
 
     @property
     def counts(self) -> dict[str, int]:
         tally = Counter(item.label for item in self.items)
-        return {words: tally[name] for name, words in self.classes.items()}
+        drawn = {"by outline alone": tally[None]} if tally[None] else {}
+        return {words: tally[name] for name, words in self.classes.items()} | drawn
+
+    @property
+    def comparable(self) -> int:
+        """How many of the verdicts a candidate could be compared on."""
+        unseen = self.groups[~np.isin(self.groups, self.spoilt)]
+        return len(unseen) if len(np.unique(unseen)) > 1 else 0
 
     @property
     def obstacle(self) -> str | None:
         """Why it cannot be retrained now."""
         if backbone := SERVICES[self.target.kind].missing_backbone(self.model):
             return f"The model needs the backbone {backbone}. Fetch it in the Models workspace."
-        labels = [self.classes[item.label] for item in self.items]
+        labels = [item.label and self.classes[item.label] for item in self.items]
         return why_too_few(self.target, labels, self.groups.tolist(), self.split)
 
     @property
@@ -116,16 +125,17 @@ def gather(job: Job, project: Project, target: Target) -> Material:
     if kind is Kind.RECORDS:
         stated = [item for entry in reviewed for item in _rows(job, project, model, entry, notes)]
     else:
-        stated = list(_labelled(project, target, [(e, j) for e in reviewed for j in by_image[e.id]]))
-    strays = Counter(item.label for item in stated if item.label not in classes)
+        stated = list(_labelled(project, model, target, [(e, j) for e in reviewed for j in by_image[e.id]]))
+    strays = Counter(item.label for item in stated if item.label not in (None, *classes))
     notes += [
         f"Left out, as the model has no such class: {some(n, 'verdict')} of “{label}”."
         for label, n in strays.items()
     ]
-    items = [item for item in stated if item.label in classes]
-    learned = set(model.card.training_hashes)
-    others = [e for e in entries if e.id not in by_image and e.fingerprint[:HASH_LENGTH] in learned]
+    items, learned = [item for item in stated if item.label not in strays], _learned(model, target)
+    others = [entry for entry in entries if entry.fingerprint[:HASH_LENGTH] in learned]
     groups, spoilt, split = _groups(project, items, others)
+    if kind is Kind.RECORDS and items:
+        spoilt = groups[[digest in learned for digest in row_hashes(np.array([i.values for i in items]))]]
     at_hand = [entry.fingerprint for entry in entries]
     return Material(target, titles[target], model, classes, items, groups, split, spoilt, at_hand, notes)
 
@@ -151,16 +161,35 @@ def _usable(project: Project, model: ModelFolder, entry: ImageEntry, notes: list
     return False
 
 
+def _learned(model: ModelFolder, target: Target) -> set[str]:
+    """The hashes of what this classifier has learned from. Retraining a cell's C teaches no Cᵢ."""
+    if target.kind is not Kind.CELLS or not model.card.retrained:
+        return set(model.card.training_hashes)
+    card = open_cell_model(model.path).card
+    parts = {each.name: f"sub_features.{number}" for number, each in enumerate(card.sub_features)}
+    seen = recall(card, model.weights(), parts.get(target.part or "", "target"), []).seen_by_active
+    return {f"{number:0{HASH_LENGTH}x}" for number in seen.tolist()}
+
+
 def _labelled(
-    project: Project, target: Target, judged: Sequence[tuple[ImageEntry, Judgement]]
+    project: Project, model: ModelFolder, target: Target, judged: Sequence[tuple[ImageEntry, Judgement]]
 ) -> Iterator[Reviewed]:
-    outcomes = project_knowledge(project).base.schema.outcomes if target.kind is Kind.CELLS else ()
-    for entry, judgement in judged:
-        if target.part is None:
-            rank = rank_of(judgement.label, outcomes)
-            yield Reviewed(entry, judgement, judgement.label if rank is None else outcomes[rank].name)
-        elif value := judgement.findings.get(target.part):
-            yield Reviewed(entry, judgement, value)
+    if target.part is None:
+        outcomes = project_knowledge(project).base.schema.outcomes if target.kind is Kind.CELLS else ()
+        for entry, said in judged:
+            rank = rank_of(said.label, outcomes)
+            yield Reviewed(entry, said, said.label if rank is None else outcomes[rank].name)
+        return
+    feature = next(f for f in open_cell_model(model.path).card.sub_features if f.name == target.part)
+    for entry, said in judged:
+        if teaches(cell_lesson(entry, said), feature):
+            yield Reviewed(entry, said, said.findings.get(target.part))
+
+
+def cell_lesson(entry: ImageEntry, said: Judgement) -> CellLesson:
+    """All that the verdict itself says. It has no class, group or weight yet."""
+    lesson = CellLesson(entry.path, entry.fingerprint, entry.mpp, *said.anchor.at, group=0)
+    return replace(lesson, findings=said.findings, nucleus=said.nucleus, cytoplasm=said.cytoplasm)
 
 
 def _rows(

@@ -26,7 +26,7 @@ class Trial:
 def unseen_folds(lessons: Lessons, spoilt: Ints) -> list[Ints]:
     """The items of patients that the active model has not learned from, or none if there is but one.
 
-    `spoilt` are groups that it has learned from through other images than the reviewed ones.
+    `spoilt` are groups that it has learned from, if only through other images than the reviewed ones.
     """
     seen = np.r_[lessons.groups[np.array(lessons.seen, bool)], spoilt]
     unseen = np.flatnonzero(~np.isin(lessons.groups, seen))
