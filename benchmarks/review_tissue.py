@@ -117,10 +117,9 @@ def review(
     project.verdicts.withdraw([verdict.id for verdict in project.verdicts.all(Kind.TISSUE)])
 
 
-def main(ucsb: Path, breakhis: Path, out: Path = typer.Option(), seeds: int = 5, first: int = 0) -> None:  # noqa: B008
-    """`first` is the first held-out group. Only with 0 have the held-out groups had no say in any setting."""
+def main(ucsb: Path, breakhis: Path, out: Path = typer.Option(), seeds: int = 5) -> None:  # noqa: B008
     starter, everything = choose_model(DEFAULT).model, read_dataset(ucsb)
-    held = sorted({str(item.group) for item in everything.items})[first::3]
+    held = sorted({str(item.group) for item in everything.items})[::3]
     test, pool = (
         replace(everything, items=tuple(item for item in everything.items if (item.group in held) == side))
         for side in (True, False)

@@ -2,7 +2,7 @@
 
 The networks train in a second, and a model's folder holds the rows that it learned from. So they are
 trained afresh on those and the reviewed rows together: nothing is forgotten, and a verdict that was
-withdrawn leaves no trace.
+withdrawn has no say any more.
 """
 
 from collections.abc import Collection, Sequence

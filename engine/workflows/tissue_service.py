@@ -77,4 +77,6 @@ def card_rows(model: ModelFolder) -> dict[str, str]:
         "Features": f"{features}; superpixels of {used.superpixel_size} pixels",
         "Training": f"CA-GAT, λ1 = {used.lambda1:g}, λ2 = {used.lambda2:g}, "
         f"{used.epochs} epochs, seed {used.seed}",
+        "Read-out": "Fitted to verdicts, on every superpixel: go by its evidence, more than its attention"
+        * bool(model.card.retrained),
     }

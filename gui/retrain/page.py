@@ -191,7 +191,7 @@ class RetrainPage(QStackedWidget):
             steps = now.total if now and now.total > 1 else 0
             self._bar.setRange(0, steps)
             self._bar.setValue(now.done if now else 0)
-            parts = (now.stage, time_left(now.seconds_left)) if now else ("Waiting for its turn",)
+            parts = (now.stage, time_left(now.seconds_left)) if now else ("Waiting for the engine",)
             say(self.stage, "Cancelling" if task.cancelled else " · ".join(filter(None, parts)))
             self.stage.setMinimumWidth(self.stage.sizeHint().width())
 

@@ -15,7 +15,7 @@ from engine.workflows.cells.wording import amount
 from engine.workflows.retraining.material import Material
 from engine.workflows.retraining.measuring import Trial
 
-_UNLESS = " (unless among the verdicts)"
+_UNLESS = " (each unless it was among the verdicts)"
 
 
 def retrained_card(
@@ -37,12 +37,12 @@ def retrained_card(
         compared=trial.comparison.n if trial else 0,
         balanced_accuracy=trial.comparison.candidate.balanced_accuracy if trial else None,
     )
-    steps = [*parent.retrained, step]
+    steps, never = [*parent.retrained, step], parent.about.never_seen
     taught = f"{len(lessons.labels):,} verdicts in the project {project}"
     about = {
         "name": f"{steps[0].parent_name}, retrained" + f" {len(steps)} times" * (len(steps) > 1),
         "data": "; then ".join(filter(None, (parent.about.data, taught))),
-        "never_seen": [each.removesuffix(_UNLESS) + _UNLESS for each in parent.about.never_seen],
+        "never_seen": [*never[:-1], *(last.removesuffix(_UNLESS) + _UNLESS for last in never[-1:])],
     }
     # A cell card's figures are those of network and rules together, which one classifier's do not replace.
     figures = (

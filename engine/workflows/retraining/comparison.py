@@ -59,7 +59,7 @@ class Comparison(BaseModel):
         gain = self.gain
         if gain.value == 0:
             return "These verdicts do not tell the two apart"
-        word = "better" if gain.value > 0 else "worse"
+        word = "more accurate" if gain.value > 0 else "less accurate"
         if self.is_telling and not gain.low <= 0 <= gain.high:
             return f"The candidate is {word}"
         return f"The candidate looks {word}, but that may be chance"

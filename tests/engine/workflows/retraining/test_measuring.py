@@ -45,7 +45,7 @@ def test_learning_patients_by_heart_earns_nothing_and_missing_more_is_warned_of(
     # High grade called low grade is an error, but it has not been passed as normal.
     assert (comparison.active.missed, comparison.candidate.missed, comparison.abnormal) == (0, 14, 14)
     assert "misses more abnormal cases: 14 of 14" in comparison.warnings()[0]
-    assert comparison.headline() == "The candidate is worse"
+    assert comparison.headline() == "The candidate is less accurate"
     assert comparison.active.accuracy.low < 2 / 3 < comparison.active.accuracy.high
     assert comparison.active.sensitivity.low < 0.8
 
