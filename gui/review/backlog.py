@@ -43,7 +43,7 @@ def backlog_of(project: Project, kind: Kind) -> Backlog:
         library = cell_models if kind is Kind.CELLS else tissue_models
         return str(library.choose_model(active, synthetic=synthetic).model.id)
 
-    new, outdated = [], []
+    new, outdated = list[ImageEntry](), list[ImageEntry]()
     with suppress(EvidiaError):  # No model can serve, and its workspace says why.
         for entry in entries_of(project, kind):
             run = next((run for run in project.runs.for_image(entry.id) if run.done), None)
@@ -113,8 +113,10 @@ class BacklogBar(QWidget):
                 continue
             if kind is Kind.RECORDS:
                 self._desk.run("Judging the tables", _judge, entries, on_done=partial(_judged, self._desk))
-            elif space := self.window().findChild(CellsWorkspace if kind is Kind.CELLS else TissueWorkspace):
-                space.analyst.analyse_all(entries)
+            elif kind is Kind.CELLS and (cells := self.window().findChild(CellsWorkspace)):
+                cells.analyst.analyse_all(entries)
+            elif kind is Kind.TISSUE and (tissue := self.window().findChild(TissueWorkspace)):
+                tissue.analyst.analyse_all(entries)
 
 
 def _judge(job: Job, project: Project, entries: Sequence[ImageEntry]) -> list[str]:

@@ -51,9 +51,10 @@ class Choices(QWidget):
         near = [*labels[:_BUTTONS], *(each for each in labels[_BUTTONS:] if each == NOT_EPITHELIAL)]
         buttons = [key_button(self.labels[label]) for label in near]
         if others := [each for label, each in self.labels.items() if label not in near]:
-            buttons.append(QPushButton("Other"))
-            buttons[-1].setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            buttons[-1].setMenu(fill(QMenu(self._row), others))
+            more = QPushButton("Other")
+            more.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            more.setMenu(fill(QMenu(self._row), others))
+            buttons.append(more)
         self._row.addActions(list(self.labels.values()))
         layout = self._row.layout()
         assert layout is not None

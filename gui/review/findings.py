@@ -76,7 +76,10 @@ class FindingsBox(QWidget):
         self.vouch.setEnabled(editable and now == found)
         self.reset.setEnabled(editable and (drawn or now != found))
         supposed = reading.judge.supposing(cell.verdict, list(now.values())) if now != found else None
-        say(self.rules, supposed and f"From your findings the rules conclude {supposed.rr or 'nothing'}.")
+        say(
+            self.rules,
+            f"From your findings the rules conclude {supposed.rr or 'nothing'}." if supposed else "",
+        )
         say(self.hint, "The areas and the ratio are those of your outlines." if drawn else _DRAG * editable)
 
     def _found(self) -> dict[str, str]:

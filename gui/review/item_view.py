@@ -47,7 +47,8 @@ class ItemView(QStackedWidget):
         self._refresh()
 
     def take_focus(self) -> None:
-        (self.currentWidget() if self.currentWidget() is not self.problem else self).setFocus()
+        page = self.currentWidget()
+        (page if page and page is not self.problem else self).setFocus()
 
     def recolour(self) -> None:
         self._refresh()

@@ -65,7 +65,7 @@ class ReviewerBox(QComboBox):
         assert typed is not None
         typed.setPlaceholderText("Your name")
         typed.setMaxLength(LONGEST_NAME)
-        typed.setCompleter(None)  # It would turn “Ann” into “Anne”.
+        typed.setCompleter(None)  # type: ignore[arg-type]  # It would turn “Ann” into “Anne”.
         typed.editingFinished.connect(self.take)
         self.activated.connect(self.take)
         self.changed.connect(self._show)

@@ -77,7 +77,7 @@ class RoundPage(QStackedWidget):
         if self.currentWidget() is self.view and self._stale:
             self._read_again()
         self._count()
-        self._turn_to(self.currentWidget())
+        self._take_focus()
 
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():
@@ -85,7 +85,11 @@ class RoundPage(QStackedWidget):
 
     def _turn_to(self, page: QWidget) -> None:
         self.setCurrentWidget(page)
-        if not self.isVisible():
+        self._take_focus()
+
+    def _take_focus(self) -> None:
+        page = self.currentWidget()
+        if page is None or not self.isVisible():
             return
         if page is self.view:
             self.view.view.take_focus()
@@ -139,7 +143,7 @@ class RoundPage(QStackedWidget):
             self._task = None
             self.form.setEnabled(True)
             self.view.setEnabled(True)
-            self._turn_to(self.currentWidget())
+            self._take_focus()
 
         def failed(sentence: str) -> None:
             self.setCurrentWidget(self._form)

@@ -65,7 +65,7 @@ class StartForm(QWidget):
         self._wanted = Kind.CELLS  # Another stands in while it has nothing to review.
         self.reviewer, self.case = ReviewerBox(desk), QComboBox()
         self.kinds = {kind: QRadioButton() for kind in KINDS}
-        self.queues = {queue: QRadioButton(toolTip=tip) for queue, (_, tip) in _QUEUES.items()}
+        self.queues = {queue: QRadioButton() for queue in _QUEUES}
         for buttons in (self.kinds, self.queues):
             group = QButtonGroup(self)
             for button in buttons.values():
@@ -175,6 +175,7 @@ class StartForm(QWidget):
         waiting = {Queue.FLAGGED: offer.flagged, Queue.SECOND: offer.second}
         for queue, button in self.queues.items():
             button.setText(_QUEUES[queue][0] + (f" ({waiting[queue]:,})" if queue in waiting else ""))
+            button.setToolTip(_QUEUES[queue][1])
             button.setEnabled(bool(self.case.count() if queue is Queue.CASE else waiting.get(queue, 1)))
         self.queues[self.queue if self.queues[self.queue].isEnabled() else Queue.TEACH].setChecked(True)
         self.case.setVisible(self.case.count() > 0)
