@@ -1,5 +1,6 @@
 """What the verdicts say of Kr, each Mᵢ and Yᵢ, and the threshold a."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ FEWEST_OF_EACH = 5
 _DOUBT = 0.1  # A value in force is doubted when it lies in a tail of the posterior that is this small.
 _THRESHOLDS = np.arange(51, 100) / 100
 _REVIEW_COST = 0.2  # Of looking at one cell, where a wrong class costs 1.
+_CLEARLY = 0.02  # The least difference in cost, a cell, that counts.
 _SWEPT_CELLS = 5000  # Enough to know the share that goes to review.
 
 
@@ -88,37 +90,62 @@ def rates_of(opinions: Opinions, answers: Answers) -> dict[Dial, Rate | None]:
 @dataclass(frozen=True)
 class Swept:
     threshold: float
+    kr: float | None  # If it should fall so far that the rules are never reliable.
     before: Score  # On the reviewed cells alone.
     after: Score
     review: tuple[float, float]  # The share of all cells that goes to review, before and after.
     changed: Indices  # Reviewed cells.
 
 
+@dataclass(frozen=True)
+class _Trial:
+    values: Tuning
+    cost: float
+    replayed: Replayed  # The reviewed cells.
+    score: Score
+    review: float  # The share of all cells.
+
+
 def sweep(opinions: Opinions, answers: Answers, tuning: Tuning) -> Swept | None:
-    """The threshold of least cost, if it is clearly better and misses no more reviewed abnormal cells."""
+    """The threshold of least cost, if it is clearly better and misses no more reviewed abnormal cells.
+
+    Rules can be right in most cells, yet wrong wherever they differ from the network. So each threshold is
+    also tried with a Kr just under its square, at which the rules are never reliable.
+    """
+    tried, measured = _trier(opinions, answers, tuning), opinions.measured[0]
+    now, kr = tuning.get(THRESHOLD, measured.threshold), tuning.get(KR, measured.kr)
+    plain = [{THRESHOLD: each} for each in _THRESHOLDS.tolist()]
+    muted = [each | {KR: low} for each in plain if (low := round(each[THRESHOLD] ** 2 - 0.006, 2)) < kr]
+    best = before = tried({})
+    for choices in (plain, muted):
+        safe = [each for each in map(tried, choices) if each.score.missed <= before.score.missed]
+        if safe and (least := min(each.cost for each in safe)) <= best.cost - _CLEARLY:
+            near = (each for each in safe if each.cost <= least + 0.005)
+            best = min(near, key=lambda each: abs(each.values[THRESHOLD] - now))
+    if best is before:
+        return None
+    changed, review = answers.at[best.replayed.flips_from(before.replayed)], (before.review, best.review)
+    return Swept(best.values[THRESHOLD], best.values.get(KR), before.score, best.score, review, changed)
+
+
+def harms(opinions: Opinions, answers: Answers, tuning: Tuning, values: Tuning) -> bool:
+    """Whether the reviewed cells would fare clearly worse with these values."""
+    tried = _trier(opinions, answers, tuning)
+    return tried(values).cost >= tried({}).cost + _CLEARLY
+
+
+def _trier(opinions: Opinions, answers: Answers, tuning: Tuning) -> Callable[[Tuning], _Trial]:
     reviewed = opinions.pick(answers.at)
     sample = opinions.pick(np.arange(0, len(opinions), max(1, len(opinions) // _SWEPT_CELLS)))
     own = Answers(np.arange(len(answers)), answers.label, answers.findings, answers.weight)
-    now = tuning.get(THRESHOLD, opinions.measured[0].threshold)
 
-    def tried(threshold: float) -> tuple[float, Replayed, float]:
-        trial = {**tuning, THRESHOLD: threshold}
+    def tried(values: Tuning) -> _Trial:
+        trial = {**tuning, **values}
         replayed, share = replay(reviewed, trial), float(replay(sample, trial).review.mean())
-        return _cost_of_errors(replayed, own) + _REVIEW_COST * share, replayed, share
+        cost = _cost_of_errors(replayed, own) + _REVIEW_COST * share
+        return _Trial(values, cost, replayed, score(replayed, own), share)
 
-    cost, before, share = tried(now)
-    missed = score(before, own).missed
-    trials = {float(each): tried(each) for each in _THRESHOLDS}
-    safe = {each: trial for each, trial in trials.items() if score(trial[1], own).missed <= missed}
-    least = min((trial[0] for trial in safe.values()), default=cost)
-    if least > cost - 0.02:
-        return None
-    best = min(
-        (each for each, trial in safe.items() if trial[0] <= least + 0.005), key=lambda a: abs(a - now)
-    )
-    _, after, new_share = safe[best]
-    changed = answers.at[after.flips_from(before)]
-    return Swept(best, score(before, own), score(after, own), (share, new_share), changed)
+    return tried
 
 
 def _cost_of_errors(replayed: Replayed, answers: Answers) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from engine.cells.decision import Row
 from engine.review import blame
 from engine.review.answers import FEWEST, UNSEEN, Answers
-from engine.review.estimates import FEWEST_OF_EACH, Rate, finding_rate, rules_rate, sweep
+from engine.review.estimates import FEWEST_OF_EACH, Rate, finding_rate, harms, rules_rate, sweep
 from engine.review.proposal import Proposal, Rejections, SetValue
 from engine.review.replay import Opinions, Replayed, replay
 from engine.review.tuning import KR, SENSITIVITY, THRESHOLD, Dial, Tuning, dials_of, figure, tuned
@@ -39,7 +39,8 @@ def propose(
     else:
         found += _on_rates(opinions, answers, tuning, now, notes)
         pending = [each for each in found if each not in rejections]
-        found += _on_threshold(opinions, answers, tuning, pending, now, notes)
+        for swept in _on_threshold(opinions, answers, tuning, pending, now, notes):
+            found = [each for each in found if each.key != swept.key] + [swept]
         if not answers.representative:
             notes.append(
                 f"Fewer than {FEWEST} of the verdicts are on cells drawn at random. The values rest on "
@@ -78,7 +79,13 @@ def _on_rates(
             evidence += (
                 f", yet they count as unreliable in {held:,} cells where they agree with a reliable network"
             )
-        yield from _on_rate(opinions, tuning, Dial(KR), trust, evidence)
+        raised = trust.mean > tuning.get(KR, opinions.measured[0].kr)
+        if raised and harms(opinions, answers, tuning, {KR: trust.mean}):
+            notes.append(
+                f"{evidence}. Kr is not raised, as they would then overrule a network that is right."
+            )
+        else:
+            yield from _on_rate(opinions, tuning, Dial(KR), trust, evidence)
     else:
         notes.append(
             f"Kr cannot be estimated: the rules gave a class in fewer than {FEWEST} usable verdicts."
@@ -120,11 +127,21 @@ def _on_threshold(
         return
     was, before, after = tuning.get(THRESHOLD, opinions.measured[0].threshold), best.before, best.after
     evidence = (
-        f"{'With the other proposed values, at' if pending else 'At'} a = {figure(best.threshold)}, "
-        f"{after.right} of {after.reviewed} reviewed cells are right ({before.right} at {figure(was)}), "
+        f"{after.right} of {after.reviewed} reviewed cells are right "
+        f"({before.right} {f'at {figure(was)}' if best.kr is None else 'otherwise'}), "
         f"{after.missed} of {after.abnormal} abnormal ones are missed ({before.missed}), "
         f"and {best.review[1]:.0%} of all cells go to review ({best.review[0]:.0%})"
     )
+    if best.kr is not None:
+        muted = SetValue(Dial(KR), best.kr, accepting({}, pending) | {THRESHOLD: best.threshold})
+        title = _title(muted.dial, tuning.get(KR, opinions.measured[0].kr), best.kr)
+        title += f", with a = {figure(best.threshold)}" * (best.threshold != was)
+        title += ", and the other values as proposed" * any(each.key != KR for each in pending)
+        evidence = f"If the rules can send a cell to review but never overrule a reliable network, {evidence}"
+        yield Proposal(KR, title, evidence, muted, len(answers), tuple(best.changed.tolist()))
+        return
+    at = "With the other proposed values, at" if pending else "At"
+    evidence = f"{at} a = {figure(best.threshold)}, {evidence}"
     if best.threshold < was and (held := _in_row(now, Row.SAME_RULES)):
         evidence += (
             f"; the network counts as unreliable in {held:,} cells where it agrees with reliable rules"

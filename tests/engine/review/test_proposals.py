@@ -110,3 +110,18 @@ def test_a_rejected_proposal_returns_only_when_the_evidence_has_changed():
 
     rejections = Rejections({"kr": (kr(40).support, kr(40).value)})
     assert kr(41, rejections) is None and kr(50, rejections)
+
+
+def test_rules_that_are_wrong_wherever_they_differ_are_kept_from_overruling_the_network():
+    opinions, answers = reviewed(
+        (80, PLAIN, 0, None, "random"),
+        (10, SUSPECT, 1, None, "random"),
+        (10, {"rank": 2, "sure": 0.5, "findings": NORMAL}, 2, None, "random"),
+        (15, {"rank": 0, "sure": 0.6, "findings": ENLARGED}, 0, None, "random"),
+    )
+    kr = by_key(opinions, answers)["kr"]
+    tuning = accepting({}, [kr])
+    assert "never overrule" in kr.evidence and tuning["kr"] < tuning["a"] ** 2
+    assert (replay(opinions, tuning).label == answers.label).all()
+    again = propose(opinions, answers, tuning)
+    assert not any(each.is_applicable for each in again.proposals) and "Kr is not raised" in again.notes[0]
