@@ -99,7 +99,7 @@ def read_table(job: Job, path: Path, sheet: str | None = None, header: bool | No
         mark=mark,
         separator=source.separator,
         ragged=frozenset(body.ragged),
-        notes=(*source.notes, *notes),
+        notes=tuple(notes),
         sheets=source.sheets,
     )
 

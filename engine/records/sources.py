@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from engine.errors import EvidiaError
-from engine.learning.text_files import RESAVE, WESTERN, find_encoding
+from engine.learning.manifest import NOT_UTF8
 from engine.records.names import listed
 from engine.records.numbers import readings
 
@@ -27,7 +27,6 @@ MOST_COLUMNS = 2000
 SAMPLE = 200  # Rows from which a file's layout is worked out.
 
 _LONGEST_LINE = 2**20
-_WESTERN_NOTE = "It was read as Western European text. If letters look wrong, save it as “CSV UTF-8”."
 _ATTRIBUTE = re.compile(
     r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*"""
     r"(\{[^{}]*\}|(?:numeric|real|integer)(?:\s*[\[(][^\])]*[\])])?|string|date\b.*)?\s*(.*)",
@@ -44,7 +43,6 @@ class Source:
     header: list[str] | None = None  # Where the format itself states it.
     sheets: tuple[str, ...] = ()
     has_points: bool = False  # It holds true numbers, which come out with a point whatever its text uses.
-    notes: tuple[str, ...] = ()
 
 
 class SheetNeeded(EvidiaError):
@@ -63,13 +61,11 @@ def open_source(path: Path, sheet: str | None) -> Iterator[Source]:
         if path.suffix.lower() in WORKBOOKS:
             yield _workbook(path, sheet)
             return
-        encoding = find_encoding(path)
-        with path.open(encoding=encoding, newline="") as file:
+        with path.open(encoding="utf-8-sig", newline="") as file:
             lines = _short_lines(path, iter(lambda: file.readline(_LONGEST_LINE), ""))
-            source = _arff(path, lines) if path.suffix.lower() == ".arff" else _delimited(path, lines)
-            yield replace(source, notes=(_WESTERN_NOTE,)) if encoding == WESTERN else source
+            yield _arff(path, lines) if path.suffix.lower() == ".arff" else _delimited(path, lines)
     except UnicodeDecodeError:
-        raise EvidiaError(f"{path}: its UTF-16 text is damaged. {RESAVE}") from None
+        raise EvidiaError(f"{path}: {NOT_UTF8}") from None
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise EvidiaError(f"{path}: the workbook cannot be read ({error}). Save it again as xlsx.") from None
 
@@ -77,7 +73,7 @@ def open_source(path: Path, sheet: str | None) -> Iterator[Source]:
 def _short_lines(path: Path, lines: Iterable[str]) -> Iterator[str]:
     for number, line in enumerate(lines, 1):
         if len(line) == _LONGEST_LINE or "\0" in line:
-            raise EvidiaError(f"{path}, line {number}: this is not a line of a table. {RESAVE}")
+            raise EvidiaError(f"{path}, line {number}: this is not a line of a table in UTF-8 text.")
         yield line
 
 

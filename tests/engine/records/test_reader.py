@@ -165,10 +165,7 @@ def test_a_stray_far_cell_is_refused_before_the_sheet_is_loaded(tmp_path):
     [
         ("a.csv", b"", "no rows"),
         ("a.csv", b"a,b\n", "header and no rows"),
-        ("a.csv", "半径,诊断\n1,良性".encode("gbk"), "not UTF-8"),
-        ("a.csv", "радиус,b\n1,2".encode("cp1251"), "not UTF-8"),
-        ("a.csv", "a,b\n1,2".encode("utf-16")[:-1], "UTF-16 text is damaged"),
-        ("a.csv", "a,b\n1,2".encode("utf-16-le"), "Save it as “CSV UTF-8”"),
+        ("a.csv", "a,b\n1,2".encode("utf-16-le"), "in UTF-8 text"),
         ("a.csv", b'a,b\n1,"2\n3,4\n', "quotation mark"),
         ("a.csv", b"1," * 3000, "at most 2,000 columns"),
         ("a.csv", b"1" * 2**21, "not a line of a table"),
@@ -184,23 +181,14 @@ def test_a_defect_is_named(tmp_path, name, content, cause):
         read_table(Job(), tmp_path / name)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "separator"), [("cp1252", ";"), ("utf-16", "\t"), ("utf-16-be", "\t"), ("utf-8-sig", ",")]
-)
-def test_a_table_saved_by_excel_on_windows_reads_as_the_clean_one(tmp_path, encoding, separator):
-    rows = [["Größe (µm²)", "Befund"], *[["12", "bénin"]] * 300, ["–", "bösartig"]]
-    text = "\ufeff" * (encoding == "utf-16-be") + "\r\n".join(map(separator.join, rows))
-    (tmp_path / "a.csv").write_bytes(text.encode(encoding))
-    table = read_table(Job(), tmp_path / "a.csv")
-    assert [[column.name, *column.cells] for column in table.columns] == np.transpose(rows).tolist()
-    assert any("Western European" in note for note in table.notes) == (encoding == "cp1252")
-
-
-def test_a_manifest_saved_by_excel_on_windows_is_read(tmp_path):
-    for encoding in ("cp1252", "utf-16"):
-        (tmp_path / "a.csv").write_bytes("path;label\r\né.png;bénin\r\n".encode(encoding))
-        (row,) = read_manifest(tmp_path / "a.csv")
-        assert (row.path.name, row.label) == ("é.png", "bénin")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("read", [read_manifest, lambda path: read_table(Job(), path)])
+def test_a_table_in_excels_other_encodings_is_told_how_to_be_saved(tmp_path, encoding, read):
+    (tmp_path / "a.csv").write_bytes(
+        ("path;label\r\n" + "a.png;b\r\n" * 3000 + "b.png;bénin").encode(encoding)
+    )
+    with pytest.raises(EvidiaError, match=r"a\.csv: this is not UTF-8.*Excel.*“CSV UTF-8”"):
+        read(tmp_path / "a.csv")
 
 
 def test_too_many_cells_are_refused(table_of, monkeypatch):
