@@ -9,15 +9,18 @@ from engine.box import Box
 from engine.errors import EvidiaError
 from engine.learning.verdict import best_guess
 from engine.project.annotation import Annotation, Shape
-from engine.project.entries import Run
+from engine.project.entries import Run, TileRow
 from engine.project.project import Project
 from engine.tissue.explanation import Explanation
 from engine.workflows.findings import summarise
 from engine.workflows.runs import plan_of
 
+_FULL = 0.9  # A tile with this share of tissue is taken whole.
+_STRIDE = 8  # Pixels at the model's scale: a slide's edge may cross a thousand tiles.
+
 
 def outline_finding(project: Project, run: Run) -> Annotation:
-    """The tiles that got the finding's class or, within a single tile, the superpixels that spoke for it."""
+    """The tissue of the tiles with the finding's class or, in one tile, the superpixels for it."""
     plan, rows = plan_of(run), project.runs.tiles(run.id)
     label = summarise(plan, rows).label
     if label is None:
@@ -26,10 +29,10 @@ def outline_finding(project: Project, run: Run) -> Annotation:
         why = Explanation.from_bytes(stored)
         evidence = why.evidence(plan.classes.index(label))
         chosen = evidence > max(0.0, evidence.mean())
-        region = _traced(np.append(chosen, False)[why.labels], rows[0].box)
+        region = _traced(np.append(chosen, False)[why.labels], rows[0].box, tolerance=1.2)
     else:
-        boxes = [row.box for row in rows if best_guess(row.probabilities) == label]
-        region = shapely.union_all([shapely.box(b.x, b.y, b.right, b.bottom) for b in boxes]).simplify(0)
+        tiles = [_tissue(project, run, row) for row in rows if best_guess(row.probabilities) == label]
+        region = shapely.union_all(tiles, grid_size=1).simplify(0)
     if plan.region:
         region = region.intersection(shapely.from_wkb(plan.region)).buffer(0)
     if region.is_empty:
@@ -37,9 +40,18 @@ def outline_finding(project: Project, run: Run) -> Annotation:
     return Annotation(region, Shape.AREA, label, "Model's region", origin=f"model: {plan.model}")
 
 
-def _traced(mask: NDArray[np.bool_], box: Box) -> BaseGeometry:
+def _tissue(project: Project, run: Run, row: TileRow) -> BaseGeometry:
+    """Glass is left out, as the annotation's area will be read as a measurement."""
+    if row.tissue_share < _FULL and (stored := project.runs.explanation(run.id, row.index)):
+        return _traced(Explanation.from_bytes(stored).labels[::_STRIDE, ::_STRIDE] >= 0, row.box, tolerance=0)
+    return shapely.box(row.box.x, row.box.y, row.box.right, row.box.bottom)
+
+
+def _traced(mask: NDArray[np.bool_], box: Box, tolerance: float) -> BaseGeometry:
     rows, changes = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
     runs = shapely.box(changes[::2], rows[::2], changes[1::2], rows[::2] + 1)
     scale = (box.width / mask.shape[1], box.height / mask.shape[0])
-    traced = shapely.transform(shapely.union_all(runs).simplify(1.2), lambda xy: xy * scale + (box.x, box.y))
+    traced = shapely.transform(
+        shapely.union_all(runs).simplify(tolerance), lambda xy: xy * scale + (box.x, box.y)
+    )
     return traced.buffer(0)

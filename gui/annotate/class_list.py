@@ -105,6 +105,8 @@ class ClassList(QWidget):
         rows = min(SHOWN_ROWS, self.tree.topLevelItemCount())
         self.tree.setFixedHeight(rows * self.tree.sizeHintForRow(0) + 2 * self.tree.frameWidth())
         self.choose(label)
+        if label is None:  # It is the last row, and would push the first classes out of sight.
+            self.tree.scrollToTop()
         self._count()
 
     def _count(self) -> None:

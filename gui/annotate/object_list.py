@@ -22,6 +22,7 @@ from gui.theme import icon
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
+_LOCK_WIDTH = 22
 CONTEXT = 200  # A small object is shown within at least this many image pixels.
 
 
@@ -101,7 +102,7 @@ class ObjectList(QTableView):
         self.setMinimumHeight(60)
         self.horizontalHeader().hide()
         self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.setColumnWidth(1, self.fontMetrics().horizontalAdvance("000,000 µm²") + 14)
+        self.setColumnWidth(1, self.fontMetrics().horizontalAdvance("000,000 µm²") + 14 + _LOCK_WIDTH)
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(1)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 5)

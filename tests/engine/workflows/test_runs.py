@@ -1,8 +1,10 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import shapely
+from PIL import Image
 
 from engine.errors import Cancelled
 from engine.jobs import Job
@@ -82,6 +84,17 @@ def test_outlines_lie_on_the_lesion(project, drawn):
     hits = shapely.contains_xy(made.geometry, xs, ys).sum()
     assert made.geometry.is_valid and made.label == "malignant" and made.origin.startswith("model")
     assert hits / made.geometry.area > 0.6 and hits / len(xs) > 0.5
+
+
+def test_a_slides_outline_leaves_out_the_glass(project, tmp_path):
+    pixels = np.tile(draw_tile(6001, True).pixels, (1, 4, 1))
+    pixels[:200] = 255
+    Image.fromarray(pixels).save(tmp_path / "edge.png")
+    entry = project.images.add(tmp_path / "edge.png")
+    project.images.set_mpp([entry.id], 0.8)
+    assert analyse(project, project.images.get(entry.id)).tiles == 4
+    made = outline_finding(project, project.runs.latest(entry.id)).geometry
+    assert made.is_valid and made.bounds[1] > 150 and made.area > 0.7 * 2800 * 260
 
 
 def test_only_what_people_marked_is_training_data(project, drawn):
