@@ -90,15 +90,12 @@ class BacklogBar(QWidget):
             self._desk.read(lambda project: {kind: backlog_of(project, kind) for kind in Kind}, self._show)
 
     def _show(self, backlogs: dict[Kind, Backlog]) -> None:
-        self._backlogs, parts = backlogs, []
-        for kind in self._kinds:
-            backlog, noun = backlogs.get(kind, Backlog()), _NOUNS[kind]
-            if backlog.outdated:
-                parts.append(
-                    f"Judged by another model than the one in force: {counted(len(backlog.outdated), noun)}."
-                )
-            if backlog.new:
-                parts.append(f"Not analysed yet: {counted(len(backlog.new), noun)}.")
+        self._backlogs = backlogs
+        shown = [(backlogs.get(kind, Backlog()), _NOUNS[kind]) for kind in self._kinds]
+        outdated = [counted(len(each.outdated), noun) for each, noun in shown if each.outdated]
+        new = [counted(len(each.new), noun) for each, noun in shown if each.new]
+        heads = {"Judged by another model than the one in force": outdated, "Not analysed yet": new}
+        parts = [f"{head}: {', '.join(files)}." for head, files in heads.items() if files]
         say(self.text, " ".join(parts))
         self.button.setVisible(bool(parts))
         self._allow()
