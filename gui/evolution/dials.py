@@ -57,7 +57,8 @@ def sliding_range(dial: Dial) -> tuple[float, float]:
 
 
 def spin_box(dial: Dial) -> QDoubleSpinBox:
-    spin = QDoubleSpinBox(decimals=2, singleStep=0.01, keyboardTracking=False)
+    spin = QDoubleSpinBox(decimals=2, singleStep=0.01)
+    spin.setKeyboardTracking(False)
     spin.setRange(*sliding_range(dial))
     spin.setAccessibleName(f"{dial.symbol}, the {dial.wording}")
     return spin
@@ -88,14 +89,16 @@ class DialRow:
         self.name.setToolTip(
             plain_tip(_TIPS[dial.letter].format(dial.feature and dial.feature.positive.wording))
         )
-        self.slider, self.spin = _Slider(Qt.Orientation.Horizontal, pageStep=5), spin_box(dial)
+        self.slider, self.spin = _Slider(Qt.Orientation.Horizontal), spin_box(dial)
+        self.slider.setPageStep(5)
         self.slider.setRange(*(round(100 * end) for end in sliding_range(dial)))
         self.slider.setMinimumSize(90, 23)
         self.slider.setAccessibleName(self.spin.accessibleName())
         self.in_force, self.measured, self.reviews = (
             QLabel(alignment=Qt.AlignmentFlag.AlignCenter) for _ in "123"
         )
-        self.back = QToolButton(autoRaise=True, icon=icon("mdi6.backup-restore"))
+        self.back = QToolButton(autoRaise=True)
+        self.back.setIcon(icon("mdi6.backup-restore"))
         self.back.setToolTip(f"Back to the {'measured value' if dial.is_measured else 'default'}")
         self.back.setAccessibleName(f"{dial.symbol}: {self.back.toolTip()}")
 
@@ -115,15 +118,16 @@ class Dials(QWidget):
         grid.setVerticalSpacing(2)
         grid.setColumnStretch(1, 1)
         for place, (title, tip) in _HEADS.items():
-            head = QLabel(title, toolTip=plain_tip(tip), alignment=Qt.AlignmentFlag.AlignCenter)
+            head = QLabel(title, alignment=Qt.AlignmentFlag.AlignCenter)
+            head.setToolTip(plain_tip(tip))
             head.setForegroundRole(QPalette.ColorRole.PlaceholderText)
             grid.addWidget(head, 0, place)
         grid.addWidget(text_label("Decision", "heading"), 0, 0, 1, 3)
         for dial in sorted(dials_of(schema), key=lambda each: (each.feature is not None, each.at)):
             if dial.feature and dial.letter == WEIGHT:
-                title = text_label(dial.feature.wording[:1].upper() + dial.feature.wording[1:], "heading")
-                title.setContentsMargins(0, 8, 0, 0)
-                grid.addWidget(title, grid.rowCount(), 0, 1, 6)
+                heading = text_label(dial.feature.wording[:1].upper() + dial.feature.wording[1:], "heading")
+                heading.setContentsMargins(0, 8, 0, 0)
+                grid.addWidget(heading, grid.rowCount(), 0, 1, 6)
             row, line = self.rows.setdefault(dial, DialRow(dial)), grid.rowCount()
             for place, widget in enumerate(row.widgets):
                 grid.addWidget(widget, line, place)

@@ -20,7 +20,8 @@ _MOST_SHOWN = 200
 
 class Figure(QFrame):
     def __init__(self, name: str, tip: str) -> None:
-        super().__init__(frameShape=QFrame.Shape.StyledPanel, autoFillBackground=True)
+        super().__init__(frameShape=QFrame.Shape.StyledPanel)
+        self.setAutoFillBackground(True)
         self.setBackgroundRole(QPalette.ColorRole.Base)
         self.setToolTip(plain_tip(tip))
         self.value, self.detail = text_label(role="title"), text_label(role="muted")

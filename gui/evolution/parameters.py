@@ -32,7 +32,8 @@ class ParametersPage(EvolutionPage):
             {},
         )  # The last dial moved, and the draft before that.
         self.outcome, self.status = OutcomeView(desk), text_label(role="muted")
-        self.reason = QLineEdit(placeholderText="Reason, for the timeline", accessibleName="Reason")
+        self.reason = QLineEdit(placeholderText="Reason, for the timeline")
+        self.reason.setAccessibleName("Reason")
         self.apply = action(self, "Apply", self._apply, ["Ctrl+Return", "Ctrl+Enter"], "mdi6.check")
         self.discard = action(self, "Discard", self._discard, "Esc", "mdi6.close")
         self.addActions([self.apply, self.discard])

@@ -64,16 +64,18 @@ class ProposalsPage(EvolutionPage):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk, _read)
-        self.list = QListWidget(wordWrap=True, accessibleName="Proposals")
+        self.list = QListWidget()
+        self.list.setWordWrap(True)
+        self.list.setAccessibleName("Proposals")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setTextElideMode(Qt.TextElideMode.ElideNone)
         self.list.setItemDelegate(_Wrapping(self.list))
         self.list.currentRowChanged.connect(self._choose)
         self.heading, self.notes = text_label(role="heading"), text_label(role="muted")
         self.title, self.evidence, self.outcome = text_label(role="title"), text_label(), OutcomeView(desk)
-        self.value = QDoubleSpinBox(
-            decimals=2, singleStep=0.01, keyboardTracking=False, accessibleName="Value"
-        )
+        self.value = QDoubleSpinBox(decimals=2, singleStep=0.01)
+        self.value.setKeyboardTracking(False)
+        self.value.setAccessibleName("Value")
         self.value.valueChanged.connect(self._preview)
         self.value.lineEdit().returnPressed.connect(self.list.setFocus)
         self._editor = row(0, 6, QLabel("Value"), self.value)

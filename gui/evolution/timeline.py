@@ -37,7 +37,9 @@ class TimelinePage(EvolutionPage):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk, _read)
-        self.table = QTreeWidget(rootIsDecorated=False, alternatingRowColors=True)
+        self.table = QTreeWidget()
+        self.table.setRootIsDecorated(False)
+        self.table.setAlternatingRowColors(True)
         self.table.setAccessibleName("Versions, the newest first")
         self.table.setHeaderLabels(_COLUMNS)
         header = self.table.header()

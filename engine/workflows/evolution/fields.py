@@ -60,7 +60,7 @@ def field_of(project: Project, entry: ImageEntry, then: Version | None = None) -
         reading = reading_of(project, entry, then)
         for old in [*known][:-2]:  # A few stay, for comparing the versions of a model.
             known.pop(old, None)
-        known[basis] = reading and _field(entry, reading)
+        known[basis] = _field(entry, reading) if reading else None
     return known[basis]
 
 
