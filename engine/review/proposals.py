@@ -40,7 +40,9 @@ def propose(
         found += _on_rates(opinions, answers, tuning, now, notes)
         pending = [each for each in found if each not in rejections]
         for swept in _on_threshold(opinions, answers, tuning, pending, now, notes):
-            found = [each for each in found if each.key != swept.key] + [swept]
+            # One who has just rejected a value of Kr is not offered another on the same evidence.
+            if not any(each.key == swept.key and each in rejections for each in found):
+                found = [each for each in found if each.key != swept.key] + [swept]
         if not answers.representative:
             notes.append(
                 f"Fewer than {FEWEST} of the verdicts are on cells drawn at random. The values rest on "
