@@ -71,6 +71,7 @@ def _about(model: ModelFolder, service: Service) -> str:
         "Classes": ", ".join(f"{name} ({count} {service.UNIT})" for name, count in card.counts.items()),
         "Positive": card.positive or "no class is marked positive",
         "Learned from": ("SYNTHETIC: " if card.synthetic else "") + about.data,
+        "Retrained": " ".join(f"From “{step.parent_name}”: {step.sentence()}" for step in card.retrained),
         "Credit": about.credit,
         "Terms": about.terms,
         "Never seen": "; ".join(about.never_seen),
@@ -100,6 +101,7 @@ def _measured(card: ModelCard, figures: Figures, unit: str) -> str:
     groups = f" of {figures.groups} patients" * by_patient
     where = f"on synthetic {unit} only" if card.synthetic else SPLIT_WORDS[figures.split]
     intro = f"{figures.n} {unit}{groups}, cross-validated. Brackets hold 95% intervals."
+    intro += " They are the experts' verdicts, among which a queue favours hard cases." * bool(card.retrained)
     return f"<h3>Measured {where}</h3><p>{intro}</p>{_table(rows)}{_confusion(card, figures)}"
 
 
