@@ -33,7 +33,7 @@ def held(project):
     ],
 )
 def test_a_table_as_people_save_it(project, text):
-    assert load(project, text, "utf-16").problems == {}
+    assert load(project, text, "utf-8-sig").problems == {}
     assert held(project) == [((100, 100), "ASC-US"), ((300, 100), "NILM")]
 
 
