@@ -12,15 +12,16 @@ from engine.workflows.review.giving import give
 from engine.workflows.review.items import Items
 
 REVIEWER = "Simulated reviewer"
+WDBC = load_breast_cancer()
 
 
 def records_project(folder, verdicts=60, patient="P{}".format, rows=120):
     """Its measurements are all 30% too large, so the starter calls benign rows malignant."""
-    data, table = load_breast_cancer(), folder.with_suffix(".csv")
+    table = folder.with_suffix(".csv")
     with table.open("w", newline="") as file:
         csv.writer(file).writerows(
-            [["patient id", *data.feature_names]]
-            + [[patient(row), *(1.3 * values).tolist()] for row, values in enumerate(data.data[::4][:rows])]
+            [["patient id", *WDBC.feature_names]]
+            + [[patient(row), *(1.3 * values).tolist()] for row, values in enumerate(WDBC.data[::4][:rows])]
         )
     with Project.create(folder) as project:
         service.analyse(Job(), project, [project.images.add(table, Kind.RECORDS)], None)
@@ -29,8 +30,7 @@ def records_project(folder, verdicts=60, patient="P{}".format, rows=120):
 
 
 def diagnosis(row):
-    data = load_breast_cancer()
-    return str(data.target_names[data.target[4 * row]])
+    return str(WDBC.target_names[WDBC.target[4 * row]])
 
 
 def review_rows(project, rows, label=diagnosis):

@@ -181,7 +181,7 @@ def load_model(folder: ModelFolder) -> RecordsModel:
         row = known.values[:1] if known.names else np.full((1, len(stored.features)), np.nan)
         trial = classifier.probabilities(row)
         decision(trial), scaling.far(row)
-        fits = len(known.names) == len(known.values) == len(known.labels) and np.isfinite(trial).all()
+        fits = len(known.names) == len(known.values) == len(known.labels) and bool(np.isfinite(trial).all())
         summary = None if known.names else (weights["known_ranges"], weights["known_shares"])
         if summary:
             fits &= tuple(each.shape for each in summary) == _summary_shapes(

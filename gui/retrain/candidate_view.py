@@ -39,7 +39,7 @@ class CandidateView(QWidget):
         say(self.sentence, " ".join([*([comparison.sentence()] if comparison else []), *candidate.changes]))
         self.figures.setVisible(comparison is not None)
         self.figures.show_rows(comparison.rows() if comparison else [])
-        say(self._matrices, comparison and _matrices(comparison))
+        say(self._matrices, _matrices(comparison) if comparison else None)
         say(self.method, "\n".join([*([comparison.method()] if comparison else []), *few(candidate.notes)]))
 
 

@@ -149,7 +149,7 @@ def promote(project: Project, target: Target, reason: str = "", author: str = ""
         words=f"Promote {candidate.title}, retrained on {candidate.verdicts:,} verdicts",
         reason=reason,
         author=author,
-        effect=candidate.comparison and _effect(candidate.comparison),
+        effect=_effect(candidate.comparison) if candidate.comparison else None,
     )
     discard(project, target)
     return version

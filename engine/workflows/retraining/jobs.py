@@ -119,9 +119,8 @@ def retrain(job: Job, folder: Path, target: Target) -> Retrained:
     card = retrained_card(material, lessons, counts, trial, project.name, adapted.card_changes())
     job.step()
 
-    comparison = trial and trial.comparison.model_copy(
-        update={"classes": [material.classes[name] for name in lessons.classes]}
-    )
+    in_words = {"classes": [material.classes[name] for name in lessons.classes]}
+    comparison = trial.comparison.model_copy(update=in_words) if trial else None
     if comparison and (known := len(words) - comparison.n):
         notes.append(f"The comparison leaves out {known:,} verdicts on patients that the active model knows.")
     notes += [

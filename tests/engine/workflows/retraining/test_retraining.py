@@ -6,9 +6,10 @@ import pytest
 
 from engine.errors import Cancelled, EvidiaError
 from engine.jobs import Job
+from engine.learning.model_folder import save_model
 from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.records.model import load_model
+from engine.records.model import load_model, without_known
 from engine.workflows.evolution.changes import change, revert
 from engine.workflows.records.service import serving_model
 from engine.workflows.retraining.candidates import NOT_COMPARED, Target, discard, keep, promote, waiting
@@ -143,3 +144,12 @@ def test_too_little_to_learn_from_is_explained(tmp_path, verdicts, label, patien
         assert words in standing(Job(), project, RECORDS).obstacle
     with pytest.raises(EvidiaError, match=words):
         retrain(Job(), folder, RECORDS)
+
+
+def test_a_model_that_came_without_its_rows_is_not_made_to_forget_them(project, tmp_path):
+    starter = serving_model(project)
+    card = starter.card.model_copy(update={"settings": starter.card.settings | {"known": []}})
+    moved = save_model(tmp_path / "moved", card, starter.weights() | without_known(load_model(starter)))
+    change(project, models={Kind.RECORDS: moved})
+    with pytest.raises(EvidiaError, match="came without the rows"):
+        retrain(Job(), project.folder, RECORDS)
