@@ -6,6 +6,7 @@ from math import dist
 
 import numpy as np
 import shapely
+from scipy.special import entr
 
 from engine.cells.bethesda import OR, TERMS, term_named
 from engine.cells.perceived import Point
@@ -15,8 +16,6 @@ from engine.project.anchor import Anchor
 from engine.project.entries import FileState, ImageEntry
 from engine.project.project import Project
 from engine.project.verdict import Said
-from engine.review.queue import doubt_of
-from engine.status import Status
 from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.reading import Cell, Reading
 from engine.workflows.cells.results import stored_sheet
@@ -26,6 +25,8 @@ from ontology.schema import Outcome
 
 _ROUNDING = 0.01  # Pixels by which a position may differ after it has been through a table.
 
+_OPINION = 5.0  # In the latent space's units, in which two cells usually lie about 4 apart.
+
 
 def confirming(outcome: Outcome) -> str:
     """The label that says no more than a class does."""
@@ -34,11 +35,12 @@ def confirming(outcome: Outcome) -> str:
 
 def cell_signals(verdicts: Sequence[Verdict]) -> Signals:
     """Of cells that were judged. A disagreement is one between the network and the rules."""
-    margins = doubt_of([[*each.cell.probabilities.values()] for each in verdicts])
+    probabilities = np.array([[*each.cell.probabilities.values()] for each in verdicts])
     return Signals(
-        (margins + [each.status is Status.REVIEW for each in verdicts]) / 2,
+        entr(probabilities).sum(axis=1) / np.log(probabilities.shape[1]),
         np.array([each.rr not in (None, each.rc) for each in verdicts]),
-        np.array([each.cell.latent for each in verdicts], np.float32),
+        # Variety in the network's opinion as well as in looks, or the rare classes would seldom come up.
+        np.hstack([_OPINION * probabilities, [each.cell.latent for each in verdicts]]).astype(np.float32),
     )
 
 
