@@ -19,7 +19,7 @@ MOST_CELLS = 2000
 
 # How much a difference in each group of features counts: measures, summary, texture and backbone.
 _SAYS, _SAYS_ALONE = (0.05, 0.02, 0.1, 0.3), (0.15, 0.15, 0.3)
-_RIDGE, _EVENNESS = 0.2, 0.5
+_RIDGE, _EVENNESS, _FAVOUR = 0.2, 0.5, 2.0
 _FLOOR = 0.01  # Added to C's probabilities, so that a few verdicts can overturn its certainty.
 # The calibration's prior, as means and deviations: the weight of the correction, that of C, each offset.
 _PRIOR = (3.5, 1.5), (1.0, 0.2), (0.0, 1.0)
@@ -56,9 +56,7 @@ def fit_correction(
     """`usual` holds the mean features of C's training cells, NaN where unknown. Two classes are needed."""
     classes, labels = np.unique(labels, return_inverse=True)
     parts, says = _groups(outlines, backbone), _SAYS_ALONE if backbone is None else _SAYS
-    gains = np.concatenate(
-        [np.full(p.shape[1], (say / p.shape[1]) ** 0.5) for p, say in zip(parts, says, strict=True)]
-    )
+    gains = np.concatenate([say * _relevance(p, labels) for p, say in zip(parts, says, strict=True)]) ** 0.5
     seen = np.hstack(parts)
     mean, scale = seen.mean(axis=0), (gains / (seen.std(axis=0) + 1e-3)).astype(np.float32)
     cells = ((seen - mean) * scale).astype(np.float16)
@@ -84,6 +82,14 @@ def features(outlines: Outlines, backbone: NDArray | None) -> NDArray[np.float32
 def by_class(outputs: Floats) -> Floats:
     """Columnar cells, the last output, join the mildest class."""
     return np.column_stack([outputs[:, 0] + outputs[:, -1], outputs[:, 1:-1]])
+
+
+def _relevance(values: NDArray, labels: Ints) -> Floats:
+    """Each feature's share of its group's say: greater where the classes' means lie further apart."""
+    means = np.array([values[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+    apart = np.square(means - values.mean(axis=0)).sum(axis=0) / (values.var(axis=0) + 1e-6)
+    shares = 1 + _FAVOUR * apart / (apart.mean() + 1e-9)
+    return shares / shares.sum()
 
 
 def _calibrated(scores: Floats, held: Floats, wanted: Floats, weights: Floats) -> Floats:
