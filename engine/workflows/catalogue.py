@@ -11,7 +11,8 @@ from engine.jobs import Job
 from engine.project.entries import Case, FileState, ImageEntry, Kind
 from engine.project.places import files_to_add
 from engine.project.project import Project
-from engine.workflows.service import Headline, active_model
+from engine.workflows.evolution.versions import Setup, version
+from engine.workflows.service import Headline
 from engine.workflows.services import SERVICES
 
 # Most in need of attention first.
@@ -24,7 +25,7 @@ class Listing:
     case: Case | None
     file: FileState
     finding: Headline | None
-    superseded: bool = False  # Another model has since been chosen for the project.
+    superseded: bool = False  # It is by another model than the project's.
 
     @property
     def status(self) -> str:
@@ -85,20 +86,20 @@ class Query:
 
 def read_catalogue(project: Project) -> list[Listing]:
     cases = {case.id: case for case in project.cases.all()}
-    models = {kind: active_model(project, kind) for kind in Kind}
-    return [_listing(project, e, cases.get(e.case_id or 0), models[e.kind]) for e in project.images.all()]
+    setup = version(project).setup
+    return [_listing(project, entry, cases.get(entry.case_id or 0), setup) for entry in project.images.all()]
 
 
 def read_listing(project: Project, image_id: int) -> Listing:
     entry = project.images.get(image_id)
     case = next((case for case in project.cases.all() if case.id == entry.case_id), None)
-    return _listing(project, entry, case, active_model(project, entry.kind))
+    return _listing(project, entry, case, version(project).setup)
 
 
-def _listing(project: Project, entry: ImageEntry, case: Case | None, chosen: Path | None) -> Listing:
+def _listing(project: Project, entry: ImageEntry, case: Case | None, setup: Setup) -> Listing:
     state = project.images.state(entry)
-    newest = project.runs.for_image(entry.id)[:1] if chosen else []
-    superseded = any(project.models.folder(run.model_id) != chosen for run in newest)
+    newest = project.runs.latest(entry.id)
+    superseded = newest is not None and not setup.made(entry.kind, newest)
     return Listing(entry, case, state, SERVICES[entry.kind].headline(project, entry, state), superseded)
 
 

@@ -12,6 +12,7 @@ from shapely.geometry.base import BaseGeometry
 from engine.errors import Cancelled, EvidiaError, explain
 from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
+from engine.learning.verdict import best_guess
 from engine.project.annotation import Annotation
 from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
@@ -126,24 +127,29 @@ def results(project: Project) -> list[ImageFinding]:
     found = []
     for entry in entries_of(project, Kind.TISSUE):
         if stored := project.runs.for_image(entry.id):
-            run, state = standing_run(stored), project.images.state(entry)
+            run, state = standing_run(project, stored), project.images.state(entry)
             found.append(ImageFinding(entry, finding_of(entry, run, project.runs.tiles(run.id), state)))
     return found
 
 
-def standing_run(newest_first: Sequence[Run]) -> Run:
-    """The newest, except that a closer look at a region does not hide what the whole image showed."""
+def standing_run(project: Project, newest_first: Sequence[Run]) -> Run:
+    """The newest, except that a look at a part hides neither a positive finding nor the whole image's."""
 
     def basis(run: Run) -> tuple[object, ...]:
         return run.model_id, run.fingerprint, run.plan.get("mpp")
 
+    def is_whole(run: Run) -> bool:
+        return run.complete and not run.plan.get("region")
+
+    def weight(run: Run) -> tuple[bool, bool]:
+        calls = (best_guess(tile.probabilities) for tile in project.runs.tiles(run.id) if tile.probabilities)
+        return run.plan.get("positive") in calls, is_whole(run)
+
     newest = newest_first[0]
-    wholes = (run for run in newest_first if run.complete and not run.plan.get("region"))
-    return (
-        next((run for run in wholes if basis(run) == basis(newest)), newest)
-        if newest.plan.get("region")
-        else newest
-    )
+    alike = [run for run in newest_first if basis(run) == basis(newest)]
+    replaced = [run for run in alike if not run.plan.get("region")][1:]
+    rivals = [run for run in alike if run not in replaced]
+    return newest if is_whole(newest) or len(rivals) == 1 else max(rivals, key=weight)
 
 
 def plan_of(run: Run) -> Plan:

@@ -21,7 +21,7 @@ def headline(project: Project, entry: ImageEntry, state: FileState) -> Headline 
     stored = project.runs.for_image(entry.id)
     if not stored:
         return None
-    run = runs.standing_run(stored)
+    run = runs.standing_run(project, stored)
     finding, positive = (
         runs.finding_of(entry, run, project.runs.tiles(run.id), state),
         runs.plan_of(run).positive,

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import engine
+from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.learning.backbone_files import backbone_digest, fetch_backbone
 from engine.learning.card import HASH_LENGTH, About, ModelCard
@@ -39,6 +40,8 @@ def train(job: Job, request: TrainingRequest) -> Trained:
     check_target(request.out)
     dataset, settings, about = load_dataset(request.data), request.settings, request.about
     positive = dataset.positive(request.positive)
+    if len(dataset.classes) < 2 and dataset.notes:
+        raise EvidiaError(f"{dataset.name}: training needs two classes or more. {dataset.notes[0]}")
     job.begin("Starting the engine")
     from engine.learning.metrics import measure
     from engine.tissue.graph_set import build_graph_set

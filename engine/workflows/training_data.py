@@ -21,7 +21,7 @@ def load_dataset(path: Path) -> Dataset:
         cases: dict[int | None, Case] = {case.id: case for case in project.cases.all()}
         for entry in project.images.all():
             if entry.kind is not Kind.TISSUE or not (
-                marked := list(_marked(project, entry, cases.get(entry.case_id)))
+                marked := list(_marked(project, entry, cases.get(entry.case_id), notes))
             ):
                 continue
             state = project.images.state(entry)
@@ -30,13 +30,12 @@ def load_dataset(path: Path) -> Dataset:
             else:
                 notes.append(f"{entry.name}: left out, as its file is {state}.")
         if not items:
-            raise EvidiaError(
-                f"{project.name}: nothing to learn from. Review tiles, or label regions or images."
-            )
+            cause = notes[0] if notes else "Review tiles, or label regions or images."
+            raise EvidiaError(f"{project.name}: nothing to learn from. {cause}")
         return Dataset.of(f"the project {project.name}", items, notes)
 
 
-def _marked(project: Project, entry: ImageEntry, case: Case | None) -> Iterator[Item]:
+def _marked(project: Project, entry: ImageEntry, case: Case | None, notes: list[str]) -> Iterator[Item]:
     """An image's reviewed tiles, then its regions with a class or, if it has none, its label.
 
     A verdict stands over what was drawn under it. So does a difference, which leaves its tile unlabelled.
@@ -69,6 +68,8 @@ def _marked(project: Project, entry: ImageEntry, case: Case | None) -> Iterator[
             )
             if alone.area > 0:
                 yield Item(entry.path, label, patient, group, mpp=entry.mpp, region=alone)
+            elif not reviewed.covers(region):
+                notes.append(f"{entry.name}: “{label}” is left out, as all of it lies under another class.")
     if entry.label and all(label.endswith("*") for label in regions):
         if reviewed.is_empty:
             yield Item(entry.path, entry.label, patient, group, mpp=entry.mpp)

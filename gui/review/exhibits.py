@@ -119,7 +119,7 @@ class Exhibitor:
 
     def _read_tiles(self, entry: ImageEntry) -> dict[Box, tuple[Run, TileRow]]:
         runs = self._project.runs.for_image(entry.id)
-        run = standing_run(runs) if runs else None
+        run = standing_run(self._project, runs) if runs else None
         return (
             {row.box: (run, row) for row in self._project.runs.tiles(run.id) if row.probabilities}
             if run

@@ -167,7 +167,7 @@ class Editor(QWidget):
             form, problem = None, str(error)
         if form and not (form.findings or form.limits):
             form, problem = None, "Choose at least one finding, or compare a measurement."
-        say(self.reads, form and sentence(self._schema, form, stating.PATTERNS))
+        say(self.reads, sentence(self._schema, form, stating.PATTERNS) if form else None)
         say(self.problem, problem or (self.entry.problem if self.entry and form == self._was else ""))
         # The old wording would be shown beside every verdict, and would no longer be true.
         if self.wording.toPlainText() in (self._old_wording, "") and not self.wording.document().isModified():

@@ -53,7 +53,7 @@ class GridView(QTableWidget):
         return self.square_at(self.currentIndex()) if self.currentIndex().isValid() else None
 
     def square_at(self, index: QModelIndex | QPersistentModelIndex) -> Square | None:
-        return self.grid and self.grid.squares[index.row() * self.columnCount() + index.column()]
+        return self.grid.squares[index.row() * self.columnCount() + index.column()] if self.grid else None
 
     def show_grid(self, schema: Schema, grid: Grid) -> None:
         self.blockSignals(True)

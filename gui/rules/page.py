@@ -121,7 +121,8 @@ class RulesPage(EvolutionPage):
         protege, moving = QPushButton("Protégé"), QPushButton("Transfer")
         protege.setMenu(fill(QMenu(self), [self.export, self.importing[0], None, *self.importing[1:]]))
         moving.setMenu(self.transfer)
-        self.preview = QPushButton("Preview…", toolTip="Nothing changes until you apply it (Ctrl+Enter)")
+        self.preview = QPushButton("Preview…")
+        self.preview.setToolTip("Nothing changes until you apply it (Ctrl+Enter)")
         self.preview.clicked.connect(self._save)
         self._holder = scrolling(QWidget())
         listing = column(

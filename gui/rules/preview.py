@@ -18,7 +18,8 @@ class PreviewDialog(QDialog):
     def __init__(
         self, parent: QWidget, title: str, changes: Sequence[str], warnings: Sequence[str], effect: QWidget
     ) -> None:
-        super().__init__(parent, windowTitle="Preview")
+        super().__init__(parent)
+        self.setWindowTitle("Preview")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.changes = text_label(_listed(changes, "•") or "It says the same as what is in force.")
         self.changes.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)

@@ -63,7 +63,7 @@ class SquarePanel(QWidget):
                 if reviewed
             ]
         )
-        say(self.offer, square.offer and evidence(schema, square.offer))
+        say(self.offer, evidence(schema, square.offer) if square.offer else None)
         self.outcome.clear()
         self.outcome.addItems([each.name for each in outcomes])
         self.outcome.setCurrentIndex(

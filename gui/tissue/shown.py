@@ -128,7 +128,7 @@ def _context(entry: ImageEntry, run_id: int | None, project: Project) -> Context
     choice = choose_model(active_model(project, Kind.TISSUE), synthetic=entry.info.synthetic)
     stored, analysis = project.runs.for_image(entry.id), None
     if stored:
-        run = next((run for run in stored if run.id == run_id), None) or runs.standing_run(stored)
+        run = next((run for run in stored if run.id == run_id), None) or runs.standing_run(project, stored)
         rows = {row.index: row for row in project.runs.tiles(run.id)}
         analysis = Analysis(run, runs.plan_of(run), _model_of(project, run, choice), rows)
     return Context(choice, runs.field_of_view(project, choice.model), stored, analysis)

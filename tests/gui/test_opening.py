@@ -1,16 +1,21 @@
 """The window as files, projects and models change under it."""
 
+import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import shapely
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
+from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.records.wdbc import write_wdbc
-from engine.workflows.records import stored
+from engine.workflows.catalogue import read_listing
+from engine.workflows.evolution.changes import set_active_model
+from engine.workflows.records import service as records
 from gui.project.image_rows import verdict_text
 from tests.gui import test_window
 from tests.gui.test_window import drop, message, until
@@ -31,17 +36,18 @@ def test_dropped_annotations_go_to_the_image_in_view(qtbot, launch, drawn, tmp_p
     assert [one.geometry.area for one in window.tissue.editor.annotations()] == [81]
 
 
-def test_the_list_marks_a_finding_of_another_model_than_the_chosen(qtbot, launch, tmp_path, monkeypatch):
-    window = launch(write_wdbc(tmp_path / "a.csv", held_out=True))
-    desk, tray = window.desk, window.desk.tray(Kind.RECORDS)
-    until(qtbot, lambda: tray.current and tray.current.finding)
-    project = desk.project
-    used = stored.finished_run(project, tray.current.entry).model_id
-    for model_id, outdated in (("0" * 16, True), (used, False)):
-        chosen = project.models.folder(model_id)
-        monkeypatch.setattr("engine.workflows.catalogue.active_model", lambda *_, chosen=chosen: chosen)
-        desk.model_changed.emit()
-        until(qtbot, lambda outdated=outdated: ("out of date" in verdict_text(tray.current)) == outdated)
+def test_the_list_marks_a_finding_of_another_model_than_the_projects(tmp_path):
+    starter = records.serving_model(None)
+    card = Path(shutil.copytree(starter.path, tmp_path / "other"), "card.json")
+    card.write_bytes(card.read_bytes().replace(starter.name.encode(), b"Another model"))
+    other = records.open_model(card.parent)
+    with Project.create(tmp_path / "study") as project:
+        entry = project.images.add(write_wdbc(tmp_path / "a.csv", held_out=True), Kind.RECORDS)
+        for model in (other, None):
+            records.analyse(Job(), project, [entry], None)
+            assert "out of date" not in verdict_text(read_listing(project, entry.id))
+            set_active_model(project, Kind.RECORDS, model)
+            assert "out of date" in verdict_text(read_listing(project, entry.id))
 
 
 def test_a_last_project_that_has_moved_is_named(qtbot, launch, tmp_path):

@@ -50,7 +50,7 @@ def settings_of(project: Project, setup: Setup) -> list[str]:
 def _tissue(project: Project, then: Version) -> Iterator[Line]:
     for entry in entries_of(project, Kind.TISSUE):
         if runs := runs_at(project, then, Kind.TISSUE, project.runs.for_image(entry.id)):
-            run, state = standing_run(runs), project.images.state(entry)
+            run, state = standing_run(project, runs), project.images.state(entry)
             yield ImageFinding(entry, finding_of(entry, run, project.runs.tiles(run.id), state)).line()
 
 

@@ -34,7 +34,7 @@ def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, 
     annotations = project.annotations.load(entry.id)
     said = [entry.label] if entry.label else []
     stored = project.runs.for_image(entry.id)
-    run = runs.standing_run(stored) if stored else None
+    run = runs.standing_run(project, stored) if stored else None
     held = conclude(project.verdicts.all(entry.kind, entry.id))
 
     def mildness(label: str) -> int:

@@ -45,7 +45,7 @@ def _tissue(job: Job, project: Project, material: Material) -> Adapter:
 def _region(project: Project, image_id: int) -> BaseGeometry | None:
     """What the image's analysis was confined to."""
     stored = project.runs.for_image(image_id)
-    region = runs.plan_of(runs.standing_run(stored)).region if stored else None
+    region = runs.plan_of(runs.standing_run(project, stored)).region if stored else None
     return shapely.from_wkb(region) if region else None
 
 

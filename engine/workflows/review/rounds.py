@@ -238,4 +238,8 @@ def _count(project: Project, entry: ImageEntry) -> int:
         run = stored.finished_run(project, entry)
         return sum(run.plan["calls"].values()) if run else 0
     found = project.runs.for_image(entry.id)
-    return sum(bool(t.probabilities) for t in project.runs.tiles(runs.standing_run(found).id)) if found else 0
+    return (
+        sum(bool(t.probabilities) for t in project.runs.tiles(runs.standing_run(project, found).id))
+        if found
+        else 0
+    )

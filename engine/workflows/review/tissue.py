@@ -26,7 +26,7 @@ class TileSource(Source):
         super().__init__(project, entry)
         stored, self._tiles = project.runs.for_image(entry.id), []
         if stored:
-            run, state = runs.standing_run(stored), project.images.state(entry)
+            run, state = runs.standing_run(project, stored), project.images.state(entry)
             plan = runs.plan_of(run)
             tiles = [tile for tile in project.runs.tiles(run.id) if tile.probabilities]
             self._tiles = sorted(tiles, key=lambda tile: -suspicion(plan, tile))

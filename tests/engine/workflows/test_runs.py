@@ -72,6 +72,21 @@ def test_a_benign_region_does_not_hide_a_malignant_slide(project, drawn):
     assert runs.results(project)[0].finding.label == read_catalogue(project)[0].finding.label == "malignant"
 
 
+def test_a_benign_region_hides_neither_an_unfinished_run_nor_another_region(project, drawn, tmp_path):
+    slide = project.images.add(drawn / "slide.tif")
+    mark(project, slide, (shapely.box(0, 0, 700, 920), "Stroma"), (shapely.box(700, 460, 1400, 920), "Focus"))
+    with pytest.raises(Cancelled):
+        analyse(project, slide, Job(is_cancelled=lambda: sum(r.done for r in project.runs.for_image(1)) == 5))
+    analyse(project, slide, within="stroma")
+    found = runs.results(project)[0].finding
+    assert (found.label, found.complete) == ("malignant", False)
+    project.runs.remove(project.runs.for_image(slide.id)[-1].id)
+    analyse(project, slide, within="focus")
+    analyse(project, slide, within="stroma")
+    found = runs.results(project)[0].finding
+    assert (found.label, found.tiles) == ("malignant", 1)
+
+
 def test_outlines_lie_on_the_lesion(project, drawn):
     slide, tile = project.images.add(drawn / "slide.tif"), project.images.add(drawn / "malignant.png")
     for entry in (slide, tile):
@@ -140,3 +155,10 @@ def test_the_catalogue_is_searched_filtered_and_sorted(project, drawn):
     assert names(finding="malignant", case=0, label="") == ["malignant"]
     assert names(order="Most suspicious") == ["malignant", "benign", "slide"]
     assert names(order="Status")[0] == "slide"
+
+
+def test_a_class_that_lies_wholly_under_another_is_named(project, drawn, command, tmp_path):
+    slide = project.images.add(drawn / "slide.tif")
+    mark(project, slide, (shapely.box(0, 0, 900, 900), "Stroma"), (shapely.box(0, 0, 700, 460), "Tumor"))
+    code, _, err = command("tissue", "train", project.folder, "--out", tmp_path / "model")
+    assert code == 1 and "“Tumor” is left out, as all of it lies under another class" in err
