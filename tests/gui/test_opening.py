@@ -17,10 +17,7 @@ from engine.workflows.catalogue import read_listing
 from engine.workflows.evolution.changes import set_active_model
 from engine.workflows.records import service as records
 from gui.project.image_rows import verdict_text
-from tests.gui import test_window
 from tests.gui.test_window import drop, message, until
-
-launch = test_window.launch
 
 
 def test_dropped_annotations_go_to_the_image_in_view(qtbot, launch, drawn, tmp_path):

@@ -13,19 +13,12 @@ from engine.records.judging import REVIEW
 from engine.records.setup import Role
 from engine.records.wdbc import write_wdbc
 from engine.workflows.records import stored
-from tests.gui import test_window
 from tests.gui.test_window import LEFT, drop, message
-
-launch = test_window.launch
 
 
 @pytest.fixture
 def held_out(tmp_path):
     return write_wdbc(tmp_path / "held-out.csv", held_out=True)
-
-
-def until(qtbot, condition):
-    qtbot.waitUntil(lambda: bool(condition()), timeout=90_000)
 
 
 def rewrite(path, change):

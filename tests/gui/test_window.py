@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -20,32 +19,9 @@ from engine.tissue.synthetic import draw_tile
 from engine.workflows.evolution.changes import set_active_model
 from engine.workflows.service import active_model
 from gui.jobs.engine import Lane
-from gui.preferences import Preferences
 from gui.project.case_dialog import CaseDialog
-from gui.window import MainWindow
 
 LEFT = Qt.MouseButton.LeftButton
-
-
-@pytest.fixture
-def launch(qtbot):
-    windows, threads = [], set(threading.enumerate())
-
-    def start(*paths):
-        window = MainWindow(Preferences())
-        windows.append(window)
-        with qtbot.waitActive(window):
-            window.show()
-            window.activateWindow()
-        window.opener.start(paths)
-        until(qtbot, lambda: window.desk.project)
-        return window
-
-    yield start
-    for window in windows:
-        window.close()
-        window.deleteLater()
-    assert set(threading.enumerate()) <= threads
 
 
 def until(qtbot, condition):

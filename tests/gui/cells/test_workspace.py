@@ -1,7 +1,6 @@
 """The Cells workspace in the real window. All but the last two tests script the networks' outputs."""
 
 import math
-import threading
 
 import pytest
 import shapely
@@ -17,8 +16,6 @@ from engine.workflows.cells import analysis
 from engine.workflows.cells.labels import labelling
 from engine.workflows.evolution.changes import set_active_model
 from gui.jobs.worker import Worker
-from gui.preferences import Preferences
-from gui.window import MainWindow
 from tests import made_cells
 from tests.made_cells import cell
 
@@ -70,26 +67,8 @@ class Driver:
 
 
 @pytest.fixture
-def launch(qtbot):
-    windows, threads = [], set(threading.enumerate())
-
-    def start(*paths):
-        window = MainWindow(Preferences())
-        windows.append(window)
-        with qtbot.waitActive(window):
-            window.show()
-            window.activateWindow()
-        driver = Driver(qtbot, window)
-        window.show_workspace(Kind.CELLS)
-        window.opener.start(paths)
-        driver.until(lambda: window.desk.project)
-        return driver
-
-    yield start
-    for window in windows:
-        window.close()
-        window.deleteLater()
-    assert set(threading.enumerate()) <= threads
+def launch(qtbot, launch):
+    return lambda *paths: Driver(qtbot, launch(*paths, workspace=Kind.CELLS))
 
 
 @pytest.fixture

@@ -5,11 +5,9 @@ from PySide6.QtCore import Qt
 from engine.workflows.evolution.versions import version
 from gui.preferences import Preferences
 from gui.retrain import page as module
-from tests.gui import test_window
 from tests.gui.test_window import until
 from tests.made_lessons import records_project, review_rows
 
-launch = test_window.launch
 CTRL = Qt.KeyboardModifier.ControlModifier
 
 
