@@ -13,7 +13,7 @@ from engine.records.judging import REVIEW
 from engine.records.setup import Role
 from engine.records.wdbc import write_wdbc
 from engine.workflows.records import stored
-from tests.gui.test_window import LEFT, drop, message
+from tests.gui.test_window import LEFT, drop, message, until
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from engine.workflows.evolution.versions import version
 from gui.cells.workspace import CellsWorkspace
 from gui.preferences import Preferences
 from gui.window import MainWindow
+from tests.gui.test_window import until
 from tests.made_evolution import fill
 
 
@@ -31,10 +32,6 @@ def window(qtbot, tmp_path, monkeypatch):
     made.close()
     made.deleteLater()
     assert set(threading.enumerate()) <= threads
-
-
-def until(qtbot, condition):
-    qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
 
 
 def at_version(qtbot, page, number):

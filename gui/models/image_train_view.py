@@ -1,0 +1,45 @@
+"""The form that the engines which learn from images share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+from PySide6.QtWidgets import QCheckBox, QComboBox, QWidget
+
+from gui.models.train_view import ImageData, TrainView, spin_box
+from gui.project.desk import Desk
+
+
+class ImageTrainView(TrainView):
+    """`numbers` gives the name and the tip of each numeric setting that can be edited."""
+
+    def __init__(
+        self, desk: Desk, hint: str, presets: Mapping[str, BaseModel], numbers: Mapping[str, tuple[str, str]]
+    ) -> None:
+        super().__init__(desk, hint)
+        self._presets, self._names = presets, {key: text for key, (text, _) in numbers.items()}
+        self.data, self.preset, self.measure = ImageData(desk), QComboBox(), QCheckBox()
+        self.preset.addItem("Default", "default")
+        self.preset.addItem("As in the paper", "paper")
+        self.preset.activated.connect(self.show_preset)
+        fields = type(presets["default"]).model_fields
+        self.numbers = {key: spin_box(fields[key], tip) for key, (_, tip) in numbers.items()}
+        self.measure.setChecked(True)
+
+    def lay_out(self, rows: Mapping[str, QWidget]) -> None:
+        """`rows` go between the data and the numbers."""
+        self.form.addRow("Learn from", self.data)
+        self.form.addRow(self.data.label)
+        for text, widget in rows.items():
+            self.form.addRow(text, widget)
+        for key, box in self.numbers.items():
+            self.form.addRow(self._names[key], box)
+        self.form.addRow(self.measure)
+        self.show_preset()
+
+    def show_preset(self) -> None:
+        for key, box in self.numbers.items():
+            box.setValue(getattr(self._presets[self.preset.currentData()], key))
+
+    def values(self) -> dict[str, Any]:
+        return {key: box.value() for key, box in self.numbers.items()}
