@@ -1,6 +1,7 @@
 """Experts' verdicts on cells as arrays, how much each stands for, and how a replay fares against them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -26,13 +27,15 @@ class Answers:
     findings: Indices  # (k, features): places among each feature's values, or `UNSEEN`.
     weight: Floats  # How many cells each stands for in an estimate. All 0 where none can be made.
     representative: bool = True  # False if the weights rest on no random draw.
+    # Rc and ARc as they were at the verdict, of each cell that C has since been retrained on.
+    earlier: Mapping[int, tuple[int, float]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.at)
 
     def pick(self, which: Flags) -> Self:
         parts = self.at[which], self.label[which], self.findings[which], self.weight[which]
-        return type(self)(*parts, self.representative)
+        return type(self)(*parts, self.representative, self.earlier)
 
 
 def answers_of(

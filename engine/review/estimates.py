@@ -1,7 +1,7 @@
 """What the verdicts say of Kr, each Mᵢ and Yᵢ, and the threshold a."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betainc
@@ -135,7 +135,11 @@ def harms(opinions: Opinions, answers: Answers, tuning: Tuning, values: Tuning) 
 
 
 def _trier(opinions: Opinions, answers: Answers, tuning: Tuning) -> Callable[[Tuning], _Trial]:
-    reviewed = opinions.pick(answers.at)
+    # C is always right where it has learned the answer, so any threshold would seem safe there.
+    rc, arc = opinions.rc.copy(), opinions.arc.copy()
+    for cell, then in answers.earlier.items():
+        rc[cell], arc[cell] = then
+    reviewed = replace(opinions, rc=rc, arc=arc).pick(answers.at)
     sample = opinions.pick(np.arange(0, len(opinions), max(1, len(opinions) // _SWEPT_CELLS)))
     own = Answers(np.arange(len(answers)), answers.label, answers.findings, answers.weight)
 

@@ -134,6 +134,7 @@ def _on_threshold(
         f"{after.missed} of {after.abnormal} abnormal ones are missed ({before.missed}), "
         f"and {best.review[1]:.0%} of all cells go to review ({best.review[0]:.0%})"
     )
+    evidence += ", counting what the network said before it learned from them" * bool(answers.earlier)
     if best.kr is not None:
         muted = SetValue(Dial(KR), best.kr, accepting({}, pending) | {THRESHOLD: best.threshold})
         title = _title(muted.dial, tuning.get(KR, opinions.measured[0].kr), best.kr)

@@ -132,12 +132,13 @@ def take_stock(job: Job, project: Project, then: Version | None = None, reviewed
         by_cell |= {int(cells[place]): mark for place, mark in marked.items() if mark.term}
         places += [(number, place) for place in np.flatnonzero(wanted).tolist()]
     hard = frozenset(each.id for each in project.rounds.all() if each.queue is not Queue.CASE)
-    opinions = _opinions(knowledge, batches)
+    opinions, schema = _opinions(knowledge, batches), knowledge.base.schema
+    earlier = _earlier(schema, {cell: (read[places[cell][0]][0], mark) for cell, mark in by_cell.items()})
     return Stock(
         current,
         knowledge,
         opinions,
-        _answers(knowledge.base.schema, len(opinions), by_cell, hard),
+        replace(_answers(schema, len(opinions), by_cell, hard), earlier=earlier),
         replay(opinions, current.setup.tuning),
         (*notes, *_cautions(current.setup, read)),
         by_cell,
@@ -191,6 +192,17 @@ def _answers(schema: Schema, cells: int, marks: dict[int, Mark], hard_rounds: fr
     random = np.array([each.random for each in said.values()], bool)
     label, table = np.array([ranks[cell] for cell in said]), np.reshape(findings, (-1, len(values)))
     return answers_of(cells, list(said), label, table, random, np.array(queued, bool) & ~random)
+
+
+def _earlier(schema: Schema, marks: dict[int, tuple[Field, Mark]]) -> dict[int, tuple[int, float]]:
+    """Rc and ARc at the time of each verdict that was given before its cell's model was retrained."""
+    ranks = {outcome.name: rank for rank, outcome in enumerate(schema.outcomes)}
+    earlier = {}
+    for cell, (field, mark) in marks.items():
+        said = mark.judgement.said if mark.judgement and field.model.card.retrained else None
+        if said and said.model_id != field.model.id and said.rc in ranks and said.arc is not None:
+            earlier[cell] = ranks[said.rc], said.arc
+    return earlier
 
 
 def _cautions(setup: Setup, read: Sequence[tuple[Field, dict[int, Mark]]]) -> list[str]:

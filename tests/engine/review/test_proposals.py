@@ -125,3 +125,13 @@ def test_rules_that_are_wrong_wherever_they_differ_are_kept_from_overruling_the_
     assert (replay(opinions, tuning).label == answers.label).all()
     again = propose(opinions, answers, tuning)
     assert not any(each.is_applicable for each in again.proposals) and "Kr is not raised" in again.notes[0]
+
+
+def test_a_network_that_has_learned_the_verdicts_does_not_make_a_low_threshold_seem_safe():
+    unsure, never = {"sure": 0.6, "findings": NORMAL}, Rejections({"kr": (37, 0.95)})
+    opinions, answers = reviewed((30, unsure, 0, None, "random"), (7, SUSPECT, 1, None, "random"))
+    assert "a" in by_key(opinions, answers, {"kr": 0.5}, never)
+    once_missed = replace(answers, earlier={36: (0, float(opinions.arc[0]))})
+    opinions.rr[36] = 0
+    assert "a" not in by_key(opinions, once_missed, {"kr": 0.5}, never)
+    assert "a" in by_key(opinions, answers, {"kr": 0.5}, never)

@@ -6,9 +6,11 @@ import pytest
 from engine.cells.library import open_cell_model
 from engine.errors import EvidiaError
 from engine.jobs import Job
+from engine.learning.card import Retraining
 from engine.learning.model_folder import save_model
 from engine.project.entries import FileState, Kind
 from engine.project.project import Project
+from engine.project.verdict import Said
 from engine.status import Status
 from engine.workflows.cells import labels, service
 from engine.workflows.cells.knowledge import project_knowledge, read_knowledge
@@ -126,3 +128,16 @@ def test_a_rule_is_proposed_for_a_gap_and_a_stale_proposal_is_refused(project, t
     assert {cell.verdict.rr for cell in stored_sheet(project, other).cells} == {"Non-ASC-H"}
     with pytest.raises(EvidiaError, match="changed since"):
         advice.accept(project, stock, gap)
+
+
+def test_what_a_network_said_before_it_was_retrained_on_a_verdict_is_kept_for_the_sweep(project, tmp_path):
+    entry, cells = fill(project, tmp_path)
+    said = Said("Non-ASC-H", "ok", {}, "Old", "old", 1, rc="Non-ASC-H", arc=0.7)
+    review(project, entry, cells[12:13], "LSIL", said=said)
+    assert not take_stock(Job(), project).answers.earlier
+    past = {"parent": "old", "parent_name": "Old", "classifier": "C", "counts": {}, "groups": 1}
+    past = Retraining(**past, split="image", compared=0, balanced_accuracy=None)
+    card = made_cells.card("New").model_copy(update={"retrained": [past]})
+    change(project, models={Kind.CELLS: save_model(tmp_path / "new", card, {"none": np.zeros(1)})})
+    store(project, entry, cells)
+    assert take_stock(Job(), project).answers.earlier == {12: (0, 0.7)}
