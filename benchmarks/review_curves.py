@@ -54,4 +54,4 @@ def draw(
             if measure in targets:
                 axes.axhline(100 * targets[measure], color="grey", linestyle=":", label="Target")
             axes.set(title=measure, xlabel="Simulated verdicts", ylabel="Error, %", ylim=(0, None))
-            axes.legend()
+            axes.legend(fontsize="small")
