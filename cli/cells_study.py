@@ -162,23 +162,28 @@ def _row(measured: "SetFigures", classes: list[str]) -> dict[str, Any]:
     def opinion(given: "Opinion") -> dict[str, Any]:
         return figures_row(given.figures, classes, None) | given.model_dump(exclude={"figures"})
 
-    parts = {name: opinion(getattr(measured, name)) for name in ("classifier", "rules", "advised")}
+    parts = {name: opinion(getattr(measured, name)) for name in ("classifier", "rules")}
     rest = measured.model_dump(exclude={"name", "fused", *parts})
     return {"data": measured.name, **opinion(measured.fused), **rest, **parts}
 
 
 def _text(measured: "SetFigures") -> str:
-    from engine.cells.figures import ADVISORY_KR, Fusion
+    from engine.cells.figures import Fusion
 
     lines = [f"{measured.name} (AUC is of abnormal against normal)"]
-    opinions = {"Fused": measured.fused, f"Fused at Kr {ADVISORY_KR}": measured.advised}
-    for name, given in (opinions | {"C alone": measured.classifier, "Rules alone": measured.rules}).items():
+    opinions = {"Fused": measured.fused, "C alone": measured.classifier, "Rules alone": measured.rules}
+    for name, given in opinions.items():
         found = given.sensitivity_at_90
         lines.append(f"{name}: {figures_text(given.figures)}")
         lines += [] if found is None else [f"    finds {found:.1%} of abnormal cells at 90% specificity"]
         if isinstance(given, Fusion):
             lines.append(f"    severest cells passed as normal: {given.severest_passed}")
             lines.append(f"    normal cells sent to review: {given.normal_reviewed}")
+    if measured.caught_by_rules:
+        lines += [
+            f"The rules in fusion: reliable on {measured.rules_reliable}, silent on {measured.rules_silent}",
+            f"    abnormal cells that C calls normal and they do not: {measured.caught_by_rules}",
+        ]
     if measured.nucleus_dice is not None:
         lines.append(f"Dice: nucleus {measured.nucleus_dice:.3f}, whole cell {measured.cell_dice:.3f}")
     if finder := measured.finder:

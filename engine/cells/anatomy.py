@@ -9,12 +9,14 @@ import torch
 from torch import nn
 
 from engine.cells.card import SubFeature
+from engine.cells.edges import ENOUGH, edge_seen
 from engine.cells.finder import Finder, train_finder
 from engine.cells.gauge import Gauge, train_gauge
 from engine.cells.layers import densities
 from engine.cells.measure import mask_radii, measure
 from engine.cells.memory import remembered
 from engine.cells.outliner import ANGLES, MaskedViews, Outliner, train_outliner
+from engine.cells.perceived import MEASURES
 from engine.cells.samples import Sample, balance, digest
 from engine.cells.scene import Scene, spokes
 from engine.cells.settings import CellSettings
@@ -77,11 +79,14 @@ def fit_outliner(
     weights = balance(squamous)
     chances = np.minimum(1, 1500 * weights)
     kept = np.flatnonzero(np.random.default_rng(seed).random(len(squamous)) < chances)
-    measures = _best_measures(outliner, [squamous[i] for i in kept])
+    measures, whole = _best_measures(outliner, [squamous[i] for i in kept])
     ranks = np.array([[each.name for each in schema.outcomes].index(squamous[i].item.label) for i in kept])
-    thresholds = [
-        choose_threshold(how, measures, ranks, (weights / chances)[kept]) for how in settings.derivations
-    ]
+    thresholds = []
+    for how in settings.derivations:
+        sound = whole | (not MEASURES[how.measure].rests_on_edge) | (not whole.any())
+        thresholds.append(
+            choose_threshold(how, measures[sound], ranks[sound], (weights / chances)[kept][sound])
+        )
 
     torch.manual_seed(seed)
     networks = SubFeatures([how.measure for how in settings.derivations], thresholds)
@@ -92,15 +97,19 @@ def fit_outliner(
     return outliner, networks, validate_sub_features(networks, outliner, checked, described)
 
 
-def _best_measures(outliner: Outliner, samples: Sequence[Sample]) -> Floats:
-    """From a cell's mask where it has one; otherwise from the outliner, which makes it model-labelled."""
-    measures = outliner.outline([s.scene for s in samples], np.array([s.place for s in samples])).measures
-    angles = spokes(ANGLES)
+def _best_measures(outliner: Outliner, samples: Sequence[Sample]) -> tuple[Floats, np.ndarray]:
+    """From a cell's mask where it has one; otherwise from the outliner, which makes it model-labelled.
+
+    Also whether enough of each cell's edge is known for its size to count.
+    """
+    scenes = [sample.scene for sample in samples]
+    outlines = outliner.outline(scenes, np.array([sample.place for sample in samples]))
+    measures, angles = outlines.measures, spokes(ANGLES)
     for row, sample in zip(measures, samples, strict=True):
         if sample.mask is not None and sample.place is not None:
             view = densities([sample.scene.polar(sample.place, angles)]).numpy()
             row[:] = measure(view, mask_radii(sample, sample.place, angles)[None])[0]
-    return measures
+    return measures, (edge_seen(scenes, outlines) >= ENOUGH) | [s.mask is not None for s in samples]
 
 
 def _masked(samples: Sequence[Sample]) -> list[Sample]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from engine.cells.fields import candidates, read_field
-from engine.cells.figures import ADVISORY_KR
 from engine.cells.finder import match
 from engine.cells.networks import Anatomy
 from engine.cells.outliner import Outlines
@@ -54,7 +53,6 @@ class Marks:
     samples: Samples
     knowledge: KnowledgeBase
     verdicts: dict[int, Verdict] = field(default_factory=dict)
-    advised: dict[int, Verdict] = field(default_factory=dict)
     by_rules: dict[int, int] = field(default_factory=dict)  # A rank; -1 where no rule fires.
     tallies: dict[str, Counter[str]] = field(default_factory=dict)  # Of whole fields, by data set.
 
@@ -69,9 +67,7 @@ class Marks:
             Judge.of(self.knowledge, reader.card),
         )
         self.verdicts.update(zip(exam.items.tolist(), judge.verdicts(cells), strict=True))
-        advisory = replace(judge, parameters=replace(judge.parameters, kr=ADVISORY_KR))
-        self.advised.update(zip(exam.items.tolist(), advisory.verdicts(cells), strict=True))
-        # That a cell is columnar is C's opinion, which the rules alone do not have.
+        # Alone, the rules must answer for every cell, so each is put to them as a squamous one in plain view.
         alone = judge.verdicts([replace(cell, kind=None) for cell in cells])
         ranks = [self.classes.index(each.rr) if each.rr else -1 for each in alone]
         self.by_rules.update(zip(exam.items.tolist(), ranks, strict=True))

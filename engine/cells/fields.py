@@ -16,11 +16,12 @@ from engine.jobs import Job
 from engine.learning.splits import Floats
 
 _SAME, _TANGLED = 0.7, 0.3  # The share of the smaller of two nuclei that lies in the other.
+_ALIKE = 0.8  # Two outlines that share this much of their union are one cell's, even if it has two nuclei.
 _ECHO = 0.4  # A second peak on one nucleus, this much weaker than the first, is not another nucleus.
 
-# Only a candidate that the finder itself doubts is ever set aside: as a leucocyte if its nucleus is small
-# and bare, and as debris (a fold, mostly) if it is hardly darker than what is round it.
-_FAINT = 0.25
+# Only a candidate that the finder doubts and that C takes for normal is ever set aside: as a leucocyte if its
+# nucleus is small and bare, and as debris (a fold, mostly) if it is hardly darker than what is round it.
+_FAINT, _CLEARED = 0.25, 0.5
 _SMALL, _BARE, _FLAT = 40.0, 0.2, 0.2  # µm², N/C ratio and density.
 _UNSURE = "The finder is unsure that this is a nucleus."
 _SECTION = "The field looks more like an H&E section than a Pap smear."
@@ -72,20 +73,18 @@ def _nuclei(
         faint & (sizes["nucleus_area"] < _SMALL) & (sizes["nc_ratio"] > _BARE) & (trust is ScaleTrust.STATED)
     )
     debris = faint & (contrast(outlines.texture) < _FLAT)
-    kept = np.flatnonzero(~(echo | leucocyte | debris))
+    kept = np.flatnonzero(~echo)
     spots = [(scene, aim) for aim in aimed(places, outlines)[kept]]
-    judged = dict(
-        zip(kept, reader.describe(job, spots, outlines.some(kept), [trust] * len(kept)), strict=True)
-    )
+    described = reader.describe(job, spots, outlines.some(kept), [trust] * len(kept))
     cells, strange = [], (_SECTION,) * looks_like_section(scene)
-    for at in np.flatnonzero(~echo):
+    for at, cell in zip(kept, described, strict=True):
         (x, y), found = points_of(scene, places[at])[0], round(float(scores[at]), 3)
-        if cell := judged.get(at):
-            alarming = cell.probabilities[reader.card.classes[0]] < 0.5
+        alarming = cell.probabilities[reader.card.classes[0]] < _CLEARED
+        if (leucocyte[at] or debris[at]) and not alarming:
+            cells.append(Perceived(x, y, trust, DEBRIS if debris[at] else LEUCOCYTE, found=found))
+        else:
             doubts = strange + cell.doubts + (_UNSURE,) * bool(faint[at] and alarming)
             cells.append(replace(cell, x=x, y=y, found=found, cluster=bool(tangled[at]), doubts=doubts))
-        else:
-            cells.append(Perceived(x, y, trust, DEBRIS if debris[at] else LEUCOCYTE, found=found))
     return cells
 
 
@@ -96,9 +95,12 @@ def _overlaps(outlines: Outlines, scores: Floats) -> tuple[np.ndarray, np.ndarra
     first, second = first[first < second], second[first < second]
     areas = shapely.area(nuclei)
     shared = shapely.area(shapely.intersection(nuclei[first], nuclei[second]))
+    alike = shared / (areas[first] + areas[second] - shared) > _ALIKE
     shared /= np.minimum(areas[first], areas[second])
     echo, tangled = np.zeros((2, len(scores)), bool)
     echo[second[(shared > _SAME) & (scores[second] < _ECHO * scores[first])]] = True
     both = (shared > _TANGLED) & ~echo[first] & ~echo[second]
     tangled[first[both]] = tangled[second[both]] = True
+    # Only now, so that the one that is kept still says that it may hold two.
+    echo[second[both & alike]] = True
     return echo, tangled

@@ -4,9 +4,6 @@ from pydantic import BaseModel, ConfigDict
 
 from engine.learning.card import Figures
 
-ADVISORY_KR = 0.6
-"""Below the square of the published threshold, so that the rules' reliability cannot reach it."""
-
 
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -34,7 +31,7 @@ class Opinion(_Part):
 
 
 class Fusion(Opinion):
-    """Its score is the verdict's severity, with C's score to break ties."""
+    """Its score is the chance of abnormality on both opinions together."""
 
     severest_passed: Count  # Cells of the severest class that end in the mildest without review.
     normal_reviewed: Count
@@ -65,7 +62,10 @@ class SetFigures(_Part):
     classifier: Opinion  # C alone; its score is the probability of any abnormal class.
     rules: Opinion  # Alone, so on every cell; their score is the severity concluded.
     fused: Fusion  # With the published Kr and threshold.
-    advised: Fusion  # With Kr so low that the rules are never reliable: they only send cells to review.
+    rules_silent: Count | None = None  # Cells on which the rules gave the fused verdict no opinion.
+    rules_reliable: Count | None = None  # Cells on which they gave a reliable one.
+    # Of the abnormal cells that C calls normal, those that the rules call abnormal.
+    caught_by_rules: Count | None = None
     nucleus_dice: float | None  # Means over the cells that have a mask.
     cell_dice: float | None
     finder: FinderFigures | None

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from engine.cells.belief import combine, rule_support
 from engine.cells.decision import NO_RULE, Decision, decide
 from engine.cells.reliability import Evidence, Floats, Parameters, classifier_reliability, weigh
 from engine.errors import EvidiaError
@@ -38,10 +39,12 @@ class Outputs:
 class Fused:
     """Arrays of n. A class is its place in `classes`, the mildest first."""
 
+    knowledge: KnowledgeBase
     classes: tuple[str, ...]
     probabilities: Floats  # (n, classes)
     rc: Indices
     arc: Floats
+    spreads: Sequence[Floats]  # For each feature, (n, values): the probability of each finding.
     confidences: Floats  # (n, features): Pᵢ
     evidence: Evidence
     reasonings: Sequence[Reasoning]
@@ -62,8 +65,9 @@ class Fused:
 
     @property
     def score(self) -> Floats:
-        """From 0 to 1, how abnormal each cell is: its verdict first, then the classifier's probability."""
-        return (self.label + 1 - self.probabilities[:, 0]) / len(self.classes)
+        """The chance that each cell is abnormal, on both opinions together. It decides no verdict."""
+        support = rule_support(self.knowledge, self.spreads, self.reasonings, self.reasoned)
+        return combine(1 - self.probabilities[:, 0], support, self.evidence.arr)
 
 
 def parameters_for(
@@ -104,9 +108,8 @@ def fuse(knowledge: KnowledgeBase, parameters: Parameters, outputs: Outputs) -> 
     decision = decide(rc, arc, rr, evidence.arr, parameters.threshold)
     # Every network sees the cell at its physical size, so each negative rests on size, whoever gave it.
     on_size = (decision.label == 0) & ~np.asarray(outputs.scale_trusted, bool)
-    return Fused(
-        classes, probabilities, rc, arc, confidences, evidence, reasonings, which, rr, decision, on_size
-    )
+    opinions = (probabilities, rc, arc, spreads, confidences, evidence, reasonings, which, rr)
+    return Fused(knowledge, classes, *opinions, decision, on_size)
 
 
 def compared(knowledge: KnowledgeBase, outputs: Outputs) -> dict[str, Floats]:

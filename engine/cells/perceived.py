@@ -17,6 +17,8 @@ Outline = tuple[Point, ...]
 
 # The default knowledge base's names for what is not a squamous cell.
 COLUMNAR, LEUCOCYTE, DEBRIS = "Columnar_cell", "Leucocyte", "Debris"
+# And for a cell that seems small, but of which too little edge shows to tell.
+OVERLAPPED = "Overlapped_cell"
 
 
 class ScaleTrust(StrEnum):
@@ -32,12 +34,13 @@ class Measure:
     wording: str
     unit: str
     rests_on_scale: bool = False
+    rests_on_edge: bool = False  # Of the cytoplasm, which other cells may hide.
 
 
 MEASURES = {
     "nucleus_area": Measure("nucleus area", "µm²", rests_on_scale=True),
-    "cell_area": Measure("cell area", "µm²", rests_on_scale=True),
-    "nc_ratio": Measure("N/C ratio", ""),  # The nucleus's share of the whole cell's area.
+    "cell_area": Measure("cell area", "µm²", rests_on_scale=True, rests_on_edge=True),
+    "nc_ratio": Measure("N/C ratio", "", rests_on_edge=True),  # The nucleus's share of the cell's area.
     "nucleus_density": Measure("nuclear stain", "OD"),  # Mean optical density against the glass.
     "nucleus_roundness": Measure("nuclear roundness", ""),  # 4π · area / perimeter²; 1 is a circle.
 }
@@ -50,7 +53,7 @@ class Perceived:
     x: float
     y: float
     scale: ScaleTrust = ScaleTrust.STATED
-    kind: str | None = None  # None for a squamous cell; else one of the knowledge base's other subjects.
+    kind: str | None = None  # None for a squamous cell in plain view; else one of the rules' other subjects.
     cluster: bool = False  # Nuclei that could not be told apart: its numbers may be those of several.
     nucleus: Outline = ()
     cytoplasm: Outline = ()  # The edge of the whole cell.

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.cells.card import CellCard
+from engine.cells.edges import ENOUGH, edge_seen
 from engine.cells.measure import contrast
 from engine.cells.networks import Anatomy, Networks
 from engine.cells.outliner import Outlines
-from engine.cells.perceived import COLUMNAR, MEASURES, Outline, Perceived, ScaleTrust
+from engine.cells.perceived import COLUMNAR, MEASURES, OVERLAPPED, Outline, Perceived, ScaleTrust
 from engine.cells.scene import Scene
 from engine.cells.targets import Spots
 from engine.jobs import Job
@@ -19,6 +20,7 @@ _UNFAMILIAR = "It is unlike the model's training cells."
 _CUT = "The edge of the image cuts its nucleus."
 _TRIED, _MIDDLE_SCORE = 3, 0.03
 _GRAZE, _NEAR = 0.5, 3.0  # µm
+_LEAST_SAY = 0.02  # Left to a finding whose edge is all hidden, so that it stays the likelier one.
 
 
 def nucleus_of(anatomy: Anatomy, scene: Scene) -> Floats:
@@ -85,7 +87,10 @@ class Reader:
         networks, card = self.networks, self.card
         outputs = networks.probabilities(job.silent(), spots, outlines)
         classes = outputs[:, :-1] + np.eye(len(card.classes))[0] * outputs[:, -1:]
-        above = networks.anatomy.sub_features.probabilities(outlines.measures, outlines.summary).round(4)
+        above, overlapped = self._findings(spots, outlines)
+        kinds = np.where(
+            outputs.argmax(axis=1) == len(card.classes), COLUMNAR, np.where(overlapped, OVERLAPPED, "")
+        )
         strange = networks.familiarity.distance(look(outlines)) > networks.familiarity.limit
         cells = []
         for at, (scene, centre) in enumerate(spots):
@@ -95,7 +100,7 @@ class Reader:
             cell = Perceived(
                 *points_of(scene, centre)[0],
                 trusts[at],
-                kind=COLUMNAR if outputs[at].argmax() == len(card.classes) else None,
+                kind=str(kinds[at]) or None,
                 nucleus=nucleus,
                 cytoplasm=cytoplasm,
                 measurements=dict(zip(MEASURES, outlines.measures[at].round(3).tolist(), strict=True)),
@@ -114,6 +119,18 @@ class Reader:
             cells, codes.round(2).tolist(), networks.map.places(codes).round(3).tolist(), strict=True
         )
         return [replace(cell, latent=tuple(code), place=(x, y)) for cell, code, (x, y) in mapped]
+
+    def _findings(self, spots: Spots, outlines: Outlines) -> tuple[Floats, np.ndarray]:
+        """The chance that each measure is above its threshold; and which cells may only seem small.
+
+        A finding that rests on the cell's edge is only as sure as the share of that edge which shows.
+        """
+        above = self.networks.anatomy.sub_features.probabilities(outlines.measures, outlines.summary)
+        measures = [each.measure for each in self.card.sub_features]
+        seen = edge_seen([scene for scene, _ in spots], outlines)
+        say = np.where([MEASURES[name].rests_on_edge for name in measures], seen[:, None], 1)
+        small = (above[:, [name == "cell_area" for name in measures]] < 0.5).any(axis=1)
+        return (0.5 + (above - 0.5) * say.clip(min=_LEAST_SAY)).round(4), small & (seen < ENOUGH)
 
 
 def points_of(scene: Scene, places: Floats) -> Outline:

@@ -1,18 +1,19 @@
 """From what was said of test cells to figures."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from engine.cells.assessment import Marks, passed
+from engine.cells.decision import is_reliable
 from engine.cells.figures import Count, FinderFigures, Fusion, Opinion, SetFigures, Trial
 from engine.cells.measure import dice
+from engine.cells.reliability import PUBLISHED_THRESHOLD
 from engine.cells.samples import CYTOPLASM, NUCLEUS, Sample
 from engine.cells.scene import filled
-from engine.cells.verdicts import Verdict
 from engine.learning.metrics import Predictions, macro_f1, measure
 from engine.learning.splits import Floats, Ints
 from engine.learning.verdict import SURE_FROM
@@ -32,16 +33,18 @@ class Scores:
 
     def figures(self) -> SetFigures:
         marks = self._marks
-        cells = zip(
-            marks.samples.pick(self._items), (marks.verdicts[at].cell for at in self._items), strict=True
-        )
+        own = [marks.verdicts[at] for at in self._items]
+        missed = [v for v, label in zip(own, self._labels, strict=True) if label and v.rc == marks.classes[0]]
+        cells = zip(marks.samples.pick(self._items), (verdict.cell for verdict in own), strict=True)
         masked = [(sample, cell) for sample, cell in cells if sample.mask is not None]
         return SetFigures(
             name=self._name,
             classifier=self._opinion(self._classifier()),
             rules=self._opinion(self._rules()),
-            fused=self._fusion(marks.verdicts),
-            advised=self._fusion(marks.advised),
+            fused=self._fusion(),
+            rules_silent=_count([verdict.rr is None for verdict in own]),
+            rules_reliable=_count([is_reliable(verdict.arr or 0, PUBLISHED_THRESHOLD) for verdict in own]),
+            caught_by_rules=_count([verdict.rr in marks.classes[1:] for verdict in missed]),
             nucleus_dice=fmean(_dice(s, cell.nucleus, NUCLEUS) for s, cell in masked) if masked else None,
             cell_dice=fmean(_dice(s, cell.cytoplasm, CYTOPLASM) for s, cell in masked) if masked else None,
             finder=_finder_figures(marks.tallies[self._name]) if self._name in marks.tallies else None,
@@ -57,7 +60,7 @@ class Scores:
         }
         for prefix, (probabilities, scores) in (
             ("", self._classifier()),
-            ("fused_", self._fused(self._marks.verdicts)),
+            ("fused_", self._fused()),
         ):
             guesses = probabilities.argmax(axis=1)
             values |= {
@@ -80,17 +83,18 @@ class Scores:
         answers = np.where(ranks < 0, self._labels == 0, ranks)  # No answer is a wrong answer.
         return self._certain[answers], answers.astype(np.float64)
 
-    def _fused(self, verdicts: Mapping[int, Verdict]) -> Answers:
-        own = [verdicts[at] for at in self._items]
+    def _fused(self) -> Answers:
+        own = [self._marks.verdicts[at] for at in self._items]
         return self._certain[[verdict.rank for verdict in own]], np.array([verdict.score for verdict in own])
 
-    def _fusion(self, verdicts: Mapping[int, Verdict]) -> Fusion:
+    def _fusion(self) -> Fusion:
+        verdicts = self._marks.verdicts
         severest = [passed(verdicts[at]) for at in self._items[self._labels == len(self._certain) - 1]]
         normal = [verdicts[at].status is Status.REVIEW for at in self._items[self._labels == 0]]
         return Fusion(
-            **dict(self._opinion(self._fused(verdicts))),
-            severest_passed=Count(count=sum(severest), of=len(severest)),
-            normal_reviewed=Count(count=sum(normal), of=len(normal)),
+            **dict(self._opinion(self._fused())),
+            severest_passed=_count(severest),
+            normal_reviewed=_count(normal),
         )
 
     def _opinion(self, answers: Answers) -> Opinion:
@@ -124,6 +128,10 @@ def scores_of(marks: Marks) -> list[Scores]:
         name: np.intersect1d(items, list(marks.verdicts)) for name, items in marks.samples.sources.items()
     }
     return [Scores(marks, name, items) for name, items in tested.items() if len(items)]
+
+
+def _count(flags: Sequence[object]) -> Count:
+    return Count(count=sum(map(bool, flags)), of=len(flags))
 
 
 def _both(labels: Ints) -> bool:

@@ -91,7 +91,7 @@ def test_check_for_scripts(evidia):
 
 def test_check_for_people(evidia):
     out = evidia("knowledge check default")[1]
-    assert out.startswith("default: 9 rules, 9 runnable. It may diagnose.\n")
+    assert out.startswith("default: 11 rules, 11 runnable. It may diagnose.\n")
     assert "rule1: is_part_of(?a, ?b) ^ hasProperty(?a, ?c) -> hasProperty(?b, ?c)" in out
     assert "No gaps" in out
 

@@ -55,7 +55,7 @@ def test_the_annotations(name):
     ]
 
 
-def test_the_default_keeps_the_published_rules_and_mends_four_combinations():
+def test_the_default_keeps_the_published_rules_and_mends_six_combinations():
     paper, default = load("paper"), load()
     assert {rule.swrl for rule in paper.rules} < {rule.swrl for rule in default.rules}
     changed = {
@@ -67,15 +67,23 @@ def test_the_default_keeps_the_published_rules_and_mends_four_combinations():
         "c_s nc_l nu_l h_l": "ASC-H",
         "c_l nc_s nu_s h_s": "Non-ASC-H",
         "c_s nc_s nu_s h_s": "Non-ASC-H",
-        "c_s nc_s nu_s h_l": "Sus-ASC-H",
+        "c_s nc_s nu_s h_l": "Non-ASC-H",
+        "c_s nc_l nu_s h_l": "ASC-H",
+        "c_s nc_l nu_s h_s": "ASC-H",
     }
 
 
 def test_the_default_is_silent_on_other_kinds_of_cell():
     default = load()
-    assert [kind.name for kind in default.schema.other_subjects] == ["Columnar_cell", "Debris", "Leucocyte"]
-    for kind in default.schema.other_subjects:
-        assert not any(default.reason([kind.name, *each.case.names]).concluded for each in default.table)
+    for kind in ("Columnar_cell", "Debris", "Leucocyte"):
+        assert not any(default.reason([kind, *each.case.names]).concluded for each in default.table)
+
+
+def test_the_default_judges_an_overlapped_cell_by_its_nucleus_alone():
+    default = load()
+    for each in default.table:
+        wanted = ("Sus-ASC-H", ["rule1", "rule10"]) if "nu_l" in each.case.names else (None, [])
+        assert verdict(default, " ".join(["Overlapped_cell", *each.case.names])) == wanted
 
 
 def test_the_trace_in_words():

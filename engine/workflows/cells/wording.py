@@ -2,7 +2,7 @@
 
 from engine.cells.card import CellCard, SubFeature
 from engine.cells.evidence import PROBABILITY, RULES, SENSITIVITY, SPECIFICITY, TRUST, Chain
-from engine.cells.perceived import MEASURES, Perceived, ScaleTrust
+from engine.cells.perceived import MEASURES, OVERLAPPED, Perceived, ScaleTrust
 from engine.cells.verdicts import Judge, Verdict
 from engine.review.tuning import dials_of
 
@@ -42,6 +42,8 @@ def rules_in_words(judge: Judge, verdict: Verdict) -> list[str]:
     assert reasoning is not None
     if reasoning.outcome is None:
         subject, kind = judge.knowledge.schema.subject, reasoning.case.kind
+        if kind.name == OVERLAPPED:
+            return ["Most of its edge is hidden, so its size is unknown. No rule covers its nucleus alone."]
         if kind != subject:
             return [f"It looks like a {kind.wording}, and the rules are written for a {subject.wording}."]
         return ["No rule covers these findings."]

@@ -107,12 +107,28 @@ def test_no_negative_is_ok_at_an_untrusted_scale():
 
 
 def test_the_rules_keep_silent_on_a_cell_outside_their_scope():
-    columnar = outputs([[0.98, 0.01, 0.01]] * 2, [[0.99, 0.99, 0.01, 0.9]] * 2, kinds=[None, "Columnar_cell"])
+    columnar = outputs([[0.98, 0.01, 0.01]] * 2, [[0.01, 0.99, 0.01, 0.9]] * 2, kinds=[None, "Columnar_cell"])
     fused = fuse(load(), GOOD, columnar)
     assert fused.rr.tolist() == [SUS, NO_RULE]
     assert fused.label.tolist() == [SUS, NON]
     assert fused.review.tolist() == [True, False]
     assert fuse(load("paper"), GOOD, columnar).rr.tolist() == [SUS, SUS]
+
+
+def test_the_score_worked_by_hand():
+    # Only the nucleus is in doubt: the rules say abnormal with a chance of 0.75, whatever the stain.
+    cells = outputs([[0.6, 0.3, 0.1]] * 2, [[0, 0, 0.75, 0.5]] * 2, kinds=[None, "Columnar_cell"])
+    fused = fuse(load(), GOOD, cells)
+    trust = (0.95**2 * (0.2 + 0.4 + 0.3 * 0.75 + 0.1 * 0.5)) ** 0.5 * 0.75
+    ill, well = 0.4 * (1 - trust * 0.25), 0.6 * (1 - trust * 0.75)
+    assert fused.score == pytest.approx([ill / (ill + well), 0.4])
+    assert fuse(load(), replace(GOOD, kr=0), cells).score == pytest.approx([0.4, 0.4])
+
+
+def test_two_certain_opinions_at_odds_still_have_a_score():
+    perfect = Parameters(1, GOOD.weights, (1,) * 4, (1,) * 4, kr=1)
+    fused = fuse(load(), perfect, outputs([[1, 0, 0], [0, 0, 1]], [[1, 1, 1, 1], [0, 0, 0, 0]]))
+    assert fused.score.tolist() == [0, 1]
 
 
 def test_a_model_and_a_knowledge_base_that_do_not_fit_are_named():

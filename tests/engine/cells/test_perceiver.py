@@ -11,7 +11,7 @@ from engine.box import Box
 from engine.cells.finder import match
 from engine.cells.library import DEFAULT, SELF_CONTAINED, SYNTHETIC, choose_model
 from engine.cells.measure import dice
-from engine.cells.perceived import COLUMNAR, LEUCOCYTE, Perception, ScaleTrust
+from engine.cells.perceived import COLUMNAR, LEUCOCYTE, OVERLAPPED, Perception, ScaleTrust
 from engine.cells.perceiver import Perceiver
 from engine.cells.scene import filled
 from engine.cells.synthetic import MPP, draw_cell, draw_field, save_field
@@ -119,6 +119,39 @@ def test_a_single_cell_is_measured_the_same_however_it_is_cropped(perceiver, ope
         assert best(cell) == CLASSES[drawn.cells[0].label]
         assert (cell.kind == COLUMNAR) == (diagnosis == "columnar")
         assert (cell.findings["Nucleus_size"]["nu_l"] > 0.5) == diagnosis.endswith("SIL")
+
+
+def test_a_cell_whose_edge_is_hidden_is_not_graded_by_its_size(perceiver, model, opened, monkeypatch):
+    cells = [next(cell for cell in FIELD.cells if cell.label == label) for label in ("HSIL", "LSIL")]
+
+    def verdicts(share):
+        monkeypatch.setattr("engine.cells.reading.edge_seen", lambda scenes, _: np.full(len(scenes), share))
+        seen = perceiver.points(Job(), opened(FIELD), None, [(cell.x, cell.y) for cell in cells])
+        return Judge.of(load(), model.card).verdicts(seen.cells)
+
+    clear, hidden = verdicts(1.0), verdicts(0.0)
+    assert [(each.cell.kind, each.rr) for each in clear] == [(None, "ASC-H"), (None, "Sus-ASC-H")]
+    assert [(each.cell.kind, each.rr) for each in hidden] == [(OVERLAPPED, "Sus-ASC-H"), (None, "Sus-ASC-H")]
+    for was, now in zip(clear, hidden, strict=True):
+        assert was.arr > 0.8 > now.arr and was.reasoning.case.names == now.reasoning.case.names
+        assert now.confidences == pytest.approx((0.51, 0.51, *was.confidences[2:]), abs=0.005)
+
+
+def test_what_the_network_finds_alarming_is_never_set_aside(perceiver, opened, monkeypatch):
+    monkeypatch.setattr("engine.cells.fields._FAINT", 1)
+    monkeypatch.setattr("engine.cells.fields._FLAT", 9)  # Every candidate now looks like debris.
+    cells = judged(perceiver.field(Job(), opened(FIELD), None))
+    hit = match(places(FIELD.cells), places(cells)) >= 0
+    assert hit.tolist() == [cell.label != "NILM" for cell in FIELD.cells] and hit.any()
+    assert all("finder is unsure" in " ".join(cell.doubts) for cell in cells)
+
+
+def test_two_strong_candidates_on_one_nucleus_are_one_cell_for_review(perceiver, opened, monkeypatch):
+    centre = places([cell for cell in FIELD.cells if cell.label == "LSIL"])[0]
+    twins = centre + np.array([[-1.6, 0], [1.6, 0]]), np.array([0.8, 0.7])
+    monkeypatch.setattr("engine.cells.fields.candidates", lambda *_: twins)
+    (cell,) = judged(perceiver.field(Job(), opened(FIELD), None))
+    assert cell.cluster and cell.found == 0.8
 
 
 def test_a_nucleus_cut_by_the_edge_is_doubted(perceiver, opened):

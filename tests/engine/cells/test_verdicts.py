@@ -86,6 +86,7 @@ def test_a_rule_on_a_number_judges_and_quotes_each_cell_by_its_own():
     assert [each.rr for each in verdicts] == ["Non-ASC-H", "Non-ASC-H", "ASC-H", "ASC-H", "Non-ASC-H"]
     for verdict, area in zip(verdicts[2:4], areas[2:4], strict=True):
         assert f"{area} > 30" in verdict.reasoning.steps[0].sentence
+    assert verdicts[2].score > 5 * verdicts[1].score
     many = fuse(judge.knowledge, judge.parameters, outputs_of(cells * 50))
     assert len(many.reasonings) == len(judge.knowledge.table) + 4  # Below, on, above, and not measured.
 

@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+from engine.cells.edges import edge_seen
+from engine.cells.outliner import ANGLES, Outlines
+from engine.cells.scene import GLASS, MPP, Scene
+
+
+@pytest.mark.parametrize(
+    ("covered", "drawn", "share"),
+    [(0, 12, 1), (0.5, 12, 0.5), (1, 12, 0), (0, 6, 0)],
+    ids=["free", "half in a sheet", "in a sheet", "drawn within its own cytoplasm"],
+)
+def test_an_edge_shows_only_where_the_stain_falls_off(covered, drawn, share):
+    distance = np.hypot(*np.ogrid[-200:200, -200:200]) * MPP
+    grey = np.select([distance < 3, distance < 12], [40, 150], GLASS)
+    grey[: round(400 * covered)] = grey[: round(400 * covered)].clip(max=150)
+    scene = Scene(np.dstack([grey] * 3).astype(np.uint8))
+    radii = np.repeat([[[3.0], [drawn]]], ANGLES, axis=2)
+    outlines = Outlines(scene.size[None] / 2, radii, *np.zeros((3, 1, 1)))
+    assert edge_seen([scene], outlines) == pytest.approx([share], abs=0.04)
