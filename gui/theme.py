@@ -50,7 +50,18 @@ def icon(name: str) -> QIcon:
     return QIcon(_PaletteIcon(name))
 
 
-class _PaletteIcon(QIconEngine):
+class PaintedIcon(QIconEngine):
+    """An icon that is painted anew at each use, so that it follows the look in force."""
+
+    def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
+        pixmap = QPixmap(size)
+        pixmap.fill(Qt.GlobalColor.transparent)
+        with QPainter(pixmap) as painter:
+            self.paint(painter, QRect(QPoint(), size), mode, state)
+        return pixmap
+
+
+class _PaletteIcon(PaintedIcon):
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name = name
@@ -59,13 +70,6 @@ class _PaletteIcon(QIconEngine):
         group = QPalette.ColorGroup.Disabled if mode == QIcon.Mode.Disabled else QPalette.ColorGroup.Active
         colour = QApplication.palette().color(group, _Role.ButtonText)
         qtawesome.icon(self._name, color=colour.name()).paint(painter, rect)
-
-    def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
-        pixmap = QPixmap(size)
-        pixmap.fill(Qt.GlobalColor.transparent)
-        with QPainter(pixmap) as painter:
-            self.paint(painter, QRect(QPoint(), size), mode, state)
-        return pixmap
 
     def clone(self) -> QIconEngine:
         return _PaletteIcon(self._name)

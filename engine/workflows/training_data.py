@@ -17,7 +17,8 @@ def load_dataset(path: Path) -> Dataset:
     if not is_project(path):
         return read_dataset(path)
     with Project.open(path, read_only=True) as project:
-        items, notes = [], []
+        items: list[Item] = []
+        notes: list[str] = []
         cases: dict[int | None, Case] = {case.id: case for case in project.cases.all()}
         for entry in project.images.all():
             if entry.kind is not Kind.TISSUE or not (

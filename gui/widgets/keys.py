@@ -1,8 +1,10 @@
 """Buttons that wear their key."""
 
-from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QAction, QIcon, QIconEngine, QKeySequence, QPainter, QPixmap
+from PySide6.QtCore import QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QAction, QIcon, QIconEngine, QKeySequence, QPainter
 from PySide6.QtWidgets import QAbstractButton, QApplication, QPushButton, QSizePolicy, QToolButton
+
+from gui.theme import PaintedIcon
 
 _SHORT = {"Return": "Enter"}
 
@@ -43,7 +45,7 @@ def _flat() -> QToolButton:
     return made
 
 
-class _Cap(QIconEngine):
+class _Cap(PaintedIcon):
     GAP = 3
 
     def __init__(self, text: str) -> None:
@@ -64,13 +66,6 @@ class _Cap(QIconEngine):
         painter.drawRoundedRect(cap, 3 * scale, 3 * scale)
         painter.setPen((palette.highlightedText() if on else palette.text()).color())
         painter.drawText(cap, Qt.AlignmentFlag.AlignCenter, self._text)
-
-    def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
-        pixmap = QPixmap(size)
-        pixmap.fill(Qt.GlobalColor.transparent)
-        with QPainter(pixmap) as painter:
-            self.paint(painter, QRect(QPoint(), size), mode, state)
-        return pixmap
 
     def clone(self) -> QIconEngine:
         return _Cap(self._text)
