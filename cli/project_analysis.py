@@ -73,6 +73,7 @@ def results(
     as_json: JsonFlag = False,
 ) -> None:
     """Print the stored results, as `predict` would, under the parameters in force."""
+    from engine.workflows.backlog import backlog_of
     from engine.workflows.evolution import versions
     from engine.workflows.evolution.past import results_at
 
@@ -84,8 +85,17 @@ def results(
                 printer(line)
         entries = [entry for entry in project.images.all() if kind in (None, entry.kind)]
         waiting = sum(project.runs.latest(entry.id) is None for entry in entries)
+        kinds = () if then else {entry.kind for entry in entries}
+        outdated = sum(len(backlog_of(project, each).outdated) for each in kinds)
+    if not entries:
+        tell(f"{folder}: it holds no {kind or 'files'}. Add some with `evidia project add`.")
     if waiting:
         tell(f"{waiting} of {len(entries)} files have not been analysed.")
+    if outdated:
+        tell(
+            f"The results of {outdated} of {len(entries)} files are not those of the model in force. "
+            "`evidia project analyse` brings them up to date."
+        )
     printer.close()
 
 

@@ -27,5 +27,11 @@ def test_from_verdicts_to_a_version(command, tmp_path):
 
     code, (version,), _ = command("review", "promote", study, "--force", "--author", "Reviewer A")
     assert (code, version["version"], version["author"]) == (0, 2, "Reviewer A")
+    _, before, err = command("project", "results", study)
+    assert "not those of the model in force" in err
     assert command("project", "analyse", study)[1][0]["model"] == row["candidate"]["model"]
+    _, after, err = command("project", "results", study)
+    assert "model in force" not in err
+    assert before[0]["probabilities"] != after[0]["probabilities"]
+    assert [command("project", "results", study, "--version", n)[1] for n in (1, 2)] == [before, after]
     assert command("review", "promote", study, "records", "--discard")[0] == 1

@@ -15,8 +15,8 @@ from engine.project.project import Project
 from engine.project.rounds import Queue, State
 from engine.project.verdict_store import Verdicts
 from engine.records.wdbc import write_wdbc
+from engine.workflows.backlog import Backlog, backlog_of
 from engine.workflows.evolution.changes import set_active_model
-from gui.review.backlog import Backlog, backlog_of
 from gui.review.outlines import is_cell, pulled
 from tests import made_case, made_cells
 from tests.made_cells import cell
