@@ -1,12 +1,14 @@
 """Projects with simulated verdicts, from laboratories that the starter models do not suit."""
 
 import csv
+import zipfile
 
 from sklearn.datasets import load_breast_cancer
 
 from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
+from engine.workflows import transfer
 from engine.workflows.records import service
 from engine.workflows.review.giving import give
 from engine.workflows.review.items import Items
@@ -37,3 +39,18 @@ def review_rows(project, rows, label=diagnosis):
     items, (entry,) = Items(project), project.images.all()
     for row in rows:
         give(project, items.find(entry, row=row), REVIEWER, label(row))
+
+
+def moved(project, folder):
+    """A new project, set up by a transfer file that must name nobody and nothing of the sender's."""
+    file = folder.with_suffix(transfer.SUFFIX)
+    transfer.pack(Job(), project, file)
+    with zipfile.ZipFile(file) as archive:
+        everything = b"".join(map(archive.read, archive.namelist()))
+    private = [REVIEWER, f"project {project.name}", project.folder.parent.name]
+    private += [text for entry in project.images.all() for text in (entry.name, entry.fingerprint[:16])]
+    private += [text for case in project.cases.all() for text in (case.accession, case.patient)]
+    assert [text for text in private if text.encode() in everything] == []
+    receiver = Project.create(folder)
+    transfer.unpack(Job(), receiver, file)
+    return receiver

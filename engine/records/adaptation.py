@@ -18,7 +18,7 @@ from engine.learning.adaptation import Answers, Lessons, source_numbers
 from engine.learning.splits import Floats, Ints, fewest_groups
 from engine.records.classifier import Classifier
 from engine.records.fitting import Dataset, fit
-from engine.records.model import MOST_KNOWN, Known, RecordsModel, pack, row_hashes
+from engine.records.model import MOST_KNOWN, Known, RecordsModel, pack, row_hashes, why_not_adaptable
 
 _SOURCES = "rehearsal.sources"  # For each known case, the table in which it was reviewed, or 0.
 # Reviewed rows are drawn as often as all the others together, but no one of them more than this many
@@ -56,11 +56,8 @@ class RecordsAdapter:
     def __init__(self, model: RecordsModel, rows: Sequence[RowLesson], at_hand: Collection[str]) -> None:
         """What the model remembers of the tables `at_hand` (fingerprints) gives way to `rows`."""
         card, known = model.folder.card, model.known
-        if not len(known.labels):
-            raise EvidiaError(
-                f"{model.folder.name} came without the rows that it learned from, so retraining would make "
-                "it forget them. Export it again with patient data."
-            )
+        if cause := why_not_adaptable(model.folder):
+            raise EvidiaError(cause)
         self._model, self._rows = model, rows
         self._values = np.array([row.values for row in rows]).reshape(len(rows), len(model.features))
         sources = model.folder.weights().get(_SOURCES, np.zeros(len(known.labels), np.uint64))

@@ -140,6 +140,15 @@ def pack(classifier: Classifier, known: Known) -> tuple[dict[str, Any], dict[str
     return stored.model_dump(), {name: np.ascontiguousarray(array) for name, array in weights.items()}
 
 
+def why_not_adaptable(model: ModelFolder) -> str | None:
+    if model.card.settings.get("known"):
+        return None
+    return (
+        f"{model.name} came without the rows that it learned from, so retraining would make it forget them. "
+        "Export it again with patient data."
+    )
+
+
 def without_known(model: RecordsModel) -> dict[str, NDArray]:
     """The weights that take the place of the known cases."""
     ranges, known = model.ranges.copy(), model.known

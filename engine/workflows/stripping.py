@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from pathlib import PureWindowsPath
 from typing import Any
 
 from safetensors.numpy import save
@@ -24,6 +25,9 @@ def model_files(model: ModelFolder, with_patient_data: bool) -> dict[str, bytes]
     card["training_hashes"] = [digest for digest in card["training_hashes"] if digest in public]
     # These name files, folders and projects, which are often named after patients.
     card["about"]["data"] = _WITHHELD
+    # A backbone's path may name its owner. The card's digest tells it from another folder of its name.
+    if (backbone := card["settings"].get("backbone")) and (path := PureWindowsPath(backbone)).root:
+        card["settings"]["backbone"] = path.name
     if model.card.engine == "cells":
         card["map"] = []
         card["sets"] = [each | {"name": f"Data set {n}"} for n, each in enumerate(card.get("sets", ()), 1)]

@@ -19,7 +19,9 @@ from engine.cells.library import open_cell_model
 from engine.cells.verdicts import Judge
 from engine.errors import EvidiaError
 from engine.files import replacing
+from engine.folders import data_folder
 from engine.jobs import Job
+from engine.learning.backbone_files import folder_name
 from engine.learning.card import first_problem
 from engine.learning.model_folder import CARD, WEIGHTS, ModelFolder
 from engine.project.entries import Kind
@@ -152,7 +154,10 @@ def _contents(
             was, now = (f"“{each.name}”" if each else "the starter model" for each in (old, new))
             changes.append(f"For {kind}, {now} takes the place of {was}.")
         if new and (backbone := SERVICES[kind].missing_backbone(new)):
-            warnings.append(f"The {kind} model needs the backbone {backbone}, which this machine lacks.")
+            warnings.append(
+                f"The {kind} model needs the backbone {backbone}, which this machine lacks. Fetch it, or "
+                f"copy its folder to {data_folder() / 'backbones' / folder_name(backbone)}."
+            )
     names = {kind: model.name for kind, model in models.items()}
     return Contents(knowledge.name, tuning, names, manifest.patient_data, tuple(changes), tuple(warnings))
 

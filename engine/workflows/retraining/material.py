@@ -20,7 +20,7 @@ from engine.learning.splits import Floats, Ints
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.records.judging import UNUSABLE
-from engine.records.model import load_model, row_hashes
+from engine.records.model import load_model, row_hashes, why_not_adaptable
 from engine.records.names import counted as some
 from engine.records.table import level_key
 from engine.review.consensus import Judgement
@@ -77,6 +77,8 @@ class Material:
         """Why it cannot be retrained now."""
         if backbone := SERVICES[self.target.kind].missing_backbone(self.model):
             return f"The model needs the backbone {backbone}. Fetch it in the Models workspace."
+        if self.target.kind is Kind.RECORDS and (cause := why_not_adaptable(self.model)):
+            return cause
         labels = [item.label and self.classes[item.label] for item in self.items]
         return why_too_few(self.target, labels, self.groups.tolist(), self.split)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from engine.errors import EvidiaError
+from engine.folders import data_folder
 from engine.jobs import Job
 from engine.learning.card import About
 from engine.learning.model_folder import STARTERS, open_model, save_model
@@ -89,6 +90,18 @@ def test_no_patient_travels_and_the_models_answer_the_same(sender, receiver, fil
     assert list(active(receiver, Kind.CELLS).weights()) == ["target.cells"]
     transfer.pack(Job(), receiver, tmp_path / "again")
     assert members(tmp_path / "again") == members(file)
+
+
+@pytest.mark.parametrize("path", [f"/home/{SECRET}/ours", rf"C:\Users\{SECRET}\ours"])
+def test_a_backbones_path_does_not_travel(sender, receiver, tmp_path, path):
+    starter = open_model(STARTERS / "tissue-backbone")
+    card = starter.card.model_copy(update={"settings": starter.card.settings | {"backbone": path}})
+    change(sender, models={Kind.TISSUE: save_model(tmp_path / "t", card, starter.weights())})
+    transfer.pack(Job(), sender, file := tmp_path / "lab")
+    assert SECRET.encode() not in b"".join(members(file).values())
+    warning = transfer.inspect(Job(), receiver, file).warnings[-1]
+    assert "needs the backbone ours" in warning
+    assert f"{data_folder() / 'backbones' / 'ours'}." in warning
 
 
 def test_it_is_one_version_that_can_be_reverted(sender, receiver, file):

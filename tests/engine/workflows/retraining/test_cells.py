@@ -9,10 +9,10 @@ from engine.project.anchor import Anchor
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict
-from engine.workflows.cells.service import serving_model
+from engine.workflows.cells.service import analyse, results, serving_model
 from engine.workflows.retraining.candidates import Target, keep, promote
 from engine.workflows.retraining.jobs import retrain, standing
-from tests.made_lessons import REVIEWER
+from tests.made_lessons import REVIEWER, moved
 
 WHOLE, SIZE = Target(Kind.CELLS), Target(Kind.CELLS, "Nucleus_size")
 
@@ -23,8 +23,8 @@ def project(tmp_path):
     with Project.create(tmp_path / "study") as project:
         for number in range(4):
             field = draw_field(4_000_000 + number, 8, (700, 600))
-            save_field(field, tmp_path / f"{number}.png")
-            entry = project.images.add(tmp_path / f"{number}.png", Kind.CELLS)
+            save_field(field, tmp_path / f"field {number}.png")
+            entry = project.images.add(tmp_path / f"field {number}.png", Kind.CELLS)
             for at, cell in enumerate(field.cells):
                 said = {"findings": {SIZE.part: "nu_s" if cell.label == "NILM" else "nu_l"}}
                 ring = tuple(shapely.Point(cell.x, cell.y).buffer(30).exterior.coords[:-1])
@@ -36,7 +36,7 @@ def project(tmp_path):
         yield project
 
 
-def test_each_classifier_is_retrained_and_compared_on_its_own(project):
+def test_each_classifier_is_retrained_and_compared_on_its_own(project, tmp_path):
     total, starter = len(project.verdicts.all()), open_cell_model(serving_model(project).path)
     whole = keep(project, retrain(Job(), project.folder, WHOLE))
     assert (whole.verdicts, whole.comparison.n, whole.comparison.split) == (total - 1, total - 1, "image")
@@ -59,3 +59,12 @@ def test_each_classifier_is_retrained_and_compared_on_its_own(project):
     ]
     assert changed == [SIZE.part]
     assert card.figures is None
+
+    first = project.images.all()[0]
+    with moved(project, tmp_path / "receiver") as receiver:
+        analyse(Job(), project, [first], None)
+        analyse(Job(), receiver, [receiver.images.add(first.path, Kind.CELLS)], None)
+        ours, theirs = (
+            [line.row | {"expert": None} for line in results(each)] for each in (project, receiver)
+        )
+    assert theirs and [row for row in theirs if row not in ours] == []

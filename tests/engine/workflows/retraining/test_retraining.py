@@ -151,5 +151,6 @@ def test_a_model_that_came_without_its_rows_is_not_made_to_forget_them(project, 
     card = starter.card.model_copy(update={"settings": starter.card.settings | {"known": []}})
     moved = save_model(tmp_path / "moved", card, starter.weights() | without_known(load_model(starter)))
     change(project, models={Kind.RECORDS: moved})
+    assert "came without the rows" in standing(Job(), project, RECORDS).obstacle
     with pytest.raises(EvidiaError, match="came without the rows"):
         retrain(Job(), project.folder, RECORDS)

@@ -11,12 +11,14 @@ from engine.tissue.library import SYNTHETIC, choose_model
 from engine.tissue.model import TissueModel, load_classifier
 from engine.workflows import runs
 from engine.workflows.evolution.changes import change
+from engine.workflows.evolution.past import results_at
+from engine.workflows.evolution.versions import version
 from engine.workflows.retraining.candidates import Target, keep, promote
 from engine.workflows.retraining.jobs import retrain
 from engine.workflows.review.giving import give
 from engine.workflows.review.items import Items
-from engine.workflows.tissue_service import serving_model
-from tests.made_lessons import REVIEWER
+from engine.workflows.tissue_service import analyse, serving_model
+from tests.made_lessons import REVIEWER, moved
 
 TISSUE = Target(Kind.TISSUE)
 
@@ -36,7 +38,7 @@ def project(tiles, tmp_path):
     files = sorted(tiles.glob("*/*.png"), key=lambda file: int(file.stem))
     with Project.create(tmp_path / "study") as project:
         change(project, models={Kind.TISSUE: choose_model(SYNTHETIC).model})
-        cases = [project.cases.add(f"S{number}", f"P{number}") for number in range(5)]
+        cases = [project.cases.add(f"Accession {number}", f"Patient {number}") for number in range(5)]
         for number, file in enumerate(files[:10]):
             Image.fromarray(green(file)).save(tmp_path / file.name)
             entry = project.images.add(tmp_path / file.name)
@@ -78,6 +80,25 @@ def test_retraining_again_replaces_this_projects_lesson_unless_it_came_from_else
     change(project, models={Kind.TISSUE: save_model(tmp_path / "moved", first.card, stripped)})
     third = retrain(Job(), project.folder, TISSUE)
     assert len(load_classifier(save_model(tmp_path / "third", third.card, third.weights)).corrections) == 2
+
+
+def test_its_results_are_kept_by_version_and_are_the_same_on_another_workstation(project, tmp_path):
+    def results(of, number=None):
+        lines = results_at(of, number and version(of, number), Kind.TISSUE)
+        return [(line.row["model"], line.row["probabilities"]) for line in lines]
+
+    first = project.images.all()[:1]
+    analyse(Job(), project, first, None)
+    before = results(project)
+    keep(project, retrain(Job(), project.folder, TISSUE))
+    promote(project, TISSUE)
+    analyse(Job(), project, first, None)
+    after = results(project)
+    assert before[0][1] != after[0][1]
+    assert (results(project, 2), results(project, 3)) == (before, after)
+    with moved(project, tmp_path / "receiver") as receiver:
+        analyse(Job(), receiver, [receiver.images.add(first[0].path)], None)
+        assert results(receiver) == after
 
 
 def test_a_missing_file_is_named_when_it_leaves_too_few_verdicts(project, tmp_path):
