@@ -129,7 +129,8 @@ def apply(
         if chosen:
             show_version(as_json, accept(project, stock, chosen, reason, author))
         else:
-            tell(" ".join(["There is no proposal to apply.", *advice.notes]))
+            by_hand = ["Those of `propose` ask you to check a rule or to retrain."] * bool(advice.proposals)
+            tell(" ".join(["There is no proposal to apply.", *by_hand, *advice.notes]))
 
 
 @app.command()

@@ -60,7 +60,7 @@ def list_queue(
             lines = list(listing.queue_lines(project, waiting, played.blind, number))
         else:
             name, lines = project.reviewers.spelled(reviewer) if reviewer else "", []
-            case_id = _case(project, case)
+            case_id = _case(project, case, queue)
             for each in _kinds(project, kind):
                 try:
                     slots = rounds.queued(
@@ -94,7 +94,7 @@ def start(
         first, *others = _kinds(project, kind)
         if others:
             raise EvidiaError(f"{folder}: a round is of one kind. Give --kind {'|'.join([first, *others])}.")
-        case_id = _case(project, case)
+        case_id = _case(project, case, queue)
         played = rounds.start_round(
             job, project, reviewer, first, Queue(queue), size, blind=blind, case_id=case_id, seed=seed
         )
@@ -123,7 +123,8 @@ def list_rounds(
             row |= {"started": played.started.isoformat(), "ended": played.ended and played.ended.isoformat()}
             counts = "answered confirmed corrected skipped flagged waiting missed random_right random_n"
             row |= {name: getattr(summary, name) for name in counts.split()}
-            head = f"Round {played.id} [{'ended' if played.ended else 'paused'}]"
+            state = "ended" if played.ended else "paused" if summary.waiting else "nothing waits"
+            head = f"Round {played.id} [{state}]"
             show(as_json, row, "\n    ".join([head, *summary.sentences]))
 
 
@@ -179,8 +180,10 @@ def _kinds(project: "Project", kind: str | None) -> list["Kind"]:
     return [Kind(kind)] if kind else [each for each in Kind if each in held]
 
 
-def _case(project: "Project", accession: str | None) -> int | None:
+def _case(project: "Project", accession: str | None, queue: str) -> int | None:
     if accession is None:
+        if queue == "case":
+            raise EvidiaError("Name the case to review with --case. `evidia project case` lists them.")
         return None
     if (found := project.cases.find(accession)) is None:
         raise EvidiaError(

@@ -125,6 +125,10 @@ def import_table(
         done = import_verdicts(job, project, Request(table, reviewer, image, column, sheet, add))
     for sentence in [*done.notes, *done.problems.values()]:
         tell(sentence)
+    if done.addable:
+        tell(
+            f"--add would keep {done.addable:,} of these, on cells or tiles that the analysis does not have."
+        )
     row = {name: getattr(done, name) for name in ("added", "amended", "unchanged", "empty")}
     problems = [{"row": number, "error": sentence} for number, sentence in done.problems.items()]
     show(as_json, row | {"problems": problems}, done.sentence)
@@ -172,10 +176,16 @@ def _item(
     at: tuple[float, float] | None,
     row: int | None,
     row_id: str | None,
-    add: bool = False,
+    add: bool | None = None,
 ) -> "Item":
+    """`add` is None for a command that has no such option."""
+    from engine.errors import EvidiaError
+    from engine.workflows.review.item import NotFound
     from engine.workflows.review.items import Items
 
     x, y = at or (None, None)
     number = None if row is None else row - 1
-    return Items(project).find(project.images.find(image), x, y, row=number, row_id=row_id, add=add)
+    try:
+        return Items(project).find(project.images.find(image), x, y, row=number, row_id=row_id, add=bool(add))
+    except NotFound as error:
+        raise EvidiaError(f"{error}{' --add keeps the verdict all the same.' * (add is False)}") from None

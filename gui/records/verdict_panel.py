@@ -1,5 +1,6 @@
 """The current row's verdict and its reasons."""
 
+from functools import partial
 from html import escape
 
 from PySide6.QtCore import Qt
@@ -9,9 +10,12 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QScrollArea, QVBoxLay
 from engine.learning.verdict import percent
 from engine.records.judging import REVIEW
 from engine.workflows.records.analysis import Analysis
+from engine.workflows.review.standing import Standing, row_standings
+from gui.project.desk import Desk
 from gui.records.colours import class_colours
 from gui.records.reasons import Reasons
 from gui.records.sheet import Sheet
+from gui.review.expert_box import ExpertBox
 from gui.widgets.bars import Bar, Bars
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column
@@ -55,9 +59,11 @@ class VerdictBox(QWidget):
 
 
 class VerdictPanel(QWidget):
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, desk: Desk, sheet: Sheet) -> None:
         super().__init__(minimumWidth=330)
-        self._sheet = sheet
+        self._desk, self._sheet = desk, sheet
+        self.expert, self._turn = ExpertBox(), 0
+        self._standings: dict[int, Standing] = {}
         self.name, self.box, self.reasons = text_label(role="heading"), VerdictBox(), Reasons()
         self._key, self._sides, self._model = QLabel(wordWrap=True), QLabel(), text_label(role="muted")
         self._legend = QWidget(toolTip=_HOW)
@@ -73,12 +79,13 @@ class VerdictPanel(QWidget):
         self._scroll.setWidget(inner)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(10, 10, 10, 4)
-        for widget in (self.name, self.box, self._legend):
+        for widget in (self.name, self.box, self.expert, self._legend):
             layout.addWidget(widget)
         layout.addWidget(self._scroll, 1)
         layout.addWidget(self._model)
         layout.addWidget(text_label("For research use only. Not for diagnosis.", "warning"))
         sheet.explained.connect(self.refresh)
+        sheet.changed.connect(self._read_standings)
         self.refresh()
 
     def refresh(self) -> None:
@@ -89,6 +96,7 @@ class VerdictPanel(QWidget):
             name = " · ".join(filter(None, (f"Row {row + 1}", *analysis.ids(slice(row, row + 1)))))
         self.name.setText(name[:120])
         self.box.show_verdict(analysis, row)
+        self._show_standing()
         self.reasons.show_reasons(model, why)
         self._legend.setVisible(why is not None)
         self._model.setText(f"{model.folder.name}. {model.folder.card.accuracy_sentence()}" if model else "")
@@ -100,3 +108,19 @@ class VerdictPanel(QWidget):
             self._key.setText(f"<b>Ranges:</b> {', '.join(names)}")
             against = names[1 - why.towards] if len(names) == 2 else "against"
             self._sides.setText(f"<b></b>{against} ◂ ▸ {names[why.towards]}")
+
+    def _read_standings(self) -> None:
+        sheet, self._turn = self._sheet, self._turn + 1
+        self._take(self._turn, {})
+        if sheet.entry and sheet.analysis and not sheet.busy:
+            work = partial(row_standings, entry=sheet.entry, table=sheet.analysis.table)
+            self._desk.read(work, partial(self._take, self._turn))
+
+    def _take(self, turn: int, standings: dict[int, Standing]) -> None:
+        if turn == self._turn:
+            self._standings = standings
+            self._show_standing()
+
+    def _show_standing(self) -> None:
+        row = self._sheet.row
+        self.expert.show_standing(None if row is None else self._standings.get(row))

@@ -45,7 +45,7 @@ class RecordsWorkspace(Workspace):
         self.browser, self.history = Browser(desk, self.files, self.kind), HistoryPanel(desk, self.kind)
         self.notice, self.rows = Notice(desk, self.sheet, self.files), RowsView(desk, self.sheet)
         self.columns, self.mapping = ColumnsView(desk, self.sheet), MappingView(desk, self.sheet)
-        self.neighbours, self.verdict = Neighbours(self.sheet), VerdictPanel(self.sheet)
+        self.neighbours, self.verdict = Neighbours(self.sheet), VerdictPanel(desk, self.sheet)
         self.trainer = RecordsTrainView(desk, self.sheet)
         self.form: PatientForm | None = None
         self._make_actions()

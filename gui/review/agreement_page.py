@@ -15,6 +15,7 @@ from gui.review.ledger import Ledger, read_ledger
 from gui.review.pairs import Pairs
 from gui.review.reviewer import reviewer_of
 from gui.review.second_look import SecondLook
+from gui.review.tables import VerdictTables
 from gui.review.verdict_list import VerdictList
 from gui.review.words import KINDS
 from gui.review.writer import Writer
@@ -50,10 +51,12 @@ class AgreementPage(QSplitter):
             Empty(button_text="Go to a round", slot=self._round),
         )
         self.lists.tabBar().setToolTip("L changes the list, and N goes down it")
+        self.tables = VerdictTables(desk)
+        self.tables.offer(False)
         self._right = QStackedWidget()
         self._right.addWidget(self.empty)
         self._right.addWidget(self.look)
-        self.addWidget(column(0, 0, column(8, 8, self.kinds, self.pairs), self.lists))
+        self.addWidget(column(0, 0, column(8, 8, self.kinds, self.pairs), self.lists, self.tables))
         self.addWidget(self._right)
         self.setStretchFactor(1, 1)
         self.setSizes([350, 1010])
@@ -63,6 +66,8 @@ class AgreementPage(QSplitter):
                 action(self, "Previous", lambda: self.in_view.step(-1), ["Shift+N", "B"]),
                 action(self, "The other list", self._other_list, "L"),
                 action(self, "Find", self._find, "Ctrl+F"),
+                self.tables.importing,
+                self.tables.exporting,
             ]
         )
 
@@ -74,6 +79,7 @@ class AgreementPage(QSplitter):
             signal.connect(self._show)
         for signal in (self.look.stored, self._writer.failed, desk.opened):
             signal.connect(self._read)
+        self.tables.imported.connect(self._imported)
         reviewer_of(desk).changed.connect(self._show)
         desk.closing.connect(self._let_go)
 
@@ -92,6 +98,13 @@ class AgreementPage(QSplitter):
 
     def _round(self) -> None:
         self._desk.wanted.emit("review/Round")
+
+    def _imported(self) -> None:
+        if self.ledger and not self.ledger.counts[self.ledger.kind]:
+            self._kind = None
+        self._items = {}
+        self._read()
+        self._desk.model_changed.emit()
 
     def _other_list(self) -> None:
         self.lists.setCurrentIndex(1 - self.lists.currentIndex())
@@ -120,6 +133,7 @@ class AgreementPage(QSplitter):
         self.kinds.setCurrentIndex([*KINDS].index(ledger.kind))
         self.kinds.blockSignals(False)
         self._kind = ledger.kind if any(ledger.counts.values()) else self._kind
+        self.tables.offer(any(ledger.counts.values()))
         self.pairs.show_pairs(ledger.pairs)
         self.lists.setTabText(0, f"Differences ({len(ledger.differences):,})")
         self.differences.show_lines(ledger.differences)
@@ -173,7 +187,7 @@ class AgreementPage(QSplitter):
             self.empty.say("", "")
         elif not ledger.counts[ledger.kind]:
             text = f"Once you have reviewed {noun_of(ledger.kind)}s, compare and amend their verdicts here."
-            self.empty.say("No verdicts yet", text)
+            self.empty.say("No verdicts yet", f"{text} To import them from a table, press Ctrl+I.")
         elif self.in_view is self.differences:
             text = "Where two reviewers differ, the item waits here until somebody settles it."
             self.empty.say("Nothing to settle", text)
@@ -184,6 +198,7 @@ class AgreementPage(QSplitter):
 
     def _let_go(self) -> None:
         self.ledger, self._kind, self._items = None, None, {}
+        self.tables.offer(False)
         self.pairs.show_pairs(())
         self.differences.show_lines(())
         self._list_verdicts()

@@ -29,6 +29,7 @@ from gui.tissue.evidence import Evidence
 from gui.tissue.findings_panel import FindingsPanel, ModelPanel
 from gui.tissue.gallery import Gallery
 from gui.tissue.layer_panel import LayerPanel
+from gui.tissue.reviewed import Reviewed
 from gui.tissue.run_controls import RunControls
 from gui.tissue.shown import Shown
 from gui.tissue.snapshot import snapshot
@@ -58,6 +59,7 @@ class TissueWorkspace(Workspace):
         self.browser, self.history = Browser(desk, self.images, self.kind), HistoryPanel(desk, self.kind)
         self.evidence = Evidence(desk, self.shown, self)
         self.findings, self.model = FindingsPanel(desk, self.shown, self.analyst), ModelPanel(self.shown)
+        self.reviewed = Reviewed(desk, self.shown)
         self.controls = RunControls(desk, self.shown, self.analyst, self.editor, self.images)
         self.layers = LayerPanel(self.viewer, self.evidence, preferences)
         self.gallery = Gallery(self.viewer, self.shown)
@@ -95,7 +97,7 @@ class TissueWorkspace(Workspace):
         self.tabs.addTab(self.browser, "Images")
         self.tabs.addTab(self.editor.panel, "Annotations")
         self.tabs.addTab(self.history, "History")
-        findings = column(12, 12, self.findings, self.controls, self.layers, self.model, None)
+        findings = column(12, 12, self.findings, self.reviewed, self.controls, self.layers, self.model, None)
         scroll = QScrollArea(widgetResizable=True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -125,6 +127,7 @@ class TissueWorkspace(Workspace):
             action(self, "Previous image", partial(self.browser.step, -1), "PgUp"),
             action(self, "Next suspicious tile", partial(self.gallery.step, 1), "N"),
             action(self, "Previous suspicious tile", partial(self.gallery.step, -1), "Shift+N"),
+            self.reviewed.next,
             action(self, "Search images", self._search, "Ctrl+F"),
         ]
         editor, layers, controls = self.editor, self.layers, self.controls

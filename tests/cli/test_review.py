@@ -41,12 +41,22 @@ def test_two_reviewers_from_the_queue_to_a_settlement(command, folder, tmp_path)
     assert [row["standing"] for row in review("verdicts")].count("differs") == 2
 
 
+def test_a_cell_that_was_not_found_is_no_dead_end(command, folder, tmp_path):
+    assert (
+        "--add" in command("review", "give", folder, "field.png", "LSIL", "--at", 9, 9, "--reviewer", "A")[2]
+    )
+    assert "--add" not in command("review", "flag", folder, "field.png", "--at", 9, 9, "--reviewer", "A")[2]
+    table = tmp_path / "read.csv"
+    table.write_text("image,x,y,verdict\nfield.png,9,9,LSIL\nfield.png,-5,9,LSIL\n")
+    assert "--add would keep 1 " in command("review", "import", folder, table, "--reviewer", "A")[2]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["start", "--reviewer", "A"], "--kind tissue|cells|records"),
         (["list", "--size", "0"], "from 1 to"),
-        (["list", "--queue", "case"], "Choose the case"),
+        (["list", "--queue", "case"], "with --case"),
         (["give", "field.png", "NILM", "--reviewer", "A"], "has 3 cells"),
         (["give", "tile.png", "benign", "--reviewer", " "], "needs a name"),
     ],

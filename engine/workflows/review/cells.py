@@ -20,7 +20,7 @@ from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.reading import Cell, Reading
 from engine.workflows.cells.results import stored_sheet
 from engine.workflows.cells.sheet import REACH
-from engine.workflows.review.item import Item, Signals, Source, Where
+from engine.workflows.review.item import Item, NotFound, Signals, Source, Where
 from ontology.schema import Outcome
 
 _ROUNDING = 0.01  # Pixels by which a position may differ after it has been through a table.
@@ -109,7 +109,7 @@ class CellSource(Source):
             return known
         if not add:
             cause = f"no cell was found within {REACH:g} µm of x {asked.x:g}, y {asked.y:g}"
-            raise EvidiaError(f"{name}: {cause if self._sheet else 'it has not been analysed'}.")
+            raise NotFound(f"{name}: {cause if self._sheet else 'it has not been analysed'}.")
         self._held.add(asked)
         return asked
 

@@ -37,6 +37,23 @@ _YES, _NO = {"yes", "y", "true", "1", "x"}, {"no", "n", "false", "0"}
 
 
 @dataclass(frozen=True)
+class Question:
+    """What a table leaves unsaid, for a window to ask."""
+
+    part: str  # The field of the request that takes the answer.
+    text: str
+    choices: tuple[str, ...]
+
+
+class Unsaid(EvidiaError):
+    """Its message names the option that would say it."""
+
+    def __init__(self, message: str, question: Question) -> None:
+        super().__init__(message)
+        self.question = question
+
+
+@dataclass(frozen=True)
 class Columns:
     parts: Mapping[str, Column]  # By the keys of `_HEADINGS`.
     features: Mapping[str, Column]  # Headed by a feature of the knowledge base.
@@ -94,9 +111,10 @@ def find_columns(table: Table, schema: Schema, verdict: str | None = None) -> Co
                 parts[part] = fits[0]
                 break
     if "verdict" not in parts:
-        raise EvidiaError(
+        raise Unsaid(
             f"{table.name}: no column is headed “verdict”, “diagnosis” or “label”. It has "
-            f"{listed(list(table.named))}. Name the one that holds the verdicts with --column."
+            f"{listed(list(table.named))}. Name the one that holds the verdicts with --column.",
+            Question("column", "Which column holds the verdicts?", tuple(table.named)),
         )
     features = {f.name: c for f in schema.features for c in table.columns if is_called(f, c.name)}
     return Columns(parts, features)

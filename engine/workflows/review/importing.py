@@ -16,12 +16,13 @@ from engine.project.signing import checked_text
 from engine.project.verdict import ExpertVerdict, Outline
 from engine.records.names import counted
 from engine.records.reader import read_table
+from engine.records.sources import SheetNeeded
 from engine.records.table import Table
 from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.knowledge import project_knowledge
-from engine.workflows.review.columns import Columns, find_columns
+from engine.workflows.review.columns import Columns, Question, Unsaid, find_columns
 from engine.workflows.review.giving import findings_named, label_named, outline_of
-from engine.workflows.review.item import Item, Source
+from engine.workflows.review.item import Item, NotFound, Source
 from engine.workflows.review.items import source_of
 from engine.workflows.review.merging import Match, apart, changes, one_each
 from ontology.errors import KnowledgeError
@@ -50,6 +51,7 @@ class Imported:
     empty: int  # Rows with no verdict.
     problems: dict[int, str]  # By row, from 1 under the header.
     notes: tuple[str, ...]
+    addable: int  # The problems that `Request.add` would mend.
 
     @property
     def sentence(self) -> str:
@@ -59,6 +61,16 @@ class Imported:
         return f"{counted(self.added, 'verdict')} added{rest}."
 
 
+def import_or_ask(job: Job, project: Project, request: Request) -> Imported | Question:
+    """For the window, which has no options to name. Nothing is stored while a question is open."""
+    try:
+        return import_verdicts(job, project, request)
+    except SheetNeeded as needed:
+        return Question("sheet", "Which sheet holds the verdicts?", needed.sheets)
+    except Unsaid as unsaid:
+        return unsaid.question
+
+
 def import_verdicts(job: Job, project: Project, request: Request) -> Imported:
     table = read_table(job, request.path, request.sheet, header=True)
     if len(table) > MOST_ROWS:
@@ -66,12 +78,20 @@ def import_verdicts(job: Job, project: Project, request: Request) -> Imported:
     schema = project_knowledge(project).base.schema
     columns = find_columns(table, schema, request.column)
     if "reviewer" not in columns.parts and request.reviewer is None:
-        raise EvidiaError(f"{table.name}: no column names the reviewer. Give one with --reviewer.")
+        raise Unsaid(
+            f"{table.name}: no column names the reviewer. Give one with --reviewer.",
+            Question(
+                "reviewer",
+                "The table names no reviewer. Whose verdicts are these?",
+                (*project.reviewers.all(),),
+            ),
+        )
     rows = [
         r for r in range(len(table)) if columns.text("verdict", r) and columns.text("standing", r) != ENDED
     ]
     problems: dict[int, str] = {}
     matched: list[Match] = []
+    addable = 0
     job.begin("Matching rows", len(rows))
     for source, row in _with_sources(project, request, table, columns, rows, problems):
         try:
@@ -81,13 +101,18 @@ def import_verdicts(job: Job, project: Project, request: Request) -> Imported:
             matched.append(Match(row, verdict, where, source.entry.mpp or USUAL_MPP))
         except EvidiaError as error:
             problems[row] = explain(error)
+            addable += isinstance(error, NotFound)
         job.step()
-    wanted = one_each(apart(matched, request.add, problems), problems)
+    own = list(apart(matched, request.add, problems))
+    addable += len(matched) - len(own)
+    wanted = one_each(own, problems)
     new, amended = changes(project, wanted)
     project.verdicts.give(new, f"Import {counted(len(new), 'verdict')} from {request.path.name}")
     named = {row + 1: f"{table.name}, row {row + 1}: {problems[row]}" for row in sorted(problems)}
     unchanged = len(rows) - len(problems) - len(new)
-    return Imported(len(new) - amended, amended, unchanged, len(table) - len(rows), named, table.notes)
+    return Imported(
+        len(new) - amended, amended, unchanged, len(table) - len(rows), named, table.notes, addable
+    )
 
 
 def _with_sources(
@@ -114,8 +139,12 @@ def _with_sources(
 
     default = project.images.find(request.image) if request.image else _only_file(project, columns)
     if default is None and "image" not in columns.parts:
-        raise EvidiaError(
-            f"{table.name}: no column names the image. Add one headed “image”, or give --image."
+        names = tuple(entry.name for entry in project.images.all())
+        if not names:
+            raise EvidiaError(f"{project.name} holds no image or table for verdicts to be about.")
+        raise Unsaid(
+            f"{table.name}: no column names the image. Add one headed “image”, or give --image.",
+            Question("image", "The table names no file. Which one are its verdicts about?", names),
         )
     by_entry: dict[ImageEntry, list[int]] = {}
     for row in rows:
@@ -143,7 +172,7 @@ def _only_file(project: Project, columns: Columns) -> ImageEntry | None:
 def _read(item: Item, request: Request, columns: Columns, row: int, schema: Schema | None) -> ExpertVerdict:
     reviewer = columns.text("reviewer", row) or request.reviewer
     if reviewer is None:
-        raise EvidiaError("It names no reviewer. Fill that in, or give one with --reviewer.")
+        raise EvidiaError("It names no reviewer. Fill that in.")
     return ExpertVerdict(
         item.anchor,
         reviewer,

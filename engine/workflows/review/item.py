@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.box import Box
+from engine.errors import EvidiaError
 from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
@@ -16,6 +17,10 @@ from engine.project.verdict import Said
 from engine.workflows.evolution.versions import version
 
 Place = tuple[float, float] | Box | int
+
+
+class NotFound(EvidiaError):
+    """The analysis has no item there, but the place would do if it were added."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import EvidiaError
+from engine.jobs import Job
 from engine.learning.verdict import percent
 from engine.project.anchor import Anchor
 from engine.project.entries import Kind
@@ -86,6 +87,13 @@ def verdict_lines(project: Project, verdicts: Sequence[ExpertVerdict]) -> Iterat
             f"{verdict.id}. {item.name}: {verdict.label} ({how}) [{standing}]. Model: {_answer(verdict.said)}"
         )
         yield Line(row, "\n    ".join([text, *verdict.note.splitlines()]))
+
+
+def export_verdicts(job: Job, project: Project, target: Path) -> int:
+    """All that have not ended. Gives how many."""
+    lines = list(verdict_lines(project, project.verdicts.all()))
+    write_lines(project, target, lines, VERDICT_COLUMNS)
+    return len(lines)
 
 
 def write_lines(project: Project, target: Path, lines: Sequence[Line], columns: Sequence[str]) -> None:

@@ -16,7 +16,7 @@ from engine.review.queue import doubt_of
 from engine.status import Status
 from engine.workflows import runs, tissue_service
 from engine.workflows.findings import suspicion
-from engine.workflows.review.item import Item, Signals, Source, Where
+from engine.workflows.review.item import Item, NotFound, Signals, Source, Where
 
 _SAME_FROM = 0.5  # Of their union, the share that two tiles must have in common to be one item.
 
@@ -79,7 +79,8 @@ class TileSource(Source):
                 if self._tiles[number].box.contains(where.x, where.y):
                     return self.anchor(number)
         cause = f"no such tile was judged at x {where.x:g}, y {where.y:g}"
-        raise EvidiaError(f"{entry.name}: {cause if self._tiles else 'it has not been analysed'}.")
+        refusal = NotFound if where.width and where.height else EvidiaError
+        raise refusal(f"{entry.name}: {cause if self._tiles else 'it has not been analysed'}.")
 
     def _match(self, anchors: list[Anchor]) -> dict[Anchor, int]:
         found = {}

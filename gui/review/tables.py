@@ -1,0 +1,94 @@
+"""Verdicts from and to a table. What a table leaves unsaid is asked for."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QInputDialog, QWidget
+
+from engine.records.names import counted
+from engine.workflows.review.columns import Question
+from engine.workflows.review.importing import Imported, Request, import_or_ask
+from engine.workflows.review.listing import export_verdicts
+from gui.project.desk import Desk
+from gui.review.reviewer import reviewer_name
+from gui.widgets.actions import action, button
+from gui.widgets.messages import tell
+
+_TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.xls *.ods);;All files (*)"
+_WORKBOOK, _CSV = "Excel workbook (*.xlsx)", "CSV (*.csv)"
+_PROBLEMS_SHOWN = 3
+
+
+class VerdictTables(QWidget):
+    imported = Signal()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self.importing = action(
+            self, "Import…", self._choose, "Ctrl+I", "mdi6.file-import", "Read verdicts from a table"
+        )
+        self.exporting = action(
+            self, "Export…", self._ask_target, "Ctrl+E", "mdi6.table-arrow-right", "Save all verdicts"
+        )
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(4, 4, 4, 4)
+        for each in (self.importing, self.exporting):
+            layout.addWidget(button(each))
+        layout.addStretch()
+
+    def offer(self, any_verdict: bool) -> None:
+        self.importing.setEnabled(self._desk.writable)
+        self.exporting.setEnabled(any_verdict)
+
+    def _choose(self) -> None:
+        if name := QFileDialog.getOpenFileName(self, "Import verdicts", "", _TABLES)[0]:
+            self._import(Request(Path(name)))
+
+    def _import(self, request: Request) -> None:
+        self._desk.run("Importing verdicts", import_or_ask, request, on_done=partial(self._done, request))
+
+    def _done(self, request: Request, outcome: Imported | Question) -> None:
+        if isinstance(outcome, Question):
+            self._ask(request, outcome)
+            return
+        problems = [
+            each.replace(str(request.path), request.path.name, 1) for each in outcome.problems.values()
+        ]
+        parts, offer = [outcome.sentence, *outcome.notes, *problems[:_PROBLEMS_SHOWN]], None
+        if outcome.addable:
+            parts.append(f"For {counted(outcome.addable, 'row')}, the analysis has no such cell or tile.")
+            offer = "&Keep those too", partial(self._import, replace(request, add=True))
+        details = problems if len(problems) > _PROBLEMS_SHOWN else ()
+        tell(self, "Import verdicts", "\n\n".join(parts), details, offer)
+        self.imported.emit()
+
+    def _ask(self, request: Request, question: Question) -> None:
+        def answered(text: str) -> None:
+            answer: dict[str, Any] = {question.part: text}
+            self._import(replace(request, **answer))
+
+        dialog = QInputDialog(self)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setWindowTitle(f"Import {request.path.name}")
+        dialog.setLabelText(question.text)
+        dialog.setComboBoxItems(question.choices)
+        if question.part == "reviewer":
+            dialog.setComboBoxEditable(True)
+            dialog.setTextValue(reviewer_name())
+        dialog.textValueSelected.connect(answered)
+        dialog.open()
+
+    def _ask_target(self) -> None:
+        def saved(count: int) -> None:
+            self._desk.message.emit(f"Saved {counted(count, 'verdict')} to {target}")
+
+        usual = str(Path.home() / "verdicts.xlsx")
+        name, chosen = QFileDialog.getSaveFileName(self, "Export verdicts", usual, f"{_WORKBOOK};;{_CSV}")
+        if name:
+            suffix = ".csv" if chosen == _CSV else ".xlsx"
+            target = Path(name if Path(name).suffix.lower() in (".csv", ".xlsx") else name + suffix)
+            self._desk.run("Exporting verdicts", export_verdicts, target, on_done=saved)

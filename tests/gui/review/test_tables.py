@@ -1,0 +1,119 @@
+"""Verdicts from and to a table, and where they then show."""
+
+import csv
+
+import pytest
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox
+
+from engine.project.project import Project
+from engine.workflows.review.giving import give
+from engine.workflows.review.items import Items
+from gui.records.verdict_panel import VerdictPanel
+from gui.review.jump import reveal
+from tests import made_case
+
+
+def shown(at, kind):
+    at.until(lambda: any(each.isVisible() for each in at.window.findChildren(kind)))
+    return next(each for each in at.window.findChildren(kind) if each.isVisible())
+
+
+def test_an_import_asks_what_the_table_leaves_unsaid_and_an_export_reads_back(
+    launch, folder, tmp_path, monkeypatch
+):
+    table = tmp_path / "read.csv"
+    table.write_text("Row;Opinion\n1;M\n2;benign\n9;benign\n")
+    with Project.open(folder) as project:
+        (tmp_path / "other.csv").write_text("a,b\n1,2\n")
+        project.images.add(tmp_path / "other.csv", project.images.find("fna.csv").kind)
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(table), ""))
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "out"), "CSV (*.csv)"))
+    at = launch(folder)
+    at.press("F2")
+    page = at.window.review.page("Agreement")
+    at.until(lambda: page.ledger)
+    assert not page.tables.exporting.isEnabled()
+    at.press("Ctrl+I")
+    for word, answer in (("column", "Opinion"), ("reviewer", "Reviewer B"), ("file", "fna.csv")):
+        dialog = shown(at, QInputDialog)
+        assert word in dialog.labelText()
+        assert at.verdicts() == []
+        dialog.setTextValue(answer)
+        dialog.accept()
+    box = shown(at, QMessageBox)
+    assert "2 verdicts added, 1 not imported" in box.text()
+    assert "no row 9" in box.text()
+    box.close()
+    at.until(lambda: len(page.verdicts.lines) == 2)
+
+    page.tables.exporting.trigger()
+    at.until((tmp_path / "out.csv").exists)
+    rows = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    assert [(row["row"], row["verdict"], row["reviewer"]) for row in rows] == [
+        ("1", "malignant", "Reviewer B"),
+        ("2", "benign", "Reviewer B"),
+    ]
+
+
+def test_verdicts_on_cells_that_were_not_found_are_kept_on_a_click(launch, folder, tmp_path, monkeypatch):
+    table = tmp_path / "read.csv"
+    table.write_text("image,x,y,verdict,reviewer\nfield.png,9,9,LSIL,Reviewer B\n")
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(table), ""))
+    at = launch(folder)
+    at.press("F2")
+    at.until(lambda: at.window.review.page("Agreement").ledger)
+    at.press("Ctrl+I")
+    box = shown(at, QMessageBox)
+    assert at.verdicts() == []
+    next(each for each in box.buttons() if "Keep" in each.text()).click()
+    assert shown(at, QMessageBox).text() == "1 verdict added."
+    assert [(each.anchor.at, each.label) for each in at.verdicts()] == [((9, 9), "LSIL")]
+
+
+@pytest.fixture
+def reviewed(folder):
+    with Project.open(folder) as project:
+        made_case.judge_tissue(project, made_case.add_tissue(project, "strip.png"), [0.9, 0.8, 0.2, 0.1])
+        ids = {entry.name: entry.id for entry in project.images.all()}
+        for name, where, reviewer, label in (
+            ("tile.png", {}, "Reviewer A", "benign"),
+            ("strip.png", {"x": 10, "y": 10}, "Reviewer A", "benign"),
+            ("strip.png", {"x": 160, "y": 10}, "Reviewer A", "malignant"),
+            ("fna.csv", {"row": 0}, "Reviewer A", "benign"),
+            ("fna.csv", {"row": 2}, "Reviewer A", "benign"),
+            ("fna.csv", {"row": 2}, "Reviewer B", "malignant"),
+        ):
+            give(
+                project, Items(project).find(project.images.find(name), **where), reviewer, label, note="<b>"
+            )
+    return ids
+
+
+def test_tissue_shows_the_verdict_on_the_tile_in_view_beside_the_models(launch, folder, reviewed):
+    at = launch(folder)
+    tissue = at.window.tissue
+    box = tissue.reviewed
+    reveal(at.desk, reviewed["tile.png"])
+    at.until(lambda: box.title.text() == "Expert's verdict: benign")
+    assert tissue.findings.verdict.text() == "Malignant"
+    assert box.given.text().startswith("Reviewer A, ")
+    assert box.given.text().endswith("“<b>”")
+    reveal(at.desk, reviewed["strip.png"])
+    at.until(lambda: box.others.text() == "Experts reviewed 2 tiles: 1 benign, 1 malignant.")
+    for label in ("benign", "malignant"):
+        at.press("Ctrl+Shift+E")
+        assert box.title.text().endswith(f"tile: {label}")
+    tissue.viewer.show_box(tissue.shown.analysis.rows[1].box)
+    assert box.title.text() == ""
+
+
+def test_records_shows_the_verdict_on_the_row_in_view(launch, folder, reviewed):
+    at = launch(folder)
+    panel = at.window.findChild(VerdictPanel)
+    box = panel.expert
+    for row, title in ((0, "Expert's verdict: benign"), (1, ""), (2, "Reviewers differ")):
+        reveal(at.desk, reviewed["fna.csv"], row)
+        at.until(lambda row=row: panel.name.text().startswith(f"Row {row + 1}"))
+        at.written()
+        assert (box.title.text(), box.isVisible()) == (title, bool(title))
+    assert "Reviewer B: malignant" in box.given.text()
