@@ -14,7 +14,7 @@ from engine.project.project import Project
 from engine.review.tuning import WEIGHT, Dial, Tuning, dials_of, differences, turned
 from engine.workflows.cells.knowledge import Knowledge, project_knowledge
 from engine.workflows.evolution.stock import card_of, measure_effect
-from engine.workflows.evolution.versions import Active, Effect, Setup, Version, append, version
+from engine.workflows.evolution.versions import Active, Effect, Setup, Version, append, runs_at, version
 from engine.workflows.service import entries_of
 from ontology.errors import KnowledgeError
 from ontology.schema import Schema
@@ -81,7 +81,8 @@ def set_values(
 def revert(project: Project, number: int, reason: str = "", author: str = "") -> Version:
     """Make a new version that is the same as an earlier one. Nothing leaves the timeline."""
     with _numbering:
-        setup = version(project, number).setup
+        then = version(project, number)
+        setup = then.setup
         for each in setup.models.values():
             if not project.models.folder(each.id).is_dir():
                 raise EvidiaError(f"{project.name}: its copy of the model {each.name} is missing.")
@@ -94,7 +95,7 @@ def revert(project: Project, number: int, reason: str = "", author: str = "") ->
             and setup == version(project, last.number - 1).setup
         ):
             effect = last.effect.reversed
-        return _commit(project, setup, knowledge, f"Revert to version {number}", reason, author, effect)
+        return _commit(project, setup, knowledge, f"Revert to version {number}", reason, author, effect, then)
 
 
 def _commit(
@@ -105,6 +106,7 @@ def _commit(
     reason: str,
     author: str,
     effect: Effect | None,
+    returns_to: Version | None = None,
 ) -> Version:
     last = version(project)
     same = {kind: setup.models.get(kind) == last.setup.models.get(kind) for kind in Kind}
@@ -122,15 +124,17 @@ def _commit(
     append(project, new, knowledge.content)
     for kind in Kind:
         if not same[kind]:
-            _bring_forward(project, setup, kind)
+            _bring_forward(project, returns_to or new, kind)
     return new
 
 
-def _bring_forward(project: Project, setup: Setup, kind: Kind) -> None:
-    """What the model has analysed before speaks again at once."""
+def _bring_forward(project: Project, then: Version, kind: Kind) -> None:
+    """The version's results speak again at once, also those of a starter that an update has replaced."""
     for entry in entries_of(project, kind):
-        for run in reversed(project.runs.for_image(entry.id)):
-            if run.complete and run.fingerprint == entry.fingerprint and setup.made(kind, run):
+        runs = project.runs.for_image(entry.id)
+        theirs = runs_at(project, then, kind, runs)
+        for run in reversed(theirs) if theirs != runs else ():
+            if run.complete and run.fingerprint == entry.fingerprint:
                 project.runs.start(entry.id, run.key, run.model_id, run.plan, run.total)
 
 

@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ from engine.workflows.evolution import advice, versions
 from engine.workflows.evolution.changes import change, revert
 from engine.workflows.evolution.stock import take_stock
 from engine.workflows.evolution.versions import Effect, history, version
-from tests import made_cells
+from tests import made_case, made_cells
 from tests.made_evolution import fill, laid_out, review, store
 
 
@@ -87,6 +88,19 @@ def test_a_new_model_drops_only_the_values_set_for_networks_that_changed(project
     back = revert(project, 3)
     assert back.setup.tuning == tuning and back.effect.accuracy == (0.75, 0.5)
     assert rows(project) == old and rows(project, made) == new
+
+
+def test_a_revert_brings_back_the_results_of_a_starter_that_is_no_more(tmp_path, monkeypatch):
+    with made_case.create(tmp_path) as project:
+        tile = project.images.find("tile.png")
+        first = project.runs.latest(tile.id)
+        change(project, models={Kind.TISSUE: made_case.TISSUE_MODEL})
+        time.sleep(0.002)  # Runs are dated to the millisecond.
+        later = project.runs.start(tile.id, "later", "retrained", first.plan, 1)
+        project.runs.store(later.id, *project.runs.tiles(first.id), None)
+        monkeypatch.setattr(versions, "_starters", lambda _: {"the next release's"})
+        revert(project, 1)
+        assert project.runs.latest(tile.id) == first
 
 
 def test_the_stock_holds_the_sheets_cells_with_labels_and_verdicts_alike(project, tmp_path):
