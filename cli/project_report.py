@@ -116,7 +116,7 @@ def _show(as_json: bool, row: dict[str, Any], made: "Report", files: list[Path],
     content = made.contents[-1]
     paths = {file.suffix.lower(): file for file in files}
     signatures = [{"by": each.signer, "when": each.when.isoformat()} for each, _ in made.signed]
-    gaps = [gap for each in made.contents for gap in each.gaps]
+    gaps = list(dict.fromkeys(gap for each in made.contents for gap in each.gaps))
     row |= {"status": "ok", "pdf": paths.get(".pdf"), "html": paths.get(".html"), "draft": not made.signed}
     row |= {"signatures": signatures, "gaps": gaps, "changes": made.changes, "missing_fonts": fonts}
     show(
