@@ -12,9 +12,14 @@ _UNMIX = np.linalg.inv(_STAINS)
 _DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
 
 
+def optical_density(pixels: Pixels) -> NDArray[np.float32]:
+    """How much light each channel has lost, as a natural logarithm."""
+    return np.asarray(cv2.LUT(pixels, _DENSITY), np.float32)
+
+
 def stain_densities(pixels: Pixels) -> NDArray[np.float32]:
     """(height, width, 2): how much haematoxylin and eosin each pixel holds."""
-    return np.asarray(cv2.transform(cv2.LUT(pixels, _DENSITY), _UNMIX.T[:2]), np.float32)
+    return np.asarray(cv2.transform(optical_density(pixels), _UNMIX.T[:2]), np.float32)
 
 
 def restain(pixels: Pixels, rng: np.random.Generator) -> Pixels:
@@ -22,5 +27,5 @@ def restain(pixels: Pixels, rng: np.random.Generator) -> Pixels:
     strengths = np.diag(np.exp(rng.uniform(-0.45, 0.45, 3)))
     hues = _STAINS * np.exp(rng.normal(0, 0.15, (3, 3)))
     lamp = rng.uniform(-0.08, 0.08, (3, 1))
-    density = cv2.transform(cv2.LUT(pixels, _DENSITY), np.hstack([(_UNMIX @ strengths @ hues).T, lamp]))
+    density = cv2.transform(optical_density(pixels), np.hstack([(_UNMIX @ strengths @ hues).T, lamp]))
     return np.clip(256 * np.exp(-density) - 1, 0, 255).astype(np.uint8)

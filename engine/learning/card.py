@@ -145,6 +145,9 @@ class ModelCard(_Part):
     curves: list[Epoch]
     training_hashes: list[str]
     retrained: list[Retraining] = []  # Oldest first. `figures` are then those on the last one's verdicts.
+    usual_flaws: list[
+        str
+    ] = []  # Of tissue: checks that its own tiles often failed, and that it goes without.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -13,6 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from engine.box import Box
 from engine.errors import EvidiaError, explain
+from engine.imaging.flaws import Flaw, find_flaws
 from engine.imaging.reader import open_image
 from engine.imaging.source import ImageSource
 from engine.imaging.tiling import Tile
@@ -23,6 +24,7 @@ from engine.learning.model_folder import ModelFolder
 from engine.learning.splits import Floats, Ints
 from engine.tissue.classifier import Classifier
 from engine.tissue.correcting import Tiles, fit_correction
+from engine.tissue.doubts import usual_among
 from engine.tissue.fitting import downsample_for
 from engine.tissue.graph import Graph
 from engine.tissue.graph_set import cached_graphs, read_graph, recipe_of
@@ -52,6 +54,7 @@ class Retrained:
     logits: Floats  # Of every lesson, before any correction.
     summaries: Floats
     scale: Scale
+    usual_flaws: list[str]
 
     def answers(self, items: Ints) -> Answers:
         probabilities = softmax(self.classifier.corrected(self.logits[items], self.summaries[items]), axis=1)
@@ -62,7 +65,8 @@ class Retrained:
         return self.classifier.weights() | sources
 
     def card_changes(self) -> dict[str, Any]:
-        return {"scale": self.scale}  # It must go on seeing tissue as it saw the reviewed tiles.
+        # It must go on seeing tissue as it saw the reviewed tiles.
+        return {"scale": self.scale, "usual_flaws": self.usual_flaws}
 
 
 class TissueAdapter:
@@ -71,13 +75,20 @@ class TissueAdapter:
     ) -> None:
         """An earlier correction, learned mostly from the images `at_hand` (fingerprints), is replaced."""
         card, classifier, notes = model.card, load_classifier(model), list[str]()
-        read = [(tile, *classifier.summarise(graph)) for tile, graph in _graphs(job, model, tiles, notes)]
+        read = [
+            (tile, flaws, *classifier.summarise(graph))
+            for tile, graph, flaws in _graphs(job, model, tiles, notes)
+        ]
         if not read:
             raise EvidiaError(f"None of the reviewed tiles could be read. {notes[0]}")
-        self._tiles, logits, summaries = zip(*read, strict=True)
+        self._tiles, flaws, logits, summaries = zip(*read, strict=True)
+        # A round seeks out doubtful tiles, so its blur, folds and ink say little of the laboratory's.
+        usual = sorted({*card.usual_flaws, *({Flaw.STAIN.value} & set(usual_among(flaws)))})
         stored, unknown = model.weights(), np.zeros(0, np.uint64)
         sources = [stored.get(_SOURCES.format(n), unknown) for n in range(len(classifier.corrections))]
-        self._active = Retrained(classifier, sources, np.array(logits), np.array(summaries), tiles[0].scale)
+        self._active = Retrained(
+            classifier, sources, np.array(logits), np.array(summaries), tiles[0].scale, usual
+        )
         here = source_numbers(at_hand)
         self._kept = [
             number for number, each in enumerate(sources) if not each.size or np.isin(each, here).mean() < 0.5
@@ -114,19 +125,19 @@ class TissueAdapter:
 
 def _graphs(
     job: Job, model: ModelFolder, lessons: Sequence[TileLesson], notes: list[str]
-) -> Iterator[tuple[TileLesson, Graph]]:
+) -> Iterator[tuple[TileLesson, Graph, tuple[Flaw, ...]]]:
     """Of those that can be read. The others get a sentence in `notes`."""
     settings = settings_of(model).changed(restained_copies=0)
     recipe, by_image = recipe_of(settings), defaultdict(list)
     for lesson in lessons:
         by_image[lesson.path].append(lesson)
 
-    def graph(source: ImageSource, lesson: TileLesson) -> Graph | None:
+    def graph(source: ImageSource, lesson: TileLesson) -> tuple[Graph, tuple[Flaw, ...]] | None:
         tile = Tile(lesson.box, downsample_for(source, lesson.scale, lesson.mpp), region=lesson.region)
         if np.prod(tile.size) > _LARGEST * np.prod(lesson.scale.tile):
             return None
         files = cached_graphs(source, lesson.fingerprint, tile, settings, recipe)
-        return read_graph(files[0]) if files else None
+        return (read_graph(files[0]), find_flaws(*tile.read(source))) if files else None
 
     job.begin("Reading the reviewed tiles", len(lessons))
     for path, theirs in by_image.items():
@@ -134,7 +145,7 @@ def _graphs(
             with open_image(path) as source:
                 for lesson in theirs:
                     if found := graph(source, lesson):
-                        yield lesson, found
+                        yield lesson, *found
                     else:
                         notes.append(
                             f"{path.name}: the tile at x {lesson.box.x}, y {lesson.box.y} was left out, as "

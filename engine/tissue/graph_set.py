@@ -2,7 +2,7 @@
 
 import hashlib
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from engine.errors import EvidiaError, explain
 from engine.files import replacing
 from engine.folders import cache_folder
 from engine.imaging.fingerprint import fingerprint
+from engine.imaging.flaws import find_flaws
 from engine.imaging.reader import open_image, read_info
 from engine.imaging.source import ImageInfo, ImageSource
 from engine.imaging.stain import restain
@@ -22,6 +23,7 @@ from engine.jobs import Job
 from engine.learning.backbone_files import backbone_digest
 from engine.learning.card import Scale
 from engine.tissue.dataset import Dataset, Item
+from engine.tissue.doubts import usual_among
 from engine.tissue.fitting import fit_to_model, why_unusable
 from engine.tissue.graph import Graph, build_graph
 from engine.tissue.settings import TissueSettings
@@ -29,6 +31,7 @@ from engine.tissue.settings import TissueSettings
 _USUAL_TILE = (700, 460)
 _USUAL_MPP = 0.8  # For slides: about the field of a 10× objective.
 _MOST_TILES_AN_ITEM = 300
+_TILES_FOR_FLAWS = 100
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,15 @@ def build_graph_set(
         examples += found
     synthetic = all(info.synthetic for info in infos.values())
     return GraphSet(tuple(examples), scale, synthetic, tuple(notes), tuple(errors))
+
+
+def usual_flaws(job: Job, examples: Sequence[Example]) -> list[str]:
+    """From an evenly spaced sample, as the cache holds no pixels."""
+    found = []
+    for example in job.each("Checking stain and focus", examples[:: len(examples) // _TILES_FOR_FLAWS + 1]):
+        with open_image(example.item.path) as source:
+            found.append(find_flaws(*example.tile.read(source)))
+    return usual_among(found)
 
 
 def recipe_of(settings: TissueSettings) -> tuple[object, ...]:

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.errors import EvidiaError
+from engine.imaging.flaws import find_flaws
 from engine.imaging.source import Pixels
 from engine.learning.backbone_files import backbone_digest
 from engine.learning.model_folder import ModelFolder
 from engine.learning.verdict import status_of
 from engine.status import Status
 from engine.tissue.classifier import Classifier
+from engine.tissue.doubts import doubts_about
 from engine.tissue.explanation import Explanation
 from engine.tissue.fitting import why_unusable
 from engine.tissue.graph import build_graph
@@ -56,11 +58,10 @@ class TissueModel:
             return Judgement(Status.UNUSABLE, cause)
         graph, labels = build_graph(pixels, self.settings, inside)
         reading = self._classifier.read(graph)
-        doubts = []
+        flaws = find_flaws(pixels, inside)
+        doubts = doubts_about(flaws, self.card.usual_flaws, familiar=self._classifier.knows(graph))
         if np.count_nonzero(labels >= 0) < _LEAST_AREA * self.scale.tile_width * self.scale.tile_height:
             doubts.append("It holds much less tissue than the tiles that the model learned from.")
-        if not self._classifier.knows(graph):
-            doubts.append("It is unlike the model's training images.")
         probabilities = dict(zip(self.card.classes, reading.probabilities.tolist(), strict=True))
         status, note = status_of(probabilities, self.card.sure_from, doubts)
         explanation = Explanation(

@@ -44,11 +44,12 @@ def train(job: Job, request: TrainingRequest) -> Trained:
         raise EvidiaError(f"{dataset.name}: training needs two classes or more. {dataset.notes[0]}")
     job.begin("Starting the engine")
     from engine.learning.metrics import measure
-    from engine.tissue.graph_set import build_graph_set
+    from engine.tissue.graph_set import build_graph_set, usual_flaws
     from engine.tissue.training import Trainer, plan_folds
 
     graphs = build_graph_set(job, dataset, settings, positive, about.assumed_mpp)
     design, notes = plan_folds(dataset.name, graphs.examples)
+    flaws = usual_flaws(job, graphs.examples)
     trainer, everything = Trainer(job, graphs.examples, design, settings), np.arange(len(graphs.examples))
     measuring = trainer.epochs_to_cross_validate() if request.cross_validate else 0
     job.begin("Training", measuring + trainer.epochs_to_fit(everything))
@@ -73,6 +74,7 @@ def train(job: Job, request: TrainingRequest) -> Trained:
         figures=figures,
         curves=curves,
         training_hashes=sorted({example.content[:HASH_LENGTH] for example in graphs.examples}),
+        usual_flaws=flaws,
     )
     return Trained(save_model(request.out, card, classifier.weights()), graphs.notes + notes, graphs.errors)
 
