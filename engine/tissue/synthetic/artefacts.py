@@ -33,7 +33,7 @@ def inked(pixels: Pixels, ink: str, rng: Generator) -> Pixels:
 def _stroke(pixels: Pixels, width: float, rng: Generator) -> Field:
     """(height, width, 1): a gently curved band across the tile, 1 inside and 0 outside."""
     y, x = np.indices(pixels.shape[:2], np.float32)
-    y, x = y - rng.uniform(0.3, 0.7) * y.shape[0], x - rng.uniform(0.3, 0.7) * x.shape[1]
+    y, x = y - rng.uniform(0.3, 0.7) * pixels.shape[0], x - rng.uniform(0.3, 0.7) * pixels.shape[1]
     angle = rng.uniform(0, np.pi)
     along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
     distance = np.abs(across - rng.uniform(-6e-4, 6e-4) * along**2)
