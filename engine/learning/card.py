@@ -145,9 +145,7 @@ class ModelCard(_Part):
     curves: list[Epoch]
     training_hashes: list[str]
     retrained: list[Retraining] = []  # Oldest first. `figures` are then those on the last one's verdicts.
-    usual_flaws: list[
-        str
-    ] = []  # Of tissue: checks that its own tiles often failed, and that it goes without.
+    usual_flaws: list[str] = []  # Checks that a tissue model's own tiles often failed, and that it skips.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
