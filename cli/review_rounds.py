@@ -151,7 +151,7 @@ def agreement(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFlag 
 def put_out(
     project: "Project", lines: Iterable["Line"], out: Path | None, columns: Sequence[str], as_json: bool
 ) -> None:
-    from engine.records.names import counted
+    from engine.words import counted
     from engine.workflows.review.listing import write_lines
 
     lines = list(lines)

@@ -232,7 +232,7 @@ def _saving(
 
 
 def _square(schema: "Schema", square: "Square") -> tuple[dict[str, Any], str]:
-    from engine.workflows.cells.sheet import counted
+    from engine.words import counted
     from engine.workflows.rules.offers import evidence
 
     names, outcome, offer = [each.name for each in schema.outcomes], square.reasoning.outcome, square.offer

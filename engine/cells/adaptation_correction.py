@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from engine.cells.head import feature_groups
 from engine.cells.outliner import Outlines
 from engine.learning.splits import Floats, Ints, balanced_weights
 
@@ -55,7 +56,7 @@ def fit_correction(
 ) -> Correction:
     """`usual` holds the mean features of C's training cells, NaN where unknown. Two classes are needed."""
     classes, labels = np.unique(labels, return_inverse=True)
-    parts, says = _groups(outlines, backbone), _SAYS_ALONE if backbone is None else _SAYS
+    parts, says = feature_groups(outlines, backbone), _SAYS_ALONE if backbone is None else _SAYS
     gains = np.concatenate([say * _relevance(p, labels) for p, say in zip(parts, says, strict=True)]) ** 0.5
     seen = np.hstack(parts)
     mean, scale = seen.mean(axis=0), (gains / (seen.std(axis=0) + 1e-3)).astype(np.float32)
@@ -76,7 +77,7 @@ def fit_correction(
 
 
 def features(outlines: Outlines, backbone: NDArray | None) -> NDArray[np.float32]:
-    return np.hstack(_groups(outlines, backbone))
+    return np.hstack(feature_groups(outlines, backbone))
 
 
 def by_class(outputs: Floats) -> Floats:
@@ -112,11 +113,6 @@ def _logits(calibration: Floats, scores: Floats, held: Floats) -> Floats:
 
 def _shares(values: Floats) -> Floats:
     return (values + 1e-12) / (values + 1e-12).sum(axis=1, keepdims=True)
-
-
-def _groups(outlines: Outlines, backbone: NDArray | None) -> list[NDArray[np.float32]]:
-    groups = (np.log(outlines.measures), outlines.summary, outlines.texture, backbone)
-    return [group.astype(np.float32) for group in groups if group is not None]
 
 
 def _kernel(these: NDArray, those: NDArray) -> Floats:

@@ -32,7 +32,9 @@ class Head:
     coefficients: NDArray  # (training cells, outputs)
 
     def scores(self, outlines: Outlines, backbone: NDArray | None) -> Floats:
-        placed = _placed(np.hstack(_groups(outlines, backbone)), self.mean, self.scale, self.components)
+        placed = _placed(
+            np.hstack(feature_groups(outlines, backbone)), self.mean, self.scale, self.components
+        )
         return (_kernel(placed, _tensor(self.cells)) @ _tensor(self.coefficients)).double().numpy()
 
 
@@ -40,7 +42,7 @@ def fit_head(
     outlines: Outlines, backbone: NDArray | None, labels: Ints, weights: Floats, groups: Ints, outputs: int
 ) -> tuple[Head, Floats]:
     """Also returns each cell's scores from the head as it would be without that cell's group."""
-    parts = _groups(outlines, backbone)
+    parts = feature_groups(outlines, backbone)
     says = _SAYS_ALONE if backbone is None else (*_SAYS, _BACKBONE_SAY)
     gains = np.concatenate(
         [np.full(p.shape[1], (say / p.shape[1]) ** 0.5) for p, say in zip(parts, says, strict=True)]
@@ -65,7 +67,7 @@ def fit_head(
     return Head(mean, scale, components, cells.numpy(), coefficients.float().numpy()), wanted.numpy()
 
 
-def _groups(outlines: Outlines, backbone: NDArray | None) -> list[NDArray[np.float32]]:
+def feature_groups(outlines: Outlines, backbone: NDArray | None) -> list[NDArray[np.float32]]:
     groups = (np.log(outlines.measures), outlines.summary, outlines.texture, backbone)
     return [group.astype(np.float32) for group in groups if group is not None]
 

@@ -30,3 +30,10 @@ class Comparison(BaseModel):
     sweep: list[SweepPoint]
     notes: list[str]
     errors: list[str]
+
+
+def signed(estimate: Estimate | None, factor: int = 100, digits: int = 1) -> str:
+    if estimate is None:
+        return ""
+    value, low, high = (f"{factor * v:+.{digits}f}" for v in (estimate.value, estimate.low, estimate.high))
+    return f"{value} ({low} to {high})"

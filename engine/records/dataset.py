@@ -9,11 +9,11 @@ from engine.records.features import Feature
 from engine.records.fitting import Dataset
 from engine.records.labels import Labels
 from engine.records.matching import column_values
-from engine.records.names import listed
 from engine.records.preview import Preview, name_rows
 from engine.records.roles import MOST_LEVELS
 from engine.records.setup import Role
 from engine.records.table import Column
+from engine.words import listed
 
 MOST_ROWS = 500_000
 LEAST_PATIENTS = 5  # Of each class: enough to test, validate and learn on different ones.

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 from engine.learning.splits import Floats, Ints
 from engine.records.loss import Array
-from engine.records.names import listed
 from engine.records.numbers import show_number
+from engine.words import listed
 
 _MOST_DEVIATIONS = 8.0
 _STRAY = 10  # A training value this many times the bulk's width from the median is taken for a slip.

@@ -16,10 +16,10 @@ from engine.learning.verdict import percent
 from engine.records.classifier import ROWS_AT_ONCE
 from engine.records.matching import Match, matched_values
 from engine.records.model import RecordsModel
-from engine.records.names import listed
 from engine.records.numbers import Flags
 from engine.records.table import Table
 from engine.status import Status
+from engine.words import listed
 
 STATUSES = (Status.OK, Status.REVIEW, Status.UNUSABLE)  # Projects store the indices.
 OK, REVIEW, UNUSABLE = range(3)

@@ -7,9 +7,9 @@ import numpy as np
 
 from engine.errors import EvidiaError
 from engine.learning.splits import Ints
-from engine.records.names import listed
 from engine.records.numbers import readings
 from engine.records.table import Column, level_key
+from engine.words import listed
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ import numpy as np
 from engine.errors import EvidiaError
 from engine.learning.splits import Floats
 from engine.records.features import Feature
-from engine.records.names import is_generic, listed, pair_names, words
+from engine.records.names import is_generic, pair_names, words
 from engine.records.numbers import Flags
 from engine.records.roles import EMPTY, Roles
 from engine.records.setup import Role, Setup
 from engine.records.table import Column, Table, level_key
+from engine.words import listed
 
 
 @dataclass(frozen=True)

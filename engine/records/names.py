@@ -10,7 +10,6 @@ _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]{1,12}[)\]]\s*$")
 _SAME = {"se": "error", "sem": "error", "stderr": "error", "avg": "mean", "average": "mean"}
 _GENERIC = re.compile(r"(?:v|x|f|a|c|col|column|var|variable|feature|attr|attribute|att|unnamed)?[\W_]*\d+")
-_MOST_LISTED = 6
 
 
 def words(name: str) -> tuple[str, ...]:
@@ -67,12 +66,3 @@ def pair_names(wanted: Sequence[str], given: Sequence[str]) -> dict[str, str]:
 
 def find_name(name: str, given: Sequence[str]) -> str | None:
     return pair_names([name], given).get(name)
-
-
-def listed(names: Sequence[object]) -> str:
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(str(name)[:60] for name in names[:_MOST_LISTED]) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -6,11 +6,11 @@ import numpy as np
 
 from engine.records.labels import Labels, read_labels
 from engine.records.leaks import gives_away
-from engine.records.names import counted, listed
 from engine.records.numbers import show_number
 from engine.records.roles import MOST_LEVELS, Assigned, Roles, assign_roles
 from engine.records.setup import Role, Setup
 from engine.records.table import Column, Table
+from engine.words import counted, listed
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import numpy as np
 from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.records.layout import Row, filled, find_layout
-from engine.records.names import listed
 from engine.records.numbers import TEXT, Mark, Texts, find_mark, readings
 from engine.records.sources import MOST_CELLS, MOST_COLUMNS, SAMPLE, Source, open_source
 from engine.records.table import Column, Table
+from engine.words import listed
 
 _CELLS_AT_ONCE = 30_000
 _SUMMARIES = {"total", "totals", "sum", "mean", "average", "median", "sd", "grand total"}

@@ -16,8 +16,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from engine.errors import EvidiaError
 from engine.learning.manifest import NOT_UTF8
-from engine.records.names import listed
 from engine.records.numbers import readings
+from engine.words import listed
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".arff", *WORKBOOKS)

@@ -96,13 +96,6 @@ class Study(BaseModel):
         return [_winner(name, scores) for name, scores in self.by_scenario().items() if len(scores) > 1]
 
 
-def signed(estimate: Estimate | None, factor: int = 100, digits: int = 1) -> str:
-    if estimate is None:
-        return ""
-    value, low, high = (f"{factor * v:+.{digits}f}" for v in (estimate.value, estimate.low, estimate.high))
-    return f"{value} ({low} to {high})"
-
-
 def _winner(scenario: str, scores: list[Score]) -> str:
     first, rival = scores[0], max(scores[1:], key=lambda score: score.figures.balanced_accuracy.value)
     gap = rival.balanced_accuracy_difference

@@ -11,8 +11,9 @@ import numpy as np
 
 from engine.errors import EvidiaError
 from engine.learning.splits import Floats, Ints
-from engine.records.names import find_name, listed
+from engine.records.names import find_name
 from engine.records.numbers import Flags, Mark, Texts, each_text, to_numbers
+from engine.words import listed
 
 _MOST_GRADES = 7
 

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from engine.files import replacing
-from engine.learning.card import SPLIT_WORDS, Estimate
-from engine.learning.comparison import Comparison
+from engine.learning.card import SPLIT_WORDS
+from engine.learning.comparison import Comparison, signed
 from engine.reports.figure import figure
 
 
@@ -39,13 +39,6 @@ def write_comparison(folder: Path, comparison: Comparison) -> None:
 
 
 def _table(comparison: Comparison, words: str) -> str:
-    def signed(estimate: Estimate | None, factor: int, digits: int) -> str:
-        if estimate is None:
-            return ""
-        value, low, high = (
-            f"{factor * v:+.{digits}f}" for v in (estimate.value, estimate.low, estimate.high)
-        )
-        return f"{value} ({low} to {high})"
 
     lines = [
         f"{words}. Brackets hold 95% intervals; differences are from the first row, on paired resamples.",

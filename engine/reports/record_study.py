@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 from engine.files import replacing
 from engine.learning.card import SPLIT_WORDS
-from engine.records.study import FOLDS, Score, Study, signed
+from engine.learning.comparison import signed
+from engine.records.study import FOLDS, Score, Study
 from engine.reports.figure import figure
 
 _HEADINGS = (

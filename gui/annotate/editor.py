@@ -10,7 +10,7 @@ from engine.project.entries import ImageEntry
 from engine.project.project import Project
 from gui.annotate.bench import Bench
 from gui.annotate.commands import Commands
-from gui.annotate.document import NOTHING, Document
+from gui.annotate.document import Document
 from gui.annotate.layer import AnnotationLayer
 from gui.annotate.panel import AnnotationPanel
 from gui.annotate.scale_dialog import ScaleDialog
@@ -106,9 +106,6 @@ class AnnotationEditor(QObject):
             return None
         index = self._store.document.index
         return index.get(index.live())
-
-    def select_none(self) -> None:
-        self._layer.document.select(NOTHING)
 
     def ask_scale(self) -> bool:
         """Ask for this image's pixel size. True once a new one is on disk."""

@@ -9,8 +9,9 @@ from engine.cells.perceived import ScaleTrust
 from engine.project.entries import FileState
 from engine.reports.cell_marks import ASIDE, SEVERE, MarkStyle, style_of
 from engine.status import Status
+from engine.words import counted
 from engine.workflows.cells.results import summary_if_readable
-from engine.workflows.cells.sheet import Sheet, Summary, counted, total
+from engine.workflows.cells.sheet import Sheet, Summary, total
 from gui.cells.analyst import Analyst, is_field
 from gui.cells.counts import Counts
 from gui.cells.glyphs import ink, tint

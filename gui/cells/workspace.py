@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtGui import QAction, QShowEvent
-from PySide6.QtWidgets import QFrame, QMenu, QScrollArea, QSizePolicy, QSplitter, QTabWidget, QWidget
+from PySide6.QtWidgets import QMenu, QSizePolicy, QSplitter, QTabWidget, QWidget
 
 from engine.project.entries import Kind
 from engine.workflows.cells.reading import Cell
@@ -34,7 +34,7 @@ from gui.project.stage import Stage
 from gui.viewer.tools.tool import Tool
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
-from gui.widgets.layout import column
+from gui.widgets.layout import column, scrolling
 from gui.workspace import Workspace
 
 EMPTY = (
@@ -121,8 +121,8 @@ class CellsWorkspace(Workspace):
         self.tabs.addTab(self.browser, "Images")
         self.tabs.addTab(self.editor.panel, "Annotations")
         self.tabs.addTab(self.history, "History")
-        self.findings.addTab(_scrolling(self.field), "Field and case")
-        self.findings.addTab(_scrolling(self.cell), "Cell")
+        self.findings.addTab(scrolling(self.field), "Field and case")
+        self.findings.addTab(scrolling(self.cell), "Cell")
         self.findings.addTab(self.map, "Similar cells")
         self._middle = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self.viewer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -242,11 +242,3 @@ class CellsWorkspace(Workspace):
     def _analyse_all(self) -> None:
         if self._desk.writable:
             self.analyst.analyse_all([listing.entry for listing in self.browser.rows.rows])
-
-
-def _scrolling(panel: QWidget) -> QScrollArea:
-    scroll = QScrollArea(widgetResizable=True)
-    scroll.setFrameShape(QFrame.Shape.NoFrame)
-    scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    scroll.setWidget(panel)
-    return scroll

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWi
 
 from engine.reports.cell_marks import style_of
 from engine.review.replay import Replayed
-from engine.workflows.cells.sheet import counted
+from engine.words import counted
 from engine.workflows.evolution.stock import Preview, Stock
 from gui.evolution.pictures import Pictures, Tile
 from gui.project.desk import Desk

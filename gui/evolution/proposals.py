@@ -22,7 +22,7 @@ from engine.project.project import Project
 from engine.review.answers import FEWEST
 from engine.review.proposal import CheckRule, Conclude, Proposal, Retrain, SetValue
 from engine.review.proposals import Advice
-from engine.workflows.cells.sheet import counted
+from engine.words import counted
 from engine.workflows.cells.wording import network_for
 from engine.workflows.evolution import advice
 from engine.workflows.evolution.stock import Preview, Stock, take_stock

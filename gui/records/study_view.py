@@ -6,7 +6,8 @@ from PySide6.QtCore import QSize, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QHeaderView, QPushButton, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from engine.records.study import Score, Study, signed
+from engine.learning.comparison import signed
+from engine.records.study import Score, Study
 from gui.widgets.labels import text_label
 
 _HINT = "Press Compare to run SupCon-MLP and eight other methods on the same folds of this table."

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.project.signing import LONGEST_NAME
-from engine.records.names import counted, listed
+from engine.words import counted, listed
 from engine.workflows.report.state import Report
 from gui.widgets.labels import say, text_label
 from gui.widgets.layout import column

@@ -19,7 +19,7 @@ from engine.errors import explain
 from engine.jobs import Job, time_left
 from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.records.names import counted
+from engine.words import counted
 from engine.workflows.evolution.versions import Version
 from engine.workflows.retraining import candidates, jobs
 from engine.workflows.retraining.candidates import Retrained, Target

@@ -12,7 +12,7 @@ from engine.jobs import Job
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.records import library as record_models
-from engine.records.names import counted
+from engine.words import counted
 from engine.workflows.backlog import Backlog, backlog_of
 from engine.workflows.records import stored
 from engine.workflows.service import active_model

@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 from engine.project.anchor import noun_of
 from engine.project.entries import Kind
 from engine.project.rounds import Queue, Round, State
-from engine.records.names import counted
+from engine.words import counted
 from engine.workflows.review.rounds import LONGEST, Offer
 from gui.preferences import Preferences
 from gui.project.desk import Desk

@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QInputDialog, QWidget
 
-from engine.records.names import counted
+from engine.words import counted
 from engine.workflows.review.columns import Question
 from engine.workflows.review.importing import Imported, Request, import_or_ask
 from engine.workflows.review.listing import export_verdicts

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
     QTableWidgetItem,
 )
 
-from engine.workflows.cells.sheet import counted
+from engine.words import counted
 from engine.workflows.rules.grid import Grid, Square
 from gui.cells.glyphs import ink, rank_style
 from ontology.schema import Schema

@@ -17,8 +17,8 @@ from PySide6.QtWidgets import (
 
 from engine.jobs import Job
 from engine.project.project import Project
+from engine.words import counted
 from engine.workflows.cells.knowledge import Knowledge, read_knowledge
-from engine.workflows.cells.sheet import counted
 from engine.workflows.evolution.stock import Preview, Stock, take_stock
 from engine.workflows.rules import edits
 from engine.workflows.rules.book import Book, read_book

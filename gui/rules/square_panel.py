@@ -3,7 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QLabel, QPushButton, QVBoxLayout, QWidget
 
-from engine.workflows.cells.sheet import counted
+from engine.words import counted
 from engine.workflows.evolution.stock import Stock
 from engine.workflows.rules.grid import Square
 from engine.workflows.rules.offers import evidence

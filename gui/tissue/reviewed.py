@@ -8,7 +8,7 @@ import shapely
 from engine.box import Box
 from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry
-from engine.records.names import counted
+from engine.words import counted
 from engine.workflows.review.standing import Standing, standings
 from gui.project.desk import Desk
 from gui.review.expert_box import ExpertBox

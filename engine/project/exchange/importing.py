@@ -16,9 +16,10 @@ from engine.jobs import Job
 from engine.project.annotation import Annotation, AnnotationClass, Edit
 from engine.project.entries import Kind
 from engine.project.exchange.qupath_reader import read_qupath
-from engine.project.exchange.reading import MAX_CLASSES, BadFile, Reading, counted, text
+from engine.project.exchange.reading import MAX_CLASSES, BadFile, Reading, text
 from engine.project.exchange.xml_reader import read_xml
 from engine.project.project import Project
+from engine.words import counted
 
 MAX_BYTES = 500_000_000
 _CHUNK = 500

@@ -16,7 +16,7 @@ from engine.files import replacing
 from engine.jobs import Job
 from engine.project.annotation import Annotation, Shape
 from engine.project.entries import ImageEntry
-from engine.project.exchange.reading import counted
+from engine.words import counted
 
 MAX_PIXELS = 8192**2
 UNCLASSIFIED = 255

@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 from engine.jobs import Job
 from engine.project.annotation import Annotation, Shape
 from engine.project.exchange.geometry import BadShape, repaired, shape_of
+from engine.words import counted
 
 MAX_OBJECTS = 1_000_000
 MAX_CLASSES = 250
@@ -25,10 +26,6 @@ def text(value: Any) -> str:
     if not isinstance(value, str | int | float):
         return ""
     return str(value).encode(errors="replace").decode()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class Reading:

@@ -16,11 +16,12 @@ from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
+from engine.words import counted
 from engine.workflows.cells.analysis import Request, analysis
 from engine.workflows.cells.labels import stored_marks
 from engine.workflows.cells.reading import Reading, read_stored
 from engine.workflows.cells.runs import Recorder, Standing, plan_of, serving_points, standing
-from engine.workflows.cells.sheet import Sheet, Summary, counted, sheet_of, total
+from engine.workflows.cells.sheet import Sheet, Summary, sheet_of, total
 from engine.workflows.evolution.versions import Setup, Version, version
 from engine.workflows.service import Line, entries_of
 from ontology.errors import KnowledgeError

@@ -14,10 +14,10 @@ from engine.learning.model_folder import ModelFolder
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.status import Status
+from engine.words import counted
 from engine.workflows.cells import demo
 from engine.workflows.cells.lines import Detail, failure, lines_of
 from engine.workflows.cells.results import analyse_entry, stored_sheet, summary_of
-from engine.workflows.cells.sheet import counted
 from engine.workflows.cells.wording import amount
 from engine.workflows.evolution.versions import Version
 from engine.workflows.runs import named_region

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from engine.cells.bethesda import NOT_EPITHELIAL, rank_of
 from engine.cells.perceived import Point, ScaleTrust
 from engine.status import Status
+from engine.words import counted
 from engine.workflows.cells.labels import Mark
 from engine.workflows.cells.reading import Cell, Reading, apart, near
 
@@ -159,10 +160,6 @@ def total(summaries: Iterable[Summary]) -> Summary:
         all(part.settled for part in parts),
         all(part.complete for part in parts),
     )
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _summary(

@@ -23,9 +23,9 @@ from engine.project.rounds import Queue
 from engine.review.answers import UNSEEN, Answers, Score, answers_of, score
 from engine.review.replay import Batch, Flags, Opinions, Replayed, opinions_of, replay
 from engine.review.tuning import Tuning
+from engine.words import counted
 from engine.workflows.cells.knowledge import Knowledge, project_knowledge
 from engine.workflows.cells.labels import Mark, stored_marks
-from engine.workflows.cells.sheet import counted
 from engine.workflows.evolution.fields import Field, field_of, joined
 from engine.workflows.evolution.versions import Effect, Setup, Version, version
 from engine.workflows.service import entries_of

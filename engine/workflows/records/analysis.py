@@ -16,11 +16,12 @@ from engine.records.judging import REVIEW, UNUSABLE, Verdicts, judge
 from engine.records.library import choose_model
 from engine.records.matching import Match, match_columns, matched_values
 from engine.records.model import RecordsModel
-from engine.records.names import counted, find_name, listed
+from engine.records.names import find_name
 from engine.records.numbers import each_text
 from engine.records.roles import Roles, assign_roles
 from engine.records.setup import Setup
 from engine.records.table import Table
+from engine.words import counted, listed
 from engine.workflows.records.tables import TableRequest, open_table
 from engine.workflows.service import Line
 

@@ -11,10 +11,10 @@ from engine.project.entries import FileState, ImageEntry, Kind, Run
 from engine.project.project import Project
 from engine.records import library
 from engine.records.model import load_model, stored_in
-from engine.records.names import counted, listed
 from engine.records.wdbc import write_wdbc
 from engine.reports.record_export import export_table
 from engine.status import Status
+from engine.words import counted, listed
 from engine.workflows.records import stored, typed
 from engine.workflows.records.analysis import lines_of
 from engine.workflows.service import Headline, Line, active_model, entries_of

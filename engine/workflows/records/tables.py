@@ -12,11 +12,11 @@ from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project, is_project
-from engine.records.names import listed
 from engine.records.preview import Preview, preview_table
 from engine.records.reader import read_table
 from engine.records.setup import Setup
 from engine.records.table import Table
+from engine.words import listed
 from engine.workflows.service import entries_of
 
 _SETUP, _EDIT = "table setup", "edit "

@@ -16,9 +16,9 @@ from engine.learning.verdict import SURE_FROM
 from engine.records.judging import REVIEW, UNUSABLE
 from engine.records.labels import among
 from engine.records.model import choose_known, pack, row_hashes
-from engine.records.names import counted
 from engine.records.preview import name_rows, preview_table
 from engine.records.settings import RecordsSettings
+from engine.words import counted
 from engine.workflows.records.analysis import predict
 from engine.workflows.records.tables import TableRequest, open_table
 from engine.workflows.review.table_labels import with_verdicts

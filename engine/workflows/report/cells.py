@@ -14,13 +14,13 @@ from engine.cells.perceived import Point, ScaleTrust
 from engine.imaging.source import ImageSource
 from engine.project.entries import FileState, ImageEntry
 from engine.project.project import Project
-from engine.records.names import counted
 from engine.reports.case_document import Block, Columns, Heading, Key, Panel, Picture, Text
 from engine.reports.case_pictures import Canvas
 from engine.reports.cell_marks import ASIDE, CLUSTER, RADIUS, MarkStyle, style_of
 from engine.review.consensus import conclude
 from engine.review.tuning import dials_of, figure
 from engine.status import Status
+from engine.words import counted
 from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.cells.labels import Mark, marks_of, with_verdicts

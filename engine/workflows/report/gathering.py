@@ -10,8 +10,8 @@ from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
 from engine.project.entries import Case, FileState, ImageEntry, Kind
 from engine.project.project import Project
-from engine.records.names import counted, listed
 from engine.reports.case_document import Basis, Block, Content, Heading, Panel, Table, Text, facts
+from engine.words import counted, listed
 from engine.workflows.evolution.versions import version
 from engine.workflows.records import typed
 from engine.workflows.report import cells, records, tissue

@@ -15,9 +15,9 @@ from engine.learning.model_folder import ModelFolder
 from engine.project.annotation import Annotation, Shape
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
-from engine.records.names import counted
 from engine.reports.case_document import Block, Key, Panel, Table, Text
 from engine.reports.case_pictures import Canvas
+from engine.words import counted
 
 NOT_ANALYSED = "Not analysed"
 NO_LABEL = "No label"

@@ -14,10 +14,10 @@ from engine.project.verdict import ExpertVerdict
 from engine.records.explanation import explain_row
 from engine.records.judging import REVIEW, UNUSABLE, Verdicts
 from engine.records.model import load_model
-from engine.records.names import counted, listed
 from engine.records.numbers import show_number
 from engine.reports.case_document import Block, Heading, Panel, Table, Text
 from engine.review.consensus import conclude
+from engine.words import counted, listed
 from engine.workflows.records import service, stored, typed
 from engine.workflows.records.analysis import Analysis
 from engine.workflows.report import reviews

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from engine.project.anchor import Anchor, noun_of
 from engine.project.entries import Kind
 from engine.project.verdict import ExpertVerdict
-from engine.records.names import counted, listed
 from engine.reports.case_document import Block, Panel, Table, Text
 from engine.review.consensus import Consensus, Judgement, confirms
+from engine.words import counted, listed
 from engine.workflows.report.part import Part
 
 UNSETTLED = "Not settled"

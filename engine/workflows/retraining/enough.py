@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from engine.learning.card import Split
 from engine.project.anchor import noun_of
-from engine.records.names import counted
+from engine.words import counted
 from engine.workflows.retraining.candidates import Target
 from engine.workflows.retraining.comparison import GROUP_WORDS
 

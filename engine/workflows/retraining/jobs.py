@@ -10,7 +10,7 @@ from engine.errors import EvidiaError, explain
 from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.records.names import counted
+from engine.words import counted
 from engine.workflows.retraining.adapters import adapter_for
 from engine.workflows.retraining.candidates import Candidate, Retrained, Target, waiting, why_outdated
 from engine.workflows.retraining.comparison import GROUP_WORDS

@@ -21,9 +21,9 @@ from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.records.judging import UNUSABLE
 from engine.records.model import load_model, row_hashes, why_not_adaptable
-from engine.records.names import counted as some
 from engine.records.table import level_key
 from engine.review.consensus import Judgement
+from engine.words import counted as some
 from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.records.stored import analyse_entry
 from engine.workflows.retraining.candidates import Target

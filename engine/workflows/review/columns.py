@@ -6,9 +6,10 @@ from math import isnan
 
 from engine.errors import EvidiaError
 from engine.project.entries import ImageEntry
-from engine.records.names import listed, words
+from engine.records.names import words
 from engine.records.numbers import is_missing
 from engine.records.table import Column, Table
+from engine.words import listed
 from engine.workflows.review.giving import is_called
 from engine.workflows.review.item import Where
 from ontology.schema import Schema

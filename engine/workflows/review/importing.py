@@ -14,10 +14,10 @@ from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.project.signing import checked_text
 from engine.project.verdict import ExpertVerdict, Outline
-from engine.records.names import counted
 from engine.records.reader import read_table
 from engine.records.sources import SheetNeeded
 from engine.records.table import Table
+from engine.words import counted
 from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.review.columns import Columns, Question, Unsaid, find_columns

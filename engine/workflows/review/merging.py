@@ -10,7 +10,7 @@ from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.project.reviewers import name_key
 from engine.project.verdict import ExpertVerdict
-from engine.records.names import listed
+from engine.words import listed
 from engine.workflows.cells.labels import SAME_CELL
 from engine.workflows.review.giving import awaited
 from engine.workflows.review.item import Where

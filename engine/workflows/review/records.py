@@ -16,9 +16,9 @@ from engine.records.classifier import ROWS_AT_ONCE
 from engine.records.judging import REVIEW, STATUSES, UNUSABLE
 from engine.records.labels import among, read_labels
 from engine.records.model import load_model
-from engine.records.names import listed
 from engine.records.table import Table, level_key
 from engine.review.queue import doubt_of
+from engine.words import listed
 from engine.workflows.records import service, stored
 from engine.workflows.review.item import Item, Signals, Source, Where
 

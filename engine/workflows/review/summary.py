@@ -14,8 +14,8 @@ from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.project.rounds import Round, State
 from engine.project.verdict import ExpertVerdict
-from engine.records.names import counted
 from engine.review.consensus import confirms
+from engine.words import counted
 from engine.workflows.review.giving import schema_for
 
 _Z = 1.96

@@ -6,12 +6,12 @@ import numpy as np
 
 from engine.project.project import Project, is_project
 from engine.records.labels import read_labels
-from engine.records.names import counted
 from engine.records.numbers import TEXT
 from engine.records.roles import assign_roles
 from engine.records.setup import Role, Setup
 from engine.records.table import Column, Table, level_key
 from engine.review.consensus import conclude
+from engine.words import counted
 from engine.workflows.records.tables import TableRequest, requested_entry
 from engine.workflows.review.records import rows_of
 

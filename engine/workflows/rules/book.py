@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from engine.cells.perceived import MEASURES
+from engine.words import counted
 from engine.workflows.cells.knowledge import Knowledge
-from engine.workflows.cells.sheet import counted
 from engine.workflows.rules.stating import PATTERNS
 from ontology.editing import Draft, drafts
 from ontology.form import Form, form_of, sentence

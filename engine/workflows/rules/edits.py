@@ -7,8 +7,8 @@ from engine.cells.verdicts import Judge
 from engine.errors import EvidiaError
 from engine.files import replacing
 from engine.project.project import Project
+from engine.words import counted
 from engine.workflows.cells.knowledge import Knowledge, knowledge_from, project_knowledge
-from engine.workflows.cells.sheet import counted
 from engine.workflows.evolution.changes import change
 from engine.workflows.evolution.stock import Preview, Stock
 from engine.workflows.evolution.versions import Version

@@ -2,7 +2,7 @@
 
 from engine.cells.decision import NO_RULE
 from engine.review.grid import Suggestion
-from engine.workflows.cells.sheet import counted
+from engine.words import counted
 from engine.workflows.evolution.stock import Preview
 from ontology.schema import Schema
 

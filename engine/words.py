@@ -1,0 +1,14 @@
+"""Counts and lists, as they stand in a sentence."""
+
+from collections.abc import Sequence
+
+_MOST_LISTED = 6
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Sequence[object]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(str(name)[:60] for name in names[:_MOST_LISTED]) + more
