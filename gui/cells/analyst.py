@@ -1,10 +1,10 @@
 """Starting cell analyses from the window."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject
 from shapely.geometry.base import BaseGeometry
 
 from engine.cells.perceived import Point
@@ -14,6 +14,7 @@ from engine.workflows.cells import analysis, results, runs
 from engine.workflows.cells.analysis import PartDone, Plan, Request
 from gui.cells.shown import Shown
 from gui.jobs.engine import Lane, Task
+from gui.project.analyst import BaseAnalyst
 from gui.project.desk import Desk
 from gui.project.stage import Stage
 
@@ -23,26 +24,15 @@ def is_field(entry: ImageEntry) -> bool:
     return analysis.is_field(entry.info, entry.mpp)
 
 
-class Analyst(QObject):
-    changed = Signal()
-
+class Analyst(BaseAnalyst):
     def __init__(self, desk: Desk, stage: Stage, shown: Shown, parent: QObject) -> None:
-        super().__init__(parent)
-        self._desk, self._stage, self._shown = desk, stage, shown
-        self._running: dict[Task, int] = {}
+        super().__init__(desk, parent)
+        self._stage, self._shown = stage, shown
         self._unasked: list[Task] = []
-        self._failures: dict[int, str] = {}
         self._tried: set[object] = set()
         shown.loaded.connect(self.catch_up)
         shown.changed.connect(self._look_at_marks)
         stage.left.connect(self._moved_on)
-        desk.opened.connect(self._failures.clear)
-
-    def is_analysing(self, entry: ImageEntry) -> bool:
-        return any(image == entry.id and not task.cancelled for task, image in self._running.items())
-
-    def failure(self, entry: ImageEntry) -> str | None:
-        return self._failures.get(entry.id)
 
     def warm_up(self, synthetic: bool) -> None:
         if not self._running:
@@ -65,28 +55,8 @@ class Analyst(QObject):
         lane = Lane.INTERACTIVE if is_field(entry) else Lane.BATCH
         return self._start(f"Analysing {entry.name}", lane, entry, _Recording(region=region, single=single))
 
-    def stop(self, entry: ImageEntry) -> None:
-        for task, image in self._running.items():
-            if image == entry.id:
-                task.cancel()
-        self._desk.engine.changed.emit()
-        self.changed.emit()
-
-    def analyse_all(self, entries: Sequence[ImageEntry], lane: Lane = Lane.BATCH) -> None:
-        """One after another. A failure is noted and the rest go on; a cancel stops them all."""
-        project = self._desk.project
-
-        def proceed(done: int, last: Task | None = None) -> None:
-            if (last and last.cancelled) or self._desk.project is not project:
-                return
-            if done < len(entries):
-                title = f"Finding cells in image {done + 1} of {len(entries)}"
-                self._start(title, lane, entries[done], _Recording(), partial(proceed, done + 1))
-            elif failures := list(filter(None, map(self.failure, entries))):
-                text = f"{len(failures)} of {done} images were not analysed. The first: {failures[0]}"
-                self._desk.fail("Analyse all", text, failures)
-
-        proceed(0)
+    def _start_whole(self, title: str, lane: Lane, entry: ImageEntry, then: Callable[[Task], None]) -> None:
+        self._start(title, lane, entry, _Recording(), then)
 
     def _start(
         self,
@@ -126,10 +96,7 @@ class Analyst(QObject):
         task = Task(
             title, lane, analysis.analyse, begin, failed, on_partial=stored, on_end=ended, record=recording
         )
-        self._failures.pop(entry.id, None)
-        self._running[self._desk.submit(task)] = entry.id
-        self.changed.emit()
-        return task
+        return self._submit(task, entry)
 
     def _moved_on(self) -> None:
         """What nobody asked for gives way to the next image."""

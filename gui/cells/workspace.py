@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QMenu, QSizePolicy, QSplitter, QTabWidget, QWidget
 
 from engine.project.entries import Kind
 from engine.workflows.cells.reading import Cell
-from engine.workflows.service import entries_of
 from gui.cells.analyst import Analyst
 from gui.cells.cell_panel import CellPanel
 from gui.cells.controls import Controls
@@ -24,18 +23,14 @@ from gui.cells.shown import Shown
 from gui.cells.tools import AddTool, ChooseTool
 from gui.cells.train_view import CellsTrainView
 from gui.cells.version_bar import VersionBar
-from gui.jobs.engine import Lane
 from gui.preferences import Preferences
-from gui.project.browser import Browser
 from gui.project.desk import Desk
-from gui.project.history_panel import HistoryPanel
-from gui.project.image_actions import ImageActions
+from gui.project.image_workspace import ImageWorkspace
 from gui.project.stage import Stage
 from gui.viewer.tools.tool import Tool
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, scrolling
-from gui.workspace import Workspace
 
 EMPTY = (
     "Drop Pap fields, slides or a folder here, or press Ctrl+O.\n\n"
@@ -46,8 +41,9 @@ _CLOSE_UP = 130.0  # µm across, when a jump starts from further away than a cel
 _FARTHEST_MPP = 0.7  # µm a screen pixel.
 
 
-class CellsWorkspace(Workspace):
+class CellsWorkspace(ImageWorkspace):
     kind, symbol = Kind.CELLS, "mdi6.circle-double"
+    analyst: Analyst
 
     def __init__(self, desk: Desk, preferences: Preferences) -> None:
         super().__init__(desk, preferences)
@@ -55,8 +51,7 @@ class CellsWorkspace(Workspace):
         self.viewer, self.editor = stage.viewer, stage.editor
         self.shown = shown = Shown(desk, stage, self)
         self.analyst, crops = Analyst(desk, stage, shown, self), Crops(stage, self)
-        self.images = ImageActions(desk, self, self.editor.scale_dialog_for)
-        self.browser, self.history = Browser(desk, self.images, self.kind), HistoryPanel(desk, self.kind)
+        self._make_lists(self.editor)
         self.controls = Controls(desk, self.tray, stage, shown, self.analyst, self.images)
         self.knowledge, self.labels = KnowledgeBox(desk, shown), LabelBar(desk, shown)
         self.marks, self.gallery = Marks(shown), Gallery(shown, crops, self.labels)
@@ -69,18 +64,9 @@ class CellsWorkspace(Workspace):
         for view in (self.gallery.list, self.map.map, self.map.similar):
             view.picked.connect(self._go_to)
         shown.selected.connect(self._turn_to_cell)
-        self.editor.changed.connect(self.history.refresh)
 
     def make_trainer(self) -> QWidget:
         return CellsTrainView(self._desk)
-
-    def warm_up(self, demo: bool) -> None:
-        self.analyst.warm_up(synthetic=demo)
-
-    def analyse_demo(self) -> None:
-        self._desk.read(
-            partial(entries_of, kind=self.kind), partial(self.analyst.analyse_all, lane=Lane.INTERACTIVE)
-        )
 
     def recolour(self) -> None:
         self.field.refresh()
@@ -117,10 +103,7 @@ class CellsWorkspace(Workspace):
         self._middle.setSizes([0 if large else height, height if large else 0])
 
     def _lay_out(self) -> None:
-        self.tabs, self.findings = QTabWidget(documentMode=True), QTabWidget(documentMode=True)
-        self.tabs.addTab(self.browser, "Images")
-        self.tabs.addTab(self.editor.panel, "Annotations")
-        self.tabs.addTab(self.history, "History")
+        self.findings = QTabWidget(documentMode=True)
         self.findings.addTab(scrolling(self.field), "Field and case")
         self.findings.addTab(scrolling(self.cell), "Cell")
         self.findings.addTab(self.map, "Similar cells")
@@ -134,7 +117,6 @@ class CellsWorkspace(Workspace):
         notice.setContentsMargins(10, 2, 10, 2)
         right = column(0, 0, self.findings, notice)
         right.setMinimumWidth(390)
-        self.tabs.setMinimumWidth(self.tabs.tabBar().sizeHint().width())
         for part in (self.tabs, self._middle, right):
             self.addWidget(part)
         self.setStretchFactor(1, 1)
@@ -183,15 +165,10 @@ class CellsWorkspace(Workspace):
             self._switch("Show what was set aside", marks.show_aside, "S", "mdi6.scatter-plot-outline", True),
             self._switch("Enlarge the gallery", self._enlarge_gallery, "G", "mdi6.view-grid-outline", False),
         ]
-        self.analyse_all = action(
-            self, "Analyse all listed images", self._analyse_all, "Ctrl+Shift+R", "mdi6.fast-forward"
-        )
         go = [
             action(self, "Next cell", partial(self.gallery.step, 1), "N"),
             action(self, "Previous cell", partial(self.gallery.step, -1), "Shift+N"),
-            action(self, "Next image", partial(self.browser.step, 1), "PgDown"),
-            action(self, "Previous image", partial(self.browser.step, -1), "PgUp"),
-            action(self, "Search images", self._search, "Ctrl+F"),
+            *self.browsing,
             None,
             *(
                 action(
@@ -203,10 +180,6 @@ class CellsWorkspace(Workspace):
         flips = [
             action(self, f"Flip finding {n}", partial(self.cell.flip, n - 1), f"Alt+{n}") for n in range(1, 5)
         ]
-        self.image_menu = QMenu("&Image", self)
-        self.image_menu.aboutToShow.connect(
-            lambda: self.images.fill(self.image_menu, self.browser.selected())
-        )
         analysing = [controls.whole, controls.chosen, self.analyse_all]
         self.file_actions = [*editor.file_actions, controls.export]
         self.tool_groups = [
@@ -234,11 +207,3 @@ class CellsWorkspace(Workspace):
                 ],
             ),
         ]
-
-    def _search(self) -> None:
-        self.tabs.setCurrentWidget(self.browser)
-        self.browser.search.setFocus()
-
-    def _analyse_all(self) -> None:
-        if self._desk.writable:
-            self.analyst.analyse_all([listing.entry for listing in self.browser.rows.rows])

@@ -1,16 +1,14 @@
 """Starting analyses from the window, and passing on what they find."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject
 from shapely.geometry.base import BaseGeometry
 
 from engine.imaging.source import Pixels
-from engine.jobs import time_left
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.tissue.library import choose_model
@@ -19,6 +17,7 @@ from engine.workflows.analysis import Request, TileDone
 from engine.workflows.findings import Plan
 from engine.workflows.service import active_model
 from gui.jobs.engine import Lane, Task
+from gui.project.analyst import BaseAnalyst
 from gui.project.desk import Desk
 from gui.tissue.shown import Shown
 
@@ -32,25 +31,14 @@ def is_quick(entry: ImageEntry) -> bool:
     )
 
 
-class Analyst(QObject):
-    changed = Signal()
-
+class Analyst(BaseAnalyst):
     def __init__(self, desk: Desk, shown: Shown, parent: QObject) -> None:
-        super().__init__(parent)
-        self._desk, self._shown = desk, shown
-        self._running: dict[Task, int] = {}
+        super().__init__(desk, parent)
+        self._shown = shown
         self._awaited: Task | None = None
-        self._failures: dict[int, str] = {}
         self._tried: set[tuple[object, ...]] = set()
         shown.loaded.connect(self._analyse_if_new)
         desk.tray(Kind.TISSUE).current_changed.connect(self._moved_on)
-        desk.opened.connect(self._failures.clear)
-
-    def is_analysing(self, entry: ImageEntry) -> bool:
-        return any(image == entry.id and not task.cancelled for task, image in self._running.items())
-
-    def failure(self, entry: ImageEntry) -> str | None:
-        return self._failures.get(entry.id)
 
     def warm_up(self, synthetic: bool = False) -> None:
         # Whatever goes wrong here will again at the first image, and be shown beside it.
@@ -71,36 +59,8 @@ class Analyst(QObject):
         if lane is Lane.INTERACTIVE:
             self._awaited = task
 
-    def stop(self, entry: ImageEntry) -> None:
-        for task, image in self._running.items():
-            if image == entry.id:
-                task.cancel()
-        self._desk.engine.changed.emit()
-        self.changed.emit()
-
-    def analyse_all(self, entries: Sequence[ImageEntry], lane: Lane = Lane.BATCH) -> None:
-        """One after another. A failure is noted and the rest go on; a cancel stops them all."""
-        project, began = self._desk.project, time.monotonic()
-        failures: list[str] = []
-
-        def proceed(done: int, last: Task | None) -> None:
-            if (last and last.cancelled) or self._desk.project is not project:
-                return
-            if done and (failure := self.failure(entries[done - 1])):
-                failures.append(failure)
-            if done < len(entries):
-                left = time_left(
-                    (time.monotonic() - began) / done * (len(entries) - done) if done > 2 else None
-                )
-                title = " · ".join(filter(None, (f"Analysing image {done + 1} of {len(entries)}", left)))
-                self._start(title, lane, entries[done], None, partial(proceed, done + 1))
-            elif failures:
-                text = f"{len(failures)} of {len(entries)} images were not analysed. The first: {failures[0]}"
-                self._desk.fail("Analyse all", text, failures)
-            else:
-                self._desk.message.emit(f"Images analysed: {len(entries)}")
-
-        proceed(0, None)
+    def _start_whole(self, title: str, lane: Lane, entry: ImageEntry, then: Callable[[Task], None]) -> None:
+        self._start(title, lane, entry, None, then)
 
     def _start(
         self,
@@ -140,10 +100,7 @@ class Analyst(QObject):
             on_end=ended,
             record=recording.store,
         )
-        self._failures.pop(entry.id, None)
-        self._running[self._desk.submit(task)] = entry.id
-        self.changed.emit()
-        return task
+        return self._submit(task, entry)
 
     def _moved_on(self) -> None:
         """A request for an image that the user has left gives way to the next."""

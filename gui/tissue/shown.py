@@ -7,13 +7,14 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from engine.errors import EvidiaError
 from engine.learning.model_folder import ModelFolder
-from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
+from engine.project.entries import ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
 from engine.tissue.library import Choice, choose_model, open_tissue_model
 from engine.workflows import runs
 from engine.workflows.catalogue import Listing
 from engine.workflows.findings import Finding, Plan
 from engine.workflows.service import active_model
+from engine.workflows.stored_runs import why_out_of_date
 from gui.project.desk import Desk
 from gui.project.stage import Stage
 
@@ -80,7 +81,7 @@ class Shown(QObject):
             and analysis
             and analysis.run.model_id == context.choice.model.id
             and analysis.plan.field == (context.field if entry.mpp else None)
-            and not runs.why_out_of_date(entry, analysis.run, FileState.PRESENT)
+            and not why_out_of_date(entry, analysis.run)
         )
 
     def reload(self, run_id: int | None = None) -> None:

@@ -3,26 +3,18 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import (
     QFileDialog,
-    QFrame,
     QMenu,
-    QScrollArea,
-    QTabWidget,
 )
 
 from engine.errors import EvidiaError
 from engine.files import replacing
 from engine.project.entries import Kind
-from engine.workflows.service import entries_of
-from gui.jobs.engine import Lane
 from gui.preferences import Preferences
-from gui.project.browser import Browser
 from gui.project.desk import Desk
-from gui.project.history_panel import HistoryPanel
-from gui.project.image_actions import ImageActions
+from gui.project.image_workspace import ImageWorkspace
 from gui.project.stage import Stage
 from gui.tissue.analyst import Analyst
 from gui.tissue.evidence import Evidence
@@ -36,8 +28,7 @@ from gui.tissue.snapshot import snapshot
 from gui.tissue.train_view import TissueTrainView
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
-from gui.widgets.layout import column
-from gui.workspace import Workspace
+from gui.widgets.layout import column, scrolling
 
 EMPTY = (
     "Drop H&E images, slides or a folder here, or press Ctrl+O.\n\n"
@@ -45,8 +36,9 @@ EMPTY = (
 )
 
 
-class TissueWorkspace(Workspace):
+class TissueWorkspace(ImageWorkspace):
     kind, symbol = Kind.TISSUE, "mdi6.microscope"
+    analyst: Analyst
 
     def __init__(self, desk: Desk, preferences: Preferences) -> None:
         super().__init__(desk, preferences)
@@ -55,8 +47,7 @@ class TissueWorkspace(Workspace):
         self.shown = Shown(desk, self._stage, self)
         self.analyst = Analyst(desk, self.shown, self)
         self.editor.superpixels = self.analyst.superpixels
-        self.images = ImageActions(desk, self, self.editor.scale_dialog_for)
-        self.browser, self.history = Browser(desk, self.images, self.kind), HistoryPanel(desk, self.kind)
+        self._make_lists(self.editor)
         self.evidence = Evidence(desk, self.shown, self)
         self.findings, self.model = FindingsPanel(desk, self.shown, self.analyst), ModelPanel(self.shown)
         self.reviewed = Reviewed(desk, self.shown)
@@ -68,18 +59,9 @@ class TissueWorkspace(Workspace):
 
         self.shown.changed.connect(lambda: self.layers.setVisible(bool(self.evidence.rows)))
         self.layers.hide()
-        self.editor.changed.connect(self.history.refresh)
 
     def make_trainer(self) -> TissueTrainView:
         return TissueTrainView(self._desk)
-
-    def warm_up(self, demo: bool) -> None:
-        self.analyst.warm_up(synthetic=demo)
-
-    def analyse_demo(self) -> None:
-        self._desk.read(
-            partial(entries_of, kind=self.kind), partial(self.analyst.analyse_all, lane=Lane.INTERACTIVE)
-        )
 
     def recolour(self) -> None:
         self.findings.refresh()
@@ -93,18 +75,10 @@ class TissueWorkspace(Workspace):
         self._desk.read(lambda _: _save(picture, path), lambda _: self._desk.message.emit(f"Saved {path}"))
 
     def _lay_out(self) -> None:
-        self.tabs = QTabWidget(documentMode=True)
-        self.tabs.addTab(self.browser, "Images")
-        self.tabs.addTab(self.editor.panel, "Annotations")
-        self.tabs.addTab(self.history, "History")
         findings = column(12, 12, self.findings, self.reviewed, self.controls, self.layers, self.model, None)
-        scroll = QScrollArea(widgetResizable=True)
-        scroll.setFrameShape(QFrame.Shape.NoFrame)
-        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        scroll.setWidget(findings)
         notice = text_label("For research use only. Not for diagnosis.", "warning")
         notice.setContentsMargins(12, 4, 12, 4)
-        right = column(0, 0, scroll, notice)
+        right = column(0, 0, scrolling(findings), notice)
         right.setMinimumWidth(310)
         for part in (self.tabs, column(0, 0, self.viewer, self.gallery), right):
             self.addWidget(part)
@@ -115,20 +89,11 @@ class TissueWorkspace(Workspace):
         self.export = action(
             self, "Export view as picture…", self._ask_export, "Ctrl+E", "mdi6.camera-outline"
         )
-        self.analyse_all = action(
-            self, "Analyse all listed images", self._analyse_all, "Ctrl+Shift+R", "mdi6.fast-forward"
-        )
-        self.image_menu = QMenu("&Image", self)
-        self.image_menu.aboutToShow.connect(
-            lambda: self.images.fill(self.image_menu, self.browser.selected())
-        )
         go = [
-            action(self, "Next image", partial(self.browser.step, 1), "PgDown"),
-            action(self, "Previous image", partial(self.browser.step, -1), "PgUp"),
             action(self, "Next suspicious tile", partial(self.gallery.step, 1), "N"),
             action(self, "Previous suspicious tile", partial(self.gallery.step, -1), "Shift+N"),
             self.reviewed.next,
-            action(self, "Search images", self._search, "Ctrl+F"),
+            *self.browsing,
         ]
         editor, layers, controls = self.editor, self.layers, self.controls
         self.file_actions = [*editor.file_actions, self.export]
@@ -148,14 +113,6 @@ class TissueWorkspace(Workspace):
                 [controls.whole, controls.chosen, self.analyse_all, None, controls.outline],
             ),
         ]
-
-    def _search(self) -> None:
-        self.tabs.setCurrentWidget(self.browser)
-        self.browser.search.setFocus()
-
-    def _analyse_all(self) -> None:
-        if self._desk.writable:
-            self.analyst.analyse_all([listing.entry for listing in self.browser.rows.rows])
 
     def _ask_export(self) -> None:
         if entry := self.shown.entry:

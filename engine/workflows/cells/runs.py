@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pydantic import ValidationError
-
 from engine.cells.library import Choice, choose_model, open_cell_model
 from engine.cells.perceived import Perception
 from engine.errors import EvidiaError
@@ -15,6 +13,7 @@ from engine.status import Status
 from engine.workflows.cells.analysis import PartDone, Plan, Request
 from engine.workflows.evolution.versions import Version, runs_at
 from engine.workflows.service import active_model
+from engine.workflows.stored_runs import read_plan, why_out_of_date
 
 # Part of every run's key. Raise it when parts are cut differently, or a resumed run would mix two grids.
 _CUTTING = 1
@@ -102,18 +101,7 @@ def perceptions(project: Project, runs: Sequence[Run]) -> Iterator[Perception]:
 
 
 def plan_of(run: Run) -> Plan:
-    try:
-        return Plan.model_validate(run.plan)
-    except ValidationError:
-        raise EvidiaError("A stored analysis is damaged. Analyse the image again.") from None
-
-
-def why_out_of_date(entry: ImageEntry, run: Run, state: FileState = FileState.PRESENT) -> str | None:
-    if state is FileState.REPLACED or run.fingerprint != entry.fingerprint:
-        return "Out of date: the image file has changed since."
-    if plan_of(run).mpp != entry.mpp:
-        return "Out of date: the pixel size has changed since."
-    return None
+    return read_plan(Plan, run)
 
 
 def _basis(run: Run) -> tuple[object, ...]:

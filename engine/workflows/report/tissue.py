@@ -25,6 +25,7 @@ from engine.workflows.report import part as parts
 from engine.workflows.report import reviews
 from engine.workflows.report.part import SIDE, SMALL_SIDE, Part
 from engine.workflows.review.tissue import area_of
+from engine.workflows.stored_runs import why_out_of_date
 
 _TILES_SHOWN = 3
 _INK = "#000000"
@@ -66,7 +67,7 @@ def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, 
         marks = " and ".join(["its annotations"] * bool(annotations) + ["the reviewed tiles"] * bool(tiles))
         image.append(marked.picture(entry.name + f", with {marks}" * bool(marks), keys))
         # Evidence that is out of date would pass for current.
-        current = run and not runs.why_out_of_date(entry, run, state)
+        current = run and not why_out_of_date(entry, run, state)
         if run and finding and current and any(row.probabilities for row in rows):
             evidence.extend(_evidence(project, run, rows, finding, source, canvas))
 
@@ -79,7 +80,7 @@ def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, 
 def _judge(
     part: Part, project: Project, entry: ImageEntry, state: FileState, run: Run, rows: Sequence[TileRow]
 ) -> Finding:
-    plan, stale = runs.plan_of(run), runs.why_out_of_date(entry, run, state)
+    plan, stale = runs.plan_of(run), why_out_of_date(entry, run, state)
     finding = summarise(plan, rows)
     unjudged = "No verdict: there was no tissue to judge" if finding.complete else ""
     part.verdict = parts.qualified(

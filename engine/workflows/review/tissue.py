@@ -17,6 +17,7 @@ from engine.status import Status
 from engine.workflows import runs, tissue_service
 from engine.workflows.findings import suspicion
 from engine.workflows.review.item import Item, NotFound, Signals, Source, Where
+from engine.workflows.stored_runs import why_out_of_date
 
 _SAME_FROM = 0.5  # Of their union, the share that two tiles must have in common to be one item.
 
@@ -31,7 +32,7 @@ class TileSource(Source):
             tiles = [tile for tile in project.runs.tiles(run.id) if tile.probabilities]
             self._tiles = sorted(tiles, key=lambda tile: -suspicion(plan, tile))
             self._model, self.model_id, self.choices = plan.model, run.model_id, tuple(plan.classes)
-            self.current = state is FileState.PRESENT and not runs.why_out_of_date(entry, run, state)
+            self.current = state is FileState.PRESENT and not why_out_of_date(entry, run, state)
         else:
             self.choices = tuple(tissue_service.serving_model(project).card.classes)
         self.judged = np.arange(len(self._tiles))

@@ -1,0 +1,72 @@
+"""What the analysts of tissue and of cells share: which images are under way, and working through a list."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from engine.jobs import time_left
+from engine.project.entries import ImageEntry
+from gui.jobs.engine import Lane, Task
+from gui.project.desk import Desk
+
+
+class BaseAnalyst(QObject):
+    changed = Signal()
+
+    def __init__(self, desk: Desk, parent: QObject) -> None:
+        super().__init__(parent)
+        self._desk = desk
+        self._running: dict[Task, int] = {}
+        self._failures: dict[int, str] = {}
+        desk.opened.connect(self._failures.clear)
+
+    def warm_up(self, synthetic: bool) -> None:
+        """Load what the first image will need."""
+        raise NotImplementedError
+
+    def is_analysing(self, entry: ImageEntry) -> bool:
+        return any(image == entry.id and not task.cancelled for task, image in self._running.items())
+
+    def failure(self, entry: ImageEntry) -> str | None:
+        return self._failures.get(entry.id)
+
+    def stop(self, entry: ImageEntry) -> None:
+        for task, image in self._running.items():
+            if image == entry.id:
+                task.cancel()
+        self._desk.engine.changed.emit()
+        self.changed.emit()
+
+    def analyse_all(self, entries: Sequence[ImageEntry], lane: Lane = Lane.BATCH) -> None:
+        """One after another. A failure is noted and the rest go on; a cancel stops them all."""
+        project, began = self._desk.project, time.monotonic()
+
+        def proceed(done: int, last: Task | None) -> None:
+            if (last and last.cancelled) or self._desk.project is not project:
+                return
+            if done < len(entries):
+                left = time_left(
+                    (time.monotonic() - began) / done * (len(entries) - done) if done > 2 else None
+                )
+                title = " · ".join(filter(None, (f"Analysing image {done + 1} of {len(entries)}", left)))
+                self._start_whole(title, lane, entries[done], partial(proceed, done + 1))
+            elif failures := list(filter(None, map(self.failure, entries))):
+                text = f"{len(failures)} of {done} images were not analysed. The first: {failures[0]}"
+                self._desk.fail("Analyse all", text, failures)
+            else:
+                self._desk.message.emit(f"Images analysed: {done}")
+
+        proceed(0, None)
+
+    def _start_whole(self, title: str, lane: Lane, entry: ImageEntry, then: Callable[[Task], None]) -> None:
+        """Analyse all of an image, and call `then` however that ends."""
+        raise NotImplementedError
+
+    def _submit(self, task: Task, entry: ImageEntry) -> Task:
+        """Its `on_end` must take it out of `_running`."""
+        self._failures.pop(entry.id, None)
+        self._running[self._desk.submit(task)] = entry.id
+        self.changed.emit()
+        return task

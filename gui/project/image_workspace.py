@@ -1,0 +1,58 @@
+"""What the workspaces of tissue and of cells share: the lists on the left, and the commands on them."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QMenu, QTabWidget
+
+from engine.workflows.service import entries_of
+from gui.annotate.editor import AnnotationEditor
+from gui.jobs.engine import Lane
+from gui.project.analyst import BaseAnalyst
+from gui.project.browser import Browser
+from gui.project.history_panel import HistoryPanel
+from gui.project.image_actions import ImageActions
+from gui.widgets.actions import action
+from gui.workspace import Workspace
+
+
+class ImageWorkspace(Workspace):
+    analyst: BaseAnalyst
+
+    def warm_up(self, demo: bool) -> None:
+        self.analyst.warm_up(synthetic=demo)
+
+    def analyse_demo(self) -> None:
+        self._desk.read(
+            partial(entries_of, kind=self.kind), partial(self.analyst.analyse_all, lane=Lane.INTERACTIVE)
+        )
+
+    def _make_lists(self, editor: AnnotationEditor) -> None:
+        self.images = ImageActions(self._desk, self, editor.scale_dialog_for)
+        self.browser = Browser(self._desk, self.images, self.kind)
+        self.history = HistoryPanel(self._desk, self.kind)
+        editor.changed.connect(self.history.refresh)
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.addTab(self.browser, "Images")
+        self.tabs.addTab(editor.panel, "Annotations")
+        self.tabs.addTab(self.history, "History")
+        self.tabs.setMinimumWidth(self.tabs.tabBar().sizeHint().width())
+        self.image_menu = QMenu("&Image", self)
+        self.image_menu.aboutToShow.connect(
+            lambda: self.images.fill(self.image_menu, self.browser.selected())
+        )
+        self.analyse_all = action(
+            self, "Analyse all listed images", self._analyse_all, "Ctrl+Shift+R", "mdi6.fast-forward"
+        )
+        self.browsing = [
+            action(self, "Next image", partial(self.browser.step, 1), "PgDown"),
+            action(self, "Previous image", partial(self.browser.step, -1), "PgUp"),
+            action(self, "Search images", self._search, "Ctrl+F"),
+        ]
+
+    def _search(self) -> None:
+        self.tabs.setCurrentWidget(self.browser)
+        self.browser.search.setFocus()
+
+    def _analyse_all(self) -> None:
+        if self._desk.writable:
+            self.analyst.analyse_all([listing.entry for listing in self.browser.rows.rows])
