@@ -1,11 +1,11 @@
 """Light and dark looks. Widgets take their colours from the palette, so a switch needs no restart."""
 
-import qtawesome
 from PySide6.QtCore import QPoint, QRect, QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QIconEngine, QPainter, QPalette, QPixmap
 from PySide6.QtWidgets import QApplication
 
 import resources
+from gui.glyphs import draw_glyph
 
 _Role = QPalette.ColorRole
 
@@ -69,7 +69,7 @@ class _PaletteIcon(PaintedIcon):
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
         group = QPalette.ColorGroup.Disabled if mode == QIcon.Mode.Disabled else QPalette.ColorGroup.Active
         colour = QApplication.palette().color(group, _Role.ButtonText)
-        qtawesome.icon(self._name, color=colour.name()).paint(painter, rect)
+        draw_glyph(painter, rect, self._name, colour)
 
     def clone(self) -> QIconEngine:
         return _PaletteIcon(self._name)

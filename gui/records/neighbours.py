@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pyqtgraph as pg
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QHBoxLayout,
@@ -16,7 +15,7 @@ from PySide6.QtWidgets import (
 from engine.records.explanation import Explanation
 from engine.records.model import RecordsModel
 from engine.records.numbers import show_number
-from gui.models.plots import Plot
+from gui.records.case_map import CaseMap
 from gui.records.colours import class_colours, faded
 from gui.records.sheet import Sheet
 from gui.widgets.labels import text_label
@@ -39,15 +38,7 @@ class Neighbours(QWidget):
         self.cases.verticalHeader().hide()
         self.cases.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.cases.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.map = Plot("Map of known cases (★ this row)", "", "")
-        self.map.setMinimumSize(220, 150)
-        self.map.setToolTip("The first two principal components of the network's embedding")
-        for side in ("left", "bottom"):
-            self.map.hideAxis(side)
-        self._near, self.marker = (
-            pg.ScatterPlotItem(size=9, brush=None),
-            pg.ScatterPlotItem(symbol="star", size=19),
-        )
+        self.map = CaseMap()
         layout = QHBoxLayout(self)
         layout.setContentsMargins(6, 4, 6, 4)
         layout.addWidget(column(0, 4, self.heading, self.cases), 3)
@@ -63,15 +54,11 @@ class Neighbours(QWidget):
         if model is None or why is None:
             self.heading.setText("Most similar known cases")
             self.cases.setRowCount(0)
-            self._near.clear()
-            self.marker.clear()
+            self.map.mark([], [])
             return
         if model is not self._mapped:
             self._draw_map(model)
-        ink = self.palette().windowText().color()
-        near = model.on_map(model.embeddings[[one.case for one in why.similar]])
-        self._near.setData(pos=near, pen=pg.mkPen(ink), brush=pg.mkBrush(None))
-        self.marker.setData(pos=[why.place], pen=pg.mkPen(self.palette().base().color()), brush=ink)
+        self.map.mark(why.place, model.on_map(model.embeddings[[one.case for one in why.similar]]))
         seen = " (this row is one of them)" * any(one.same for one in why.similar)
         self.heading.setText(
             f"Most similar known cases{seen}" if why.similar else "This model came without its known cases"
@@ -80,12 +67,8 @@ class Neighbours(QWidget):
 
     def _draw_map(self, model: RecordsModel) -> None:
         self._mapped, places = model, model.on_map(model.embeddings)
-        self.map.clear()
-        for label, colour in enumerate(class_colours(model.folder.card)):
-            own = places[model.known.labels == label]
-            self.map.addItem(pg.ScatterPlotItem(pos=own, size=5, pen=None, brush=faded(colour, 150)))
-        self.map.addItem(self._near)
-        self.map.addItem(self.marker)
+        colours = enumerate(class_colours(model.folder.card))
+        self.map.show_cases([(places[model.known.labels == n], faded(colour, 150)) for n, colour in colours])
 
     def _list(self, model: RecordsModel, why: Explanation) -> None:
         strongest = why.strongest[:_FEATURES]

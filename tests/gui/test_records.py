@@ -76,7 +76,7 @@ def test_from_dropping_a_table_to_a_rows_reasons(qtbot, launch, held_out):
         reasons.order[0]
     )
     assert {cases.item(row, 1).text() for row in range(1, cases.rowCount())} == {"malignant"}
-    assert space.neighbours.marker.getData()[0][0] > 0  # The malignant side of the map.
+    assert space.neighbours.map.row[0, 0] > 0  # The malignant side of the map.
     picture = reasons.grab().toImage()
     bar = picture.pixelColor(int(0.85 * picture.width()), picture.height() // 60)
     assert bar.red() > 2 * bar.blue()
@@ -205,7 +205,7 @@ def test_training_asks_what_the_labels_mean_then_serves(qtbot, launch, held_out)
     trainer.numbers["epochs"].setValue(3)
     qtbot.mouseClick(trainer.start, LEFT)
     assert "Not learned from: d" in message(qtbot, window)
-    assert len(trainer.curves[0].lines["validation_loss"].getData()[0]) == 3
+    assert len(trainer.curves[0].lines[-1].points) == 3
     until(qtbot, window.models.use.isEnabled)
     qtbot.mouseClick(window.models.use, LEFT)
     until(qtbot, lambda: "angry" in space.rows.summary.text())

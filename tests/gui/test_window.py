@@ -190,7 +190,7 @@ def test_training_from_labels_to_the_active_model(qtbot, launch, tiles, tmp_path
     qtbot.mouseClick(train.start, LEFT)
     assert "not by patient" in message(qtbot, window)
     until(qtbot, lambda: len(models.models) == 4)
-    assert train.curves[0].lines["validation_loss"].getData()[0].tolist() == [1, 2]
+    assert train.curves[0].lines[-1].points[:, 0].tolist() == [1, 2]
     assert (
         "<b>Mine</b>/.." in models.card.about.toPlainText() and "λ1 = 0.3" in models.card.about.toPlainText()
     )
