@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from engine.errors import EvidiaError
+from engine.learning.false_alarms import FalseAlarms
 
 FORMAT = 1
 HASH_LENGTH = 16  # Characters kept of each training image's fingerprint.
@@ -146,6 +147,7 @@ class ModelCard(_Part):
     training_hashes: list[str]
     retrained: list[Retraining] = []  # Oldest first. `figures` are then those on the last one's verdicts.
     usual_flaws: list[str] = []  # Checks that a tissue model's own tiles often failed, and that it skips.
+    false_alarms: FalseAlarms | None = None  # Out of fold, of a tissue model with a positive class.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
