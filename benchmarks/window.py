@@ -4,41 +4,24 @@ A timer asks to run every millisecond while the real window does each job. It ne
 """
 
 import argparse
-import itertools
-import os
-import tempfile
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from benchmarks.driving import new_home, watch
 from benchmarks.giant_slide import build_slide
 from benchmarks.records import write_table
+from benchmarks.waiting import is_idle, tile_is_explained
 from engine.imaging.reader import find_images
-from engine.learning.backbone_files import DEFAULT_BACKBONE, require_backbone
 from engine.project.entries import Kind
 from gui.app import make_window
 
 
 def measure(what: str, begin: Callable[[], object], done: Callable[[], object]) -> None:
-    loop, timer = QEventLoop(), QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
-    ticks = [time.perf_counter()]
-
-    def tick() -> None:
-        ticks.append(time.perf_counter())
-        if len(ticks) == 2:
-            begin()
-        elif done():
-            loop.quit()
-
-    timer.timeout.connect(tick)
-    timer.start()
-    loop.exec()
-    timer.stop()
-    longest = max(after - before for before, after in itertools.pairwise(ticks))
-    print(f"| {what} | {ticks[-1] - ticks[0]:.2f} s | {1000 * longest:.0f} ms |", flush=True)
+    seen = watch(begin, done)
+    print(f"| {what} | {seen.seconds:.2f} s | {1000 * seen.longest_pause:.0f} ms |", flush=True)
 
 
 def main() -> None:
@@ -46,12 +29,7 @@ def main() -> None:
     parser.add_argument("tiles", type=Path, help="a folder of BreaKHis images")
     parser.add_argument("slides", type=Path, help="a folder with .svs slides")
     given = parser.parse_args()
-    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    backbones = require_backbone(DEFAULT_BACKBONE).parent
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["EVIDIA_HOME"] = home
-        Path(home, "data").mkdir()
-        Path(home, "data", "backbones").symlink_to(backbones)
+    with new_home(cached=False) as home:
         slide = build_slide(given.slides, Path(home, "slide.svs"), side=10_000)
         run(find_images([given.tiles])[::8], slide, write_table(Path(home, "table.csv"), 200_000))
 
@@ -60,13 +38,7 @@ def run(tiles: list[Path], slide: Path, table: Path) -> None:
     app = QApplication([])
     window = make_window(app)
     tissue, desk, trainer = window.tissue, window.desk, window.models.trainers[Kind.TISSUE]
-
-    def idle() -> bool:
-        return desk.project is not None and not window.engine.tasks
-
-    def explained(path: Path) -> object:
-        shown = tissue.shown.entry and tissue.shown.entry.path == path.resolve()
-        return shown and idle() and tissue.evidence.in_view(tissue.viewer.camera)
+    idle = partial(is_idle, window)
 
     def label() -> None:
         for name in ("benign", "malignant"):
@@ -96,10 +68,11 @@ def run(tiles: list[Path], slide: Path, table: Path) -> None:
     app.processEvents()  # The first frame: nobody can be waiting on a window that is not yet there.
     try:
         measure("Start-up, until the engine is warm", lambda: window.start([]), idle)
-        for what, tile in (("The first tile", tiles[0]), ("The next tile", tiles[1])):
-            measure(
-                f"{what}, to its overlay", lambda t=tile: window.opener.open([t]), lambda t=tile: explained(t)
-            )
+        opening, explained = (
+            partial(window.opener.open, tiles[:1]),
+            partial(tile_is_explained, window, tiles[0]),
+        )
+        measure("A tile, to its overlay", opening, explained)
         measure(
             f"Adding {len(tiles)} tiles",
             lambda: window.opener.open(tiles),
