@@ -21,3 +21,8 @@ def replacing(target: Path) -> Iterator[Path]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_on_network(path: str) -> bool:
+    """Whether Windows would log in to another computer merely to look at `path`."""
+    return path.replace("/", "\\").startswith(("\\\\", "\\??\\"))
