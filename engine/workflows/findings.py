@@ -1,7 +1,7 @@
 """One finding for an image, derived from its tiles' raw outputs."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from engine.imaging.tiling import Fit
+from engine.learning.false_alarms import FalseAlarms
 from engine.learning.verdict import best_guess, percent
 from engine.project.entries import TileRow
 from engine.status import Status
+from engine.tissue.causes import Cause, causes_in
 from engine.workflows.service import Line
+from engine.workflows.tally import Tally, tally
 
 
 class Plan(BaseModel):
@@ -34,6 +37,7 @@ class Plan(BaseModel):
     synthetic_image: bool
     synthetic_model: bool
     note: str = ""
+    false_alarms: FalseAlarms | None = None  # The card's.
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,13 @@ class Finding:
     mpp: float | None = None
     model: str | None = None
     synthetic: bool = False
+    tally: Tally | None = None  # Of several tiles, where a class is positive.
+    causes: Mapping[Cause, int] = field(default_factory=dict)  # Tiles that each sent to review.
 
     @property
     def verdict(self) -> str | None:
+        if self.label and self.tally:  # One tile's probability would pass for the slide's.
+            return self.tally.verdict
         return self.label and f"{self.label} {percent(self.probabilities[self.label])}"
 
     def line(self, path: Path, row: Mapping[str, Any]) -> Line:
@@ -82,6 +90,8 @@ class Finding:
             "fit": self.fit,
             "tiles": self.tiles,
             "complete": self.complete,
+            "causes": dict(self.causes),
+            "evidence": self.tally and self.tally.as_row(),
         }
         if self.fit is Fit.TILED:
             unit, size = ("mm2", (self.mpp / 1000) ** 2) if self.mpp else ("px", 1.0)
@@ -103,13 +113,15 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
         areas[str(best_guess(row.probabilities))] += _tissue(row)
 
     probabilities: Mapping[str, float] = {}
+    counted = None
     if not judged:
         status = Status.UNUSABLE if complete else Status.REVIEW
         notes = [rows[0].note if rows else "No tissue was found in it."] if complete else []
     elif plan.tiles == 1:
         status, probabilities, notes = judged[0].status, judged[0].probabilities, [judged[0].note]
     else:
-        status, probabilities, notes = _of_many(plan, judged)
+        status, probabilities, notes, counted = pool(plan, [judged])
+        notes.append("Accuracy was measured on single tiles, not on whole slides.")
 
     if best_guess(probabilities) != plan.positive or plan.positive is None:
         if not complete:
@@ -142,38 +154,34 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
         plan.mpp,
         plan.model,
         plan.synthetic_image,
+        counted,
+        causes_among(judged),
     )
 
 
-def _of_many(plan: Plan, judged: Sequence[TileRow]) -> tuple[Status, Mapping[str, float], list[str]]:
-    """The worst tile speaks for the image, so that a small focus is not averaged away."""
-    calls = Counter((best_guess(row.probabilities), row.status) for row in judged)
-    unsure = sum(row.status is Status.REVIEW for row in judged)
-    if plan.positive is None:
-        total = sum(map(_tissue, judged))
-        mean = {c: sum(row.probabilities[c] * _tissue(row) for row in judged) / total for c in plan.classes}
-        note = (
-            f"Tiled: the probabilities are the mean of {len(judged)} tiles, as no class is marked positive."
-        )
-        return Status.OK if len(calls) == 1 and not unsure else Status.REVIEW, mean, [note]
+def pool(
+    plan: Plan, images: Sequence[Sequence[TileRow]]
+) -> tuple[Status, Mapping[str, float], list[str], Tally | None]:
+    """The status, probabilities and notes of a specimen, from the judged tiles of each of its images."""
+    if plan.positive:
+        found = tally(images, plan.positive, plan.false_alarms)
+        return found.status, found.probabilities, found.sentences(), found
+    judged = [row for image in images for row in image]
+    total = sum(map(_tissue, judged))
+    mean = {c: sum(row.probabilities[c] * _tissue(row) for row in judged) / total for c in plan.classes}
+    agreed = {(best_guess(row.probabilities), row.status) for row in judged} == {
+        (best_guess(mean), Status.OK)
+    }
+    note = f"The probabilities are the mean of {len(judged)} tiles, as no class is marked positive."
+    return Status.OK if agreed else Status.REVIEW, mean, [note], None
 
-    def rank(row: TileRow) -> tuple[bool, bool, float]:
-        positive = best_guess(row.probabilities) == plan.positive
-        return positive, positive and row.status is Status.OK, suspicion(plan, row)
 
-    worst = max(judged, key=rank)
-    notes = [
-        f"Tiled: the probabilities are those of the most suspicious of {len(judged)} tiles. "
-        "Accuracy was measured on single tiles, not on whole slides."
-    ]
-    if best_guess(worst.probabilities) == plan.positive:
-        sure = calls[plan.positive, Status.OK]
-        if sure < 2:
-            notes.insert(0, f"{'Only one' if sure else 'No'} tile is confidently {plan.positive}.")
-        return Status.OK if sure >= 2 else Status.REVIEW, worst.probabilities, notes
-    if unsure:
-        notes.insert(0, f"{unsure} of {len(judged)} tiles are for review.")
-    return Status.REVIEW if unsure else Status.OK, worst.probabilities, notes
+def causes_among(rows: Iterable[TileRow]) -> dict[Cause, int]:
+    """How many tiles each cause sent to review. A tile may have several."""
+    counts = Counter[Cause]()
+    for note, tiles in Counter(row.note for row in rows if row.status is Status.REVIEW).items():
+        counts.update(dict.fromkeys(causes_in(note), tiles))
+    return dict(counts.most_common())
 
 
 def _tissue(row: TileRow) -> float:

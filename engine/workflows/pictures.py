@@ -7,7 +7,6 @@ import numpy as np
 
 from engine.box import Box
 from engine.imaging.reader import open_image
-from engine.learning.verdict import percent
 from engine.project.entries import TileRow
 from engine.reports.colours import ATTENTION, EVIDENCE, PROBABILITY, evidence_strength, paint_superpixels
 from engine.reports.overlay import Panel, save_overlays
@@ -44,7 +43,7 @@ def save_picture(
         else:
             pixels = source.thumbnail(_SIDE)
             panels = [_heat_map(source.info.bounds, pixels.shape[:2], rows, orange)]
-    verdict = f"{label}, {percent(finding.probabilities[label])} ({finding.status})"
+    verdict = f"{finding.verdict} ({finding.status})"
     title = f"{verdict} · {plan.model} · research use only"
     save_overlays(target, f"SYNTHETIC IMAGE · {title}" if plan.synthetic_image else title, pixels, panels)
 

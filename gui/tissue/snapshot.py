@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 
-from engine.learning.verdict import percent
 from engine.workflows.findings import Finding
 from gui.tissue.layer_panel import paint_legend
 from gui.tissue.layers import Layer
@@ -19,11 +18,7 @@ def snapshot(viewer: Viewer, layers: Sequence[Layer], finding: Finding | None) -
     keyed = [layer for layer in layers if layer.ramp and layer.is_drawn(viewer.camera)]
     caption = "Evidia, for research use only."
     if finding:
-        verdict = (
-            f"{finding.label} {percent(finding.probabilities[finding.label])}"
-            if finding.label
-            else "no verdict"
-        )
+        verdict = finding.verdict or "no verdict"
         caption = " ".join((f"{finding.model}: {verdict} ({finding.status}).", *finding.notes, caption))
     text = metrics.boundingRect(QRect(_MARGIN, 0, width - 2 * _MARGIN, 1), Qt.TextFlag.TextWordWrap, caption)
     legend_height = (2 * metrics.height() + 2 * _MARGIN) * bool(keyed)

@@ -9,6 +9,7 @@ import engine
 from engine.cells.card import CellCard
 from engine.learning.adaptation import Lessons
 from engine.learning.card import ModelCard, Retraining
+from engine.learning.false_alarms import false_alarms_of
 from engine.learning.metrics import measure
 from engine.project.entries import Kind
 from engine.workflows.cells.wording import amount
@@ -37,6 +38,7 @@ def retrained_card(
         compared=trial.comparison.n if trial else 0,
         balanced_accuracy=trial.comparison.candidate.balanced_accuracy if trial else None,
     )
+    tissue = kind is Kind.TISSUE
     steps, never = [*parent.retrained, step], parent.about.never_seen
     taught = f"{len(lessons.labels):,} verdicts in the project {project}"
     about = {
@@ -54,7 +56,8 @@ def retrained_card(
             "created": date.today(),
             "about": parent.about.model_copy(update=about),
             "figures": figures or None,
-            "curves": parent.curves if kind is Kind.TISSUE else [],  # Only its networks stay as they were.
+            "false_alarms": false_alarms_of(parent, trial.predictions if trial and tissue else None),
+            "curves": parent.curves if tissue else [],  # Only its networks stay as they were.
             "training_hashes": sorted({*parent.training_hashes, *lessons.hashes}),
             "retrained": steps,
             **changes,

@@ -1,0 +1,194 @@
+"""Many tiles, one verdict: how many are positive, whether they lie together, and what chance would give."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import shapely
+
+from engine.box import Box
+from engine.learning.false_alarms import FalseAlarms
+from engine.learning.verdict import SURE_FROM, best_guess, percent
+from engine.project.entries import TileRow
+from engine.status import Status
+from engine.tissue.causes import Cause, causes_in
+from engine.words import counted
+
+LEVEL = 0.05
+"""What chance gives more seldom than this is taken to be real."""
+
+_STRAY_AMONG = 10  # Among fewer tiles than this, one is a good part of the specimen.
+_MUCH = 0.25  # Of the tiles: stands in for chance where a model's mistakes were never counted.
+_NEIGHBOURS = 8
+_LEAST_CLEARED = 0.5  # Of the tiles, for a negative verdict to be `ok`.
+_MOST_DOUBTED = 0.1  # Flawed or unfamiliar tiles may hide anything.
+
+
+class Strength(StrEnum):
+    """Of the evidence for the positive class."""
+
+    NONE = "none"
+    STRAY = "stray"  # One tile among many.
+    WEAK = "weak"
+    FOCUS = "focus"  # They lie together, but so may mistakes.
+    STRONG = "strong"
+
+
+@dataclass(frozen=True)
+class Tally:
+    positive: str
+    tiles: int
+    calls: Mapping[str, int]  # Tiles of each class, by their best guess.
+    suspects: int  # Tiles with a high probability of the positive class, flawed or not.
+    confident: int  # Those of them that are `ok`.
+    cleared: int  # Tiles that are `ok` and of another class.
+    largest: int  # The most suspects that touch one another.
+    strength: Strength
+    expected: float | None  # Suspects that as many healthy tiles would give; None if never measured.
+    chance: float | None  # That they would give as many as were found.
+    status: Status
+    probabilities: Mapping[str, float]  # Of the most suspicious tile that agrees with the verdict.
+
+    @property
+    def verdict(self) -> str:
+        label = str(best_guess(self.probabilities))
+        count = self.suspects if label == self.positive and self.suspects else self.calls[label]
+        return f"{label} in {count:,} of {counted(self.tiles, 'tile')}"
+
+    def as_row(self) -> dict[str, Any]:
+        return {
+            "strength": self.strength,
+            "suspect_tiles": self.suspects,
+            "largest_focus": self.largest,
+            "expected_by_chance": self.expected,
+            "chance": self.chance,
+        }
+
+    def sentences(self) -> list[str]:
+        among = f"of {counted(self.tiles, 'tile')}"
+        if self.strength is Strength.NONE:
+            left = self.tiles - self.cleared
+            return [
+                f"No tile is likely {self.positive}" + f"; {left:,} {among} are for review" * bool(left) + "."
+            ]
+        if self.strength is Strength.STRAY:
+            found = f"One {among} is likely {self.positive}. Alone it decides nothing: look at it."
+        else:
+            found = (
+                f"{self.suspects:,} {among} {'is' if self.suspects == 1 else 'are'} likely {self.positive}"
+            )
+            found += f", {self.largest:,} of them in one focus." if self._shows_focus() else "."
+        if doubted := self.suspects - self.confident:
+            found += f" Flawed or unfamiliar: {doubted:,} of them."
+        return [found, self._against_chance()]
+
+    def _shows_focus(self) -> bool:
+        return self.largest > 1 and self.strength in (Strength.FOCUS, Strength.STRONG)
+
+    def _against_chance(self) -> str:
+        if self.expected is None or self.chance is None:
+            return "How many such tiles this model gives by mistake has not been measured."
+        usual = f"{self.expected:,.0f}" if self.expected >= 2 else f"{self.expected:.1g}"
+        return (
+            f"That is {'more than' if self.chance <= LEVEL else 'no more than'} its mistakes explain: "
+            f"specimens with nothing {self.positive} average {usual}, and {percent(self.chance)} of them "
+            "would reach this count."
+        )
+
+
+def is_suspect(row: TileRow, positive: str) -> bool:
+    called = best_guess(row.probabilities) == positive
+    return called and (row.status is Status.OK or row.probabilities[positive] >= SURE_FROM)
+
+
+def tally(images: Sequence[Sequence[TileRow]], positive: str, alarms: FalseAlarms | None) -> Tally:
+    """`images` are the judged tiles of each image of one specimen."""
+    rows = [row for image in images for row in image]
+    guesses = [str(best_guess(row.probabilities)) for row in rows]
+    suspects = [[row for row in image if is_suspect(row, positive)] for image in images]
+    count = sum(map(len, suspects))
+    confident = sum(row.status is Status.OK for own in suspects for row in own)
+    cleared = sum(row.status is Status.OK for row in rows) - confident
+    largest, together = _gathering(images, suspects)
+
+    if count < 2:
+        lone = Strength.STRAY if len(rows) >= _STRAY_AMONG else Strength.WEAK
+        strength = lone if count else Strength.NONE
+    elif confident >= 2 and (
+        alarms.chance(confident, len(rows)) <= LEVEL if alarms else together or confident > _MUCH * len(rows)
+    ):
+        strength = Strength.STRONG
+    else:
+        strength = Strength.FOCUS if together else Strength.WEAK
+
+    label, sure = positive, strength is Strength.STRONG
+    if strength in (Strength.NONE, Strength.STRAY):
+        label = max(sorted(set(guesses)), key=lambda name: sum(row.probabilities[name] for row in rows))
+        sure = not count and label != positive and _is_clear(images, positive, cleared)
+    deciding = max(
+        (row for row, guess in zip(rows, guesses, strict=True) if guess == label),
+        key=lambda row: (label == positive and row.status is Status.OK, row.probabilities[positive]),
+    )
+    return Tally(
+        positive,
+        len(rows),
+        Counter(guesses),
+        count,
+        confident,
+        cleared,
+        largest,
+        strength,
+        alarms.share * len(rows) if alarms else None,
+        alarms.chance(count, len(rows)) if alarms else None,
+        Status.OK if sure else Status.REVIEW,
+        deciding.probabilities,
+    )
+
+
+def _is_clear(images: Sequence[Sequence[TileRow]], positive: str, cleared: int) -> bool:
+    """Some unsure tiles are usual, unless those that lean to the positive class lie together."""
+    notes = Counter(row.note for image in images for row in image if row.status is Status.REVIEW)
+    doubted = sum(count for note, count in notes.items() if set(causes_in(note)) - {Cause.UNSURE})
+    tiles = sum(map(len, images))
+    if cleared <= _LEAST_CLEARED * tiles or doubted > _MOST_DOUBTED * tiles:
+        return False
+    leaning = [[row for row in image if best_guess(row.probabilities) == positive] for image in images]
+    # Of a few tiles, none can be spared.
+    return not (any(leaning) if tiles < _STRAY_AMONG else _gathering(images, leaning)[1])
+
+
+def _gathering(images: Sequence[Sequence[TileRow]], chosen: Sequence[Sequence[TileRow]]) -> tuple[int, bool]:
+    """The most `chosen` tiles that touch, and whether more pairs touch than if they were scattered."""
+    largest, pairs, expected = 0, 0, 0.0
+    for image, own in zip(images, chosen, strict=True):
+        touching = _touching([row.box for row in own]) if len(own) > 1 else []
+        largest, pairs = max(largest, _largest_group(len(own), touching)), pairs + len(touching)
+        expected += math.comb(len(own), 2) * min(1.0, _NEIGHBOURS / max(1, len(image) - 1))
+    if pairs <= expected:
+        return largest, False
+    terms = (math.exp(k * math.log(expected) - expected - math.lgamma(k + 1)) for k in range(pairs))
+    return largest, 1 - sum(terms) <= LEVEL
+
+
+def _touching(boxes: Sequence[Box]) -> list[tuple[int, int]]:
+    shapes = shapely.box(*np.array([(box.x, box.y, box.right, box.bottom) for box in boxes]).T)
+    one, other = shapely.STRtree(shapes).query(shapes)
+    return list(zip(one[one < other].tolist(), other[one < other].tolist(), strict=True))
+
+
+def _largest_group(count: int, pairs: Sequence[tuple[int, int]]) -> int:
+    parents = list(range(count))
+
+    def root(node: int) -> int:
+        while parents[node] != node:
+            parents[node] = parents[parents[node]]
+            node = parents[node]
+        return node
+
+    for one, other in pairs:
+        parents[root(one)] = root(other)
+    return max(Counter(map(root, range(count))).values(), default=0)
