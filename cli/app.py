@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 import engine
-from cli import cells, demo, doctor, knowledge, models, project, project_analysis, records, review, tissue
+from cli import (
+    cells,
+    demo,
+    doctor,
+    knowledge,
+    models,
+    project,
+    project_analysis,
+    project_tissue,
+    records,
+    review,
+    tissue,
+)
 from cli.output import tell
 from engine.errors import explain
 
@@ -22,6 +34,7 @@ app.add_typer(project.app, name="project")
 app.add_typer(review.app, name="review")
 app.add_typer(models.app, name="models")
 project.app.add_typer(project_analysis.app)
+project.app.add_typer(project_tissue.app)
 
 
 def _print_version(asked: bool) -> None:

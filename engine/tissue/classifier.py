@@ -67,6 +67,11 @@ class Classifier:
         known = (self.familiarity, *(correction.reviewed for correction in self.corrections))
         return any(each.knows(mean_features(graph)) for each in known)
 
+    def embed(self, graph: Graph) -> NDArray[np.float16]:
+        """What similar tiles are found by, of unit length. Retraining must leave it as it is."""
+        scores = (mean_features(graph) - self.familiarity.mean) / self.familiarity.spread
+        return (scores / max(float(np.linalg.norm(scores)), 1e-9)).astype(np.float16)
+
     def read(self, graph: Graph) -> Reading:
         alpha, beta, parts, logits, nodes = self._run(graph)
         for correction in self.corrections:

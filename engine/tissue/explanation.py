@@ -11,6 +11,7 @@ from safetensors.numpy import load, save
 from engine.errors import EvidiaError
 
 _MOST_BYTES = 64 * 2**20
+_EMBEDDED = b"embedded"
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,37 @@ class Explanation:
     logits: NDArray[np.float32]  # (nodes, classes): each node's part of the calibrated logits.
     edges: NDArray[np.int32]  # (edges, 2)
     edge_attention: NDArray[np.float32]  # (edges,): βc, the mean of both directions.
+    embedding: NDArray[np.float16] | None = None  # Of the tile. The first release stored none.
 
     def evidence(self, class_index: int) -> NDArray[np.float32]:
         """What each node adds to the log-odds of a class against the others. Negative speaks against."""
         return self.logits[:, class_index] - np.delete(self.logits, class_index, axis=1).mean(axis=1)
 
     def to_bytes(self) -> bytes:
-        """As projects store it: safetensors, deflated. Labels are stored as steps from the row above."""
+        """As projects store it: safetensors, deflated. Labels are stored as steps from the row above.
+
+        The embedding follows, then its size and a mark, so that a search need inflate nothing.
+        """
         arrays = vars(self) | {"labels": np.diff(self.labels, axis=0, prepend=np.int32(0))}
-        return zlib.compress(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}), 3)
+        del arrays["embedding"]
+        packed = zlib.compress(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}), 3)
+        if self.embedding is None:
+            return packed
+        return packed + self.embedding.astype("<f2").tobytes() + len(self.embedding).to_bytes(4) + _EMBEDDED
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> "Explanation":
         try:
             arrays = load(zlib.decompressobj().decompress(stored, _MOST_BYTES))
-            return cls(**arrays | {"labels": arrays["labels"].cumsum(axis=0, dtype=np.int32)})
+            arrays["labels"] = arrays["labels"].cumsum(axis=0, dtype=np.int32)
+            return cls(**arrays, embedding=embedding_in(stored))
         except (zlib.error, SafetensorError, KeyError, TypeError):
             raise EvidiaError("The stored evidence of a tile is damaged.") from None
+
+
+def embedding_in(stored: bytes) -> NDArray[np.float16] | None:
+    if not stored.endswith(_EMBEDDED):
+        return None
+    end = len(stored) - len(_EMBEDDED) - 4
+    start = end - 2 * int.from_bytes(stored[end : end + 4])
+    return np.frombuffer(stored[start:end], "<f2") if 0 < start < end else None

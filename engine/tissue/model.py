@@ -71,6 +71,7 @@ class TissueModel:
             reading.logits.astype(np.float32),
             graph.edges,
             reading.edge_attention.astype(np.float32),
+            self._classifier.embed(graph),
         )
         return Judgement(status, note, probabilities, explanation)
 

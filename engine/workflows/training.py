@@ -1,9 +1,11 @@
 """Training a tissue model and writing its card."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +14,19 @@ from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.learning.backbone_files import backbone_digest, fetch_backbone
 from engine.learning.card import HASH_LENGTH, About, ModelCard
+from engine.learning.false_alarms import false_alarms_of
 from engine.learning.model_folder import ModelFolder, check_target, save_model
 from engine.learning.verdict import SURE_FROM
+from engine.tissue.exemplars import MOST, Exemplars, image_number
 from engine.tissue.settings import TissueSettings
 from engine.workflows.training_data import load_dataset
+from engine.workflows.training_images import remember_images
+
+if TYPE_CHECKING:
+    from engine.learning.design import Design
+    from engine.learning.metrics import Predictions
+    from engine.tissue.classifier import Classifier
+    from engine.tissue.graph_set import Example
 
 
 @dataclass(frozen=True)
@@ -53,7 +64,7 @@ def train(job: Job, request: TrainingRequest) -> Trained:
     trainer, everything = Trainer(job, graphs.examples, design, settings), np.arange(len(graphs.examples))
     measuring = trainer.epochs_to_cross_validate() if request.cross_validate else 0
     job.begin("Training", measuring + trainer.epochs_to_fit(everything))
-    figures = measure(trainer.cross_validate()[0], design.classes, SURE_FROM) if measuring else None
+    held_out = trainer.cross_validate()[0] if measuring else None
     classifier, curves = trainer.fit(everything)
 
     card = ModelCard(
@@ -71,12 +82,38 @@ def train(job: Job, request: TrainingRequest) -> Trained:
         settings=settings.model_dump(),
         backbone_digest=backbone_digest(settings.backbone) if settings.features == "backbone" else None,
         counts=dict(sorted(Counter(example.item.label for example in graphs.examples).items())),
-        figures=figures,
+        figures=measure(held_out, design.classes, SURE_FROM) if held_out else None,
         curves=curves,
         training_hashes=sorted({example.content[:HASH_LENGTH] for example in graphs.examples}),
         usual_flaws=flaws,
     )
-    return Trained(save_model(request.out, card, classifier.weights()), graphs.notes + notes, graphs.errors)
+    card = card.model_copy(update={"false_alarms": false_alarms_of(card, held_out)})
+    exemplars = _exemplars(classifier, graphs.examples, design, held_out)
+    model = save_model(request.out, card, classifier.weights() | exemplars.weights())
+    remember_images({image_number(example.content): example.item.path for example in graphs.examples})
+    return Trained(model, graphs.notes + notes, graphs.errors)
+
+
+def _exemplars(
+    classifier: "Classifier", examples: Sequence["Example"], design: "Design", held_out: "Predictions | None"
+) -> Exemplars:
+    """Of too many, each class and then each patient keeps an even share."""
+    turns = np.zeros(len(examples), int)
+    order = np.random.default_rng(0).permutation(len(examples))
+    for keys in (design.groups, design.labels):
+        for key in np.unique(keys):
+            own = order[keys[order] == key]
+            turns[own] = np.arange(len(own))
+        order = np.argsort(turns, kind="stable")
+    kept = np.sort(order[:MOST])
+    return Exemplars(
+        np.array([classifier.embed(examples[i].graph()) for i in kept]),
+        np.array([image_number(examples[i].content) for i in kept], np.uint64),
+        np.array([astuple(examples[i].tile.box) for i in kept], np.int64),
+        design.labels[kept].astype(np.int32),
+        design.groups[kept].astype(np.int32),
+        (held_out.probabilities[kept] if held_out else np.zeros((len(kept), 0))).astype(np.float32),
+    )
 
 
 def fetch(job: Job, name: str) -> Path:

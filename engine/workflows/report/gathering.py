@@ -42,13 +42,15 @@ def gather(
     details = _details(case, project)
     if since is None:
         opening: list[Block] = [details]
-        summary = _summary(parts)
+        summary = _summary(parts, tissue.of_case(project, held))
         if lacking := [name for kind, name in _KINDS.items() if all(part.kind is not kind for part in parts)]:
             summary.append(Text(f"This report has no {' and no '.join(lacking)}.", "small"))
     else:
         opening = [Text(sentence, "small") for sentence in changed.values()]
         opening += [details] * (CASE in changed)
-        summary = _summary(parts)
+        # A file that has left the case has no part, and may still have changed its verdict.
+        touched = any(part.kind is Kind.TISSUE for part in parts) or changed.keys() - now.keys()
+        summary = _summary(parts, tissue.of_case(project, held) if touched else [])
     if drawn := [part.name for part in parts if part.synthetic]:
         words = f"Drawn by Evidia's generator, and of no patient: {listed(drawn)}."
         opening.append(Panel("warning", "Synthetic images", [Text(words)]))
@@ -132,15 +134,16 @@ def _details(case: Case | None, project: Project) -> Table:
     )
 
 
-def _summary(parts: Sequence[Part]) -> list[Block]:
+def _summary(parts: Sequence[Part], of_case: list[Block]) -> list[Block]:
     if not parts:
-        return []
+        return of_case
     rows = [
         (f"{part.name}\n{'SYNTHETIC ' * part.synthetic}{_KINDS[part.kind]}", part.expert, part.verdict)
         for part in parts
     ]
     blocks: list[Block] = [
         Heading("Findings", 2),
+        *of_case,
         Table(("File", "Experts' labels and verdicts", "Model's opinion"), rows, (1, 1, 1)),
         Text(
             "A model's opinion is not a diagnosis. “For review” marks one that is only a best guess.", "small"

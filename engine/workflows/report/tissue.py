@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import shapely
 
-from engine.errors import EvidiaError
+from engine.errors import EvidiaError, explain
 from engine.imaging.source import ImageSource
 from engine.imaging.units import area_text
 from engine.learning.verdict import best_guess, percent
 from engine.project.anchor import Anchor
 from engine.project.annotation import Annotation, Shape
-from engine.project.entries import FileState, ImageEntry, Run, TileRow
+from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
-from engine.reports.case_document import Block, Columns, Heading, Panel, Picture, Table
+from engine.reports.case_document import Block, Columns, Heading, Panel, Picture, Table, Text
 from engine.reports.case_pictures import Canvas, gradient_of
 from engine.reports.colours import ATTENTION, EVIDENCE, PROBABILITY, evidence_strength, paint_superpixels
 from engine.review.consensus import conclude
@@ -20,9 +20,11 @@ from engine.status import Status
 from engine.tissue.explanation import Explanation
 from engine.tissue.library import open_tissue_model
 from engine.workflows import runs
+from engine.workflows.case_verdict import verdict_on
 from engine.workflows.findings import Finding, Plan, summarise, suspicion
 from engine.workflows.report import part as parts
 from engine.workflows.report import reviews
+from engine.workflows.report.changes import Holdings
 from engine.workflows.report.part import SIDE, SMALL_SIDE, Part
 from engine.workflows.review.tissue import area_of
 from engine.workflows.stored_runs import why_out_of_date
@@ -75,6 +77,21 @@ def describe(part: Part, project: Project, entry: ImageEntry, state: FileState, 
     part.blocks += [Columns([image, part.opinions()], (3, 2))] if image else part.opinions()
     part.blocks += reviews.table(entry.kind, held, place, mildness)
     part.blocks += [*evidence, *parts.annotation_table(annotations, entry.mpp)]
+
+
+def of_case(project: Project, held: Holdings) -> list[Block]:
+    """The model's one verdict on a case of several tissue images."""
+    entries = [entry for entry in held.entries if entry.kind is Kind.TISSUE]
+    if held.case is None or len(entries) < 2:
+        return []
+    title = f"Model's opinion on the case's {len(entries):,} tissue images together"
+    try:
+        found = verdict_on(project, entries)
+    except EvidiaError as error:
+        return [Panel("model", title, [Text("No verdict", "strong"), Text(explain(error))])]
+    doubt = "For review: " * (found.status is Status.REVIEW)
+    verdict = f"{doubt}{found.verdict}" if found.verdict else "No verdict"
+    return [Panel("model", title, [Text(verdict, "strong"), Text(" ".join(found.notes))])]
 
 
 def _judge(

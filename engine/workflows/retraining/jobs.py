@@ -10,6 +10,7 @@ from engine.errors import EvidiaError, explain
 from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
+from engine.tissue.exemplars import exemplar_weights
 from engine.words import counted
 from engine.workflows.retraining.adapters import adapter_for
 from engine.workflows.retraining.candidates import Candidate, Retrained, Target, waiting, why_outdated
@@ -141,7 +142,7 @@ def retrain(job: Job, folder: Path, target: Target) -> Retrained:
         changes=changes_between(material.model.card, card),
         notes=[*(comparison.notes() if comparison else ()), *notes],
     )
-    return Retrained(candidate, card, adapted.weights())
+    return Retrained(candidate, card, exemplar_weights(material.model.weights()) | adapted.weights())
 
 
 def _refuse(material: Material, cause: str | None, notes: list[str]) -> None:
