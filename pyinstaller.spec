@@ -1,33 +1,56 @@
-# Builds the folder dist/evidia/. `bash scripts/bundle.sh` runs this and tries the result.
+# Builds dist/evidia/, and on macOS dist/Evidia.app. `bash scripts/bundle.sh` runs this, packs it and proves it.
 import sys
+from pathlib import Path
 
-from PyInstaller.utils.hooks import collect_data_files, collect_dynamic_libs, collect_submodules
+from PyInstaller.utils.hooks import collect_dynamic_libs
 
 sys.path.insert(0, SPECPATH)
-from engine.learning.backbone_files import DEFAULT_BACKBONE, folder_name, require_backbone
+import engine
+from scripts.bundling import contents, identity, libraries, notices
 
-backbone = [
-    (str(file), f"resources/backbones/{folder_name(DEFAULT_BACKBONE)}")
-    for file in require_backbone(DEFAULT_BACKBONE).iterdir()
-    if file.is_file()
-]
-
+work = Path(workpath)
 analysis = Analysis(
-    ["main.py"],
+    ["scripts/bundling/start.py"],
     pathex=[SPECPATH],
-    datas=[
-        *collect_data_files("resources"),
-        *collect_data_files("sklearn.datasets", includes=["**/breast_cancer.*"]),  # The demo's records.
-        *collect_data_files("kernels"),  # transformers reads them on import.
-        ("ontology/*.owl", "ontology"),
-        *backbone,
-    ],
+    datas=contents.data_files(),
     binaries=collect_dynamic_libs("openslide_bin", search_patterns=["*.so*", "*.dll", "*.dylib"]),
-    # Both libraries import these by name, when a file or a model asks for them.
-    hiddenimports=[*collect_submodules("imagecodecs"), *collect_submodules("transformers.models.dinov2")],
-    excludes=["tkinter", "skimage", "owlready2", "pytest", "hypothesis", "mypy", "IPython"],
+    hiddenimports=contents.hidden_modules(),
+    excludes=contents.unused_modules(),
+    hooksconfig={"matplotlib": {"backends": ["Agg", "PDF", "SVG"]}},
     # torch-geometric reads its own sources, and those of our layers, to learn their signatures.
     module_collection_mode={"torch_geometric": "pyz+py", "engine.tissue": "pyz+py"},
 )
-program = EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="evidia")
-COLLECT(program, analysis.binaries, analysis.datas, name="evidia")
+scripts = [script for script in analysis.scripts if script[0] != "pyi_rth_mplconfig"]  # See start.py.
+binaries, datas = contents.used(analysis.binaries), contents.used(analysis.datas)
+if sys.platform == "linux":
+    binaries = libraries.linked_to(binaries)
+datas = notices.with_licences(analysis.pure, binaries, datas, work / "licences.txt")
+if sys.platform == "linux":
+    binaries = libraries.slimmed(binaries, work / "stripped")
+
+modules = PYZ(analysis.pure)
+icon = None if sys.platform == "linux" else identity.draw_icon(work / "icon.png")
+
+
+def program(name, console):
+    version = identity.windows_version() if sys.platform == "win32" else None
+    return EXE(
+        modules, scripts, name=name, console=console, icon=icon, version=version, exclude_binaries=True, upx=False
+    )
+
+
+# On Windows a program either has a console or has none. On macOS a windowed one still prints in a terminal.
+programs = [program("evidia", console=sys.platform != "darwin")]
+if sys.platform == "win32":
+    programs.append(program("evidia-window", console=False))
+
+folder = COLLECT(*programs, libraries.without_broken_links(binaries + datas), name="evidia", upx=False)
+if sys.platform == "darwin":
+    BUNDLE(
+        folder,
+        name="Evidia.app",
+        icon=icon,
+        bundle_identifier="org.evidia.Evidia",
+        version=engine.__version__,
+        info_plist=identity.MACOS_PROPERTIES,
+    )

@@ -1,20 +1,19 @@
 #!/usr/bin/env bash
-# Builds dist/evidia/, then has it diagnose a drawn tile and run the demo, from another folder, with an empty home.
+# Builds dist/evidia/ and its archive, then proves the archive. On Windows, run it in Git Bash.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-bash scripts/setup.sh
-.venv/bin/pip install --quiet --editable '.[bundle]'
-.venv/bin/pyinstaller --noconfirm --log-level WARN pyinstaller.spec
+bash scripts/setup.sh bundle
+python=.venv/bin/python
+[ -x $python ] || python=.venv/Scripts/python
 
-program=$PWD/dist/evidia/evidia
-trial=$(mktemp -d)
-trap 'rm -r "$trial"' EXIT
-.venv/bin/python -c 'import sys, pathlib
-from engine.tissue.synthetic import draw_tile, save_tile
-save_tile(draw_tile(1_000_001, malignant=True), pathlib.Path(sys.argv[1]))' "$trial/tile.png"
-cd "$trial"
-run() { env -i HOME="$trial" PATH=/nonexistent "$program" "$@"; }
-run tissue predict tile.png --out overlays --json | grep '"label": "malignant"'
-run doctor
-run demo --headless --out demo >/dev/null
-run project report "demo/Demo project"
+if [ "$($python -c 'import torch; print(torch.version.cuda is not None)')" = True ]; then
+  echo "The PyTorch in .venv is built for CUDA, which adds several GB. docs/administration.md says how to" \
+    "build with the CPU one." >&2
+fi
+
+$python -m PyInstaller --noconfirm --log-level WARN pyinstaller.spec
+$python -m scripts.bundling.pack
+if [ "$(uname)" = Linux ]; then
+  exec xvfb-run --auto-servernum --server-args '-screen 0 1366x768x24' $python -m scripts.bundling.prove
+fi
+exec $python -m scripts.bundling.prove

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing: Qt's system libraries, the environment in .venv, and the default backbone.
-# With the argument "dev", also what the tests and checks need.
+# With the argument "dev", also what the tests and checks need; with "bundle", what the executable is built with.
+# TORCH_INDEX names the package index to take PyTorch from: the usual one has only the CUDA build for Linux.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,6 +14,9 @@ target=.
 if [ "${1:-}" = dev ]; then
   target='.[dev]'
   command -v javac >/dev/null || packages+=(default-jdk-headless) # HermiT, the rule engine's oracle.
+elif [ "${1:-}" = bundle ]; then
+  target='.[bundle,cluster]'
+  packages+=(binutils iproute2 xauth xvfb)
 fi
 
 if command -v apt-get >/dev/null; then
@@ -31,14 +35,15 @@ if command -v apt-get >/dev/null; then
 fi
 
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Evidia needs Python 3.11 or newer: set PYTHON.")'
-[ -x .venv/bin/pip ] || "$python" -m venv .venv
+bin=.venv/$("$python" -c 'import os; print("Scripts" if os.name == "nt" else "bin", end="")')
+[ -x "$bin/pip" ] || "$python" -m venv .venv
 stamp=.venv/installed-${1:-app}
 if ! cmp -s pyproject.toml "$stamp"; then
   echo "Installing Evidia into .venv; the first time takes a few minutes." >&2
-  .venv/bin/pip install --quiet torch==2.13.0
-  .venv/bin/pip install --quiet --editable "$target"
+  "$bin/pip" install --quiet ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch==2.13.0
+  "$bin/pip" install --quiet --editable "$target"
   cp pyproject.toml "$stamp"
 fi
 
-.venv/bin/evidia models fetch facebook/dinov2-small >&2 ||
+"$bin/evidia" models fetch facebook/dinov2-small >&2 ||
   echo "Going on without the backbone: the self-contained model will serve." >&2

@@ -1,0 +1,92 @@
+"""Which modules and files go into the executable, beyond or against what PyInstaller finds."""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules
+
+from engine.learning.backbone_files import DEFAULT_BACKBONE, folder_name, require_backbone
+from scripts.bundling import ROOT, Entry
+
+# Libraries import these only for features that Evidia does not use.
+_UNUSED_MODULES = """
+    aiohttp bokeh dask.dataframe hf_xet hypothesis imageio IPython mypy networkx owlready2 pandas pip pytest
+    readline setuptools skimage tkinter PIL._avif PIL.AvifImagePlugin PySide6.QtNetwork PySide6.QtUiTools
+    torch.testing._internal.common_methods_invocations torch.testing._internal.distributed
+    torch.testing._internal.opinfo torch.utils.benchmark torch.utils.tensorboard
+""".split()  # noqa: SIM905
+
+# imagecodecs has sixty codecs. These are the ones that tifffile asks for, and PNG.
+_CODECS = """
+    shared shared_cython imcd ccitt deflate jpeg2k jpeg8 jpegsof3 jpegxl jpegxr lerc ljpeg lzma pixarlog png
+    webp zlib zstd
+""".split()  # noqa: SIM905
+
+_UNUSED_FILES = re.compile(
+    r"""
+      torch/(test|include|share)/ | torch/bin/(?!torch_shm_manager)
+    | torch/lib/(lib)?(\w*test\w*|backend_with_compiler|aoti_custom_ops)\.
+    # Of its sources, torch reads only its settings and those with overloads.
+    | torch/(?!(.*config|(nn/)?functional|nn/modules/rnn)\.py$).*\.py$
+    | PySide6/(Qt/)?translations/
+    | PySide6/(Qt/)?plugins/(egldeviceintegrations|generic|networkinformation|tls)/
+    | PySide6/(Qt/)?plugins/\w+/(lib)?q(eglfs|gtk3|linuxfb|minimalegl|pdf|vkkhrdisplay|vnc|tvirtualkey\w+)\.
+    | PySide6/opengl32sw\.dll | cv2/opencv_videoio_ffmpeg
+    | matplotlib/mpl-data/(sample_data|images)/
+    | sklearn/datasets/(tests|images)/ | sklearn/.*\.(pyx|pxd|pxi|tp|h|cpp|build)$
+    """,
+    re.VERBOSE,
+)
+
+
+def _families() -> tuple[set[str], set[str]]:
+    """Of the model families in `transformers`, those that can be a backbone, and the others."""
+    from transformers import models
+    from transformers.models.auto import configuration_auto, modeling_auto
+
+    kinds = [
+        *modeling_auto.MODEL_FOR_IMAGE_MAPPING_NAMES,
+        *modeling_auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES,
+        *modeling_auto.MODEL_FOR_BACKBONE_MAPPING_NAMES,
+    ]
+    kept = {"auto", "encoder_decoder", *map(configuration_auto.model_type_to_module_name, kinds)}
+    every = {file.parent.name for file in Path(models.__file__).parent.glob("*/__init__.py")}
+    return every & kept, every - kept
+
+
+def hidden_modules() -> list[str]:
+    """What libraries import by name, when a file or a model asks for it."""
+    folder = Path(find_spec("transformers").origin).parent / "models"  # type: ignore[arg-type, union-attr]
+    return [
+        *(f"imagecodecs._{codec}" for codec in _CODECS),
+        *(
+            f"transformers.models.{family}.{file.stem}"
+            for family in sorted(_families()[0])
+            for pattern in ("configuration_*.py", "modeling_*.py")
+            for file in sorted((folder / family).glob(pattern))
+        ),
+        *collect_submodules("fontTools.ttLib.tables"),
+        *collect_submodules("distributed", lambda name: not re.search("tests|_test|dashboard|pytest", name)),
+        "qtawesome",  # The window finds its icon font by this package.
+    ]
+
+
+def unused_modules() -> list[str]:
+    return [*_UNUSED_MODULES, *(f"transformers.models.{family}" for family in sorted(_families()[1]))]
+
+
+def data_files() -> list[tuple[str, str]]:
+    """Pairs of a source and a folder in the bundle."""
+    backbone = f"resources/backbones/{folder_name(DEFAULT_BACKBONE)}"
+    return [
+        *collect_data_files("resources"),
+        *collect_data_files("ontology", includes=["*.owl"]),
+        *collect_data_files("kernels"),  # transformers reads them on import.
+        (str(ROOT / "docs"), "docs"),
+        *((str(file), backbone) for file in require_backbone(DEFAULT_BACKBONE).iterdir() if file.is_file()),
+    ]
+
+
+def used(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if not _UNUSED_FILES.match(Path(entry[0]).as_posix())]

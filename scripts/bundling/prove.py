@@ -1,0 +1,167 @@
+"""Proves the packed executable: `python -m scripts.bundling.prove [ARCHIVE]`. It needs a display."""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import psutil
+import tifffile
+from PIL import Image, ImageGrab
+
+from engine.errors import EvidiaError
+from engine.project.project import Project, is_project
+from engine.records.wdbc import write_wdbc
+from engine.tissue.synthetic import draw_tile, save_tile
+from scripts.bundling.pack import ARCHIVE
+from scripts.bundling.trial import PATIENCE_S, Failure, Trial, expect
+
+_DEMO = Path("demo", "Demo project")
+_SAMPLES = _DEMO / "images"
+# In a home on Linux, as docs/administration.md lists them.
+_WRITTEN = (".local/share/Evidia/", ".cache/Evidia/", ".local/state/Evidia/", ".cache/fontconfig/")
+
+
+def doctor(trial: Trial) -> str:
+    checks = {row["check"]: row["detail"] for row in trial.rows("doctor")}
+    for engine in ("tissue", "cells"):
+        expect("(backbone)" in checks[engine], f"the backbone did not serve: {checks[engine]}")
+    return checks["versions"]
+
+
+def window(trial: Trial) -> str:
+    """With no standard streams, it draws the demo and has its workers analyse every file."""
+    blank = ImageGrab.grab()
+    process = trial.start("demo", "--out", _DEMO.parent, windowed=True)
+    try:
+        deadline = time.monotonic() + PATIENCE_S
+        while not (files := _analysed(trial.work / _DEMO)):
+            expect(process.poll() is None, f"it ended with code {process.returncode}.\n{trial.log()}")
+            expect(" ERROR " not in trial.log(), trial.log())
+            expect(time.monotonic() < deadline, "the demo was not analysed in time.")
+            time.sleep(2)
+        workers = psutil.Process(process.pid).children(recursive=True)
+        expect(workers, "it has no worker process.")
+        time.sleep(2)
+        screen = ImageGrab.grab()
+        screen.save(picture := ARCHIVE.with_name("window.png"))
+        expect(np.not_equal(screen, blank).mean() > 0.2, f"no window covers the screen: see {picture}.")
+        process.terminate()
+        code = process.wait(60)
+        expect(code == 0 or sys.platform == "win32", f"closing it gave code {code}.")  # There it is killed.
+        _, alive = psutil.wait_procs(workers, 30)
+        expect(all(each.status() == psutil.STATUS_ZOMBIE for each in alive), "a worker outlived the window.")
+    finally:
+        process.kill()
+    return f"{files} files analysed; see {picture}"
+
+
+def _analysed(folder: Path) -> int:
+    """How many files a project has, once it has some of each kind and all are analysed."""
+    if not is_project(folder):
+        return 0
+    try:
+        with Project.open(folder, read_only=True) as project:
+            entries = project.images.all()
+            runs = [project.runs.latest(entry.id) for entry in entries]
+    except EvidiaError:  # It is being created.
+        return 0
+    done = len({entry.kind for entry in entries}) == 3 and all(run and run.complete for run in runs)
+    return len(entries) * done
+
+
+def slide(trial: Trial) -> str:
+    (row,) = trial.rows("tissue", "predict", _SAMPLES / "synthetic-slide.tif", "--out", "overlays")
+    expect(row["label"] and any((trial.work / "overlays").glob("*.png")), f"no verdict or no overlay: {row}")
+    return f"{row['label']}, with an overlay"
+
+
+def formats_on_workers(trial: Trial) -> str:
+    """Each codec is a library of its own. Workers talk over the loopback, so it is up for this step."""
+    (folder := trial.work / "formats").mkdir()
+    save_tile(draw_tile(1_000_001, malignant=True), folder / "tile.png")
+    with Image.open(folder / "tile.png") as tile:
+        tile.save(folder / "tile.jpg", quality=95)
+        tile.save(folder / "tile.bmp")
+        for codec in ("lzw", "zlib", "packbits", "jpeg", "jpeg2000", "zstd", "webp"):
+            tifffile.imwrite(folder / f"{codec}.tif", np.asarray(tile), photometric="rgb", compression=codec)
+    rows = trial.rows(
+        "tissue", "predict", folder, "--model", "tissue-synthetic", "--workers", "2", loopback=True
+    )
+    expect([row["label"] for row in rows] == ["malignant"] * 10, f"not ten malignant tiles: {rows}")
+    return "one tile in ten formats, on two workers"
+
+
+def cells(trial: Trial) -> str:
+    rows = trial.rows("cells", "predict", _SAMPLES / "synthetic-pap-1.png", "--model", "cells-synthetic")
+    reasoned = sum(bool(row["rules"]) for row in rows)
+    expect(reasoned, "no rule fired on any cell.")
+    (paper,) = trial.rows("cells", "reason", "c_s", "nc_l", "nu_l", "h_l", "--knowledge", "paper")
+    expect(paper["rr"] == "ASC-H", f"the paper's rules gave {paper}")
+    return f"rules fired on {reasoned} of {len(rows)} cells"
+
+
+def table(trial: Trial) -> str:
+    """It trains with no standard streams."""
+    learned = write_wdbc(trial.work / "données.csv", held_out=False)
+    training = trial.start(
+        "records", "train", learned, "--out", "modèle", "--no-cross-validate", windowed=True
+    )
+    expect(training.wait(PATIENCE_S) == 0, f"training ended with code {training.returncode}.\n{trial.log()}")
+    unseen = write_wdbc(trial.work / "nouvelles.csv", held_out=True)
+    (row,) = trial.rows("records", "evaluate", unseen, "--model", "modèle")
+    expect(row["accuracy"] > 0.9, f"it learned too little: {row}")
+    baselines = ("--only", "logistic,svm,boosting", "--repeats", "1", "--no-sweep", "--no-scarce")
+    trial.rows("records", "compare", unseen, "--out", "comparison", *baselines)
+    expect(any((trial.work / "comparison").glob("*.png")), "the comparison has no figure.")
+    return f"accuracy {row['accuracy']:.0%} on {row['n']} unseen rows; baselines compared"
+
+
+def report(trial: Trial) -> str:
+    rows = trial.rows("project", "report", _DEMO, "--out", "reports")
+    printed = [file for file in (trial.work / "reports").glob("*.pdf") if b"/Image" in file.read_bytes()]
+    expect(printed, f"no report has a picture: {rows}")
+    return f"{len(rows)} reports"
+
+
+def traces(trial: Trial) -> str:
+    expect(" ERROR " not in trial.log(), trial.log())
+    left = [file.name for file in trial.scratch.rglob("*") if file.is_file()]
+    expect(not left, f"it left temporary files: {left}")
+    written = [file.relative_to(trial.home).as_posix() for file in trial.home.rglob("*") if file.is_file()]
+    unlisted = [name for name in written if not name.startswith(_WRITTEN)]
+    expect(not unlisted or sys.platform != "linux", f"it wrote where the manual does not say: {unlisted}")
+    return "no error in the log, and no file where the manual names none"
+
+
+STEPS: tuple[Callable[[Trial], str], ...] = (
+    doctor,
+    window,
+    slide,
+    formats_on_workers,
+    cells,
+    table,
+    report,
+    traces,
+)
+
+
+def prove(archive: Path) -> int:
+    """Every step runs, whichever fail. Returns how many did."""
+    failures = 0
+    with tempfile.TemporaryDirectory(prefix="evidia-") as folder:
+        trial = Trial(archive.resolve(), Path(folder).resolve())
+        for step in STEPS:
+            began = time.monotonic()
+            try:
+                outcome, detail = "ok", step(trial)
+            except Failure as failure:
+                outcome, detail, failures = "FAILED", str(failure), failures + 1
+            print(f"{outcome:<7}{step.__name__:<20}{time.monotonic() - began:4.0f} s  {detail}", flush=True)
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(prove(Path(sys.argv[1]) if sys.argv[1:] else ARCHIVE))
