@@ -7,6 +7,8 @@ from pathlib import Path
 
 from platformdirs import PlatformDirs
 
+from engine.logs import OURS, Discreet
+
 _USER = PlatformDirs("Evidia", appauthor=False)
 
 
@@ -29,16 +31,32 @@ def log_file() -> Path:
     return _folder("logs", _USER.user_log_path) / "evidia.log"
 
 
+class _SharedLog(RotatingFileHandler):
+    """Open only while a line is written: several processes share it, and Windows renames no open file."""
+
+    def __init__(self) -> None:
+        super().__init__(log_file(), maxBytes=2_000_000, backupCount=2, encoding="utf-8")
+        self._let_go()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        super().emit(record)
+        self._let_go()
+
+    def _let_go(self) -> None:
+        if stream := self.setStream(None):  # type: ignore[arg-type]
+            stream.close()
+
+
 def start_log() -> None:
     """Send this process's log and warnings to the log file, and nowhere else."""
     handler: logging.Handler
     try:
         log_file().parent.mkdir(parents=True, exist_ok=True)
-        handler = RotatingFileHandler(log_file(), maxBytes=2_000_000, backupCount=2, encoding="utf-8")
+        handler = _SharedLog()
     except OSError:
         handler = logging.NullHandler()  # A read-only home must not stop a diagnosis.
-    form = "%(asctime)s %(processName)s %(levelname)s %(name)s: %(message)s"
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, format=form, force=True)
+    handler.setFormatter(Discreet())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    for ours in ("engine", "gui", "cli"):
+    for ours in OURS:
         logging.getLogger(ours).setLevel(logging.INFO)
