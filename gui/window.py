@@ -1,21 +1,21 @@
 """The main window: workspaces, menus and the status bar."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QSize, Qt, QUrl
-from PySide6.QtGui import QActionGroup, QCloseEvent, QDesktopServices, QDragEnterEvent, QDropEvent
+from PySide6.QtCore import QByteArray, QSize, Qt
+from PySide6.QtGui import QAction, QActionGroup, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QToolBar, QWidget
 
-import engine
-from engine.folders import log_file
 from engine.project.entries import Kind
 from engine.project.places import TABLE_SUFFIXES
 from engine.project.project import is_project
 from engine.workflows import demo
 from gui import theme
 from gui.cells.workspace import CellsWorkspace
+from gui.help.menu import Help
 from gui.jobs.engine import Engine, Lane, Task
 from gui.jobs.job_bar import JobBar
 from gui.models.workspace import ModelsWorkspace
@@ -31,12 +31,10 @@ from gui.widgets.actions import action, button, fill
 from gui.widgets.messages import tell
 from gui.workspace import Workspace
 
-_REVIEW, _MODELS = "review", "models"
-_ABOUT = (
-    f"Evidia {engine.__version__}\n\nAn offline workstation for tissue, cervical cells and records: "
-    "annotate, get a second opinion, and see its evidence.\n\n"
-    "For research use only. It is not a medical device."
-)
+if TYPE_CHECKING:
+    from gui.help.welcome import Welcome
+
+_REVIEW, _MODELS, _WELCOME = "review", "models", "welcome"
 
 
 class MainWindow(QMainWindow):
@@ -55,9 +53,12 @@ class MainWindow(QMainWindow):
             _REVIEW: self.review,
             _MODELS: self.models,
         }
+        self.workspace_names = list(self._pages)
+        self._name = Kind.TISSUE.value  # Of the page in view.
         self._last: Workspace = self.tissue  # The engine's workspace that is, or last was, in view.
         self._warm: set[Kind] = set(self.spaces)  # Nothing is loaded before `start`.
         self._demo = False
+        self._had_project = False
         self.opener = Opener(
             self.desk, preferences, self, lambda: (self._last.kind, self._last.browser.query.case)
         )
@@ -66,6 +67,7 @@ class MainWindow(QMainWindow):
             self._stack.addWidget(page)
         self.setCentralWidget(self._stack)
         self.report = report_action(self, self.desk, lambda: self._last.tray.current)
+        self.help = Help(self, lambda: self.open_demo(demo.demo_folder(None)))
         self._make_toolbar()
         self._make_menus()
         self.job_bars = {lane: JobBar(self.engine, lane) for lane in Lane}
@@ -76,7 +78,7 @@ class MainWindow(QMainWindow):
 
         self.desk.failed.connect(partial(tell, self))
         self.desk.message.connect(lambda text: self.statusBar().showMessage(text, 8000))
-        self.desk.opened.connect(self._show_title)
+        self.desk.opened.connect(self._opened)
         self.desk.wanted.connect(self.show_workspace)
         self.setAcceptDrops(True)
         self.resize(1366, 740)
@@ -99,6 +101,9 @@ class MainWindow(QMainWindow):
             if not all(map(is_project, paths)):
                 last = Kind.RECORDS if all(p.suffix.lower() in TABLE_SUFFIXES for p in paths) else Kind.TISSUE
             self.show_workspace(last)
+            first = not self._preferences.recent_projects()
+            if not paths and (first or self._preferences.get("welcome", False)):
+                self.show_welcome()
             self.opener.start(paths)
 
     def open_demo(self, folder: Path) -> None:
@@ -120,6 +125,30 @@ class MainWindow(QMainWindow):
             Task("Preparing the demo", Lane.BATCH, demo.create_demo, lambda: (folder,), failed, ready)
         )
 
+    @property
+    def place(self) -> str:
+        """What is in view, as `show_workspace` names it; or "welcome"."""
+        tab = f"/{self.review.tabText(self.review.currentIndex())}" if self._name == _REVIEW else ""
+        return self._name + tab
+
+    def page(self, place: str) -> QWidget:
+        """A workspace, or a tab of Review. It is built if it has not been yet, and not shown."""
+        name, _, tab = place.partition("/")
+        return self.review.page(tab) if tab else self._pages[name]
+
+    @cached_property
+    def welcome(self) -> "Welcome":
+        from gui.help.welcome import Welcome
+
+        page = Welcome(self.opener, self.help, self._preferences)
+        page.project_chosen.connect(partial(self.opener.open_project, then=self._leave_welcome))
+        self._stack.addWidget(page)
+        return page
+
+    def show_welcome(self) -> None:
+        self._turn_to(_WELCOME, self.welcome)
+        self.welcome.setFocus()
+
     def show_workspace(self, name: str) -> None:
         """An engine's kind, "review", "models", or a tab of these two: "review/Rules", say, or "training"."""
         name, _, tab = name.partition("/")
@@ -128,7 +157,8 @@ class MainWindow(QMainWindow):
         if name == "training":
             name = _MODELS
             self.models.tabs.setCurrentIndex(1)
-        page = self._pages.get(name, self.tissue)
+        name = str(name) if name in self._pages else Kind.TISSUE.value
+        page = self._pages[name]
         if isinstance(page, Workspace):
             self._last = page
             if page.kind not in self._warm:
@@ -136,17 +166,7 @@ class MainWindow(QMainWindow):
                 page.warm_up(self._demo)
         elif page is self.models and page is not self._stack.currentWidget():
             self.models.show_kind(self._last.kind)
-        self._stack.setCurrentWidget(page)
-        self.workspaces.actions()[self._stack.currentIndex()].setChecked(True)
-        # A workspace's keys must not change a file that is out of sight.
-        for kind, space in self.spaces.items():
-            self._tools[kind].setVisible(space is page)
-            for each in (*(menu.menuAction() for menu in space.menus), *space.file_actions):
-                if each:
-                    each.setVisible(space is page)
-        for menu in self.review.menus:
-            menu.menuAction().setVisible(page is self.review)
-        self._show_title()
+        self._turn_to(name, page)
 
     def set_dark(self, dark: bool) -> None:
         app = QApplication.instance()
@@ -165,8 +185,10 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._preferences.put("geometry", bytes(self.saveGeometry().toHex().data()).decode())
-        self._preferences.put("workspace", list(self._pages)[self._stack.currentIndex()])
+        if self._name != _WELCOME:
+            self._preferences.put("workspace", self._name)
         self._preferences.flush()
+        self.help.shutdown()
         self.opener.close()
         self.engine.close()
         self.desk.close()
@@ -174,9 +196,38 @@ class MainWindow(QMainWindow):
         for space in self.spaces.values():
             space.shutdown()
 
+    def _turn_to(self, name: str, page: QWidget) -> None:
+        self._name = name
+        self._stack.setCurrentWidget(page)
+        for other, switch in zip(self.workspace_names, self.workspaces.actions(), strict=True):
+            switch.setChecked(other == name)
+        # A workspace's keys must not change a file that is out of sight.
+        for kind, space in self.spaces.items():
+            self._tools[kind].setVisible(space is page)
+        for owner in (*self.spaces.values(), self.review):
+            for menu in owner.menus:
+                menu.menuAction().setVisible(owner is page)
+        # Taken out, not hidden: a hidden action no longer tells the command list whether it is enabled.
+        for each in self._own_files:
+            self._file_menu.removeAction(each)
+        self._own_files = [each for each in getattr(page, "file_actions", ()) if each]
+        self._file_menu.insertActions(self._before_quit, self._own_files)
+        self._show_title()
+
+    def _opened(self) -> None:
+        """The first project opens by itself, behind the welcome page. Any other was asked for."""
+        if self._had_project:
+            self._leave_welcome()
+        self._had_project = True
+        self._show_title()
+
+    def _leave_welcome(self) -> None:
+        if self._name == _WELCOME:
+            self.show_workspace(self._last.kind)
+
     def _show_title(self) -> None:
         project = self.desk.project
-        listing = None if self._stack.currentWidget() is self.review else self._last.tray.current
+        listing = None if self._name in (_REVIEW, _WELCOME) else self._last.tray.current
         place = project.name + " (viewing only)" * project.read_only if project else None
         self.setWindowTitle(
             " — ".join(filter(None, (listing.entry.name if listing else None, place, "Evidia")))
@@ -206,21 +257,20 @@ class MainWindow(QMainWindow):
         return bar
 
     def _make_menus(self) -> None:
-        bar, opener, spaces = self.menuBar(), self.opener, self.spaces.values()
+        bar, opener = self.menuBar(), self.opener
         files = [opener.open_images, opener.open_folder, None, *opener.project_actions, None, self.report]
-        files += [each for space in spaces for each in space.file_actions]
-        fill(bar.addMenu("&File"), [*files, None, action(self, "Quit", self.close, "Ctrl+Q")])
-        for menu in (*(menu for space in spaces for menu in space.menus), *self.review.menus):
-            bar.addMenu(menu)
+        self._file_menu = fill(bar.addMenu("&File"), files)
+        self._own_files: list[QAction] = []  # Those of the workspace in view.
+        self._before_quit = self._file_menu.addSeparator()
+        self._file_menu.addAction(action(self, "Quit", self.close, "Ctrl+Q"))
+        for owner in (*self.spaces.values(), self.review):
+            for menu in owner.menus:
+                bar.addMenu(menu)
 
         self.dark = action(self, "Dark theme", lambda: self.set_dark(self.dark.isChecked()), "Ctrl+Shift+D")
         self.dark.setCheckable(True)
         self.dark.setChecked(self.palette().base().color().lightness() < 128)
-        fill(bar.addMenu("&Window"), [*self.workspaces.actions(), None, self.dark])
-        log = QUrl.fromLocalFile(log_file().parent)
-        help_actions = [
-            action(self, "Open the demo", lambda: self.open_demo(demo.demo_folder(None))),
-            action(self, "Show the log's folder", partial(QDesktopServices.openUrl, log)),
-            action(self, "About Evidia", partial(tell, self, "About Evidia", _ABOUT)),
-        ]
-        fill(bar.addMenu("&Help"), help_actions)
+        train = action(self, "Train a model", partial(self.show_workspace, "training"))
+        windows = fill(bar.addMenu("&Window"), [*self.workspaces.actions(), train, None, self.dark])
+        bar.addMenu(self.help.menu)
+        self.common_menus = [self._file_menu, windows, self.help.menu]

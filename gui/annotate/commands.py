@@ -48,7 +48,7 @@ class Commands(QObject):
             ),
             self._operation("Split into parts", operations.split, ["Ctrl+Shift+P"], "call-split"),
             self._operation("Fill holes", operations.fill_holes, ["Ctrl+Shift+F"], "format-color-fill"),
-            self._operation("Lock or unlock", operations.toggle_lock, ["Ctrl+L"], "lock"),
+            self._operation("Lock or unlock", operations.toggle_lock, ["Ctrl+Shift+K"], "lock"),
             confine(
                 self._operation("Delete", operations.delete, ["Del", "Backspace"], "delete"), panel.objects
             ),

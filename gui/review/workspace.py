@@ -25,8 +25,8 @@ class ReviewWorkspace(QTabWidget):
         self._holders = {name: QStackedWidget() for name in TABS}
         switches = []
         for place, (name, (_, purpose)) in enumerate(TABS.items()):
-            switches.append(action(self, name, partial(self.show_tab, name), f"F{place + 1}", tip=purpose))
-            self.setTabToolTip(self.addTab(self._holders[name], name), f"{purpose} (F{place + 1})")
+            switches.append(action(self, name, partial(self.show_tab, name), f"F{place + 2}", tip=purpose))
+            self.setTabToolTip(self.addTab(self._holders[name], name), f"{purpose} (F{place + 2})")
         self.menus = [fill(QMenu("&View", self), switches)]
         self.reviewer = ReviewerBox(desk)
         self.reviewer.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # Or a round's keys would be typed into it.

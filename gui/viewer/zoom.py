@@ -10,7 +10,7 @@ from gui.viewer.hud import power_at
 from gui.viewer.viewer import Viewer
 from gui.widgets.actions import action
 
-OBJECTIVES = (2, 4, 10, 20, 40)
+OBJECTIVES = {2: "Shift+F2", 4: "F2", 10: "F3", 20: "F4", 40: "F5"}
 
 
 def zoom_actions(viewer: Viewer, say: Callable[[str], object]) -> list[QAction]:
@@ -21,7 +21,7 @@ def zoom_actions(viewer: Viewer, say: Callable[[str], object]) -> list[QAction]:
             say("A magnification needs the pixel size: Image ▸ Set pixel size.")
 
     fit = action(viewer, "Zoom to fit", viewer.fit, "Ctrl+0", "mdi6.fit-to-screen-outline")
-    turret = [action(viewer, f"{o}×", partial(magnify, o), f"F{n}") for n, o in enumerate(OBJECTIVES, 1)]
+    turret = [action(viewer, f"{power}×", partial(magnify, power), key) for power, key in OBJECTIVES.items()]
     viewer.addActions([fit, *turret])
     menu = QMenu("Magnification", viewer)
     menu.addActions(turret)

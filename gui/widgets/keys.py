@@ -9,8 +9,14 @@ from gui.theme import PaintedIcon
 _SHORT = {"Return": "Enter"}
 
 
+def key_name(key: QKeySequence | str) -> str:
+    """As this system's keyboards print it."""
+    native = QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)
+    return "+".join(_SHORT.get(part, part) for part in native.split("+"))
+
+
 def wear_key(button: QAbstractButton, key: QKeySequence | str) -> None:
-    text = "+".join(_SHORT.get(part, part) for part in QKeySequence(key).toString().split("+"))
+    text = key_name(key)
     metrics = button.fontMetrics()
     side = metrics.height() + 2
     button.setIcon(QIcon(_Cap(text)))

@@ -115,7 +115,7 @@ def test_erasing_makes_a_hole_and_erasing_all_deletes(desk, tool, held):
 def test_with_nothing_selected_the_eraser_cuts_all_but_the_locked(desk):
     for left in (100, 250, 400):
         desk.rectangle(left, 100, left + 100, 200)
-    desk.keys("Ctrl+L", "Esc", "E")
+    desk.keys("Ctrl+Shift+K", "Esc", "E")
     desk.drag((50, 150), (550, 150))
     assert [one.geometry.area for one in desk.saved()] == approx([6000, 6000, 10000])
 
@@ -187,7 +187,7 @@ def test_vertices_are_dragged_inserted_and_removed(desk):
 
 def test_a_locked_annotation_cannot_be_changed(desk):
     desk.rectangle(100, 100, 200, 200)
-    desk.keys("Ctrl+L")
+    desk.keys("Ctrl+Shift+K")
     before = desk.saved()
     desk.drag((200, 200), (250, 250))
     desk.drag((150, 150), (170, 170))

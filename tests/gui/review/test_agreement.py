@@ -25,7 +25,7 @@ def read_twice(folder):
 
 
 def agreement(at):
-    at.press("F2")
+    at.press("F3")
     page = at.window.review.page("Agreement")
     at.until(lambda: page.ledger)
     return page
