@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from cli import cells_study
+from cli.crew import SchedulerOption, WorkersOption, crew_of
 from cli.findings import ModelOption, Printer
 from cli.output import JsonFlag, running, show, tell
 from cli.project_common import ProjectFolder, opened
@@ -45,6 +46,8 @@ def predict(
     explain: Annotated[bool, Option("--explain", help="Add each cell's reasoning and evidence.")] = False,
     set_aside: Annotated[bool, Option("--set-aside", help="List leucocytes and debris too.")] = False,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write results and marked fields here.")] = None,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Find the cells of each image, and give each a verdict, the worst first."""
@@ -57,11 +60,14 @@ def predict(
         raise EvidiaError("Give an image or a folder, or a table of points with --points.")
     options = prediction.Options(model, knowledge, mpp, Detail(explain, set_aside), out)
     printer = Printer(as_json)
-    with running(lambda part: tell(part) if isinstance(part, str) else printer(part)) as job:
+    with (
+        crew_of(workers, scheduler) as crew,
+        running(lambda part: tell(part) if isinstance(part, str) else printer(part)) as job,
+    ):
         if points:
-            prediction.predict_points(job, points, paths or [], options)
+            prediction.predict_points(job, points, paths or [], options, crew)
         else:
-            prediction.predict(job, paths or [], options, single, _box(region) if region else None)
+            prediction.predict(job, paths or [], options, single, _box(region) if region else None, crew)
     printer.close()
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from cli.crew import SchedulerOption, WorkersOption, crew_of
 from cli.findings import FieldOption, ModelOption, Printer
 from cli.output import JsonFlag, running, show, tell
 from cli.project_common import ProjectFolder, opened
@@ -28,6 +29,8 @@ def analyse(
     kind: KindOption = None,
     model: ModelOption = None,
     field: FieldOption = None,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Analyse the project's images and tables. Finished work is never done again."""
@@ -44,7 +47,7 @@ def analyse(
         kind = Kind.TISSUE
     kinds = [each for each in Kind if kind in (None, each) and not (within and each is Kind.RECORDS)]
     printer = Printer(as_json)
-    with opened(folder) as project, running(printer) as job:
+    with opened(folder) as project, crew_of(workers, scheduler) as crew, running(printer) as job:
         entries = [project.images.find(name) for name in image] if image else project.images.all()
         if image and (other := next((e for e in entries if e.kind not in kinds), None)):
             raise EvidiaError(f"{other.name} holds {other.kind}, which the options given are not for.")
@@ -52,9 +55,9 @@ def analyse(
         for each, service in SERVICES.items():
             if own := [entry for entry in entries if entry.kind is each]:
                 if each is Kind.TISSUE:
-                    tissue_service.analyse(job, project, own, model, field, within)
+                    tissue_service.analyse(job, project, own, model, field, within, crew)
                 elif each is Kind.CELLS:
-                    cells_service.analyse(job, project, own, model, within)
+                    cells_service.analyse(job, project, own, model, within, crew)
                 else:
                     service.analyse(job, project, own, model)
     if not entries:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from cli.crew import SchedulerOption, WorkersOption, crew_of
 from cli.findings import (
     FieldOption,
     ModelOption,
@@ -56,14 +57,17 @@ def predict(
     mpp: Annotated[float | None, Option(metavar="U", help="µm a pixel, overriding the files'.")] = None,
     field: FieldOption = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write results and overlays here.")] = None,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Give each image a verdict."""
     from engine.workflows import prediction
 
     printer = Printer(as_json)
-    with running(lambda diagnosis: printer(diagnosis.line())) as job:
-        prediction.predict(job, paths, model, mpp, field, out)
+    with crew_of(workers, scheduler) as crew, running() as job:
+        for diagnosis in prediction.diagnoses(job, paths, model, mpp, field, out, crew):
+            printer(diagnosis.line())
     printer.close()
 
 

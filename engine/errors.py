@@ -15,6 +15,10 @@ class Cancelled(Exception):
     """Raised inside a job when it has been asked to stop."""
 
 
+class Aborted(EvidiaError, Cancelled):
+    """A failure that ends a whole batch, as every other file would meet it too."""
+
+
 def explain(error: BaseException) -> str:
     """One line for the user. The traceback of an unexpected error goes to the log."""
     if isinstance(error, EvidiaError | KnowledgeError):

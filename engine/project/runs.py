@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -37,23 +37,15 @@ class Runs:
 
     def store(self, run_id: int, row: TileRow, explanation: bytes | None) -> None:
         """Save one tile, in place of any earlier result for it."""
-        # SQLite would store NumPy's numbers as blobs.
-        place = run_id, int(row.index)
-        box = (int(side) for side in (row.box.x, row.box.y, row.box.width, row.box.height))
-        probabilities = json.dumps({name: float(value) for name, value in row.probabilities.items()})
+        self.store_many(run_id, [(row, explanation)])
+
+    def store_many(self, run_id: int, tiles: Iterable[tuple[TileRow, bytes | None]]) -> None:
+        """In one transaction, so with one wait for the disk."""
         with self._database.write() as connection:
             if not connection.execute("SELECT 1 FROM run WHERE id = ?", (run_id,)).fetchone():
                 raise EvidiaError("That analysis is no longer in the project.")
-            connection.execute("DELETE FROM tile WHERE run_id = ? AND number = ?", place)
-            connection.execute(
-                "INSERT INTO tile (run_id, number, x, y, width, height, status, probabilities, tissue_share,"
-                " note) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (*place, *box, row.status, probabilities, float(row.tissue_share), row.note),
-            )
-            if explanation is not None:
-                connection.execute(
-                    "INSERT INTO explanation (run_id, number, data) VALUES (?, ?, ?)", (*place, explanation)
-                )
+            for row, explanation in tiles:
+                _store(connection, run_id, row, explanation)
 
     def get(self, run_id: int) -> Run:
         runs = self._select("id = ?", run_id)
@@ -98,6 +90,23 @@ class Runs:
 
     def _select(self, where: str, *values: object) -> list[Run]:
         return [_run(row) for row in self._database.rows(f"{_SELECT} WHERE {where}", *values)]
+
+
+def _store(connection: sqlite3.Connection, run_id: int, row: TileRow, explanation: bytes | None) -> None:
+    # SQLite would store NumPy's numbers as blobs.
+    place = run_id, int(row.index)
+    box = (int(side) for side in (row.box.x, row.box.y, row.box.width, row.box.height))
+    probabilities = json.dumps({name: float(value) for name, value in row.probabilities.items()})
+    connection.execute("DELETE FROM tile WHERE run_id = ? AND number = ?", place)
+    connection.execute(
+        "INSERT INTO tile (run_id, number, x, y, width, height, status, probabilities, tissue_share,"
+        " note) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (*place, *box, row.status, probabilities, float(row.tissue_share), row.note),
+    )
+    if explanation is not None:
+        connection.execute(
+            "INSERT INTO explanation (run_id, number, data) VALUES (?, ?, ?)", (*place, explanation)
+        )
 
 
 def _run(row: sqlite3.Row) -> Run:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,14 +15,15 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from engine.errors import EvidiaError
-from engine.imaging.reader import open_image
 from engine.imaging.source import ImageSource, Pixels
 from engine.imaging.tiling import Tile, Tiling
 from engine.jobs import Job
 from engine.project.entries import TileRow
 from engine.tissue.fitting import fit_to_model
 from engine.tissue.library import Choice, choose_model, open_tissue_model, scale_of
+from engine.workflows.crew import Steps
 from engine.workflows.findings import Plan
+from engine.workflows.overlap import overlapped
 
 if TYPE_CHECKING:
     from engine.tissue.model import TissueModel
@@ -55,17 +57,7 @@ def analyse(job: Job, request: Request) -> None:
 
 
 def analysis(job: Job, request: Request) -> Iterator[Plan | TileDone]:
-    with open_image(request.path) as source:
-        job.begin("Finding tissue")
-        tiling = _tiling(source, request)
-        yield _plan(source, request, tiling)
-        left = [(index, tile) for index, tile in enumerate(tiling.tiles) if index not in request.finished]
-        if not left:
-            return
-        job.begin("Loading the model")
-        model = _loaded(request.choice.model.path, request.choice.model.id)
-        for index, tile in job.each("Analysing", left):
-            yield _judge(model, source, index, tile)
+    return STEPS.analysis(job, request)
 
 
 def warm_up(job: Job, synthetic: bool) -> None:
@@ -89,6 +81,23 @@ def _loaded(path: Path, _model_id: str) -> TissueModel:
     from engine.tissue.model import TissueModel
 
     return TissueModel(open_tissue_model(path))
+
+
+def _survey(job: Job, source: ImageSource, request: Request) -> tuple[Plan, list[tuple[int, Tile]]]:
+    job.begin("Finding tissue")
+    tiling = _tiling(source, request)
+    left = [(index, tile) for index, tile in enumerate(tiling.tiles) if index not in request.finished]
+    return _plan(source, request, tiling), left
+
+
+def _work(
+    job: Job, model: TissueModel, source: ImageSource, _request: Request, tiles: Sequence[tuple[int, Tile]]
+) -> Iterator[TileDone]:
+    job.begin("Analysing", len(tiles))
+    with closing(overlapped(lambda numbered: _judge(model, source, *numbered), tiles)) as judged:
+        for done in judged:
+            yield done
+            job.step()
 
 
 def _tiling(source: ImageSource, request: Request) -> Tiling:
@@ -119,6 +128,7 @@ def _plan(source: ImageSource, request: Request, tiling: Tiling) -> Plan:
         model=model.name,
         classes=model.card.classes,
         positive=model.card.positive,
+        false_alarms=model.card.false_alarms,
         synthetic_image=source.info.synthetic,
         synthetic_model=model.card.synthetic,
         note=" ".join(filter(None, notes)),
@@ -129,3 +139,6 @@ def _judge(model: TissueModel, source: ImageSource, index: int, tile: Tile) -> T
     verdict = model.judge(*tile.read(source))
     row = TileRow(index, tile.box, verdict.status, verdict.probabilities, tile.tissue_share, verdict.note)
     return TileDone(row, verdict.explanation.to_bytes() if verdict.explanation else None)
+
+
+STEPS = Steps(_survey, _loaded, _work, per_task=32)

@@ -1,7 +1,7 @@
 """Diagnosing files, and measuring a model on labelled ones, without a project."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,8 @@ from engine.learning.card import HASH_LENGTH, Figures
 from engine.project.entries import TileRow
 from engine.status import Status
 from engine.tissue.library import choose_model
-from engine.workflows.analysis import Request, analysis
+from engine.workflows.analysis import STEPS, Request
+from engine.workflows.crew import ALONE, Analysis, Crew
 from engine.workflows.findings import Finding, Plan, summarise
 from engine.workflows.service import Line
 from engine.workflows.training_data import load_dataset
@@ -57,37 +58,73 @@ def predict(
     field: float | None = None,
     out: Path | None = None,
 ) -> list[Diagnosis]:
-    """Emits each `Diagnosis` as it is made. A file that fails gets the status `error`; the rest go on."""
+    return list(diagnoses(job, paths, model, mpp, field, out))
+
+
+def diagnoses(
+    job: Job,
+    paths: Sequence[Path],
+    model: str | Path | None = None,
+    mpp: float | None = None,
+    field: float | None = None,
+    out: Path | None = None,
+    crew: Crew = ALONE,
+) -> Iterator[Diagnosis]:
+    """Each as it is made; none is held. A file that fails gets the status `error`, and the rest go on."""
     mpp = None if mpp is None else checked_mpp(mpp)
     choices = {synthetic: choose_model(model, synthetic=synthetic) for synthetic in (False, True)}
-    files, diagnoses = find_images(paths), []
+
+    def request_for(path: Path) -> Request:
+        return Request(path, choices[read_info(path).synthetic], mpp, field)
+
+    made = _diagnoses(job, find_images(paths), request_for, out, crew)
+    return _written(out, made) if out else made
+
+
+def _diagnoses(
+    job: Job, files: Sequence[Path], request_for: Callable[[Path], Request], out: Path | None, crew: Crew
+) -> Iterator[Diagnosis]:
     taken: set[str] = set()
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
-    inner = job if len(files) == 1 else job.silent()
-    for path in files if len(files) == 1 else job.each("Diagnosing", files):
+    for inner, path, analysis in each_file(job, "Diagnosing", files, crew.turns(STEPS, files, request_for)):
         picture = out and out / picture_name(path, taken)
         try:
-            request = Request(path, choices[read_info(path).synthetic], mpp, field)
-            finding = diagnose(inner, request, picture)
+            finding = diagnose(inner, request_for(path), picture, analysis)
         except Cancelled:
             raise
         except Exception as error:
             cause = explain(error)
             finding = Finding(Status.ERROR, notes=(cause if path.name in cause else f"{path}: {cause}",))
-        diagnoses.append(Diagnosis(path, finding, picture if finding.probabilities else None))
-        job.emit(diagnoses[-1])
-    if out:
-        write_results(out, diagnoses)
-    return diagnoses
+        yield Diagnosis(path, finding, picture if finding.probabilities else None)
 
 
-def write_results(folder: Path, diagnoses: Sequence[Diagnosis]) -> None:
-    with replacing(folder / "results.jsonl") as draft:
-        draft.write_text("".join(json.dumps(one.as_row()) + "\n" for one in diagnoses), encoding="utf-8")
+def each_file(
+    job: Job, stage: str, files: Sequence[Path], turns: Iterable[tuple[Path, Analysis]]
+) -> Iterator[tuple[Job, Path, Analysis]]:
+    """One file reports its own progress. Of many, only their count is reported."""
+    if len(files) == 1:
+        yield from ((job, *turn) for turn in turns)
+        return
+    job.begin(stage, len(files))
+    for turn in turns:
+        yield job.silent(), *turn
+        job.step()
 
 
-def diagnose(job: Job, request: Request, picture: Path | None = None) -> Finding:
+def write_results(folder: Path, made: Iterable[Diagnosis]) -> None:
+    for _ in _written(folder, made):
+        pass
+
+
+def _written(folder: Path, made: Iterable[Diagnosis]) -> Iterator[Diagnosis]:
+    with replacing(folder / "results.jsonl") as draft, draft.open("w", encoding="utf-8") as results:
+        for diagnosis in made:
+            results.write(json.dumps(diagnosis.as_row()) + "\n")
+            yield diagnosis
+
+
+def diagnose(
+    job: Job, request: Request, picture: Path | None = None, analysis: Analysis = STEPS.analysis
+) -> Finding:
     """Only the last tile's evidence is held, so memory does not grow with a slide."""
     rows: list[TileRow] = []
     explanation = None

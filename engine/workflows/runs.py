@@ -1,12 +1,12 @@
 """Analyses that are kept in a project: which model runs, resuming, and whether a result still holds."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import shapely
-from pydantic import ValidationError
 from shapely.geometry.base import BaseGeometry
 
 from engine.errors import Cancelled, EvidiaError, explain
@@ -18,12 +18,17 @@ from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
 from engine.status import Status
 from engine.tissue.library import Choice, choose_model
-from engine.workflows.analysis import Request, TileDone, analysis
+from engine.workflows.analysis import STEPS, Request, TileDone
+from engine.workflows.crew import ALONE, Crew
 from engine.workflows.findings import Finding, Plan, summarise
 from engine.workflows.service import Line, active_model, entries_of
+from engine.workflows.stored_runs import read_plan, why_out_of_date
 
 # Part of every run's key. Raise it when tiles are cut differently, or a resumed run would mix two grids.
 _TILING = 1
+
+# Tiles are committed together, as each commit waits for the disk. A crash loses no more than these.
+_COMMIT_S, _COMMIT_TILES = 1.0, 256
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,28 @@ class Recorder:
             assert self.run is not None
             self._project.runs.store(self.run.id, part.row, part.explanation)
 
+    def record(self, parts: Iterable[Plan | TileDone]) -> None:
+        """The same for all of them, in fewer commits. Whatever stops `parts`, those that came are kept."""
+        held: list[TileDone] = []
+        due = 0.0
+        try:
+            for part in parts:
+                if isinstance(part, Plan):
+                    self(part)
+                    continue
+                held.append(part)
+                if time.monotonic() >= due or len(held) >= _COMMIT_TILES:
+                    self._commit(held)
+                    due = time.monotonic() + _COMMIT_S
+        finally:
+            self._commit(held)
+
+    def _commit(self, held: list[TileDone]) -> None:
+        tiles, held[:] = [(tile.row, tile.explanation) for tile in held], []
+        if tiles:
+            assert self.run is not None
+            self._project.runs.store_many(self.run.id, tiles)
+
 
 def analyse_project(
     job: Job,
@@ -90,17 +117,29 @@ def analyse_project(
     model: str | Path | None = None,
     field: float | None = None,
     within: str | None = None,
+    crew: Crew = ALONE,
 ) -> Iterator[ImageFinding]:
     """With `within`, only annotations of that class or name are analysed."""
     asked = model or active_model(project, Kind.TISSUE)
     choices = {synthetic: choose_model(asked, synthetic=synthetic) for synthetic in (False, True)}
-    for entry in entries:
+
+    def recorder_for(entry: ImageEntry) -> Recorder:
+        choice, region = choices[entry.info.synthetic], named_region(project, entry, within)
+        chosen = field_of_view(project, choice.model) if field is None else field
+        return Recorder(project, entry, choice, chosen, region)
+
+    def foresee(entry: ImageEntry) -> Request | None:
+        recorder = recorder_for(entry)
+        return None if recorder.run and recorder.run.complete else recorder.request
+
+    for entry, analysis in crew.turns(STEPS, entries, foresee):
         try:
-            choice, region = choices[entry.info.synthetic], named_region(project, entry, within)
-            chosen = field_of_view(project, choice.model) if field is None else field
-            recorder = Recorder(project, entry, choice, chosen, region)
-            for part in analysis(job, recorder.request):
-                recorder(part)
+            job.check()
+            recorder = recorder_for(entry)
+            if recorder.run and recorder.run.complete:
+                recorder(plan_of(recorder.run))  # It becomes the latest, and its tissue is not sought again.
+            else:
+                recorder.record(analysis(job, recorder.request))
             assert recorder.run is not None
             finding = finding_of(entry, recorder.run, project.runs.tiles(recorder.run.id))
         except Cancelled:
@@ -153,18 +192,7 @@ def standing_run(project: Project, newest_first: Sequence[Run]) -> Run:
 
 
 def plan_of(run: Run) -> Plan:
-    try:
-        return Plan.model_validate(run.plan)
-    except ValidationError:
-        raise EvidiaError("A stored analysis is damaged. Analyse the image again.") from None
-
-
-def why_out_of_date(entry: ImageEntry, run: Run, state: FileState) -> str | None:
-    if state is FileState.REPLACED or run.fingerprint != entry.fingerprint:
-        return "Out of date: the image file has changed since."
-    if plan_of(run).mpp != entry.mpp:
-        return "Out of date: the pixel size has changed since."
-    return None
+    return read_plan(Plan, run)
 
 
 def finding_of(

@@ -10,6 +10,7 @@ from engine.project.project import Project
 from engine.tissue import library, settings
 from engine.tissue.library import choose_model, open_tissue_model, scale_of, settings_of
 from engine.workflows import runs, tissue_demo
+from engine.workflows.crew import ALONE, Crew
 from engine.workflows.service import Headline, Line, active_model, entries_of
 
 UNIT = "tiles"
@@ -43,8 +44,9 @@ def analyse(
     model: str | Path | None,
     field: float | None = None,
     within: str | None = None,
+    crew: Crew = ALONE,
 ) -> None:
-    for result in runs.analyse_project(job, project, entries, model, field, within):
+    for result in runs.analyse_project(job, project, entries, model, field, within, crew):
         job.emit(result.line())
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,10 +17,10 @@ from engine.box import Box
 from engine.cells.library import Choice, choose_model, open_cell_model
 from engine.cells.perceived import Perception, Point
 from engine.errors import EvidiaError
-from engine.imaging.reader import open_image
 from engine.imaging.source import ImageInfo, ImageSource
 from engine.imaging.tiling import MOST_TILES, grid_over
 from engine.jobs import Job
+from engine.workflows.crew import Steps
 
 if TYPE_CHECKING:
     from engine.cells.perceiver import Perceiver
@@ -34,6 +34,8 @@ USUAL_MPP = 0.25
 _WHOLE_UP_TO_MM2 = 2.0
 _GLASS_MPP = 2.0
 _GLASS_CONTRAST = 25  # Grey levels. The palest nucleus is several times as far from its surroundings.
+
+_Part = tuple[int, Box, BaseGeometry | None]  # Its number, its box, and the piece of the region in it.
 
 
 class Plan(BaseModel):
@@ -90,38 +92,47 @@ def analyse(job: Job, request: Request) -> None:
 
 
 def analysis(job: Job, request: Request) -> Iterator[Plan | PartDone]:
-    model = request.choice.model
-    with open_image(request.path) as source:
-        mpp = request.mpp or source.info.mpp
-        parts = _parts(source, request, mpp)
-        yield Plan(
-            parts=len(parts),
-            mpp=mpp,
-            region=None if request.region is None else request.region.wkb_hex,
-            pointed=bool(request.points),
-            single=request.single,
-            model=model.name,
-            synthetic_image=source.info.synthetic,
-            synthetic_model=model.card.synthetic,
-            note=request.choice.note,
-        )
-        left = [(index, part) for index, part in enumerate(parts) if index not in request.finished]
-        if not left:
-            return
-        job.begin("Loading the model")
-        perceiver, bounds = _loaded(model.path, model.id), source.info.bounds
-        if request.points:
-            yield PartDone(0, bounds, perceiver.points(job, source, mpp, request.points))
-        elif request.single:
-            yield PartDone(0, bounds, perceiver.single(source, mpp))
-        elif parts == [(bounds, None)]:
-            yield PartDone(0, bounds, perceiver.field(job, source, mpp))
-        else:
-            for index, (box, inside) in job.each("Analysing", left):
-                found = (
-                    None if _is_glass(source, box, mpp) else perceiver.field(job.silent(), source, mpp, box)
-                )
-                yield PartDone(index, box, found and _within(found, inside))
+    return STEPS.analysis(job, request)
+
+
+def _survey(_job: Job, source: ImageSource, request: Request) -> tuple[Plan, list[_Part]]:
+    model, mpp = request.choice.model, request.mpp or source.info.mpp
+    parts = _parts(source, request, mpp)
+    plan = Plan(
+        parts=len(parts),
+        mpp=mpp,
+        region=None if request.region is None else request.region.wkb_hex,
+        pointed=bool(request.points),
+        single=request.single,
+        model=model.name,
+        synthetic_image=source.info.synthetic,
+        synthetic_model=model.card.synthetic,
+        note=request.choice.note,
+    )
+    return plan, [(index, *part) for index, part in enumerate(parts) if index not in request.finished]
+
+
+def _work(
+    job: Job, perceiver: Perceiver, source: ImageSource, request: Request, parts: Sequence[_Part]
+) -> Iterator[PartDone]:
+    bounds, mpp = source.info.bounds, request.mpp or source.info.mpp
+    if request.points:
+        yield PartDone(0, bounds, perceiver.points(job, source, mpp, request.points))
+    elif request.single:
+        yield PartDone(0, bounds, perceiver.single(source, mpp))
+    elif parts == [(0, bounds, None)]:
+        yield PartDone(0, bounds, perceiver.field(job, source, mpp))
+    else:
+        for index, box, inside in job.each("Analysing", parts):
+            found = None if _is_glass(source, box, mpp) else perceiver.field(job.silent(), source, mpp, box)
+            yield PartDone(index, box, found and _within(found, inside))
+
+
+def _load(path: Path, model_id: str) -> Perceiver:
+    return _loaded(path, model_id)
+
+
+STEPS = Steps(_survey, _load, _work, per_task=2)
 
 
 def warm_up(job: Job, synthetic: bool) -> None:

@@ -4,9 +4,12 @@ Both jobs emit a `Line` for each result, and a sentence for what is said of a wh
 gets the status `error`, and the rest go on.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TextIO
 
 import shapely
 
@@ -15,15 +18,17 @@ from engine.cells.library import choose_model
 from engine.cells.perceived import Point
 from engine.cells.verdicts import Judge
 from engine.errors import Cancelled, EvidiaError, explain
+from engine.files import replacing
 from engine.imaging.reader import find_images, read_info
 from engine.imaging.scale import checked_mpp
 from engine.jobs import Job
 from engine.learning.manifest import read_columns
-from engine.workflows.cells.analysis import PartDone, Plan, Request, analysis
-from engine.workflows.cells.lines import RESULTS, Detail, cell_line, failure, lines_of, write_lines
+from engine.workflows.cells.analysis import STEPS, PartDone, Plan, Request
+from engine.workflows.cells.lines import RESULTS, Detail, cell_line, failure, lines_of
 from engine.workflows.cells.reading import read
 from engine.workflows.cells.sheet import Sheet, sheet_of
-from engine.workflows.prediction import picture_name
+from engine.workflows.crew import ALONE, Analysis, Crew
+from engine.workflows.prediction import each_file, picture_name
 from engine.workflows.service import Line
 from ontology.knowledge import load
 
@@ -45,49 +50,70 @@ class Spot:
 
 
 def predict(
-    job: Job, paths: Sequence[Path], options: Options, single: bool = False, region: Box | None = None
+    job: Job,
+    paths: Sequence[Path],
+    options: Options,
+    single: bool = False,
+    region: Box | None = None,
+    crew: Crew = ALONE,
 ) -> None:
     batch, files = _Batch(job, options), find_images(paths)
     shape = region and shapely.box(region.x, region.y, region.right, region.bottom)
-    for path in files if len(files) == 1 else job.each("Analysing images", files):
-        try:
-            request = replace(batch.request(path), region=shape, single=single)
-            sheet = batch.sheet(job if len(files) == 1 else job.silent(), request)
-        except Cancelled:
-            raise
-        except Exception as error:
-            batch.emit(failure(path, explain(error)))
-            continue
-        for line in lines_of(path, sheet, options.detail):
-            batch.emit(line)
-        if sheet.cells and not single:
-            job.emit(f"{path}: {sheet.summary.text()}")
-    batch.close()
+
+    def request_for(path: Path) -> Request:
+        return replace(batch.request(path), region=shape, single=single)
+
+    turns = crew.turns(STEPS, files, request_for)
+    with batch.writing():
+        for inner, path, analysis in each_file(job, "Analysing images", files, turns):
+            try:
+                sheet = batch.sheet(inner, request_for(path), analysis)
+            except Cancelled:
+                raise
+            except Exception as error:
+                batch.emit(failure(path, explain(error)))
+                continue
+            for line in lines_of(path, sheet, options.detail):
+                batch.emit(line)
+            if sheet.cells and not single:
+                job.emit(f"{path}: {sheet.summary.text()}")
 
 
-def predict_points(job: Job, table: Path, images: Sequence[Path], options: Options) -> None:
+def predict_points(
+    job: Job, table: Path, images: Sequence[Path], options: Options, crew: Crew = ALONE
+) -> None:
     """One line for each row of the table, in its order."""
     spots, batch = read_points(table, images), _Batch(job, options)
     groups: dict[tuple[Path, float | None], list[int]] = {}
     for number, spot in enumerate(spots):
         groups.setdefault((spot.path, options.mpp or spot.mpp), []).append(number)
+
+    def request_for(group: tuple[Path, float | None]) -> Request | None:
+        path, mpp = group
+        info, points = read_info(path), (spots[number].at for number in groups[group])
+        inside = dict.fromkeys((x, y) for x, y in points if 0 <= x < info.width and 0 <= y < info.height)
+        return replace(batch.request(path), mpp=mpp, points=tuple(inside)) if inside else None
+
     ready: dict[int, Line] = {}
     emitted = 0
-    for (path, mpp), numbers in job.each("Analysing images", groups.items()):
-        points = [spots[number].at for number in numbers]
-        try:
-            lines = _at_points(job.silent(), batch, path, mpp, points)
-        except Cancelled:
-            raise
-        except Exception as error:
-            cause = explain(error)
-            first, *rest = (failure(path, cause, at) for at in points)
-            lines = [first, *(Line(each.row, f"{path}: no verdict [error]") for each in rest)]  # Said once.
-        ready.update(zip(numbers, lines, strict=True))
-        while emitted in ready:
-            batch.emit(ready.pop(emitted))
-            emitted += 1
-    batch.close()
+    job.begin("Analysing images", len(groups))
+    with batch.writing():
+        for group, analysis in crew.turns(STEPS, groups, request_for):
+            path, points = group[0], [spots[number].at for number in groups[group]]
+            try:
+                lines = _at_points(job.silent(), batch, path, points, request_for(group), analysis)
+            except Cancelled:
+                raise
+            except Exception as error:
+                cause = explain(error)
+                first, *rest = (failure(path, cause, at) for at in points)
+                # The cause is said once.
+                lines = [first, *(Line(each.row, f"{path}: no verdict [error]") for each in rest)]
+            ready.update(zip(groups[group], lines, strict=True))
+            while emitted in ready:
+                batch.emit(ready.pop(emitted))
+                emitted += 1
+            job.step()
 
 
 def read_points(table: Path, images: Sequence[Path] = ()) -> list[Spot]:
@@ -118,18 +144,16 @@ class _Batch:
         self._knowledge = load(options.knowledge)
         self._choices = {each: choose_model(options.model, synthetic=each) for each in (False, True)}
         self._judges = {c.model.id: Judge.of(self._knowledge, c.model.card) for c in self._choices.values()}
-        self._lines: list[Line] = []
+        self._results: TextIO | None = None
         self._pictures: set[str] = set()
         self._said: set[str] = set()
         for omission in self._knowledge.omissions:
             job.emit(f"{options.knowledge}: {omission}")
-        if options.out:
-            options.out.mkdir(parents=True, exist_ok=True)
 
     def request(self, path: Path) -> Request:
         return Request(path, self._choices[read_info(path).synthetic], self._mpp)
 
-    def sheet(self, job: Job, request: Request) -> Sheet:
+    def sheet(self, job: Job, request: Request, analysis: Analysis) -> Sheet:
         parts, model = analysis(job, request), request.choice.model
         plan = next(parts)
         assert isinstance(plan, Plan)
@@ -147,24 +171,33 @@ class _Batch:
         return sheet
 
     def emit(self, line: Line) -> None:
-        if self.options.out:
-            self._lines.append(line)
+        if self._results:
+            self._results.write(json.dumps(line.row) + "\n")
         self._job.emit(line)
 
-    def close(self) -> None:
-        if self.options.out:
-            write_lines(self.options.out / RESULTS, self._lines)
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Lines go to the file as they come: a batch of slides has more cells than memory would hold."""
+        if self.options.out is None:
+            yield
+            return
+        with (
+            replacing(self.options.out / RESULTS) as draft,
+            draft.open("w", encoding="utf-8") as self._results,
+        ):
+            yield
 
 
-def _at_points(job: Job, batch: _Batch, path: Path, mpp: float | None, points: Sequence[Point]) -> list[Line]:
-    info, request = read_info(path), batch.request(path)
-    inside = tuple(dict.fromkeys((x, y) for x, y in points if 0 <= x < info.width and 0 <= y < info.height))
-    lines = {}
-    if inside:
-        reading = batch.sheet(job, replace(request, mpp=mpp, points=inside)).reading
+def _at_points(
+    job: Job, batch: _Batch, path: Path, points: Sequence[Point], request: Request | None, analysis: Analysis
+) -> list[Line]:
+    """`request` is for those of the points that lie on the image."""
+    info, lines = read_info(path), {}
+    if request:
+        reading = batch.sheet(job, request, analysis).reading
         lines = {
             at: cell_line(path, reading, cell, batch.options.detail.explain)
-            for at, cell in zip(inside, reading.found, strict=True)
+            for at, cell in zip(request.points, reading.found, strict=True)
         }
     outside = f"lies outside the image, which is {info.width}×{info.height} pixels."
     return [

@@ -17,11 +17,12 @@ from engine.jobs import Job
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.words import counted
-from engine.workflows.cells.analysis import Request, analysis
+from engine.workflows.cells.analysis import STEPS, Request
 from engine.workflows.cells.labels import stored_marks
 from engine.workflows.cells.reading import Reading, read_stored
 from engine.workflows.cells.runs import Recorder, Standing, plan_of, serving_points, standing
 from engine.workflows.cells.sheet import Sheet, Summary, sheet_of, total
+from engine.workflows.crew import Analysis
 from engine.workflows.evolution.versions import Setup, Version, version
 from engine.workflows.service import Line, entries_of
 from ontology.errors import KnowledgeError
@@ -47,8 +48,17 @@ def is_single(project: Project, entry: ImageEntry) -> bool:
     return runs is not None and plan_of(runs.newest).single
 
 
+def search_of(project: Project, entry: ImageEntry, choice: Choice, region: BaseGeometry | None) -> Request:
+    return Request(entry.path, choice, region=region, single=region is None and is_single(project, entry))
+
+
 def analyse_entry(
-    job: Job, project: Project, entry: ImageEntry, choice: Choice, region: BaseGeometry | None = None
+    job: Job,
+    project: Project,
+    entry: ImageEntry,
+    choice: Choice,
+    region: BaseGeometry | None = None,
+    analysis: Analysis = STEPS.analysis,
 ) -> Sheet:
     """Search the image, then look at the cells that people marked and the search did not find."""
 
@@ -60,9 +70,7 @@ def analyse_entry(
         assert sheet is not None
         return sheet
 
-    sheet = record(
-        Request(entry.path, choice, region=region, single=region is None and is_single(project, entry))
-    )
+    sheet = record(search_of(project, entry, choice, region))
     if sheet.waiting:
         return record(Request(entry.path, serving_points(project, entry), points=sheet.waiting))
     return sheet

@@ -16,9 +16,12 @@ from engine.project.project import Project
 from engine.status import Status
 from engine.words import counted
 from engine.workflows.cells import demo
+from engine.workflows.cells.analysis import STEPS, Request
 from engine.workflows.cells.lines import Detail, failure, lines_of
-from engine.workflows.cells.results import analyse_entry, stored_sheet, summary_of
+from engine.workflows.cells.results import analyse_entry, search_of, stored_sheet, summary_of
+from engine.workflows.cells.runs import Recorder
 from engine.workflows.cells.wording import amount
+from engine.workflows.crew import ALONE, Crew
 from engine.workflows.evolution.versions import Version
 from engine.workflows.runs import named_region
 from engine.workflows.service import Headline, Line, active_model, entries_of
@@ -55,15 +58,22 @@ def analyse(
     entries: Sequence[ImageEntry],
     model: str | Path | None,
     within: str | None = None,
+    crew: Crew = ALONE,
 ) -> None:
     """With `within`, only inside annotations of that class or name."""
     asked = model or active_model(project, Kind.CELLS)
     choices = {synthetic: choose_model(asked, synthetic=synthetic) for synthetic in (False, True)}
-    for entry in entries:
+
+    def foresee(entry: ImageEntry) -> Request:
+        search = search_of(
+            project, entry, choices[entry.info.synthetic], named_region(project, entry, within)
+        )
+        return Recorder(project, entry, search).request
+
+    for entry, analysis in crew.turns(STEPS, entries, foresee):
         try:
-            sheet = analyse_entry(
-                job, project, entry, choices[entry.info.synthetic], named_region(project, entry, within)
-            )
+            choice, region = choices[entry.info.synthetic], named_region(project, entry, within)
+            sheet = analyse_entry(job, project, entry, choice, region, analysis)
             lines = list(lines_of(entry.path, sheet, Detail(), image=entry.name))
         except Cancelled:
             raise

@@ -1,0 +1,66 @@
+"""From `--workers` and `--scheduler` to a crew. Without either, dask is not imported and no port opened."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from engine.errors import EvidiaError
+from engine.workflows.crew import ALONE, Crew
+
+CONNECT_S = 30
+_RESTART_S = 120
+
+
+@contextmanager
+def hired(workers: int | None, scheduler: str | None, tell: Callable[[str], None]) -> Iterator[Crew]:
+    """With a scheduler, `workers` is how many to wait for; without, how many to start."""
+    if workers is None and scheduler is None:
+        yield ALONE
+        return
+    try:
+        import cryptography  # noqa: F401
+        from distributed import Client
+    except ImportError:
+        raise EvidiaError(
+            "--workers and --scheduler need Evidia's `cluster` extra, which is not installed. Add it with "
+            "`pip install distributed cryptography`."
+        ) from None
+    from engine.workflows.cluster.dispatch import Cluster
+    from engine.workflows.cluster.link import Link
+    from engine.workflows.cluster.local import local_cluster
+
+    with ExitStack() as stack:
+        if scheduler is None:
+            cluster = stack.enter_context(local_cluster(_affordable(workers or 1)))
+            link = Link(stack.enter_context(Client(cluster, set_as_default=False)), tell, _RESTART_S)
+        else:
+            try:
+                client = Client(_address(scheduler), timeout=CONNECT_S, set_as_default=False)
+            except (OSError, ValueError, TypeError, RuntimeError) as error:
+                cause = str(error.__cause__ or error).partition("\n")[0]
+                raise EvidiaError(
+                    f"{scheduler}: no scheduler could be reached there. Check the address, that it runs, "
+                    f"and the TLS settings ({cause})."
+                ) from None
+            link = Link(stack.enter_context(client), tell)
+            link.wait_for(workers or 0)
+            link.check_versions()
+        yield Cluster(link)
+
+
+def _address(typed: str) -> str:
+    """Given no address, dask would start a cluster of its own, dashboard and all."""
+    address = typed.strip().rstrip("/")
+    protocol, _, place = address.rpartition("://")
+    host, _, port = place.rpartition(":")
+    if protocol.lower() not in ("", "tcp", "tls") or not (host and port.isdecimal() and int(port) < 2**16):
+        raise EvidiaError(f"“{typed}” is not a scheduler's address, such as tls://head:8786.")
+    return f"{protocol.lower()}://{place}" if protocol else place
+
+
+def _affordable(workers: int) -> int:
+    """A slip of the finger must not start thousands of processes that each load a model."""
+    from dask.system import CPU_COUNT
+
+    if workers > (most := max(8, 2 * CPU_COUNT)):
+        raise EvidiaError(f"--workers {workers} is too many for {CPU_COUNT} cores; the limit is {most}.")
+    return workers
