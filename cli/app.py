@@ -1,5 +1,7 @@
 """The command tree, and the one place where a failure becomes a line and an exit code."""
 
+import io
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -57,6 +59,8 @@ def _root(
 
 def run(arguments: Sequence[str], open_demo: Callable[[Path], int] | None = None) -> int:
     """Run a command and return its exit code. `open_demo` shows the demo, where there is a display."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
+        sys.stdout.reconfigure(errors="replace")  # Windows redirects in a code page, which has no α or ▸.
     try:
         app(list(arguments), prog_name="evidia", obj=open_demo)
     except SystemExit as ended:

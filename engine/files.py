@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_IN_USE = (5, 32)  # What Windows answers when Excel or a PDF viewer holds the file.
+
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
@@ -18,6 +20,8 @@ def replacing(target: Path) -> Iterator[Path]:
     except OSError as error:
         if error.filename in (None, os.fspath(draft)):
             error.filename = os.fspath(target)
+        if getattr(error, "winerror", None) in _IN_USE:
+            error.strerror = "it is open in another program, or may not be changed"
         raise
     finally:
         draft.unlink(missing_ok=True)
