@@ -7,7 +7,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFileDialog
 
 from engine.jobs import Job
 from engine.project.annotation import Edit
@@ -16,9 +15,10 @@ from gui.annotate.actions import action
 from gui.annotate.bench import Bench
 from gui.annotate.operations import counted
 from gui.annotate.tasks import Task
-from gui.widgets.messages import confirm, tell
+from gui.choosing import ask_file, ask_target
+from gui.widgets.messages import tell
 
-IMPORTS = "QuPath, ASAP or Aperio annotations (*.geojson *.json *.xml);;All files (*)"
+IMPORTS = {"QuPath, ASAP or Aperio annotations": (".geojson", ".json", ".xml")}
 NOTES_IN_VIEW = 5
 
 
@@ -28,7 +28,6 @@ class Transfer(QObject):
         self.stem = ""  # Of the image's name, from which an export's is suggested.
         self.following: Callable[[str], AbstractContextManager[Job]] = lambda _: nullcontext(Job())
         self._bench, self._store, self._settle = bench, bench.store, settle
-        self._folder: Path | None = None
         viewer = bench.viewer
         self._import = action(viewer, "Import annotations…", self._ask_import, ["Ctrl+I"], "file-import")
         self._exports = [
@@ -53,16 +52,12 @@ class Transfer(QObject):
         self._enable()
 
     def _ask_import(self) -> None:
-        viewer = self._bench.viewer
-        if chosen := QFileDialog.getOpenFileName(viewer, "Import annotations", str(self._start()), IMPORTS)[
-            0
-        ]:
-            self.import_file(Path(chosen))
+        if path := ask_file(self._bench.viewer, "Import annotations", IMPORTS):
+            self.import_file(path)
 
     def import_file(self, path: Path) -> None:
         self._settle()
         document = self._bench.document
-        self._folder = path.parent
         results: list[Imported] = []
 
         def write() -> Edit:
@@ -86,17 +81,9 @@ class Transfer(QObject):
     def _ask_export(self, kind: str, tag: str, *suffixes: str) -> None:
         self._settle()
         document, viewer = self._bench.document, self._bench.viewer
-        suggestion = self._start() / f"{self.stem}{tag}{suffixes[0]}"
-        patterns = " ".join(f"*{suffix}" for suffix in suffixes)
-        chosen, _ = QFileDialog.getSaveFileName(viewer, "Export", str(suggestion), f"{kind} ({patterns})")
-        if not chosen:
+        path = ask_target(viewer, "Export", self.stem + tag, {kind: suffixes})
+        if path is None:
             return
-        path = Path(chosen)
-        if path.suffix.lower() not in suffixes:
-            path = path.with_name(path.name + suffixes[0])
-            if path.exists() and not confirm(viewer, "Export", f"{path.name} already exists.", "Replace"):
-                return
-        self._folder = path.parent
         project, image_id = document.project, document.image_id
 
         def write() -> list[str]:
@@ -105,12 +92,9 @@ class Transfer(QObject):
                 return export_annotations(job, path, entry, annotations, project.classes.all())
 
         self._bench.say(f"Writing {path.name}…")
-        report = partial(self._report, "Export", f"Wrote {path.name}.")
+        report = partial(self._report, "Export", f"Saved {path}")
         # Exclusive, as an edit queued behind a long export would not be on disk at once.
         self._store.tasks.add(Task("Nothing was exported", write, report, exclusive=True))
-
-    def _start(self) -> Path:
-        return self._folder or self._bench.document.project.folder.parent
 
     def _report(self, title: str, summary: str, notes: Sequence[str]) -> None:
         self._bench.say(summary)

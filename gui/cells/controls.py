@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import shapely
-from PySide6.QtWidgets import QFileDialog, QGridLayout, QPushButton, QWidget
+from PySide6.QtWidgets import QGridLayout, QPushButton, QWidget
 from shapely.geometry.base import BaseGeometry
 
 from engine.cells.perceived import ScaleTrust
@@ -14,6 +14,7 @@ from engine.workflows.cells.results import export_picture
 from engine.workflows.runs import region_of
 from gui.cells.analyst import Analyst, is_field
 from gui.cells.shown import Shown
+from gui.choosing import PICTURES, ask_target
 from gui.jobs.engine import Lane, Task
 from gui.project.desk import Desk
 from gui.project.image_actions import ImageActions
@@ -135,9 +136,7 @@ class Controls(QWidget):
         entry, project = self._stage.entry, self._desk.project
         if entry is None or project is None:
             return
-        suggested = str(Path.home() / f"{Path(entry.name).stem}-cells.png")
-        if name := QFileDialog.getSaveFileName(self, "Export", suggested, "Pictures (*.png *.jpg)")[0]:
-            target = Path(name if Path(name).suffix.lower() in (".png", ".jpg", ".jpeg") else f"{name}.png")
+        if target := ask_target(self, "Export", f"{Path(entry.name).stem}-cells", PICTURES):
             arguments, failed = (project.folder, entry.id, target), partial(self._desk.fail, "Export")
             self._desk.submit(
                 Task("Exporting", Lane.INTERACTIVE, export_picture, lambda: arguments, failed, saved)

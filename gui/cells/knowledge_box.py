@@ -3,19 +3,18 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWidget
 
-from engine.project.project import Project
 from engine.workflows.cells.knowledge import Knowledge, project_knowledge, read_knowledge
 from engine.workflows.evolution.changes import change
 from gui.cells.shown import Shown
+from gui.choosing import ONTOLOGIES, ask_file, ask_target
 from gui.project.desk import Desk
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import say, text_label
 from gui.widgets.messages import confirm, tell
 from ontology.check import Report, check
 
-_OWL = "Ontologies (*.owl *.rdf *.owx *.xml);;All files (*)"
 _MOST_LISTED = 8
 
 
@@ -30,7 +29,7 @@ class KnowledgeBox(QWidget):
         ]
         reading = [
             action(self, "Show the rules…", self._show_rules),
-            action(self, "Save a copy for Protégé…", self._save),
+            action(self, "Export for Protégé…", self._save),
             None,
             action(self, "Edit the rules", partial(desk.wanted.emit, "review/Rules")),
             action(self, "Change the parameters", partial(desk.wanted.emit, "review/Parameters")),
@@ -103,8 +102,8 @@ class KnowledgeBox(QWidget):
         say(self.omissions, base.omissions[0] + more if base.omissions else None)
 
     def _ask(self) -> None:
-        if name := QFileDialog.getOpenFileName(self, "Choose a knowledge base", "", _OWL)[0]:
-            self.choose(Path(name))
+        if path := ask_file(self, "Choose a knowledge base", ONTOLOGIES):
+            self.choose(path)
 
     def _show_rules(self) -> None:
         def show(knowledge: Knowledge) -> None:
@@ -118,10 +117,9 @@ class KnowledgeBox(QWidget):
         self._desk.read(project_knowledge, show)
 
     def _save(self) -> None:
-        def write(project: Project) -> None:
-            from engine.workflows.rules.edits import export  # Start-up need not wait for the editor.
+        from engine.workflows.rules.edits import export  # Start-up need not wait for the editor.
 
-            export(project, Path(name))
-
-        if name := QFileDialog.getSaveFileName(self, "Save a copy", str(Path.home() / "cells.owl"), _OWL)[0]:
-            self._desk.read(write, lambda _: self._desk.message.emit(f"Saved {name}"))
+        if target := ask_target(self, "Export for Protégé", "cells", ONTOLOGIES):
+            self._desk.read(
+                partial(export, target=target), lambda _: self._desk.message.emit(f"Saved {target}")
+            )

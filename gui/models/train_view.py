@@ -11,7 +11,6 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
     QComboBox,
     QDoubleSpinBox,
-    QFileDialog,
     QFormLayout,
     QHBoxLayout,
     QLineEdit,
@@ -24,10 +23,11 @@ from PySide6.QtWidgets import (
 from engine.errors import EvidiaError
 from engine.learning.card import Epoch
 from engine.learning.model_folder import ModelFolder, trained_models_folder
+from gui.choosing import ask_file, ask_folder
 from gui.jobs.engine import Lane, Task
 from gui.models.plots import f1_curves, loss_curves
 from gui.project.desk import Desk
-from gui.widgets.labels import text_label
+from gui.widgets.labels import say, text_label
 
 _SOURCES = ("This project's annotations and labels", "A folder with a folder for each class…", "A manifest…")
 
@@ -153,17 +153,13 @@ class ImageData(QComboBox):
         return self._desk.project.folder
 
     def _ask(self, source: int) -> None:
-        chosen = ""
+        self.chosen = None
         if source == 1:
-            chosen = QFileDialog.getExistingDirectory(self, "Choose the folder")
+            self.chosen = ask_folder(self, "Choose the folder")
         elif source == 2:
-            chosen = QFileDialog.getOpenFileName(
-                self, "Choose the manifest", "", "Tables (*.csv *.tsv *.txt)"
-            )[0]
-        self.chosen = Path(chosen) if chosen else None
-        self.setCurrentIndex(source if chosen else 0)
-        self.label.setText(chosen)
-        self.label.setVisible(bool(chosen))
+            self.chosen = ask_file(self, "Choose the manifest", {"Tables": (".csv", ".tsv", ".txt")})
+        self.setCurrentIndex(source if self.chosen else 0)
+        say(self.label, str(self.chosen or ""))
 
 
 def spin_box(field: FieldInfo, tip: str) -> QSpinBox | QDoubleSpinBox:

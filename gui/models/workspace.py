@@ -8,7 +8,6 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
-    QFileDialog,
     QListWidget,
     QPushButton,
     QSplitter,
@@ -26,6 +25,7 @@ from engine.workflows import training
 from engine.workflows.evolution.changes import set_active_model
 from engine.workflows.service import active_model
 from engine.workflows.services import SERVICES
+from gui.choosing import ask_folder
 from gui.jobs.engine import Lane, Task
 from gui.models.card_view import CardView
 from gui.project.desk import Desk
@@ -153,9 +153,9 @@ class ModelsWorkspace(QSplitter):
             self._opened.append(model)
             self._trained(model)
 
-        if folder := QFileDialog.getExistingDirectory(self, "Choose the model's folder"):
+        if folder := ask_folder(self, "Choose the model's folder"):
             service = SERVICES[self.kind]
-            self._desk.read(lambda _: service.open_model(Path(folder)), opened)
+            self._desk.read(lambda _: service.open_model(folder), opened)
 
 
 def _models(kind: Kind, project: Project) -> tuple[list[ModelFolder], str, bool]:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
+from PySide6.QtWidgets import QInputDialog, QMenu, QWidget
 
 from engine.folders import data_folder
 from engine.imaging.reader import IMAGE_SUFFIXES
@@ -16,6 +16,7 @@ from engine.project.places import TABLE_SUFFIXES
 from engine.project.project import Project, ProjectInUse, ProjectReadOnly, is_project
 from engine.workflows import catalogue
 from gui.background import Background
+from gui.choosing import ask_files, ask_folder, ask_new_folder
 from gui.preferences import Preferences
 from gui.project.desk import Desk
 from gui.review.reviewer import reviewer_of
@@ -133,27 +134,17 @@ class Opener(QObject):
                 tray.annotations_offered.emit(path)
 
     def _ask_images(self) -> None:
-        patterns = " ".join(
-            f"*{case(suffix)}"
-            for suffix in (*IMAGE_SUFFIXES, *TABLE_SUFFIXES)
-            for case in (str.lower, str.upper)
-        )
-        start = self._preferences.get("folder", "")
-        kinds = f"Images, slides and tables ({patterns});;All files (*)"
-        if files := QFileDialog.getOpenFileNames(self._window, "Open files", start, kinds)[0]:
-            self._preferences.put("folder", str(Path(files[0]).parent))
-            self.open([Path(file) for file in files])
+        kinds = {"Images, slides and tables": (*IMAGE_SUFFIXES, *TABLE_SUFFIXES)}
+        if files := ask_files(self._window, "Open files", kinds):
+            self.open(files)
 
     def _ask_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(
-            self._window, "Open folder", self._preferences.get("folder", "")
-        ):
-            self._preferences.put("folder", folder)
-            self.open([Path(folder)])
+        if folder := ask_folder(self._window, "Open folder"):
+            self.open([folder])
 
     def _ask_project(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self._window, "Choose the project's folder"):
-            self.open_project(Path(folder))
+        if folder := ask_folder(self._window, "Choose the project's folder"):
+            self.open_project(folder)
 
     def _ask_new(self) -> None:
         if folder := self._ask_name_of_folder("New project"):
@@ -164,8 +155,7 @@ class Opener(QObject):
             self._desk.run("Saving", catalogue.back_up, folder, on_done=self.open_project)
 
     def _ask_name_of_folder(self, title: str) -> Path | None:
-        chosen = QFileDialog.getSaveFileName(self._window, title, str(Path.home() / "Evidia project"))[0]
-        return Path(chosen) if chosen else None
+        return ask_new_folder(self._window, title, "Evidia project")
 
     def _back_up(self) -> None:
         def done(folder: Path) -> None:

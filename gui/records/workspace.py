@@ -5,10 +5,11 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QFileDialog, QMenu, QSplitter, QStackedWidget, QTabWidget
+from PySide6.QtWidgets import QMenu, QSplitter, QStackedWidget, QTabWidget
 
 from engine.project.entries import Kind
 from engine.reports.record_export import export_table
+from gui.choosing import SPREADSHEETS, ask_target
 from gui.jobs.engine import Lane, Task
 from gui.preferences import Preferences
 from gui.project.browser import Browser
@@ -180,9 +181,5 @@ class RecordsWorkspace(Workspace):
 
     def _ask_export(self) -> None:
         stem = Path(self.sheet.entry.name).stem if self.sheet.entry else "patients"
-        name, kind = QFileDialog.getSaveFileName(
-            self, "Export with verdicts", str(Path.home() / f"{stem}-verdicts"), "Excel (*.xlsx);;CSV (*.csv)"
-        )
-        if name:
-            suffix = ".csv" if kind.startswith("CSV") else ".xlsx"
-            self.export_to(Path(name if Path(name).suffix.lower() in (".csv", ".xlsx") else name + suffix))
+        if target := ask_target(self, "Export with verdicts", f"{stem}-verdicts", SPREADSHEETS):
+            self.export_to(target)

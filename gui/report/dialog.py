@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QDialog, QFileDialog, QHBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QWidget
 
 from engine.errors import EvidiaError, explain
 from engine.project.entries import Case
@@ -14,6 +14,7 @@ from engine.project.project import Project
 from engine.project.signing import LONGEST_TEXT
 from engine.workflows.report import jobs, state
 from engine.workflows.report.state import Report
+from gui.choosing import ask_target
 from gui.jobs.engine import Lane, Task
 from gui.project.desk import Desk
 from gui.report.form import Form
@@ -35,7 +36,6 @@ class ReportDialog(QDialog):
         self._subjects: list[Case | None] = []
         self._task: Task | None = None
         self._turn = 0  # Counts loads, so that an overtaken one can tell.
-        self._saved_in: Path | None = None
         self.pages, self.form = Pages(desk), Form()
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -181,18 +181,9 @@ class ReportDialog(QDialog):
         if not (report and project):
             return
         stem = jobs.file_stems(list(filter(None, self._subjects)))[report.case.id if report.case else None]
-        start = (self._saved_in or Path.home()) / f"{stem}{suffix}"
-        name, _ = QFileDialog.getSaveFileName(self, "Save the report", str(start), f"{kind} (*{suffix})")
-        if not name:
+        target = ask_target(self, "Save the report", stem, {kind: (suffix,)})
+        if target is None:
             return
-        target = Path(name if name.lower().endswith(suffix) else name + suffix)
-        if (
-            target != Path(name)
-            and target.exists()
-            and not confirm(self, "Save", f"Replace {target}?", "Replace")
-        ):
-            return
-        self._saved_in = target.parent
 
         def saved(missing_fonts: list[str]) -> None:
             say(self.form.note, f"Saved {target.name}")

@@ -2,23 +2,22 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QInputDialog, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QInputDialog, QWidget
 
+from engine.project.places import TABLE_SUFFIXES
 from engine.words import counted
 from engine.workflows.review.columns import Question
 from engine.workflows.review.importing import Imported, Request, import_or_ask
 from engine.workflows.review.listing import export_verdicts
+from gui.choosing import SPREADSHEETS, ask_file, ask_target
 from gui.project.desk import Desk
 from gui.review.reviewer import reviewer_name
 from gui.widgets.actions import action, button
 from gui.widgets.messages import tell
 
-_TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.xls *.ods);;All files (*)"
-_WORKBOOK, _CSV = "Excel workbook (*.xlsx)", "CSV (*.csv)"
 _PROBLEMS_SHOWN = 3
 
 
@@ -45,8 +44,8 @@ class VerdictTables(QWidget):
         self.exporting.setEnabled(any_verdict)
 
     def _choose(self) -> None:
-        if name := QFileDialog.getOpenFileName(self, "Import verdicts", "", _TABLES)[0]:
-            self._import(Request(Path(name)))
+        if path := ask_file(self, "Import verdicts", {"Tables": TABLE_SUFFIXES}):
+            self._import(Request(path))
 
     def _import(self, request: Request) -> None:
         self._desk.run("Importing verdicts", import_or_ask, request, on_done=partial(self._done, request))
@@ -86,9 +85,5 @@ class VerdictTables(QWidget):
         def saved(count: int) -> None:
             self._desk.message.emit(f"Saved {counted(count, 'verdict')} to {target}")
 
-        usual = str(Path.home() / "verdicts.xlsx")
-        name, chosen = QFileDialog.getSaveFileName(self, "Export verdicts", usual, f"{_WORKBOOK};;{_CSV}")
-        if name:
-            suffix = ".csv" if chosen == _CSV else ".xlsx"
-            target = Path(name if Path(name).suffix.lower() in (".csv", ".xlsx") else name + suffix)
+        if target := ask_target(self, "Export verdicts", "verdicts", SPREADSHEETS):
             self._desk.run("Exporting verdicts", export_verdicts, target, on_done=saved)

@@ -4,10 +4,11 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QMenu, QMessageBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QMenu, QMessageBox, QWidget
 
 from engine.workflows import transfer
 from engine.workflows.transfer import SUFFIX, Contents
+from gui.choosing import ask_file, ask_target
 from gui.project.desk import Desk
 from gui.review.reviewer import reviewer_name
 from gui.rules.preview import PreviewDialog
@@ -15,7 +16,7 @@ from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
 from gui.widgets.messages import tell
 
-_FILES = f"Evidia transfer files (*{SUFFIX});;All files (*)"
+_FILES = {"Evidia transfer files": (SUFFIX,)}
 _WHAT = (
     "One file will hold this project's knowledge base, its set parameters and its own models. It holds no "
     "image, case, verdict or reviewer.\n\nThe models lose what they remember of single patients, and predict "
@@ -31,7 +32,7 @@ class TransferMenu(QMenu):
         super().__init__(page)
         self._desk, self._page = desk, page
         self.sending = action(page, "Save rules, parameters and models as one file…", self._ask, "Ctrl+Alt+E")
-        self.receiving = action(page, "Import such a file…", self._choose, "Ctrl+Alt+I")
+        self.receiving = action(page, "Import a transfer file…", self._choose, "Ctrl+Alt+I")
         fill(self, [self.sending, self.receiving])
 
     def receive(self, file: Path) -> None:
@@ -49,18 +50,17 @@ class TransferMenu(QMenu):
     def _send(self, with_patient_data: bool) -> None:
         def sent(contents: Contents) -> None:
             tell(
-                self._page, "Transfer", "\n\n".join([f"Saved {name}.", contents.sentence, *contents.warnings])
+                self._page,
+                "Transfer",
+                "\n\n".join([f"Saved {target}.", contents.sentence, *contents.warnings]),
             )
 
-        usual = str(Path.home() / f"tuned{SUFFIX}")
-        if name := QFileDialog.getSaveFileName(self._page, "Save a transfer file", usual, _FILES)[0]:
-            self._desk.run(
-                "Saving the transfer file", transfer.pack, Path(name), with_patient_data, on_done=sent
-            )
+        if target := ask_target(self._page, "Save a transfer file", "tuned", _FILES):
+            self._desk.run("Saving the transfer file", transfer.pack, target, with_patient_data, on_done=sent)
 
     def _choose(self) -> None:
-        if name := QFileDialog.getOpenFileName(self._page, "Import a transfer file", "", _FILES)[0]:
-            self.receive(Path(name))
+        if path := ask_file(self._page, "Import a transfer file", _FILES):
+            self.receive(path)
 
     def _show(self, file: Path, contents: Contents) -> None:
         def unpack(reason: str) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import (
-    QFileDialog,
     QMenu,
     QPushButton,
     QSplitter,
@@ -24,6 +23,7 @@ from engine.workflows.rules import edits
 from engine.workflows.rules.book import Book, read_book
 from engine.workflows.rules.edits import Plan
 from engine.workflows.rules.grid import Grid, grid_of
+from gui.choosing import ONTOLOGIES, ask_file, ask_target
 from gui.evolution.outcome import OutcomeView
 from gui.evolution.page import EvolutionPage
 from gui.jobs.engine import Task
@@ -40,7 +40,6 @@ from gui.widgets.layout import column, row, scrolling
 from ontology.check import check
 from ontology.concluding import free_name
 
-_OWL = "Ontologies (*.owl *.rdf *.owx *.xml);;All files (*)"
 _PANEL = 400
 _MOST_PROBLEMS = 3
 
@@ -231,13 +230,13 @@ class RulesPage(EvolutionPage):
             self._propose(edits.deleting, entry.rule.name)
 
     def _ask_file(self) -> None:
-        if name := QFileDialog.getOpenFileName(self, "Import a knowledge base", "", _OWL)[0]:
-            self.import_file(Path(name))
+        if path := ask_file(self, "Import a knowledge base", ONTOLOGIES):
+            self.import_file(path)
 
     def _export(self) -> None:
-        if name := QFileDialog.getSaveFileName(self, "Export", str(Path.home() / "cells.owl"), _OWL)[0]:
+        if target := ask_target(self, "Export for Protégé", "cells", ONTOLOGIES):
             self.desk.read(
-                partial(edits.export, target=Path(name)), lambda _: self.desk.message.emit(f"Saved {name}")
+                partial(edits.export, target=target), lambda _: self.desk.message.emit(f"Saved {target}")
             )
 
     def _propose(self, planner: Callable[..., Plan], *arguments: object, then: str | None = None) -> None:

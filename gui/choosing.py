@@ -1,0 +1,80 @@
+"""Asking for files and folders. Every dialog starts where the last of its kind ended."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QStandardPaths
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from gui.preferences import Preferences
+from gui.widgets.messages import confirm
+
+Kinds = Mapping[str, Sequence[str]]
+"""What each kind of file is called, and its suffixes, the usual one first."""
+
+PICTURES: Kinds = {"PNG picture": (".png",), "JPEG picture": (".jpg", ".jpeg")}
+SPREADSHEETS: Kinds = {"Excel": (".xlsx",), "CSV": (".csv",)}
+ONTOLOGIES: Kinds = {"Ontologies": (".owl", ".rdf", ".owx", ".xml")}
+
+# Kept apart, as slides often lie on a share that cannot be written to.
+_READING, _WRITING = "folder", "saving folder"
+
+
+def ask_files(parent: QWidget, title: str, kinds: Kinds) -> list[Path]:
+    names = QFileDialog.getOpenFileNames(parent, title, str(_start(_READING)), _readable(kinds))[0]
+    return [_remembered(_READING, name) for name in names[:1]] + [Path(name) for name in names[1:]]
+
+
+def ask_file(parent: QWidget, title: str, kinds: Kinds) -> Path | None:
+    name = QFileDialog.getOpenFileName(parent, title, str(_start(_READING)), _readable(kinds))[0]
+    return _remembered(_READING, name) if name else None
+
+
+def ask_folder(parent: QWidget, title: str) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title, str(_start(_READING)))
+    return _remembered(_READING, name) if name else None
+
+
+def ask_new_folder(parent: QWidget, title: str, suggested: str) -> Path | None:
+    name = QFileDialog.getSaveFileName(parent, title, str(_start(_WRITING) / suggested))[0]
+    return _remembered(_WRITING, name) if name else None
+
+
+def ask_target(parent: QWidget, title: str, stem: str, kinds: Kinds) -> Path | None:
+    """A file to write, with a suffix of `kinds`. None is replaced without the user's word."""
+    filters = {_filter(text, suffixes): suffixes[0] for text, suffixes in kinds.items()}
+    usual = next(iter(filters.values()))
+    # With several kinds, a suggested suffix would override the one that the user then picks.
+    suggested = _start(_WRITING) / (stem + usual * (len(kinds) == 1))
+    name, picked = QFileDialog.getSaveFileName(parent, title, str(suggested), ";;".join(filters))
+    if not name:
+        return None
+    target = _remembered(_WRITING, name)
+    if any(target.suffix.lower() in suffixes for suffixes in kinds.values()):
+        return target
+    target = target.with_name(target.name + filters.get(picked, usual))
+    # The dialog asked only about the name as it was typed.
+    if target.exists() and not confirm(parent, title, f"{target.name} already exists.", "Replace"):
+        return None
+    return target
+
+
+def _start(key: str) -> Path:
+    documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    folders = (Path(each) for each in (Preferences().get(key, ""), documents) if each)
+    return next(filter(Path.is_dir, folders), Path.home())
+
+
+def _remembered(key: str, name: str) -> Path:
+    Preferences().put(key, str(Path(name).parent))
+    return Path(name)
+
+
+def _readable(kinds: Kinds) -> str:
+    """Cameras and Windows write suffixes in capitals, which a filter on Linux would hide."""
+    cased = (_filter(text, [*suffixes, *map(str.upper, suffixes)]) for text, suffixes in kinds.items())
+    return ";;".join([*cased, "All files (*)"])
+
+
+def _filter(text: str, suffixes: Sequence[str]) -> str:
+    return f"{text} ({' '.join(f'*{suffix}' for suffix in suffixes)})"
