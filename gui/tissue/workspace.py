@@ -5,13 +5,13 @@ from pathlib import Path
 
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import (
-    QFileDialog,
     QMenu,
 )
 
 from engine.errors import EvidiaError
 from engine.files import replacing
 from engine.project.entries import Kind
+from gui.choosing import PICTURES, ask_target
 from gui.preferences import Preferences
 from gui.project.desk import Desk
 from gui.project.image_workspace import ImageWorkspace
@@ -115,12 +115,9 @@ class TissueWorkspace(ImageWorkspace):
         ]
 
     def _ask_export(self) -> None:
-        if entry := self.shown.entry:
-            suggested = str(Path.home() / f"{Path(entry.name).stem}-view.png")
-            if name := QFileDialog.getSaveFileName(self, "Export view", suggested, "Pictures (*.png *.jpg)")[
-                0
-            ]:
-                self.export_view(Path(name) if Path(name).suffix else Path(f"{name}.png"))
+        entry = self.shown.entry
+        if entry and (target := ask_target(self, "Export view", f"{Path(entry.name).stem}-view", PICTURES)):
+            self.export_view(target)
 
 
 def _save(picture: QImage, path: Path) -> None:
