@@ -62,5 +62,3 @@ def similar(
         tell(note)
     if found.outdated:
         tell("In the window, “Analyse again” under Similar tiles brings them up to date.")
-    elif not found.neighbours:
-        tell("No labelled tile is at hand. Review some, or add the training images to the project.")

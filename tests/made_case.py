@@ -65,7 +65,9 @@ def judge_tissue(project, entry, malignancies, tiles=None, region=None):
         synthetic_model=False,
     )
     project.models.keep(TISSUE_MODEL.id, TISSUE_MODEL.path)
-    run = project.runs.start(entry.id, repr((malignancies, plan)), TISSUE_MODEL.id, plan.model_dump(), tiles)
+    run = project.runs.start(
+        entry.id, repr((entry.fingerprint, malignancies, plan)), TISSUE_MODEL.id, plan.model_dump(), tiles
+    )
     halves = np.float32([[0, 5], [5, 0]])
     why = Explanation(
         np.int32([[0, 1]]), halves, np.float32([1, 0]), halves, np.int32([[0, 1]]), np.float32([1])

@@ -40,6 +40,12 @@ class Neighbour:
     def name(self) -> str:
         return self.entry.name if self.entry else self.path.name
 
+    @property
+    def words(self) -> str:
+        place = f"at x {self.box.x}, y {self.box.y}" * bool(self.box.x or self.box.y)
+        given = "Training label" if self.source == TRAINING else "Label"
+        return f"{self.name} {place}".strip() + f"\n{given}: {self.label} ({self.by})"
+
     def line(self) -> Line:
         row: dict[str, Any] = {"path": self.path, **asdict(self.box), "label": self.label}
         row |= {"labelled_by": self.by, "source": self.source, "similarity": round(self.similarity, 3)}
@@ -98,6 +104,8 @@ def similar_tiles(project: Project, entry: ImageEntry, run: Run, tile: TileRow, 
         notes += ["The model's training images are not on this machine."] * (not trained)
     if outdated:
         notes.append(f"Labelled images that this model has yet to analyse: {len(outdated):,}.")
+    elif not found:
+        notes.append("Tiles that you give a verdict on will show here.")
     found.sort(key=lambda each: -each.similarity)
     return Similar(tuple(found[:count]), tuple(notes), tuple(outdated))
 

@@ -1,6 +1,7 @@
 """Starting analyses from the window, and passing on what they find."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -37,6 +38,8 @@ class Analyst(BaseAnalyst):
         self._shown = shown
         self._awaited: Task | None = None
         self._tried: set[tuple[object, ...]] = set()
+        self._afresh: set[int] = set()
+        desk.opened.connect(self._afresh.clear)
         shown.loaded.connect(self._analyse_if_new)
         desk.tray(Kind.TISSUE).current_changed.connect(self._moved_on)
 
@@ -59,6 +62,11 @@ class Analyst(BaseAnalyst):
         if lane is Lane.INTERACTIVE:
             self._awaited = task
 
+    def analyse_afresh(self, entries: Sequence[ImageEntry]) -> None:
+        """Their finished tiles too."""
+        self._afresh.update(entry.id for entry in entries)
+        self.analyse_all(entries, Lane.INTERACTIVE if all(map(is_quick, entries)) else Lane.BATCH)
+
     def _start_whole(self, title: str, lane: Lane, entry: ImageEntry, then: Callable[[Task], None]) -> None:
         self._start(title, lane, entry, None, then)
 
@@ -71,7 +79,8 @@ class Analyst(BaseAnalyst):
         then: Callable[[Task], None],
     ) -> Task:
         assert self._desk.project is not None
-        recording = _Recording(self._desk.project, entry.id, region)
+        recording = _Recording(self._desk.project, entry.id, region, entry.id in self._afresh)
+        self._afresh.discard(entry.id)
 
         def passed_on(part: Plan | TileDone) -> None:
             if isinstance(part, Plan) and part.tiles > 1:
@@ -122,8 +131,8 @@ class Analyst(BaseAnalyst):
 class _Recording:
     """The engine thread's half of one analysis: it reads the settings when its turn comes, and stores."""
 
-    def __init__(self, project: Project, image_id: int, region: BaseGeometry | None) -> None:
-        self._project, self._image_id, self._region = project, image_id, region
+    def __init__(self, project: Project, image_id: int, region: BaseGeometry | None, afresh: bool) -> None:
+        self._project, self._image_id, self._region, self._afresh = project, image_id, region, afresh
 
     @property
     def run_id(self) -> int:
@@ -136,7 +145,8 @@ class _Recording:
         self._recorder = runs.Recorder(
             project, entry, choice, runs.field_of_view(project, choice.model), self._region
         )
-        return (self._recorder.request,)
+        request = self._recorder.request
+        return (replace(request, finished=frozenset()) if self._afresh else request,)
 
     def store(self, part: Plan | TileDone) -> None:
         self._recorder(part)

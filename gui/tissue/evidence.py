@@ -132,14 +132,24 @@ def _borders(why: Explanation, box: Box) -> QPainterPath:
     # On a grid of pixel corners, the contours of two neighbours fall on the same line.
     padded, path = np.pad(why.labels, 1, constant_values=-1), QPainterPath()
     scale = (box.width / why.labels.shape[1], box.height / why.labels.shape[0])
-    for node in range(len(why.attention)):
-        mask = (padded == node).view(np.uint8)
-        x, y, width, height = cv2.boundingRect(mask)
-        piece = mask[y - 1 : y + height + 1, x - 1 : x + width + 1]
+    for node, (left, top, right, bottom) in enumerate(_extents(padded, len(why.attention))):
+        piece = (padded[top - 1 : bottom + 2, left - 1 : right + 2] == node).view(np.uint8)
         corners = piece[1:, 1:] | piece[1:, :-1] | piece[:-1, 1:] | piece[:-1, :-1]
         for contour in cv2.findContours(
-            corners, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(x - 1, y - 1)
+            corners, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left - 1, top - 1)
         )[0]:
             path.addPolygon(to_polygon(contour[:, 0] * scale + (box.x, box.y)))
             path.closeSubpath()
     return path
+
+
+def _extents(padded: np.ndarray, count: int) -> list[list[int]]:
+    """Each node's first and last column and row, in one pass: only the ends of runs can be extremes."""
+    rows, columns = np.nonzero(padded[:, 1:] != padded[:, :-1])
+    rows, columns = np.r_[rows, rows], np.r_[columns, columns + 1]
+    nodes, extents = padded[rows, columns], np.zeros((4, count + 1), int)  # The last takes what is -1.
+    extents[:2] = max(padded.shape)
+    for at, values in enumerate((columns, rows)):
+        np.minimum.at(extents[at], nodes, values)
+        np.maximum.at(extents[at + 2], nodes, values)
+    return extents.T[:count].tolist()

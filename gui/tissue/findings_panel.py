@@ -8,7 +8,9 @@ from engine.imaging.units import area_text
 from engine.learning.verdict import percent
 from engine.project.entries import FileState, Kind
 from engine.status import Status
+from engine.tissue.causes import causes_in
 from engine.workflows.findings import Finding
+from engine.workflows.tally import Strength, Tally
 from gui.project.desk import Desk
 from gui.theme import finding_colour
 from gui.tissue.analyst import Analyst
@@ -17,6 +19,8 @@ from gui.widgets.bars import Bar, Bars
 from gui.widgets.labels import Role, say, text_label
 
 _MOST_BARS = 8
+# What chance may well have given is not headed with a diagnosis.
+_SUSPECT = {Strength.WEAK: "Suspect tiles", Strength.FOCUS: "Suspect focus"}
 
 
 def _stack(widget: QWidget, *parts: QWidget) -> None:
@@ -25,6 +29,17 @@ def _stack(widget: QWidget, *parts: QWidget) -> None:
     layout.setSpacing(4)
     for part in parts:
         layout.addWidget(part)
+
+
+def headline(label: str | None, status: Status, tally: Tally | None) -> str:
+    if label is None:
+        return "No verdict yet" if status is Status.REVIEW else "No verdict"
+    name = label[0].upper() + label[1:]
+    if status is not Status.REVIEW:
+        return name
+    if tally and label == tally.positive and tally.strength in _SUSPECT:
+        return f"{_SUSPECT[tally.strength]}: for review"
+    return f"{name}? For review"
 
 
 class FindingsPanel(QWidget):
@@ -55,6 +70,8 @@ class FindingsPanel(QWidget):
         say(self.warning, warning)
         say(self.notes, notes)
         likeliest = sorted(finding.probabilities.items(), key=lambda pair: -pair[1]) if finding else []
+        if finding and finding.tally:  # One tile's probabilities would pass for the slide's.
+            likeliest = []
         self.probabilities.show_bars(
             [Bar(name, p, percent(p), finding_colour(name, positive)) for name, p in likeliest[:_MOST_BARS]]
         )
@@ -67,11 +84,7 @@ class FindingsPanel(QWidget):
             return "No image", None, "Open an H&E image or a slide to get a second opinion."
         entry = listing.entry
         if entry.kind is not Kind.TISSUE:
-            return (
-                "Not tissue",
-                None,
-                f"This file was added as {entry.kind}, which this version does not analyse.",
-            )
+            return "Not tissue", None, f"This file belongs in the {entry.kind.title()} workspace."
         trouble = self._analyst.failure(entry)
         if listing.file is not FileState.PRESENT:
             trouble = f"The file is {listing.file}: {entry.path}."
@@ -92,9 +105,13 @@ class FindingsPanel(QWidget):
                 "Unusable" if finding.status is Status.UNUSABLE else "Analysing…" if busy else "Unfinished"
             )
             return title, " ".join(filter(None, (trouble, *finding.notes))), None
-        title, notes = finding.label[0].upper() + finding.label[1:], " ".join(finding.notes)
+        # A tile's causes have a panel of their own.
+        notes = " ".join(note for note in finding.notes if not (finding.tiles == 1 and causes_in(note)))
+        title = headline(finding.label, finding.status, finding.tally)
+        if finding.status is Status.REVIEW and finding.tally and finding.complete:
+            return title, " ".join(filter(None, (trouble, finding.notes[0]))), " ".join(finding.notes[1:])
         if finding.status is Status.REVIEW:
-            return f"{title}? For review", " ".join(filter(None, (trouble, notes))), None
+            return title, " ".join(filter(None, (trouble, notes))), None
         if not finding.complete:
             return title, " ".join(filter(None, (trouble, finding.notes[0]))), " ".join(finding.notes[1:])
         return title, trouble, notes

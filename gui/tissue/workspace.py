@@ -17,13 +17,17 @@ from gui.project.desk import Desk
 from gui.project.image_workspace import ImageWorkspace
 from gui.project.stage import Stage
 from gui.tissue.analyst import Analyst
+from gui.tissue.case_panel import CasePanel
+from gui.tissue.doubts_panel import DoubtsPanel
 from gui.tissue.evidence import Evidence
 from gui.tissue.findings_panel import FindingsPanel, ModelPanel
 from gui.tissue.gallery import Gallery
+from gui.tissue.in_view import TileInView
 from gui.tissue.layer_panel import LayerPanel
 from gui.tissue.reviewed import Reviewed
 from gui.tissue.run_controls import RunControls
 from gui.tissue.shown import Shown
+from gui.tissue.similar_panel import SimilarPanel
 from gui.tissue.snapshot import snapshot
 from gui.tissue.train_view import TissueTrainView
 from gui.widgets.actions import action, fill
@@ -50,6 +54,9 @@ class TissueWorkspace(ImageWorkspace):
         self._make_lists(self.editor)
         self.evidence = Evidence(desk, self.shown, self)
         self.findings, self.model = FindingsPanel(desk, self.shown, self.analyst), ModelPanel(self.shown)
+        in_view = TileInView(self.evidence, self)
+        self.doubts, self.similar = DoubtsPanel(desk, in_view), SimilarPanel(desk, in_view, self.analyst)
+        self.case = CasePanel(desk, self.analyst)
         self.reviewed = Reviewed(desk, self.shown)
         self.controls = RunControls(desk, self.shown, self.analyst, self.editor, self.images)
         self.layers = LayerPanel(self.viewer, self.evidence, preferences)
@@ -65,9 +72,11 @@ class TissueWorkspace(ImageWorkspace):
 
     def recolour(self) -> None:
         self.findings.refresh()
+        self.case.recolour()
 
     def shutdown(self) -> None:
         super().shutdown()
+        self.similar.shutdown()
         self._stage.shutdown()
 
     def export_view(self, path: Path) -> None:
@@ -75,12 +84,13 @@ class TissueWorkspace(ImageWorkspace):
         self._desk.read(lambda _: _save(picture, path), lambda _: self._desk.message.emit(f"Saved {path}"))
 
     def _lay_out(self) -> None:
-        findings = column(12, 12, self.findings, self.reviewed, self.controls, self.layers, self.model, None)
+        panels = self.findings, self.doubts, self.reviewed, self.controls, self.similar, self.layers
+        findings = column(12, 12, *panels, self.model, None)
         notice = text_label("For research use only. Not for diagnosis.", "warning")
         notice.setContentsMargins(12, 4, 12, 4)
         right = column(0, 0, scrolling(findings), notice)
         right.setMinimumWidth(310)
-        for part in (self.tabs, column(0, 0, self.viewer, self.gallery), right):
+        for part in (column(0, 0, self.tabs, self.case), column(0, 0, self.viewer, self.gallery), right):
             self.addWidget(part)
         self.setStretchFactor(1, 1)
         self.setSizes([280, 760, 325])
@@ -92,7 +102,9 @@ class TissueWorkspace(ImageWorkspace):
         go = [
             action(self, "Next suspicious tile", partial(self.gallery.step, 1), "N"),
             action(self, "Previous suspicious tile", partial(self.gallery.step, -1), "Shift+N"),
+            self.doubts.next,
             self.reviewed.next,
+            self.case.next,
             *self.browsing,
         ]
         editor, layers, controls = self.editor, self.layers, self.controls
@@ -103,15 +115,14 @@ class TissueWorkspace(ImageWorkspace):
             [controls.whole, self.analyse_all, self.export],
         ]
         shown = [*editor.view_actions, None, layers.show_all, *layers.switches.values(), None, *go]
+        analysing = [controls.whole, controls.chosen, self.case.analyse, self.analyse_all]
+        judging = [self.similar.compare, self.doubts.give, controls.outline]
         self.menus = [
             fill(QMenu("&Edit", self), editor.edit_actions),
             self.image_menu,
             fill(QMenu("&Tools", self), editor.tool_actions),
             fill(QMenu("&View", self), shown),
-            fill(
-                QMenu("&Analyse", self),
-                [controls.whole, controls.chosen, self.analyse_all, None, controls.outline],
-            ),
+            fill(QMenu("&Analyse", self), [*analysing, None, *judging]),
         ]
 
     def _ask_export(self) -> None:

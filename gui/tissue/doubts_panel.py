@@ -1,0 +1,115 @@
+"""Why tiles are for review, and the ways on from there: a verdict, a round, retraining."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QMenu, QPushButton, QVBoxLayout, QWidget
+
+from engine.learning.verdict import best_guess, percent
+from engine.project.entries import ImageEntry, TileRow
+from engine.project.project import Project
+from engine.status import Status
+from engine.tissue.causes import WORDINGS, causes_in
+from engine.words import counted
+from engine.workflows.findings import suspicion
+from gui.project.desk import Desk
+from gui.review.reviewer import ask_reviewer
+from gui.review.writer import Writer
+from gui.tissue.in_view import TileInView
+from gui.widgets.actions import action, button, literal
+from gui.widgets.labels import plain_tip, say, text_label
+from gui.widgets.layout import row
+
+
+class DoubtsPanel(QWidget):
+    def __init__(self, desk: Desk, in_view: TileInView) -> None:
+        super().__init__()
+        self._desk, self._in_view, self._shown = desk, in_view, in_view.shown
+        self._writer = Writer(desk, self)
+        self.title, self.causes = text_label(role="heading"), text_label(role="warning")
+        self.remedy = text_label(role="muted")
+        self.give = action(self, "Give my verdict on the tile…", self._ask, "Y")
+        self.next = action(self, "Next tile for review", self._step, "U")
+        self.review = action(
+            self, "Review…", partial(desk.wanted.emit, "review/Round"), tip="Go through the doubtful tiles"
+        )
+        self.retrain = action(
+            self, "Retrain…", partial(desk.wanted.emit, "review/Retrain"), tip="Teach the model your verdicts"
+        )
+        self.menu = QMenu(self)
+        self.give_button, self.review_button, self.retrain_button = (
+            QPushButton(text) for text in ("My verdict…", self.review.text(), self.retrain.text())
+        )
+        for made, of in (
+            (self.give_button, self.give),
+            (self.review_button, self.review),
+            (self.retrain_button, self.retrain),
+        ):
+            made.setToolTip(of.toolTip() if of is self.give else of.statusTip())
+            made.clicked.connect(of.trigger)
+        self._next_button = button(self.next)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        buttons = row(0, 6, self.give_button, self.review_button, self.retrain_button, None)
+        for part in (self.title, self.causes, self.remedy, self._next_button, buttons):
+            layout.addWidget(part)
+        in_view.changed.connect(self._refresh)
+        self._shown.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        finding, tile, writable = self._shown.finding, self._in_view.row, self._desk.writable
+        doubted, tiled = finding.causes if finding else {}, finding is not None and finding.tiles > 1
+        if tile:
+            causes, label = causes_in(tile.note), str(best_guess(tile.probabilities))
+            title = f"This tile: {label} {percent(tile.probabilities[label])}" * tiled
+            title += ", for review" * (tiled and tile.status is Status.REVIEW)
+            lines = [WORDINGS[cause].name for cause in causes] or [tile.note] * tiled
+            remedy = WORDINGS[causes[0]].remedy if causes else ""
+        else:
+            title, remedy = "Why tiles are for review" * bool(doubted), ""
+            lines = [f"{WORDINGS[cause].name}: {counted(count, 'tile')}" for cause, count in doubted.items()]
+        say(self.title, title)
+        say(self.causes, "\n".join(f"• {line}" for line in lines if line))
+        say(self.remedy, remedy)
+        self.causes.setToolTip(plain_tip(tile.note) if tile else "")
+        self.give.setEnabled(tile is not None and writable)
+        self.next.setEnabled(tiled and bool(doubted))
+        self._next_button.setVisible(self.next.isEnabled())
+        self.give_button.setVisible(self.give.isEnabled())
+        for each in (self.review_button, self.retrain_button):
+            each.setVisible(bool(doubted) and writable)
+        self.setVisible(bool(title or doubted) or self.give.isEnabled())
+
+    def _step(self) -> None:
+        """The most suspicious first."""
+        if analysis := self._shown.analysis:
+            waiting = [tile for tile in analysis.rows.values() if tile.status is Status.REVIEW]
+            waiting.sort(key=partial(suspicion, analysis.plan), reverse=True)
+            now = self._in_view.row
+            at = next((at for at, tile in enumerate(waiting) if tile is now), -1)
+            self._shown.stage.viewer.show_box(waiting[(at + 1) % len(waiting)].box)
+
+    def _ask(self) -> None:
+        entry, tile = self._shown.entry, self._in_view.row
+        if entry and tile:
+            self.menu.clear()
+            for label in tile.probabilities:
+                self.menu.addAction(literal(label), partial(self._give, entry, tile, label))
+            self.menu.popup(self.give_button.mapToGlobal(self.give_button.rect().bottomLeft()))
+
+    def _give(self, entry: ImageEntry, tile: TileRow, label: str) -> None:
+        if reviewer := ask_reviewer(self):
+            self._writer.write(partial(_store, entry, tile, reviewer, label))
+            self._writer.tell_others()
+
+
+def _store(entry: ImageEntry, tile: TileRow, reviewer: str, label: str, project: Project) -> None:
+    from engine.workflows.review.giving import awaited, give
+    from engine.workflows.review.item import Where
+    from engine.workflows.review.tissue import TileSource
+
+    source, box = TileSource(project, entry), tile.box
+    item = source.item(source.find(Where(box.x, box.y, box.width, box.height), add=True))
+    paused, _ = awaited(project).get((project.reviewers.spelled(reviewer), item.anchor), (None, None))
+    give(project, item, reviewer, label, in_round=paused)

@@ -1,0 +1,93 @@
+"""The tile in view beside the labelled tiles most like it, one at a time."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QImage, QPixmap
+from PySide6.QtWidgets import QDialog, QGridLayout, QLabel, QPushButton, QWidget
+
+from engine.learning.verdict import best_guess, percent
+from engine.project.entries import ImageEntry, TileRow
+from engine.workflows.similar import Neighbour
+from gui.project.desk import Desk
+from gui.review.jump import reveal
+from gui.tissue.similar_panel import picture
+from gui.widgets.actions import action
+from gui.widgets.keys import key_button
+from gui.widgets.labels import text_label
+from gui.widgets.layout import row
+
+_PICTURE = QSize(600, 420)
+_CAUTION = "Alike to the model, which may go by stain as much as by lesion."
+
+
+class SideBySide(QDialog):
+    def __init__(
+        self,
+        parent: QWidget,
+        desk: Desk,
+        entry: ImageEntry,
+        tile: TileRow,
+        neighbours: Sequence[Neighbour],
+        at: int,
+    ) -> None:
+        super().__init__(parent, modal=True)
+        self.setWindowTitle("Similar tiles")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._desk, self._neighbours, self._at = desk, neighbours, at
+        self.own, self.other = (QLabel(alignment=Qt.AlignmentFlag.AlignCenter) for _ in range(2))
+        self.title, self.words = text_label(role="heading"), text_label(role="muted")
+        self.before = action(self, "More alike", partial(self._step, -1), "Left")
+        self.after = action(self, "Less alike", partial(self._step, 1), "Right")
+        self.go = action(self, "Open its image", self._go, ["Return", "Enter"])
+        self.addActions([self.before, self.after, self.go])
+        close = QPushButton("Close", autoDefault=False, focusPolicy=Qt.FocusPolicy.NoFocus)
+        close.clicked.connect(self.reject)
+        label = str(best_guess(tile.probabilities))
+        own = f"In view. The model says {label} {percent(tile.probabilities[label])}"
+        grid = QGridLayout(self)
+        sides = (
+            (text_label(own, "heading"), self.own, text_label(entry.name, "muted")),
+            (self.title, self.other, self.words),
+        )
+        for column, parts in enumerate(sides):
+            parts[1].setFixedSize(_PICTURE)
+            for place, part in enumerate(parts):
+                grid.addWidget(part, place, column, Qt.AlignmentFlag.AlignTop)
+        self.words.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
+        self.words.setAlignment(Qt.AlignmentFlag.AlignTop)
+        grid.addWidget(text_label(_CAUTION, "warning"), 3, 0)
+        grid.addWidget(row(0, 6, *map(key_button, self.actions()), None, close), 3, 1)
+        self._size = _PICTURE * self.devicePixelRatioF()
+        self._open = True
+        self.finished.connect(lambda: setattr(self, "_open", False))
+        desk.read(lambda _: picture(entry.path, tile.box, self._size), partial(self._put, self.own, None))
+        self._step(0)
+
+    def _step(self, by: int) -> None:
+        self._at += by
+        one, count = self._neighbours[self._at], len(self._neighbours)
+        self.title.setText(f"{self._at + 1} of {count}: labelled {one.label}")
+        self.words.setText(one.words)
+        self.other.clear()
+        self.before.setEnabled(self._at > 0)
+        self.after.setEnabled(self._at + 1 < count)
+        self.go.setEnabled(one.entry is not None)
+        arrived = partial(self._put, self.other, self._at)
+        self._desk.read(lambda _: picture(one.path, one.box, self._size), arrived)
+
+    def _put(self, label: QLabel, at: int | None, image: QImage) -> None:
+        if not self._open or at not in (None, self._at):
+            return
+        image.setDevicePixelRatio(self.devicePixelRatioF())
+        if image.isNull():
+            label.setText("Its image could not be read.")
+        else:
+            label.setPixmap(QPixmap.fromImage(image))
+
+    def _go(self) -> None:
+        one = self._neighbours[self._at]
+        self.accept()
+        if one.entry:
+            reveal(self._desk, one.entry.id, None if one.box == one.entry.info.bounds else one.box)
