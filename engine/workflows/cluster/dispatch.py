@@ -4,6 +4,7 @@ A result is taken once, whole, however often dask had to run its task. So a work
 nor double a tile, and what is stored and printed is what one process would give.
 """
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -25,7 +26,7 @@ T = TypeVar("T")
 AHEAD = 4
 """Images, and bundles of pieces, that are under way for each worker. It bounds the coordinator's memory."""
 
-_POLL_S = 0.1
+_POLL_S = 0.02
 
 
 class Cluster(Crew):
@@ -152,8 +153,9 @@ class _Batch:
             window = self._window()  # It also notices that no worker is left.
             if not alone:
                 self._send_ahead(window, task)
-            if outcome := self._link.receive(task.future, _POLL_S):
+            if outcome := self._link.receive(task.future):
                 return outcome
+            time.sleep(_POLL_S)
 
     def _send_ahead(self, room: int, awaited: _Task) -> None:
         """Every survey, and the first `room` bundles, up to an image whose own are still unknown."""
@@ -162,7 +164,7 @@ class _Batch:
                 self._send(image, image.survey)
                 ready = room and image.survey is not awaited and _is_finished(image.survey)
                 with suppress(KilledWorker):  # It is seen to in its turn.
-                    if ready and (outcome := self._link.receive(image.survey.future, _POLL_S)):
+                    if ready and (outcome := self._link.receive(image.survey.future)):
                         image.settle(outcome)
             if image.surveyed is None:
                 room = 0

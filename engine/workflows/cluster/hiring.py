@@ -26,8 +26,9 @@ def hired(workers: int | None, scheduler: str | None, tell: Callable[[str], None
         ) from None
     from engine.workflows.cluster.dispatch import Cluster
     from engine.workflows.cluster.link import Link
-    from engine.workflows.cluster.local import local_cluster
+    from engine.workflows.cluster.local import local_cluster, quieten_dask
 
+    quieten_dask()
     with ExitStack() as stack:
         if scheduler is None:
             cluster = stack.enter_context(local_cluster(_affordable(workers or 1)))

@@ -64,13 +64,12 @@ class Link:
         with self._connected():
             return self._client.submit(pickle.loads, call, key=key, priority=priority)
 
-    def receive(self, future: Future, timeout: float) -> Outcome | None:
+    def receive(self, future: Future) -> Outcome | None:
         """None if it is not ready. Raises KilledWorker if dask has given up on the task."""
         with self._connected():
             try:
-                return pickle.loads(future.result(timeout))
-            except TimeoutError:
-                return None
+                # Not `result(timeout)`, whose time also runs out in the middle of a transfer.
+                return pickle.loads(future.result()) if future.done() else None
             except (ImportError, AttributeError) as error:
                 raise Aborted(f"A worker does not have Evidia {version()} ({error}).") from None
 

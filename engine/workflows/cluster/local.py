@@ -1,5 +1,6 @@
 """A scheduler and worker processes on this machine, for the length of one command."""
 
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,15 @@ _LOOPBACK = "127.0.0.1"
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
+def quieten_dask() -> None:
+    """Its chatter would go to standard error. Its warnings belong in the log."""
+    for name in ("distributed", "distributed.client", "distributed.gc", "tornado", "tornado.application"):
+        logger = logging.getLogger(name)
+        logger.handlers.clear()
+        logger.propagate = True
+        logger.setLevel(logging.WARNING)
+
+
 class _Scheduler(Scheduler):
     def start_http_server(self, *_: Any, **__: Any) -> None:
         """Even with no dashboard, dask would serve its logs and state to every user of the machine."""
@@ -23,6 +33,7 @@ class _Scheduler(Scheduler):
 class _Worker(Worker):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         start_log()
+        quieten_dask()
         super().__init__(*arguments, **options)
 
     def start_http_server(self, *_: Any, **__: Any) -> None:
