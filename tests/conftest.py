@@ -1,5 +1,6 @@
 import json
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,16 @@ def drawn(tmp_path_factory):
     return folder
 
 
+@cache
+def released_keys(name):
+    """The keys that a release printed in every row of a command that is too slow for `tests/release`."""
+    files = Path(__file__).parent.glob("release/*/printed.json")
+    steps = [step for file in files for step in json.loads(file.read_bytes())["steps"]]
+    slow = [step for step in steps if step["group"] == "slow" or " train " in step["line"]]
+    own = [step["rows"] for step in slow if step["line"].split()[:2] == name.split()]
+    return {key for rows in own for key in set.intersection(*map(set, rows))}
+
+
 @pytest.fixture
 def command(capsys):
     """Runs `evidia … --json`, and gives its exit code, its rows and its standard error."""
@@ -77,7 +88,10 @@ def command(capsys):
         code = run([*map(str, arguments), "--json"])
         out, err = capsys.readouterr()
         assert "Traceback" not in err and "unexpected" not in err
-        return code, [json.loads(line) for line in out.splitlines()], err
+        rows = [json.loads(line) for line in out.splitlines()]
+        if code == 0 and rows:
+            assert not released_keys(" ".join(map(str, arguments[:2]))) - set(rows[0])
+        return code, rows, err
 
     return call
 

@@ -1,0 +1,106 @@
+"""What each release stored still opens whole, and what it printed is still printed.
+
+A failure here means a broken promise: mend the code, never the fixtures.
+"""
+
+import json
+import math
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from engine.jobs import Job
+from engine.project.project import Project
+from engine.workflows.report.jobs import open_report
+from tests.release.record import commands, printed_by
+
+RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/printed.json"))
+# Sentences that are made when they are printed. They may be reworded.
+WORDING = {"note", "notes", "says", "meaning", "warnings", "gaps", "obstacle", "problem", "title"}
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def printed(request, tmp_path, monkeypatch):
+    """What the release printed. What it stored lies in the working folder."""
+    with tarfile.open(request.param / "stored.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads((request.param / "printed.json").read_bytes())
+
+
+def differences(was, now, tolerance, where="", worded=()):
+    """Keys may have been added. With a tolerance of None, values may differ too."""
+    if isinstance(was, dict) and isinstance(now, dict):
+        for key, value in was.items():
+            if key not in now:
+                yield f"{where}.{key} is gone"
+            else:
+                exact = None if key in worded else tolerance
+                yield from differences(value, now[key], exact, f"{where}.{key}", worded)
+    elif isinstance(was, list) and isinstance(now, list):
+        if len(was) != len(now) and tolerance is not None:
+            yield f"{where} had {len(was)} items, and has {len(now)}"
+        for number, pair in enumerate(zip(was, now, strict=False)):
+            yield from differences(*pair, tolerance, f"{where}[{number}]", worded)
+    elif {type(was), type(now)} <= {int, float}:
+        if tolerance is not None and not math.isclose(was, now, rel_tol=tolerance, abs_tol=tolerance):
+            yield f"{where} was {was}, and is {now}"
+    elif was != now and (tolerance is not None or len({type(was), type(now)} - {type(None)}) > 1):
+        yield f"{where} was {was!r}, and is {now!r}"
+
+
+def replay(printed, group, tolerance):
+    found = []
+    for step in (step for step in printed["steps"] if step["group"] == group):
+        line, was = step["line"], step["rows"]
+        code, rows, err = printed_by(line)
+        assert code == step["code"] and bool(rows) == bool(was), f"{line}: {err}"
+        if line == "models list":  # Starter models come and go.
+            was = [{key: None for key in was[0] if all(key in row for row in was)}]
+        worded = () if line.startswith("review verdicts") else WORDING  # There, the notes are people's.
+        found += differences(was, rows, tolerance, f"{line}: ", worded)
+    return found
+
+
+def test_the_project_and_the_knowledge_base_read_as_they_did(printed):
+    assert replay(printed, "reading", 1e-4) == []
+    assert list(differences(printed["export"], json.loads(Path("out/tile.geojson").read_bytes()), 0)) == []
+
+
+def test_the_signed_report_is_whole_and_nothing_seems_changed_since(printed):
+    with Project.open(Path("study")) as project:
+        report = open_report(Job(), project, project.cases.find("B-1"))
+    ((signature, content),) = report.signed
+    assert (signature.signer, signature.text, report.changes) == ("Reviewer A", "Benign", ())
+    assert printed_by("project report study --case B-1 --out again.html")[0] == 0
+    was, now = (Path(name).read_text(encoding="utf-8") for name in ("out/signed.html", "again.html"))
+    pictures = [part.partition('"')[0] for part in was.split("base64,")[1:]]
+    assert content.patient and len(pictures) > 1 and all(picture in now for picture in pictures)
+
+
+def test_the_models_give_the_same_results(printed):
+    assert replay(printed, "computing", 0.01) == []
+
+
+def test_work_goes_on_in_the_project_and_the_transfer_file_is_taken_in(printed):
+    assert replay(printed, "working", None) == []
+    sent = next(step["rows"][0] for step in printed["steps"] if step["line"].startswith("review set sender"))
+    taken = printed_by("review history fresh")[1][-1]
+    assert [taken[key] for key in ("set", "models")] == [sent[key] for key in ("set", "models")]
+    assert "large" in [row["name"] for row in printed_by("review rules fresh")[1]]
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_every_command_line_that_worked_is_still_understood(release):
+    now = commands()
+    for name, was in json.loads((release / "printed.json").read_bytes())["commands"].items():
+        arguments, flags = now[name]["arguments"], now[name]["flags"]
+        assert len(arguments) >= len(was["arguments"]), name
+        for place, (_, count, required) in enumerate(arguments):
+            _, had, was_required = was["arguments"][place] if place < len(was["arguments"]) else (0, count, 0)
+            assert count in (had, -1) and required <= was_required, name
+        assert set(was["flags"]) <= set(flags), name
+        for flag, (count, required) in flags.items():
+            had, was_required = was["flags"].get(flag, (count, False))
+            assert count == had and required <= was_required, (name, flag)
