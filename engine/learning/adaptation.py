@@ -20,6 +20,8 @@ from engine.learning.splits import Floats, Ints
 class Answers:
     probabilities: Floats  # (items, classes)
     calls: Ints
+    # Which are for review however sure it is. None where the classifier alone does not decide that.
+    doubted: NDArray[np.bool_] | None = None
 
 
 @dataclass(frozen=True)

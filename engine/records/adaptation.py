@@ -18,6 +18,7 @@ from engine.learning.adaptation import Answers, Lessons, source_numbers
 from engine.learning.splits import Floats, Ints, fewest_groups
 from engine.records.classifier import Classifier
 from engine.records.fitting import Dataset, fit
+from engine.records.judging import beyond
 from engine.records.model import MOST_KNOWN, Known, RecordsModel, pack, row_hashes, why_not_adaptable
 
 _SOURCES = "rehearsal.sources"  # For each known case, the table in which it was reviewed, or 0.
@@ -120,4 +121,5 @@ def _some(rows: Ints, labels: Ints) -> Ints:
 
 def _answers(classifier: Classifier, values: Floats) -> Answers:
     probabilities = classifier.probabilities(values)
-    return Answers(probabilities, classifier.decision(probabilities))
+    doubted = beyond(classifier.scaling.far(values), np.isnan(values))
+    return Answers(probabilities, classifier.decision(probabilities), doubted)

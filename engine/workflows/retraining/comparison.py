@@ -34,6 +34,9 @@ class Side(BaseModel):
     missed: int  # Abnormal, and called normal.
     false_alarms: int
     confusion: list[list[int]]  # Rows are the experts' classes.
+    # None for cells, where the rules have a say too, and in a candidate that was stored without them.
+    for_review: Estimate | None = None
+    wrong_unflagged: int | None = None  # Errors that were not sent to review.
 
 
 class Comparison(BaseModel):
@@ -94,6 +97,7 @@ class Comparison(BaseModel):
         ]
         if one.auc and other.auc:
             rows.append(Row("AUC", (one.auc.decimal(), other.auc.decimal()), (one.auc, other.auc)))
+        rows += _shares("Sent to review", one.for_review, other.for_review)
         for name, total, first, second in (
             ("Abnormal, missed", self.abnormal, one.missed, other.missed),
             (
@@ -102,8 +106,9 @@ class Comparison(BaseModel):
                 one.false_alarms,
                 other.false_alarms,
             ),
+            ("Wrong, and not sent to review", self.n, one.wrong_unflagged, other.wrong_unflagged),
         ):
-            if total:
+            if total and first is not None and second is not None:
                 rows.append(Row(name, (f"{first:,} of {total:,}", f"{second:,} of {total:,}")))
         return rows
 

@@ -114,7 +114,7 @@ def retrain(job: Job, folder: Path, target: Target) -> Retrained:
     _refuse(material, why_too_few(target, words, lessons.groups.tolist(), material.split), notes)
     folds = unseen_folds(lessons, material.spoilt)
     job.begin("Retraining and comparing", len(folds) + 1)
-    trial = compare(job, adapter, folds, material.split) if folds else None
+    trial = compare(job, adapter, folds, material.split, material.model.card.sure_from) if folds else None
     adapted = adapter.fit(job.silent(), np.arange(len(words)))
     counts = {name: words.count(name) for name in material.classes.values()}
     card = retrained_card(material, lessons, counts, trial, project.name, adapted.card_changes())

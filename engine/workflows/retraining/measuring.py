@@ -1,5 +1,6 @@
 """Cross-validating a retraining over the verdicts' patients."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from engine.learning.adaptation import Adapter, Answers, Lessons
 from engine.learning.card import Estimate, Split
 from engine.learning.metrics import Predictions, difference, estimate
 from engine.learning.splits import Ints, spread_groups
+from engine.learning.verdict import SURE_FROM
 from engine.workflows.retraining.comparison import Comparison, Side
 
 _FOLDS = 5
@@ -37,7 +39,9 @@ def unseen_folds(lessons: Lessons, spoilt: Ints) -> list[Ints]:
     return [unseen[dealt == fold] for fold in np.unique(dealt)]
 
 
-def compare(job: Job, adapter: Adapter, folds: list[Ints], split: Split) -> Trial:
+def compare(
+    job: Job, adapter: Adapter, folds: list[Ints], split: Split, sure_from: float = SURE_FROM
+) -> Trial:
     """Each fold is one step of `job`."""
     lessons, answers = adapter.lessons, []
     for fold in folds:
@@ -47,9 +51,9 @@ def compare(job: Job, adapter: Adapter, folds: list[Ints], split: Split) -> Tria
     items = np.concatenate(folds)
     labels, groups = lessons.labels[items], lessons.groups[items]
     pooled = Answers(np.vstack([a.probabilities for a in answers]), np.hstack([a.calls for a in answers]))
+    before = adapter.active(items)
     active, candidate = (
-        Predictions(one.probabilities, labels, groups, split, one.calls)
-        for one in (adapter.active(items), pooled)
+        Predictions(one.probabilities, labels, groups, split, one.calls) for one in (before, pooled)
     )
     is_abnormal = np.array([name not in lessons.normal for name in lessons.classes])
     comparison = Comparison(
@@ -58,8 +62,8 @@ def compare(job: Job, adapter: Adapter, folds: list[Ints], split: Split) -> Tria
         n=len(items),
         groups=len(np.unique(groups)),
         abnormal=int(is_abnormal[labels].sum()) if lessons.normal else None,
-        active=_side(active, is_abnormal),
-        candidate=_side(candidate, is_abnormal),
+        active=_side(active, is_abnormal, _for_review([before], sure_from)),
+        candidate=_side(candidate, is_abnormal, _for_review(answers, sure_from)),
         gain=difference(candidate, active, "balanced_accuracy"),
         mended=int(np.sum(candidate.right > active.right)),
         broken=int(np.sum(candidate.right < active.right)),
@@ -67,7 +71,16 @@ def compare(job: Job, adapter: Adapter, folds: list[Ints], split: Split) -> Tria
     return Trial(comparison, candidate)
 
 
-def _side(predictions: Predictions, is_abnormal: NDArray[np.bool_]) -> Side:
+def _for_review(parts: Sequence[Answers], sure_from: float) -> NDArray[np.bool_] | None:
+    sent = [
+        part.doubted | (part.probabilities[np.arange(len(part.calls)), part.calls] < sure_from)
+        for part in parts
+        if part.doubted is not None
+    ]
+    return np.hstack(sent) if sent else None
+
+
+def _side(predictions: Predictions, is_abnormal: NDArray[np.bool_], sent: NDArray[np.bool_] | None) -> Side:
     ill, called = is_abnormal[predictions.labels], is_abnormal[predictions.guesses]
     groups, told = predictions.groups, not is_abnormal.all()
     return Side(
@@ -81,6 +94,8 @@ def _side(predictions: Predictions, is_abnormal: NDArray[np.bool_]) -> Side:
         confusion=confusion_matrix(
             predictions.labels, predictions.guesses, labels=range(len(is_abnormal))
         ).tolist(),
+        for_review=None if sent is None else _share(sent, groups),
+        wrong_unflagged=None if sent is None else int(np.sum(~sent & (predictions.right == 0))),
     )
 
 
