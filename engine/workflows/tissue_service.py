@@ -11,6 +11,7 @@ from engine.tissue import library, settings
 from engine.tissue.library import choose_model, open_tissue_model, scale_of, settings_of
 from engine.workflows import runs, tissue_demo
 from engine.workflows.crew import ALONE, Crew
+from engine.workflows.review.beside import tiles_beside
 from engine.workflows.service import Headline, Line, active_model, entries_of
 
 UNIT = "tiles"
@@ -47,11 +48,11 @@ def analyse(
     crew: Crew = ALONE,
 ) -> None:
     for result in runs.analyse_project(job, project, entries, model, field, within, crew):
-        job.emit(result.line())
+        job.emit(tiles_beside(project, result.entry, result.line()))
 
 
 def results(project: Project) -> Iterator[Line]:
-    return (result.line() for result in runs.results(project))
+    return (tiles_beside(project, result.entry, result.line()) for result in runs.results(project))
 
 
 def open_model(path: Path) -> ModelFolder:

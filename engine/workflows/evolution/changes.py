@@ -15,6 +15,7 @@ from engine.review.tuning import WEIGHT, Dial, Tuning, dials_of, differences, tu
 from engine.workflows.cells.knowledge import Knowledge, project_knowledge
 from engine.workflows.evolution.stock import card_of, measure_effect
 from engine.workflows.evolution.versions import Active, Effect, Setup, Version, append, runs_at, version
+from engine.workflows.records.stored import judge_again
 from engine.workflows.service import entries_of
 from ontology.errors import KnowledgeError
 from ontology.schema import Schema
@@ -125,6 +126,8 @@ def _commit(
     for kind in Kind:
         if not same[kind]:
             _bring_forward(project, returns_to or new, kind)
+    if returns_to and not same[Kind.RECORDS]:
+        judge_again(project)
     return new
 
 

@@ -15,6 +15,7 @@ from engine.workflows.evolution.stock import card_of
 from engine.workflows.evolution.versions import Setup, Version, runs_at
 from engine.workflows.records.service import failed
 from engine.workflows.records.stored import analyse_entry, finished_run
+from engine.workflows.review.beside import rows_beside, tiles_beside
 from engine.workflows.runs import ImageFinding, finding_of, standing_run
 from engine.workflows.service import Line, entries_of
 from engine.workflows.services import SERVICES
@@ -51,7 +52,8 @@ def _tissue(project: Project, then: Version) -> Iterator[Line]:
     for entry in entries_of(project, Kind.TISSUE):
         if runs := runs_at(project, then, Kind.TISSUE, project.runs.for_image(entry.id)):
             run, state = standing_run(project, runs), project.images.state(entry)
-            yield ImageFinding(entry, finding_of(entry, run, project.runs.tiles(run.id), state)).line()
+            found = ImageFinding(entry, finding_of(entry, run, project.runs.tiles(run.id), state))
+            yield tiles_beside(project, entry, found.line())
 
 
 def _records(project: Project, then: Version) -> Iterator[Line]:
@@ -62,6 +64,7 @@ def _records(project: Project, then: Version) -> Iterator[Line]:
             where = {"path": entry.path, "image": entry.name}
             try:
                 model = choose_model(project.models.folder(active.id) if active else None)
-                yield from analyse_entry(Job(), project, entry, model).lines(**where)
+                lines = analyse_entry(Job(), project, entry, model).lines(**where)
+                yield from rows_beside(project, entry, lines)
             except (EvidiaError, OSError) as error:
                 yield failed(entry, error)

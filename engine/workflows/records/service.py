@@ -17,6 +17,7 @@ from engine.status import Status
 from engine.words import counted, listed
 from engine.workflows.records import stored, typed
 from engine.workflows.records.analysis import lines_of
+from engine.workflows.review.beside import rows_beside
 from engine.workflows.service import Headline, Line, active_model, entries_of
 
 UNIT = "rows"
@@ -49,7 +50,7 @@ def analyse(job: Job, project: Project, entries: Sequence[ImageEntry], model: st
         except (EvidiaError, OSError) as error:
             job.emit(failed(entry, error))
             continue
-        for line in analysis.lines(path=entry.path, image=entry.name):
+        for line in rows_beside(project, entry, analysis.lines(path=entry.path, image=entry.name)):
             job.emit(line)
 
 
@@ -58,12 +59,12 @@ def results(project: Project) -> Iterator[Line]:
     for entry in entries_of(project, Kind.RECORDS):
         if run := stored.finished_run(project, entry):
             try:
-                yield from _results(project, entry, run)
+                yield from rows_beside(project, entry, _results(project, entry, run))
             except (EvidiaError, OSError) as error:
                 yield failed(entry, error)
     if records := [patient.cells for patient in typed.patients(project)]:
         analysis = typed.analyse_patients(Job(), records, load_model(serving_model(project)))
-        yield from analysis.lines(path=None, image=typed.NAME)
+        yield from analysis.lines(path=None, image=typed.NAME, expert=None)
 
 
 def _results(project: Project, entry: ImageEntry, run: Run) -> Iterator[Line]:
@@ -85,7 +86,11 @@ def failed(entry: ImageEntry, error: Exception) -> Line:
         "label": None,
         "probabilities": {},
     }
-    return Line(row | {"notes": [sentence], "path": entry.path, "image": entry.name}, sentence, sentence)
+    return Line(
+        row | {"notes": [sentence], "path": entry.path, "image": entry.name, "expert": None},
+        sentence,
+        sentence,
+    )
 
 
 def add_demo(job: Job, project: Project) -> None:

@@ -1,14 +1,16 @@
 """The verdicts that a project keeps for each table, so that they outlive the file."""
 
 import json
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 
 from engine.box import Box
+from engine.errors import EvidiaError
 from engine.jobs import Job
-from engine.project.entries import ImageEntry, Run, TileRow
+from engine.project.entries import ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
 from engine.records.judging import OK, UNUSABLE, Verdicts, from_bytes, to_bytes
 from engine.records.library import choose_model
@@ -16,6 +18,7 @@ from engine.records.model import RecordsModel
 from engine.status import Status
 from engine.workflows.records.analysis import Analysis, analyse_table, tally
 from engine.workflows.records.tables import read_entry, stored_edits, stored_setup
+from engine.workflows.service import active_model, entries_of
 
 
 def analyse_entry(job: Job, project: Project, entry: ImageEntry, model: RecordsModel) -> Analysis:
@@ -49,6 +52,15 @@ def store_analysis(project: Project, entry: ImageEntry, analysis: Analysis) -> N
     project.runs.store(run.id, whole, to_bytes(verdicts, analysis.ids()))
     for old in project.runs.for_image(entry.id)[1:]:
         project.runs.remove(old.id)
+
+
+def judge_again(project: Project) -> None:
+    """Bring the analysed tables to the model in force. One that it cannot judge keeps its verdicts."""
+    model = choose_model(active_model(project, Kind.RECORDS))
+    for entry in entries_of(project, Kind.RECORDS):
+        if (run := finished_run(project, entry)) and run.key != run_key(project, entry, model.folder.id):
+            with suppress(EvidiaError, OSError):
+                store_analysis(project, entry, analyse_entry(Job(), project, entry, model))
 
 
 def finished_run(project: Project, entry: ImageEntry) -> Run | None:

@@ -22,7 +22,7 @@ from engine.workflows.records import service, stored, typed
 from engine.workflows.records.analysis import Analysis
 from engine.workflows.report import reviews
 from engine.workflows.report.part import NO_LABEL, Part, qualified, tallied
-from engine.workflows.review.records import rows_of
+from engine.workflows.review.standing import rows_of
 
 _ROWS_LISTED, _ROWS_EXPLAINED, _FEATURES_SHOWN = 25, 3, 8
 

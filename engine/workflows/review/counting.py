@@ -5,7 +5,7 @@ from engine.project.project import Project
 from engine.records.table import Table
 from engine.review.consensus import Difference, Judgement, conclude
 from engine.workflows.cells.labels import stored_marks
-from engine.workflows.review.records import rows_of
+from engine.workflows.review.standing import rows_of
 from engine.workflows.service import entries_of
 
 

@@ -1,6 +1,5 @@
 """A table's items: its rows."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
@@ -16,27 +15,14 @@ from engine.records.classifier import ROWS_AT_ONCE
 from engine.records.judging import REVIEW, STATUSES, UNUSABLE
 from engine.records.labels import among, read_labels
 from engine.records.model import load_model
-from engine.records.table import Table, level_key
+from engine.records.table import level_key
 from engine.review.queue import doubt_of
 from engine.words import listed
 from engine.workflows.records import service, stored
 from engine.workflows.review.item import Item, Signals, Source, Where
+from engine.workflows.review.standing import rows_of
 
 _WIDTH = 32  # Embeddings are projected onto this many random directions, which keeps their distances.
-
-
-def rows_of(table: Table, anchors: Iterable[Anchor]) -> dict[Anchor, int]:
-    """Where the rows are now. One that was changed or removed in the file is left out."""
-    found, moved = {}, []
-    for anchor in anchors:
-        if anchor.row < len(table) and table.digest(anchor.row) == anchor.content:
-            found[anchor] = anchor.row
-        else:
-            moved.append(anchor)
-    free: dict[str, list[int]] = {}
-    for row in sorted(set(range(len(table))) - set(found.values()), reverse=True) if moved else ():
-        free.setdefault(table.digest(row), []).append(row)
-    return found | {anchor: free[anchor.content].pop() for anchor in moved if free.get(anchor.content)}
 
 
 class RowSource(Source):

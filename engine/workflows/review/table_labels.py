@@ -13,7 +13,7 @@ from engine.records.table import Column, Table, level_key
 from engine.review.consensus import conclude
 from engine.words import counted
 from engine.workflows.records.tables import TableRequest, requested_entry
-from engine.workflows.review.records import rows_of
+from engine.workflows.review.standing import rows_of
 
 _COLUMN = "Reviewers' verdict"
 

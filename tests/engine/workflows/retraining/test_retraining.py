@@ -10,8 +10,9 @@ from engine.learning.model_folder import save_model
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.records.model import load_model, without_known
+from engine.workflows.backlog import backlog_of
 from engine.workflows.evolution.changes import change, revert
-from engine.workflows.records.service import serving_model
+from engine.workflows.records.service import analyse, results, serving_model
 from engine.workflows.retraining.candidates import NOT_COMPARED, Target, discard, keep, promote, waiting
 from engine.workflows.retraining.jobs import retrain, standing
 from tests.made_lessons import diagnosis, records_project, review_rows
@@ -40,6 +41,34 @@ def test_the_candidate_mends_another_laboratorys_bias(made):
     assert comparison.abnormal == sum(diagnosis(row) == "malignant" for row in range(60))
     right = [round(side.accuracy.value * 60) for side in (comparison.active, comparison.candidate)]
     assert right[1] - right[0] == comparison.mended - comparison.broken
+
+
+def test_the_share_sent_to_review_is_that_of_the_tables_own_results(project, made):
+    comparison, rows = made[1].candidate.comparison, [line.row for line in results(project)][:60]
+    sent = sum(row["status"] == "review" for row in rows)
+    assert 0 < sent == round(60 * comparison.active.for_review.value)
+    unflagged = sum(row["status"] == "ok" and row["label"] != row["expert"] for row in rows)
+    assert comparison.active.wrong_unflagged == unflagged > comparison.candidate.wrong_unflagged
+    assert {"Sent to review", "Wrong, and not sent to review"} < {row.name for row in comparison.rows()}
+
+
+def test_results_give_the_experts_label_also_when_the_file_has_gone(tmp_path):
+    with Project.open(records_project(tmp_path / "own", verdicts=3, rows=5)) as project:
+        expected = [*map(diagnosis, range(3)), None, None]
+        assert [line.row["expert"] for line in results(project)] == expected
+        assert next(results(project)).text.splitlines()[0].endswith(f"labelled {diagnosis(0)}")
+        (tmp_path / "own.csv").unlink()
+        assert [line.row["expert"] for line in results(project)] == expected
+
+
+def test_a_revert_brings_a_tables_verdicts_back_at_once(project):
+    before = [line.row for line in results(project)]
+    promote(project, RECORDS)
+    analyse(Job(), project, project.images.all(), None)
+    assert [line.row for line in results(project)] != before
+    revert(project, 1)
+    assert [line.row for line in results(project)] == before
+    assert not backlog_of(project, Kind.RECORDS).outdated
 
 
 def test_a_candidate_changes_nothing_and_survives_quitting(project, made):
