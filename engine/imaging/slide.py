@@ -13,6 +13,7 @@ from engine.box import Box
 from engine.errors import EvidiaError
 from engine.imaging import tiff
 from engine.imaging.header import SYNTHETIC_MARK, decoding
+from engine.imaging.jpeg_tiles import VENDORS, jpeg_tiles
 from engine.imaging.resample import Size, on_level, read_on_white, resized
 from engine.imaging.samples import over_white
 from engine.imaging.scale import square_mpp
@@ -35,6 +36,9 @@ class Slide(ImageSource):
         self._levels = list(zip(slide.level_downsamples, slide.level_dimensions, strict=True))
         self._slide: openslide.OpenSlide | None = slide
         self._lock = threading.Lock()
+        plain = slide.properties["openslide.vendor"] in VENDORS
+        size = slide.dimensions
+        self._jpeg_tiles = cache(lambda: jpeg_tiles(path, size) if plain else None)
 
     def read(self, box: Box, size: Size | None = None) -> Pixels:
         return read_on_white(self.info, box, size, self._read_inside)
@@ -43,6 +47,7 @@ class Slide(ImageSource):
         # Closing a handle under a read would crash. It closes itself when the last reader lets go of it.
         with self._lock:
             self._slide = None
+        self._jpeg_tiles.cache_clear()
 
     def _read_inside(self, box: Box, size: Size) -> Pixels:
         wanted = min(box.width / size[0], box.height / size[1]) * _LEVEL_SLACK
@@ -69,6 +74,8 @@ class Slide(ImageSource):
         corner = (round(chunk.x * downsample), round(chunk.y * downsample))
         size = (chunk.width, chunk.height)
         slide = self._handle()
+        if level == 0 and (tiles := self._jpeg_tiles()) and (pixels := tiles.read(chunk)) is not None:
+            return pixels
         try:
             region = slide.read_region(corner, level, size)
         except openslide.OpenSlideError:
