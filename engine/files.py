@@ -1,7 +1,8 @@
-"""Writing files so that a crash leaves the old one or the new one, never a part."""
+"""Files: writing them so that a crash leaves the old one or the new one, and reading a stranger's."""
 
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,3 +31,12 @@ def replacing(target: Path) -> Iterator[Path]:
 def is_on_network(path: str) -> bool:
     """Whether Windows would log in to another computer merely to look at `path`."""
     return path.replace("/", "\\").startswith(("\\\\", "\\??\\"))
+
+
+def inflated(packed: bytes, most: int) -> bytes:
+    """Like `zlib.decompress`, but more than `most` bytes is an error too."""
+    unpacker = zlib.decompressobj()
+    content = unpacker.decompress(packed, most)
+    if not unpacker.eof:
+        raise zlib.error("it is incomplete or too large")
+    return content

@@ -13,7 +13,7 @@ from os import PathLike
 OURS = ("engine", "gui", "cli")
 
 _FORM = "%(asctime)s %(processName)s %(levelname)s %(name)s: %(message)s"
-_WARNING = re.compile(r".*?\.py:\d+: \w+")
+_WARNING = re.compile(r".*?:\d+: \w+")
 _ABOUT_CODE = (ImportError, NameError, RecursionError)  # Their messages cannot quote data.
 
 

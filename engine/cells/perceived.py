@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import TypeAdapter, ValidationError
 
 from engine.errors import EvidiaError
+from engine.files import inflated
 
 Point = tuple[float, float]
 Outline = tuple[Point, ...]
@@ -36,6 +37,8 @@ class Measure:
     rests_on_scale: bool = False
     rests_on_edge: bool = False  # Of the cytoplasm, which other cells may hide.
 
+
+_MOST_BYTES = 2**29
 
 MEASURES = {
     "nucleus_area": Measure("nucleus area", "µm²", rests_on_scale=True),
@@ -86,7 +89,7 @@ class Perception:
     @staticmethod
     def from_bytes(stored: bytes) -> "Perception":
         try:
-            return _adapter().validate_json(zlib.decompress(stored))
+            return _adapter().validate_json(inflated(stored, _MOST_BYTES))
         except (zlib.error, ValidationError):
             raise EvidiaError("These stored cells are damaged or need a newer Evidia.") from None
 

@@ -174,7 +174,7 @@ def _read(source: ImageSource, name: str, items: list[Item], mpp: float) -> list
 def _read_mask(path: Path, source: ImageSource) -> NDArray[np.uint8]:
     if not path.is_file():
         raise EvidiaError(f"{path}: the mask does not exist.")
-    with decoding(path), Image.open(path) as image:
+    with decoding(path), Image.open(path, formats=("PNG", "BMP", "TIFF", "JPEG", "GIF")) as image:
         if image.size != (source.info.width, source.info.height):
             raise EvidiaError(f"{path}: the mask is not the size of {source.path.name}.")
         values = np.asarray(image.getchannel(0) if len(image.getbands()) > 1 else image)

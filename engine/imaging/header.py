@@ -13,6 +13,9 @@ from engine.imaging.source import ImageInfo
 SYNTHETIC_MARK = "Synthetic image drawn by Evidia; not from a patient."
 """The description of a PNG or TIFF that the generator wrote."""
 
+MAX_SIDE = 1_000_000
+"""Pixels. A whole glass slide at 100× is 750,000 long."""
+
 
 @dataclass(frozen=True)
 class Header:
@@ -27,6 +30,13 @@ class Header:
         size = (self.height, self.width) if swaps_axes(self.orientation) else (self.width, self.height)
         synthetic = SYNTHETIC_MARK in self.description
         return ImageInfo(*size, Box(0, 0, *size), self.mpp, is_slide=False, synthetic=synthetic)
+
+
+def check_sides(path: Path, width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise EvidiaError(
+            f"{path}: at {width:,} × {height:,} pixels it is over the limit of {MAX_SIDE:,} pixels a side."
+        )
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 from engine.box import Box
 from engine.errors import EvidiaError
 from engine.imaging import bitmap, tiff
-from engine.imaging.header import Header, decoding
+from engine.imaging.header import Header, check_sides, decoding
 from engine.imaging.resample import Size, on_level, read_on_white, resized
 from engine.imaging.samples import upright
 from engine.imaging.source import ImageSource, Pixels
@@ -66,6 +66,7 @@ def read_header(path: Path) -> Header:
             f"{path}: at {header.width:,} × {header.height:,} pixels it is over the limit of "
             f"{MAX_PIXELS // 10**6} megapixels for a photograph; save it as a tiled, pyramidal TIFF."
         )
+    check_sides(path, header.width, header.height)
     if not header.width or not header.height:
         raise EvidiaError(f"{path}: the image has no pixels.")
     return header

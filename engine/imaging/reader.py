@@ -5,7 +5,7 @@ from pathlib import Path
 from engine.errors import EvidiaError
 from engine.imaging import photograph, tiff
 from engine.imaging.discovery import IMAGE_SUFFIXES, find_images
-from engine.imaging.header import decoding
+from engine.imaging.header import check_sides, decoding
 from engine.imaging.photograph import Photograph
 from engine.imaging.slide import GENERIC_TIFF, Slide, slide_format
 from engine.imaging.source import ImageInfo, ImageSource
@@ -15,20 +15,28 @@ __all__ = ["IMAGE_SUFFIXES", "find_images", "open_image", "read_info"]
 
 def open_image(path: Path) -> ImageSource:
     """Raises EvidiaError, with the file's name and the cause, if it cannot be read."""
-    return Slide(path) if _is_slide(path) else Photograph(path)
+    return _slide(path) if _is_slide(path) else Photograph(path)
 
 
 def read_info(path: Path) -> ImageInfo:
     """What `open_image(path).info` would be. No pixel is decoded, so damage among them goes unseen."""
     if not _is_slide(path):
         return photograph.read_header(path).info
-    with Slide(path) as slide:
+    with _slide(path) as slide:
         return slide.info
+
+
+def _slide(path: Path) -> Slide:
+    slide = Slide(path)
+    check_sides(path, slide.info.width, slide.info.height)
+    return slide
 
 
 def _is_slide(path: Path) -> bool:
     start = _first_bytes(path)
     vendor = slide_format(path)
+    if vendor is not None and start.startswith(tiff.SIGNATURES):
+        tiff.check_tiles(path)
     if vendor == GENERIC_TIFF:
         with decoding(path):
             header = tiff.read_header(path)
@@ -53,6 +61,8 @@ def _first_bytes(path: Path) -> bytes:
             is_empty = find_images([path]) == [path]
             cause = "the folder holds no images" if is_empty else "this is a folder, not an image"
             raise EvidiaError(f"{path}: {cause}.")
+        if path.exists() and not path.is_file():  # A pipe or a device would be waited for without end.
+            raise EvidiaError(f"{path}: this is not a file.")
         with path.open("rb") as file:
             start = file.read(132)
     except FileNotFoundError as error:

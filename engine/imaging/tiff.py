@@ -1,6 +1,9 @@
 """TIFF files: the header of any, and the pixels of those that are photographs."""
 
+import io
+import math
 import struct
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +11,7 @@ import numpy as np
 from defusedxml import ElementTree
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
 
 from engine.errors import EvidiaError
@@ -17,7 +21,10 @@ from engine.imaging.scale import MICRONS_IN, mpp_from_resolution, square_mpp
 from engine.imaging.source import Pixels
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+MAX_BYTES = 1_200_000_000  # Of a photograph's samples: 150 megapixels of four 16-bit channels.
+MAX_TILE_PIXELS = 8192**2
 
+_JPEG_PADDING = 16
 _COLOUR_CHANNELS: dict[int, int] = {
     PHOTOMETRIC.MINISWHITE: 1,
     PHOTOMETRIC.MINISBLACK: 1,
@@ -47,6 +54,41 @@ def read_header(path: Path) -> Header:
         return Header(page.imagewidth, page.imagelength, orientation, _mpp(file), page.description)
 
 
+def check_tiles(path: Path) -> None:
+    """OpenSlide decodes a tile whole, and ends the process if there is no memory for it."""
+    pages = []
+    # Damage is for OpenSlide to judge: it reads dialects of TIFF that tifffile may not.
+    with suppress(Exception), TiffFile(path) as file:
+        for page in file.pages:
+            pages.append(page.aspage())
+    for page in pages:
+        _check_tile(path, page)
+
+
+def _check_tile(path: Path, page: TiffPage) -> None:
+    if page.tilewidth * page.tilelength > MAX_TILE_PIXELS:
+        raise EvidiaError(
+            f"{path}: its tiles of {page.tilewidth:,} × {page.tilelength:,} pixels are over the limit of "
+            f"{MAX_TILE_PIXELS // 10**6} megapixels. Save it with smaller tiles."
+        )
+
+
+def _check_samples(path: Path, page: TiffPage, copies: int) -> None:
+    """Channels, focal planes and the padding of tiles all count, and none shows in the width or height."""
+    _check_tile(path, page)
+    chunks = math.prod(page.chunked) * math.prod(page.chunks) if page.is_tiled else 0
+    if copies * max(page.size, chunks) * math.ceil(np.max(page.bitspersample) / 8) > MAX_BYTES:
+        raise EvidiaError(
+            f"{path}: decoded, it is over the limit of {MAX_BYTES / 10**9:g} GB for a photograph; save it as "
+            "8-bit RGB, or as a tiled, pyramidal TIFF."
+        )
+    if page.compression == COMPRESSION.JPEG:  # Each strip states a size of its own, which its decoder trusts.
+        most = page.tilewidth * page.tilelength or page.imagewidth * (page.rowsperstrip + _JPEG_PADDING)
+        for segment, _ in page.parent.filehandle.read_segments(page.dataoffsets, page.databytecounts):
+            if segment and math.prod(JpegImageFile(io.BytesIO(segment)).size) > 2 * most:
+                raise ValueError("a strip is larger than the image says")
+
+
 def is_pyramid(path: Path) -> bool:
     """Whether a tiled, smaller copy follows the first page. That is the layout OpenSlide reads."""
     with TiffFile(path) as file:
@@ -60,8 +102,10 @@ def decode(path: Path) -> Pixels:
         page = file.pages.first
         if page.photometric not in _COLOUR_CHANNELS:
             raise EvidiaError(f"{path}: its colour space is not RGB, grey or CMYK; save it as RGB.")
-        series = file.series[0]
-        if series.axes == "CYX" and series.shape[0] == 3:
+        series = file.series[0] if page.samplesperpixel == 1 else None
+        in_pages = series is not None and series.axes == "CYX" and series.shape == (3, *page.shape)
+        _check_samples(path, page, 3 if in_pages else 1)
+        if series is not None and in_pages:
             # ImageJ and Bio-Formats save deep colour as three grey pages.
             samples = np.moveaxis(series.asarray(), 0, -1)
             return to_bytes(samples, full_scale(samples))

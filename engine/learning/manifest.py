@@ -12,6 +12,7 @@ from pathlib import Path
 from engine.errors import EvidiaError
 
 MOST_BYTES = 64 * 2**20
+MOST_LINES = 2_000_000
 NOT_UTF8 = (
     "this is not UTF-8 text. Excel on Windows uses other encodings for plain “CSV” and for “Unicode Text”: "
     "save it as “CSV UTF-8” instead."
@@ -90,6 +91,8 @@ def read_columns(file: Path, required: Sequence[str]) -> list[Cells]:
         raise EvidiaError(f"{file}: a manifest may hold at most {MOST_BYTES // 2**20} MB.")
     try:
         text = file.read_text(encoding="utf-8-sig")
+        if text.count("\n") > MOST_LINES:
+            raise EvidiaError(f"{file}: a manifest may hold at most {MOST_LINES:,} lines. Split it.")
         separator, header_line, columns = _find_header(file, text, required)
         lines = islice(io.StringIO(text), header_line, None)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)

@@ -39,7 +39,7 @@ class ModelFolder:
     def weights(self) -> dict[str, NDArray]:
         try:
             return load(_read(self.path, WEIGHTS))
-        except SafetensorError as error:
+        except (SafetensorError, KeyError, ValueError) as error:  # The last two: a type that NumPy lacks.
             raise EvidiaError(f"{self.path / WEIGHTS}: the weights are damaged ({error}).") from None
 
 
@@ -78,7 +78,7 @@ def models_of(
             if folder not in trained or open_model(folder).card.engine == engine:
                 models.append(opener(folder))
         except EvidiaError as error:
-            log.warning("%s", error)
+            log.warning("A damaged model was left out of the list: %s", error)
     return models
 
 

@@ -8,8 +8,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from engine.errors import EvidiaError
+from engine.files import inflated
 from engine.jobs import Job
 from engine.learning.splits import Floats, Ints
 from engine.learning.verdict import percent
@@ -81,7 +85,7 @@ def judge(job: Job, model: RecordsModel, table: Table, match: Match) -> Verdicts
         calls[rows] = classifier.decision(probabilities[rows])
         far, unknown = classifier.scaling.far(values), np.isnan(values)
         unsure = probabilities[rows][np.arange(len(values)), calls[rows]] < card.sure_from
-        doubted = far.any(axis=1) | odd.any(axis=1) | (unknown.mean(axis=1) > _MOST_MISSING) | ragged[rows]
+        doubted = beyond(far, unknown) | odd.any(axis=1) | ragged[rows]
         statuses[rows] = np.where(unknown.all(axis=1), UNUSABLE, np.where(doubted | unsure, REVIEW, OK))
         for place in np.flatnonzero(doubted | unsure | unknown.any(axis=1)).tolist():
             row = start + place
@@ -91,6 +95,11 @@ def judge(job: Job, model: RecordsModel, table: Table, match: Match) -> Verdicts
             notes[row] = " ".join(said)
         job.step(len(values))
     return Verdicts(card.classes, probabilities, calls, statuses, notes)
+
+
+def beyond(far: NDArray[np.bool_], unknown: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which rows are for review because of their values, however sure the model is."""
+    return far.any(axis=1) | (unknown.mean(axis=1) > _MOST_MISSING)
 
 
 def _on_values(
@@ -150,8 +159,12 @@ def to_bytes(verdicts: Verdicts, ids: list[str | None]) -> bytes:
 
 
 def from_bytes(data: bytes) -> tuple[Verdicts, list[str | None]]:
-    arrays = load(data)
-    words = json.loads(zlib.decompress(arrays["words"].tobytes()))
+    try:
+        arrays = load(data)
+        # An id and a note for each row.
+        words = json.loads(inflated(arrays["words"].tobytes(), 2**24 + 2**12 * arrays["calls"].size))
+    except (SafetensorError, KeyError, ValueError, zlib.error):
+        raise EvidiaError("The stored verdicts of a table are damaged. Analyse it again.") from None
     notes = {int(row): note for row, note in words["notes"].items()}
     calls, statuses = (arrays[name].astype(np.int64) for name in ("calls", "statuses"))
     return Verdicts(words["classes"], arrays["probabilities"], calls, statuses, notes), words["ids"]

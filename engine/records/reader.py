@@ -41,7 +41,7 @@ class _Body:
             else:
                 kept.append(row if len(row) == self.usual == self.width else self._fit(row, len(kept)))
         self.count += len(kept)
-        if self.count * self.width > MOST_CELLS:
+        if (self.count + len(self.skipped)) * self.width > MOST_CELLS:
             raise EvidiaError(f"{self.name}: a table may hold at most {MOST_CELLS:,} cells. Split it.")
         self.parts.append(np.array(kept, TEXT).reshape(-1, self.width))
 
@@ -126,6 +126,8 @@ def _without_footer(rows: Iterator[Row], width: int, footer: list[Row]) -> Itera
         is_remark = " " in start or not any(map(str.isalnum, start))
         if is_total or (is_remark and filled(row) == 1 < width - 1 and not readings(start)):
             footer.append(row)
+            if len(footer) > SAMPLE:  # No footer is so long.
+                yield footer.pop(0)
             continue
         if footer:
             yield from footer

@@ -17,6 +17,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from engine.errors import EvidiaError
 from engine.learning.manifest import NOT_UTF8
 from engine.records.numbers import readings
+from engine.records.workbook_size import check_size
 from engine.words import listed
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
@@ -32,7 +33,6 @@ _ATTRIBUTE = re.compile(
     r"(\{[^{}]*\}|(?:numeric|real|integer)(?:\s*[\[(][^\])]*[\])])?|string|date\b.*)?\s*(.*)",
     re.IGNORECASE,
 )
-_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^<>]*[^/]>|<c r="([A-Z]{1,3})(\d+)">')
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def open_source(path: Path, sheet: str | None) -> Iterator[Source]:
     if path.stat().st_size > MOST_BYTES:
         raise EvidiaError(f"{path}: a table may hold at most {MOST_BYTES // 2**30} GB. Split it.")
     try:
-        if path.suffix.lower() in WORKBOOKS:
+        if path.suffix.lower() in (*WORKBOOKS, ".ods", ".xlsb"):  # The last two are told how to be saved.
             yield _workbook(path, sheet)
             return
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -66,7 +66,7 @@ def open_source(path: Path, sheet: str | None) -> Iterator[Source]:
             yield _arff(path, lines) if path.suffix.lower() == ".arff" else _delimited(path, lines)
     except UnicodeDecodeError:
         raise EvidiaError(f"{path}: {NOT_UTF8}") from None
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise EvidiaError(f"{path}: the workbook cannot be read ({error}). Save it again as xlsx.") from None
 
 
@@ -133,7 +133,7 @@ def _arff(path: Path, lines: Iterator[str]) -> Source:
 
 def _workbook(path: Path, asked: str | None) -> Source:
     if zipfile.is_zipfile(path):
-        _check_size(path)
+        check_size(path)
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
     names = tuple(one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible)
@@ -153,27 +153,6 @@ def _workbook(path: Path, asked: str | None) -> Source:
     name = f"{path}, sheet {sheets[0].name}" if len(names) > 1 else str(path)
     points = any(isinstance(cell, float) and cell % 1 for row in sheets[0].iter_rows() for cell in row)
     return Source(name, _sheet_rows(sheets[0]), sheets=names, has_points=points)
-
-
-def _check_size(path: Path) -> None:
-    """A sheet is held as a rectangle, so one stray far cell could ask for hundreds of gigabytes."""
-    with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MOST_BYTES:
-            raise EvidiaError(f"{path}: unpacked, it is over {MOST_BYTES // 2**30} GB. Save it as CSV.")
-        for name in (name for name in archive.namelist() if "worksheets/" in name):
-            letters, rows, tail = {b"A"}, 0, b""
-            with archive.open(name) as sheet:
-                while block := sheet.read(2**18):
-                    cells = _FILLED_CELL.findall(tail + block)
-                    letters |= {cell[0] or cell[2] for cell in cells}
-                    rows = max([rows, *(int(cell[1] or cell[3]) for cell in cells[-1:])])
-                    tail = block[-100:]
-            last = max(letters, key=lambda text: (len(text), text))
-            if rows * sum((letter - 64) * 26**i for i, letter in enumerate(last[::-1])) > MOST_CELLS // 2:
-                raise EvidiaError(
-                    f"{path}: a sheet has cells as far as column {last.decode()} and row {rows:,}, which is "
-                    f"over {MOST_CELLS // 2:,} cells. Delete the stray ones, or save it as CSV."
-                )
 
 
 def _holds_numbers(sheet: CalamineSheet) -> bool:

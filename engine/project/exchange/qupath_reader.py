@@ -17,6 +17,7 @@ from engine.project.exchange.geometry import BadShape, Vertices, ellipse, line, 
 from engine.project.exchange.reading import BadFile, Reading, text
 
 MAX_POINTS = 10_000_000
+MAX_VALUES = 30_000_000
 MAX_DEPTH = 64
 NOTE_KEY = "ANNOTATION_DESCRIPTION"  # Where QuPath keeps an annotation's description.
 
@@ -29,6 +30,8 @@ _DETECTIONS = ("detection", "cell", "tile", "PathDetectionObject", "PathCellObje
 def read_qupath(data: bytes, bounds: Box, reading: Reading) -> None:
     if data.count(b"[") + data.count(b"{") > MAX_POINTS:
         raise BadFile(f"it holds more than {MAX_POINTS:,} points. Export fewer objects at a time")
+    if data.count(b",") > MAX_VALUES:
+        raise BadFile(f"it holds more than {MAX_VALUES:,} values. Export fewer objects at a time")
     reading.job.begin("Reading", data.count(b'"coordinates"'))
     try:
         # Building each shape as it is parsed frees its lists at once, and lets other threads run.

@@ -24,6 +24,7 @@ from engine.project.exchange.geometry import (
 from engine.project.exchange.reading import BadFile, Reading
 
 MAX_TAGS = 2_000_000
+MAX_ATTRIBUTES = 8_000_000
 
 Builder = Callable[[Vertices], BaseGeometry]
 
@@ -54,12 +55,14 @@ _APERIO_TYPES: dict[str, Builder] = {
 def read_xml(data: bytes, reading: Reading) -> None:
     if data.count(b"<") > MAX_TAGS:
         raise BadFile(f"it holds more than {MAX_TAGS:,} XML tags. Export fewer objects at a time")
+    if data.count(b"=") > MAX_ATTRIBUTES:
+        raise BadFile(f"it holds more than {MAX_ATTRIBUTES:,} XML attributes. Export fewer objects at a time")
     reading.job.begin("Reading")
     try:
-        root = fromstring(data)
+        root = fromstring(data, forbid_dtd=True)  # A default attribute multiplies as an entity does.
     except DefusedXmlException:
         raise BadFile(
-            "it declares XML entities, which are unsafe and which no annotation file needs"
+            "it declares XML entities or a DOCTYPE, which are unsafe and which no annotation file needs"
         ) from None
     except (ParseError, ValueError, LookupError) as error:
         raise BadFile(f"it is not valid XML ({error})") from None

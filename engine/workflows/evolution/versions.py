@@ -15,11 +15,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from engine.errors import EvidiaError
+from engine.files import inflated
 from engine.learning.model_folder import STARTERS, open_model
 from engine.project.entries import Kind, Run
 from engine.project.project import Project
 from ontology.knowledge import locate
-from ontology.safe_xml import read_content
+from ontology.safe_xml import MAX_BYTES, read_content
 
 _LATEST, _VERSION, _FILE = "latest version", "version ", "knowledge file "
 
@@ -126,7 +127,7 @@ def rules_content(project: Project, rules: Rules) -> bytes:
     if rules.file == _first().setup.rules.file:
         return _default()
     try:
-        return zlib.decompress(base64.b64decode(project.choices.get(None, _FILE + rules.file)))
+        return inflated(base64.b64decode(project.choices.get(None, _FILE + rules.file)), MAX_BYTES + 1)
     except (TypeError, ValueError, zlib.error):
         raise EvidiaError(f"{project.name}: its knowledge base is damaged. Choose one again.") from None
 
