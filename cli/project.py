@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cli import project_annotations, project_details, project_images, project_report
+from cli import project_annotations, project_details, project_images, project_purge, project_report
 from cli.output import JsonFlag, show
 from cli.project_common import ProjectFolder, opened
 
@@ -26,6 +26,7 @@ app.command("list")(project_images.list_images)
 app.command("set")(project_images.set_images)
 app.command("relink")(project_images.relink)
 app.command("remove")(project_images.remove)
+app.command("purge")(project_purge.purge)
 app.command("case")(project_details.case)
 app.command("profile")(project_details.profile)
 app.command("import")(project_annotations.import_file)

@@ -10,7 +10,7 @@ from engine.project.copying import copy_verified, new_folder
 from engine.project.database import Database, connect, damage, explained
 from engine.project.layout import BACKUPS, DATABASE, MODELS, inside
 from engine.project.models import Models
-from engine.project.places import locate, relative_path
+from engine.project.places import NOT_ALLOWED, locate, relative_path
 
 
 def dated_folder(project_folder: Path, remark: str = "") -> Path:
@@ -44,6 +44,8 @@ def back_up(database: Database, target: Path) -> Path:
             copy.execute("BEGIN")
             for row in copy.execute("SELECT id, path, relative_path, size FROM image").fetchall():
                 path = locate(row, database.folder)
+                if path.parent.name == NOT_ALLOWED:
+                    continue
                 copy.execute(
                     "UPDATE image SET path = ?, relative_path = ? WHERE id = ?",
                     (str(path), relative_path(path, target), row["id"]),

@@ -4,7 +4,7 @@ import filecmp
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,10 +27,13 @@ def new_folder(target: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def copy_verified(source: Path, target: Path) -> None:
-    """Copy a folder's content, but not its permissions: an installed model may be read-only."""
+def copy_verified(source: Path, target: Path, names: Collection[str] | None = None) -> None:
+    """Copy a folder's content, but not its permissions: an installed model may be read-only.
+
+    With `names`, only those files are copied: the rest of a stranger's folder may link to anything.
+    """
     target.mkdir(parents=True, exist_ok=True)
-    for path in sorted(source.iterdir()):
+    for path in sorted(source.iterdir() if names is None else map(source.joinpath, names)):
         copy = target / path.name
         if path.is_dir():
             copy_verified(path, copy)

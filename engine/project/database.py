@@ -6,19 +6,23 @@ Never open the file with anything but SQLite: on POSIX, closing any handle drops
 
 import getpass
 import os
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from engine.errors import EvidiaError
 from engine.project import schema
+from engine.project.layout import inside
+from engine.words import listed
 
 _READ_WRITE = "mode=rw"
 _READ_ONLY = "mode=ro"
 _FROZEN = "mode=ro&immutable=1"  # Makes no file beside the database, and ignores its log.
+_SUPER_JOURNAL = bytes.fromhex("d9d505f920a163d7")
 
 _CAUSES = {
     sqlite3.SQLITE_FULL: "the disk is full. Free some space and try again; earlier work is safe",
@@ -43,9 +47,14 @@ def explained(failure: str) -> Iterator[None]:
         raise EvidiaError(f"{failure}: {error.object!a} is not valid text.") from error
 
 
+def uri_of(file: PurePath) -> str:
+    """SQLite takes a share's computer as part of the path, and refuses it as the URI's host."""
+    return re.sub("^file://(?!/)", "file:////", file.as_uri())
+
+
 def connect(file: Path, mode: str = "mode=rwc") -> sqlite3.Connection:
     connection = sqlite3.connect(
-        f"{file.as_uri()}?{mode}", uri=True, timeout=10, isolation_level=None, check_same_thread=False
+        f"{uri_of(file)}?{mode}", uri=True, timeout=10, isolation_level=None, check_same_thread=False
     )
     connection.row_factory = sqlite3.Row
     try:
@@ -65,18 +74,26 @@ def is_writable(file: Path) -> bool:
 
 def stored_format(file: Path) -> int:
     """The format of a database that this release can open, found without changing it."""
+    _check_companions(file)
     with (
         explained(f"{file.parent} cannot be opened"),
         closing(connect(file, _READ_ONLY if _has_log(file) else _FROZEN)) as connection,
     ):
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (found,) = connection.execute("PRAGMA user_version").fetchone()
+        is_ours = application == schema.APPLICATION_ID and 1 <= found <= schema.current_format()
+        altered = schema.altered_parts(connection, found) if is_ours else []
     if application != schema.APPLICATION_ID or found < 1:
         raise EvidiaError(f"{file} is not the database of an Evidia project.")
     if found > schema.current_format():
         raise EvidiaError(
             f"{file.parent} was saved by a newer Evidia (format {found}; this one reads up to "
             f"{schema.current_format()}). Update Evidia to open it. Nothing was changed."
+        )
+    if altered:
+        raise EvidiaError(
+            f"{file.parent} cannot be opened: another program has added, changed or removed "
+            f"{listed(altered)} in its database. Undo that, or open one of its backups."
         )
     return int(found)
 
@@ -86,6 +103,16 @@ def damage(connection: sqlite3.Connection) -> list[str]:
     faults = [text for (text,) in connection.execute("PRAGMA integrity_check(5)") if text != "ok"]
     orphans = sorted({row[0] for row in connection.execute("PRAGMA foreign_key_check")})
     return [" ".join(text.split()) for text in faults] + [f"stray rows in {table}" for table in orphans]
+
+
+def _check_companions(file: Path) -> None:
+    """A journal may name a "super-journal" anywhere, which SQLite deletes. Ours never do."""
+    *_, journal = [inside(file.parent, f"{file.name}-{kind}") for kind in ("wal", "shm", "journal")]
+    if journal.is_file():
+        with journal.open("rb") as content:
+            content.seek(max(0, journal.stat().st_size - len(_SUPER_JOURNAL)))
+            if content.read() == _SUPER_JOURNAL:
+                raise EvidiaError(f"{journal} was not written by Evidia. Move it out of the project.")
 
 
 def _has_log(file: Path) -> bool:
@@ -165,6 +192,14 @@ class Database:
     def migrate(self) -> None:
         with self._write_lock, explained(f"{self.folder} cannot be upgraded, and is as it was"):
             schema.migrate(self.require_writer())
+
+    def rewrite(self) -> bool:
+        """Leave nothing deleted in the file or its log. False if a reader still holds on to the old pages."""
+        with self._write_lock, explained(f"{self.folder} was not rewritten"):
+            connection = self.require_writer()
+            connection.execute("VACUUM")
+            busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        return not busy
 
     def close(self) -> None:
         with self._write_lock, self._idle_lock:

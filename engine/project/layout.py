@@ -9,6 +9,8 @@ LOCK = "project.lock"
 MODELS = "models"
 CACHE = "cache"
 BACKUPS = "backups"
+REPORTS = "reports"
+CANDIDATES = "candidates"  # Among the models.
 
 
 def inside(folder: Path, name: str) -> Path:

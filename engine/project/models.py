@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from engine.errors import EvidiaError
+from engine.learning.model_folder import CARD, WEIGHTS
 from engine.project.copying import copy_verified, new_folder
 from engine.project.database import Database
 from engine.project.layout import MODELS, inside
@@ -28,7 +29,7 @@ class Models:
             if not source_folder.is_dir():
                 raise EvidiaError(f"{source_folder} is not a model's folder.")
             with new_folder(target) as draft:
-                copy_verified(source_folder, draft)
+                copy_verified(source_folder, draft, (CARD, WEIGHTS))
         return target
 
     def folder(self, model_id: str) -> Path:

@@ -9,16 +9,19 @@ import sqlite3
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from engine.errors import EvidiaError
+from engine.files import is_on_network
 from engine.imaging.discovery import IMAGE_SUFFIXES, find_images
 from engine.imaging.fingerprint import fingerprint
 from engine.project.database import Database
 from engine.project.entries import FileState, Kind
+from engine.project.shares import allow, may_look_at
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".arff", ".xlsx", ".xlsm", ".xls", ".ods")
+NOT_ALLOWED = "(on a file server; relink to allow it)"  # Stands in for the folder of such a file.
 
 
 class Stamp(NamedTuple):
@@ -41,7 +44,7 @@ def stamp(path: Path) -> Stamp | None:
     """None unless `path` is a file within reach."""
     try:
         status = path.stat()
-    except OSError:
+    except (OSError, ValueError):
         return None
     return Stamp(status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
@@ -91,7 +94,9 @@ def relative_path(path: Path, folder: Path) -> str | None:
 def locate(row: sqlite3.Row, folder: Path) -> Path:
     """The likelier of an image row's two paths, for a project that is now in `folder`."""
     stayed = Path(row["path"])
-    if row["relative_path"] is None:
+    if not may_look_at(row["path"], folder):
+        stayed = folder / NOT_ALLOWED / PureWindowsPath(row["path"]).name
+    if row["relative_path"] is None or is_on_network(row["relative_path"]):
         return stayed
     moved = Path(os.path.normpath(folder / row["relative_path"]))
     if moved == stayed:
@@ -115,6 +120,7 @@ class Files:
         now = stamp(path)
         if now is None:
             raise EvidiaError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
+        allow(str(path))
         self._seen[path] = Sighting(path, now, fingerprint(path))
         return self._seen[path]
 

@@ -18,6 +18,7 @@ from engine.project.choices import Choices
 from engine.project.classes import STARTING_CLASSES, Classes, store_class
 from engine.project.database import Database, connect, damage, explained, is_writable, stored_format
 from engine.project.entries import FileState
+from engine.project.erasing import Eraser
 from engine.project.flags import Flags
 from engine.project.history import History
 from engine.project.images import Images
@@ -69,7 +70,8 @@ class Project:
         self.state = ViewState(database)
         self.runs = Runs(database)
         self.models = Models(database)
-        self._remember_files()
+        self.eraser = Eraser(database, self.history)
+        self._keep_house()
 
     @classmethod
     def create(cls, folder: Path) -> Self:
@@ -154,7 +156,7 @@ class Project:
 
     def close(self) -> None:
         with self._resources:
-            self._remember_files()
+            self._keep_house()
 
     def __enter__(self) -> Self:
         return self
@@ -162,10 +164,11 @@ class Project:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _remember_files(self) -> None:
-        # Housekeeping: a reader or a full disk must still be able to open and close.
+    def _keep_house(self) -> None:
+        # A reader or a full disk must still be able to open and close.
         with suppress(EvidiaError):
             self._files.remember()
+            self.eraser.finish()
 
 
 def _read_only(folder: Path) -> ProjectReadOnly:

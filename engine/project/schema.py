@@ -5,6 +5,8 @@ beside the tests. A new project runs every step, so new and upgraded projects ca
 """
 
 import sqlite3
+from contextlib import closing
+from functools import cache
 
 APPLICATION_ID = int.from_bytes(b"Evid", "big")
 
@@ -243,3 +245,31 @@ def migrate(connection: sqlite3.Connection) -> None:
     finally:
         connection.rollback()
         connection.execute("PRAGMA foreign_keys = ON")
+
+
+def altered_parts(connection: sqlite3.Connection, format_number: int) -> list[str]:
+    """Tables and triggers that are not as the format has them: they could run a stranger's SQL.
+
+    Other tables, views and indexes may have been added, as Evidia never reads them.
+    """
+    ours, found = _parts_after(";".join(MIGRATIONS[:format_number])), _parts(connection)
+    tables = {part for part in ours if part[0] == "table"} - found
+    triggers = {part for part in found if part[0] == "trigger"} - ours
+    return sorted(f"the {kind} {name}" for kind, name, _ in tables | triggers)
+
+
+@cache
+def _parts_after(script: str) -> frozenset[tuple[str, str, str]]:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.executescript(script)
+        return _parts(connection)
+
+
+def _parts(connection: sqlite3.Connection) -> frozenset[tuple[str, str, str]]:
+    # SQLite goes by `sql` alone, so the kind is taken from there.
+    rows = connection.execute("SELECT name, cast(sql AS TEXT) FROM sqlite_master WHERE sql IS NOT NULL")
+    return frozenset((_kind(sql), name, " ".join(sql.split())) for name, sql in rows)
+
+
+def _kind(sql: str) -> str:
+    return "trigger" if "trigger" in sql.lower() else "".join(sql.lower().split()[1:2])

@@ -177,6 +177,9 @@ class Browser(QWidget):
             self.case_menu.addAction(
                 f"Remove {literal(case.accession)}…", partial(self._actions.remove_case, case)
             )
+            self.case_menu.addAction(
+                f"Purge {literal(case.accession)}…", partial(self._actions.purge, case.accession)
+            )
         for each in self.case_menu.actions():
             each.setEnabled(self._desk.writable)
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
+from PySide6.QtWidgets import QInputDialog, QMenu, QWidget
 
 from engine.project.entries import Case, ImageEntry, Kind
 from engine.project.project import Project
 from engine.workflows import catalogue
+from gui.choosing import ask_folder
 from gui.project.case_dialog import CaseDialog
 from gui.project.desk import Desk
 from gui.widgets.actions import literal
@@ -45,6 +45,7 @@ class ImageActions:
             menu.addAction("Set pixel size…", partial(self._ask_scale, entries))
         menu.addSeparator()
         menu.addAction("Remove from project…", partial(self._remove, ids))
+        menu.addAction("Purge…", partial(self.purge, None, [entry.name for entry in entries]))
         for each in menu.actions():
             each.setEnabled(bool(ids) and desk.writable)
 
@@ -81,11 +82,14 @@ class ImageActions:
         if confirm(self._parent, "Remove case", text, "Remove"):
             self._desk.change(lambda project: project.cases.remove(case.id))
 
+    def purge(self, accession: str | None, names: Sequence[str] = ()) -> None:
+        from gui.project.purge_dialog import ask_purge
+
+        ask_purge(self._desk, self._parent, accession, names)
+
     def relink(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(
-            self._parent, "Choose a folder to search for the images"
-        ):
-            self._desk.run("Relinking", catalogue.relink, Path(folder), on_done=self._relinked)
+        if folder := ask_folder(self._parent, "Choose a folder to search for the images"):
+            self._desk.run("Relinking", catalogue.relink, folder, on_done=self._relinked)
 
     def accept_replacement(self, entry: ImageEntry) -> None:
         text = (

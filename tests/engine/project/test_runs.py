@@ -15,7 +15,9 @@ TILE = TileRow(3, Box(0, 8, 16, 24), Status.REVIEW, {"malignant": 0.75, "benign"
 @pytest.fixture
 def model(tmp_path):
     (tmp_path / "model/part").mkdir(parents=True)
-    (tmp_path / "model/part/weights").write_bytes(b"123")
+    for name in ("card.json", "weights.safetensors", "part/weights"):
+        (tmp_path / "model" / name).write_bytes(b"123")
+    (tmp_path / "model/everything").symlink_to(tmp_path)
     return tmp_path / "model"
 
 
@@ -56,7 +58,7 @@ def test_a_model_is_copied_once_and_missed_when_gone(project, image, model):
     copy = project.models.keep("ab12", model)
     shutil.rmtree(model)
     assert project.models.keep("ab12", model) == copy == project.models.folder("ab12")
-    assert (copy / "part/weights").read_bytes() == b"123"
+    assert [file.read_bytes() for file in copy.iterdir()] == [b"123"] * 2  # Not what else lay there.
     project.runs.start(image.id, "one", "ab12", {}, 1)
     assert project.check() == []
     shutil.rmtree(copy)
@@ -64,7 +66,7 @@ def test_a_model_is_copied_once_and_missed_when_gone(project, image, model):
 
 
 def test_a_failed_copy_leaves_no_model(project, model):
-    (model / "z").symlink_to(model / "gone")
+    (model / "weights.safetensors").unlink()
     with pytest.raises(EvidiaError, match="cannot be written"):
         project.models.keep("ab12", model)
     assert list((project.folder / "models").iterdir()) == []

@@ -192,7 +192,8 @@ def test_a_write_in_progress_neither_blocks_nor_shows_to_readers(project, image)
 
 def test_backups_made_during_writes_are_whole_projects(project, image, tmp_path):
     (tmp_path / "model").mkdir()
-    (tmp_path / "model/card.json").write_text("{}")
+    for name in ("card.json", "weights.safetensors"):
+        (tmp_path / "model" / name).write_text("{}")
     project.models.keep("ab", tmp_path / "model")
     project.runs.start(image.id, "key", "ab", {}, 1)
     project.annotations.apply(image.id, edit(0))

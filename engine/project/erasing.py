@@ -1,0 +1,175 @@
+"""Taking a case or files out of a project's database, with all their history, and leaving no trace."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from engine.errors import EvidiaError
+from engine.project.database import Database
+from engine.project.history import History
+
+TYPED_KEY, TYPED_NAME = "typed patient ", "Typed patient"
+DRAFT_KEY = "report draft "
+
+# Set with the deletion and cleared after the rewriting, so that a crash between them is made good.
+_UNFINISHED = "unfinished purge"
+_NAMED_IN = re.compile(r"(?:Add|Remove) case (.*)|Change case .*?: accession from '(.*?)' to '(.*?)'(?:, |$)")
+_IN = "IN (SELECT value FROM json_each(?))"
+_FREE_TEXT = {
+    "the history": "SELECT description FROM history",
+    "annotations": "SELECT name || ' ' || note || ' ' || origin FROM annotation",
+    "reviewers' notes": "SELECT note || ' ' || origin FROM verdict UNION SELECT note FROM flag",
+    "drafts, edits or reasons": "SELECT value FROM choice",
+    "signed reports": "SELECT text FROM signature",
+    "the names of files": "SELECT name || ' ' || path FROM image",
+}
+_LEAST_DISTINCT = 4  # Characters. A shorter name would be found in any text.
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What one database holds of a case, or of some files."""
+
+    case_ids: frozenset[int] = frozenset()
+    accessions: frozenset[str] = frozenset()  # Also former ones, unless another case has them now.
+    patients: frozenset[str] = frozenset()  # Unless another case has them.
+    images: frozenset[tuple[int, str]] = frozenset()  # Ids and fingerprints, also of removed files.
+
+    @property
+    def image_ids(self) -> list[int]:
+        return sorted(image_id for image_id, _ in self.images)
+
+    @property
+    def names(self) -> set[str]:
+        return {name.strip().casefold() for name in self.accessions | self.patients} - {""}
+
+
+class Eraser:
+    def __init__(self, database: Database, history: History) -> None:
+        self._database = database
+        self._history = history
+
+    def case(self, accession: str) -> Subject:
+        """The case with this number or, if there is none, those that had it when they were removed."""
+        accession, rows = accession.strip(), self._database.rows
+        live = rows("SELECT id FROM specimen WHERE accession = ?", accession)
+        removal = "SELECT case_id FROM history WHERE subject = 'case' AND description = ? COLLATE NOCASE"
+        ids = [case_id for (case_id,) in live or rows(removal, f"Remove case {accession}")]
+        listed = json.dumps(ids)
+        # Removing a case unfiles its images; they are still its own until they are filed elsewhere.
+        images = rows(
+            f"SELECT id, fingerprint FROM image WHERE case_id {_IN} OR (case_id IS NULL AND id IN ("
+            f"SELECT image_id FROM history WHERE case_id {_IN}))",
+            listed,
+            listed,
+        )
+        past = rows(f"SELECT description FROM history WHERE subject = 'case' AND case_id {_IN}", listed)
+        former = {name for (text,) in past if (found := _NAMED_IN.match(text)) for name in found.groups()}
+        own = {patient for (patient,) in rows(f"SELECT patient FROM specimen WHERE id {_IN}", listed)}
+        others = rows(f"SELECT accession, patient FROM specimen WHERE id NOT {_IN}", listed)
+        taken = {name.strip().casefold() for row in others for name in row}
+        return Subject(
+            frozenset(ids),
+            frozenset(name for name in former if name and name.casefold() not in taken) | {accession},
+            frozenset(name for name in own if name.strip().casefold() not in taken),
+            frozenset(map(tuple, images)),
+        )
+
+    def files(self) -> dict[tuple[int, str], str]:
+        """The name of every file, removed or not, by its id and fingerprint."""
+        rows = self._database.rows("SELECT id, fingerprint, name FROM image")
+        return {(image_id, fingerprint): name for image_id, fingerprint, name in rows}
+
+    def counts(self, subject: Subject) -> dict[str, int]:
+        """By what they are called. Earlier versions go too, and are not counted."""
+        images, cases = json.dumps(subject.image_ids), json.dumps(list(subject.case_ids))
+        reviewed = "verdict JOIN anchor ON anchor.id = anchor_id"
+        queries = {
+            "annotation": (f"annotation WHERE removed_by IS NULL AND image_id {_IN}", images),
+            "stored result": (f"run WHERE image_id {_IN}", images),
+            "verdict": (f"{reviewed} WHERE removed_by IS NULL AND image_id {_IN}", images),
+            "signature": (f"signature WHERE case_id {_IN}", cases),
+        }
+        with self._database.read() as connection:
+            counts = {
+                noun: connection.execute(f"SELECT count(*) FROM {rows}", (ids,)).fetchone()[0]
+                for noun, (rows, ids) in queries.items()
+            }
+            return counts | {"typed patient": len(list(_typed(connection, subject.names)))}
+
+    def erase(self, subject: Subject, description: str) -> None:
+        """One transaction. `finish` then rewrites the file."""
+        with self._database.write() as connection:
+            connection.execute("PRAGMA defer_foreign_keys = ON")
+            _delete(connection, subject)
+            self._history.record(connection, "case", description)
+            connection.execute("INSERT OR REPLACE INTO view_state VALUES (?, 'true')", (_UNFINISHED,))
+
+    def finish(self) -> None:
+        """Rewrite the file and empty its log, if either may still hold what was erased."""
+        if self._database.rows("SELECT 1 FROM view_state WHERE key = ?", _UNFINISHED):
+            if not self._database.rewrite():
+                raise EvidiaError(
+                    f"{self._database.folder}: another program is reading it, so what was purged may still "
+                    "lie in its files. Close that program and open the project again."
+                )
+            with self._database.write() as connection:
+                connection.execute("DELETE FROM view_state WHERE key = ?", (_UNFINISHED,))
+
+    def mentions(self, names: Collection[str]) -> list[str]:
+        """Where people's own words, which are never altered, hold one of `names`."""
+        distinct = [name for name in names if len(name) >= _LEAST_DISTINCT]
+        spellings = {each for name in distinct for each in (name, json.dumps(name)[1:-1])}
+        word = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, spellings))})(?![^\W_])", re.IGNORECASE)
+        with self._database.read() as connection:
+            return [
+                place
+                for place, query in _FREE_TEXT.items()
+                if spellings and any(word.search(text) for (text,) in connection.execute(query))
+            ]
+
+
+def _delete(connection: sqlite3.Connection, subject: Subject) -> None:
+    def run(statement: str, ids: Collection[object]) -> list[sqlite3.Row]:
+        return connection.execute(statement, (json.dumps(list(ids)),)).fetchall()
+
+    images, cases = subject.image_ids, subject.case_ids
+    choices = [row for versions in _typed(connection, subject.names) for row in versions]
+    for case_id in cases:
+        draft = "SELECT * FROM choice WHERE image_id IS NULL AND key GLOB ?"
+        choices += connection.execute(draft, (f"{DRAFT_KEY}{case_id} *",)).fetchall()
+    steps = {row[end] for row in choices for end in ("added_by", "removed_by")} - {None}
+    run(f"DELETE FROM choice WHERE id {_IN}", [row["id"] for row in choices])
+    run(f"DELETE FROM signature WHERE case_id {_IN}", cases)
+    run(f"DELETE FROM image WHERE id {_IN}", images)  # All that is anchored to an image follows it.
+    run(f"DELETE FROM specimen WHERE id {_IN}", cases)
+    run(f"DELETE FROM history WHERE case_id {_IN}", cases)
+    run(f"DELETE FROM history WHERE id {_IN}", steps)
+    run(f"UPDATE history SET undoes = NULL WHERE undoes {_IN}", steps)
+    # Of images that have since been moved to another case.
+    run(f"DELETE FROM history WHERE description {_IN}", [f"File under case {n}" for n in subject.accessions])
+    # A step that gave verdicts on several images belongs to none, and may name the table that they came in.
+    connection.execute(
+        "DELETE FROM history WHERE subject = 'verdicts' AND image_id IS NULL AND id NOT IN ("
+        "SELECT added_by FROM verdict UNION SELECT removed_by FROM verdict WHERE removed_by"
+        " UNION SELECT removed_by FROM flag WHERE removed_by)"
+    )
+    connection.execute(
+        "DELETE FROM round WHERE id NOT IN ("
+        "SELECT round_id FROM round_item UNION SELECT round_id FROM verdict WHERE round_id)"
+    )
+    connection.executemany("DELETE FROM view_state WHERE key GLOB ?", [(f"* {each}",) for each in images])
+
+
+def _typed(connection: sqlite3.Connection, names: Collection[str]) -> Iterator[list[sqlite3.Row]]:
+    """The versions of each typed patient who last had one of `names`. A key is used again once it is free."""
+    lives: list[list[sqlite3.Row]] = []
+    query = "SELECT * FROM choice WHERE image_id IS NULL AND key GLOB ? ORDER BY key, id"
+    for row in connection.execute(query, (f"{TYPED_KEY}*",)):
+        if lives and (lives[-1][-1]["key"], lives[-1][-1]["removed_by"]) == (row["key"], row["added_by"]):
+            lives[-1].append(row)
+        else:
+            lives.append([row])
+    return (life for life in lives if json.loads(life[-1]["value"])[TYPED_NAME].strip().casefold() in names)
