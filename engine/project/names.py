@@ -1,0 +1,43 @@
+"""Finding images by the names that people give them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from engine.errors import EvidiaError
+from engine.project.entries import ImageEntry
+
+
+class Names:
+    """An index, so that a table which names every image costs no pass over all of them for each."""
+
+    def __init__(self, entries: Sequence[ImageEntry], folder: Path) -> None:
+        self._entries, self._folder = entries, folder
+        self._known: dict[tuple[str, object], list[ImageEntry]] = defaultdict(list)
+        for each in entries:
+            keys: set[tuple[str, object]] = {("exact", each.name), ("path", each.path)}
+            for file in (Path(each.name), each.path):
+                keys |= {("name", file.name.casefold()), ("stem", file.stem.casefold())}
+            for key in keys:
+                self._known[key].append(each)
+
+    def matches(self, name: str) -> list[ImageEntry]:
+        """By exact name, else by path, else by file name or stem in any letter case."""
+        wanted = name.casefold()
+        keys = ("exact", name), ("path", Path(name).resolve()), ("name", wanted), ("stem", wanted)
+        return next((self._known[key] for key in keys if key in self._known), [])
+
+    def find(self, name: str) -> ImageEntry:
+        matches = self.matches(name)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise EvidiaError(f"{name} could be {_listed(matches)}. Give the whole name.")
+        similar = [each for each in self._entries if name.casefold() in each.name.casefold()]
+        hint = f"It has {_listed(similar or self._entries)}." if self._entries else "It has no images yet."
+        raise EvidiaError(f"{self._folder} has no image called {name}. {hint}")
+
+
+def _listed(entries: Sequence[ImageEntry]) -> str:
+    more = f" and {len(entries) - 5} more" if len(entries) > 5 else ""
+    return ", ".join(entry.name for entry in entries[:5]) + more
