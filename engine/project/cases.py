@@ -21,6 +21,10 @@ class Cases:
     def all(self) -> list[Case]:
         return [_case(row) for row in self._database.rows(f"{_SELECT} ORDER BY accession")]
 
+    def get(self, case_id: int) -> Case:
+        with self._database.read() as connection:
+            return stored_case(connection, case_id)
+
     def find(self, accession: str) -> Case | None:
         rows = self._database.rows(f"{_SELECT} WHERE accession = ?", accession.strip())
         return _case(rows[0]) if rows else None

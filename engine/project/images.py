@@ -1,5 +1,6 @@
 """The files that a project refers to. They are read, and never altered."""
 
+import bisect
 import itertools
 import json
 import sqlite3
@@ -19,6 +20,7 @@ from engine.project.classes import ensure_classes
 from engine.project.database import Database
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.history import History
+from engine.project.names import Names
 from engine.project.places import Files, Sighting, files_under, stamp
 
 _TABLE_INFO = ImageInfo(0, 0, Box(0, 0, 0, 0), mpp=None, is_slide=False)
@@ -39,25 +41,11 @@ class Images:
 
     def find(self, name: str) -> ImageEntry:
         """By exact name, else by path, file name or stem in any letter case if only one image fits."""
-        entries = self.all()
-        wanted, path = name.casefold(), Path(name).resolve()
-        matches = (
-            [each for each in entries if each.name == name]
-            or [each for each in entries if each.path == path]
-            or [each for each in entries if wanted in (each.name.casefold(), each.path.name.casefold())]
-            or [
-                each
-                for each in entries
-                if wanted in (Path(each.name).stem.casefold(), each.path.stem.casefold())
-            ]
-        )
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise EvidiaError(f"{name} could be {_names(matches)}. Give the whole name.")
-        similar = [each for each in entries if wanted in each.name.casefold()]
-        hint = f"It has {_names(similar or entries)}." if entries else "It has no images yet."
-        raise EvidiaError(f"{self._database.folder} has no image called {name}. {hint}")
+        return self.names().find(name)
+
+    def names(self) -> Names:
+        """For finding many."""
+        return Names(self.all(), self._database.folder)
 
     def add(
         self, path: Path, kind: Kind = Kind.TISSUE, case_id: int | None = None, mpp: float | None = None
@@ -242,15 +230,14 @@ def _info(path: Path, kind: Kind) -> str:
 
 
 def _free_name(connection: sqlite3.Connection, name: str) -> str:
-    numbered = (f"{Path(name).stem} ({number}){Path(name).suffix}" for number in itertools.count(2))
-    taken = "SELECT 1 FROM image WHERE name = ? AND NOT removed"
-    return next(
-        each
-        for each in itertools.chain([name], numbered)
-        if not connection.execute(taken, (each,)).fetchone()
-    )
+    """Found by halving, as a camera may give the same name to a file of every case."""
 
+    def numbered(number: int) -> str:
+        return f"{Path(name).stem} ({number}){Path(name).suffix}" if number > 1 else name
 
-def _names(entries: list[ImageEntry]) -> str:
-    more = f" and {len(entries) - 5} more" if len(entries) > 5 else ""
-    return ", ".join(entry.name for entry in entries[:5]) + more
+    def is_free(number: int) -> bool:
+        taken = "SELECT 1 FROM image WHERE name = ? AND NOT removed"
+        return not connection.execute(taken, (numbered(number),)).fetchone()
+
+    free = next(2**power for power in itertools.count() if is_free(2**power))
+    return numbered(bisect.bisect(range(free), False, lo=free // 2 + 1, key=is_free))

@@ -92,7 +92,7 @@ def read_catalogue(project: Project) -> list[Listing]:
 
 def read_listing(project: Project, image_id: int) -> Listing:
     entry = project.images.get(image_id)
-    case = next((case for case in project.cases.all() if case.id == entry.case_id), None)
+    case = project.cases.get(entry.case_id) if entry.case_id else None
     return _listing(project, entry, case, version(project).setup)
 
 

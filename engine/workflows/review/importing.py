@@ -124,16 +124,18 @@ def _with_sources(
     problems: dict[int, str],
 ) -> Iterator[tuple[Source, int]]:
     """A file at a time, so that each is read once."""
+    known = project.images.names()
 
     @cache
     def named(name: str) -> ImageEntry | str:
         # As it is; from the table's folder; or by its file's name, if the path is another computer's.
         spellings = name, str(request.path.parent / name), PureWindowsPath(name).name
         for spelling in spellings[:-1]:
-            with suppress(EvidiaError, OSError, ValueError):
-                return project.images.find(spelling)
+            with suppress(OSError, ValueError):
+                if len(found := known.matches(spelling)) == 1:
+                    return found[0]
         try:
-            return project.images.find(spellings[-1])
+            return known.find(spellings[-1])
         except (EvidiaError, OSError, ValueError) as error:
             return str(error)
 
