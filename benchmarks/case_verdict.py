@@ -67,7 +67,7 @@ def outcomes(card: ModelCard, kept: Exemplars) -> Iterator[tuple[str, Outcome]]:
         alarms = measure_false_alarms(*others, positive, card.sure_from)
         case = combine([analysed(card, one[None], alarms) for one in scores])
         yield (
-            f"Patients with {'nothing ' * healthy}{card.positive}",
+            f"Patients {'without' if healthy else 'with'} a {card.positive} lesion",
             (case.status, case.label == card.positive),
         )
         for _ in range(SLIDES_A_PATIENT * healthy):
@@ -77,7 +77,7 @@ def outcomes(card: ModelCard, kept: Exemplars) -> Iterator[tuple[str, Outcome]]:
                 slide = analysed(card, tiles, alarms)
                 found = summarise(slide.plan, slide.rows)
                 yield (
-                    f"Simulated: {SLIDE} tiles drawn from one such patient{title}",
+                    f"Simulated: {SLIDE} tiles drawn from one without{title}",
                     (found.status, found.label == card.positive),
                 )
 
@@ -103,7 +103,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for title, outcome in outcomes(card, kept):
         table.setdefault(title, Counter())[outcome] += 1
     columns = [(Status.OK, False), (Status.REVIEW, False), (Status.REVIEW, True), (Status.OK, True)]
-    names = [f"{card.positive if called else 'cleared'}, `{status}`" for status, called in columns]
+    other = " or ".join(name for name in card.classes if name != card.positive)
+    names = [f"{card.positive if called else other}, `{status}`" for status, called in columns]
     print(f"| | n | {' | '.join(names)} |\n|{'---|' * 6}")
     for title, counts in sorted(table.items()):
         print(f"| {title} | {counts.total()} | {' | '.join(str(counts[column]) for column in columns)} |")

@@ -70,6 +70,13 @@ class Finding:
             return self.tally.verdict
         return self.label and f"{self.label} {percent(self.probabilities[self.label])}"
 
+    @property
+    def brief(self) -> str | None:
+        """For a narrow list."""
+        if self.label and self.tally:
+            return f"{self.label} {self.tally.agreeing}/{self.tally.tiles}"
+        return self.verdict
+
     def line(self, path: Path, row: Mapping[str, Any]) -> Line:
         head = (
             f"{path}: {self.verdict or 'no verdict'} [{self.status}]{' (synthetic image)' * self.synthetic}"

@@ -12,7 +12,7 @@ import shapely
 
 from engine.box import Box
 from engine.learning.false_alarms import FalseAlarms
-from engine.learning.verdict import SURE_FROM, best_guess, percent
+from engine.learning.verdict import SURE_FROM, best_guess
 from engine.project.entries import TileRow
 from engine.status import Status
 from engine.tissue.causes import Cause, causes_in
@@ -54,10 +54,17 @@ class Tally:
     probabilities: Mapping[str, float]  # Of the most suspicious tile that agrees with the verdict.
 
     @property
+    def label(self) -> str:
+        return str(best_guess(self.probabilities))
+
+    @property
+    def agreeing(self) -> int:
+        """The tiles behind the verdict."""
+        return self.suspects if self.label == self.positive and self.suspects else self.calls[self.label]
+
+    @property
     def verdict(self) -> str:
-        label = str(best_guess(self.probabilities))
-        count = self.suspects if label == self.positive and self.suspects else self.calls[label]
-        return f"{label} in {count:,} of {counted(self.tiles, 'tile')}"
+        return f"{self.label} in {self.agreeing:,} of {counted(self.tiles, 'tile')}"
 
     def as_row(self) -> dict[str, Any]:
         return {
@@ -69,18 +76,17 @@ class Tally:
         }
 
     def sentences(self) -> list[str]:
-        among = f"of {counted(self.tiles, 'tile')}"
+        among, sure = f"of {counted(self.tiles, 'tile')}", f"confidently {self.positive}"
         if self.strength is Strength.NONE:
-            left = self.tiles - self.cleared
-            return [
-                f"No tile is likely {self.positive}" + f"; {left:,} {among} are for review" * bool(left) + "."
-            ]
-        if self.strength is Strength.STRAY:
-            found = f"One {among} is likely {self.positive}. Alone it decides nothing: look at it."
-        else:
-            found = (
-                f"{self.suspects:,} {among} {'is' if self.suspects == 1 else 'are'} likely {self.positive}"
+            left, leaning = self.tiles - self.cleared, self.calls.get(self.positive, 0)
+            rest = f" For review: {left:,} {among}" + f", {leaning:,} leaning to {self.positive}" * bool(
+                leaning
             )
+            return [f"No tile is {sure}." + f"{rest}." * bool(left)]
+        if self.strength is Strength.STRAY:
+            found = f"One {among} is {sure}. Alone it decides nothing: look at it."
+        else:
+            found = f"{self.suspects:,} {among} {'is' if self.suspects == 1 else 'are'} {sure}"
             found += f", {self.largest:,} of them in one focus." if self._shows_focus() else "."
         if doubted := self.suspects - self.confident:
             found += f" Flawed or unfamiliar: {doubted:,} of them."
@@ -93,10 +99,11 @@ class Tally:
         if self.expected is None or self.chance is None:
             return "How many such tiles this model gives by mistake has not been measured."
         usual = f"{self.expected:,.0f}" if self.expected >= 2 else f"{self.expected:.1g}"
+        share = "under 1%" if self.chance < 0.01 else f"up to {self.chance:.0%}"
         return (
-            f"That is {'more than' if self.chance <= LEVEL else 'no more than'} its mistakes explain: "
-            f"specimens with nothing {self.positive} average {usual}, and {percent(self.chance)} of them "
-            "would reach this count."
+            f"The model's mistakes {'hardly' if self.chance <= LEVEL else 'could'} explain that count: "
+            f"{share} of specimens with nothing {self.positive} would reach it "
+            f"(they average {usual})."
         )
 
 

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from engine.imaging.tiling import Fit
 from engine.imaging.units import area_text
+from engine.learning.card import HASH_LENGTH
 from engine.learning.verdict import percent
 from engine.project.entries import FileState, Kind
 from engine.status import Status
@@ -122,8 +123,11 @@ class FindingsPanel(QWidget):
         if finding and (total := sum(finding.areas.values()) + finding.unanalysed_area):
             rows = [(name, area, finding_colour(name, positive)) for name, area in finding.areas.items()]
             rows = sorted(rows, key=lambda row: -row[1])[:_MOST_BARS]
-            rows.append(("of these, for review", finding.unsure_area, self.palette().linkVisited().color()))
-            rows.append(("not analysed", finding.unanalysed_area, self.palette().placeholderText().color()))
+            rest = (
+                ("of these, for review", finding.unsure_area, self.palette().linkVisited().color()),
+                ("not analysed", finding.unanalysed_area, self.palette().placeholderText().color()),
+            )
+            rows += [row for row in rest if row[1]]
             bars = [
                 Bar(name, area / total, area_text(area, finding.mpp, total), colour)
                 for name, area, colour in rows
@@ -161,8 +165,9 @@ class ModelPanel(QWidget):
             else None
         )
         say(self.never_seen, f"It has never seen: {unseen}." if unseen else known)
-        changed = analysis and analysis.run.model_id != active.id
-        say(
-            self.other,
-            f"The active model is now {active.name}. Analyse again to use it." if changed else None,
-        )
+        warnings = []
+        if analysis and model and analysis.run.fingerprint[:HASH_LENGTH] in model.card.training_hashes:
+            warnings.append("It learned from this very image, so its verdict here proves nothing.")
+        if analysis and analysis.run.model_id != active.id:
+            warnings.append(f"The active model is now {active.name}. Analyse again to use it.")
+        say(self.other, " ".join(warnings))

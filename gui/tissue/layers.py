@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import shapely
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QPainter, QPen
+from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen
 
 from engine.box import Box
 from engine.learning.verdict import best_guess, percent
@@ -12,10 +12,12 @@ from engine.reports.colours import ATTENTION, EVIDENCE, PROBABILITY, TRIVIAL, Ra
 from engine.status import Status
 from gui.annotate.paths import image_path
 from gui.tissue.evidence import EDGE_LEVELS, Evidence
+from gui.tissue.glass import Glass
 from gui.viewer.camera import Camera
 from gui.viewer.overlay import Overlay
 
 _HEAT_LEVELS = 32
+_HATCH = QBrush(Qt.GlobalColor.black, Qt.BrushStyle.BDiagPattern)
 
 
 class Layer(Overlay):
@@ -108,7 +110,8 @@ class HeatMap(Layer):
 
     def __init__(self, evidence: Evidence, maps: list[Layer]) -> None:
         super().__init__(evidence)
-        self._maps = maps
+        self._maps, self._glass = maps, Glass(evidence.shown, self)
+        self._glass.changed.connect(self.changed)
         self._levels: dict[int | None, list[QRectF]] | None = None
         evidence.shown.changed.connect(self._forget)
 
@@ -120,19 +123,29 @@ class HeatMap(Layer):
         analysis = self.evidence.shown.analysis
         if analysis is None or not self.is_drawn(camera):
             return
-        framed = any(layer.is_drawn(camera) for layer in self._maps)
-        if analysis.plan.region and not framed:
-            painter.setClipPath(image_path(shapely.from_wkb(analysis.plan.region)))
-        painter.setPen(Qt.PenStyle.NoPen)
+        if any(layer.is_drawn(camera) for layer in self._maps):
+            self._frame(painter, camera)
+            return
+        heat = QImage(camera.width, camera.height, QImage.Format.Format_ARGB32_Premultiplied)
+        heat.fill(0)
+        with QPainter(heat) as on_heat:
+            on_heat.setTransform(camera.transform())
+            if analysis.plan.region:
+                on_heat.setClipPath(image_path(shapely.from_wkb(analysis.plan.region)))
+            on_heat.setPen(Qt.PenStyle.NoPen)
+            for level, rects in self._by_level().items():
+                on_heat.setBrush(_HATCH if level is None else _colour(level))
+                on_heat.drawRects(rects)
+            self._glass.fade(on_heat)
+        painter.setTransform(camera.transform().inverted()[0], True)
+        painter.drawImage(0, 0, heat)
+
+    def _frame(self, painter: QPainter, camera: Camera) -> None:
+        inset, view = 2 / camera.zoom, camera.visible()
+        painter.setOpacity(1)
         for level, rects in self._by_level().items():
-            colour = QColor("black") if level is None else QColor(*PROBABILITY(level / _HEAT_LEVELS).tolist())
-            if not framed:
-                painter.setBrush(QBrush(colour, Qt.BrushStyle.BDiagPattern) if level is None else colour)
-                painter.drawRects(rects)
-            elif level is not None:
-                inset, view = 2 / camera.zoom, camera.visible()
-                painter.setOpacity(1)
-                painter.setPen(QPen(colour, 2 * inset, j=Qt.PenJoinStyle.MiterJoin))
+            if level is not None:
+                painter.setPen(QPen(_colour(level), 2 * inset, j=Qt.PenJoinStyle.MiterJoin))
                 painter.drawRects(
                     [r.adjusted(inset, inset, -inset, -inset) for r in rects if r.intersects(view)]
                 )
@@ -178,6 +191,10 @@ class Values(Overlay):
                     f"Evidence {'for' if evidence > 0 else 'against'} {subject}: {evidence:+.3f} log-odds",
                 ]
         return "\n".join(filter(None, lines)) or None
+
+
+def _colour(level: int) -> QColor:
+    return QColor(*PROBABILITY(level / _HEAT_LEVELS).tolist())
 
 
 def _rect(box: Box) -> QRectF:

@@ -19,7 +19,7 @@ from gui.widgets.labels import text_label
 from gui.widgets.layout import row
 
 _PICTURE = QSize(600, 420)
-_CAUTION = "Alike to the model, which may go by stain as much as by lesion."
+_CAUTION = "The model finds these alike. It may go by stain as much as by lesion."
 
 
 class SideBySide(QDialog):
@@ -73,7 +73,7 @@ class SideBySide(QDialog):
         self.other.clear()
         self.before.setEnabled(self._at > 0)
         self.after.setEnabled(self._at + 1 < count)
-        self.go.setEnabled(one.entry is not None)
+        self.go.setVisible(one.entry is not None)
         arrived = partial(self._put, self.other, self._at)
         self._desk.read(lambda _: picture(one.path, one.box, self._size), arrived)
 

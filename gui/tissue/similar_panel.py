@@ -57,6 +57,7 @@ class SimilarPanel(QWidget):
         made = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         made.setIconSize(_PICTURE)
         made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        made.setFixedHeight(_PICTURE.height() + 2 * self.fontMetrics().lineSpacing() + 12)
         made.clicked.connect(partial(self._open, at))
         return made
 
@@ -67,8 +68,10 @@ class SimilarPanel(QWidget):
 
     def _moved(self) -> None:
         self._turn += 1
+        # Empty frames hold the place, or the panels below would jump at every step over a slide.
+        held = self._in_view.row is not None and not self.tiles[0].isHidden()
         hint = "Looking…" if self._in_view.row else "Zoom in on a tile, or press N."
-        self._show(self._turn, (Similar((), (hint,)), []))
+        self._show(self._turn, (Similar((), self.found.notes if held else (hint,)), []), held)
         self._settled.start()
 
     def _search(self) -> None:
@@ -87,13 +90,13 @@ class SimilarPanel(QWidget):
             search, partial(self._show, turn), lambda problem: self._show(turn, (Similar((), (problem,)), []))
         )
 
-    def _show(self, turn: int, answer: tuple[Similar, list[QImage]]) -> None:
+    def _show(self, turn: int, answer: tuple[Similar, list[QImage]], held: bool = False) -> None:
         if turn != self._turn:
             return
         self.found, pictures = answer
         neighbours, analysis = self.found.neighbours, self._shown.analysis
         for at, tile in enumerate(self.tiles):
-            tile.setVisible(bool(pictures))
+            tile.setVisible(bool(pictures) or held)
             tile.setEnabled(at < len(pictures))
             tile.setIcon(QIcon(QPixmap.fromImage(pictures[at])) if at < len(pictures) else QIcon())
             tile.setText(self._caption(neighbours[at]) if at < len(pictures) else "")
