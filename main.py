@@ -1,9 +1,10 @@
 """Starts the window or a command."""
 
+import gc
 import multiprocessing
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 _COMMANDS = ("demo", "tissue", "cells", "records", "knowledge", "project", "review", "models", "doctor")
@@ -39,9 +40,16 @@ def _has_display() -> bool:
 def _window(paths: Sequence[Path], demo: Path | None = None) -> int:
     if not (_has_display() or os.environ.get("QT_QPA_PLATFORM")):
         sys.exit("There is no display to open the window on. `evidia --help` lists the commands.")
+    return load_window()(paths, demo)
+
+
+def load_window() -> Callable[[Sequence[Path], Path | None], int]:
+    gc.disable()  # Until the window is built: imports make many objects, and no garbage.
+    # Before PySide6, which reads the source of every module that is imported after it.
+    import engine.workflows.runs  # noqa: F401
     from gui.app import run
 
-    return run(paths, demo)
+    return run
 
 
 if __name__ == "__main__":

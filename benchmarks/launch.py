@@ -17,7 +17,7 @@ from benchmarks.row import Row, spoken
 _REPEATS = 9
 _TARGET = 1.5
 
-# Put before either program: it says when the window is usable, and closes it.
+# Part of either program: it says when the window is usable, and closes it.
 _PROBE = """
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QMainWindow
@@ -39,7 +39,7 @@ def probed_exec(app, usual=QApplication.exec):
 
 QApplication.exec = probed_exec
 """
-_BARE = """
+_BARE = f"""{_PROBE}
 import pyqtgraph
 app, window = QApplication([]), QMainWindow()
 window.setCentralWidget(pyqtgraph.PlotWidget())
@@ -47,7 +47,7 @@ window.resize(1366, 740)
 window.show()
 app.exec()
 """
-_EVIDIA = "import main; main.main()"
+_EVIDIA = f"import main; main.load_window(){_PROBE}main.main()"
 
 
 def rows(data: Path) -> Iterator[Row]:
@@ -66,7 +66,7 @@ def rows(data: Path) -> Iterator[Row]:
 
 
 def _seconds(program: str) -> float:
-    start, command = time.perf_counter(), [sys.executable, "-c", _PROBE + program]
+    start, command = time.perf_counter(), [sys.executable, "-c", program]
     with subprocess.Popen(command, cwd=MAIN.parent, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout and process.stdout.readline() == "usable\n", "The window did not open."
         return time.perf_counter() - start

@@ -16,18 +16,18 @@ from gui.preferences import Preferences
 from gui.widgets.messages import tell
 from gui.window import MainWindow
 
+_SETTLE_MS = 150  # For the first frame and the project, before anything else is loaded.
+
 
 def make_window(app: QApplication) -> MainWindow:
-    """Everything slow that the GUI thread must do happens here, before the window is seen."""
+    """With its first workspace; `prepare` builds the rest."""
     # Each call into Qt gives up the GIL; at the usual 5 ms, a busy loader thread would starve the window.
     sys.setswitchinterval(0.0005)
     preferences = Preferences()
     theme.apply(app, preferences.get("dark", app.styleHints().colorScheme() == Qt.ColorScheme.Dark))
     window = MainWindow(preferences)
-    for page in (window, *window.spaces.values(), window.models.card, *window.models.trainers.values()):
-        page.grab()  # Loads fonts, icons and styles.
-    gc.collect()
     gc.freeze()  # Later collections need not walk the libraries' objects.
+    gc.enable()
     return window
 
 
@@ -49,4 +49,5 @@ def run(paths: Sequence[Path], demo_folder: Path | None) -> int:
     heartbeat.start()
     window.show()
     window.start(paths, demo_folder)
+    QTimer.singleShot(_SETTLE_MS, window, window.prepare)
     return app.exec()

@@ -12,29 +12,27 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QToolBa
 from engine.project.entries import Kind
 from engine.project.places import TABLE_SUFFIXES
 from engine.project.project import is_project
-from engine.workflows import demo
 from gui import theme
-from gui.cells.workspace import CellsWorkspace
 from gui.help.menu import Help
 from gui.jobs.engine import Engine, Lane, Task
 from gui.jobs.job_bar import JobBar
-from gui.models.workspace import ModelsWorkspace
+from gui.pages import MODELS, REVIEW, SYMBOLS, Pages
 from gui.preferences import Preferences
 from gui.project.desk import Desk
 from gui.project.opener import Opener
-from gui.records.workspace import RecordsWorkspace
 from gui.report.menu import report_action
 from gui.review.jump import Jump
-from gui.review.workspace import ReviewWorkspace
-from gui.tissue.workspace import TissueWorkspace
 from gui.widgets.actions import action, button, fill
 from gui.widgets.messages import tell
 from gui.workspace import Workspace
 
 if TYPE_CHECKING:
     from gui.help.welcome import Welcome
+    from gui.models.workspace import ModelsWorkspace
+    from gui.review.workspace import ReviewWorkspace
+    from gui.tissue.workspace import TissueWorkspace
 
-_REVIEW, _MODELS, _WELCOME = "review", "models", "welcome"
+_WELCOME = "welcome"
 
 
 class MainWindow(QMainWindow):
@@ -43,19 +41,11 @@ class MainWindow(QMainWindow):
         self._preferences = preferences
         self.engine = Engine(self)
         self.desk = Desk(self.engine, self)
-        self.tissue = TissueWorkspace(self.desk, preferences)
-        made = self.tissue, CellsWorkspace(self.desk, preferences), RecordsWorkspace(self.desk, preferences)
-        self._jump, self.review = Jump(self.desk, *made), ReviewWorkspace(self.desk)
-        self.spaces: dict[Kind, Workspace] = {space.kind: space for space in made}
-        self.models = ModelsWorkspace(self.desk, {space.kind: space.make_trainer() for space in made})
-        self._pages: dict[str, QWidget] = {
-            **{space.kind.value: space for space in made},
-            _REVIEW: self.review,
-            _MODELS: self.models,
-        }
-        self.workspace_names = list(self._pages)
+        self._pages = Pages(self.desk, preferences, self)
+        self.spaces, self.workspace_names = self._pages.spaces, list(SYMBOLS)
+        self._jump = Jump(self.desk, self.spaces)
+        self._tools: dict[str, QToolBar] = {}
         self._name = Kind.TISSUE.value  # Of the page in view.
-        self._last: Workspace = self.tissue  # The engine's workspace that is, or last was, in view.
         self._warm: set[Kind] = set(self.spaces)  # Nothing is loaded before `start`.
         self._demo = False
         self._had_project = False
@@ -63,11 +53,9 @@ class MainWindow(QMainWindow):
             self.desk, preferences, self, lambda: (self._last.kind, self._last.browser.query.case)
         )
         self._stack = QStackedWidget()
-        for page in self._pages.values():
-            self._stack.addWidget(page)
         self.setCentralWidget(self._stack)
         self.report = report_action(self, self.desk, lambda: self._last.tray.current)
-        self.help = Help(self, lambda: self.open_demo(demo.demo_folder(None)))
+        self.help = Help(self, self.open_demo)
         self._make_toolbar()
         self._make_menus()
         self.job_bars = {lane: JobBar(self.engine, lane) for lane in Lane}
@@ -83,13 +71,9 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.resize(1366, 740)
         self.restoreGeometry(QByteArray.fromHex(preferences.get("geometry", "").encode()))
-        for space in made:
-            space.tray.current_changed.connect(self._show_title)
-            if sizes := preferences.get(f"{space.kind} panels", []):
-                space.setSizes(sizes)
-            space.splitterMoved.connect(
-                lambda *_, space=space: preferences.put(f"{space.kind} panels", space.sizes())
-            )
+        self._pages.added.connect(self._add_page)
+        self.tissue: TissueWorkspace = self._pages.get(Kind.TISSUE)
+        self._last: Workspace = self.tissue  # The engine's workspace that is, or last was, in view.
         self.show_workspace(Kind.TISSUE)
 
     def start(self, paths: Sequence[Path], demo_folder: Path | None = None) -> None:
@@ -106,7 +90,15 @@ class MainWindow(QMainWindow):
                 self.show_welcome()
             self.opener.start(paths)
 
-    def open_demo(self, folder: Path) -> None:
+    def prepare(self) -> None:
+        """Build the other workspaces in the pauses between events."""
+        self._pages.prepare()
+
+    def open_demo(self, place: Path | None = None) -> None:
+        from engine.workflows import demo
+
+        folder = place or demo.demo_folder(None)
+
         def analyse() -> None:
             for space in self.spaces.values():
                 space.analyse_demo()
@@ -126,15 +118,23 @@ class MainWindow(QMainWindow):
         )
 
     @property
+    def review(self) -> "ReviewWorkspace":
+        return self._pages.get(REVIEW)
+
+    @property
+    def models(self) -> "ModelsWorkspace":
+        return self._pages.get(MODELS)
+
+    @property
     def place(self) -> str:
         """What is in view, as `show_workspace` names it; or "welcome"."""
-        tab = f"/{self.review.tabText(self.review.currentIndex())}" if self._name == _REVIEW else ""
+        tab = f"/{self.review.tabText(self.review.currentIndex())}" if self._name == REVIEW else ""
         return self._name + tab
 
     def page(self, place: str) -> QWidget:
         """A workspace, or a tab of Review. It is built if it has not been yet, and not shown."""
         name, _, tab = place.partition("/")
-        return self.review.page(tab) if tab else self._pages[name]
+        return self.review.page(tab) if tab else self._pages.get(name)
 
     @cached_property
     def welcome(self) -> "Welcome":
@@ -155,16 +155,16 @@ class MainWindow(QMainWindow):
         if tab:
             self.review.show_tab(tab)
         if name == "training":
-            name = _MODELS
+            name = MODELS
             self.models.tabs.setCurrentIndex(1)
-        name = str(name) if name in self._pages else Kind.TISSUE.value
-        page = self._pages[name]
+        name = str(name) if name in SYMBOLS else Kind.TISSUE.value
+        page = self._pages.get(name)
         if isinstance(page, Workspace):
             self._last = page
             if page.kind not in self._warm:
                 self._warm.add(page.kind)
                 page.warm_up(self._demo)
-        elif page is self.models and page is not self._stack.currentWidget():
+        elif name == MODELS and page is not self._stack.currentWidget():
             self.models.show_kind(self._last.kind)
         self._turn_to(name, page)
 
@@ -173,7 +173,7 @@ class MainWindow(QMainWindow):
         assert isinstance(app, QApplication)
         theme.apply(app, dark)
         self._preferences.put("dark", dark)
-        for space in self.spaces.values():
+        for space in self._pages.built_spaces():
             space.recolour()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -192,21 +192,38 @@ class MainWindow(QMainWindow):
         self.opener.close()
         self.engine.close()
         self.desk.close()
-        self.review.shutdown()
-        for space in self.spaces.values():
-            space.shutdown()
+        self._pages.shutdown()
+
+    def _add_page(self, name: str) -> None:
+        page = self._pages.get(name)
+        self._stack.addWidget(page)
+        for menu in getattr(page, "menus", ()):
+            self.menuBar().insertMenu(self._after_menus, menu)
+        if isinstance(page, Workspace):
+            self._tools[name] = bar = self._toolbar(f"{name.title()} tools")
+            for group in page.tool_groups:
+                bar.addSeparator()
+                bar.addActions(list(group))
+            page.tray.current_changed.connect(self._show_title)
+            if sizes := self._preferences.get(f"{name} panels", []):
+                page.setSizes(sizes)
+            page.splitterMoved.connect(lambda *_: self._preferences.put(f"{name} panels", page.sizes()))
+        self._show_own_commands()
+
+    def _show_own_commands(self) -> None:
+        """A workspace's keys must not change a file that is out of sight."""
+        for name, page in self._pages.built.items():
+            if name in self._tools:
+                self._tools[name].setVisible(name == self._name)
+            for menu in getattr(page, "menus", ()):
+                menu.menuAction().setVisible(name == self._name)
 
     def _turn_to(self, name: str, page: QWidget) -> None:
         self._name = name
         self._stack.setCurrentWidget(page)
         for other, switch in zip(self.workspace_names, self.workspaces.actions(), strict=True):
             switch.setChecked(other == name)
-        # A workspace's keys must not change a file that is out of sight.
-        for kind, space in self.spaces.items():
-            self._tools[kind].setVisible(space is page)
-        for owner in (*self.spaces.values(), self.review):
-            for menu in owner.menus:
-                menu.menuAction().setVisible(owner is page)
+        self._show_own_commands()
         # Taken out, not hidden: a hidden action no longer tells the command list whether it is enabled.
         for each in self._own_files:
             self._file_menu.removeAction(each)
@@ -227,7 +244,7 @@ class MainWindow(QMainWindow):
 
     def _show_title(self) -> None:
         project = self.desk.project
-        listing = None if self._name in (_REVIEW, _WELCOME) else self._last.tray.current
+        listing = None if self._name in (REVIEW, _WELCOME) else self._last.tray.current
         place = project.name + " (viewing only)" * project.read_only if project else None
         self.setWindowTitle(
             " — ".join(filter(None, (listing.entry.name if listing else None, place, "Evidia")))
@@ -236,18 +253,12 @@ class MainWindow(QMainWindow):
     def _make_toolbar(self) -> None:
         self.workspaces = QActionGroup(self)
         main = self._toolbar("Workspaces")
-        for number, (name, page) in enumerate(self._pages.items(), 1):
-            symbol = page.symbol if isinstance(page, Workspace | ReviewWorkspace) else "mdi6.brain"
+        for number, (name, symbol) in enumerate(SYMBOLS.items(), 1):
             switch = action(self, name.title(), partial(self.show_workspace, name), f"Ctrl+{number}", symbol)
             switch.setCheckable(True)
             main.addWidget(button(self.workspaces.addAction(switch)))
         main.addSeparator()
         main.addActions([self.opener.open_images, self.opener.open_folder, self.report])
-        self._tools = {kind: self._toolbar(f"{kind.title()} tools") for kind in self.spaces}
-        for kind, space in self.spaces.items():
-            for group in space.tool_groups:
-                self._tools[kind].addSeparator()
-                self._tools[kind].addActions(list(group))
 
     def _toolbar(self, name: str) -> QToolBar:
         bar = self.addToolBar(name)
@@ -263,14 +274,12 @@ class MainWindow(QMainWindow):
         self._own_files: list[QAction] = []  # Those of the workspace in view.
         self._before_quit = self._file_menu.addSeparator()
         self._file_menu.addAction(action(self, "Quit", self.close, "Ctrl+Q"))
-        for owner in (*self.spaces.values(), self.review):
-            for menu in owner.menus:
-                bar.addMenu(menu)
 
         self.dark = action(self, "Dark theme", lambda: self.set_dark(self.dark.isChecked()), "Ctrl+Shift+D")
         self.dark.setCheckable(True)
         self.dark.setChecked(self.palette().base().color().lightness() < 128)
         train = action(self, "Train a model", partial(self.show_workspace, "training"))
         windows = fill(bar.addMenu("&Window"), [*self.workspaces.actions(), train, None, self.dark])
+        self._after_menus = windows.menuAction()  # Each workspace puts its own before it.
         bar.addMenu(self.help.menu)
         self.common_menus = [self._file_menu, windows, self.help.menu]

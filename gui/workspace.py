@@ -15,7 +15,6 @@ class Workspace(QSplitter):
     """Its actions and menus show, and their keys work, only while it is in view."""
 
     kind: Kind
-    symbol: str  # Its icon's name.
     browser: Browser  # New files go under the case that it shows.
     tool_groups: Sequence[Sequence[QAction]] = ()
     file_actions: Sequence[QAction | None] = ()  # None is a separator.

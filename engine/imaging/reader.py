@@ -1,13 +1,13 @@
-"""Opening any image. The file's content, not its extension, decides how it is read."""
+"""Opening any image. The file's content, not its extension, decides how it is read.
+
+The decoders are imported when first needed: the window opens without them.
+"""
 
 from pathlib import Path
 
 from engine.errors import EvidiaError
-from engine.imaging import photograph, tiff
 from engine.imaging.discovery import IMAGE_SUFFIXES, find_images
 from engine.imaging.header import check_sides, decoding
-from engine.imaging.photograph import Photograph
-from engine.imaging.slide import GENERIC_TIFF, Slide, slide_format
 from engine.imaging.source import ImageInfo, ImageSource
 
 __all__ = ["IMAGE_SUFFIXES", "find_images", "open_image", "read_info"]
@@ -15,24 +15,33 @@ __all__ = ["IMAGE_SUFFIXES", "find_images", "open_image", "read_info"]
 
 def open_image(path: Path) -> ImageSource:
     """Raises EvidiaError, with the file's name and the cause, if it cannot be read."""
+    from engine.imaging.photograph import Photograph
+
     return _slide(path) if _is_slide(path) else Photograph(path)
 
 
 def read_info(path: Path) -> ImageInfo:
     """What `open_image(path).info` would be. No pixel is decoded, so damage among them goes unseen."""
+    from engine.imaging.photograph import read_header
+
     if not _is_slide(path):
-        return photograph.read_header(path).info
+        return read_header(path).info
     with _slide(path) as slide:
         return slide.info
 
 
-def _slide(path: Path) -> Slide:
+def _slide(path: Path) -> ImageSource:
+    from engine.imaging.slide import Slide
+
     slide = Slide(path)
     check_sides(path, slide.info.width, slide.info.height)
     return slide
 
 
 def _is_slide(path: Path) -> bool:
+    from engine.imaging import photograph, tiff
+    from engine.imaging.slide import GENERIC_TIFF, slide_format
+
     start = _first_bytes(path)
     vendor = slide_format(path)
     if vendor is not None and start.startswith(tiff.SIGNATURES):

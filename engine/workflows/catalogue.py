@@ -13,7 +13,6 @@ from engine.project.places import files_to_add
 from engine.project.project import Project
 from engine.workflows.evolution.versions import Setup, version
 from engine.workflows.service import Headline
-from engine.workflows.services import SERVICES
 
 # Most in need of attention first.
 STATUSES = ("missing", "replaced", "unfinished", "review", "not analysed", "unusable", "ok")
@@ -97,6 +96,8 @@ def read_listing(project: Project, image_id: int) -> Listing:
 
 
 def _listing(project: Project, entry: ImageEntry, case: Case | None, setup: Setup) -> Listing:
+    from engine.workflows.services import SERVICES  # All three engines: the window need not wait for them.
+
     state = project.images.state(entry)
     newest = project.runs.latest(entry.id)
     superseded = newest is not None and not setup.made(entry.kind, newest)

@@ -42,7 +42,7 @@ _FARTHEST_MPP = 0.7  # µm a screen pixel.
 
 
 class CellsWorkspace(ImageWorkspace):
-    kind, symbol = Kind.CELLS, "mdi6.circle-double"
+    kind = Kind.CELLS
     analyst: Analyst
 
     def __init__(self, desk: Desk, preferences: Preferences) -> None:

@@ -38,7 +38,7 @@ _NO_PATIENTS = "No patient has been typed in this project.\nPress Ctrl+T to type
 
 
 class RecordsWorkspace(Workspace):
-    kind, symbol = Kind.RECORDS, "mdi6.table-large"
+    kind = Kind.RECORDS
 
     def __init__(self, desk: Desk, preferences: Preferences) -> None:
         super().__init__(desk, preferences)

@@ -2,19 +2,27 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
 from engine.workflows.catalogue import Listing
 from gui.project.desk import Desk
-from gui.report.dialog import ReportDialog
 from gui.widgets.actions import action
+
+if TYPE_CHECKING:
+    from gui.report.dialog import ReportDialog
 
 
 def report_action(window: QWidget, desk: Desk, current: Callable[[], Listing | None]) -> QAction:
     """It opens the report of the case that the `current` file is under."""
-    dialog = cache(lambda: ReportDialog(window, desk))
+
+    @cache
+    def dialog() -> "ReportDialog":
+        from gui.report.dialog import ReportDialog
+
+        return ReportDialog(window, desk)
 
     def show() -> None:
         listing = current()

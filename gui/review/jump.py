@@ -1,20 +1,21 @@
 """Going to a cell, a tile or a row in its own workspace, as soon as its file has been read."""
 
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import Any
+
 from PySide6.QtCore import QObject
 
 from engine.box import Box
 from engine.project.entries import Kind
-from engine.workflows.cells.reading import near
-from engine.workflows.cells.sheet import REACH
-from gui.cells.workspace import CellsWorkspace
 from gui.project.desk import Desk
-from gui.records.workspace import RecordsWorkspace
-from gui.tissue.workspace import TissueWorkspace
 
 Place = tuple[float, float] | Box | int | None
 """Within a file: a cell's position, a tile, a row (the first is 0), or nowhere in particular."""
 
 _CLOSE_UP = 130.0  # µm across.
+# The signal by which each workspace says that a file has been read.
+_ARRIVALS = {Kind.TISSUE: "shown.stage.opened", Kind.CELLS: "shown.changed", Kind.RECORDS: "sheet.changed"}
 
 
 def reveal(desk: Desk, image_id: int, place: Place = None) -> None:
@@ -23,22 +24,27 @@ def reveal(desk: Desk, image_id: int, place: Place = None) -> None:
 
 
 class Jump(QObject):
-    def __init__(
-        self, desk: Desk, tissue: TissueWorkspace, cells: CellsWorkspace, records: RecordsWorkspace
-    ) -> None:
+    def __init__(self, desk: Desk, spaces: Mapping[Kind, Any]) -> None:
+        """A workspace is looked up only when it is needed, as that may build it."""
         super().__init__(desk)
-        self._desk, self._tissue, self._cells, self._records = desk, tissue, cells, records
+        self._desk, self._spaces = desk, spaces
         self._goal: tuple[Kind, int, Place] | None = None
-        for arrived in (tissue.shown.stage.opened, cells.shown.changed, records.sheet.changed):
-            arrived.connect(self._try)
+        self._heard: set[Kind] = set()
 
     def go(self, image_id: int, place: Place) -> None:
         if listing := self._desk.listings.get(image_id):
             kind, self._goal = listing.entry.kind, None
+            self._listen(kind)
             self._desk.tray(kind).select(image_id)
             self._desk.wanted.emit(kind.value)
             self._goal = kind, image_id, place
             self._try()
+
+    def _listen(self, kind: Kind) -> None:
+        if kind not in self._heard:
+            self._heard.add(kind)
+            arrived = attrgetter(_ARRIVALS[kind])(self._spaces[kind])
+            arrived.connect(self._try)
 
     def _try(self) -> None:
         if self._goal:
@@ -50,22 +56,27 @@ class Jump(QObject):
     def _show(self, place: Place) -> bool:
         """False while the file is still being read."""
         if isinstance(place, Box):
-            self._tissue.viewer.show_box(place)
-            return self._tissue.viewer.info is not None
+            self._spaces[Kind.TISSUE].viewer.show_box(place)
+            return self._spaces[Kind.TISSUE].viewer.info is not None
         if isinstance(place, int):
-            sheet = self._records.sheet
+            sheet = self._spaces[Kind.RECORDS].sheet
             if sheet.analysis and not sheet.busy and place < len(sheet.analysis.table):
-                self._records.rows.search.clear()
-                self._records.rows.filter.setCurrentIndex(0)
+                self._spaces[Kind.RECORDS].rows.search.clear()
+                self._spaces[Kind.RECORDS].rows.filter.setCurrentIndex(0)
                 sheet.select(place)
-                self._records.rows.ask(doubted=False, called=None)
+                self._spaces[Kind.RECORDS].rows.ask(doubted=False, called=None)
             return not sheet.busy
         if place is not None:
-            if (cells := self._cells.shown.sheet) is None:
+            from engine.workflows.cells.reading import near
+            from engine.workflows.cells.sheet import REACH
+
+            if (cells := self._spaces[Kind.CELLS].shown.sheet) is None:
                 return False
             mpp, (x, y) = cells.reading.mpp, place
             found = near([place], [cell.at for cell in cells.cells], REACH / mpp)[:1]
-            self._cells.shown.choose([cells.cells[at] for _, at in found])
+            self._spaces[Kind.CELLS].shown.choose([cells.cells[at] for _, at in found])
             side = round(_CLOSE_UP / mpp)
-            self._cells.viewer.show_box(Box(round(x - side / 2), round(y - side / 2), side, side))
+            self._spaces[Kind.CELLS].viewer.show_box(
+                Box(round(x - side / 2), round(y - side / 2), side, side)
+            )
         return True

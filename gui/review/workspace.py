@@ -16,8 +16,6 @@ from gui.widgets.layout import row
 
 
 class ReviewWorkspace(QTabWidget):
-    symbol = "mdi6.account-check-outline"
-
     def __init__(self, desk: Desk) -> None:
         super().__init__(documentMode=True)
         self._desk, self._importer = desk, Background(self)

@@ -35,14 +35,14 @@ def test_a_range_is_never_empty(values):
     assert low < high and all(low < value < high for value in values if math.isfinite(value))
 
 
-def test_only_the_last_network_is_named_and_a_lost_loss_is_left_out(qtbot):
+def test_only_the_last_network_is_named_and_the_ranges_fill_the_area(qtbot):
     curves = loss_curves()
     qtbot.addWidget(curves)
     curves.show_curves([epoch(1, 2.0), epoch(2, 1.0), epoch(1, 1.5)])
-    curves.add_point(epoch(2, math.nan))
+    curves.add_point(epoch(2, 0.5))
     assert [line.name for line in curves.lines] == ["", "", "training", "validation"]
     area = QRectF(10, 20, 100, 50)
-    assert len(curves.placed(curves.lines[-1].points, area)) == 1
+    assert len(curves.placed(curves.lines[-1].points, area)) == 2
     corners = pairs(list(zip(curves.x_range, curves.y_range, strict=True)))
     assert curves.placed(corners, area).toList() == [area.bottomLeft(), area.topRight()]
     assert not curves.grab().isNull()

@@ -19,7 +19,6 @@ from engine.files import inflated
 from engine.learning.model_folder import STARTERS, open_model
 from engine.project.entries import Kind, Run
 from engine.project.project import Project
-from ontology.knowledge import locate
 from ontology.safe_xml import MAX_BYTES, read_content
 
 _LATEST, _VERSION, _FILE = "latest version", "version ", "knowledge file "
@@ -150,6 +149,8 @@ def _read(project: Project, kept: object) -> Version:
 
 @cache
 def _default() -> bytes:
+    from ontology.knowledge import locate  # With the whole rule engine, which the window opens without.
+
     return read_content(locate("default"))
 
 

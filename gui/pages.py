@@ -1,0 +1,140 @@
+"""The window's workspaces. Only the first is built before the window is seen.
+
+The others follow a step to each turn of the event loop, or at once if they are asked for sooner.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from engine.project.entries import Kind
+from gui.background import Background
+from gui.preferences import Preferences
+from gui.project.desk import Desk
+from gui.workspace import Workspace
+
+REVIEW, MODELS = "review", "models"
+SYMBOLS = {
+    Kind.TISSUE.value: "mdi6.microscope",
+    Kind.CELLS.value: "mdi6.circle-double",
+    Kind.RECORDS.value: "mdi6.table-large",
+    REVIEW: "mdi6.account-check-outline",
+    MODELS: "mdi6.brain",
+}
+"""Each workspace's name and icon, in the toolbar's order."""
+
+# What they import of the engine takes longest, and can be done on a thread, as it has no Qt.
+_ENGINE = (
+    "engine.imaging.photograph",
+    "engine.imaging.slide",
+    "engine.workflows.services",
+    "engine.workflows.evolution.changes",
+    "engine.workflows.records.training",
+    "engine.workflows.report.jobs",
+    "engine.workflows.demo",
+)
+
+
+class Pages(QObject):
+    added = Signal(str)
+
+    def __init__(self, desk: Desk, preferences: Preferences, parent: QObject) -> None:
+        super().__init__(parent)
+        self._desk, self._preferences, self._background = desk, preferences, Background(self)
+        self.built: dict[str, Any] = {}
+        self.spaces: Mapping[Kind, Workspace] = _Spaces(self.get)
+        self._steps: list[Callable[[], object]] = []
+        self._turn = QTimer(self, singleShot=True, interval=5)
+        self._turn.timeout.connect(self._step)
+
+    def get(self, name: str) -> Any:
+        name = str(name)
+        if name not in self.built:
+            self.built[name] = page = self._build(name)
+            self.added.emit(name)
+            if self._desk.project and name != REVIEW:  # It has missed what the desk has said so far.
+                self._desk.listed.emit()
+                if isinstance(page, Workspace):
+                    page.tray.current_changed.emit()
+        return self.built[name]
+
+    def built_spaces(self) -> list[Workspace]:
+        return [page for page in self.built.values() if isinstance(page, Workspace)]
+
+    def prepare(self) -> None:
+        """So that no first visit has to wait."""
+        for name in SYMBOLS:
+            self._steps += [partial(_class_of, name), partial(self.get, name), partial(self._polish, name)]
+        # A module that cannot be imported fails again in its step, which reports it.
+        self._background.run(_import_engine, lambda _: self._turn.start(), lambda _: self._turn.start())
+
+    def shutdown(self) -> None:
+        self._background.close()
+        self._turn.stop()
+        for page in self.built.values():
+            if page is not self.built.get(MODELS):
+                page.shutdown()
+
+    def _step(self) -> None:
+        if self._steps:
+            self._turn.start()
+            self._steps.pop(0)()
+
+    def _polish(self, name: str) -> None:
+        if not (page := self.get(name)).isVisible():
+            page.grab()  # Lays it out, and loads its fonts and icons.
+
+    def _build(self, name: str) -> Any:
+        if name == MODELS:
+            trainers = {kind: space.make_trainer() for kind, space in self.spaces.items()}
+            return _class_of(name)(self._desk, trainers)
+        if name == REVIEW:
+            return _class_of(name)(self._desk)
+        return _class_of(name)(self._desk, self._preferences)
+
+
+class _Spaces(Mapping[Kind, Workspace]):
+    """Each engine's workspace, built by looking it up."""
+
+    def __init__(self, get: Callable[[str], Workspace]) -> None:
+        self._get = get
+
+    def __getitem__(self, kind: Kind) -> Workspace:
+        return self._get(Kind(kind))
+
+    def __iter__(self) -> Iterator[Kind]:
+        return iter(Kind)
+
+    def __len__(self) -> int:
+        return len(Kind)
+
+
+def _import_engine() -> None:
+    for module in _ENGINE:
+        import_module(module)
+
+
+def _class_of(name: str) -> type:
+    # Import statements, since the bundler finds modules by them.
+    if name == Kind.TISSUE:
+        from gui.tissue.workspace import TissueWorkspace
+
+        return TissueWorkspace
+    if name == Kind.CELLS:
+        from gui.cells.workspace import CellsWorkspace
+
+        return CellsWorkspace
+    if name == Kind.RECORDS:
+        from gui.records.workspace import RecordsWorkspace
+
+        return RecordsWorkspace
+    if name == REVIEW:
+        from gui.review.workspace import ReviewWorkspace
+
+        return ReviewWorkspace
+    from gui.models.workspace import ModelsWorkspace
+
+    return ModelsWorkspace
