@@ -1,8 +1,12 @@
 """The terms in which experts label cells, and the classes that they stand for."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from ontology.schema import Outcome
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ontology.schema import Outcome
 
 NOT_EPITHELIAL = "Not epithelial"
 

@@ -1,14 +1,19 @@
 """What the experts hold of a file's tiles or rows, to show beside the model's answers."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry
 from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict
-from engine.records.table import Table
 from engine.review.consensus import conclude
+
+if TYPE_CHECKING:
+    from engine.records.table import Table
 
 
 @dataclass(frozen=True)
