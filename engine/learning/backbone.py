@@ -1,10 +1,12 @@
 """A frozen pretrained network that turns a tile into a map of features."""
 
-import inspect
 import json
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -12,39 +14,33 @@ import torch
 from numpy.typing import NDArray
 
 from engine.errors import EvidiaError
-from engine.learning.backbone_files import require_backbone
-from engine.learning.device import best_device
+from engine.learning.backbone_check import check_backbone
+from engine.learning.backbone_files import WEIGHTS, require_backbone
+from engine.learning.device import backbone_arithmetic, backbone_device
+from engine.learning.dinov2 import Dinov2, is_plain_dinov2
+
+if TYPE_CHECKING:
+    from engine.learning.any_backbone import AnyBackbone
 
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 
 
 class Backbone:
-    """A vision transformer or a CNN from `transformers`, read at one hidden layer."""
+    """A vision transformer or a CNN, read at hidden layers up to `layer`. Threads may share it.
 
-    def __init__(self, folder: Path, layer: int) -> None:
-        import transformers  # Two seconds that models without a backbone need not pay.
+    `eager` runs DINOv2 too through `transformers`, as the reference that tests and benchmarks compare with.
+    """
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        offline = {"local_files_only": True, "trust_remote_code": False}
+    def __init__(self, folder: Path, layer: int, *, eager: bool = False) -> None:
+        check_backbone(folder)
+        device = backbone_device()
         try:
-            config = transformers.AutoConfig.from_pretrained(folder, **offline)
-            self._patch: int | None = getattr(config, "patch_size", None)
-            if self._patch:
-                config.num_hidden_layers = min(layer, config.num_hidden_layers)  # Later ones would idle.
-            network = transformers.AutoModel.from_pretrained(
-                folder, config=config, use_safetensors=True, dtype=torch.float32, **offline
-            )
+            self._network = _network(folder, layer, device, eager)
         except Exception as error:
             raise EvidiaError(f"{folder}: this backbone cannot be loaded ({error})") from error
-        self._device = best_device()
-        self._network = network.eval().to(self._device)
         self._layer = layer
-        any_size = "interpolate_pos_encoding"
-        self._options = {any_size: True} if any_size in inspect.signature(network.forward).parameters else {}
-        stated = folder / "preprocessor_config.json"
-        colours = _IMAGENET | (json.loads(stated.read_bytes()) if stated.is_file() else {})
-        self._mean, self._std = (np.array(colours[key], np.float32) * 255 for key in _IMAGENET)
+        # PyTorch's MPS backend is not safe from several threads.
+        self._turn = threading.Lock() if device.type == "mps" else nullcontext()
 
     def feature_map(self, pixels: NDArray[np.uint8], scale: float) -> NDArray[np.float32]:
         """(rows, columns, channels) for RGB pixels resized by `scale`; each vector is standardised."""
@@ -55,24 +51,31 @@ class Backbone:
         self, windows: NDArray[np.uint8], layers: Sequence[int], scale: float = 1.0
     ) -> list[NDArray[np.float32]]:
         """For each layer, (windows, rows, columns, channels). The windows are resized to whole patches."""
-        cell = self._patch or 32
-        rows, columns = (max(1, round(side * scale / cell)) for side in windows.shape[1:3])
-        size = (columns * cell, rows * cell)
-        resized = np.stack([cv2.resize(window, size, interpolation=cv2.INTER_AREA) for window in windows])
-        batch = torch.from_numpy((resized - self._mean) / self._std).permute(0, 3, 1, 2).to(self._device)
-        states = self._network(pixel_values=batch, output_hidden_states=True, **self._options).hidden_states
-        maps = []
-        for state in (states[min(layer, len(states) - 1)] for layer in layers):
-            if self._patch:  # A transformer puts its class and register tokens before the patches.
-                grid = state[:, -rows * columns :].unflatten(1, (rows, columns))
-            else:
-                grid = state.permute(0, 2, 3, 1)
-            maps.append(torch.nn.functional.layer_norm(grid, grid.shape[-1:]).float().cpu().numpy())
-        return maps
+        cell = self._network.cell
+        height, width = (cell * max(1, round(side * scale / cell)) for side in windows.shape[1:3])
+        resized = np.stack(
+            [cv2.resize(each, (width, height), interpolation=cv2.INTER_AREA) for each in windows]
+        )
+        with self._turn:
+            grids = self._network(resized, layers)
+            return [torch.layer_norm(grid, grid.shape[-1:]).float().cpu().numpy() for grid in grids]
+
+
+def _network(folder: Path, depth: int, device: torch.device, eager: bool) -> "Dinov2 | AnyBackbone":
+    stated = folder / "preprocessor_config.json"
+    values = _IMAGENET | (json.loads(stated.read_bytes()) if stated.is_file() else {})
+    mean, std = (np.array(values[key], np.float32) * 255 for key in _IMAGENET)
+    config = json.loads((folder / "config.json").read_bytes())
+    if not eager and is_plain_dinov2(folder / WEIGHTS, config):
+        return Dinov2(folder / WEIGHTS, config, depth, (mean, std), device, backbone_arithmetic() == "int8")
+    from engine.learning.any_backbone import AnyBackbone  # Seconds that DINOv2 need not pay.
+
+    return AnyBackbone(folder, depth, (mean, std), device)
 
 
 def load_backbone(name: str, layer: int) -> Backbone:
-    return _loaded(require_backbone(name), layer)
+    with _loading:
+        return _loaded(require_backbone(name), layer)
 
 
-_loaded = lru_cache(maxsize=2)(Backbone)
+_loaded, _loading = lru_cache(maxsize=2)(Backbone), threading.Lock()
