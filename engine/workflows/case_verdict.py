@@ -123,8 +123,12 @@ def combine(images: Sequence[Analysed], gaps: Sequence[str] = ()) -> CaseVerdict
 
     if plan.positive is None or best_guess(probabilities) != plan.positive:
         regions = named("Only chosen regions were analysed", [image.plan.region for image in images])
-        status = Status.REVIEW if gaps or regions else status
-        notes += regions
+        slides = named(
+            "For review when taken alone",
+            [status is Status.OK and one.tiles > 1 and one.status is Status.REVIEW for one in found],
+        )
+        status = Status.REVIEW if gaps or regions or slides else status
+        notes += regions or slides
         if gaps:
             probabilities, notes = {}, ["Nothing is ruled out yet.", *(notes if suspect else ())]
     if real := named(

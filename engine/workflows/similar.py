@@ -79,9 +79,9 @@ def similar_tiles(project: Project, entry: ImageEntry, run: Run, tile: TileRow, 
     if own is None:
         return Similar((), ("This analysis is from before tiles could be compared.",), (entry,))
     entries, notes = entries_of(project, Kind.TISSUE), list[str]()
-    # Drawn and real images each have a starter model of their own.
-    alike = [each for each in entries if each.info.synthetic == entry.info.synthetic]
-    labelled, outdated = labelled_tiles(project, alike, run.model_id)
+    labelled, outdated = labelled_tiles(project, entries, run.model_id)
+    # Drawn and real images each have a starter model of their own, however often they are analysed.
+    outdated = [each for each in outdated if each.info.synthetic == entry.info.synthetic]
     labelled = [
         each
         for each in labelled

@@ -25,6 +25,7 @@ _STRAY_AMONG = 10  # Among fewer tiles than this, one is a good part of the spec
 _MUCH = 0.25  # Of the tiles: stands in for chance where a model's mistakes were never counted.
 _NEIGHBOURS = 8
 _LEAST_CLEARED = 0.5  # Of the tiles, for a negative verdict to be `ok`.
+_MOST_LEANING = 0.05
 _MOST_DOUBTED = 0.1  # Flawed or unfamiliar tiles may hide anything.
 
 
@@ -64,7 +65,8 @@ class Tally:
 
     @property
     def verdict(self) -> str:
-        return f"{self.label} in {self.agreeing:,} of {counted(self.tiles, 'tile')}"
+        leaning = "leaning to " * (self.label == self.positive and not self.suspects)
+        return f"{leaning}{self.label} in {self.agreeing:,} of {counted(self.tiles, 'tile')}"
 
     def as_row(self) -> dict[str, Any]:
         return {
@@ -157,15 +159,14 @@ def tally(images: Sequence[Sequence[TileRow]], positive: str, alarms: FalseAlarm
 
 
 def _is_clear(images: Sequence[Sequence[TileRow]], positive: str, cleared: int) -> bool:
-    """Some unsure tiles are usual, unless those that lean to the positive class lie together."""
+    """Some unsure tiles are usual, but two that touch and lean to the positive class may be a lesion."""
     notes = Counter(row.note for image in images for row in image if row.status is Status.REVIEW)
     doubted = sum(count for note, count in notes.items() if set(causes_in(note)) - {Cause.UNSURE})
     tiles = sum(map(len, images))
     if cleared <= _LEAST_CLEARED * tiles or doubted > _MOST_DOUBTED * tiles:
         return False
     leaning = [[row for row in image if best_guess(row.probabilities) == positive] for image in images]
-    # Of a few tiles, none can be spared.
-    return not (any(leaning) if tiles < _STRAY_AMONG else _gathering(images, leaning)[1])
+    return sum(map(len, leaning)) <= _MOST_LEANING * tiles and _gathering(images, leaning)[0] < 2
 
 
 def _gathering(images: Sequence[Sequence[TileRow]], chosen: Sequence[Sequence[TileRow]]) -> tuple[int, bool]:

@@ -4,9 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import (
-    QMenu,
-)
+from PySide6.QtWidgets import QMenu, QWidget
 
 from engine.errors import EvidiaError
 from engine.files import replacing
@@ -29,7 +27,6 @@ from gui.tissue.run_controls import RunControls
 from gui.tissue.shown import Shown
 from gui.tissue.similar_panel import SimilarPanel
 from gui.tissue.snapshot import snapshot
-from gui.tissue.train_view import TissueTrainView
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, scrolling
@@ -41,7 +38,7 @@ EMPTY = (
 
 
 class TissueWorkspace(ImageWorkspace):
-    kind, symbol = Kind.TISSUE, "mdi6.microscope"
+    kind = Kind.TISSUE
     analyst: Analyst
 
     def __init__(self, desk: Desk, preferences: Preferences) -> None:
@@ -67,7 +64,9 @@ class TissueWorkspace(ImageWorkspace):
         self.shown.changed.connect(lambda: self.layers.setVisible(bool(self.evidence.rows)))
         self.layers.hide()
 
-    def make_trainer(self) -> TissueTrainView:
+    def make_trainer(self) -> QWidget:
+        from gui.tissue.train_view import TissueTrainView
+
         return TissueTrainView(self._desk)
 
     def recolour(self) -> None:

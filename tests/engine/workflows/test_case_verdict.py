@@ -27,6 +27,7 @@ def case_of(*images, **changes):
             "malignant",
             "weak",
         ),  # At the same place, but they do not touch.
+        ([[0.1] * 500, [0.4] * 8], "review", "benign", "none"),  # A large slide does not clear a small one.
         ([[0.9]] * 4 + [[0.4]], "ok", "malignant", "strong"),
         ([[0.1] * 500] * 3 + [[0.9] * 20], "ok", "malignant", "strong"),
         ([[0.9], []], "ok", "malignant", "weak"),  # One tile speaks for itself.

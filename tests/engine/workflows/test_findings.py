@@ -38,7 +38,8 @@ def among_500(score, *places):
         (among_500(0.95, 7, 8), None, "ok", "malignant", "strong"),
         (among_500(0.95, *range(300)), STARTER, "ok", "malignant", "strong"),
         (among_500(0.6, 7), STARTER, "ok", "benign", "none"),
-        (among_500(0.7, 7, 8, 9, 32, 33), STARTER, "review", "benign", "none"),
+        (among_500(0.7, 7, 8), STARTER, "review", "benign", "none"),
+        (among_500(0.7, *range(0, 500, 10)), STARTER, "review", "benign", "none"),
         ([0.1, 0.1, 0.9], STARTER, "review", "malignant", "weak"),
         ([0.1, 0.1, 0.6], STARTER, "review", "benign", "none"),
         ([0.1, 0.4], STARTER, "review", "benign", "none"),
@@ -60,8 +61,8 @@ def test_the_verdict_says_what_chance_would_give():
 
 def test_unsure_tiles_leave_a_benign_slide_benign():
     rng = np.random.default_rng(0)
-    for unsure, status in ((0.3, "ok"), (0.6, "review")):
-        scores = np.where(rng.random(500) < unsure, rng.uniform(0.26, 0.6, 500), 0.1)
+    for unsure, most, status in ((0.3, 0.49, "ok"), (0.3, 0.74, "review"), (0.6, 0.49, "review")):
+        scores = np.where(rng.random(500) < unsure, rng.uniform(0.26, most, 500), 0.1)
         found = finding(scores.tolist(), false_alarms=STARTER)
         assert (found.status, found.label) == (status, "benign")
 
