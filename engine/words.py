@@ -12,3 +12,9 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Sequence[object]) -> str:
     more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
     return ", ".join(str(name)[:60] for name in names[:_MOST_LISTED]) + more
+
+
+def few(lines: Sequence[str], most: int) -> list[str]:
+    """The first of them, and a line that counts the rest."""
+    more = len(lines) - most
+    return [*lines[:most], f"And {more:,} more."] if more > 1 else list(lines)

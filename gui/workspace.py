@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QHideEvent
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
 from engine.project.entries import Kind
@@ -23,6 +23,11 @@ class Workspace(QSplitter):
     def __init__(self, desk: Desk, preferences: Preferences) -> None:
         super().__init__(childrenCollapsible=False)
         self._desk, self.tray = desk, desk.tray(self.kind)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        super().hideEvent(event)
+        if self.tray.current and not event.spontaneous():
+            self._desk.came_from = self.kind
 
     def make_trainer(self) -> QWidget:
         """Its panel in the Models workspace, with a signal `trained` that carries the new `ModelFolder`."""

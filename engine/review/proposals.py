@@ -156,7 +156,7 @@ def _on_threshold(
 
 
 def _title(dial: Dial, was: float, value: float) -> str:
-    name = f"{dial.symbol}, the {dial.wording}," if dial.feature else dial.symbol
+    name = f"{dial.symbol}, the {dial.wording},"
     return f"{'Raise' if value > was else 'Lower'} {name} from {was:.2f} to {value:.2f}"
 
 

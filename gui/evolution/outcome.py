@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
+from engine.cells.bethesda import OR
 from engine.reports.cell_marks import style_of
 from engine.review.replay import Replayed
 from engine.words import counted
@@ -53,7 +54,7 @@ class OutcomeView(QWidget):
         )
         self.notes, self.title = text_label(role="warning"), text_label(role="heading")
         self.hint, self.pictures = (
-            text_label("? means for review  ·  Enter opens a cell", "muted"),
+            text_label("? means for review  ·  a double click opens the cell", "muted"),
             Pictures(desk),
         )
         for label in (self.title, self.hint):
@@ -113,7 +114,9 @@ class OutcomeView(QWidget):
         was, now = preview.was, preview.now
         self._figures.show()
         reclassed = int(np.count_nonzero(preview.before.label != preview.after.label))
-        moved = f"{reclassed:,} in class, {len(preview.flips) - reclassed:,} only to or from review"
+        others = len(preview.flips) - reclassed
+        moved = f"{reclassed:,} get another class"
+        moved += f", {others:,} only enter or leave review" * bool(others)
         detail = moved if len(preview.flips) else f"of {counted(now.cells, 'cell')}"
         self.flips.show_value(f"{len(preview.flips):,}", detail)
         share = (
@@ -144,12 +147,18 @@ def _verdict(stock: Stock, replayed: Replayed, cell: int) -> str:
     return stock.knowledge.base.schema.outcomes[replayed.label[cell]].name + "?" * bool(replayed.review[cell])
 
 
+def _short(term: str) -> str:
+    """A confirmed class is all its terms, which do not fit under a picture: “ASC-H/HSIL/SCC” is “ASC-H+”."""
+    first, *others = term.split(OR)
+    return first + "+" * bool(others)
+
+
 def _tile(stock: Stock, cell: int, first: str, replayed: Replayed) -> Tile:
     rank, mark = int(replayed.label[cell]), stock.marks.get(cell)
     place = int(np.searchsorted(stock.answers.at, cell))
     answered = place < len(stock.answers) and stock.answers.at[place] == cell
     wrong = bool(answered and stock.answers.label[place] != rank)
-    expert = f"{'but ' * wrong}expert: {mark.term}" if mark else ""
+    expert = f"{'but ' * wrong}expert: {_short(mark.term or '')}" if mark else ""
     style = style_of(rank, len(stock.knowledge.base.schema.outcomes))
     lines = first, _verdict(stock, replayed, cell), expert
     return Tile(stock.spot(cell), style, bool(replayed.review[cell]), lines, wrong)

@@ -23,7 +23,7 @@ class EvolutionPage(QStackedWidget):
         super().__init__()
         self.desk, self._read = desk, read
         self._task: Task | None = None
-        self._saving = False
+        self._saving = self._unfocused = False
         self.notice = Empty("", "", "Try again", self.reload)
         self.addWidget(self.notice)
         desk.closing.connect(self._forget)
@@ -42,6 +42,10 @@ class EvolutionPage(QStackedWidget):
     def present(self, read: Any) -> QWidget:
         """Show what `read` gave, and return the widget to bring into view."""
         raise NotImplementedError
+
+    def first_focus(self) -> QWidget | None:
+        """What the arrow keys should move in when the page comes into view."""
+        return None
 
     def enable(self) -> None:
         """`may_change` may have changed."""
@@ -85,11 +89,15 @@ class EvolutionPage(QStackedWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
+        self._unfocused = not event.spontaneous()
         self.reload()
 
     def _arrived(self, read: Any) -> None:
-        widget = self.present(read)
+        widget, first = self.present(read), self._unfocused
         self.setCurrentIndex(self.addWidget(widget) if self.indexOf(widget) < 0 else self.indexOf(widget))
+        self._unfocused = False
+        if first and self.isVisible() and (target := self.first_focus()) and target.isVisible():
+            target.setFocus()
 
     def _ended(self, task: Task) -> None:
         if task is self._task:

@@ -13,7 +13,8 @@ from gui.evolution.dials import Dials
 from gui.evolution.outcome import OutcomeView
 from gui.evolution.page import EvolutionPage
 from gui.project.desk import Desk
-from gui.widgets.actions import action, button
+from gui.widgets.actions import action
+from gui.widgets.keys import key_button
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, row, scrolling
 
@@ -34,13 +35,17 @@ class ParametersPage(EvolutionPage):
         self.outcome, self.status = OutcomeView(desk), text_label(role="muted")
         self.reason = QLineEdit(placeholderText="Reason, for the timeline")
         self.reason.setAccessibleName("Reason")
-        self.apply = action(self, "Apply", self._apply, ["Ctrl+Return", "Ctrl+Enter"], "mdi6.check")
-        self.discard = action(self, "Discard", self._discard, "Esc", "mdi6.close")
+        self.apply = action(self, "Apply", self._apply, ["Ctrl+Return", "Ctrl+Enter"])
+        self.discard = action(self, "Discard", self._discard, "Esc")
         self.addActions([self.apply, self.discard])
         self.reason.returnPressed.connect(self.apply.trigger)
         self._scroll = scrolling(QWidget())
         left = column(
-            0, 6, self._scroll, self.status, row(0, 6, self.reason, button(self.apply), button(self.discard))
+            0,
+            6,
+            self._scroll,
+            self.status,
+            row(0, 6, self.reason, key_button(self.apply), key_button(self.discard)),
         )
         left.setFixedWidth(self.fontMetrics().averageCharWidth() * 93)
         self._body = QWidget(self)

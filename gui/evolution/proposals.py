@@ -80,13 +80,19 @@ class ProposalsPage(EvolutionPage):
         self.value.lineEdit().returnPressed.connect(self.list.setFocus)
         self._editor = row(0, 6, QLabel("Value"), self.value)
         self.accept = action(self, "Accept", self._accept, "A")
-        self.work = action(self, "Open", self._open, "O")
+        self.work = action(self, "Edit in Rules", self._open, "O")
         self.reject = action(
             self, "Reject", self._reject, "R", tip="It stays away until the evidence changes."
         )
         self.reconsider = action(self, "Reconsider", self._reconsider, "Shift+R")
         self.addActions(
-            [self.accept, self.work, self.reject, self.reconsider, action(self, "Edit", self._edit, "E")]
+            [
+                self.accept,
+                self.work,
+                self.reject,
+                self.reconsider,
+                action(self, "Edit the proposed value", self._edit, "E"),
+            ]
         )
         self.accepted = text_label()
         # The next proposal comes up under the pointer, and a double click must not take it too.
@@ -144,6 +150,9 @@ class ProposalsPage(EvolutionPage):
         )
         self.none.say(title, "\n\n".join([*settled, *found.notes]))
         return self._body if self.proposals else self._nothing
+
+    def first_focus(self) -> QWidget:
+        return self.list
 
     def enable(self) -> None:
         chosen, ready = self.chosen, self.may_change and not self._pause.isActive()

@@ -107,6 +107,9 @@ class TimelinePage(EvolutionPage):
         self.table.setCurrentItem(items[-kept.number if kept else 0])
         return self._body
 
+    def first_focus(self) -> QWidget:
+        return self.table
+
     def enable(self) -> None:
         chosen = self.chosen
         self.revert.setEnabled(

@@ -38,6 +38,7 @@ class Desk(QObject):
         self.listings: dict[int, Listing] = {}
         self.cases: list[Case] = []
         self.classes: list[str] = []
+        self.came_from: Kind | None = None  # The workspace of files that was last in view.
         self._trays = {kind: Tray(kind, self.listings, self.remember, self) for kind in Kind}
         self._background = Background(self)
         self._tasks: list[Task] = []

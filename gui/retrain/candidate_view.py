@@ -5,13 +5,14 @@ from html import escape
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
 
+from engine.words import few
 from engine.workflows.retraining.candidates import Candidate
 from engine.workflows.retraining.comparison import Comparison
 from gui.retrain.figures import Figures
 from gui.widgets.labels import say, text_label
 
 _MOST_IN_MATRIX = 4
-_MOST_NOTES = 6
+MOST_NOTES = 6
 
 
 class CandidateView(QWidget):
@@ -40,12 +41,10 @@ class CandidateView(QWidget):
         self.figures.setVisible(comparison is not None)
         self.figures.show_rows(comparison.rows() if comparison else [])
         say(self._matrices, _matrices(comparison) if comparison else None)
-        say(self.method, "\n".join([*([comparison.method()] if comparison else []), *few(candidate.notes)]))
-
-
-def few(notes: list[str]) -> list[str]:
-    more = len(notes) - _MOST_NOTES
-    return [*notes[:_MOST_NOTES], f"And {more:,} more such notes."] if more > 1 else notes
+        say(
+            self.method,
+            "\n".join([*([comparison.method()] if comparison else []), *few(candidate.notes, MOST_NOTES)]),
+        )
 
 
 def _matrices(comparison: Comparison) -> str:

@@ -1,8 +1,5 @@
 """Retrain a classifier from the verdicts, look at the candidate, and promote or discard it."""
 
-from collections.abc import Callable
-from functools import partial
-
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import (
@@ -15,22 +12,19 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.errors import explain
-from engine.jobs import Job, time_left
+from engine.jobs import time_left
 from engine.project.entries import Kind
-from engine.project.project import Project
-from engine.words import counted
-from engine.workflows.evolution.versions import Version
-from engine.workflows.retraining import candidates, jobs
-from engine.workflows.retraining.candidates import Retrained, Target
+from engine.words import counted, few
+from engine.workflows.retraining.candidates import Target
 from engine.workflows.retraining.jobs import Standing
-from gui.jobs.engine import Lane, Task
 from gui.project.desk import Desk
-from gui.retrain.candidate_view import CandidateView, few
+from gui.retrain.candidate_view import MOST_NOTES, CandidateView
+from gui.retrain.retrainer import Retrainer
 from gui.review.backlog import BacklogBar
 from gui.review.reviewer import ask_reviewer
-from gui.widgets.actions import action, button
+from gui.widgets.actions import action
 from gui.widgets.empty import Empty
+from gui.widgets.keys import key_button
 from gui.widgets.labels import say, text_label
 from gui.widgets.layout import column, row, scrolling
 from gui.widgets.messages import confirm
@@ -46,14 +40,13 @@ class RetrainPage(QStackedWidget):
         self._desk = desk
         self.standings: list[Standing] = []
         self._wanted: Target | None = None
-        self._tasks: dict[Target, Task] = {}
+        self._retrainer = Retrainer(desk, self)
         self._outcomes: dict[Target, tuple[str, str]] = {}  # What came of the last thing done with each.
-        self._deciding = False
 
-        self.retrain = action(self, "Retrain", self._retrain, "Ctrl+R", "mdi6.school-outline")
-        self.cancel = action(self, "Cancel", self._cancel, "Esc", "mdi6.close-circle-outline")
-        self.promote = action(self, "Promote", self._promote, ("Ctrl+Return", "Ctrl+Enter"), "mdi6.check")
-        self.discard = action(self, "Discard", self._discard, "Ctrl+D", "mdi6.delete-outline")
+        self.retrain = action(self, "Retrain", self._retrain, "Ctrl+R")
+        self.cancel = action(self, "Cancel", self._cancel, "Esc")
+        self.promote = action(self, "Promote", self._promote, ("Ctrl+Return", "Ctrl+Enter"))
+        self.discard = action(self, "Discard", self._discard, "Ctrl+D")
         self.addActions([self.retrain, self.cancel, self.promote, self.discard])
 
         self.list = QListWidget()
@@ -71,6 +64,9 @@ class RetrainPage(QStackedWidget):
         self.addWidget(self.empty)
         self.addWidget(self._body)
 
+        self._retrainer.listed.connect(self._listed)
+        self._retrainer.began.connect(self._show)
+        self._retrainer.promoted.connect(self._promoted)
         desk.opened.connect(self._opened)
         desk.model_changed.connect(self._read)
         desk.engine.changed.connect(self._show_progress)
@@ -81,9 +77,9 @@ class RetrainPage(QStackedWidget):
         self.stage, self._bar = text_label(), QProgressBar(textVisible=False)
         self._bar.setFixedSize(180, 10)
         self.stage.setWordWrap(False)
-        self._running = row(0, 10, self._bar, self.stage, button(self.cancel), None)
+        self._running = row(0, 10, self._bar, self.stage, key_button(self.cancel), None)
         rule = QFrame(frameShape=QFrame.Shape.HLine, frameShadow=QFrame.Shadow.Sunken)
-        head = row(0, 12, column(0, 3, self.title, self.facts), button(self.retrain))
+        head = row(0, 12, column(0, 3, self.title, self.facts), key_button(self.retrain))
 
         self.view, self.advice = CandidateView(), Empty(button_text="Review a round", slot=self._review)
         self.backlog = BacklogBar(self._desk)
@@ -94,7 +90,7 @@ class RetrainPage(QStackedWidget):
 
         self.reason = QLineEdit(placeholderText="Why, for the timeline (optional)", maxLength=500)
         self.reason.setAccessibleName("Reason")
-        self._decision = row(0, 8, self.reason, button(self.promote), button(self.discard))
+        self._decision = row(0, 8, self.reason, key_button(self.promote), key_button(self.discard))
         return column(12, 8, head, self._running, rule, self._middle, self._decision)
 
     @property
@@ -117,15 +113,14 @@ class RetrainPage(QStackedWidget):
 
     def _opened(self) -> None:
         self._outcomes.clear()
-        self._tasks.clear()
-        self.standings, self._deciding = [], False
+        self.standings = []
         self.list.clear()
         self.empty.say("", "")
         self.setCurrentWidget(self.empty)
 
     def _read(self) -> None:
         if self.isVisible():
-            self._desk.read(_standings, self._listed)
+            self._retrainer.read()
 
     def _listed(self, found: list[Standing] | str) -> None:
         wanted, self._wanted = self._wanted or (self.current and self.current.target), None
@@ -136,17 +131,23 @@ class RetrainPage(QStackedWidget):
             self.setCurrentWidget(self.empty)
             return
         for each in self.standings:
-            state = "CANDIDATE" if each.candidate else "ready" * bool(each.comparable and not each.obstacle)
+            state = (
+                "a candidate waits"
+                if each.candidate
+                else "ready" * bool(each.comparable and not each.obstacle)
+            )
             verdicts = counted(each.verdicts, "verdict")
             self.list.addItem(f"{each.title}\n{' · '.join(filter(None, (state, verdicts)))}")
         first = max(self.standings, key=lambda s: (s.target == wanted, bool(s.candidate), s.verdicts))
         self.list.setCurrentRow(self.standings.index(first))
         self.setCurrentWidget(self._body)
+        if self.isVisible() and not self.isAncestorOf(self.window().focusWidget() or self.window()):
+            self.list.setFocus()
 
     def _show(self) -> None:
         now = self.current
-        busy = now is not None and now.target in self._tasks
-        free = now is not None and self._desk.writable and not busy and not self._deciding
+        busy = now is not None and now.target in self._retrainer.tasks
+        free = now is not None and self._desk.writable and not busy and not self._retrainer.deciding
         self.retrain.setEnabled(bool(free and now and not now.obstacle))
         self.promote.setEnabled(bool(free and now and now.candidate and not now.outdated))
         self.discard.setEnabled(bool(free and now and now.candidate))
@@ -164,7 +165,7 @@ class RetrainPage(QStackedWidget):
             self.view.show_candidate(now.candidate, now.reservations)
         else:
             title, text = self._advice(now, busy)
-            self.advice.say(title, "\n\n".join([text, *few(now.notes)]))
+            self.advice.say(title, "\n\n".join([text, *few(now.notes, MOST_NOTES)]))
             promoted = now.target in self._outcomes
             self.advice.button.setVisible(bool(now.obstacle or not now.comparable) and not (promoted or busy))
             self.backlog.show_kinds(now.target.kind)
@@ -181,12 +182,12 @@ class RetrainPage(QStackedWidget):
         if not self._desk.writable:
             return "This project is open for reading only", "Open it for writing to retrain its models."
         return (
-            "Ready to retrain (Ctrl+R)" if now.comparable else "There is nothing to compare on",
+            "Ready to retrain" if now.comparable else "There is nothing to compare on",
             now.prospect,
         )
 
     def _show_progress(self) -> None:
-        if task := self.current and self._tasks.get(self.current.target):
+        if task := self.current and self._retrainer.tasks.get(self.current.target):
             now = task.progress
             steps = now.total if now and now.total > 1 else 0
             self._bar.setRange(0, steps)
@@ -199,34 +200,13 @@ class RetrainPage(QStackedWidget):
         self._desk.wanted.emit("review/Round")
 
     def _retrain(self) -> None:
-        now, project = self.current, self._desk.project
-        assert now is not None and project is not None
-
-        def done(retrained: Retrained) -> None:
-            said = f"{now.title}: the candidate waits under Review ▸ Retrain"
-            self._desk.read(
-                partial(candidates.keep, retrained=retrained), lambda _: self._desk.message.emit(said)
-            )
-
-        def ended() -> None:
-            # Behind the storing of the candidate, or the page would first say that there is none.
-            self._desk.read(_standings, shown)
-
-        def shown(found: list[Standing] | str) -> None:
-            self._tasks.pop(now.target, None)
-            self._listed(found)
-
-        self._outcomes.pop(now.target, None)
-        failed, arguments = partial(self._desk.fail, "Retrain"), (project.folder, now.target)
-        task = Task(f"Retraining {now.title}", Lane.BATCH, jobs.retrain, lambda: arguments, failed, done)
-        task.on_end = ended
-        self._tasks[now.target] = self._desk.submit(task)
-        self._show()
+        assert self.current is not None
+        self._outcomes.pop(self.current.target, None)
+        self._retrainer.retrain(self.current)
 
     def _cancel(self) -> None:
         if self.current:
-            self._tasks[self.current.target].cancel()
-            self._desk.engine.changed.emit()
+            self._retrainer.cancel(self.current.target)
 
     def _promote(self) -> None:
         now = self.current
@@ -234,41 +214,16 @@ class RetrainPage(QStackedWidget):
         warnings = "\n\n".join(now.candidate.warnings())
         if warnings and not confirm(self, "Promote", warnings, "Promote anyway"):
             return
-        if (author := ask_reviewer(self)) is None:
-            return
+        if author := ask_reviewer(self):
+            self._retrainer.promote(now.target, self.reason.text(), author)
 
-        def promoted(version: Version) -> None:
-            self.reason.clear()
-            self._outcomes[now.target] = (
-                f"Promoted as version {version.number}",
-                "Results from now on are the new model's. The Timeline can bring the old one back.",
-            )
-            self._desk.model_changed.emit()
-            self._desk.reload()
-
-        work = partial(candidates.promote, target=now.target, reason=self.reason.text(), author=author)
-        self._decide(work, promoted)
+    def _promoted(self, target: Target, number: int) -> None:
+        self.reason.clear()
+        self._outcomes[target] = (
+            f"Promoted as version {number}",
+            "Results from now on are the new model's. The Timeline can bring the old one back.",
+        )
 
     def _discard(self) -> None:
         assert self.current is not None
-        self._decide(partial(candidates.discard, target=self.current.target), lambda _: None)
-
-    def _decide(self, work: Callable[[Project], object], on_done: Callable[..., object]) -> None:
-        """The buttons stay off until the page has been read again, so a second press does nothing."""
-
-        def settled(found: list[Standing] | str) -> None:
-            self._deciding = False
-            self._listed(found)
-
-        self._deciding = True
-        self._show()
-        self._desk.read(work, on_done)
-        self._desk.read(_standings, settled)
-
-
-def _standings(project: Project) -> list[Standing] | str:
-    """Or why they cannot be read."""
-    try:
-        return jobs.standings(Job(), project)
-    except Exception as error:
-        return explain(error)
+        self._retrainer.discard(self.current.target)

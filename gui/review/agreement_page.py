@@ -62,10 +62,10 @@ class AgreementPage(QSplitter):
         self.setSizes([350, 1010])
         self.addActions(
             [
-                action(self, "Next", lambda: self.in_view.step(1), "N"),
-                action(self, "Previous", lambda: self.in_view.step(-1), ["Shift+N", "B"]),
-                action(self, "The other list", self._other_list, "L"),
-                action(self, "Find", self._find, "Ctrl+F"),
+                action(self, "Next verdict", lambda: self.in_view.step(1), "N"),
+                action(self, "Previous verdict", lambda: self.in_view.step(-1), ["Shift+N", "B"]),
+                action(self, "Switch between differences and verdicts", self._other_list, "L"),
+                action(self, "Find a verdict", self._find, "Ctrl+F"),
                 self.tables.importing,
                 self.tables.exporting,
             ]

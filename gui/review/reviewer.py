@@ -54,6 +54,8 @@ def ask_reviewer(parent: QWidget) -> str | None:
 class ReviewerBox(QComboBox):
     """The project's reviewers, or a new name."""
 
+    entered = Signal()
+
     def __init__(self, desk: Desk) -> None:
         super().__init__(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
         self._desk, self._reviewer = desk, reviewer_of(desk)
@@ -87,6 +89,7 @@ class ReviewerBox(QComboBox):
             if event.type() == QEvent.Type.KeyPress:
                 self.clearFocus()
                 self.take()
+                self.entered.emit()
             return True
         return super().event(event)
 

@@ -76,6 +76,9 @@ class RoundPage(QStackedWidget):
     def showEvent(self, event: QShowEvent) -> None:
         if self.currentWidget() is self.view and self._stale:
             self._read_again()
+        if kind := self._desk.came_from:
+            self._desk.came_from = None  # Once, or it would undo a choice made here.
+            self.form.prefer(kind)
         self._count()
         self._take_focus()
 

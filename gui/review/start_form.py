@@ -79,6 +79,7 @@ class StartForm(QWidget):
         self.start = action(self, "Start the round", self._start, ["Return", "Enter"])
         self.start.setAutoRepeat(False)
         self.addAction(self.start)
+        self.reviewer.entered.connect(self.start.trigger)
         self.about, self.problem = text_label(role="muted"), text_label(role="warning")
         self.backlog = BacklogBar(desk)
         self.resume: list[QPushButton] = []
@@ -106,7 +107,15 @@ class StartForm(QWidget):
             counts = f"{counted(each.items, noun_of(kind))}, {each.reviewed:,} reviewed"
             button.setText(f"{KINDS[kind]}: {counts if each.items else 'none analysed'}")
             button.setEnabled(each.items > 0)
-        first = next((kind for kind in (self._wanted, *KINDS) if offers[kind].items), self.kind)
+        self._choose_kind()
+
+    def prefer(self, kind: Kind) -> None:
+        self._wanted = kind
+        if self._offers:
+            self._choose_kind()
+
+    def _choose_kind(self) -> None:
+        first = next((kind for kind in (self._wanted, *KINDS) if self._offers[kind].items), self.kind)
         self.kinds[first].setChecked(True)
         self._refresh()
 

@@ -28,10 +28,15 @@ class VerdictTables(QWidget):
         super().__init__()
         self._desk = desk
         self.importing = action(
-            self, "Import…", self._choose, "Ctrl+I", "mdi6.file-import", "Read verdicts from a table"
+            self, "Import verdicts…", self._choose, "Ctrl+I", "mdi6.file-import", "Read verdicts from a table"
         )
         self.exporting = action(
-            self, "Export…", self._ask_target, "Ctrl+E", "mdi6.table-arrow-right", "Save all verdicts"
+            self,
+            "Export verdicts…",
+            self._ask_target,
+            "Ctrl+E",
+            "mdi6.table-arrow-right",
+            "Save all verdicts",
         )
         layout = QHBoxLayout(self)
         layout.setContentsMargins(4, 4, 4, 4)

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import (
-    QMenu,
     QPushButton,
     QSplitter,
     QTabWidget,
@@ -16,28 +14,24 @@ from PySide6.QtWidgets import (
 
 from engine.jobs import Job
 from engine.project.project import Project
-from engine.words import counted
-from engine.workflows.cells.knowledge import Knowledge, read_knowledge
-from engine.workflows.evolution.stock import Preview, Stock, take_stock
+from engine.words import counted, few
+from engine.workflows.evolution.stock import Stock, take_stock
 from engine.workflows.rules import edits
 from engine.workflows.rules.book import Book, read_book
 from engine.workflows.rules.edits import Plan
 from engine.workflows.rules.grid import Grid, grid_of
-from gui.choosing import ONTOLOGIES, ask_file, ask_target
-from gui.evolution.outcome import OutcomeView
 from gui.evolution.page import EvolutionPage
-from gui.jobs.engine import Task
 from gui.project.desk import Desk
 from gui.rules.editor import Editor
 from gui.rules.grid_view import GridView
 from gui.rules.moving import TransferMenu
-from gui.rules.preview import PreviewDialog
+from gui.rules.proposing import Proposer
+from gui.rules.protege import ProtegeMenu
 from gui.rules.rule_list import RuleList
 from gui.rules.square_panel import SquarePanel
-from gui.widgets.actions import action, button, fill
+from gui.widgets.actions import action, button
 from gui.widgets.labels import say, text_label
 from gui.widgets.layout import column, row, scrolling
-from ontology.check import check
 from ontology.concluding import free_name
 
 _PANEL = 400
@@ -55,14 +49,14 @@ class RulesPage(EvolutionPage):
     def __init__(self, desk: Desk) -> None:
         self.read: _Read | None = None
         self.editor: Editor | None = None
-        self._planning: Task | None = None
+        self._proposer = Proposer(self)
         self._rule: str | None = None
         self._place: int | None = None
         super().__init__(desk, _read)
         self.rules, self.grid, self.square = RuleList(), GridView(), SquarePanel(desk)
         self.title, self.coverage = text_label(role="heading"), text_label(role="muted")
         self.problems, self.legend = text_label(role="warning"), text_label(role="muted")
-        self.transfer = TransferMenu(desk, self)
+        self.transfer, self.protege = TransferMenu(desk, self), ProtegeMenu(desk, self, self._propose)
         self._make_actions()
         self._lay_out()
         self.rules.chosen.connect(self._edit)
@@ -82,13 +76,6 @@ class RulesPage(EvolutionPage):
         self.tabs.setCurrentIndex(1)
         self.grid.choose(place)
 
-    def import_file(self, source: str | Path) -> None:
-        def planned(now: Knowledge) -> Plan:
-            stuck = [rule.name for rule in check(source).rules if rule.obstacle and rule.enabled]
-            return edits.importing(now, read_knowledge(source, stuck))
-
-        self._propose(planned)
-
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and self.read:
             self._list(self.read.book)
@@ -99,12 +86,6 @@ class RulesPage(EvolutionPage):
         self.new = action(self, "New rule", self._begin, "Ins", "mdi6.plus")
         self.switch = action(self, "Switch off…", self._switch_chosen, "Ctrl+T", "mdi6.toggle-switch-outline")
         self.delete = action(self, "Delete…", self._delete, "Ctrl+Del", "mdi6.delete-outline")
-        self.export = action(self, "Export for Protégé…", self._export, "Ctrl+E")
-        self.importing = [
-            action(self, "Import an OWL file…", self._ask_file, "Ctrl+I"),
-            action(self, "Go to Evidia's default rules…", partial(self.import_file, "default")),
-            action(self, "Go to the paper's rules…", partial(self.import_file, "paper")),
-        ]
         keys = [
             action(self, "Preview", self._preview_shown, ["Ctrl+Return", "Ctrl+Enter"]),
             action(
@@ -114,11 +95,11 @@ class RulesPage(EvolutionPage):
                 "Ctrl+G",
             ),
         ]
-        self.addActions([*keys, self.export, self.importing[0], *self.transfer.actions()])
+        self.addActions([*keys, self.protege.export, self.protege.importing[0], *self.transfer.actions()])
 
     def _lay_out(self) -> None:
         protege, moving = QPushButton("Protégé"), QPushButton("Transfer")
-        protege.setMenu(fill(QMenu(self), [self.export, self.importing[0], None, *self.importing[1:]]))
+        protege.setMenu(self.protege)
         moving.setMenu(self.transfer)
         self.preview = QPushButton("Preview…")
         self.preview.setToolTip("Nothing changes until you apply it (Ctrl+Enter)")
@@ -149,8 +130,7 @@ class RulesPage(EvolutionPage):
 
     def clear(self) -> None:
         self.read, self._rule, self._place = None, None, None
-        for dialog in self.findChildren(PreviewDialog):
-            dialog.reject()
+        self._proposer.drop()
 
     def present(self, read: _Read) -> QWidget:
         old, self.read, book = self.read, read, read.book
@@ -159,8 +139,7 @@ class RulesPage(EvolutionPage):
             f"Knowledge base: {book.knowledge.name} · project version {read.stock.version.number}"
         )
         self.coverage.setText(book.coverage)
-        more = [f"And {len(problems) - _MOST_PROBLEMS} more."] * (len(problems) > _MOST_PROBLEMS)
-        say(self.problems, "\n".join([*problems[:_MOST_PROBLEMS], *more]))
+        say(self.problems, "\n".join(few(problems, _MOST_PROBLEMS)))
         self.legend.setText(_legend(read))
         # Coming back to the page must not lose what is being typed.
         if old is None or old.book.knowledge.digest != book.knowledge.digest:
@@ -191,11 +170,14 @@ class RulesPage(EvolutionPage):
             self._place = square.place
             self.square.show_square(self.read.stock, square)
 
+    def first_focus(self) -> QWidget:
+        return self.grid if self.tabs.currentIndex() else self.rules
+
     def enable(self) -> None:
         can, entry = self.may_change and self.read is not None, self.rules.entry
-        for each in (self.new, *self.importing, self.transfer.receiving):
+        for each in (self.new, *self.protege.importing, self.transfer.receiving):
             each.setEnabled(can)
-        for each in (self.export, self.transfer.sending):
+        for each in (self.protege.export, self.transfer.sending):
             each.setEnabled(self.read is not None)
         self.delete.setEnabled(can and entry is not None)
         self.switch.setEnabled(can and entry is not None)
@@ -229,45 +211,14 @@ class RulesPage(EvolutionPage):
         if entry := self.rules.entry:
             self._propose(edits.deleting, entry.rule.name)
 
-    def _ask_file(self) -> None:
-        if path := ask_file(self, "Import a knowledge base", ONTOLOGIES):
-            self.import_file(path)
-
-    def _export(self) -> None:
-        if target := ask_target(self, "Export for Protégé", "cells", ONTOLOGIES):
-            self.desk.read(
-                partial(edits.export, target=target), lambda _: self.desk.message.emit(f"Saved {target}")
-            )
-
     def _propose(self, planner: Callable[..., Plan], *arguments: object, then: str | None = None) -> None:
         """`then` is the rule to choose once it is applied."""
-        if self.read is None or not self.may_change:
-            return
-        stock = self.read.stock
-
-        def try_out(job: Job, _: Project) -> tuple[Plan, Preview]:
-            job.begin("Replaying the cells")
-            planned = planner(stock.knowledge, *arguments)
-            return planned, edits.try_out(stock, planned)
-
-        def show(tried: tuple[Plan, Preview]) -> None:
-            planned, outcome = tried[0], OutcomeView(self.desk)
-            outcome.show_preview(stock, tried[1])
-            dialog = PreviewDialog(self, planned.words, planned.changes, planned.warnings, outcome)
-            dialog.resize(900, 620 if len(tried[1].flips) else 400)
-            outcome.pictures.activated.connect(dialog.reject)
-            dialog.applied.connect(partial(self._apply, planned, then))
-            dialog.open()
-
-        if self._planning:
-            self._planning.cancel()
-        self._planning = self.desk.run("Rules", try_out, on_done=show)
-
-    def _apply(self, planned: Plan, then: str | None, reason: str) -> None:
-        self.commit(
-            lambda project, author: edits.apply(project, planned, reason, author),
-            lambda: self.choose_rule(then) if then else None,
-        )
+        if self.read and self.may_change:
+            self._proposer.propose(
+                self.read.stock,
+                lambda now: planner(now, *arguments),
+                lambda: self.choose_rule(then) if then else None,
+            )
 
     def _imported(self) -> None:
         self.desk.model_changed.emit()

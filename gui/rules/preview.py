@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QVBoxLayout, QWidget
 
+from engine.words import few
 from gui.review.reviewer import ask_reviewer
+from gui.widgets.actions import action
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, scrolling
 
@@ -45,6 +47,7 @@ class PreviewDialog(QDialog):
         layout.addWidget(buttons)
         self.setMinimumWidth(_WIDTH)
         self.apply.setDefault(True)  # Only once it is in the dialog.
+        self.addAction(action(self, "Apply", self._apply, ["Ctrl+Return", "Ctrl+Enter"]))  # As on the pages.
         self.reason.setFocus()
 
     def _apply(self) -> None:
@@ -54,5 +57,4 @@ class PreviewDialog(QDialog):
 
 
 def _listed(lines: Sequence[str], mark: str) -> str:
-    more = [f"And {len(lines) - _MOST_LINES:,} more."] * (len(lines) > _MOST_LINES)
-    return "\n".join(f"{mark} {line}" for line in (*lines[:_MOST_LINES], *more))
+    return "\n".join(f"{mark} {line}" for line in few(lines, _MOST_LINES))

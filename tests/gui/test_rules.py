@@ -60,6 +60,7 @@ def test_a_rule_is_stated_previewed_and_applied(qtbot, page):
     dialog = previewed(qtbot, page)
     assert "Added <b>large</b>" in dialog.changes.text() and version(page.desk.project).number == 2
     dialog.reason.setText("A trial")
+    assert [each.shortcut().toString() for each in dialog.actions()] == ["Ctrl+Return"]
     apply(qtbot, page, dialog)
     made = version(page.desk.project)
     assert (made.author, made.reason, made.effect.accuracy[1]) == ("Reviewer B", "A trial", 0)
@@ -104,7 +105,7 @@ def test_the_grid_s_offer_takes_effect_and_travels(qtbot, page, tmp_path, monkey
     told = previewed(qtbot, page, QMessageBox)
     assert "no patient data" in told.text()
     told.accept()
-    page.import_file("paper")
+    page.protege.take("paper")
     apply(qtbot, page, previewed(qtbot, page))
     assert concluded() == "Sus-ASC-H"
     page.transfer.receiving.trigger()

@@ -211,6 +211,11 @@ def _cautions(setup: Setup, read: Sequence[tuple[Field, dict[int, Mark]]]) -> li
         said.append(
             f"The active model has not yet analysed {counted(older, 'image')}; the results are another's."
         )
+    if unscaled := sum(field.entry.mpp is None for field, _ in read):
+        said.append(
+            f"With no pixel size in {counted(unscaled, 'image')}, every negative there is for review, "
+            "whatever is set here."
+        )
     learned = sum(
         len(marked)
         for f, marked in read

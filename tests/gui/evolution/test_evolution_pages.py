@@ -77,7 +77,7 @@ def test_a_slider_is_tried_applied_explained_in_the_past_and_reverted(qtbot, win
 
     timeline = tab(qtbot, window, "Timeline", 3)
     assert not timeline.revert.isEnabled()
-    qtbot.keyClick(timeline.table, Qt.Key.Key_Down)
+    qtbot.keyClick(window.focusWidget(), Qt.Key.Key_Down)  # With no click first.
     until(qtbot, lambda: timeline.outcome.accuracy.value.text() == "100% → 40%")
     qtbot.keyClick(timeline.table, "l")
     until(qtbot, lambda: cells.version.isVisible() and cells.shown.cell.verdict.label == "Non-ASC-H")
@@ -91,7 +91,11 @@ def test_a_slider_is_tried_applied_explained_in_the_past_and_reverted(qtbot, win
 
 def test_proposals_are_rejected_reconsidered_edited_and_accepted(qtbot, window):
     page = tab(qtbot, window, "Proposals", 2)
-    assert page.title.text() == "Lower Kr from 0.75 to 0.50" and "8 of 20" in page.evidence.text()
+    assert (
+        page.title.text() == "Lower Kr, the trust in the rules, from 0.75 to 0.50"
+        and "8 of 20" in page.evidence.text()
+    )
+    assert page.list.hasFocus()
     qtbot.keyClick(page.list, "r")
     until(qtbot, lambda: page.chosen.key != "kr" and not page.is_busy)
     page.reconsider.trigger()

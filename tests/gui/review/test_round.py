@@ -49,6 +49,13 @@ def test_a_file_that_is_not_analysed_yet_is_offered_for_that(launch, tmp_path):
     assert at.view.place.text() == "Row 1 of 30"
 
 
+def test_the_form_offers_the_kind_that_the_user_came_from(launch, folder):
+    at = launch(folder)
+    for key, kind in (("Ctrl+3", Kind.RECORDS), ("Ctrl+2", Kind.CELLS), ("Ctrl+1", Kind.TISSUE)):
+        at.press(key, "Ctrl+4")
+        at.until(at.form.kinds[kind].isChecked)
+
+
 def test_results_of_another_model_are_pointed_out(folder):
     with Project.open(folder) as project:
         assert [each.name for each in backlog_of(project, Kind.CELLS).outdated] == ["field.png"]
@@ -61,8 +68,8 @@ def test_a_round_from_the_name_to_the_summary(launch, folder):
     at.until(at.form.isVisible)
     at.form.start.trigger()
     assert "your name" in at.form.problem.text()
-    at.type("  Reviewer   A ")
-    at.start(queue=Queue.TEACH)
+    at.press("Return")  # With no name, the box must keep the keys.
+    at.type("  Reviewer   A ")  # The form says that Enter starts the round.
     keys = {NORMAL: "5", SEVERE: "Return", SUSPECTED: "N"}
     for _ in keys:
         at.seated()
