@@ -32,7 +32,7 @@ class CellsTrainView(ImageTrainView):
             self.classifier.addItem(text, classifier)
         self.measure.setText("Measure on unseen fields")
         self.measure.setToolTip("Cross-validates for the card, which takes longer.")
-        self.lay_out({"Preset": self.preset, "Classifier": self.classifier})
+        self.lay_out({}, {"Classifier": self.classifier})
 
     def show_preset(self) -> None:
         settings = PRESETS[self.preset.currentData()]

@@ -26,14 +26,15 @@ class ImageTrainView(TrainView):
         self.numbers = {key: spin_box(fields[key], tip) for key, (_, tip) in numbers.items()}
         self.measure.setChecked(True)
 
-    def lay_out(self, rows: Mapping[str, QWidget]) -> None:
-        """`rows` go between the data and the numbers."""
+    def lay_out(self, rows: Mapping[str, QWidget], advanced: Mapping[str, QWidget]) -> None:
+        """`rows` go below the data, and `advanced` between the preset and the numbers."""
         self.form.addRow("Learn from", self.data)
         self.form.addRow(self.data.label)
         for text, widget in rows.items():
             self.form.addRow(text, widget)
-        for key, box in self.numbers.items():
-            self.form.addRow(self._names[key], box)
+        numbers = {self._names[key]: box for key, box in self.numbers.items()}
+        for text, widget in {"Preset": self.preset, **advanced, **numbers}.items():
+            self.advanced.form.addRow(text, widget)
         self.form.addRow(self.measure)
         self.show_preset()
 

@@ -8,13 +8,13 @@ from typing import Any, Protocol
 
 from pydantic.fields import FieldInfo
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import (
     QComboBox,
     QDoubleSpinBox,
     QFormLayout,
     QHBoxLayout,
     QLineEdit,
-    QPushButton,
     QSpinBox,
     QVBoxLayout,
     QWidget,
@@ -23,12 +23,18 @@ from PySide6.QtWidgets import (
 from engine.errors import EvidiaError
 from engine.learning.card import Epoch
 from engine.learning.model_folder import ModelFolder, trained_models_folder
+from engine.words import counted, few
 from gui.choosing import ask_file, ask_folder
 from gui.jobs.engine import Lane, Task
+from gui.models.fold import Fold
 from gui.models.plots import f1_curves, loss_curves
 from gui.project.desk import Desk
+from gui.widgets.actions import action
+from gui.widgets.keys import key_button
 from gui.widgets.labels import say, text_label
+from gui.widgets.layout import scrolling
 
+_NAME, _MOST_REMARKS = "My model", 40
 _SOURCES = ("This project's annotations and labels", "A folder with a folder for each class…", "A manifest…")
 
 
@@ -42,56 +48,75 @@ class Trained(Protocol):
 
 
 class TrainView(QWidget):
-    """A subclass adds rows to `form`, and says which job to run."""
+    """A subclass adds rows to `form` and to `advanced.form`, and says which job to run."""
 
     trained = Signal(object)  # A ModelFolder.
+    chosen = Signal(object)  # The ModelFolder that is to serve in this project.
 
     def __init__(self, desk: Desk, hint: str) -> None:
         super().__init__()
         self._desk = desk
         self._task: Task | None = None
         self._networks = 0
-        self.name = QLineEdit("My model")
-        self.start = QPushButton("Train")
-        self.start.clicked.connect(self._start_or_stop)
-        self.status = text_label(hint)
+        self._model: ModelFolder | None = None
+        self.name = QLineEdit(placeholderText=_NAME)
+        self._train = action(self, "Train", self._start_or_stop, "Ctrl+R")
+        self._use = action(self, "Use it in this project", self._choose, ["Ctrl+Return", "Ctrl+Enter"])
+        self._use.setVisible(False)
+        self.addActions([self._train, self._use])
+        self.start, self.use = key_button(self._train), key_button(self._use)
+        self.status, self.remarks = text_label(hint), text_label(role="warning")
+        self.remarks.hide()
         self.curves = (loss_curves(), f1_curves())
-        self.form = QFormLayout()
+        self.form, self.advanced = QFormLayout(), Fold("Advanced settings")
         self.form.addRow("Name", self.name)
 
-        side = QWidget()
-        side.setFixedWidth(410)
-        column, self.plots, layout = QVBoxLayout(side), QVBoxLayout(), QHBoxLayout(self)
+        inside = QWidget()
+        column, self.plots, layout = QVBoxLayout(inside), QVBoxLayout(), QHBoxLayout(self)
         column.addLayout(self.form)
-        column.addWidget(self.start)
-        column.addWidget(self.status)
+        for widget in (self.advanced, self.start, self.status, self.use, self.remarks):
+            column.addWidget(widget)
         column.addStretch()
         for curves in self.curves:
             self.plots.addWidget(curves)
+        side = scrolling(inside)
+        side.setFixedWidth(410)
         layout.addWidget(side)
         layout.addLayout(self.plots, 1)
+        desk.closing.connect(lambda: self._use.setVisible(False))
+
+    def suggested_name(self) -> str:
+        """For a model whose name is left empty."""
+        return _NAME
 
     def job(self, name: str, out: Path) -> tuple[Callable[..., Trained], tuple[Any, ...]]:
         """The job, which emits `Epoch`s, and its arguments. An `EvidiaError` says what is still lacking."""
         raise NotImplementedError
 
+    def say(self, text: str, problem: bool = False) -> None:
+        self.status.setText(text)
+        role = QPalette.ColorRole.LinkVisited if problem else QPalette.ColorRole.WindowText
+        self.status.setForegroundRole(role)
+
     def _start_or_stop(self) -> None:
         if self._task:
             self._task.cancel()
-            self.start.setEnabled(False)
+            self._train.setEnabled(False)
             self._desk.engine.changed.emit()
             return
-        name = self.name.text().strip() or "My model"
+        name = self.name.text().strip() or self.suggested_name()
+        self._use.setVisible(False)
+        self.remarks.hide()
         try:
             function, arguments = self.job(name, _new_folder(name))
         except EvidiaError as error:
-            self.status.setText(str(error))
+            self.say(str(error), problem=True)
             return
         self._networks = 0
         for curves in self.curves:
             curves.show_curves([])
-        self.status.setText("Preparing the data. You can go on working meanwhile.")
-        self.start.setText("Stop")
+        self.say("Preparing the data. You can go on working meanwhile.")
+        self._train.setText("Stop")
         task = Task(
             f"Training {name}",
             Lane.BATCH,
@@ -106,31 +131,40 @@ class TrainView(QWidget):
 
     def _add_point(self, point: Epoch) -> None:
         self._networks += point.epoch == 1
-        self.status.setText(
-            f"Network {self._networks}, epoch {point.epoch}: validation macro-F1 {point.macro_f1:.2f}"
-        )
+        self.say(f"Training network {self._networks}, pass {point.epoch}. You can go on working meanwhile.")
         for curves in self.curves:
             curves.add_point(point)
 
     def _failed(self, sentence: str) -> None:
-        self.status.setText(sentence)
-        self._desk.fail("Training", sentence)
+        # A sentence that begins with a file's name must keep its letter case.
+        self.say(re.sub("^the project", "The project", sentence), problem=True)
+        if not self.isVisible():
+            self._desk.fail("Training", self.status.text())
 
     def _done(self, result: Trained) -> None:
-        done = f"{result.model.name} is trained. {result.model.card.accuracy_sentence()}"
-        remarks = [*result.errors, *result.notes]
-        self.status.setText(f"{done} To work with it, press “Use in this project”.")
-        self._desk.message.emit(done)
+        self._model = result.model
+        self.say(f"{result.model.name} is trained. {result.model.card.accuracy_sentence()}")
+        remarks = [*result.notes[::-1], *result.errors]
+        say(self.remarks, "\n".join(few(remarks, _MOST_REMARKS)))
+        self._use.setVisible(self._desk.writable)
+        self._desk.message.emit(self.status.text())
         self.trained.emit(result.model)
-        if remarks:
-            self._desk.fail("Training", f"{done}\n\n{remarks[-1]}", remarks if len(remarks) > 1 else [])
+        if result.errors:
+            text = (
+                f"{counted(len(result.errors), 'file')} could not be read. The model learned from the rest."
+            )
+            self._desk.fail("Training", text, result.errors)
+
+    def _choose(self) -> None:
+        self._use.setVisible(False)
+        self.chosen.emit(self._model)
 
     def _ended(self) -> None:
         if self._task and self._task.cancelled:
-            self.status.setText("Stopped. No model was written.")
+            self.say("Stopped. No model was written.")
         self._task = None
-        self.start.setText("Train")
-        self.start.setEnabled(True)
+        self._train.setText("Train")
+        self._train.setEnabled(True)
 
 
 class ImageData(QComboBox):

@@ -29,11 +29,13 @@ from gui.choosing import ask_folder
 from gui.jobs.engine import Lane, Task
 from gui.models.card_view import CardView
 from gui.project.desk import Desk
+from gui.widgets.actions import action
+from gui.widgets.keys import key_button
 
 
 class ModelsWorkspace(QSplitter):
     def __init__(self, desk: Desk, trainers: Mapping[Kind, Any]) -> None:
-        """Each trainer is a widget with the signal `trained`."""
+        """Each trainer is a widget with the signals `trained` and `chosen`."""
         super().__init__(childrenCollapsible=False)
         self._desk, self.trainers, self.kind = desk, trainers, next(iter(trainers))
         self.kinds, self._trainer = QTabBar(drawBase=False), QStackedWidget()
@@ -41,6 +43,7 @@ class ModelsWorkspace(QSplitter):
             self.kinds.addTab(kind.title())
             self._trainer.addWidget(trainer)
             trainer.trained.connect(self._trained)
+            trainer.chosen.connect(self._activate)
         self.kinds.currentChanged.connect(lambda index: self.show_kind(list(trainers)[index]))
         self.models: list[ModelFolder] = []
         self._opened: list[ModelFolder] = []  # From folders that the user pointed to.
@@ -50,15 +53,19 @@ class ModelsWorkspace(QSplitter):
         self.list.setSpacing(3)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.currentRowChanged.connect(self._show)
-        self.use = QPushButton("Use in this project")
-        self.use.clicked.connect(lambda: self._activate(self.models[self.list.currentRow()]))
-        self.automatic = QPushButton("Back to the starter models")
-        self.automatic.clicked.connect(lambda: self._activate(None))
-        self.fetch = QPushButton("Fetch its backbone")
-        self.fetch.setToolTip("Downloads it from huggingface.co. Nothing else in Evidia uses the network.")
+        self._use = action(self, "Use in this project", self._use_chosen, "Ctrl+U")
+        self._automatic = action(
+            self, "Back to the starter models", partial(self._activate, None), "Ctrl+Shift+U"
+        )
+        tip = "Downloads it from huggingface.co. Nothing else in Evidia uses the network."
+        self._fetching = action(self, "Fetch its backbone", self._fetch, tip=tip)
+        opening = action(self, "Open a model's folder…", self._ask_folder, "Ctrl+I")
+        self.use, self.automatic, other = map(key_button, (self._use, self._automatic, opening))
+        self.fetch = QPushButton(self._fetching.text(), toolTip=tip)
         self.fetch.clicked.connect(self._fetch)
-        other = QPushButton("Open a model's folder…")
-        other.clicked.connect(self._ask_folder)
+        self.addActions([self._use, self._automatic, self._fetching, opening])
+        for place, text in enumerate(("Show the model's card", "Train a model")):
+            self.addAction(action(self, text, partial(self._show_tab, place), f"F{place + 2}"))
         side = QWidget()
         layout = QVBoxLayout(side)
         for widget in (
@@ -113,7 +120,7 @@ class ModelsWorkspace(QSplitter):
             state = (
                 "needs its backbone"
                 if SERVICES[self.kind].missing_backbone(model)
-                else "ACTIVE" * (model.id == self._active)
+                else "IN USE" * (model.id == self._active)
             )
             details = (state, "synthetic" * model.card.synthetic, ", ".join(model.card.classes[:4]))
             self.list.addItem(f"{model.name}\n{' · '.join(filter(None, details))}")
@@ -125,17 +132,28 @@ class ModelsWorkspace(QSplitter):
         model = self.models[row] if row >= 0 else None
         missing = model and SERVICES[self.kind].missing_backbone(model)
         self.fetch.setVisible(bool(missing))
-        self.use.setEnabled(
+        self._fetching.setVisible(bool(missing))
+        self._use.setEnabled(
             model is not None and self._desk.writable and not missing and model.id != self._active
         )
-        self.automatic.setVisible(self._chosen and self._desk.writable)
+        self._automatic.setVisible(self._chosen and self._desk.writable)
         if model and self.isVisible():
             self.card.show_model(model, SERVICES[self.kind])
 
+    def _show_tab(self, place: int) -> None:
+        self.tabs.setCurrentIndex(place)
+
+    def _use_chosen(self) -> None:
+        self._activate(self.models[self.list.currentRow()])
+
     def _activate(self, model: ModelFolder | None) -> None:
-        self._desk.read(
-            partial(set_active_model, kind=self.kind, model=model), lambda _: self._desk.model_changed.emit()
-        )
+        def done(_: None) -> None:
+            self._desk.model_changed.emit()
+            self._desk.message.emit(
+                f"{model.name if model else 'The starter model'} now serves. Review ▸ Timeline can undo this."
+            )
+
+        self._desk.read(partial(set_active_model, kind=self.kind, model=model), done)
 
     def _fetch(self) -> None:
         def fetched(_: Path) -> None:

@@ -75,6 +75,9 @@ class RecordsTrainView(TrainView):
     def showEvent(self, event: QShowEvent) -> None:
         self._sheet.wake()
 
+    def suggested_name(self) -> str:
+        return Path(self._sheet.entry.name).stem if self._sheet.entry else super().suggested_name()
+
     def job(self, name: str, out: Path) -> tuple[Callable[..., Trained], tuple[Any, ...]]:
         request = training.TrainingRequest(
             self._data(), out, self._settings(), About(name=name), self.measure.isChecked()
@@ -84,15 +87,15 @@ class RecordsTrainView(TrainView):
 
     def _lay_out(self) -> None:
         self.form.addRow("Learn from", self.source)
-        self.form.addRow("Preset", self.preset)
+        self.advanced.form.addRow("Preset", self.preset)
         for key, (text, _) in _NUMBERS.items():
-            self.form.addRow(text, self.numbers[key])
-        self.form.addRow("Sensitivity", self.sensitivity)
+            self.advanced.form.addRow(text, self.numbers[key])
+        self.form.addRow("Wanted sensitivity", self.sensitivity)
         self.form.addRow(self.measure)
         comparing = QHBoxLayout()
         comparing.addWidget(self.repeats, 1)
         comparing.addWidget(self.compare, 1)
-        self.form.addRow("Baselines", comparing)
+        self.advanced.form.addRow("Baselines", comparing)
         self.tabs = QTabWidget()
         self.tabs.addTab(self.columns, "Columns")
         self.tabs.addTab(column(0, 0, *self.curves), "Curves")
@@ -108,6 +111,7 @@ class RecordsTrainView(TrainView):
         for number, listing in self._tray.listings.items():
             self.source.addItem(listing.entry.name, number)
         self.source.setCurrentIndex(self.source.findData(self._sheet.entry.id) if self._sheet.entry else -1)
+        self.name.setPlaceholderText(self.suggested_name())
 
     def _settings(self) -> RecordsSettings:
         numbers = {key: box.value() for key, box in self.numbers.items()}
@@ -139,7 +143,7 @@ class RecordsTrainView(TrainView):
                 self._data(), folder, self._settings(), repeats=self.repeats.value()
             )
         except EvidiaError as error:
-            self.status.setText(str(error))
+            self.say(str(error), problem=True)
             return
         self.study.begin(folder)
         self.tabs.setCurrentWidget(self.study)

@@ -42,7 +42,7 @@ class TissueTrainView(ImageTrainView):
             self.features.addItem(text, key)
         self.measure.setText("Measure on unseen patients")
         self.measure.setToolTip("Cross-validates for the card. It takes about five times as long.")
-        self.lay_out({"Positive class": self.positive, "Preset": self.preset, "Features": self.features})
+        self.lay_out({"Positive class": self.positive}, {"Features": self.features})
 
     def show_preset(self) -> None:
         settings = PRESETS[self.preset.currentData()]

@@ -188,13 +188,13 @@ def test_training_from_labels_to_the_active_model(qtbot, launch, tiles, tmp_path
         train.numbers[key].setValue(value)
     train.measure.setChecked(False)
     qtbot.mouseClick(train.start, LEFT)
-    assert "not by patient" in message(qtbot, window)
     until(qtbot, lambda: len(models.models) == 4)
+    assert "not by patient" in train.remarks.text() and not train.numbers["epochs"].isVisible()
     assert train.curves[0].lines[-1].points[:, 0].tolist() == [1, 2]
     assert (
         "<b>Mine</b>/.." in models.card.about.toPlainText() and "λ1 = 0.3" in models.card.about.toPlainText()
     )
-    qtbot.mouseClick(models.use, LEFT)
+    qtbot.mouseClick(train.use, LEFT)
     until(
         qtbot, lambda: window.tissue.shown.finding and window.tissue.shown.finding.model == "<b>Mine</b>/.."
     )
