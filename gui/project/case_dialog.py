@@ -1,12 +1,13 @@
 """Entering a specimen's details."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QWidget
 
 from engine.errors import EvidiaError
 from engine.project.dates import read_date
 from engine.project.entries import Case
+from engine.project.project import Project
 from gui.widgets.labels import text_label
 from gui.widgets.problem import show_problem
 
@@ -59,3 +60,10 @@ class CaseDialog(QDialog):
             show_problem(self.problem, f"There is already a case {accession}.")
         else:
             self.accept()
+
+
+def new_case(typed: Case, ids: Sequence[int], project: Project) -> int:
+    """Add the case, and file the images `ids` under it."""
+    made = project.cases.add(typed.accession, typed.patient, typed.site, typed.side, typed.collected)
+    project.images.move(ids, made.id)
+    return made.id

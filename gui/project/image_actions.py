@@ -10,7 +10,7 @@ from engine.project.entries import Case, ImageEntry, Kind
 from engine.project.project import Project
 from engine.workflows import catalogue
 from gui.choosing import ask_folder
-from gui.project.case_dialog import CaseDialog
+from gui.project.case_dialog import CaseDialog, new_case
 from gui.project.desk import Desk
 from gui.widgets.actions import literal
 from gui.widgets.messages import confirm
@@ -65,10 +65,7 @@ class ImageActions:
             if case:
                 project.cases.update(typed)
             else:
-                made = project.cases.add(
-                    typed.accession, typed.patient, typed.site, typed.side, typed.collected
-                )
-                project.images.move(ids, made.id)
+                new_case(typed, ids, project)
 
         dialog.accepted.connect(lambda: self._desk.change(partial(store, dialog.case())))
         if case is None and not ids:

@@ -1,4 +1,4 @@
-"""Previewing, signing and saving a case's report. A worker gathers and typesets it."""
+"""Previewing, signing, printing and saving a case's report. A worker gathers and typesets it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +17,7 @@ from engine.workflows.report.state import Report
 from gui.choosing import ask_target
 from gui.jobs.engine import Lane, Task
 from gui.project.desk import Desk
+from gui.report.filing import FilingDialog
 from gui.report.form import Form
 from gui.report.pages import Pages
 from gui.widgets.labels import say
@@ -36,6 +37,7 @@ class ReportDialog(QDialog):
         self._subjects: list[Case | None] = []
         self._task: Task | None = None
         self._turn = 0  # Counts loads, so that an overtaken one can tell.
+        self.in_view: int | None = None  # The file that the user came from.
         self.pages, self.form = Pages(desk), Form()
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -55,6 +57,8 @@ class ReportDialog(QDialog):
         form.text.textChanged.connect(self._typed)
         form.addendum.clicked.connect(lambda: self._load(addendum=not (self._report and self._report.draft)))
         form.sign.clicked.connect(self._sign)
+        form.file.clicked.connect(self._file)
+        form.paper.clicked.connect(self._print)
         form.pdf.clicked.connect(lambda: self._save(".pdf", "PDF"))
         form.html.clicked.connect(lambda: self._save(".html", "Web page"))
         form.done.clicked.connect(self.reject)
@@ -176,12 +180,44 @@ class ReportDialog(QDialog):
         self.form.setEnabled(False)
         self._desk.read(work, done)
 
+    def _file(self) -> None:
+        FilingDialog(self, self._desk, self.in_view, self.show_case).open()
+
+    def _print(self) -> None:
+        from gui.report import printing  # It loads the system's printing library.
+
+        report = self._report
+        if not (report and (printer := printing.ask_printer(self, self._stem(report)))):
+            return
+
+        def send(made: jobs.Preview) -> None:
+            given = (printer, made.pages)
+            self._desk.engine.submit(
+                Task("Printing", Lane.FILES, printing.print_pages, lambda: given, self._failed, sent)
+            )
+
+        def sent(_: None) -> None:
+            say(self.form.note, "Sent to the printer")
+
+        say(self.form.note, "Printing…")
+        self._desk.engine.submit(
+            Task(
+                "Printing", Lane.INTERACTIVE, jobs.preview, lambda: (report, printing.DPI), self._failed, send
+            )
+        )
+
+    def _stem(self, report: Report) -> str:
+        return jobs.file_stems(list(filter(None, self._subjects)))[report.case.id if report.case else None]
+
+    def _failed(self, sentence: str) -> None:
+        say(self.form.note, None)
+        tell(self if self.isVisible() else self.parentWidget(), "Case report", sentence)
+
     def _save(self, suffix: str, kind: str) -> None:
         report, project = self._report, self._desk.project
         if not (report and project):
             return
-        stem = jobs.file_stems(list(filter(None, self._subjects)))[report.case.id if report.case else None]
-        target = ask_target(self, "Save the report", stem, {kind: (suffix,)})
+        target = ask_target(self, "Save the report", self._stem(report), {kind: (suffix,)})
         if target is None:
             return
 
@@ -189,13 +225,14 @@ class ReportDialog(QDialog):
             say(self.form.note, f"Saved {target.name}")
             self._desk.message.emit(f"Saved {target}")
             if missing_fonts:
-                failed("\n\n".join(missing_fonts))
-
-        def failed(sentence: str) -> None:
-            tell(self if self.isVisible() else self.parentWidget(), "Save the report", sentence)
+                tell(
+                    self if self.isVisible() else self.parentWidget(),
+                    "Case report",
+                    "\n\n".join(missing_fonts),
+                )
 
         say(self.form.note, f"Saving {target.name}…")
         task = Task(
-            "Saving the report", Lane.INTERACTIVE, jobs.save, lambda: (report, [target]), failed, saved
+            "Saving the report", Lane.INTERACTIVE, jobs.save, lambda: (report, [target]), self._failed, saved
         )
         self._desk.engine.submit(task)

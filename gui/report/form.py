@@ -39,6 +39,8 @@ class Form(QWidget):
             QPushButton(text, autoDefault=False)
             for text in ("&Sign…", "", "Save &PDF…", "Save &HTML…", "Close")
         )
+        self.paper, self.file = (QPushButton(text, autoDefault=False) for text in ("Print…", "&Make a case…"))
+        self.paper.setShortcut("Ctrl+P")
         self._writing = column(
             0, 6, self.title, self.text, self.signer, text_label(_TYPED, "muted"), self.sign
         )
@@ -47,13 +49,13 @@ class Form(QWidget):
         self.signer.textChanged.connect(self._enable)
 
         layout, buttons = QVBoxLayout(self), QHBoxLayout()
-        for part in (self.cases, self.standing, self.about, self.warnings, self.fonts):
+        for part in (self.cases, self.standing, self.about, self.file, self.warnings, self.fonts):
             layout.addWidget(part)
         layout.addWidget(self._writing, 100)
         layout.addWidget(self.addendum)
         layout.addStretch(1)
         layout.addWidget(self.note)
-        for button in (self.pdf, self.html, self.done):
+        for button in (self.paper, self.pdf, self.html, self.done):
             buttons.addWidget(button)
         layout.addLayout(buttons)
         layout.setSpacing(8)
@@ -64,7 +66,8 @@ class Form(QWidget):
         self._ready = bool(report and report.case and report.draft and writable)
         self._writing.setVisible(self._ready)
         self.addendum.setVisible(bool(report and report.signed and writable))
-        for button in (self.pdf, self.html):
+        self.file.setVisible(bool(report and report.case is None and writable))
+        for button in (self.paper, self.pdf, self.html):
             button.setEnabled(report is not None)
         say(self.standing, report.standing if report else None)
         say(self.about, _about(report, writable) if report else None)
@@ -85,7 +88,7 @@ class Form(QWidget):
 
 def _about(report: Report, writable: bool) -> str:
     if report.case is None:
-        return "To write and sign a conclusion, file these under a case: right-click them in their list."
+        return "To write and sign a conclusion, make a case of the files that belong together."
     if not writable:
         return "The project is open for viewing only, so nothing can be written or signed."
     if report.signed:

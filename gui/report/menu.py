@@ -26,7 +26,8 @@ def report_action(window: QWidget, desk: Desk, current: Callable[[], Listing | N
 
     def show() -> None:
         listing = current()
+        dialog().in_view = listing.entry.id if listing else None
         dialog().show_case(listing.entry.case_id if listing else None)
 
-    tip = "Preview, sign and save the report of this file's case"
+    tip = "Preview, sign, print and save the report of this file's case"
     return action(window, "Case report…", show, "Ctrl+P", "mdi6.file-sign", tip)

@@ -2,6 +2,7 @@
 
 import pytest
 from PySide6.QtCore import Qt, QTimer
+from PySide6.QtPrintSupport import QPrintDialog
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 from engine.project.entries import Kind
@@ -10,6 +11,7 @@ from engine.workflows.report import state
 from gui.jobs.engine import Engine
 from gui.project.desk import Desk
 from gui.report.dialog import ReportDialog
+from gui.report.filing import FilingDialog
 from gui.report.menu import report_action
 from tests import made_case
 
@@ -85,5 +87,21 @@ def test_a_conclusion_is_kept_signed_added_to_and_saved(qtbot, desk, tmp_path, m
     qtbot.keyClick(form.cases, Qt.Key.Key_Down)
     shown("DRAFT, not signed")
     assert form.cases.currentText() == "No case" and not form.sign.isVisible() and form.html.isEnabled()
+    click(form.file)
+    filing = dialog.findChild(FilingDialog)
+    filing.accession.setText("C-2")
+    filing.accept()
+    assert "Tick the files" in filing.problem.text()  # The file in view is another case's.
+    filing.files.item(0).setCheckState(Qt.CheckState.Checked)
+    filing.accept()
+    qtbot.waitUntil(form.sign.isVisible, timeout=90_000)
+    assert form.cases.currentText() == "C-2" and project.images.find("loose.png").case_id == 3
+
+    shown("DRAFT, not signed")
+    monkeypatch.setattr(QPrintDialog, "exec", lambda box: box.printer().setOutputFileName(str(paper)) or 1)
+    paper = tmp_path / "paper.pdf"
+    click(form.paper)
+    qtbot.waitUntil(lambda: form.note.text() == "Sent to the printer", timeout=90_000)
+    assert paper.read_bytes().count(b"/Width 2480") == len(dialog.pages.files)  # A4 at 300 dpi.
     desk.close()
     assert not dialog.isVisible()

@@ -1,0 +1,45 @@
+"""Making a case of files that have none, without leaving the report."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFormLayout, QListWidget, QListWidgetItem, QWidget
+
+from gui.project.case_dialog import CaseDialog, new_case
+from gui.project.desk import Desk
+from gui.widgets.problem import show_problem
+
+_CHECKED, _UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+
+
+class FilingDialog(CaseDialog):
+    """Only the file in view starts ticked: the others may be another patient's."""
+
+    def __init__(
+        self, parent: QWidget, desk: Desk, in_view: int | None, then: Callable[[int], object]
+    ) -> None:
+        """`then` gets the new case's id."""
+        super().__init__(parent, None, [case.accession for case in desk.cases])
+        self._desk, self._then = desk, then
+        self._loose = [each.entry for each in desk.listings.values() if each.entry.case_id is None]
+        self.files = QListWidget(uniformItemSizes=True)
+        self.files.setAccessibleName("The case's files")
+        for entry in self._loose:
+            item = QListWidgetItem(entry.name, self.files)
+            item.setCheckState(_CHECKED if entry.id == in_view else _UNCHECKED)
+        form = self.layout()
+        assert isinstance(form, QFormLayout)
+        form.insertRow(form.rowCount() - 2, "Its files", self.files)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+
+    def accept(self) -> None:
+        ids = [
+            entry.id for at, entry in enumerate(self._loose) if self.files.item(at).checkState() is _CHECKED
+        ]
+        if self._loose and not ids:
+            show_problem(self.problem, "Tick the files that belong to this case.")
+            return
+        self._desk.read(partial(new_case, self.case(), ids), self._then)
+        self._desk.reload()
+        super().accept()
