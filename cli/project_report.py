@@ -40,7 +40,7 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Write each case's report, as PDF and HTML. It shows stored results, and analyses nothing."""
-    from engine.project.layout import inside
+    from engine.project.layout import REPORTS, inside
     from engine.workflows.report import jobs
 
     writes = (conclusion, addendum, sign) != (None, None, None)
@@ -52,7 +52,7 @@ def report(
     with opened(folder, read_only=not writes) as project, running() as job:
         subjects = [_case(project, each) for each in case] if case else jobs.subjects(project)
         subjects = list(dict.fromkeys(subjects))
-        out = out or inside(project.folder, jobs.FOLDER)
+        out = out or inside(project.folder, REPORTS)
         one_file = out.suffix.lower() in jobs.SUFFIXES and not out.is_dir()
         if one_file and len(subjects) > 1:
             raise EvidiaError(

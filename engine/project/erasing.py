@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from engine.errors import EvidiaError
 from engine.project.database import Database
 from engine.project.history import History
-
-TYPED_KEY, TYPED_NAME = "typed patient ", "Typed patient"
-DRAFT_KEY = "report draft "
+from engine.project.layout import DRAFT_KEY, TYPED_KEY, TYPED_NAME
 
 # Set with the deletion and cleared after the rewriting, so that a crash between them is made good.
 _UNFINISHED = "unfinished purge"

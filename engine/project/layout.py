@@ -1,4 +1,4 @@
-"""The names inside a project's folder."""
+"""The names inside a project's folder, and in its database."""
 
 from pathlib import Path
 
@@ -11,6 +11,10 @@ CACHE = "cache"
 BACKUPS = "backups"
 REPORTS = "reports"
 CANDIDATES = "candidates"  # Among the models.
+
+# Among the project's own choices, those about a patient. A purge must find them all.
+TYPED_KEY, TYPED_NAME = "typed patient ", "Typed patient"
+DRAFT_KEY = "report draft "
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -20,6 +20,7 @@ from engine.project.entries import Case, Kind
 from engine.project.erasing import Subject
 from engine.project.layout import BACKUPS, CANDIDATES, MODELS, REPORTS, inside
 from engine.project.project import Project, is_project
+from engine.reports.case_document import Content
 from engine.words import counted, listed
 from engine.workflows.records import stored
 from engine.workflows.report.jobs import SUFFIXES, file_stems
@@ -48,12 +49,11 @@ def plan(project: Project, accession: str | None, names: Sequence[str] = ()) -> 
     held = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
     backups = len(_backups(project))
     goes = (
-        accession and f"The case {accession}, with its details and its draft or written reports.",
-        signed
-        and "Its SIGNED report" + " and addenda" * (signed > 1) + ". Print it first if you must keep it.",
+        accession and f"The case {accession}, with its details, drafts and reports.",
+        signed and f"Its SIGNED report{' and addenda' * (signed > 1)}.",
         called and f"{counted(len(called), 'file')} in the list: {listed(called)}.",
         f"{held}, and all their history." if held else "All the history of this.",
-        backups and f"The same in the project's {counted(backups, 'backup')}.",
+        backups and f"The same in {counted(backups, 'backup')} inside the project.",
         any(inside(project.folder, MODELS).glob(f"{CANDIDATES}/*")) and "Retrained models not yet promoted.",
         "The log and all caches on this computer, so the next training takes longer.",
     )
@@ -61,6 +61,8 @@ def plan(project: Project, accession: str | None, names: Sequence[str] = ()) -> 
         called and "The image and table files themselves. Evidia never alters them.",
         *_other_cases(project, accession),
         *_rows_elsewhere(project, subject),
+        *_signed_elsewhere(project, subject),
+        *_in_own_projects(project, subject),
         _models(project, subject),
         "Copies elsewhere: exports, saved reports, transfer files, and backups outside the project.",
     )
@@ -71,8 +73,9 @@ def purge(job: Job, project: Project, planned: Purge) -> Purge:
     """Returns `planned`, with what else was found to stay."""
     if project.read_only:
         raise EvidiaError(f"{project.name} is open for reading only.")
-    subject, files = planned.subject, frozenset(project.eraser.files())
-    _purge_backups(job, project, planned, files - subject.images)
+    subject = planned.subject
+    cases, files = frozenset(case.id for case in project.cases.all()), frozenset(project.eraser.files())
+    _purge_backups(job, project, planned, Subject(cases - subject.case_ids, images=files - subject.images))
     job.begin("Emptying caches")
     _empty(cache_folder())
     for log in log_file().parent.glob(f"{log_file().name}*"):
@@ -100,20 +103,21 @@ def _backups(project: Project) -> list[Path]:
     return [folder for folder in folders if is_project(inside(folder.parent, folder.name))]
 
 
-def _purge_backups(job: Job, project: Project, planned: Purge, kept: frozenset[tuple[int, str]]) -> None:
-    """`kept` are the files that stay: one of them may have been misfiled under the case in a backup."""
+def _purge_backups(job: Job, project: Project, planned: Purge, kept: Subject) -> None:
+    """In a backup, a `kept` file may be misfiled under the case, or a `kept` case bear its old number."""
     for folder in job.each("Purging backups", _backups(project)):
         try:
             with Project.open(folder) as backup:
                 _purge_backups(job.silent(), backup, planned, kept)
                 # A backup may be older than the case's number, or have been worked in since.
                 parts = [backup.eraser.case(name) for name in planned.subject.accessions]
+                parts = [part for part in parts if not part.case_ids & kept.case_ids]
                 images = planned.subject.images.intersection(backup.eraser.files())
                 subject = Subject(
                     frozenset().union(*(part.case_ids for part in parts)),
                     planned.subject.accessions.union(*(part.accessions for part in parts)),
                     planned.subject.patients,
-                    images.union(*(part.images for part in parts)) - kept,
+                    images.union(*(part.images for part in parts)) - kept.images,
                 )
                 _purge_one(backup, subject)
         except EvidiaError as error:
@@ -170,6 +174,26 @@ def _rows_elsewhere(project: Project, subject: Subject) -> Iterator[str]:
             run = stored.finished_run(project, entry)
             if run and any(n and n.casefold() in names for n in stored.stored_verdicts(project, run)[1]):
                 yield f"Its row in the table {entry.name}, with any verdict on it. Purge that table too."
+
+
+def _signed_elsewhere(project: Project, subject: Subject) -> Iterator[str]:
+    keys = set(map(str, subject.image_ids))
+    for case_id in project.signatures.counts().keys() - subject.case_ids if keys else ():
+        with suppress(EvidiaError):  # A damaged report must not stand in the way.
+            if any(keys & Content.from_bytes(s.content).bases.keys() for s in project.signatures.of(case_id)):
+                accession = project.cases.get(case_id).accession
+                yield f"The signed report of case {accession}, which shows a purged file."
+
+
+def _in_own_projects(project: Project, subject: Subject) -> Iterator[str]:
+    """Saving unfiled work as a project copies it."""
+    fingerprints = {fingerprint for _, fingerprint in subject.images}
+    for folder in sorted(filter(is_project, data_folder().glob("*"))):
+        with suppress(EvidiaError), Project.open(folder, read_only=True) as other:
+            if other.folder != project.folder and any(
+                each in fingerprints for _, each in other.eraser.files()
+            ):
+                yield f"The same files in the project {other.folder}. Purge them there too."
 
 
 def _models(project: Project, subject: Subject) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.jobs import Job
+from engine.project.layout import TYPED_KEY, TYPED_NAME
 from engine.project.project import Project
 from engine.records.model import RecordsModel
 from engine.records.names import pair_names
@@ -15,9 +16,7 @@ from engine.records.table import Column, Table
 from engine.workflows.records.analysis import Analysis, analyse_table
 
 NAME = "Typed patients"
-ID_COLUMN = "Typed patient"
-
-_KEY = "typed patient "
+ID_COLUMN = TYPED_NAME
 
 
 @dataclass(frozen=True)
@@ -27,31 +26,31 @@ class Patient:
 
 
 def patients(project: Project) -> list[Patient]:
-    stored = project.choices.all(None, _KEY)
-    found = [Patient(int(key.removeprefix(_KEY)), cells) for key, cells in stored.items()]
+    stored = project.choices.all(None, TYPED_KEY)
+    found = [Patient(int(key.removeprefix(TYPED_KEY)), cells) for key, cells in stored.items()]
     return sorted(found, key=lambda patient: patient.number)
 
 
 def add_patient(project: Project, cells: Mapping[str, str]) -> None:
     number = max((patient.number for patient in patients(project)), default=0) + 1
     name = cells.get(ID_COLUMN) or f"Patient {number}"
-    project.choices.put(None, {f"{_KEY}{number}": {**cells, ID_COLUMN: name}}, f"Type in {name}")
+    project.choices.put(None, {f"{TYPED_KEY}{number}": {**cells, ID_COLUMN: name}}, f"Type in {name}")
 
 
 def edit_patient(project: Project, row: int, column: str, text: str) -> None:
     patient = patients(project)[row]
     description = f"{patient.cells[ID_COLUMN]}: change {column} to “{text}”"
-    project.choices.put(None, {f"{_KEY}{patient.number}": {**patient.cells, column: text}}, description)
+    project.choices.put(None, {f"{TYPED_KEY}{patient.number}": {**patient.cells, column: text}}, description)
 
 
 def remove_patient(project: Project, row: int) -> None:
     patient = patients(project)[row]
-    project.choices.put(None, {f"{_KEY}{patient.number}": None}, f"Remove {patient.cells[ID_COLUMN]}")
+    project.choices.put(None, {f"{TYPED_KEY}{patient.number}": None}, f"Remove {patient.cells[ID_COLUMN]}")
 
 
 def undo(project: Project) -> str | None:
     """Take back the last change to a typed patient, and describe it."""
-    return project.choices.undo(None, _KEY)
+    return project.choices.undo(None, TYPED_KEY)
 
 
 def analyse_patients(job: Job, records: list[Mapping[str, str]], model: RecordsModel) -> Analysis:

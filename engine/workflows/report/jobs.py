@@ -16,7 +16,6 @@ from engine.reports.case_document import Content
 from engine.workflows.report.changes import bases, changes, holdings
 from engine.workflows.report.state import Draft, Report, document, draft_text
 
-FOLDER = "reports"
 SUFFIXES = (".pdf", ".html")
 
 _LONGEST_STEM = 50  # Letters, of up to four bytes each.

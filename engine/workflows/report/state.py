@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from engine.errors import EvidiaError
 from engine.project.entries import Case
+from engine.project.layout import DRAFT_KEY
 from engine.project.project import Project
 from engine.project.signing import Signature, checked_text
 from engine.reports.case_document import Block, Content, Document, Heading, Panel, Table, Text
@@ -99,4 +100,4 @@ def _statement(report: Report, number: int, changes: list[Block]) -> Panel:
 
 
 def _key(case_id: int, number: int) -> str:
-    return f"report draft {case_id} {number}"
+    return f"{DRAFT_KEY}{case_id} {number}"

@@ -15,14 +15,14 @@ from engine.learning.card import ModelCard
 from engine.learning.model_folder import CARD, WEIGHTS, save_model
 from engine.project.copying import new_folder
 from engine.project.entries import Kind
-from engine.project.layout import MODELS, inside
+from engine.project.layout import CANDIDATES, MODELS, inside
 from engine.project.project import Project
 from engine.workflows.evolution.changes import change
 from engine.workflows.evolution.versions import Effect, Version
 from engine.workflows.retraining.comparison import GROUP_WORDS, Comparison
 from engine.workflows.services import SERVICES
 
-_CANDIDATES, _ABOUT, _MODEL = "candidates", "candidate.json", "model"
+_ABOUT, _MODEL = "candidate.json", "model"
 
 NOT_COMPARED = (
     "It could not be compared with the active model, which has learned from all these patients, or all but "
@@ -167,7 +167,7 @@ def _effect(comparison: Comparison) -> Effect:
 
 def _folder(project: Project, target: Target) -> Path:
     part = f"-{hashlib.sha256(target.part.encode()).hexdigest()[:12]}" if target.part else ""
-    return inside(inside(inside(project.folder, MODELS), _CANDIDATES), f"{target.kind}{part}")
+    return inside(inside(inside(project.folder, MODELS), CANDIDATES), f"{target.kind}{part}")
 
 
 def _writable(project: Project, target: Target) -> Path:

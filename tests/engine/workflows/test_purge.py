@@ -19,7 +19,8 @@ from engine.project.rounds import Queue, Reason, Slot
 from engine.project.verdict import ExpertVerdict
 from engine.workflows.purge import plan, purge
 from engine.workflows.records import typed
-from engine.workflows.report.state import keep_draft_text
+from engine.workflows.report.jobs import open_report, with_text
+from engine.workflows.report.state import keep_draft_text, sign
 from tests import made_case
 
 SECRETS = ("Q-4711", "Q-4177", "Szymborska", "quadrant-nine", "scan-", "whisper", "1961-07-02")
@@ -139,6 +140,27 @@ def test_what_stays_is_named(tmp_path):
         assert "other cases: B-1" in " ".join(plan(project, "Q-1").stays)
         stays = purge(Job(), project, plan(project, "Q-4711")).stays
         assert "drafts" in stays[0] and "row in the table fna.csv" in stays[1]
+
+
+def test_a_signed_report_and_unfiled_work_that_hold_a_file_are_named(tmp_path, home):
+    with Project.create(tmp_path / "p") as project:
+        case = project.cases.add("B-1")
+        made_case.add_tissue(project, "scan-0.png", case)
+        sign(project, with_text(open_report(Job(), project, case), "Benign"), "Reviewer A")
+        project.backup(home / "data" / "Unfiled work")
+        stays = " ".join(plan(project, None, ["scan-0"]).stays)
+    assert "signed report of case B-1" in stays and "Unfiled work" in stays
+
+
+def test_a_case_that_once_bore_the_same_wrong_number_stays_in_the_backups(tmp_path):
+    with Project.create(tmp_path / "p") as project:
+        project.cases.update(replace(project.cases.add("0000"), accession="Q-4711"))
+        other = project.cases.add("0000")
+        folder = project.backup()
+        project.cases.update(replace(other, accession="B-1"))
+        purge(Job(), project, plan(project, "Q-4711"))
+    with Project.open(folder) as backup:
+        assert backup.cases.all() == [other]
 
 
 def test_a_purge_that_stops_at_a_backup_can_be_repeated(project, home):
