@@ -38,7 +38,7 @@ class Measure:
     rests_on_edge: bool = False  # Of the cytoplasm, which other cells may hide.
 
 
-_MOST_BYTES = 2**29
+_MOST_BYTES = 2**27  # Some 80,000 cells, in one part of an image.
 
 MEASURES = {
     "nucleus_area": Measure("nucleus area", "µm²", rests_on_scale=True),

@@ -51,31 +51,31 @@ def read_header(path: Path) -> Header:
         if page.is_tiled and _next_page(file) >= file.filehandle.size:
             raise EOFError("the pages run past the end of the file")
         orientation = int(page.tags.valueof("Orientation", 1))
-        return Header(page.imagewidth, page.imagelength, orientation, _mpp(file), page.description)
+        return Header(int(page.imagewidth), int(page.imagelength), orientation, _mpp(file), page.description)
 
 
 def check_tiles(path: Path) -> None:
     """OpenSlide decodes a tile whole, and ends the process if there is no memory for it."""
-    pages = []
+    tiles = []
     # Damage is for OpenSlide to judge: it reads dialects of TIFF that tifffile may not.
     with suppress(Exception), TiffFile(path) as file:
-        for page in file.pages:
-            pages.append(page.aspage())
-    for page in pages:
-        _check_tile(path, page)
+        for page in (each.aspage() for each in file.pages):
+            tiles.append((int(page.tilewidth), int(page.tilelength)))
+    for width, height in tiles:
+        _check_tile(path, width, height)
 
 
-def _check_tile(path: Path, page: TiffPage) -> None:
-    if page.tilewidth * page.tilelength > MAX_TILE_PIXELS:
+def _check_tile(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_TILE_PIXELS:
         raise EvidiaError(
-            f"{path}: its tiles of {page.tilewidth:,} × {page.tilelength:,} pixels are over the limit of "
+            f"{path}: its tiles of {width:,} × {height:,} pixels are over the limit of "
             f"{MAX_TILE_PIXELS // 10**6} megapixels. Save it with smaller tiles."
         )
 
 
 def _check_samples(path: Path, page: TiffPage, copies: int) -> None:
     """Channels, focal planes and the padding of tiles all count, and none shows in the width or height."""
-    _check_tile(path, page)
+    _check_tile(path, page.tilewidth, page.tilelength)
     chunks = math.prod(page.chunked) * math.prod(page.chunks) if page.is_tiled else 0
     if copies * max(page.size, chunks) * math.ceil(np.max(page.bitspersample) / 8) > MAX_BYTES:
         raise EvidiaError(

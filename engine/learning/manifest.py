@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, product
@@ -31,6 +32,7 @@ _SPELLINGS = {
     "mask": ("mask", "maskpath"),
     "diagnosis": ("diagnosis",),
 }
+_NAMES = ("label", "patient", "group", "diagnosis")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NOT_GIVEN = {"", "na", "n/a", "nan", "null", "?", "-"}
 
@@ -145,6 +147,8 @@ def _cells(
 ) -> Cells:
     stated = {name: texts[i].strip() for name, i in columns.items() if i < len(texts)}
     given = {name: text for name, text in stated.items() if text.casefold() not in _NOT_GIVEN}
+    # macOS may write ü as two characters. One patient must not stand on both sides of a split.
+    given |= {name: unicodedata.normalize("NFC", given[name]) for name in _NAMES if name in given}
     for name in required:
         if name not in given:
             raise EvidiaError(f"{file}, line {line}: the {name} is missing. Fill it in or remove the row.")

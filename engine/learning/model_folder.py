@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 from safetensors import SafetensorError
@@ -24,6 +25,8 @@ CARD, WEIGHTS = "card.json", "weights.safetensors"
 STARTERS = resources.FOLDER / "models"
 
 _MOST_BYTES = {CARD: 32 * 2**20, WEIGHTS: 2**30}
+# Elsewhere, as among a records model's known rows, NaN stands for a missing value.
+_NEVER_MISSING = ("networks", "calibration", "corrections", "target", "sub_features", "finder", "outliner")
 
 
 @dataclass(frozen=True)
@@ -38,16 +41,20 @@ class ModelFolder:
 
     def weights(self) -> dict[str, NDArray]:
         try:
-            return load(_read(self.path, WEIGHTS))
+            weights = load(_read(self.path, WEIGHTS))
         except (SafetensorError, KeyError, ValueError) as error:  # The last two: a type that NumPy lacks.
             raise EvidiaError(f"{self.path / WEIGHTS}: the weights are damaged ({error}).") from None
+        for name, array in weights.items():
+            if name.startswith(_NEVER_MISSING) and np.isnan(array).any():
+                raise EvidiaError(f"{self.path / WEIGHTS}: the weights are damaged ({name} is not numbers).")
+        return weights
 
 
 def open_model(path: Path) -> ModelFolder:
     text = _read(path, CARD)
     try:
         stated = json.loads(text)
-        if isinstance(stated, dict) and stated.get("format", FORMAT) != FORMAT:
+        if isinstance(stated, dict) and str(stated.get("format", FORMAT)) != str(FORMAT):
             raise EvidiaError(f"{path}: this model is in format {stated['format']}; it needs a newer Evidia.")
         card = ModelCard.model_validate(stated)
     except ValidationError as error:

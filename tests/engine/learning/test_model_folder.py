@@ -3,6 +3,7 @@ import pickle
 import shutil
 
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from engine.tissue.library import STARTERS, SYNTHETIC
 
@@ -15,6 +16,12 @@ def edit_card(**changes):
         (folder / "card.json").write_text(json.dumps(card))
 
     return edit
+
+
+def unnumbered(folder):
+    weights = load_file(folder / "weights.safetensors")
+    weights["calibration.offsets"] = weights["calibration.offsets"] * float("nan")
+    save_file(weights, folder / "weights.safetensors")
 
 
 @pytest.mark.parametrize(
@@ -32,6 +39,7 @@ def edit_card(**changes):
             lambda folder: (folder / "weights.safetensors").write_bytes(pickle.dumps({})),
             "weights are damaged",
         ),
+        (unnumbered, "is not numbers"),
         (lambda folder: (folder / "weights.safetensors").unlink(), "has no weights.safetensors"),
     ],
 )
