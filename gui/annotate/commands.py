@@ -53,6 +53,7 @@ class Commands(QObject):
                 self._operation("Delete", operations.delete, ["Del", "Backspace"], "delete"), panel.objects
             ),
         ]
+        self.on_selection = [self._class_menu.menuAction(), *(made for made, _ in self._on_selection)]
 
         self._show = action(viewer, "Show annotations", self._toggle_shown, ["A"], "eye-outline")
         fill = action(

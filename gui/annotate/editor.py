@@ -1,9 +1,10 @@
 """Annotation, assembled: the one object that a window wires to its viewer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QPoint, QPointF, Qt, Signal
+from PySide6.QtWidgets import QMenu
 
 from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.entries import ImageEntry
@@ -18,8 +19,10 @@ from gui.annotate.store import Store
 from gui.annotate.superpixels import Segmenter
 from gui.annotate.toolbox import Toolbox
 from gui.annotate.transfer import Transfer
+from gui.viewer.tools.tool import Pointer
 from gui.viewer.viewer import Viewer
 from gui.viewer.zoom import zoom_actions
+from gui.widgets.actions import fill
 from gui.widgets.messages import tell
 
 LAYER_Z = 100  # Above what models draw.
@@ -60,6 +63,11 @@ class AnnotationEditor(QObject):
         store.saved.connect(self.changed)
         store.message.connect(self.message)
         store.renamed.connect(self._renamed)
+        # A workspace may have a menu of its own for what lies under the pointer.
+        self.own_menu: Callable[[Pointer], QMenu | None] = lambda _: None
+        self._menu = QMenu(viewer)
+        viewer.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        viewer.customContextMenuRequested.connect(self._pop_up)
 
     @property
     def superpixels(self) -> Segmenter | None:
@@ -134,6 +142,25 @@ class AnnotationEditor(QObject):
     def shutdown(self) -> None:
         """Keep what is in progress, and wait until it is on disk. No thread is left."""
         self.set_image(None, None)
+
+    def _pop_up(self, position: QPoint) -> None:
+        """As in QuPath: an annotation's class and commands, or elsewhere, the tools and the view."""
+        viewer, document = self._viewer, self._layer.document
+        if viewer.info is None or viewer.controls.is_dragging:
+            return
+        point = viewer.camera.to_image(QPointF(position))
+        at = Pointer(point.x(), point.y())
+        if (menu := self.own_menu(at)) is None:
+            if viewer.controls.tool.wanted_keys():  # A shape is being drawn.
+                return
+            under = self._bench.under(at)[:1]
+            if len(under) and under[0] not in document.selected:
+                self._commands.settle()
+                document.select(under)
+            elsewhere = [*self.tool_actions, None, *self.view_actions]
+            self._menu.clear()
+            menu = fill(self._menu, self._commands.on_selection if len(under) else elsewhere)
+        menu.popup(viewer.mapToGlobal(position))
 
     def _set_entry(self, entry: ImageEntry | None) -> None:
         self._entry = entry

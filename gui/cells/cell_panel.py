@@ -10,7 +10,14 @@ from engine.cells.verdicts import Verdict
 from engine.reports.cell_marks import ASIDE, CLUSTER, MarkStyle, style_of
 from engine.status import Status
 from engine.workflows.cells.reading import Reading
-from engine.workflows.cells.wording import amount, measured, network_for, rules_in_words, weakest_sentence
+from engine.workflows.cells.wording import (
+    against,
+    limit_sentence,
+    measured,
+    network_for,
+    rules_in_words,
+    weakest_sentence,
+)
 from gui.cells.chain import ChainGraph
 from gui.cells.crops import Crops
 from gui.cells.glyphs import ink, tint
@@ -172,21 +179,17 @@ class CellPanel(QWidget):
             if place >= len(findings):
                 continue
             finding, network = findings[place], network_for(reading.model.card, findings[place].name)
-            limit, value = (
-                amount(network.measure, network.threshold),
-                found.cell.measurements.get(network.measure),
-            )
+            value = found.cell.measurements.get(network.measure)
             flipped = finding != found.reasoning.case.findings[place]
             above = value is not None and value > network.threshold
             at_odds = value is not None and above != (finding.name == network.above) and not flipped
-            number = f"{measured(found.cell, network.measure)} {'>' if above else '≤'} {limit}"
-            button.setText(literal(f"{finding.wording}\n{number}"))
+            button.setText(literal(f"{finding.wording}\n{against(found.cell, network)}"))
             button.setIcon(icon("mdi6.alert-outline" if at_odds else "mdi6.swap-horizontal"))
             button.setChecked(flipped)
             lines = [
                 "The finding's network and the outline's measurement disagree." * at_odds,
-                f"The {MEASURES[network.measure].wording} of the outline, against the limit from which the "
-                "network's training labels were derived.",
+                f"The {MEASURES[network.measure].wording} of the outline. "
+                + limit_sentence(reading.model.card, network),
                 f"Click to flip the finding (Alt+{place + 1}). Nothing is saved.",
             ]
             button.setToolTip(plain_tip("\n".join(filter(None, lines))))

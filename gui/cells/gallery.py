@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from engine.workflows.cells.reading import Cell
 from engine.workflows.cells.sheet import SET_ASIDE, Sheet
 from gui.cells.cell_list import CellList
 from gui.cells.crops import Crops
@@ -59,15 +60,20 @@ class Gallery(QWidget):
         if current in cells:
             row = cells.index(current) + by
         else:  # None is chosen, or it has just left the filter: go on from where it would stand.
-            row = (bisect_left(cells, current.order, key=lambda cell: cell.order) if current else 0) - (
-                by < 0
-            )
+            row = (bisect_left(cells, _place(current), key=_place) if current else 0) - (by < 0)
         self._shown.choose([cells[row % len(cells)]])
         self.list.picked.emit(self._shown.cell)
 
     def _fill(self) -> None:
         sheet, wanted = self._shown.sheet, _FILTERS[self.filter.currentText()]
         cells = [sheet.cells[at] for at in np.flatnonzero(wanted(sheet)).tolist()] if sheet else []
+        cells.sort(key=_place)
         self.title.setText(f"Worst first ({len(cells):,})" if sheet else "Worst first")
         self.list.empty = "There are none of these." if sheet else "The image's cells appear here."
         self.list.show_cells(cells)
+
+
+def _place(cell: Cell) -> tuple[float, bool, bool, float]:
+    """Of an abnormal class, the sure cells lead: clumps and debris score as high, but are for review."""
+    rank, passed, score = cell.order
+    return rank, cell.is_doubtful and cell.verdict.rank > 0, passed, score

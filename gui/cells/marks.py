@@ -87,6 +87,12 @@ class Marks(Overlay):
             self._mark(painter, camera, sheet, sheet.cells[at], QPointF(*on_screen[at]))
         for cell in self._shown.chosen[-_MOST_SHAPES:]:
             _brackets(painter, camera.to_screen(*cell.at), self._radius(sheet, cell) * 1.3 + 5)
+        if radius > 2 * _SMALLEST:  # Last, so that no mark is drawn through the words.
+            labelled = [sheet.cells[at] for at in shaped if sheet.labelled[at]]
+            places = (
+                camera.to_screen(*cell.at) + QPointF(self._radius(sheet, cell) + 3, 0) for cell in labelled
+            )
+            hud.paint_tags(painter, zip(places, (sheet.term(cell) or "" for cell in labelled), strict=True))
 
     def _mark(self, painter: QPainter, camera: Camera, sheet: Sheet, cell: Cell, at: QPointF) -> None:
         style, dashed, radius = style_for(sheet, cell), is_open(sheet, cell), self._radius(sheet, cell)
@@ -98,8 +104,6 @@ class Marks(Overlay):
         painter.strokePath(path, pen(style.colour, width, dashed))
         if cell.verdict.cell.cluster:
             painter.strokePath(shape(CLUSTER, at, radius * 1.3 + 3), pen(CLUSTER.colour, 1.4))
-        if (term := sheet.term(cell)) and self._radius(sheet) > 2 * _SMALLEST:
-            hud.paint_label(painter, at + QPointF(radius * 1.3 + 1, 19), term)
 
     def _radius(self, sheet: Sheet, cell: Cell | None = None) -> float:
         """On screen: just clear of this cell's nucleus, or a usual one."""

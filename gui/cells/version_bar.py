@@ -16,7 +16,7 @@ class VersionBar(QWidget):
         super().__init__()
         self._shown, self.label = shown, text_label(role="warning")
         self.back = action(
-            self, "Back to the present", lambda: shown.look_back(None), "Ctrl+Home", "mdi6.update"
+            self, "Back to the version in force", lambda: shown.look_back(None), "Ctrl+Home", "mdi6.update"
         )
         self.addAction(self.back)
         self._button, layout = button(self.back), QHBoxLayout(self)

@@ -27,7 +27,7 @@ from gui.preferences import Preferences
 from gui.project.desk import Desk
 from gui.project.image_workspace import ImageWorkspace
 from gui.project.stage import Stage
-from gui.viewer.tools.tool import Tool
+from gui.viewer.tools.tool import Pointer, Tool
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, scrolling
@@ -98,6 +98,12 @@ class CellsWorkspace(ImageWorkspace):
         if self.findings.currentWidget() is not self.map:
             self.findings.setCurrentIndex(1 if self.shown.cell else 0)
 
+    def _cell_menu(self, at: Pointer) -> QMenu | None:
+        cell = self.marks.cell_at(*at.xy)
+        if cell is not None and cell not in self.shown.chosen:
+            self.shown.choose([cell])
+        return None if cell is None else self.labels.menu
+
     def _enlarge_gallery(self, large: bool) -> None:
         height = sum(self._middle.sizes())
         self._middle.setSizes([0 if large else height, height if large else 0])
@@ -156,7 +162,9 @@ class CellsWorkspace(ImageWorkspace):
         )
         self.choose_tool.setChecked(True)
         self.viewer.set_tool(choosing)
-        drawing = {each.text(): each for each in editor.tool_actions if each.text() != "Wand"}
+        drawing = {each.text(): each for each in editor.tool_actions}
+        drawing.pop("Wand").setVisible(False)  # It needs the tissue engine.
+        editor.own_menu = self._cell_menu
         switches = [
             self._switch(
                 "Show the marks", partial(setattr, marks, "visible"), "D", "mdi6.shape-outline", True

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QGridLayout, QLabel, QVBoxLayout,
 from engine.cells.perceived import MEASURES, Perceived
 from engine.cells.verdicts import Verdict
 from engine.workflows.cells.reading import Cell, Reading
-from engine.workflows.cells.wording import amount, measured, network_for
+from engine.workflows.cells.wording import limit_sentence, measured, network_for
 from gui.review.draft import Draft
 from gui.widgets.actions import action, literal
 from gui.widgets.keys import key_button
@@ -66,9 +66,9 @@ class FindingsBox(QWidget):
                 font.setBold(corrected)
                 button.setFont(font)
                 network = network_for(reading.model.card, found[name])
-                limit = amount(network.measure, network.threshold)
+                limit = limit_sentence(reading.model.card, network)
                 number.setText(measured(perceived, network.measure))
-                tip = f"The outline's {MEASURES[network.measure].wording}. The network's limit is {limit}."
+                tip = f"The outline's {MEASURES[network.measure].wording}. {limit}"
                 number.setToolTip(plain_tip(tip))
         drawn = bool(draft.nucleus or draft.cytoplasm)
         self.vouch.setChecked(bool(draft.findings))

@@ -4,6 +4,7 @@ Their colours are fixed, since they stand on tissue and not on the window's back
 """
 
 import math
+from collections.abc import Iterable
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
@@ -94,6 +95,19 @@ def paint_label(painter: QPainter, point: QPointF, text: str) -> None:
     plate = _plate_for(painter, text, TIP_WIDTH)
     plate.moveBottomLeft(point + QPointF(8, -8))
     _paint_text(painter, plate, text, _PLATE)
+
+
+def paint_tags(painter: QPainter, tags: Iterable[tuple[QPointF, str]]) -> list[QRectF]:
+    """Words close to the right of their points. One that would cover an earlier one is left out."""
+    metrics, taken = painter.fontMetrics(), list[QRectF]()
+    for point, text in tags:
+        plate = QRectF(0, 0, metrics.horizontalAdvance(text) + 6, metrics.height())
+        plate.moveTopLeft(point - QPointF(0, plate.height() / 2))
+        if not any(map(plate.intersects, taken)):
+            taken.append(plate)
+            _paint_plate(painter, plate, _PLATE)
+            painter.drawText(plate, Qt.AlignmentFlag.AlignCenter, text)
+    return taken
 
 
 def paint_tip(painter: QPainter, camera: Camera, pointer: QPointF, text: str) -> None:

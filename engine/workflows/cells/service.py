@@ -14,7 +14,6 @@ from engine.learning.model_folder import ModelFolder
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.status import Status
-from engine.words import counted
 from engine.workflows.cells import demo
 from engine.workflows.cells.analysis import STEPS, Request
 from engine.workflows.cells.lines import Detail, failure, lines_of
@@ -41,13 +40,7 @@ def headline(project: Project, entry: ImageEntry, state: FileState) -> Headline 
     if summary is None:
         return None
     label, worst = summary.label, summary.abnormal
-    text = (
-        f"{worst[label]:,} {label}"
-        if label in worst
-        else counted(summary.cells, f"{label} cell")
-        if label
-        else ""
-    )
+    text = f"{worst[label]:,} {label}" if label in worst else "none abnormal" * bool(label)
     alarming = bool(worst) if label else None
     return Headline(summary.status, label, text, summary.suspicion, alarming, summary.complete)
 

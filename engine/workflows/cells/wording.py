@@ -12,19 +12,44 @@ LINKS = {
     SPECIFICITY: "the specificity of the network behind “{}”",
     TRUST: "the trust placed in the rules",
 }
+_LIMITS = {
+    "range": "is the top of the normal range among the {} that the model learned from",
+    "grade": "best parts high grade from low grade among the {} that the model learned from",
+    "median": "is the median of the {} that the model learned from",
+}
 
 
-def amount(measure: str, value: float) -> str:
-    digits = 2 if value < 10 else 0
-    return f"{value:,.{digits}f} {MEASURES[measure].unit}".strip()
+def amount(measure: str, value: float, finer: int = 0) -> str:
+    digits = 3 if 0 < value < 0.1 else 2 if value < 10 else 0
+    return f"{value:,.{digits + finer}f} {MEASURES[measure].unit}".strip()
 
 
-def measured(cell: Perceived, measure: str) -> str:
+def against(cell: Perceived, network: SubFeature) -> str:
+    """Such as “112 µm² > 72 µm²”, with the digits that it takes to tell the two apart."""
+    measure, limit = network.measure, network.threshold
+    if (value := cell.measurements.get(measure)) is None:
+        return measured(cell, measure)
+    finer = next((n for n in range(3) if amount(measure, value, n) != amount(measure, limit, n)), 0)
+    sign = ">" if value > limit else "≤"
+    return f"{measured(cell, measure, finer)} {sign} {amount(measure, limit, finer)}"
+
+
+def limit_sentence(card: CellCard, network: SubFeature) -> str:
+    """Where a finding's limit comes from: it is the model's own, and no cytologist's criterion."""
+    ways = {each["measure"]: each["chosen_as"] for each in card.settings.get("derivations", ())}
+    cells = "drawn cells" if card.synthetic else "cells"
+    origin = _LIMITS.get(
+        ways.get(network.measure, ""), "was derived from the {} that the model learned from"
+    ).format(cells)
+    return f"The limit, {amount(network.measure, network.threshold)}, {origin}."
+
+
+def measured(cell: Perceived, measure: str, finer: int = 0) -> str:
     """Such as “112 µm²”. An area at a doubtful scale says so."""
     if measure not in cell.measurements:
         return "not measured"
     guessed = MEASURES[measure].rests_on_scale and cell.scale is not ScaleTrust.STATED
-    return amount(measure, cell.measurements[measure]) + " (assumed)" * guessed
+    return amount(measure, cell.measurements[measure], finer) + " (assumed)" * guessed
 
 
 def network_for(card: CellCard, finding: str) -> SubFeature:

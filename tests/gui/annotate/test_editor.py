@@ -278,3 +278,23 @@ def test_a_bad_import_is_explained(desk, tmp_path, monkeypatch):
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "bad.geojson"), ""))
     desk.trigger("Import")
     assert "bad.geojson" in desk.message_box().text()
+
+
+def test_a_right_click_offers_an_annotations_class_and_elsewhere_the_tools(desk):
+    def menu_at(*point):
+        desk.viewer.customContextMenuRequested.emit(desk.viewer.camera.to_screen(*point).toPoint())
+        menu = QApplication.activePopupWidget()
+        offered = {each.text(): each for each in menu.actions()} if menu else {}
+        if menu:
+            menu.close()
+        return offered
+
+    desk.rectangle(100, 100, 200, 200)
+    desk.rectangle(300, 300, 400, 400)
+    desk.wait()
+    menu_at(150, 150)["Set class"].menu().actions()[1].trigger()
+    assert [each.label for each in desk.saved()] == ["malignant", None]
+    assert {"Polygon", "Zoom to fit"} < menu_at(600, 100).keys()
+    desk.editor.tool_actions[3].trigger()
+    desk.click((500, 500), (600, 500))
+    assert menu_at(150, 150) == {}  # The polygon goes on.

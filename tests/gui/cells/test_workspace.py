@@ -95,6 +95,19 @@ def opened(launch, networks, tmp_path):
     return start
 
 
+def test_sure_cells_lead_the_gallery_and_a_right_click_labels_one(opened, networks):
+    networks.cells[:] = [cell(100, 100, 2, sure=0.999, cluster=True), cell(300, 100, 2), cell(500, 500)]
+    driver = opened()
+    driver.settled()
+    assert driver.shown.sheet.cells[0].at == (100, 100)
+    assert [each.at for each in driver.space.gallery.list.rows.cells] == [(300, 100), (100, 100), (500, 500)]
+    driver.viewer.customContextMenuRequested.emit(driver.spot(500, 500))
+    menu = QApplication.activePopupWidget()
+    next(each for each in menu.actions() if each.text() == "LSIL").trigger()
+    menu.close()
+    driver.until(lambda: driver.terms() == {(500, 500): "LSIL"})
+
+
 def test_flipping_a_finding_shows_what_would_follow_and_changes_nothing(opened):
     driver = opened()
     driver.settled()
