@@ -32,6 +32,7 @@ _COUNTER = {
     "fold",
 }
 _LABEL = {"diagnosis", "class", "classification", "label", "outcome", "target", "y"}
+_REMARK = {"comment", "comments", "note", "notes", "remark", "remarks"}
 _LETTERS, _WORDS = {"b", "m"}, {"benign", "malignant"}
 _VAGUER_WORDS = ({"negative", "positive"}, {"normal", "abnormal"})
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{2,4})([ T].*)?")
@@ -107,6 +108,9 @@ def _propose(table: Table, whole: Column) -> Assigned:
         return ignored("a row or fold number")
     if whole.missing.all():
         return ignored(EMPTY)
+    # However few and alike, remarks are often written once the diagnosis is known, and new rows lack them.
+    if name & _REMARK and not whole.is_numeric:
+        return ignored("remarks, by its name")
     # Consecutive numbers, in any order; or a first column that only rises, as after rows were deleted.
     if is_whole and distinct == known >= _ENOUGH:
         rising = is_first and bool((np.diff(numbers) > 0).all()) and not whole.heading.strip()

@@ -27,6 +27,7 @@ from gui.widgets.labels import text_label
 
 _ROLES = list(Role)
 _NO_POSITIVE = "None of them"
+_HARMLESS = {"benign", "control", "healthy", "negative", "normal"}
 
 
 class ColumnsView(QWidget):
@@ -80,7 +81,10 @@ class ColumnsView(QWidget):
         warned = {place for place, one in enumerate(columns) if one.warning}
         self.table.choices.show(rows, [role.value for role in _ROLES] if writable else [], warned)
         self.notes.setText(" ".join(preview.notes) if preview else "")
-        self.warnings.setText("\n".join(preview.warnings[:3]) if preview else "")
+        doubts = (
+            [*_doubt_positive(preview, self._sheet.opened.setup), *preview.warnings[:3]] if preview else []
+        )
+        self.warnings.setText("\n".join(doubts))
         for label in (self.notes, self.warnings):
             label.setVisible(bool(label.text()))
         self.header.setChecked(bool(preview and preview.table.has_header))
@@ -150,6 +154,13 @@ class ColumnsView(QWidget):
             self._sheet.set_up(
                 lambda setup: setup.changed(positive=value), f"Make {name or 'no class'} positive"
             )
+
+
+def _doubt_positive(preview: Preview, setup: Setup) -> list[str]:
+    chosen = preview.labels and preview.labels.find(setup.positive or "")
+    if chosen and chosen.casefold() in _HARMLESS:
+        return [f"Is “{chosen}” really the positive class? That is the one which must not be missed."]
+    return []
 
 
 def unanswered(preview: Preview, setup: Setup) -> str:

@@ -4,6 +4,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QWidget
 
 from engine.project.entries import FileState, Kind
+from engine.words import counted, listed
 from gui.project.desk import Desk
 from gui.project.image_actions import ImageActions
 from gui.records.sheet import Sheet
@@ -20,6 +21,9 @@ class Notice(QWidget):
         self.text, self.sheets = text_label(role="warning"), QComboBox(placeholderText="Sheet")
         self.sheets.activated.connect(self._choose_sheet)
         self.match, self.train = QPushButton("Match by hand"), QPushButton("Train on this table")
+        self.without = QPushButton("Judge without")
+        self.without.setToolTip("Takes what is lacking as not measured. Each verdict then says so.")
+        self.without.clicked.connect(self._judge_without)
         self.relink, self.accept = QPushButton("Find the file…"), QPushButton("Use the changed file…")
         self.match.clicked.connect(self.mapping_wanted)
         self.train.clicked.connect(self.training_wanted)
@@ -30,7 +34,15 @@ class Notice(QWidget):
         layout = QHBoxLayout(self)
         layout.setContentsMargins(8, 6, 6, 2)
         layout.addWidget(self.text, 1)
-        for widget in (self.sheets, self.match, self.train, self.relink, self.accept, self.again):
+        for widget in (
+            self.sheets,
+            self.without,
+            self.match,
+            self.train,
+            self.relink,
+            self.accept,
+            self.again,
+        ):
             layout.addWidget(widget)
         sheet.changed.connect(self._refresh)
         self._refresh()
@@ -41,15 +53,20 @@ class Notice(QWidget):
         if lacking := bool(analysis and analysis.match.lacking):
             assert analysis
             said.insert(0, f"{analysis.model.folder.name} cannot judge this table: {analysis.match.problem}")
+        if opened.learned:
+            rows = counted(opened.learned, "row")
+            said.insert(0, f"The model was trained on {rows} here, so their verdicts flatter it.")
         self.text.setText(" ".join(filter(None, said)))
         self.sheets.clear()
         self.sheets.addItems(opened.sheets)
         self.sheets.setCurrentIndex(self.sheets.findText(opened.setup.sheet or ""))
         state = self._tray.current.file if self._tray.current else FileState.PRESENT
+        nearly = analysis is not None and 2 * len(analysis.match.lacking) < len(analysis.model.features)
         shown = {
             self.sheets: len(opened.sheets) > 1,
             self.match: lacking,
-            self.train: lacking,
+            self.without: lacking and nearly,
+            self.train: lacking and not nearly,
             self.relink: state is FileState.MISSING,
             self.accept: state is FileState.REPLACED,
         }
@@ -57,6 +74,14 @@ class Notice(QWidget):
             widget.setVisible(wanted and writable)
         self.again.setVisible(bool(opened.problem) and not opened.sheets and state is FileState.PRESENT)
         self.setVisible(bool(self.text.text()) or any(shown.values()))
+
+    def _judge_without(self) -> None:
+        if analysis := self._sheet.analysis:
+            absent = dict.fromkeys(analysis.match.lacking)
+            self._sheet.set_up(
+                lambda setup: setup.changed(mapping=setup.mapping | absent),
+                f"Judge without {listed(analysis.match.lacking)}",
+            )
 
     def _read_again(self) -> None:
         self._desk.look_again()

@@ -13,7 +13,7 @@ from engine.records.judging import REVIEW
 from engine.records.setup import Role
 from engine.records.wdbc import write_wdbc
 from engine.workflows.records import stored
-from tests.gui.test_window import LEFT, drop, message, until
+from tests.gui.test_window import LEFT, drop, until
 
 
 @pytest.fixture
@@ -204,12 +204,14 @@ def test_training_asks_what_the_labels_mean_then_serves(qtbot, launch, held_out)
 
     trainer.numbers["epochs"].setValue(3)
     qtbot.mouseClick(trainer.start, LEFT)
-    assert "Not learned from: d" in message(qtbot, window)
+    until(qtbot, trainer.use.isVisible)
+    assert "Not learned from: d" in trainer.remarks.text() and trainer.status.text().startswith("held-out is")
     assert len(trainer.curves[0].lines[-1].points) == 3
     until(qtbot, window.models.use.isEnabled)
     qtbot.mouseClick(window.models.use, LEFT)
     until(qtbot, lambda: "angry" in space.rows.summary.text())
     assert [feature.name for feature in space.sheet.model.features] == ["a", "b", "c"]
+    assert space.notice.text.text().startswith("The model was trained on 56 rows here")
 
     trainer.numbers["epochs"].setValue(1)
     trainer.compare.click()
@@ -218,3 +220,14 @@ def test_training_asks_what_the_labels_mean_then_serves(qtbot, launch, held_out)
     trainer.compare.click()
     until(qtbot, lambda: trainer.compare.text() == "Compare")
     assert QApplication.activeModalWidget() is None
+
+
+def test_a_table_that_lacks_one_column_is_judged_without_it_at_a_click(qtbot, launch, held_out):
+    space = dropped(qtbot, launch(), rewrite(held_out, lambda rows: [row[:-1] for row in rows]))
+    assert space.sheet.analysis.verdicts is None and not space.notice.train.isVisible()
+    qtbot.mouseClick(space.notice.without, LEFT)
+    until(qtbot, lambda: "Missing 1 of 30" in space.verdict.box.notes.text())
+    assert "trained on" not in space.notice.text.text()
+
+    choose(space.columns.positive, "benign")
+    until(qtbot, lambda: "Is “benign” really the positive class" in space.columns.warnings.text())

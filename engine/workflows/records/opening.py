@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from engine.jobs import Job
 from engine.project.entries import ImageEntry
 from engine.project.project import Project
+from engine.records.classifier import ROWS_AT_ONCE
 from engine.records.model import RecordsModel
 from engine.records.preview import Preview, preview_table
 from engine.records.setup import Setup
@@ -22,6 +23,7 @@ class Opened:
     preview: Preview | None = None
     sheets: tuple[str, ...] = ()  # Of a workbook.
     problem: str = ""
+    learned: int = 0  # How many of its rows the model was trained on.
 
     def having(self, analysis: Analysis) -> "Opened":
         return replace(self, analysis=analysis)
@@ -42,7 +44,11 @@ def open_entry(
         table = table or read_entry(job, project, entry, setup)
     except SheetNeeded as needed:
         return Opened(setup, sheets=needed.sheets, problem="Choose the sheet that holds the table.")
-    return Opened(setup, analyse_table(job, table, setup, model), preview_table(table, setup), table.sheets)
+    analysis = analyse_table(job, table, setup, model)
+    # A table that was trained on has labels, and new rows are spared the search.
+    starts = range(0, len(table), ROWS_AT_ONCE) if analysis.verdicts and analysis.roles.label else ()
+    learned = sum(model.count_seen(analysis.values(slice(at, at + ROWS_AT_ONCE))) for at in starts)
+    return Opened(setup, analysis, preview_table(table, setup), table.sheets, learned=learned)
 
 
 def open_patients(job: Job, project: Project, model: RecordsModel) -> Opened:

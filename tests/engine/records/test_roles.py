@@ -31,6 +31,9 @@ def text_of(columns):
         ("", range(ROWS), Role.IGNORED),
         ("lfd", SHUFFLED + 1, Role.IGNORED),
         ("taken", [f"2024-03-{n % 28 + 1}" for n in SHUFFLED], Role.IGNORED),
+        ("Comment", ["recall"] + [""] * 39, Role.IGNORED),
+        ("Clinical notes", ["seen", "recall"] * 20, Role.IGNORED),
+        ("Note", SHUFFLED % 3, Role.FEATURE),  # A grade, in French.
         ("Evidia label", LABELS, Role.IGNORED),
         ("Patient age", SHUFFLED % 30 + 40, Role.FEATURE),
         ("Number of partners", SHUFFLED % 4, Role.FEATURE),
