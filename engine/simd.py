@@ -19,9 +19,9 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 16
 
 kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-inlined = njit(inline="always", fastmath=True, error_model="numpy")
 
 Lanes = Any
+_COUNTING = [float(lane) for lane in range(LANES)]
 _FLOATS, _INDICES = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
 
@@ -125,6 +125,28 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         return (builder.sitofp if array.dtype.signed else builder.uitofp)(vector, _FLOATS)
 
     return (_lanes(array, types.intp), generate) if array.layout == "C" else None
+
+
+@intrinsic
+def load_some(typing: Any, array: Any, index: Any, count: Any) -> Any:
+    """From float32. Only the first `count` lanes are read; the others are 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer, _ = _pointer(context, builder, array, values)
+        wanted = builder.fcmp_ordered("<", _FLOATS(_COUNTING), _spread(context, builder, values[2], count))
+        arguments = [pointer, ir.IntType(32)(4), wanted, _FLOATS(None)]
+        kind = ir.FunctionType(_FLOATS, [each.type for each in arguments])
+        read = cgutils.get_or_insert_function(builder.module, kind, "llvm.masked.load.v16f32.p0")
+        return builder.call(read, arguments)
+
+    fits = array.layout == "C" and array.dtype == types.float32
+    return (_lanes(array, types.intp, count), generate) if fits else None
+
+
+@intrinsic
+def counting(typing: Any) -> Any:
+    """0 to 15."""
+    return _lanes(), lambda *_: _FLOATS(_COUNTING)
 
 
 @intrinsic

@@ -50,8 +50,11 @@ class Flaw(StrEnum):
     INK = "ink"
 
 
-def find_flaws(pixels: Pixels, inside: Mask | None = None) -> tuple[Flaw, ...]:
-    """`pixels` are a tile at a model's scale. With `inside`, only that part counts."""
+def find_flaws(pixels: Pixels, inside: Mask | None = None, tissue: Mask | None = None) -> tuple[Flaw, ...]:
+    """`pixels` are a tile at a model's scale. With `inside`, only that part counts.
+
+    `tissue` is their `tile_tissue`, if it is known already.
+    """
     half = _halved(pixels)
     density = optical_density(_halved(half))
     glass = _brightest(density)
@@ -63,7 +66,7 @@ def find_flaws(pixels: Pixels, inside: Mask | None = None) -> tuple[Flaw, ...]:
     if inside is not None:
         field &= _fitted(inside, density)
     ink = _thick(black | (_redder(smooth[0]) & _redder(smooth[1])), 7) & field
-    tissue = _fitted(tile_tissue(pixels), density) & field
+    tissue = _fitted(tile_tissue(pixels) if tissue is None else tissue, density) & field
     has_ink = ink.sum() > _INK_SHARE * field.sum()
     if has_ink:
         tissue &= ~_grown(ink, 7)

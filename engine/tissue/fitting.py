@@ -1,5 +1,7 @@
 """Bringing an image to a model's scale."""
 
+import numpy as np
+from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from engine.errors import EvidiaError
@@ -40,7 +42,9 @@ def downsample_for(source: ImageSource, scale: Scale, mpp: float | None) -> floa
     return downsample
 
 
-def why_unusable(pixels: Pixels) -> str | None:
+def why_unusable(pixels: Pixels, tissue: NDArray[np.bool_] | None = None) -> str | None:
+    """`tissue` is the `tile_tissue` of the pixels, if it is known already."""
     if min(pixels.shape[:2]) < _LEAST_SIDE:
         return f"It is too small to judge: under {_LEAST_SIDE} pixels on a side at the model's scale."
-    return "No tissue was found in it." if tissue_share(pixels) < LEAST_TISSUE else None
+    share = tissue_share(pixels) if tissue is None else tissue.mean()
+    return "No tissue was found in it." if share < LEAST_TISSUE else None

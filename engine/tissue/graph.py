@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from engine.imaging.source import Pixels
 from engine.imaging.tissue_mask import tile_tissue
 from engine.learning.backbone import load_backbone
-from engine.tissue.pooling import mean_by_label, mean_of_coarse_map
+from engine.tissue.pooling import mean_by_label, mean_of_coarse_map, touching_pairs
 from engine.tissue.settings import TissueSettings
 from engine.tissue.superpixels import Labels, lab_planes, superpixels
 from engine.tissue.texture import texture_features
@@ -26,9 +26,15 @@ class Graph:
 
 
 def build_graph(
-    pixels: Pixels, settings: TissueSettings, inside: NDArray[np.bool_] | None = None
+    pixels: Pixels,
+    settings: TissueSettings,
+    inside: NDArray[np.bool_] | None = None,
+    tissue: NDArray[np.bool_] | None = None,
 ) -> tuple[Graph, Labels]:
-    """The graph and its superpixels. Those that are mostly glass, or not `inside`, are left out."""
+    """The graph and its superpixels. Those that are mostly glass, or not `inside`, are left out.
+
+    `tissue` is the `tile_tissue` of the pixels, if it is known already.
+    """
     labels = superpixels(pixels, settings.superpixel_size)
     count = int(labels.max()) + 1
     lab = lab_planes(pixels)
@@ -42,29 +48,20 @@ def build_graph(
         features = mean_of_coarse_map(backbone.feature_map(pixels, BACKBONE_SCALE), labels, count)
 
     kept = np.ones(count, bool)
-    for mask in (inside, tile_tissue(pixels) if settings.skip_glass else None):
-        if mask is not None:
+    if settings.skip_glass and tissue is None:
+        tissue = tile_tissue(pixels)
+    for mask in (inside, tissue if settings.skip_glass else None):
+        if mask is not None and not mask.all():
             stretched = cv2.resize(
                 mask.astype(np.float32), labels.shape[::-1], interpolation=cv2.INTER_NEAREST
             )
             share = mean_by_label(stretched[None], labels, count)[:, 0]
             kept &= share >= min(0.5, share[kept].max())
-    labels = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)[labels]
-    features, colours = features[kept], colours[kept]
+    if not kept.all():
+        labels = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32).take(labels)
+        features, colours = features[kept], colours[kept]
     edges = touching_pairs(labels)
     return Graph(features.astype(np.float16), edges, similarity(colours, edges)), labels
-
-
-def touching_pairs(labels: Labels) -> NDArray[np.int32]:
-    """(edges, 2): the superpixels that share a side of a pixel, the lower number first."""
-    count = int(labels.max()) + 1
-    codes = []
-    for one, other in ((labels[:, :-1], labels[:, 1:]), (labels[:-1], labels[1:])):
-        border = one != other
-        a, b = one[border].astype(np.int64), other[border]
-        codes.append(np.minimum(a, b) * count + np.maximum(a, b))
-    unique = np.unique(np.concatenate(codes))
-    return np.stack(np.divmod(unique[unique >= 0], count), axis=1).astype(np.int32)
 
 
 def similarity(colours: NDArray[np.float32], edges: NDArray[np.int32]) -> NDArray[np.float32]:

@@ -1,15 +1,24 @@
-"""torch-geometric's GAT and GCN layers, with their weighted sum over neighbours in one sparse product.
+"""GAT and GCN layers, equal to torch-geometric's in their weights and results.
 
-    out[i] = Σⱼ w[i, j] · x[j]
+    out[i] = Σⱼ w[i, j] · W x[j] + b          j: the neighbours of i, and i itself
+    GAT: w[i, j] = softmaxⱼ(LeakyReLU(a_src · W x[j] + a_dst · W x[i]))
+    GCN: w[i, j] = A[i, j] / √(d[i] · d[j])
 
-The stock layers first copy a feature vector to every edge, and on a CPU those copies are most of training.
+Training takes the weights w from torch-geometric, and sums in one sparse product: the stock layers first copy
+a feature vector to every edge, and on a CPU those copies are most of training. Diagnosing on a CPU runs a
+compiled loop instead, which also spares it the seconds that importing torch-geometric takes.
 """
 
-from typing import Any
-
+import numpy as np
 import torch
-from torch import Tensor
-from torch_geometric.nn import GATConv, GCNConv
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from engine.simd import kernel
+
+Floats = NDArray[np.float32]
+
+_SLOPE = 0.2
 
 
 def weighted_sum(x: Tensor, edge_index: Tensor, weights: Tensor) -> Tensor:
@@ -29,15 +38,103 @@ def weighted_sum(x: Tensor, edge_index: Tensor, weights: Tensor) -> Tensor:
     return sums.view(heads, nodes, channels).transpose(0, 1).contiguous()
 
 
-class FusedGAT(GATConv):
-    def propagate(self, edge_index: Tensor, x: tuple[Tensor, Tensor], alpha: Tensor, size: Any) -> Tensor:
-        return weighted_sum(x[0], edge_index, alpha)
+class FusedGAT(nn.Module):
+    def __init__(self, inputs: int, channels: int, heads: int) -> None:
+        super().__init__()
+        self.lin = nn.Linear(inputs, heads * channels, bias=False)
+        nn.init.xavier_uniform_(self.lin.weight)
+        self.att_src = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, channels))[None])
+        self.att_dst = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, channels))[None])
+        self.bias = nn.Parameter(torch.zeros(heads * channels))
 
-    def edge_updater(self, *arguments: Any, **options: Any) -> Tensor:
-        # Unless it is overridden, torch-geometric compiles it to a temporary file that it never removes.
-        return super().edge_updater(*arguments, **options)
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        x = self.lin(x).unflatten(1, self.att_src.shape[1:])
+        as_source, as_target = (x * self.att_src).sum(dim=2), (x * self.att_dst).sum(dim=2)
+        if _can_run_compiled(x):
+            edges = _edges(edge_index, len(x))
+            sums = torch.from_numpy(_attended(x.numpy(), edges, as_source.numpy(), as_target.numpy()))
+        else:
+            from torch_geometric.utils import add_self_loops, softmax
+
+            source, target = edge_index = add_self_loops(edge_index, num_nodes=len(x))[0]
+            scores = as_source.index_select(0, source) + as_target.index_select(0, target)
+            weights = softmax(nn.functional.leaky_relu(scores, _SLOPE), target, num_nodes=len(x))
+            sums = weighted_sum(x, edge_index, weights)
+        return sums.flatten(1) + self.bias
 
 
-class FusedGCN(GCNConv):
-    def propagate(self, edge_index: Tensor, x: Tensor, edge_weight: Tensor) -> Tensor:
-        return weighted_sum(x[:, None], edge_index, edge_weight[:, None])[:, 0]
+class FusedGCN(nn.Module):
+    def __init__(self, inputs: int, channels: int, bias: bool = True) -> None:
+        super().__init__()
+        self.lin = nn.Linear(inputs, channels, bias=False)
+        nn.init.xavier_uniform_(self.lin.weight)
+        self.bias = nn.Parameter(torch.zeros(channels)) if bias else None
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
+        x = self.lin(x)
+        if _can_run_compiled(x):
+            weights = edge_weight.detach().expand(edge_index.shape[1]).contiguous().numpy()
+            sums = torch.from_numpy(_convolved(x.numpy(), _edges(edge_index, len(x)), weights))
+        else:
+            from torch_geometric.nn.conv.gcn_conv import gcn_norm
+
+            edge_index, edge_weight = gcn_norm(edge_index, edge_weight, len(x))
+            sums = weighted_sum(x[:, None], edge_index, edge_weight[:, None])[:, 0]
+        return sums if self.bias is None else sums + self.bias
+
+
+def _can_run_compiled(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype == torch.float32 and not torch.is_grad_enabled()
+
+
+def _edges(edge_index: Tensor, nodes: int) -> NDArray[np.uint64]:
+    edges = edge_index.contiguous().numpy().view(np.uint64)
+    if edges.max(initial=0) >= nodes:
+        raise IndexError("An edge leads to a node that the graph lacks.")
+    return edges
+
+
+@kernel
+def _attended(x: Floats, edges: NDArray[np.uint64], as_source: Floats, as_target: Floats) -> Floats:
+    nodes, heads, channels = x.shape
+    out, slope = np.zeros(x.shape, np.float32), np.float32(_SLOPE)
+    # LeakyReLU rises, so a node's highest score is that of its highest source.
+    highest, totals = as_source.copy(), np.zeros((nodes, heads), np.float32)
+    for edge in range(edges.shape[1]):
+        for head in range(heads):
+            highest[edges[1, edge], head] = max(
+                highest[edges[1, edge], head], as_source[edges[0, edge], head]
+            )
+    for edge in range(-nodes, edges.shape[1]):  # First each node's loop.
+        source, target = (
+            (np.uint64(~edge), np.uint64(~edge)) if edge < 0 else (edges[0, edge], edges[1, edge])
+        )
+        for head in range(heads):
+            score = as_source[source, head] + as_target[target, head]
+            most = highest[target, head] + as_target[target, head]
+            weight = np.exp(max(score, slope * score) - max(most, slope * most))
+            totals[target, head] += weight
+            for channel in range(channels):
+                out[target, head, channel] += weight * x[source, head, channel]
+    for node in range(nodes):
+        for head in range(heads):
+            for channel in range(channels):
+                out[node, head, channel] /= totals[node, head]
+    return out
+
+
+@kernel
+def _convolved(x: Floats, edges: NDArray[np.uint64], weights: Floats) -> Floats:
+    nodes, channels = x.shape
+    out, degrees = np.empty(x.shape, np.float32), np.ones(nodes, np.float32)
+    for edge in range(len(weights)):
+        degrees[edges[1, edge]] += weights[edge]
+    for node in range(nodes):
+        for channel in range(channels):
+            out[node, channel] = x[node, channel] / degrees[node]
+    for edge in range(len(weights)):
+        source, target = edges[0, edge], edges[1, edge]
+        weight = weights[edge] / np.sqrt(degrees[source] * degrees[target])
+        for channel in range(channels):
+            out[target, channel] += weight * x[source, channel]
+    return out

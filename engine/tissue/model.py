@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from engine.errors import EvidiaError
 from engine.imaging.flaws import find_flaws
 from engine.imaging.source import Pixels
+from engine.imaging.tissue_mask import tile_tissue
 from engine.learning.backbone_files import backbone_digest
 from engine.learning.model_folder import ModelFolder
 from engine.learning.verdict import status_of
@@ -18,7 +19,7 @@ from engine.tissue.explanation import Explanation
 from engine.tissue.fitting import why_unusable
 from engine.tissue.graph import build_graph
 from engine.tissue.library import scale_of, settings_of
-from engine.tissue.pooling import mean_by_label
+from engine.tissue.pooling import centres_of
 
 _LEAST_AREA = 0.2  # Of a training tile. A smaller piece shows too little architecture.
 
@@ -54,11 +55,12 @@ class TissueModel:
 
     def judge(self, pixels: Pixels, inside: NDArray[np.bool_] | None = None) -> Judgement:
         """`pixels` are at the model's scale. With `inside`, only that part is judged."""
-        if cause := why_unusable(pixels):
+        tissue = tile_tissue(pixels)
+        if cause := why_unusable(pixels, tissue):
             return Judgement(Status.UNUSABLE, cause)
-        graph, labels = build_graph(pixels, self.settings, inside)
+        graph, labels = build_graph(pixels, self.settings, inside, tissue)
         reading = self._classifier.read(graph)
-        flaws = find_flaws(pixels, inside)
+        flaws = find_flaws(pixels, inside, tissue)
         doubts = doubts_about(flaws, self.card.usual_flaws, familiar=self._classifier.knows(graph))
         if np.count_nonzero(labels >= 0) < _LEAST_AREA * self.scale.tile_width * self.scale.tile_height:
             doubts.append("It holds much less tissue than the tiles that the model learned from.")
@@ -66,7 +68,7 @@ class TissueModel:
         status, note = status_of(probabilities, self.card.sure_from, doubts)
         explanation = Explanation(
             labels,
-            _centres(labels),
+            centres_of(labels),
             reading.attention.astype(np.float32),
             reading.logits.astype(np.float32),
             graph.edges,
@@ -74,9 +76,3 @@ class TissueModel:
             self._classifier.embed(graph),
         )
         return Judgement(status, note, probabilities, explanation)
-
-
-def _centres(labels: NDArray[np.int32]) -> NDArray[np.float32]:
-    shifted = labels + 1 if labels.min() < 0 else labels
-    places = mean_by_label(np.indices(labels.shape, np.float32), shifted, int(shifted.max()) + 1)
-    return ((places[-(labels.max() + 1) :, ::-1] + 0.5) / labels.shape[::-1]).astype(np.float32)

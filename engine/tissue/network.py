@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import GINConv, global_mean_pool
 
 from engine.tissue.graph import Graph
 from engine.tissue.layers import FusedGAT, FusedGCN
@@ -41,7 +40,8 @@ class Batch:
 
     def mean(self, values: Tensor) -> Tensor:
         """Average over each graph's nodes. A sum would make the node count a shortcut."""
-        return global_mean_pool(values, self.graph_of, self.graphs)
+        sums = values.new_zeros(self.graphs, values.shape[1]).index_add(0, self.graph_of, values)
+        return sums / torch.bincount(self.graph_of, minlength=self.graphs)[:, None]
 
 
 class Standardise(nn.Module):
@@ -86,6 +86,8 @@ def _layer(kind: Architecture, width: int) -> nn.Module:
     if kind == "gcn":
         return FusedGCN(width, width)
     if kind == "gin":
+        from torch_geometric.nn import GINConv  # Seconds that diagnosing need not pay.
+
         return GINConv(perceptron(width, width, width))
     return FusedGAT(width, width // _HEADS, heads=_HEADS)
 

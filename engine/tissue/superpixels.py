@@ -4,26 +4,25 @@ import math
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from engine import simd
 from engine.imaging.source import Pixels
+from engine.simd import LANES, kernel, load, store
 
 Labels = NDArray[np.int32]
 """(height, width): the superpixel of each pixel, numbered from 0; -1 where there is none."""
 
 Planes = NDArray[np.float32]
 
+_LIGHTNESS = np.float32(100 / 255)
 _ROUNDS = 8
 _ROW_STRIDE = 3  # All rounds but the last look at every third row: centres need no more.
 
 
 def lab_planes(pixels: Pixels) -> Planes:
     """(3, height, width) CIELAB, with L in 0..100."""
-    lab = np.ascontiguousarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2LAB).transpose(2, 0, 1), np.float32)
-    lab[0] *= 100 / 255
-    lab[1:] -= 128
-    return lab
+    return _planes(cv2.cvtColor(pixels, cv2.COLOR_RGB2LAB))
 
 
 def superpixels(pixels: Pixels, size: int, compactness: float = 18.0) -> Labels:
@@ -35,103 +34,138 @@ def superpixels(pixels: Pixels, size: int, compactness: float = 18.0) -> Labels:
     side = math.sqrt(size)
     rows, columns = max(1, round(height / side)), max(1, round(width / side))
     # Without the blur, chromatin and sensor noise shatter the clusters.
-    lab = lab_planes(np.asarray(cv2.GaussianBlur(pixels, (5, 5), 1.2), np.uint8))
-    clusters = _cluster(lab, rows, columns, np.float32((compactness / side) ** 2))
+    lab = cv2.cvtColor(cv2.GaussianBlur(pixels, (5, 5), 1.2), cv2.COLOR_RGB2LAB)
+    planes = np.concatenate([*cv2.split(lab), np.zeros(LANES, np.uint8)], axis=None)
+    clusters = _cluster(lab, planes, rows, columns, np.float32((compactness / side) ** 2))
     return _connect(clusters, lab, size // 4)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _cluster(lab: Planes, rows: int, columns: int, spatial: np.float32) -> Labels:
-    _, height, width = lab.shape
-    reach_y, reach_x = height // rows + 2, width // columns + 2
+@kernel
+def _colour(lab: Pixels, y: int, x: int) -> tuple[np.float32, np.float32, np.float32]:
+    middle = np.float32(128)
+    return lab[y, x, 0] * _LIGHTNESS, lab[y, x, 1] - middle, lab[y, x, 2] - middle
+
+
+@kernel
+def _planes(lab: Pixels) -> Planes:
+    height, width, _ = lab.shape
+    planes, codes = np.empty((3, height * width), np.float32), lab.ravel()
+    for channel, gain, offset in ((0, _LIGHTNESS, 0), (1, np.float32(1), 128), (2, np.float32(1), 128)):
+        plane, source = planes[channel], codes[channel:]
+        for i in range(height * width):
+            plane[i] = np.float32(source[3 * i]) * gain - np.float32(offset)
+    return planes.reshape(3, height, width)
+
+
+@kernel
+def _cluster(lab: Pixels, planes: Pixels, rows: int, columns: int, spatial: np.float32) -> Labels:
+    """`lab` is OpenCV's 8-bit CIELAB, and `planes` the same a channel at a time, with lanes to spare."""
+    height, width, _ = lab.shape
+    size, reach_y, reach_x = height * width, height // rows + 2, width // columns + 2
     centres = np.empty((rows * columns, 5), np.float32)
-    labels = np.empty((height, width), np.int32)
+    owners, nearest = np.zeros(size + LANES, np.int32), np.zeros(size + LANES, np.float32)
+    labels, owner_bits = owners[:size].reshape(height, width), owners.view(np.float32)
     for k in range(rows * columns):
         row, column = k // columns, k % columns
         y, x = int((row + 0.5) * height / rows), int((column + 0.5) * width / columns)
-        centres[k] = lab[0, y, x], lab[1, y, x], lab[2, y, x], np.float32(y), np.float32(x)
+        centres[k, 0], centres[k, 1], centres[k, 2] = _colour(lab, y, x)
+        centres[k, 3], centres[k, 4] = y, x
         top, left = row * height // rows, column * width // columns
         labels[top : (row + 1) * height // rows, left : (column + 1) * width // columns] = k
-    nearest = np.empty((height, width), np.float32)
     for turn in range(_ROUNDS):
         stride = 1 if turn == _ROUNDS - 1 else _ROW_STRIDE
         first = turn % stride
-        nearest[first::stride] = 1e30
+        for y in range(first, height, stride):
+            for x in range(0, width, LANES):
+                store(nearest, y * width + x, simd.spread(1e30))
         for k in range(len(centres)):
             l0, a0, b0, y0, x0 = centres[k]
             top, left = max(0, int(y0) - reach_y), max(0, int(x0) - reach_x)
-            right = min(width, int(x0) + reach_x)
-            offset, label = np.float32(left) - x0, np.int32(k)
-            for y in range(top + (first - top) % stride, min(height, int(y0) + reach_y), stride):
-                dy = np.float32(y) - y0
-                # One-dimensional slices and a loop without branches let the compiler use SIMD.
-                ls, as_, bs = lab[0, y, left:right], lab[1, y, left:right], lab[2, y, left:right]
-                best, owner = nearest[y, left:right], labels[y, left:right]
-                for i in range(right - left):
-                    dl, da, db, dx = ls[i] - l0, as_[i] - a0, bs[i] - b0, np.float32(np.int32(i)) + offset
+            bottom, right = min(height, int(y0) + reach_y), min(width, int(x0) + reach_x)
+            top += (first - top) % stride
+            label = np.int32(k).view(np.float32)  # Lanes only choose between labels, so the bits survive.
+            for y in range(top, bottom, stride):
+                dy, x = np.float32(y) - y0, simd.counting() + left
+                for at in range(y * width + left, y * width + right, LANES):
+                    dl, dx = load(planes, at) * _LIGHTNESS - l0, x - x0
+                    da, db = load(planes, size + at) - (a0 + 128), load(planes, 2 * size + at) - (b0 + 128)
                     distance = dl * dl + da * da + db * db + spatial * (dx * dx + dy * dy)
-                    owner[i] = label if distance < best[i] else owner[i]
-                    best[i] = min(distance, best[i])
+                    distance, best = simd.where_less(x, right, distance, 1e35), load(nearest, at)
+                    store(owner_bits, at, simd.where_less(distance, best, label, load(owner_bits, at)))
+                    store(nearest, at, simd.minimum(distance, best))
+                    x += LANES
         if stride > 1:
             _recentre(centres, lab, labels, first, stride)
     return labels
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _recentre(centres: Planes, lab: Planes, labels: Labels, first: int, stride: int) -> None:
-    sums = np.zeros((len(centres), 6), np.float64)
+@kernel
+def _recentre(centres: Planes, lab: Pixels, labels: Labels, first: int, stride: int) -> None:
+    sums = np.zeros((len(centres), 6), np.int64)
     for y in range(first, labels.shape[0], stride):
         for x in range(y & 1, labels.shape[1], 2):
-            k = labels[y, x]
+            owner = np.uint32(labels[y, x])
             for channel in range(3):
-                sums[k, channel] += lab[channel, y, x]
-            sums[k, 3] += y
-            sums[k, 4] += x
-            sums[k, 5] += 1
+                sums[owner, channel] += lab[y, x, channel]
+            sums[owner, 3] += y
+            sums[owner, 4] += x
+            sums[owner, 5] += 1
     for k in range(len(centres)):
-        if sums[k, 5]:
-            for i in range(5):
-                centres[k, i] = sums[k, i] / sums[k, 5]
+        count = sums[k, 5]
+        if count:
+            centres[k, 0] = sums[k, 0] / count * _LIGHTNESS
+            centres[k, 1], centres[k, 2] = sums[k, 1] / count - 128, sums[k, 2] / count - 128
+            centres[k, 3], centres[k, 4] = sums[k, 3] / count, sums[k, 4] / count
 
 
-@njit(cache=True, nogil=True)
-def _connect(clusters: Labels, lab: Planes, least: int) -> Labels:
+@kernel
+def _connect(clusters: Labels, lab: Pixels, least: int) -> Labels:
     """Number the connected pieces, and give each one under `least` pixels to its most alike neighbour."""
     starts, row_begins = _runs(clusters)
-    piece, touching = _pieces(clusters, starts, row_begins)
-    flat = lab.reshape(3, -1)
-    count = piece.max() + 1
-    area, colour = np.zeros(count, np.int64), np.zeros((count, 3), np.float32)
+    piece, count, touching = _pieces(clusters, starts, row_begins)
+    row = lab.reshape(1, -1, 3)
+    area, colour, largest = np.zeros(count, np.int64), np.zeros((count, 3), np.float32), 0
     for run in range(len(piece)):
         length = starts[run + 1] - starts[run]
         area[piece[run]] += length
+        for channel, value in enumerate(_colour(row, 0, starts[run] + length // 2)):
+            colour[piece[run], channel] += value * length
+    for each in range(count):
+        largest = max(largest, area[each])
         for channel in range(3):
-            colour[piece[run], channel] += flat[channel, starts[run] + length // 2] * length
-    colour /= area.reshape(-1, 1)
+            colour[each, channel] /= area[each]
 
-    kept = np.flatnonzero(area >= min(least, area.max()))
-    final = np.full(count, -1, np.int32)
-    final[kept] = np.arange(len(kept))
-    while final.min() < 0:
-        best, choice = np.full(count, np.inf), final.copy()
-        for pair in range(len(touching)):
-            for side in range(2):
-                small, other = piece[touching[pair, side]], piece[touching[pair, 1 - side]]
-                if final[small] < 0 <= final[other]:
-                    distance = 0.0
-                    for channel in range(3):
-                        distance += (colour[small, channel] - colour[kept[final[other]], channel]) ** 2
-                    if distance < best[small]:
-                        best[small], choice[small] = distance, final[other]
-        final = choice
+    # `home` is the large piece that each ends up in, and `number` what that is called.
+    home, number, kept = np.empty(count, np.int32), np.empty(count, np.int32), 0
+    for each in range(count):
+        is_large = area[each] >= min(least, largest)
+        home[each], number[each] = each if is_large else -1, kept
+        kept += is_large
+    pairs, best = len(touching), np.full(count, np.float32(1e30))
+    while pairs:
+        choice, waiting = home.copy(), 0
+        for pair in range(pairs):
+            one, two = touching[pair, 0], touching[pair, 1]
+            if home[one] < 0 and home[two] < 0:
+                touching[waiting, 0], touching[waiting, 1] = one, two
+                waiting += one != two
+            elif home[one] < 0 or home[two] < 0:
+                small, large = (one, home[two]) if home[one] < 0 else (two, home[one])
+                distance = np.float32(0)
+                for channel in range(3):
+                    distance += (colour[small, channel] - colour[large, channel]) ** 2
+                if distance < best[small]:
+                    best[small], choice[small] = distance, large
+        home, pairs = choice, waiting
 
-    labels = np.empty(clusters.size, np.int32)
+    labels = np.empty(clusters.size + LANES, np.int32)
     for run in range(len(piece)):
-        labels[starts[run] : starts[run + 1]] = final[piece[run]]
-    return labels.reshape(clusters.shape)
+        for at in range(starts[run], starts[run + 1], LANES):  # The next run overwrites what is too much.
+            store(labels, at, simd.spread(number[home[piece[run]]]))
+    return labels[: clusters.size].reshape(clusters.shape)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _runs(clusters: Labels) -> tuple[Labels, Labels]:
     """The flat index at which each run of one cluster in a row starts, and each row's first run."""
     height, width = clusters.shape
@@ -147,9 +181,9 @@ def _runs(clusters: Labels) -> tuple[Labels, Labels]:
     return starts[: count + 1], row_begins
 
 
-@njit(cache=True, nogil=True)
-def _pieces(clusters: Labels, starts: Labels, row_begins: Labels) -> tuple[Labels, Labels]:
-    """The connected piece of each run, by union-find, and the pairs of runs where two pieces touch."""
+@kernel
+def _pieces(clusters: Labels, starts: Labels, row_begins: Labels) -> tuple[Labels, int, Labels]:
+    """The connected piece of each run, by union-find, their number, and the pairs of pieces that touch."""
     width, flat, runs = clusters.shape[1], clusters.ravel(), len(starts) - 1
     parent = np.arange(runs, dtype=np.int32)
     touching, pairs = np.empty((3 * runs, 2), np.int32), 0
@@ -173,10 +207,12 @@ def _pieces(clusters: Labels, starts: Labels, row_begins: Labels) -> tuple[Label
     for run in range(runs):
         piece[run] = count if parent[run] == run else piece[parent[run]]
         count += parent[run] == run
-    return piece, touching[:pairs]
+    for pair in range(pairs):
+        touching[pair, 0], touching[pair, 1] = piece[touching[pair, 0]], piece[touching[pair, 1]]
+    return piece, count, touching[:pairs]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _root(parent: Labels, run: int) -> int:
     while parent[run] != run:
         parent[run] = parent[parent[run]]

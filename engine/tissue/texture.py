@@ -4,38 +4,47 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from engine import simd
 from engine.imaging.source import Pixels
 from engine.imaging.stain import stain_densities
-from engine.tissue.pooling import mean_by_label
+from engine.simd import LANES, Lanes, kernel, load, load_some, store
+from engine.tissue.pooling import Spans, mean_of_lanes, place_moments, spans_of
 from engine.tissue.superpixels import Labels, Planes
 
 # From chromatin to a large nucleus, in pixels.
 _SIGMAS = (0.8, 1.6, 3.2, 6.4)
 _DARKNESS_LEVELS = (-1.0, 0.0, 1.0, 2.0)
 
+_TAPS = [cv2.getGaussianKernel(round(8 * sigma + 1) | 1, sigma, cv2.CV_32F).ravel() for sigma in _SIGMAS]
+# (channel, level, stain): unmixing is linear, so each channel's part can be looked up by itself.
+_STAINS = stain_densities(np.where(np.eye(3)[:, None], np.arange(256)[:, None], 255).astype(np.uint8))
+_STEP = 4 * LANES  # Four sums at once keep the processor's multipliers busy.
+_MARGIN = 32  # Mirrored round the tile: more than the widest blur reaches, with a pixel for gradients.
+
 
 def texture_features(pixels: Pixels, lab: Planes, labels: Labels, count: int) -> NDArray[np.float32]:
     """(count, 36). A mirrored or turned superpixel has the same values."""
-
-    def mean(*planes: NDArray) -> NDArray[np.float32]:
-        return mean_by_label(np.stack(planes, dtype=np.float32), labels, count)
-
-    stains = stain_densities(pixels).transpose(2, 0, 1)
-    colour = mean(*lab, *stains)
-    spread = np.sqrt(np.maximum(mean(*lab**2, *stains**2) - colour**2, 0))
-    columns = [colour, spread]
+    if not pixels.shape[:2] == lab.shape[1:] == labels.shape:
+        raise ValueError("The pixels and the labels differ in size.")
+    spans, (haematoxylin, eosin) = spans_of(labels), _stains(np.ascontiguousarray(pixels), _STAINS)
 
     # Measured against the tile's own contrast, structure does not depend on how strong the stain is.
-    dark = (stains[0] - stains[0].mean()) / (stains[0].std() + 0.02)
-    columns.append(mean(*(dark > level for level in _DARKNESS_LEVELS)))
-    finer = dark
-    for sigma in _SIGMAS:
-        smooth = cv2.GaussianBlur(dark, (0, 0), sigma)
-        band = finer - smooth
-        dx, dy = cv2.Sobel(smooth, cv2.CV_32F, 1, 0), cv2.Sobel(smooth, cv2.CV_32F, 0, 1)
-        xx, yy, xy, absolute, square, cube = mean(
-            dx * dx, dy * dy, dx * dy, np.abs(band), band * band, band * band * band
-        ).T
+    mean, deviation = (np.float32(each.item()) for each in cv2.meanStdDev(haematoxylin))
+    # Rows of whole steps, and room for the last one's overreach.
+    beyond = _MARGIN + -labels.shape[1] % _STEP + _STEP
+    dark = cv2.copyMakeBorder(haematoxylin, _MARGIN, _MARGIN, _MARGIN, beyond, cv2.BORDER_REFLECT_101)
+    dark -= mean
+    dark /= deviation + np.float32(0.02)
+
+    colours = mean_of_lanes(_colour_sums((*lab, haematoxylin, eosin), dark, spans, count), spans)
+    colour, squares, levels = np.split(colours, (5, 10), axis=1)
+    columns = [colour, np.sqrt(np.maximum(squares - colour**2, 0)), levels]
+
+    finer, buffers = dark, np.empty((2, *dark.shape), np.float32)
+    for scale, taps in enumerate(_TAPS):
+        smooth = buffers[scale % 2]
+        _blur(dark, taps, smooth)
+        xx, yy, xy, absolute, square, cube = mean_of_lanes(_band_sums(finer, smooth, spans, count), spans).T
         edges = xx + yy + 1e-4
         alignment = np.hypot(xx - yy, 2 * xy) / edges  # High in collagen, low among round nuclei.
         blobs = cube / (square + 1e-4) ** 1.5  # Positive for dark spots, negative for pale ones.
@@ -43,11 +52,97 @@ def texture_features(pixels: Pixels, lab: Planes, labels: Labels, count: int) ->
         columns.append(np.stack([np.log(edges), alignment, np.log(square + 1e-4), blobs, sparseness], axis=1))
         finer = smooth
 
-    y, x = (axis.astype(np.float32) for axis in np.mgrid[: labels.shape[0], : labels.shape[1]])
-    my, mx, yy, xx, xy = mean(y, x, y * y, x * x, x * y).astype(np.float64).T
+    area, mx, my, xx, yy, xy = place_moments(spans).T
     yy, xx, xy = yy - my**2, xx - mx**2, xy - mx * my
     extent = np.maximum(xx + yy, 0) + 1
-    elongation = np.hypot(xx - yy, 2 * xy) / extent
-    raggedness = np.log(extent / np.bincount(labels.ravel(), minlength=count))
+    elongation, raggedness = np.hypot(xx - yy, 2 * xy) / extent, np.log(extent / area)
     columns.append(np.stack([elongation, raggedness], axis=1))
     return np.concatenate(columns, axis=1, dtype=np.float32)
+
+
+@kernel
+def _stains(pixels: Pixels, table: Planes) -> Planes:
+    height, width, _ = pixels.shape
+    stains = np.empty((2, height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            red, green, blue = pixels[y, x, 0], pixels[y, x, 1], pixels[y, x, 2]
+            for stain in range(2):
+                stains[stain, y, x] = table[0, red, stain] + table[1, green, stain] + table[2, blue, stain]
+    return stains
+
+
+@kernel
+def _blur(padded: Planes, taps: Planes, out: Planes) -> None:
+    """Fills `out` over the tile, and one pixel beyond it."""
+    height, width = padded.shape
+    row, radius = np.empty(width, np.float32), len(taps) // 2
+    for y in range(_MARGIN - 1, height - _MARGIN + 1):
+        for x in range(0, width, _STEP):
+            _convolve(padded, y * width + x, width, taps, radius, row, x)
+        for x in range(_MARGIN - 1, width - _MARGIN - _STEP + 1, _STEP):
+            _convolve(row, x, 1, taps, radius, out, y * width + x)
+
+
+@kernel
+def _convolve(source: Planes, at: int, stride: int, taps: Planes, radius: int, out: Planes, to: int) -> None:
+    a = b = c = d = simd.spread(0)
+    for tap in range(2 * radius + 1):
+        first = at + (tap - radius) * stride
+        a, b = a + taps[tap] * load(source, first), b + taps[tap] * load(source, first + LANES)
+        c, d = (
+            c + taps[tap] * load(source, first + 2 * LANES),
+            d + taps[tap] * load(source, first + 3 * LANES),
+        )
+    store(out, to, a)
+    store(out, to + LANES, b)
+    store(out, to + 2 * LANES, c)
+    store(out, to + 3 * LANES, d)
+
+
+@kernel
+def _colour_sums(planes: tuple[Planes, ...], dark: Planes, spans: Spans, count: int) -> Planes:
+    """Of the five planes, of their squares, and of the pixels above each level of darkness."""
+    sums = np.zeros((count, 14, LANES), np.float32)
+    for channel in range(5):
+        plane = planes[channel]
+        for span in range(len(spans)):
+            values = load_some(plane, spans[span, 0] * plane.shape[1] + spans[span, 1], spans[span, 2])
+            _add(sums, spans[span, 3], channel, values)
+            _add(sums, spans[span, 3], 5 + channel, values * values)
+    for span in range(len(spans)):
+        values = load(dark, (spans[span, 0] + _MARGIN) * dark.shape[1] + spans[span, 1] + _MARGIN)
+        within = simd.where_less(simd.counting(), spans[span, 2], 1, 0)
+        for number, level in enumerate(_DARKNESS_LEVELS):
+            _add(sums, spans[span, 3], 10 + number, simd.where_less(level, values, within, 0))
+    return sums
+
+
+@kernel
+def _band_sums(finer: Planes, smooth: Planes, spans: Spans, count: int) -> Planes:
+    """Of the products of Sobel's gradients, and of the size, square and cube of what the blur took away."""
+    sums, width = np.zeros((count, 6, LANES), np.float32), smooth.shape[1]
+    for span in range(len(spans)):
+        at, n, label = (
+            (spans[span, 0] + _MARGIN) * width + spans[span, 1] + _MARGIN,
+            spans[span, 2],
+            spans[span, 3],
+        )
+        falling = load_some(smooth, at + width + 1, n) - load_some(smooth, at - width - 1, n)
+        rising = load_some(smooth, at - width + 1, n) - load_some(smooth, at + width - 1, n)
+        dx = falling + rising + 2 * (load_some(smooth, at + 1, n) - load_some(smooth, at - 1, n))
+        dy = falling - rising + 2 * (load_some(smooth, at + width, n) - load_some(smooth, at - width, n))
+        band = load_some(finer, at, n) - load_some(smooth, at, n)
+        _add(sums, label, 0, dx * dx)
+        _add(sums, label, 1, dy * dy)
+        _add(sums, label, 2, dx * dy)
+        _add(sums, label, 3, simd.absolute(band))
+        _add(sums, label, 4, band * band)
+        _add(sums, label, 5, band * band * band)
+    return sums
+
+
+@kernel
+def _add(sums: Planes, label: int, channel: int, values: Lanes) -> None:
+    at = (label * sums.shape[1] + channel) * LANES
+    store(sums, at, load(sums, at) + values)

@@ -87,6 +87,8 @@ def test_fused_layers_equal_torch_geometrics_with_their_gradients(ours, stock, o
         out = layer(x, batch.edge_index, *([] if options else [weights]))
         out.square().sum().backward()
         results.append([out, x.grad, weights.grad, *(p.grad for p in layer.parameters())])
+        with torch.no_grad():
+            results[-1].append(layer(30 * x, batch.edge_index, *([] if options else [weights])))
     torch.testing.assert_close(*results)
 
 

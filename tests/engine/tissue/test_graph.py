@@ -7,7 +7,8 @@ from skimage.graph import RAG
 
 from engine.errors import EvidiaError
 from engine.imaging.stain import restain, stain_densities
-from engine.tissue.graph import build_graph, similarity, touching_pairs
+from engine.tissue.graph import build_graph, similarity
+from engine.tissue.pooling import touching_pairs
 from engine.tissue.settings import PRESETS, TissueSettings
 from engine.tissue.superpixels import lab_planes, superpixels
 from engine.tissue.synthetic import draw_tile
