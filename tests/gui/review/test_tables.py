@@ -5,10 +5,10 @@ import csv
 import pytest
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox
 
+from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows.review.giving import give
 from engine.workflows.review.items import Items
-from gui.records.verdict_panel import VerdictPanel
 from gui.review.jump import reveal
 from tests import made_case
 
@@ -109,7 +109,7 @@ def test_tissue_shows_the_verdict_on_the_tile_in_view_beside_the_models(launch, 
 
 def test_records_shows_the_verdict_on_the_row_in_view(launch, folder, reviewed):
     at = launch(folder)
-    panel = at.window.findChild(VerdictPanel)
+    panel = at.window.spaces[Kind.RECORDS].verdict
     box = panel.expert
     for row, title in ((0, "Expert's verdict: benign"), (1, ""), (2, "Reviewers differ")):
         reveal(at.desk, reviewed["fna.csv"], row)
