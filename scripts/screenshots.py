@@ -41,8 +41,7 @@ def save(window: MainWindow, name: str) -> None:
 def show_worst(window: MainWindow, kind: Kind) -> None:
     window.show_workspace(kind)
     tray = window.desk.tray(kind)
-    judged = {number: one.headline.suspicion for number, one in tray.listings.items() if one.headline}
-    tray.select(max(judged, key=judged.__getitem__))
+    tray.select(max(tray.listings.values(), key=lambda one: one.suspicion).entry.id)
     settle(window)
 
 

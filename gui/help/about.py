@@ -23,6 +23,7 @@ import resources
 from engine.learning.model_folder import CARD, STARTERS, open_model
 from gui.background import Background
 from gui.help.welcome import heading
+from gui.widgets.actions import dialog_buttons
 from gui.widgets.labels import text_label
 
 _LICENCE_FILE = re.compile("licen[cs]e|copying|notice", re.IGNORECASE)
@@ -53,7 +54,7 @@ class AboutBox(QDialog):
         system = (
             f"Python {platform.python_version()}, Qt {qVersion()}, {platform.system()} {platform.machine()}"
         )
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        buttons = dialog_buttons(QDialogButtonBox.StandardButton.Close)
         layout = QVBoxLayout(self)
         layout.setSpacing(10)
         layout.addWidget(heading())

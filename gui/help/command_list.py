@@ -57,7 +57,7 @@ class CommandList(QFrame):
         self.remark = text_label(role="muted")
         self.remark.setFixedHeight(2 * self.fontMetrics().lineSpacing())
         self.remark.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.setFrameShape(QFrame.Shape.StyledPanel)
+        self.setFrameShape(QFrame.Shape.Box)
         layout = QVBoxLayout(self)
         for part in (self.search, self.rows, self.remark):
             layout.addWidget(part)

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMenu, QToolButton
+from PySide6.QtWidgets import QDialogButtonBox, QMenu, QToolButton
 
 from gui.theme import icon
+
+NO_BUTTON_ICONS = "QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0 }"  # They are not in our style.
 
 
 def action(
@@ -43,6 +45,14 @@ def button(of: QAction, with_text: bool = True) -> QToolButton:
     made.setDefaultAction(of)
     if with_text:
         made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    return made
+
+
+def dialog_buttons(
+    standard: QDialogButtonBox.StandardButton = QDialogButtonBox.StandardButton.NoButton,
+) -> QDialogButtonBox:
+    made = QDialogButtonBox(styleSheet=NO_BUTTON_ICONS)
+    made.setStandardButtons(standard)
     return made
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox, QWidget
 
+from gui.widgets.actions import NO_BUTTON_ICONS
+
 
 def tell(
     parent: QWidget | None,
@@ -37,6 +39,7 @@ def confirm(parent: QWidget | None, title: str, text: str, verb: str) -> bool:
 def _box(parent: QWidget | None, title: str, text: str, icon: QMessageBox.Icon) -> QMessageBox:
     box = QMessageBox(parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setStyleSheet(NO_BUTTON_ICONS)
     box.setIcon(icon)
     box.setWindowTitle(title)
     box.setText(text)
