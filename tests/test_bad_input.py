@@ -14,6 +14,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 import openslide
 import pytest
+import shapely
 import tifffile
 from PIL import Image
 
@@ -22,6 +23,7 @@ from engine.imaging.reader import open_image
 from engine.learning.backbone_check import check_backbone
 from engine.learning.backbone_files import fetch_backbone, find_backbone
 from engine.project import shares
+from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.database import uri_of
 from engine.project.entries import FileState
 from engine.project.project import Project
@@ -84,6 +86,25 @@ def test_a_project_runs_no_sql_of_its_own(folder, script, named, read_only):
     alter(folder, script)
     with pytest.raises(EvidiaError, match=named):
         Project.open(folder, read_only)
+
+
+@pytest.mark.parametrize(
+    "wkb",
+    ["010700000001000000" * 300_000 + "010700000000000000", "0102000000ffffffff"],
+    ids=["nested", "long"],
+)
+def test_a_stored_outline_is_looked_at_before_it_is_built(folder, wkb):
+    with Project.open(folder) as project:
+        project.annotations.apply(1, Edit("Draw", added=(Annotation(shapely.Point(1, 1), Shape.POINTS),)))
+        project.runs.start(1, "key", "ab", {"region": shapely.box(0, 0, 1, 1).wkb_hex}, 1)
+    alter(
+        folder,
+        f"UPDATE annotation SET geometry = x'{wkb}'; UPDATE run SET plan = json_object('region', '{wkb}')",
+    )
+    with Project.open(folder) as project:
+        for read in (project.annotations.load, project.runs.latest):
+            with pytest.raises(EvidiaError, match="outline in the project is damaged"):
+                read(1)
 
 
 def test_an_analysts_own_views_and_statistics_do_no_harm(folder):

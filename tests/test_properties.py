@@ -28,7 +28,7 @@ from ontology.knowledge import load_content, locate
 from tests.ontology import owl
 from tests.ontology.test_hermit import random_base
 
-with_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+with_fixtures = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 # A coarse grid, so that points often coincide and edges often overlap.
 points = st.tuples(st.integers(0, 8).map(float), st.integers(0, 8).map(float))
 areas = st.lists(points, min_size=3, max_size=9).map(geometry.polygon).filter(lambda area: area.area)

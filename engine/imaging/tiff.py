@@ -85,7 +85,8 @@ def _check_samples(path: Path, page: TiffPage, copies: int) -> None:
     if page.compression == COMPRESSION.JPEG:  # Each strip states a size of its own, which its decoder trusts.
         most = page.tilewidth * page.tilelength or page.imagewidth * (page.rowsperstrip + _JPEG_PADDING)
         for segment, _ in page.parent.filehandle.read_segments(page.dataoffsets, page.databytecounts):
-            if segment and math.prod(JpegImageFile(io.BytesIO(segment)).size) > 2 * most:
+            width, height = JpegImageFile(io.BytesIO(segment)).size if isinstance(segment, bytes) else (0, 0)
+            if width * height > 2 * most:
                 raise ValueError("a strip is larger than the image says")
 
 

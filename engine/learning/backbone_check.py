@@ -46,8 +46,13 @@ def _settings(file: Path) -> Iterator[tuple[str, object]]:
     if file.stat().st_size > MOST_CONFIG_BYTES:
         raise EvidiaError(f"{file}: it is over the limit of {MOST_CONFIG_BYTES // 2**20} MB.")
     pairs: list[tuple[str, object]] = []
+
+    def gather(node: dict[str, object]) -> dict[str, object]:
+        pairs.extend(node.items())
+        return node
+
     try:
-        stated = json.loads(file.read_bytes(), object_hook=lambda node: pairs.extend(node.items()) or {})
+        stated = json.loads(file.read_bytes(), object_hook=gather)
     except (ValueError, RecursionError):
         stated = None
     if not isinstance(stated, dict):

@@ -10,6 +10,7 @@ from engine.project.classes import ensure_classes, store_class
 from engine.project.database import Database
 from engine.project.history import History
 from engine.project.images import image_row
+from engine.project.wkb import checked_wkb
 
 # Shapely may hold the GIL for a whole call, so calls are kept short enough for the window not to stutter.
 _CHUNK = 500
@@ -121,7 +122,7 @@ def _select(connection: sqlite3.Connection, where: str, value: int) -> list[Anno
     cursor.execute(f"SELECT {_COLUMNS} FROM annotation WHERE {where} ORDER BY position", (value,))
     annotations: list[Annotation] = []
     while rows := cursor.fetchmany(_CHUNK):
-        geometries = shapely.from_wkb([row[0] for row in rows])
+        geometries = shapely.from_wkb([checked_wkb(row[0]) for row in rows])
         for geometry, row in zip(geometries, rows, strict=True):
             _, shape, label, name, note, colour, locked, origin, uuid = row
             annotations.append(

@@ -163,7 +163,11 @@ class Images:
             return image_row(connection, image_id)
 
     def _entry(self, row: sqlite3.Row) -> ImageEntry:
-        info = json.loads(row["info"])
+        try:
+            stated = json.loads(row["info"])
+            info = ImageInfo(**stated | {"bounds": Box(**stated["bounds"])})
+        except (ValueError, RecursionError, TypeError, KeyError):
+            raise EvidiaError(f"The entry of {row['name']} is damaged. Open one of the backups.") from None
         return ImageEntry(
             id=row["id"],
             case_id=row["case_id"],
@@ -171,7 +175,7 @@ class Images:
             path=self._files.locate(row),
             kind=Kind(row["kind"]),
             fingerprint=row["fingerprint"],
-            info=ImageInfo(**info | {"bounds": Box(**info["bounds"])}),
+            info=info,
             label=row["label"],
             set_mpp=row["set_mpp"],
         )

@@ -12,6 +12,7 @@ from engine.project.database import Database
 from engine.project.entries import Run, TileRow
 from engine.project.history import now
 from engine.project.images import image_row
+from engine.project.wkb import checked_wkb
 from engine.status import Status
 
 _SELECT = "SELECT *, (SELECT count(*) FROM tile WHERE run_id = run.id) AS done FROM run"
@@ -110,13 +111,16 @@ def _store(connection: sqlite3.Connection, run_id: int, row: TileRow, explanatio
 
 
 def _run(row: sqlite3.Row) -> Run:
+    plan = json.loads(row["plan"])
+    if isinstance(plan.get("region"), str):
+        checked_wkb(plan["region"])
     return Run(
         id=row["id"],
         image_id=row["image_id"],
         key=row["key"],
         fingerprint=row["fingerprint"],
         model_id=row["model_id"],
-        plan=json.loads(row["plan"]),
+        plan=plan,
         total=row["total"],
         done=row["done"],
         started=datetime.fromisoformat(row["started"]),
