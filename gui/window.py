@@ -49,6 +49,7 @@ class MainWindow(QMainWindow):
         self._warm: set[Kind] = set(self.spaces)  # Nothing is loaded before `start`.
         self._demo = False
         self._had_project = False
+        self._own_files: list[QAction] = []  # What the workspace in view adds to the File menu.
         self.opener = Opener(
             self.desk, preferences, self, lambda: (self._last.kind, self._last.browser.query.case)
         )
@@ -271,11 +272,12 @@ class MainWindow(QMainWindow):
         bar, opener = self.menuBar(), self.opener
         files = [opener.open_images, opener.open_folder, None, *opener.project_actions, None, self.report]
         self._file_menu = fill(bar.addMenu("&File"), files)
-        self._own_files: list[QAction] = []  # Those of the workspace in view.
-        self._before_quit = self._file_menu.addSeparator()
+        self._before_quit: QAction = self._file_menu.addSeparator()
         self._file_menu.addAction(action(self, "Quit", self.close, "Ctrl+Q"))
 
-        self.dark = action(self, "Dark theme", lambda: self.set_dark(self.dark.isChecked()), "Ctrl+Shift+D")
+        self.dark: QAction = action(
+            self, "Dark theme", lambda: self.set_dark(self.dark.isChecked()), "Ctrl+Shift+D"
+        )
         self.dark.setCheckable(True)
         self.dark.setChecked(self.palette().base().color().lightness() < 128)
         train = action(self, "Train a model", partial(self.show_workspace, "training"))

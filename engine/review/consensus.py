@@ -39,10 +39,6 @@ class Judgement:
         """What the model said when the item was first reviewed."""
         return next((verdict.said for verdict in self.verdicts if verdict.said), None)
 
-    @property
-    def settlement(self) -> ExpertVerdict | None:
-        return next((verdict for verdict in self.verdicts if verdict.settles), None)
-
 
 @dataclass(frozen=True)
 class Difference:

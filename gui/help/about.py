@@ -40,10 +40,12 @@ class Part:
 
 class AboutBox(QDialog):
     def __init__(self, window: QWidget, background: Background) -> None:
-        super().__init__(window, windowTitle="About Evidia")
+        super().__init__(window)
+        self.setWindowTitle("About Evidia")
         self._background = background
         self.parts: list[Part] = []
-        self.rows = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
+        self.rows = QTreeWidget()
+        self.rows.setRootIsDecorated(False)
         self.rows.setHeaderLabels(["Comes with", "Version", "Terms"])
         self.rows.setColumnWidth(0, 290)
         self.text = QPlainTextEdit(readOnly=True)

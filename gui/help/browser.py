@@ -28,13 +28,17 @@ _MOST_FOUND = 30
 
 class ManualBrowser(QDialog):
     def __init__(self, window: QWidget, background: Background) -> None:
-        super().__init__(window, Qt.WindowType.Window, windowTitle="Evidia's manual")
+        super().__init__(window, Qt.WindowType.Window)
+        self.setWindowTitle("Evidia's manual")
         self.pages: dict[str, Page] = {}
         self.address = INDEX
         self._past: list[tuple[str, int]] = []  # With how far each was scrolled.
         self._future: list[tuple[str, int]] = []
         self.text = PageView()
-        self.rows = QTreeWidget(headerHidden=True, indentation=14, rootIsDecorated=False)
+        self.rows = QTreeWidget()
+        self.rows.setHeaderHidden(True)
+        self.rows.setRootIsDecorated(False)
+        self.rows.setIndentation(14)
         self.rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.search = QLineEdit(placeholderText="Search the manual", clearButtonEnabled=True)
         self.back = action(

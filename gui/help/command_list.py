@@ -46,7 +46,9 @@ class CommandList(QFrame):
         self._window, self._commands = window, commands
         self._known: list[Command] = []
         self.listed: list[Command] = []
-        self.rows = QTreeWidget(columnCount=3, rootIsDecorated=False, uniformRowHeights=True)
+        self.rows = QTreeWidget()
+        self.rows.setRootIsDecorated(False)
+        self.rows.setUniformRowHeights(True)
         self.rows.setHeaderLabels(["Command", "Where", "Key"])
         self.rows.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.rows.header().setStretchLastSection(False)
@@ -72,7 +74,7 @@ class CommandList(QFrame):
         self._known = self._commands.all()
         self.search.clear()
         self._list()
-        middle = self._window.centralWidget()
+        middle = self._window.centralWidget() or self._window
         self.resize(min(760, middle.width()), min(460, middle.height()))
         self.move(middle.mapToGlobal(QPoint((middle.width() - self.width()) // 2, 0)))
         self.show()

@@ -21,7 +21,8 @@ _NOTES = {
 
 class KeySheet(QDialog):
     def __init__(self, window: QWidget, commands: Commands, show_topic: Callable[[str], object]) -> None:
-        super().__init__(window, windowTitle="Keys")
+        super().__init__(window)
+        self.setWindowTitle("Keys")
         self._commands = commands
         self._places = [EVERYWHERE, *(place for place in commands.places if "/" not in place)]
         self.tabs, self.text = QTabBar(drawBase=False, expanding=False), Reader()

@@ -24,7 +24,9 @@ class PageView(Reader):
     def show_markup(self, markup: str) -> None:
         self._fitted = 0
         self.document().clear()  # Forgets the pictures.
-        super().show_markup(markup.replace("<p><img", '<p style="line-height:100%"><img'))
+        # Qt would add the lines' spacing to a picture's height, and end a block of code with an empty line.
+        markup = markup.replace("<p><img", '<p style="line-height:100%"><img')
+        super().show_markup(markup.replace("\n</code></pre>", "</code></pre>"))
 
     def redraw(self) -> None:
         super().redraw()

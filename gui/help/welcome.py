@@ -25,11 +25,11 @@ from gui.widgets.keys import wear_key
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, row
 
-PURPOSE = (
+_PURPOSE = (
     "Annotate, get a second opinion, see its evidence and correct it: on H&E tissue, cervical cells and "
     "tables of measurements. Everything stays on this computer."
 )
-RESEARCH_USE = "For research use only. It is not a medical device."
+_RESEARCH_USE = "For research use only. It is not a medical device."
 _FOLDER = Qt.ItemDataRole.UserRole
 
 
@@ -45,7 +45,7 @@ class Welcome(QWidget):
             "mdi6.play-circle-outline",
             "Synthetic images and a public table, analysed as you watch",
         )
-        self.files = _way(
+        files = _way(
             opener.open_images,
             "mdi6.image-outline",
             "Slides, photographs or a spreadsheet. Or drop them here",
@@ -58,15 +58,18 @@ class Welcome(QWidget):
             ),
             _way(new_project, "mdi6.folder-plus-outline", "Without one, your work is kept as “Unfiled work”"),
         )
-        self.recent = QListWidget(spacing=2, textElideMode=Qt.TextElideMode.ElideMiddle)
+        self.recent = QListWidget()
+        self.recent.setSpacing(2)
+        self.recent.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.recent.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         for signal in (self.recent.itemClicked, self.recent.itemActivated):
             signal.connect(self._choose)
         self._none = text_label("None yet. The projects that you open will be listed here.", "muted")
-        self.always = QCheckBox("Show this page at every start", checked=preferences.get("welcome", False))
+        self.always = QCheckBox("Show this page at every start")
+        self.always.setChecked(preferences.get("welcome", False))
         self.always.toggled.connect(lambda on: preferences.put("welcome", on))
 
-        start = column(0, 4, text_label("Start", "heading"), self.demo, self.files, *projects, None)
+        start = column(0, 4, text_label("Start", "heading"), self.demo, files, *projects, None)
         start.setFixedWidth(450)
         recent = column(0, 8, text_label("Recent projects", "heading"), self.recent, self._none, None)
         recent.setFixedWidth(330)
@@ -94,11 +97,13 @@ def heading() -> QWidget:
     picture.setPixmap(QApplication.windowIcon().pixmap(QSize(72, 72)))
     picture.setFixedWidth(72)
     name = text_label(f"Evidia {engine.__version__}", "title")
-    return row(0, 18, picture, column(0, 6, name, text_label(PURPOSE), text_label(RESEARCH_USE, "warning")))
+    return row(0, 18, picture, column(0, 6, name, text_label(_PURPOSE), text_label(_RESEARCH_USE, "warning")))
 
 
 def _way(of: QAction, symbol: str, text: str) -> QCommandLinkButton:
-    made = QCommandLinkButton(of.text(), text, autoDefault=True, toolTip=of.toolTip())
+    made = QCommandLinkButton(of.text(), text)
+    made.setAutoDefault(True)  # So that Enter presses it.
+    made.setToolTip(of.toolTip())
     made.setIcon(icon(symbol))
     made.setIconSize(QSize(26, 26))
     made.clicked.connect(of.trigger)
@@ -106,9 +111,8 @@ def _way(of: QAction, symbol: str, text: str) -> QCommandLinkButton:
 
 
 def _aid(of: QAction) -> QToolButton:
-    made = QToolButton(
-        text=of.text(), autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon
-    )
+    made = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    made.setText(of.text())
     wear_key(made, of.shortcut())
     made.clicked.connect(of.trigger)
     return made

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from PySide6.QtCore import QObject, Qt
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QAction, QIcon, QKeySequence, QShowEvent
 from PySide6.QtWidgets import QDialogButtonBox, QMenu, QToolButton
 
 from gui.theme import icon
-
-NO_BUTTON_ICONS = "QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0 }"  # They are not in our style.
 
 
 def action(
@@ -51,9 +49,16 @@ def button(of: QAction, with_text: bool = True) -> QToolButton:
 def dialog_buttons(
     standard: QDialogButtonBox.StandardButton = QDialogButtonBox.StandardButton.NoButton,
 ) -> QDialogButtonBox:
-    made = QDialogButtonBox(styleSheet=NO_BUTTON_ICONS)
-    made.setStandardButtons(standard)
-    return made
+    return _PlainButtons(standard)
+
+
+class _PlainButtons(QDialogButtonBox):
+    """Without Qt's stock icons. A style sheet could say so too, but would not follow a change of theme."""
+
+    def showEvent(self, event: QShowEvent) -> None:
+        for each in self.buttons():
+            each.setIcon(QIcon())
+        super().showEvent(event)
 
 
 def literal(text: str) -> str:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox, QWidget
 
-from gui.widgets.actions import NO_BUTTON_ICONS
-
 
 def tell(
     parent: QWidget | None,
@@ -39,7 +37,7 @@ def confirm(parent: QWidget | None, title: str, text: str, verb: str) -> bool:
 def _box(parent: QWidget | None, title: str, text: str, icon: QMessageBox.Icon) -> QMessageBox:
     box = QMessageBox(parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setStyleSheet(NO_BUTTON_ICONS)
+    box.setStyleSheet("QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0 }")
     box.setIcon(icon)
     box.setWindowTitle(title)
     box.setText(text)

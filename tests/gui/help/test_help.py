@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QImage, QKeySequence
-from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
+from PySide6.QtWidgets import QApplication, QCommandLinkButton, QFileDialog, QLabel
 
 import engine
 from engine.project.project import Project
@@ -65,7 +65,9 @@ def test_the_welcome_comes_once_and_leads_to_a_project(qtbot, start, tmp_path, m
     assert window.place == "welcome" and window.welcome.isVisible()
     assert not window.workspaces.checkedAction()
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "R&D <b>"), ""))
-    press(qtbot, window, "Ctrl+N")
+    ways = {way.text(): way for way in window.welcome.findChildren(QCommandLinkButton)}
+    assert set(ways) == {"Open the demo", "Open files…", "Open project…", "New project…"}
+    qtbot.keyClick(ways["New project…"], Qt.Key.Key_Return)
     until(qtbot, lambda: window.place == "tissue")
     assert window.desk.project.name == "R&D <b>"
 
