@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from gui.help.commands import Command, Commands, matching
+from gui.widgets.actions import action
 from gui.widgets.labels import text_label
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class CommandList(QFrame):
         self.rows.itemClicked.connect(self._run)
         self.rows.currentItemChanged.connect(self._describe)
         commands.changed.connect(self._catch_up)
+        self.addAction(action(self, "Manual", self._open_manual, "F1"))  # A pop-up mutes the window's keys.
 
     def drop_down(self) -> None:
         self._known = self._commands.all()
@@ -123,6 +125,10 @@ class CommandList(QFrame):
         else:
             state = "Not available now. Enter goes there."
         self.remark.setText(f"{state}  {command.tip}")
+
+    def _open_manual(self) -> None:
+        self.close()
+        self._window.help.manual.trigger()
 
     def _run(self) -> None:
         command = self.current

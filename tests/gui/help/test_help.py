@@ -1,5 +1,6 @@
 """The welcome page, the command list, the sheet of keys and the manual, in the real window."""
 
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QImage, QKeySequence
+from PySide6.QtGui import QAction, QImage, QKeySequence
 from PySide6.QtWidgets import QApplication, QCommandLinkButton, QFileDialog, QLabel
 
 import engine
@@ -16,6 +17,7 @@ from gui.help import manual, page_view
 from gui.help.menu import TOPICS
 from gui.preferences import Preferences
 from gui.widgets.actions import action
+from gui.widgets.keys import key_name
 from gui.window import MainWindow
 
 LEFT = Qt.MouseButton.LeftButton
@@ -126,6 +128,11 @@ def test_the_command_list_runs_what_is_typed(qtbot, launch, tmp_path):
     until(qtbot, lambda: window.place == "review/Timeline")
     assert not pressed and "Revert to this version" in window.statusBar().currentMessage()
 
+    find("no such thing")
+    qtbot.keyClick(listing.search, Qt.Key.Key_F1)
+    until(qtbot, lambda: "browser" in vars(window.help))
+    assert not listing.isVisible()
+
 
 def test_keys_are_listed_and_none_is_taken_twice(qtbot, launch):
     window = launch(workspace="cells")
@@ -137,6 +144,10 @@ def test_keys_are_listed_and_none_is_taken_twice(qtbot, launch):
         live = [one for one in everything if one.is_in(place) and (one.enabled or one.menus)]
         keys = Counter(key for one in live for key in one.keys)
         assert [key for key, count in keys.items() if count > 1] == [], place
+    real = {key_name(key) for each in window.findChildren(QAction) for key in each.shortcuts()}
+    for file in manual.FOLDER.glob("*.md"):
+        named = re.findall(r"Ctrl\+(?:\w+\+)*[\w/]+", file.read_text(encoding="utf-8"))
+        assert {key_name(key) for key in named} <= real, file.name
 
     window.page("cells").menus[0].addAction(action(window, "Count <mitoses>", print, "Ctrl+Alt+9"))
     press(qtbot, window, "Ctrl+/")
