@@ -10,12 +10,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.imaging.ranks import median, quantile
 from engine.imaging.resample import resized
 from engine.imaging.source import Pixels
 from engine.imaging.stain import optical_density
 from engine.imaging.tissue_mask import tile_tissue
 
 Density = NDArray[np.float32]
+"""Red, green and blue along the first axis."""
+
 Mask = NDArray[np.bool_]
 
 # Lengths and areas are in pixels of the tile at a quarter of its size.
@@ -56,27 +59,28 @@ def find_flaws(pixels: Pixels, inside: Mask | None = None, tissue: Mask | None =
     `tissue` is their `tile_tissue`, if it is known already.
     """
     half = _halved(pixels)
-    density = optical_density(_halved(half))
+    density = np.stack([optical_density(np.asarray(plane, np.uint8)) for plane in cv2.split(_halved(half))])
     glass = _brightest(density)
     # Where a tile shows no glass its brightest pixels are pink, and a white lamp is the better guess.
-    views = (density - glass, density - glass.min())
-    smooth = [np.asarray(cv2.blur(view, (3, 3)), np.float32) for view in views]
+    views = (density - glass[:, None, None], density - glass.min())
+    blurred = np.stack([cv2.blur(plane, (3, 3)) for plane in density])
+    smooth = (blurred - glass[:, None, None], blurred - glass.min())
     black = _black(smooth[0])
     field = ~_grown(_field_stop(black), 9)
     if inside is not None:
-        field &= _fitted(inside, density)
+        field &= _fitted(inside, black.shape)
     ink = _thick(black | (_redder(smooth[0]) & _redder(smooth[1])), 7) & field
-    tissue = _fitted(tile_tissue(pixels) if tissue is None else tissue, density) & field
-    has_ink = ink.sum() > _INK_SHARE * field.sum()
+    tissue = _fitted(tile_tissue(pixels) if tissue is None else tissue, black.shape) & field
+    has_ink = np.count_nonzero(ink) > _INK_SHARE * np.count_nonzero(field)
     if has_ink:
         tissue &= ~_grown(ink, 7)
-    if tissue.sum() < _LEAST_PIXELS:
+    if np.count_nonzero(tissue) < _LEAST_PIXELS:
         return (Flaw.INK,) if has_ink else ()
 
     other_stain = _other_stain(views, tissue, field)
     found = {
         Flaw.STAIN: other_stain,
-        Flaw.FOCUS: _sharpness(half, _fitted(tissue, half)) < _SHARP,
+        Flaw.FOCUS: _sharpness(half, _fitted(tissue, half.shape)) < _SHARP,
         Flaw.FOLD: not has_ink and _folded(views[0], tissue, field),
         Flaw.INK: has_ink and not other_stain,
     }
@@ -86,31 +90,36 @@ def find_flaws(pixels: Pixels, inside: Mask | None = None, tissue: Mask | None =
 def _other_stain(views: tuple[Density, Density], tissue: Mask, field: Mask) -> bool:
     """Both dyes absorb green most. The colours must be wrong in both views of the lamp."""
     pinkness, strange, orange = 0.0, True, True
+    sparse = _share((_mean(views[0]) > 1.5 * _STAINED)[field]) < _SPARSE
     for view in views:
-        red, green, blue = _stained(view, tissue).T
+        red, green, blue = _stained(view, tissue)
         pink, cool = green - (red + blue) / 2, (red - blue) * 0.75**0.5
-        hue = np.degrees(np.arctan2(cool, pink)) * (np.hypot(cool, pink) > _COLOURED)
-        strange &= any(np.mean(np.abs(hue) > degrees) > most for degrees, most in _OTHER_HUES)
-        orange &= bool(np.mean(hue < _ORANGE_HUE) > _ORANGE)
-        pinkness = max(pinkness, float(np.median(pink / np.maximum((red + green + blue) / 3, _STAINED))))
+        hue = np.degrees(np.arctan2(cool, pink)) * (cool * cool + pink * pink > _COLOURED**2)
+        strange &= any(_share(np.abs(hue) > degrees) > most for degrees, most in _OTHER_HUES)
+        orange &= _share(hue < _ORANGE_HUE) > _ORANGE
+        pinkness = max(pinkness, median(pink / np.maximum((red + green + blue) / 3, _STAINED)))
+        if not strange and pinkness >= (_RATHER_DULL if orange or sparse else _DULL):
+            return False  # The other view could only speak for H&E too.
     # A pink smear has the hues of H&E, but dull: thin, clear cells with small, very dark nuclei.
-    typical, darkest = np.quantile(_mean(_stained(views[0], tissue)), (0.5, 0.99))
-    sparse = np.mean(_mean(views[0])[field] > 1.5 * _STAINED) < _SPARSE
-    dull = pinkness < (_RATHER_DULL if sparse or orange else _DULL)
-    return bool(strange or pinkness < _GREY or (dull and darkest > _SMEAR_CONTRAST * typical))
+    stained = _mean(_stained(views[0], tissue))
+    return strange or pinkness < _GREY or quantile(stained, 0.99) > _SMEAR_CONTRAST * median(stained)
 
 
 def _sharpness(half: Pixels, tissue: Mask) -> float:
     """Detail as fine as a nucleus's edge against detail twice as coarse: a ratio, so pale tissue passes."""
     green = optical_density(np.ascontiguousarray(half[..., 1]))
-    fine, middle, coarse = (cv2.GaussianBlur(green, (0, 0), sigma)[tissue] for sigma in (0.6, 1.2, 2.4))
-    return float(np.std(fine - middle) / max(float(np.std(middle - coarse)), 1e-6))
+    fine, middle, coarse = (cv2.GaussianBlur(green, (0, 0), sigma) for sigma in (0.6, 1.2, 2.4))
+    sharp, soft = (
+        cv2.meanStdDev(band, mask=tissue.view(np.uint8))[1].item()
+        for band in (fine - middle, middle - coarse)
+    )
+    return float(sharp / max(soft, 1e-6))
 
 
 def _folded(density: Density, tissue: Mask, field: Mask) -> bool:
     """A long, smooth-edged band with the hue of the tissue beside it, and over twice its density."""
     mean = cv2.GaussianBlur(_mean(density), (0, 0), 1.5)
-    limit = max(_FOLD_DENSITY, _FOLD_OVER_TISSUE * float(np.median(mean[tissue])))
+    limit = max(_FOLD_DENSITY, _FOLD_OVER_TISSUE * median(mean[tissue]))
     dark = _thick((mean > limit) & field, 5)
     for outline in cv2.findContours(dark.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         length = max(cv2.minAreaRect(outline)[1])
@@ -121,7 +130,7 @@ def _folded(density: Density, tissue: Mask, field: Mask) -> bool:
         ragged = cv2.arcLength(outline, True) > _FOLD_RAGGED * 2 * (length + width)
         if ragged or width > _FOLD_WIDTH_OVER_LENGTH * length or sides.sum() < _LEAST_PIXELS:
             continue
-        within, beside = (np.maximum(density[part].mean(axis=0), 0.01) for part in (band, sides))
+        within, beside = (np.maximum(density[:, part].mean(axis=1), 0.01) for part in (band, sides))
         # Epithelium makes dark bands too, but they are bluer than their stroma.
         same_hue = abs(within[0] / within[1] - beside[0] / beside[1]) < _FOLD_HUE
         if same_hue and within.sum() > _FOLD_OVER_SIDES * beside.sum():
@@ -130,12 +139,11 @@ def _folded(density: Density, tissue: Mask, field: Mask) -> bool:
 
 
 def _redder(density: Density) -> Mask:
-    return density[..., 0] > density[..., 1] + _INK_REDDER
+    return density[0] > density[1] + _INK_REDDER
 
 
 def _black(density: Density) -> Mask:
-    red, green, blue = np.moveaxis(density, 2, 0)
-    least, most = np.minimum(np.minimum(red, green), blue), np.maximum(np.maximum(red, green), blue)
+    least, most = density.min(axis=0), density.max(axis=0)
     return np.asarray((least > _BLACK) & (least > _NEUTRAL * most))
 
 
@@ -151,33 +159,41 @@ def _field_stop(black: Mask) -> Mask:
 
 def _brightest(density: Density) -> Density:
     mean = _mean(density)
-    return np.asarray(density[mean <= np.quantile(mean, 0.02)].mean(axis=0))
+    return np.asarray(_within(density, mean <= quantile(mean, 0.02)).mean(axis=1))
 
 
 def _stained(density: Density, tissue: Mask) -> Density:
-    """(pixels, 3): the tissue without its gaps, or all of it if it is too pale to tell them apart."""
+    """(3, pixels): the tissue without its gaps, or all of it if it is too pale to tell them apart."""
     stained = tissue & (_mean(density) > _STAINED)
-    return density[stained if stained.sum() >= _LEAST_PIXELS else tissue]
+    return _within(density, stained if np.count_nonzero(stained) >= _LEAST_PIXELS else tissue)
+
+
+def _within(density: Density, mask: Mask) -> Density:
+    return density.reshape(3, -1).compress(mask.ravel(), axis=1)
+
+
+def _share(mask: Mask) -> float:
+    return int(np.count_nonzero(mask)) / mask.size
 
 
 def _mean(density: Density) -> Density:
-    return density @ np.full(3, 1 / 3, np.float32)
+    return (density[0] + density[1] + density[2]) * np.float32(1 / 3)
 
 
 def _halved(pixels: Pixels) -> Pixels:
     return resized(pixels, (max(1, pixels.shape[1] // 2), max(1, pixels.shape[0] // 2)))
 
 
-def _fitted(mask: Mask, image: Pixels | Density) -> Mask:
-    return cv2.resize(mask.astype(np.uint8), image.shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0
+def _fitted(mask: Mask, shape: tuple[int, ...]) -> Mask:
+    return cv2.resize(mask.astype(np.uint8), shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0
 
 
 def _thick(mask: Mask, width: int) -> Mask:
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, _disc(width)) > 0
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, _disc(width)) > 0 if mask.any() else mask
 
 
 def _grown(mask: Mask, width: int) -> Mask:
-    return cv2.dilate(mask.view(np.uint8), _disc(width)) > 0
+    return cv2.dilate(mask.view(np.uint8), _disc(width)) > 0 if mask.any() else mask
 
 
 def _disc(width: int) -> NDArray[np.uint8]:

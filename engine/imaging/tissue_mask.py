@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.imaging.ranks import median, quantile
 from engine.imaging.resample import resized
 from engine.imaging.source import ImageSource, Pixels
 
@@ -52,12 +53,15 @@ def find_tissue(source: ImageSource) -> NDArray[np.bool_]:
 def _mask(pixels: Pixels) -> NDArray[np.bool_]:
     red, green, blue = cv2.split(pixels)
     detailed = _without_dust(_crowded_details(green))
-    if not detailed.any():
+    if not detailed.any() or detailed.all():
         return detailed
-    labels, areas = _patches(detailed | _stained(red, green, blue))
-    has_detail = np.zeros(len(areas), bool)
+    matter = detailed | _stained(red, green, blue)
+    count, labels = _patches(matter)
+    if count == 2:
+        return matter
+    has_detail = np.zeros(count, bool)
     has_detail[labels[detailed]] = True
-    return has_detail[labels]
+    return has_detail.take(labels)
 
 
 def _crowded_details(green: NDArray[Any]) -> NDArray[np.bool_]:
@@ -66,31 +70,35 @@ def _crowded_details(green: NDArray[Any]) -> NDArray[np.bool_]:
     window = (_DETAIL_WIDTH, _DETAIL_WIDTH)
     # Without a margin, shading that darkens towards the frame would look like a groove along it.
     margin = _DETAIL_WIDTH // 2
-    padded = np.pad(smooth, margin, mode="edge")
+    padded = cv2.copyMakeBorder(smooth, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
     darkness = cv2.morphologyEx(padded, cv2.MORPH_BLACKHAT, np.ones(window, np.uint8))
     darkness = darkness[margin:-margin, margin:-margin]
     # Tissue's own grain passes for noise in this estimate, hence the upper limit.
-    noise = 1.48 * np.median(cv2.absdiff(green, smooth)[::3, ::3])
-    details = darkness > float(np.clip(_CONTRAST_OVER_NOISE * (noise + 1), *_CONTRAST_RANGE))
-    return cv2.blur(details.view(np.uint8) * np.uint8(255), window) > 255 * _CROWDED
+    noise = 1.48 * median(cv2.absdiff(green, smooth)[::3, ::3])
+    details = darkness > int(np.clip(_CONTRAST_OVER_NOISE * (noise + 1), *_CONTRAST_RANGE))
+    return cv2.blur(details.view(np.uint8) * np.uint8(255), window) > int(255 * _CROWDED)
 
 
 def _without_dust(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    labels, areas = _patches(mask)
-    is_large = areas >= min(_DUST_AREA, mask.size // 4)
+    count, labels = _patches(mask)
+    least = min(_DUST_AREA, mask.size // 4)
+    if count == 2:
+        return mask & (np.count_nonzero(mask) >= least)
+    areas = np.bincount(labels.ravel())
+    is_large = areas >= least
     is_large[0] = False
-    return is_large[labels]
+    return is_large.take(labels)
 
 
-def _patches(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """A label for each pixel, 0 outside the mask, and each label's area."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return np.asarray(labels, np.int32), np.asarray(stats[:, cv2.CC_STAT_AREA], np.int32)
+def _patches(mask: NDArray[np.bool_]) -> tuple[int, NDArray[np.int32]]:
+    """How many labels there are, and one for each pixel: 0 outside the mask."""
+    count, labels = cv2.connectedComponents(mask.view(np.uint8))
+    return count, np.asarray(labels, np.int32)
 
 
 def _stained(red: NDArray[Any], green: NDArray[Any], blue: NDArray[Any]) -> NDArray[np.bool_]:
     """Pinker or more purple than the brightest pixels, which are the nearest thing to glass."""
-    pinkness = (red.astype(np.int16) + blue) // 2 - green
+    pinkness = ((red.astype(np.int16) + blue) >> 1) - green
     brightness = green[::3, ::3]
-    glass = np.median(pinkness[::3, ::3][brightness >= np.quantile(brightness, 0.9)])
+    glass = median(pinkness[::3, ::3][brightness >= quantile(brightness, 0.9)])
     return np.asarray(pinkness > int(glass) + _STAINED)

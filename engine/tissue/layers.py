@@ -49,13 +49,13 @@ class FusedGAT(nn.Module):
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
         x = self.lin(x).unflatten(1, self.att_src.shape[1:])
-        as_source, as_target = (x * self.att_src).sum(dim=2), (x * self.att_dst).sum(dim=2)
         if _can_run_compiled(x):
-            edges = _edges(edge_index, len(x))
-            sums = torch.from_numpy(_attended(x.numpy(), edges, as_source.numpy(), as_target.numpy()))
+            vectors = self.att_src.detach().numpy(), self.att_dst.detach().numpy()
+            sums = torch.from_numpy(_attended(x.numpy(), _edges(edge_index, len(x)), *vectors))
         else:
             from torch_geometric.utils import add_self_loops, softmax
 
+            as_source, as_target = (x * self.att_src).sum(dim=2), (x * self.att_dst).sum(dim=2)
             source, target = edge_index = add_self_loops(edge_index, num_nodes=len(x))[0]
             scores = as_source.index_select(0, source) + as_target.index_select(0, target)
             weights = softmax(nn.functional.leaky_relu(scores, _SLOPE), target, num_nodes=len(x))
@@ -95,9 +95,17 @@ def _edges(edge_index: Tensor, nodes: int) -> NDArray[np.uint64]:
 
 
 @kernel
-def _attended(x: Floats, edges: NDArray[np.uint64], as_source: Floats, as_target: Floats) -> Floats:
+def _attended(x: Floats, edges: NDArray[np.uint64], att_src: Floats, att_dst: Floats) -> Floats:
     nodes, heads, channels = x.shape
     out, slope = np.zeros(x.shape, np.float32), np.float32(_SLOPE)
+    as_source, as_target = np.empty((nodes, heads), np.float32), np.empty((nodes, heads), np.float32)
+    for node in range(nodes):
+        for head in range(heads):
+            one = other = np.float32(0)
+            for channel in range(channels):
+                one += x[node, head, channel] * att_src[0, head, channel]
+                other += x[node, head, channel] * att_dst[0, head, channel]
+            as_source[node, head], as_target[node, head] = one, other
     # LeakyReLU rises, so a node's highest score is that of its highest source.
     highest, totals = as_source.copy(), np.zeros((nodes, heads), np.float32)
     for edge in range(edges.shape[1]):

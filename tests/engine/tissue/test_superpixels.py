@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage import measure, segmentation
 
-from engine.tissue.pooling import mean_by_label, mean_of_coarse_map
+from engine.tissue.pooling import centres_of, mean_by_label, mean_of_coarse_map, touching_pairs
 from engine.tissue.superpixels import lab_planes, superpixels
 from engine.tissue.synthetic import draw_tile
 
@@ -45,3 +45,26 @@ def test_pooling_by_hand():
     assert mean_by_label(plane, labels, 2)[:, 0] == pytest.approx([7 / 4, 21 / 4])
     coarse = np.array([[[0.0], [8.0]]], np.float32)
     assert mean_of_coarse_map(coarse, labels, 2)[:, 0] == pytest.approx([2, 6])
+
+
+@given(st.integers(1, 50), st.integers(1, 50), st.integers(1, 20), st.integers(0, 99))
+def test_pooling_equals_plain_numpy(height, width, run, seed):
+    rng = np.random.default_rng(seed)
+    drawn = rng.integers(0, 9, (height, width)).repeat(run, axis=1)[:, :width]
+    labels = np.unique(drawn, return_inverse=True)[1].astype(np.int32)
+    count, planes, coarse = labels.max() + 1, rng.random((2, height, width)), rng.random((3, 7, 5))
+    y, x = np.indices(labels.shape)
+
+    def means(values):
+        return np.array([values[labels == label].mean(axis=0) for label in range(count)])
+
+    assert np.allclose(mean_by_label(planes, labels, count), means(planes.transpose(1, 2, 0)))
+    assert np.allclose(
+        mean_of_coarse_map(coarse, labels, count), means(coarse[y * 3 // height, x * 7 // width])
+    )
+    # Less one, the first superpixel is left out.
+    centres = means(np.dstack([(x + 0.5) / width, (y + 0.5) / height]))
+    assert np.allclose(centres_of(labels - 1), centres[1:])
+    sides = [(labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1])]
+    pairs = {(min(pair), max(pair)) for one, two in sides for pair in zip(one.flat, two.flat, strict=True)}
+    assert touching_pairs(labels - 1).tolist() == sorted([a - 1, b - 1] for a, b in pairs if 0 < a < b)
