@@ -1,7 +1,8 @@
 """Time and memory at a usual size and at ten times it: `python -m benchmarks.growth DATA [PART...]`.
 
 Each part has a process of its own, on one thread. A small run comes first and is not counted, so that no
-import or compiling hides the growth. Times are processor seconds; memory is the peak resident. It needs Linux.
+import or compiling hides the growth. Times are processor seconds; memory is the peak resident.
+It needs Linux.
 """
 
 import argparse

@@ -24,7 +24,7 @@ def rows(data: Path) -> Iterator[Row]:
         window = make_window(QApplication([]))
         window.show()
         try:
-            watch(partial(window.start, []), partial(is_idle, window))
+            watch(lambda: (window.start([]), window.prepare()), partial(is_idle, window))
             waits = _waits(window, Kind.TISSUE, tiles, tile_is_explained)
             yield _row("A tile, from opening it to its verdict and overlay", waits, 0.3)
             waits = _waits(window, Kind.CELLS, fields, _field_is_read)

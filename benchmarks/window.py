@@ -37,7 +37,7 @@ def main() -> None:
 def run(tiles: list[Path], slide: Path, table: Path) -> None:
     app = QApplication([])
     window = make_window(app)
-    tissue, desk, trainer = window.tissue, window.desk, window.models.trainers[Kind.TISSUE]
+    tissue, desk = window.tissue, window.desk
     idle = partial(is_idle, window)
 
     def label() -> None:
@@ -61,13 +61,13 @@ def run(tiles: list[Path], slide: Path, table: Path) -> None:
         desk.listing_changed.connect(heard.append)
         measure(what, begin, lambda: sheet.explanation and sheet.entry.id in heard)
 
-    sheet = window.spaces[Kind.RECORDS].sheet
     messages: list[str] = []
     print("| Job | Takes | Longest pause of the window (target 50 ms) |\n|---|---|---|")
     window.show()
     app.processEvents()  # The first frame: nobody can be waiting on a window that is not yet there.
     try:
-        measure("Start-up, until the engine is warm", lambda: window.start([]), idle)
+        measure("Start-up, until the engine is warm", lambda: (window.start([]), window.prepare()), idle)
+        trainer, sheet = window.models.trainers[Kind.TISSUE], window.spaces[Kind.RECORDS].sheet
         opening, explained = (
             partial(window.opener.open, tiles[:1]),
             partial(tile_is_explained, window, tiles[0]),

@@ -6,6 +6,7 @@ The others follow a step to each turn of the event loop, or at once if they are 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -47,7 +48,7 @@ class Pages(QObject):
         self.built: dict[str, Any] = {}
         self.spaces: Mapping[Kind, Workspace] = _Spaces(self.get)
         self._steps: list[Callable[[], object]] = []
-        self._turn = QTimer(self, singleShot=True, interval=5)
+        self._turn = QTimer(self, singleShot=True, interval=2)
         self._turn.timeout.connect(self._step)
 
     def get(self, name: str) -> Any:
@@ -67,7 +68,10 @@ class Pages(QObject):
     def prepare(self) -> None:
         """So that no first visit has to wait."""
         for name in SYMBOLS:
-            self._steps += [partial(_class_of, name), partial(self.get, name), partial(self._polish, name)]
+            if name in (Kind.CELLS, Kind.RECORDS, MODELS):  # Their modules together would be a pause.
+                modules = iter_modules(import_module(f"gui.{name}").__path__, f"gui.{name}.")
+                self._steps += [partial(import_module, module.name) for module in modules]
+            self._steps += [partial(self.get, name), partial(self._polish, name)]
         # A module that cannot be imported fails again in its step, which reports it.
         self._background.run(_import_engine, lambda _: self._turn.start(), lambda _: self._turn.start())
 

@@ -14,6 +14,7 @@ def launch(qtbot):
     def start(*paths, workspace=None):
         window = MainWindow(Preferences())
         windows.append(window)
+        window.resize(1366, 740)  # A remembered size is cut to the small screen of the offscreen platform.
         with qtbot.waitActive(window):
             window.show()
             window.activateWindow()
