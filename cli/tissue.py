@@ -102,6 +102,9 @@ def train(
     positive: Positive = None,
     about: Annotated[Path | None, Option(metavar="JSON", help="Name, credit and terms for the card.")] = None,
     cross_validate: Annotated[bool, Option(help="Measure it on unseen patients, for its card.")] = True,
+    field: Annotated[
+        float | None, Option(metavar="UM", help="A tile's width in µm, for small regions.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train CA-GAT on labelled images or a project's annotations."""
@@ -124,7 +127,7 @@ def train(
     told = read_about(about) if about else About()
     with running() as job:
         trained = training.train(
-            job, training.TrainingRequest(data, out, settings, told, positive, cross_validate)
+            job, training.TrainingRequest(data, out, settings, told, positive, cross_validate, field)
         )
     card = trained.model.card
     row: dict[str, Any] = {"model": out, "classes": card.classes, "n": sum(card.counts.values())}

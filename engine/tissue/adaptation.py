@@ -24,7 +24,7 @@ from engine.learning.model_folder import ModelFolder
 from engine.learning.splits import Floats, Ints
 from engine.tissue.classifier import Classifier
 from engine.tissue.correcting import Tiles, fit_correction
-from engine.tissue.doubts import usual_among
+from engine.tissue.doubts import doubts_about, usual_among
 from engine.tissue.fitting import downsample_for
 from engine.tissue.graph import Graph
 from engine.tissue.graph_set import cached_graphs, read_graph, recipe_of
@@ -55,10 +55,19 @@ class Retrained:
     summaries: Floats
     scale: Scale
     usual_flaws: list[str]
+    flaws: Sequence[Sequence[Flaw]]  # Of every lesson.
 
     def answers(self, items: Ints) -> Answers:
         probabilities = softmax(self.classifier.corrected(self.logits[items], self.summaries[items]), axis=1)
-        return Answers(probabilities, probabilities.argmax(axis=1))
+        doubted = [
+            bool(doubts_about(self.flaws[at], self.usual_flaws, familiar=self._knows(self.summaries[at])))
+            for at in items
+        ]
+        return Answers(probabilities, probabilities.argmax(axis=1), np.array(doubted, bool))
+
+    def _knows(self, summary: Floats) -> bool:
+        """A summary begins with the tile's mean features."""
+        return self.classifier.knows_features(summary[: len(self.classifier.familiarity.mean)])
 
     def weights(self) -> dict[str, NDArray]:
         sources = {_SOURCES.format(number): each for number, each in enumerate(self.sources)}
@@ -87,8 +96,15 @@ class TissueAdapter:
         stored, unknown = model.weights(), np.zeros(0, np.uint64)
         sources = [stored.get(_SOURCES.format(n), unknown) for n in range(len(classifier.corrections))]
         self._active = Retrained(
-            classifier, sources, np.array(logits), np.array(summaries), tiles[0].scale, usual
+            classifier,
+            sources,
+            np.array(logits),
+            np.array(summaries),
+            tiles[0].scale,
+            list(card.usual_flaws),
+            flaws,
         )
+        self._usual = usual
         here = source_numbers(at_hand)
         self._kept = [
             number for number, each in enumerate(sources) if not each.size or np.isin(each, here).mean() < 0.5
@@ -119,6 +135,7 @@ class TissueAdapter:
         return replace(
             active,
             classifier=replace(base, corrections=(*kept, correction)),
+            usual_flaws=self._usual,
             sources=[*(active.sources[number] for number in self._kept), sources],
         )
 

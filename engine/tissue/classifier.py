@@ -64,8 +64,11 @@ class Classifier:
 
     def knows(self, graph: Graph) -> bool:
         """Whether it resembles the training data, or tiles that were reviewed since."""
+        return self.knows_features(mean_features(graph))
+
+    def knows_features(self, features: Floats) -> bool:
         known = (self.familiarity, *(correction.reviewed for correction in self.corrections))
-        return any(each.knows(mean_features(graph)) for each in known)
+        return any(each.knows(features) for each in known)
 
     def embed(self, graph: Graph) -> NDArray[np.float16]:
         """What similar tiles are found by, of unit length. Retraining must leave it as it is."""

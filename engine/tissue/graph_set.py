@@ -30,6 +30,7 @@ from engine.tissue.settings import TissueSettings
 
 _USUAL_TILE = (700, 460)
 _USUAL_MPP = 0.8  # For slides: about the field of a 10× objective.
+_LEAST_SIDE = 64  # Pixels: a few superpixels.
 _MOST_TILES_AN_ITEM = 300
 _TILES_FOR_FLAWS = 100
 
@@ -57,8 +58,14 @@ class GraphSet:
 
 
 def build_graph_set(
-    job: Job, dataset: Dataset, settings: TissueSettings, positive: str | None, assumed_mpp: float | None
+    job: Job,
+    dataset: Dataset,
+    settings: TissueSettings,
+    positive: str | None,
+    assumed_mpp: float | None,
+    field: float | None = None,
 ) -> GraphSet:
+    """`field` is a tile's width in µm, for annotations that are too small for the usual one."""
     recipe = recipe_of(settings)
     infos, errors, notes = {}, [], list(dataset.notes)
     for path in job.each("Checking the images", dict.fromkeys(item.path for item in dataset.items)):
@@ -70,6 +77,8 @@ def build_graph_set(
     if not items:
         raise EvidiaError(f"{dataset.name}: none of its images could be read. The first: {errors[0]}")
     scale = _training_scale([(item, infos[item.path]) for item in items], assumed_mpp)
+    if field is not None:
+        scale = _with_field(scale, field, [item.mpp or infos[item.path].mpp for item in items])
 
     examples: list[Example] = []
     for item in job.each("Turning tiles into graphs", items):
@@ -144,6 +153,22 @@ def _training_scale(items: list[tuple[Item, ImageInfo]], assumed_mpp: float | No
     width, height = np.clip(statistics.median_low(sizes) if sizes else _USUAL_TILE, 16, 2048).tolist()
     mpp = statistics.median_low(mpps) if mpps else None
     return Scale(tile_width=width, tile_height=height, mpp=mpp, assumed=assumed)
+
+
+def _with_field(scale: Scale, field: float, mpps: Sequence[float | None]) -> Scale:
+    """A narrow field makes a tile of fewer pixels, since enlarging the images would add nothing."""
+    if scale.mpp is None:
+        raise EvidiaError(
+            "A field of view needs the images' pixel size. Set that, or leave the field automatic."
+        )
+    mpp = max(field / scale.tile_width, statistics.median_low([each or scale.mpp for each in mpps]))
+    width = round(field / mpp)
+    height = round(width * scale.tile_height / scale.tile_width)
+    if min(width, height) < _LEAST_SIDE:
+        raise EvidiaError(
+            f"A field of view of {field:g} µm is only {width} pixels of these images. Widen it."
+        )
+    return Scale(tile_width=width, tile_height=height, mpp=mpp, assumed=scale.assumed)
 
 
 def _examples(

@@ -46,10 +46,10 @@ def plan_folds(
         1
     ]
     if fewest_groups(labels, tiles) < LEAST_GROUPS:
-        rarest = int(np.bincount(labels).argmin())
+        count, rarest = min((len(np.unique(tiles[labels == at])), each) for at, each in enumerate(classes))
         raise EvidiaError(
-            f"{name}: “{classes[rarest]}” has too few usable tiles; each class needs {LEAST_GROUPS} "
-            "different ones or more."
+            f"{name}: “{rarest}” has too few usable tiles: {count}, where each class needs {LEAST_GROUPS} or "
+            "more. Mark more of it or, for small regions, choose a narrower field of view (--field)."
         )
     if by_image or fewest_groups(labels, groups) < LEAST_GROUPS:
         design = make_design(name, classes, labels, groups if by_image else tiles, "image", [None]).by_image(

@@ -103,10 +103,7 @@ def _work(
 def _tiling(source: ImageSource, request: Request) -> Tiling:
     scale = scale_of(request.choice.model)
     if request.field is not None:
-        if not FIELD_RANGE[0] <= request.field <= FIELD_RANGE[1]:
-            raise EvidiaError(
-                f"The field of view must lie between {FIELD_RANGE[0]:g} and {FIELD_RANGE[1]:g} µm."
-            )
+        check_field(request.field)
         scale = scale.model_copy(update={"mpp": request.field / scale.tile_width})
     return fit_to_model(source, scale, request.mpp, request.region)
 
@@ -142,3 +139,8 @@ def _judge(model: TissueModel, source: ImageSource, index: int, tile: Tile) -> T
 
 
 STEPS = Steps(_survey, _loaded, _work, per_task=32)
+
+
+def check_field(field: float) -> None:
+    if not FIELD_RANGE[0] <= field <= FIELD_RANGE[1]:
+        raise EvidiaError(f"The field of view must lie between {FIELD_RANGE[0]:g} and {FIELD_RANGE[1]:g} µm.")

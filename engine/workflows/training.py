@@ -19,6 +19,7 @@ from engine.learning.model_folder import ModelFolder, check_target, save_model
 from engine.learning.verdict import SURE_FROM
 from engine.tissue.exemplars import MOST, Exemplars, image_number
 from engine.tissue.settings import TissueSettings
+from engine.workflows.analysis import check_field
 from engine.workflows.training_data import load_dataset
 from engine.workflows.training_images import remember_images
 
@@ -37,6 +38,7 @@ class TrainingRequest:
     about: About
     positive: str | None = None
     cross_validate: bool = True
+    field: float | None = None  # A tile's width in µm. None follows the images.
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Trained:
 def train(job: Job, request: TrainingRequest) -> Trained:
     """Emits an `Epoch` after each epoch of each network. Nothing is written unless it finishes."""
     check_target(request.out)
+    if request.field is not None:
+        check_field(request.field)
     dataset, settings, about = load_dataset(request.data), request.settings, request.about
     positive = dataset.positive(request.positive)
     if len(dataset.classes) < 2 and dataset.notes:
@@ -58,7 +62,7 @@ def train(job: Job, request: TrainingRequest) -> Trained:
     from engine.tissue.graph_set import build_graph_set, usual_flaws
     from engine.tissue.training import Trainer, plan_folds
 
-    graphs = build_graph_set(job, dataset, settings, positive, about.assumed_mpp)
+    graphs = build_graph_set(job, dataset, settings, positive, about.assumed_mpp, request.field)
     design, notes = plan_folds(dataset.name, graphs.examples)
     flaws = usual_flaws(job, graphs.examples)
     trainer, everything = Trainer(job, graphs.examples, design, settings), np.arange(len(graphs.examples))

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QComboBox, QLineEdit
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QLineEdit
 
 from engine.learning.card import About
 from engine.tissue.settings import PRESETS, missing_backbone
 from engine.workflows import training
+from engine.workflows.analysis import FIELD_RANGE
 from gui.models.image_train_view import ImageTrainView
 from gui.models.train_view import Trained
 from gui.project.desk import Desk
@@ -42,7 +43,15 @@ class TissueTrainView(ImageTrainView):
             self.features.addItem(text, key)
         self.measure.setText("Measure on unseen patients")
         self.measure.setToolTip("Cross-validates for the card. It takes about five times as long.")
-        self.lay_out({"Positive class": self.positive}, {"Features": self.features})
+        # The lowest value stands for none.
+        self.field = QDoubleSpinBox(decimals=0, singleStep=20, suffix=" µm", specialValueText="Automatic")
+        self.field.setRange(FIELD_RANGE[0], FIELD_RANGE[1])
+        self.field.setToolTip(
+            "The width of tissue in one tile: 560 µm on a slide. Narrow it for small regions."
+        )
+        self.lay_out(
+            {"Positive class": self.positive, "Field of view": self.field}, {"Features": self.features}
+        )
 
     def show_preset(self) -> None:
         settings = PRESETS[self.preset.currentData()]
@@ -55,7 +64,8 @@ class TissueTrainView(ImageTrainView):
             features=self.features.currentData(), **self.values()
         )
         positive = self.positive.text().strip() or None
+        field = self.field.value() if self.field.value() > self.field.minimum() else None
         request = training.TrainingRequest(
-            self.data.path(), out, settings, About(name=name), positive, self.measure.isChecked()
+            self.data.path(), out, settings, About(name=name), positive, self.measure.isChecked(), field
         )
         return training.train, (request,)

@@ -1,14 +1,18 @@
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
+import shapely
 import tifffile
 from PIL import Image
 
 import evidia
 from engine.imaging.reader import open_image
 from engine.learning.model_folder import open_model
+from engine.project.annotation import Annotation, Edit, Shape
+from engine.project.project import Project
 
 SYNTHETIC = ("--model", "tissue-synthetic")
 QUICK = ("--features", "texture", "--epochs", 1, "--networks", 1)
@@ -187,6 +191,17 @@ def test_a_project_is_analysed_outlined_and_trained_on(command, drawn, tmp_path)
     command("project", "import", project, tmp_path / "marks.geojson", "--image", "slide")
     code, (row,), err = command("tissue", "train", project, "--out", tmp_path / "m", *QUICK)
     assert (code, row["n"], row["split"]) == (0, 6, "image") and "split is by tile" in err
+
+
+def test_small_regions_are_learned_from_at_a_narrower_field(command, drawn, tmp_path):
+    with Project.create(tmp_path / "p") as project:
+        areas = {"benign": shapely.box(0, 0, 400, 260), "malignant": shapely.box(800, 500, 1200, 760)}
+        marks = tuple(Annotation(area, Shape.AREA, label) for label, area in areas.items())
+        project.annotations.apply(project.images.add(drawn / "slide.tif").id, Edit("Draw", added=marks))
+    train = partial(command, "tissue", "train", tmp_path / "p", "--out", tmp_path / "m", *QUICK)
+    assert "too few usable tiles: 1," in train()[2] and "only 38 pixels" in train("--field", 30)[2]
+    assert train("--field", 160)[1][0]["n"] == 8
+    assert open_model(tmp_path / "m").card.scale.field == pytest.approx(160)
 
 
 def test_the_demo_needs_nothing_and_finds_its_lesions(command, tmp_path):

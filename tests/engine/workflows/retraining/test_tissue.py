@@ -52,6 +52,7 @@ def test_it_learns_the_new_stain_knows_it_and_keeps_the_old(project, tiles):
     comparison = keep(project, retrain(Job(), project.folder, TISSUE)).comparison
     assert (comparison.n, comparison.groups, comparison.split) == (10, 5, "patient")
     assert comparison.candidate.accuracy.value >= 0.8 > comparison.active.accuracy.value
+    assert comparison.active.for_review.value == 1 > comparison.candidate.for_review.value
     promote(project, TISSUE)
     after, parts = TissueModel(serving_model(project)), []
     for file in (tiles / "benign/10.png", tiles / "malignant/11.png"):
