@@ -31,7 +31,7 @@ def headline(project: Project, entry: ImageEntry, state: FileState) -> Headline 
     return Headline(
         finding.status,
         finding.label,
-        finding.verdict or "",
+        finding.brief or "",
         finding.probabilities.get(positive or "", 0.0),
         finding.label == positive if positive and finding.label else None,
         finding.complete,

@@ -52,11 +52,14 @@ def local_cluster(workers: int) -> Iterator[SpecCluster]:
     }
     security = Security.temporary()
     place = {"host": _LOOPBACK, "protocol": "tls", "security": security}
-    with dask.config.set(settings), tempfile.TemporaryDirectory(prefix="evidia-") as scratch:
-        options = {"worker_class": _Worker, "nthreads": 1, "memory_limit": 0, "local_directory": scratch}
-        with SpecCluster(
+    options = {"worker_class": _Worker, "nthreads": 1, "memory_limit": 0}
+    with (
+        tempfile.TemporaryDirectory(prefix="evidia-") as scratch,
+        dask.config.set(settings, temporary_directory=scratch),
+        SpecCluster(
             {number: {"cls": Nanny, "options": place | options} for number in range(workers)},
             {"cls": _Scheduler, "options": place | {"port": 0, "dashboard": False}},
             security=security,
-        ) as cluster:
-            yield cluster
+        ) as cluster,
+    ):
+        yield cluster
