@@ -33,9 +33,12 @@ class Explanation:
 
         The embedding follows, then its size and a mark, so that a search need inflate nothing.
         """
+        from imagecodecs import zlibng_encode
+
         arrays = vars(self) | {"labels": np.diff(self.labels, axis=0, prepend=np.int32(0))}
         del arrays["embedding"]
-        packed = zlib.compress(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}), 3)
+        plain = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+        packed = bytes(zlibng_encode(plain, level=2))  # zlib's format, in a third of its time.
         if self.embedding is None:
             return packed
         return packed + self.embedding.astype("<f2").tobytes() + len(self.embedding).to_bytes(4) + _EMBEDDED

@@ -55,7 +55,7 @@ def labelled_tiles(
         said = [(one.anchor.box, one.label, ", ".join(one.reviewers)) for one in reviewed.get(entry.id, ())]
         # A slide's label does not say what any one tile holds.
         if not said and entry.label and not entry.info.is_slide and entry.id not in disputed:
-            said = [(entry.info.bounds, entry.label, "the image's label")]
+            said = [(entry.info.bounds, entry.label, "image label")]
         if said and project.images.state(entry) is FileState.PRESENT:
             if (own := _embedded(project, entry, model_id, said)) is None:
                 outdated.append(entry)

@@ -89,7 +89,8 @@ class Tally:
             found = f"One {among} is {sure}. Alone it decides nothing: look at it."
         else:
             found = f"{self.suspects:,} {among} {'is' if self.suspects == 1 else 'are'} {sure}"
-            found += f", {self.largest:,} of them in one focus." if self._shows_focus() else "."
+            share = "all" if self.largest == self.suspects else f"{self.largest:,} of them"
+            found += f", {share} in one focus." if self._shows_focus() else "."
         if doubted := self.suspects - self.confident:
             found += f" Flawed or unfamiliar: {doubted:,} of them."
         return [found, self._against_chance()]

@@ -23,6 +23,7 @@ from gui.widgets.pixels import to_image
 EDGE_LEVELS = 8
 
 _TILES_IN_VIEW = 5
+_FILLS_WITHIN = 1.3
 _KEPT = 24
 
 
@@ -52,7 +53,7 @@ class Evidence(QObject):
         self._tiles: OrderedDict[int, TileEvidence | None] = OrderedDict()
         self.rows: list[TileRow] = []
         self._corners = np.empty((0, 4))
-        self._usual_area = 0
+        self._usual = Box(0, 0, 1, 1)
         shown.changed.connect(self._follow)
 
     @property
@@ -70,8 +71,11 @@ class Evidence(QObject):
         """Whether the view is so narrow that superpixels can be read, and few tiles must be held."""
         if len(self.rows) <= 1:
             return True
-        view, usual = camera.visible(), self._usual_area
-        return view.width() * view.height() <= _TILES_IN_VIEW * usual and len(self.rows_in(view)) <= _KEPT
+        view, usual = camera.visible(), self._usual
+        # A tall, narrow view of one tile has the area of many.
+        filled = camera.zoom_to_fit(usual) <= _FILLS_WITHIN * camera.zoom
+        close = filled or view.width() * view.height() <= _TILES_IN_VIEW * usual.area
+        return close and len(self.rows_in(view)) <= _KEPT
 
     def in_view(self, camera: Camera) -> list[TileEvidence]:
         """What has been read so far; the rest is asked for."""
@@ -106,7 +110,7 @@ class Evidence(QObject):
             self._tiles.clear()
         self.rows = [row for row in analysis.rows.values() if row.probabilities] if analysis else []
         boxes = [row.box for row in self.rows]
-        self._usual_area = max((box.area for box in boxes), default=0)
+        self._usual = max(boxes, key=lambda box: box.area, default=self._usual)
         self._corners = np.array([(b.x, b.y, b.right, b.bottom) for b in boxes]).reshape(-1, 4)
         self.changed.emit()
 

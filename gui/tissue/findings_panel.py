@@ -109,7 +109,8 @@ class FindingsPanel(QWidget):
         # A tile's causes have a panel of their own.
         notes = " ".join(note for note in finding.notes if not (finding.tiles == 1 and causes_in(note)))
         title = headline(finding.label, finding.status, finding.tally)
-        if finding.status is Status.REVIEW and finding.tally and finding.complete:
+        # The count stands first, and is then the reason.
+        if finding.tally and finding.tally.status is Status.REVIEW and finding.complete:
             return title, " ".join(filter(None, (trouble, finding.notes[0]))), " ".join(finding.notes[1:])
         if finding.status is Status.REVIEW:
             return title, " ".join(filter(None, (trouble, notes))), None
