@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("tiles", type=Path, help="a folder of BreaKHis images")
     parser.add_argument("slides", type=Path, help="a folder with .svs slides")
     given = parser.parse_args()
-    with new_home(cached=False) as home:
+    with new_home(cached=True) as home:
         slide = build_slide(given.slides, Path(home, "slide.svs"), side=10_000)
         run(find_images([given.tiles])[::8], slide, write_table(Path(home, "table.csv"), 200_000))
 
@@ -62,7 +62,7 @@ def run(tiles: list[Path], slide: Path, table: Path) -> None:
         measure(what, begin, lambda: sheet.explanation and sheet.entry.id in heard)
 
     messages: list[str] = []
-    print("| Job | Takes | Longest pause of the window (target 50 ms) |\n|---|---|---|")
+    print("| Job | Takes | Longest pause |\n|---|---|---|")
     window.show()
     app.processEvents()  # The first frame: nobody can be waiting on a window that is not yet there.
     try:
