@@ -19,6 +19,7 @@ from engine.imaging.scale import checked_mpp
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from gui.annotate.tasks import Task, Tasks
+from gui.widgets.actions import dialog_buttons
 from gui.widgets.labels import text_label
 from gui.widgets.problem import show_problem
 
@@ -63,7 +64,7 @@ class ScaleDialog(QDialog):
             "This image" if len(entries) == 1 else f"These {len(entries)} images", [e.id for e in entries]
         )
         self.problem = text_label(role="warning")
-        self.buttons = QDialogButtonBox(_Button.Ok | _Button.Cancel)
+        self.buttons = dialog_buttons(_Button.Ok | _Button.Cancel)
         self.reset = self.buttons.addButton("Use the file's", QDialogButtonBox.ButtonRole.ResetRole)
         self.reset.setVisible(any(entry.set_mpp for entry in entries))
 

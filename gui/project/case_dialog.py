@@ -8,6 +8,7 @@ from engine.errors import EvidiaError
 from engine.project.dates import read_date
 from engine.project.entries import Case
 from engine.project.project import Project
+from gui.widgets.actions import dialog_buttons
 from gui.widgets.labels import text_label
 from gui.widgets.problem import show_problem
 
@@ -21,14 +22,14 @@ class CaseDialog(QDialog):
         self._id, self._taken = case.id if case else 0, {accession.casefold() for accession in taken}
         case = case or Case(0, "")
         self.accession, self.patient, self.site = map(QLineEdit, (case.accession, case.patient, case.site))
-        self.patient.setPlaceholderText("Keeps a patient's cases together in training")
+        self.patient.setPlaceholderText("Keeps their cases together")
         self.side = QComboBox(editable=True)
         self.side.addItems(["", "left", "right", "bilateral"])
         self.side.setCurrentText(case.side)
         self.collected = QLineEdit(case.collected.isoformat() if case.collected else "")
         self.collected.setPlaceholderText("YYYY-MM-DD")
         self.problem = text_label(role="warning")
-        buttons = QDialogButtonBox(
+        buttons = dialog_buttons(
             QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel
         )
         buttons.accepted.connect(self._save)

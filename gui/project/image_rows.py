@@ -1,5 +1,6 @@
 """The rows of the image list, and how one is drawn."""
 
+from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, QRect, QSize, Qt
@@ -42,18 +43,35 @@ class ImageRows(QAbstractListModel):
         listing = self.rows[index.row()]
         if role == Qt.ItemDataRole.AccessibleTextRole:
             return f"{listing.entry.name}, {verdict_text(listing)}"
-        return plain_tip(str(listing.entry.path)) if role == Qt.ItemDataRole.ToolTipRole else None
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tip(f"{listing.entry.path}\n{verdict_text(listing)}")
+        return None
 
 
 def verdict_text(listing: Listing) -> str:
+    return " · ".join(filter(None, _verdict(listing)))
+
+
+def _verdict(listing: Listing) -> tuple[str, str]:
+    """The finding, and what qualifies it."""
     finding = listing.finding
     if listing.file is not FileState.PRESENT:
-        return f"file {listing.file}"
+        return f"file {listing.file}", ""
     if finding is None or not finding.text:
-        return listing.status
+        return listing.status, ""
     if listing.superseded:
-        return f"out of date: {finding.text}"
-    return finding.text if listing.status == Status.OK else f"{finding.text} · {listing.status}"
+        return finding.text, "out of date"
+    return finding.text, "" if listing.status == Status.OK else listing.status
+
+
+def lower_lines(listing: Listing, fits: Callable[[str], bool]) -> tuple[str, str]:
+    """What people said, and what the model did. Sooner than be cut, its qualifier moves up a line."""
+    entry, (found, qualifier) = listing.entry, _verdict(listing)
+    case = listing.case.accession if listing.case else "no case"
+    marked = entry.info.synthetic and "synthetic" not in f"{entry.name} {case}".casefold()
+    whole = fits(verdict_text(listing))
+    details = [qualifier * (not whole), "synthetic" * marked, case, entry.label and f"label {entry.label}"]
+    return " · ".join(filter(None, details)), verdict_text(listing) if whole else found
 
 
 class ImageDelegate(QStyledItemDelegate):
@@ -89,16 +107,14 @@ class ImageDelegate(QStyledItemDelegate):
             if entry.kind is Kind.RECORDS:
                 icon("mdi6.table").paint(painter, frame.adjusted(0, 10, 0, -10))
 
-        case = listing.case.accession if listing.case else "no case"
-        marked = entry.info.synthetic and "synthetic" not in f"{entry.name} {case}".casefold()
-        details = ["synthetic" * marked, case, entry.label and f"label {entry.label}"]
+        line = QRect(frame.right() + 9, area.top(), area.right() - frame.right() - 8, metrics.height())
+        details, verdict = lower_lines(listing, lambda text: metrics.horizontalAdvance(text) <= line.width())
         muted = palette.color(QPalette.ColorRole.PlaceholderText)
         lines = (
             (entry.name, palette.color(QPalette.ColorRole.Text), Qt.TextElideMode.ElideMiddle),
-            (" · ".join(filter(None, details)), muted, Qt.TextElideMode.ElideRight),
-            (verdict_text(listing), _colour(listing, palette) or muted, Qt.TextElideMode.ElideMiddle),
+            (details, muted, Qt.TextElideMode.ElideRight),
+            (verdict, _colour(listing, palette) or muted, Qt.TextElideMode.ElideRight),
         )
-        line = QRect(frame.right() + 9, area.top(), area.right() - frame.right() - 8, metrics.height())
         for text, colour, elide in lines:
             painter.setPen(colour)
             painter.drawText(line, Qt.TextFlag.TextSingleLine, metrics.elidedText(text, elide, line.width()))

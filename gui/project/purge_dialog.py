@@ -14,6 +14,7 @@ from engine.workflows import purge
 from engine.workflows.purge import Purge
 from gui.background import Background
 from gui.project.desk import Desk
+from gui.widgets.actions import dialog_buttons
 from gui.widgets.labels import say, text_label
 
 _WIDTH = 600
@@ -41,7 +42,7 @@ class PurgeDialog(QDialog):
         self.problem = text_label(role="warning")
         self.understood = QCheckBox("I &understand that this cannot be undone")
         self._bar = QProgressBar(maximum=0, textVisible=False)
-        buttons = QDialogButtonBox()
+        buttons = dialog_buttons()
         self.go = buttons.addButton("&Purge", QDialogButtonBox.ButtonRole.DestructiveRole)
         self.leave = buttons.addButton(QDialogButtonBox.StandardButton.Cancel)
         self.go.setEnabled(False)

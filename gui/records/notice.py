@@ -1,10 +1,13 @@
 """The strip above the table: what stands in the way or was skipped, with the buttons that mend it."""
 
+from functools import partial
+
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QWidget
 
 from engine.project.entries import FileState, Kind
 from engine.words import counted, listed
+from engine.workflows.evolution.changes import set_active_model
 from gui.project.desk import Desk
 from gui.project.image_actions import ImageActions
 from gui.records.sheet import Sheet
@@ -21,6 +24,8 @@ class Notice(QWidget):
         self.text, self.sheets = text_label(role="warning"), QComboBox(placeholderText="Sheet")
         self.sheets.activated.connect(self._choose_sheet)
         self.match, self.train = QPushButton("Match by hand"), QPushButton("Train on this table")
+        self.switch = QPushButton("Use that model")
+        self.switch.clicked.connect(self._switch_model)
         self.without = QPushButton("Judge without")
         self.without.setToolTip("Takes what is lacking as not measured. Each verdict then says so.")
         self.without.clicked.connect(self._judge_without)
@@ -36,6 +41,7 @@ class Notice(QWidget):
         layout.addWidget(self.text, 1)
         for widget in (
             self.sheets,
+            self.switch,
             self.without,
             self.match,
             self.train,
@@ -52,21 +58,26 @@ class Notice(QWidget):
         said = [opened.problem, *(analysis.notes[:3] if analysis else ())]
         if lacking := bool(analysis and analysis.match.lacking):
             assert analysis
-            said.insert(0, f"{analysis.model.folder.name} cannot judge this table: {analysis.match.problem}")
+            cause = f", but {opened.fitting.name} can." if opened.fitting else f": {analysis.match.problem}"
+            said.insert(0, f"{analysis.model.folder.name} cannot judge this table{cause}")
         if opened.learned:
             rows = counted(opened.learned, "row")
             said.insert(0, f"The model was trained on {rows} here, so their verdicts flatter it.")
         self.text.setText(" ".join(filter(None, said)))
         self.sheets.clear()
         self.sheets.addItems(opened.sheets)
-        self.sheets.setCurrentIndex(self.sheets.findText(opened.setup.sheet or ""))
+        read = [
+            name for name in opened.sheets if analysis and analysis.table.name.endswith(f", sheet {name}")
+        ]
+        self.sheets.setCurrentIndex(self.sheets.findText(opened.setup.sheet or next(iter(read), "")))
         state = self._tray.current.file if self._tray.current else FileState.PRESENT
         nearly = analysis is not None and 2 * len(analysis.match.lacking) < len(analysis.model.features)
         shown = {
             self.sheets: len(opened.sheets) > 1,
             self.match: lacking,
+            self.switch: opened.fitting is not None,
             self.without: lacking and nearly,
-            self.train: lacking and not nearly,
+            self.train: lacking and not (nearly or opened.fitting),
             self.relink: state is FileState.MISSING,
             self.accept: state is FileState.REPLACED,
         }
@@ -74,6 +85,10 @@ class Notice(QWidget):
             widget.setVisible(wanted and writable)
         self.again.setVisible(bool(opened.problem) and not opened.sheets and state is FileState.PRESENT)
         self.setVisible(bool(self.text.text()) or any(shown.values()))
+
+    def _switch_model(self) -> None:
+        work = partial(set_active_model, kind=Kind.RECORDS, model=self._sheet.opened.fitting)
+        self._desk.read(work, lambda _: self._desk.model_changed.emit())
 
     def _judge_without(self) -> None:
         if analysis := self._sheet.analysis:

@@ -19,6 +19,7 @@ from engine.records.model import RecordsModel
 from engine.workflows.records.typed import ID_COLUMN, analyse_patients
 from gui.records.sheet import Sheet
 from gui.records.verdict_panel import VerdictBox
+from gui.widgets.actions import dialog_buttons
 from gui.widgets.labels import text_label
 
 _MOST_ACROSS, _LEAST_DOWN = 3, 10
@@ -38,9 +39,7 @@ class PatientForm(QDialog):
         self.box.setMinimumHeight(7 * self.fontMetrics().height())
         self._soon = QTimer(self, singleShot=True, interval=80)
         self._soon.timeout.connect(self._judge)
-        buttons = QDialogButtonBox(
-            QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Close
-        )
+        buttons = dialog_buttons(QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Close)
         self.save = buttons.button(QDialogButtonBox.StandardButton.Save)
         buttons.accepted.connect(self._save)
         buttons.rejected.connect(self.reject)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QImage, QPageSize, QPainter
+from PySide6.QtGui import QImage, QPagedPaintDevice, QPageSize, QPainter
 from PySide6.QtPrintSupport import QPrintDialog, QPrinter
 from PySide6.QtWidgets import QWidget
 
@@ -16,6 +16,7 @@ DPI = 300
 def ask_printer(parent: QWidget, name: str) -> QPrinter | None:
     printer = QPrinter(QPrinter.PrinterMode.HighResolution)
     printer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
+    printer.setFullPage(True)  # The pages bring their own margins.
     printer.setDocName(name)
     dialog = QPrintDialog(printer, parent)
     # A part of a report must not pass for all of it.
@@ -25,9 +26,8 @@ def ask_printer(parent: QWidget, name: str) -> QPrinter | None:
     return printer if accepted else None
 
 
-def print_pages(job: Job, printer: QPrinter, pages: Sequence[bytes]) -> None:
-    """Qt allows this on any thread. The pages bring their own margins."""
-    printer.setFullPage(True)
+def print_pages(job: Job, printer: QPagedPaintDevice, pages: Sequence[bytes]) -> None:
+    """Qt allows this on any thread."""
     painter = QPainter()
     if not painter.begin(printer):
         raise EvidiaError("The printer could not be opened. Choose another, or save the report as a PDF.")
@@ -43,7 +43,8 @@ def print_pages(job: Job, printer: QPrinter, pages: Sequence[bytes]) -> None:
             painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
             painter.drawImage(place, picture)
     except BaseException:
-        printer.abort()
+        if isinstance(printer, QPrinter):
+            printer.abort()
         raise
     finally:
         painter.end()

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QListWidget,
     QProgressBar,
+    QSizePolicy,
     QSplitter,
     QStackedWidget,
     QWidget,
@@ -79,7 +80,9 @@ class RetrainPage(QStackedWidget):
         self.stage.setWordWrap(False)
         self._running = row(0, 10, self._bar, self.stage, key_button(self.cancel), None)
         rule = QFrame(frameShape=QFrame.Shape.HLine, frameShadow=QFrame.Shadow.Sunken)
-        head = row(0, 12, column(0, 3, self.title, self.facts), key_button(self.retrain))
+        start = key_button(self.retrain)
+        start.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        head = row(0, 12, column(0, 3, self.title, self.facts), start)
 
         self.view, self.advice = CandidateView(), Empty(button_text="Review a round", slot=self._review)
         self.backlog = BacklogBar(self._desk)

@@ -212,6 +212,10 @@ def test_training_asks_what_the_labels_mean_then_serves(qtbot, launch, held_out)
     until(qtbot, lambda: "angry" in space.rows.summary.text())
     assert [feature.name for feature in space.sheet.model.features] == ["a", "b", "c"]
     assert space.notice.text.text().startswith("The model was trained on 56 rows here")
+    qtbot.mouseClick(window.models.automatic, LEFT)
+    until(qtbot, lambda: space.notice.text.text().endswith("cannot judge this table, but held-out can."))
+    space.notice.switch.click()
+    until(qtbot, lambda: "angry" in space.rows.summary.text() and not space.sheet.busy)
 
     trainer.numbers["epochs"].setValue(1)
     trainer.compare.click()

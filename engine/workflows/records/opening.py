@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 from engine.jobs import Job
+from engine.learning.model_folder import ModelFolder
 from engine.project.entries import ImageEntry
 from engine.project.project import Project
 from engine.records.classifier import ROWS_AT_ONCE
-from engine.records.model import RecordsModel
+from engine.records.library import list_models
+from engine.records.matching import match_columns
+from engine.records.model import RecordsModel, stored_in
 from engine.records.preview import Preview, preview_table
 from engine.records.setup import Setup
 from engine.records.sources import SheetNeeded
@@ -24,6 +27,7 @@ class Opened:
     sheets: tuple[str, ...] = ()  # Of a workbook.
     problem: str = ""
     learned: int = 0  # How many of its rows the model was trained on.
+    fitting: ModelFolder | None = None  # Another model, that can judge it where this one cannot.
 
     def having(self, analysis: Analysis) -> "Opened":
         return replace(self, analysis=analysis)
@@ -48,7 +52,24 @@ def open_entry(
     # A table that was trained on has labels, and new rows are spared the search.
     starts = range(0, len(table), ROWS_AT_ONCE) if analysis.verdicts and analysis.roles.label else ()
     learned = sum(model.count_seen(analysis.values(slice(at, at + ROWS_AT_ONCE))) for at in starts)
-    return Opened(setup, analysis, preview_table(table, setup), table.sheets, learned=learned)
+    return Opened(
+        setup,
+        analysis,
+        preview_table(table, setup),
+        table.sheets,
+        learned=learned,
+        fitting=_fitting(analysis),
+    )
+
+
+def _fitting(analysis: Analysis) -> ModelFolder | None:
+    """The newest whose features all have a column."""
+    table, roles, setup = analysis.table, analysis.roles, analysis.setup
+    folders = sorted(list_models(), key=lambda each: each.card.created) if analysis.match.lacking else []
+    fit = [
+        each for each in folders if not match_columns(table, roles, stored_in(each).features, setup).lacking
+    ]
+    return fit[-1] if fit else None
 
 
 def open_patients(job: Job, project: Project, model: RecordsModel) -> Opened:

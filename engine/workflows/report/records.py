@@ -100,9 +100,8 @@ def _rows(
     if reviewed := reviews.summary(part, held, mildness):
         part.expert = "; ".join([part.expert] * (part.expert != NO_LABEL) + reviewed)
     column = analysis.roles.label if analysis else None
-    if column and (
-        own_labels := Counter(filter(None, (text.strip() for text in column.cells[rows].tolist())))
-    ):
+    # By its levels, so that “Cancer” and “cancer” count as one.
+    if column and (own_labels := Counter(column.levels[0][at] for at in column.levels[1][rows] if at >= 0)):
         labels = listed(
             [f"{count:,} {name}" if len(rows) > 1 else name for name, count in own_labels.most_common()]
         )

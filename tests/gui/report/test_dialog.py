@@ -2,7 +2,7 @@
 
 import pytest
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtPrintSupport import QPrintDialog
+from PySide6.QtGui import QPdfWriter
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 from engine.project.entries import Kind
@@ -98,8 +98,9 @@ def test_a_conclusion_is_kept_signed_added_to_and_saved(qtbot, desk, tmp_path, m
     assert form.cases.currentText() == "C-2" and project.images.find("loose.png").case_id == 3
 
     shown("DRAFT, not signed")
-    monkeypatch.setattr(QPrintDialog, "exec", lambda box: box.printer().setOutputFileName(str(paper)) or 1)
     paper = tmp_path / "paper.pdf"
+    # A real QPrinter would ask the system's print service for its printers.
+    monkeypatch.setattr("gui.report.printing.ask_printer", lambda *_: QPdfWriter(str(paper)))
     click(form.paper)
     qtbot.waitUntil(lambda: form.note.text() == "Sent to the printer", timeout=90_000)
     assert paper.read_bytes().count(b"/Width 2480") == len(dialog.pages.files)  # A4 at 300 dpi.

@@ -188,6 +188,10 @@ def test_an_edited_value_is_marked_and_a_lost_table_keeps_its_verdicts(project):
     table = tables.read_entry(Job(), project, entry, tables.stored_setup(project, entry.id))
     tables.store_edit(project, entry.id, table, 1, "worst texture", "900")
     assert "900 (edited from “19.26”)" in repr(report(project).draft.content)
+    tables.store_edit(
+        project, entry.id, table, 0, "diagnosis", f"{table.named['diagnosis'].cells[0].upper()} "
+    )
+    assert findings(report(project).draft.content)["fna.csv"][0].lower() == line[0].lower()
     entry.path.unlink()
     assert findings(report(project).draft.content)["fna.csv"][1] == f"Out of date; it was: {line[1]}"
 
