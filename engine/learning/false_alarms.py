@@ -77,7 +77,8 @@ def measure_false_alarms(
 
 def _shapes(share: ArrayLike, correlation: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     total = 1 / np.asarray(correlation, np.float64) - 1
-    return total * share, total * (1 - np.asarray(share))
+    first = total * np.asarray(share, np.float64)
+    return first, total - first
 
 
 def _tail(count: int, tiles: int, share: float, correlation: float) -> float:

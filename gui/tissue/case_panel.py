@@ -53,7 +53,7 @@ class CasePanel(QFrame):
 
     def recolour(self) -> None:
         found, colours = self.found, QPalette()
-        label, positive = found and found.label, found and found.tally and found.tally.positive
+        label, positive = (found.label, found.tally.positive) if found and found.tally else (None, None)
         colours.setColor(QPalette.ColorRole.WindowText, finding_colour(label, positive))
         self.verdict.setPalette(colours)
 
@@ -69,7 +69,7 @@ class CasePanel(QFrame):
 
     def _read(self) -> None:
         entries, listing = self.entries(), self._tray.current
-        if listing and len(entries) > 1:
+        if listing and listing.case and len(entries) > 1:
             self._desk.read(partial(_verdict, entries), partial(self._arrived, listing.case))
         else:
             self._show(None, None)

@@ -45,6 +45,6 @@ class Glass(QObject):
     def _arrived(self, entry: ImageEntry, pixels: Pixels) -> None:
         if entry is self._entry:
             kept = np.interp(np.arange(256), _LEVELS, _KEPT).astype(np.uint8)
-            alpha = kept[cv2.blur(np.ascontiguousarray(pixels[..., 1]), (3, 3))]
+            alpha = kept[cv2.blur(np.ascontiguousarray(pixels[..., 1]), (3, 3)).astype(np.uint8)]
             self._mask = to_image(np.dstack([alpha] * 4))
             self.changed.emit()

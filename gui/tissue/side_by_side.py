@@ -42,7 +42,8 @@ class SideBySide(QDialog):
         self.after = action(self, "Less alike", partial(self._step, 1), "Right")
         self.go = action(self, "Open its image", self._go, ["Return", "Enter"])
         self.addActions([self.before, self.after, self.go])
-        close = QPushButton("Close", autoDefault=False, focusPolicy=Qt.FocusPolicy.NoFocus)
+        close = QPushButton("Close", autoDefault=False)
+        close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         close.clicked.connect(self.reject)
         label = str(best_guess(tile.probabilities))
         own = f"In view. The model says {label} {percent(tile.probabilities[label])}"

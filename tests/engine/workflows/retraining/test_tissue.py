@@ -106,3 +106,11 @@ def test_a_missing_file_is_named_when_it_leaves_too_few_verdicts(project, tmp_pa
     (tmp_path / "3.png").unlink()
     with pytest.raises(EvidiaError, match=r"are 9 verdicts.*3\.png: left out, as its file is missing"):
         retrain(Job(), project.folder, TISSUE)
+
+
+def test_it_keeps_the_training_tiles_and_counts_its_false_alarms_anew(project, tmp_path):
+    parent, labels = serving_model(project), np.int32([1, 0])
+    save_model(tmp_path / "parent", parent.card, parent.weights() | {"exemplars.labels": labels})
+    change(project, models={Kind.TISSUE: choose_model(tmp_path / "parent").model})
+    made = retrain(Job(), project.folder, TISSUE)
+    assert made.weights["exemplars.labels"].tolist() == [1, 0] and made.card.false_alarms.patients == 5
