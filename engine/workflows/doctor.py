@@ -63,12 +63,13 @@ def _versions() -> str:
 def _device() -> str:
     import torch
 
-    from engine.learning.device import best_device
+    from engine.learning.device import backbone_arithmetic, backbone_device, best_device
 
     device = best_device()
+    backbone = f"the default backbone runs on {backbone_device().type.upper()} in {backbone_arithmetic()}"
     if device.type == "cuda":
-        return f"GPU: {torch.cuda.get_device_name(device)}"
-    return f"CPU, threads: {torch.get_num_threads()}"
+        return f"GPU: {torch.cuda.get_device_name(device)}; {backbone}"
+    return f"CPU, threads: {torch.get_num_threads()}; {backbone}"
 
 
 def _folders() -> str:

@@ -11,9 +11,9 @@ from scripts.bundling import ROOT, Entry
 
 # Libraries import these only for features that Evidia does not use.
 _UNUSED_MODULES = """
-    aiohttp bokeh dask.dataframe hf_xet hypothesis imageio IPython mypy networkx owlready2 pandas pip pytest
-    readline setuptools skimage tkinter PIL._avif PIL.AvifImagePlugin PySide6.QtNetwork PySide6.QtUiTools
-    torch.testing._internal.common_methods_invocations torch.testing._internal.distributed
+    _pytest aiohttp bokeh curses dask.dataframe hf_xet hypothesis imageio IPython mypy networkx owlready2
+    pandas pip pytest qtpy readline setuptools skimage tkinter yarl PIL._avif PIL.AvifImagePlugin
+    PySide6.QtNetwork PySide6.QtUiTools torch.testing._internal.common_methods_invocations
     torch.testing._internal.opinfo torch.utils.benchmark torch.utils.tensorboard
 """.split()  # noqa: SIM905
 
@@ -33,6 +33,7 @@ _UNUSED_FILES = re.compile(
     | PySide6/(Qt/)?plugins/(egldeviceintegrations|generic|networkinformation|tls)/
     | PySide6/(Qt/)?plugins/\w+/(lib)?q(eglfs|gtk3|linuxfb|minimalegl|pdf|vkkhrdisplay|vnc|tvirtualkey\w+)\.
     | PySide6/opengl32sw\.dll | cv2/opencv_videoio_ffmpeg
+    | qtawesome/fonts/(?!materialdesignicons6-)
     | matplotlib/mpl-data/(sample_data|images)/
     | sklearn/datasets/(tests|images)/ | sklearn/.*\.(pyx|pxd|pxi|tp|h|cpp|build)$
     """,
@@ -56,9 +57,12 @@ def _families() -> tuple[set[str], set[str]]:
 
 
 def hidden_modules() -> list[str]:
-    """What libraries import by name, when a file or a model asks for it."""
+    """What is imported by name, when a page, a file or a model asks for it."""
     folder = Path(find_spec("transformers").origin).parent / "models"  # type: ignore[arg-type, union-attr]
+    ours = [file for package in ("engine", "gui") for file in (ROOT / package).rglob("[!_]*.py")]
     return [
+        *(".".join(file.relative_to(ROOT).with_suffix("").parts) for file in sorted(ours)),
+        "markdown_it",
         *(f"imagecodecs._{codec}" for codec in _CODECS),
         *(
             f"transformers.models.{family}.{file.stem}"

@@ -47,14 +47,16 @@ def finish() -> None:
         shutil.copy(Path(__file__).with_name("add-to-menu.sh"), FOLDER)
 
 
+def _unowned(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
+
 def pack() -> None:
     if _SYSTEM == "windows":
         shutil.make_archive(str(ARCHIVE).removesuffix(".zip"), "zip", FOLDER.parent, FOLDER.name)
     else:
         with tarfile.open(ARCHIVE, "w:gz", compresslevel=4) as archive:
-            archive.add(
-                FOLDER, FOLDER.name, filter=lambda each: each.replace(uid=0, gid=0, uname="", gname="")
-            )
+            archive.add(FOLDER, FOLDER.name, filter=_unowned)
     with ARCHIVE.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     Path(f"{ARCHIVE}.sha256").write_bytes(f"{digest}  {ARCHIVE.name}\n".encode())

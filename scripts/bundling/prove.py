@@ -12,6 +12,8 @@ import tifffile
 from PIL import Image, ImageGrab
 
 from engine.errors import EvidiaError
+from engine.learning.backbone_files import backbone_digest
+from engine.learning.model_folder import open_model
 from engine.project.project import Project, is_project
 from engine.records.wdbc import write_wdbc
 from engine.tissue.synthetic import draw_tile, save_tile
@@ -73,7 +75,10 @@ def _analysed(folder: Path) -> int:
 
 
 def slide(trial: Trial) -> str:
+    compiled = {file: file.stat().st_mtime_ns for file in trial.home.rglob("*.nbc")}
     (row,) = trial.rows("tissue", "predict", _SAMPLES / "synthetic-slide.tif", "--out", "overlays")
+    kept = all(file.stat().st_mtime_ns == then for file, then in compiled.items())
+    expect(compiled and kept, "the loops that earlier steps compiled were not kept.")
     expect(row["label"] and any((trial.work / "overlays").glob("*.png")), f"no verdict or no overlay: {row}")
     return f"{row['label']}, with an overlay"
 
@@ -94,6 +99,26 @@ def formats_on_workers(trial: Trial) -> str:
     return "one tile in ten formats, on two workers"
 
 
+def training(trial: Trial) -> str:
+    """Diagnosing needs neither torch-geometric nor `transformers`. This needs both."""
+    from transformers import ResNetConfig, ResNetModel
+
+    backbone = trial.work / "a small backbone"
+    ResNetModel(ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1])).save_pretrained(backbone)
+    for seed in range(10):
+        (folder := trial.work / "tiles" / ("benign", "malignant")[seed % 2]).mkdir(
+            parents=True, exist_ok=True
+        )
+        save_tile(draw_tile(seed, malignant=bool(seed % 2)), folder / f"{seed}.png")
+    brief = ("--epochs", "2", "--networks", "1", "--no-cross-validate")
+    trial.rows(
+        "tissue", "train", "tiles", "--out", "ours", "--features", "backbone", "--backbone", backbone, *brief
+    )
+    card = open_model(trial.work / "ours").card
+    expect(card.backbone_digest == backbone_digest(str(backbone)), "the model names another backbone.")
+    return f"a tissue model learned from {sum(card.counts.values())} tiles, with a backbone from a folder"
+
+
 def cells(trial: Trial) -> str:
     rows = trial.rows("cells", "predict", _SAMPLES / "synthetic-pap-1.png", "--model", "cells-synthetic")
     reasoned = sum(bool(row["rules"]) for row in rows)
@@ -106,10 +131,10 @@ def cells(trial: Trial) -> str:
 def table(trial: Trial) -> str:
     """It trains with no standard streams."""
     learned = write_wdbc(trial.work / "données.csv", held_out=False)
-    training = trial.start(
+    process = trial.start(
         "records", "train", learned, "--out", "modèle", "--no-cross-validate", windowed=True
     )
-    expect(training.wait(PATIENCE_S) == 0, f"training ended with code {training.returncode}.\n{trial.log()}")
+    expect(process.wait(PATIENCE_S) == 0, f"training ended with code {process.returncode}.\n{trial.log()}")
     unseen = write_wdbc(trial.work / "nouvelles.csv", held_out=True)
     (row,) = trial.rows("records", "evaluate", unseen, "--model", "modèle")
     expect(row["accuracy"] > 0.9, f"it learned too little: {row}")
@@ -141,6 +166,7 @@ STEPS: tuple[Callable[[Trial], str], ...] = (
     window,
     slide,
     formats_on_workers,
+    training,
     cells,
     table,
     report,
