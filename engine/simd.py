@@ -14,11 +14,12 @@ from typing import Any
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 LANES = 16
 
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)
+helper = register_jitable(fastmath=True, error_model="numpy")  # Only kernels call it, so it compiles sooner.
 
 Lanes = Any
 _COUNTING = [float(lane) for lane in range(LANES)]

@@ -13,9 +13,11 @@ def backbone_device() -> torch.device:
 
 
 def backbone_arithmetic() -> str:
-    """Features differ slightly between the two, so whatever caches them has this in its key.
+    """Features differ slightly between the two, so whatever caches them has this in its key."""
+    return "int8" if vnni_bits() and backbone_device().type == "cpu" else "float32"
 
-    PyTorch multiplies 8-bit matrices quickly only with AVX-512 VNNI.
-    """
-    quick = torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx512_vnni")
-    return "int8" if quick and backbone_device().type == "cpu" else "float32"
+
+def vnni_bits() -> int:
+    """The width of the processor's 8-bit multiplier, or 0. Without one, integers gain little and overflow."""
+    has = torch.cpu.get_capabilities() if torch.backends.mkldnn.is_available() else {}
+    return 512 if has.get("avx512_vnni") else 256 if has.get("avx_vnni") else 0

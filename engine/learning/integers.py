@@ -12,14 +12,13 @@ Integer sums are exact, so a window's result depends neither on its batch nor on
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from engine import simd
-from engine.simd import LANES, Lanes, kernel, load, store
+from engine.learning.integer_products import Codes, Sums, multiplier
+from engine.simd import LANES, Lanes, helper, kernel, load, store
 
 Floats = NDArray[np.float32]
-Codes = NDArray[np.int8]
 
 MIXED = 8 * LANES  # So many neighbouring channels are mixed.
 _FINER = 250  # Steps of what rounding leaves over, to one step of the codes.
@@ -32,7 +31,7 @@ _P3, _P2, _P1, _P0 = -1.0064903e-3, 9.5053978e-3, -0.065887842, 0.39867339
 class Product(NamedTuple):
     """Output c of token t of window w is sums[w, t, c] · token_steps[w, t] · steps[c] + offsets[w, c]."""
 
-    sums: NDArray[np.int32]
+    sums: Sums
     token_steps: Floats
     steps: Floats
     offsets: Floats
@@ -53,7 +52,7 @@ class IntegerLinear:
         self._evening = np.sqrt(np.sqrt(np.square(weight).mean(axis=0)) + np.float32(1e-12))
         # The transform is its own inverse but for a factor, so the product stays the same.
         codes, rest, self._steps = _encode_weight(weight, 1 / (MIXED * self._evening))
-        self._codes, self._rest, self._bias = torch.from_numpy(codes).T, torch.from_numpy(rest).T, bias
+        self._codes, self._rest, self._bias = multiplier(codes), multiplier(rest), bias
 
     def __call__(self, x: Floats) -> Product:
         return self._times(*_encode(x, self._evening, 0.0))
@@ -66,8 +65,8 @@ class IntegerLinear:
         return self._times(*_encode_gelu(*x, self._evening))
 
     def _times(self, codes: Codes, steps: Floats, mean_codes: Codes, mean_steps: Floats) -> Product:
-        lost = np.multiply(_product(mean_codes, self._rest), mean_steps[:, None] / _FINER, dtype=np.float32)
-        return Product(_product(codes, self._codes), steps, self._steps, lost * self._steps + self._bias)
+        lost = np.multiply(self._rest(mean_codes), mean_steps[:, None] / _FINER, dtype=np.float32)
+        return Product(self._codes(codes), steps, self._steps, lost * self._steps + self._bias)
 
 
 class PixelLinear:
@@ -77,17 +76,12 @@ class PixelLinear:
         self._steps = np.abs(weight).max(axis=1) / 127 + np.float32(1e-20)
         scaled = weight / self._steps[:, None]
         halves = scaled.round(), ((scaled - scaled.round()) * _FINER).round()
-        self._codes, self._rest = (torch.from_numpy(half.astype(np.int8)).T for half in halves)
+        self._codes, self._rest = (multiplier(half.astype(np.int8)) for half in halves)
 
     def __call__(self, pixels: Codes) -> Floats:
-        out = np.multiply(_product(pixels, self._codes), self._steps, dtype=np.float32)
-        out += np.multiply(_product(pixels, self._rest), self._steps / _FINER, dtype=np.float32)
+        out = np.multiply(self._codes(pixels), self._steps, dtype=np.float32)
+        out += np.multiply(self._rest(pixels), self._steps / _FINER, dtype=np.float32)
         return out
-
-
-def _product(codes: Codes, matrix: torch.Tensor) -> NDArray[np.int32]:
-    sums = torch._int_mm(torch.from_numpy(codes.reshape(-1, codes.shape[-1])), matrix)
-    return sums.numpy().reshape(*codes.shape[:-1], -1)
 
 
 @kernel
@@ -121,7 +115,7 @@ def _encode(x: Floats, evening: Floats, epsilon: float) -> tuple[Codes, Floats, 
 
 @kernel
 def _encode_gelu(
-    products: NDArray[np.int32], token_steps: Floats, output_steps: Floats, offsets: Floats, evening: Floats
+    products: Sums, token_steps: Floats, output_steps: Floats, offsets: Floats, evening: Floats
 ) -> tuple[Codes, Floats, Codes, Floats]:
     """The same from a `Product`, through GELU, a token at a time so that no floats reach memory."""
     windows, tokens, width = products.shape
@@ -162,9 +156,7 @@ def _encode_weight(weight: Floats, gains: Floats) -> tuple[Codes, Codes, Floats]
 
 
 @kernel
-def _decode(
-    sums: NDArray[np.int32], token_steps: Floats, steps: Floats, offsets: Floats, out: Floats, add: bool
-) -> None:
+def _decode(sums: Sums, token_steps: Floats, steps: Floats, offsets: Floats, out: Floats, add: bool) -> None:
     windows, tokens, width = sums.shape
     for w in range(windows):
         for t in range(tokens):
@@ -174,7 +166,7 @@ def _decode(
                 store(out, first + c, x + load(out, first + c) if add else x)
 
 
-@kernel
+@helper
 def _gelu(x: Lanes) -> Lanes:
     x = simd.maximum(x, -4)
     near = simd.minimum(x, 4)
@@ -183,7 +175,7 @@ def _gelu(x: Lanes) -> Lanes:
     return x * (0.5 + near * series)
 
 
-@kernel
+@helper
 def _mix(row: Floats) -> None:
     """The Hadamard transform across each eight sets of lanes, which completes that within them."""
     for c in range(0, len(row), MIXED):
@@ -193,14 +185,14 @@ def _mix(row: Floats) -> None:
             store(row, c + i * LANES, lanes)
 
 
-@kernel
+@helper
 def _mix_four(row: Floats, c: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     x0, x1, x2, x3 = load(row, c), load(row, c + LANES), load(row, c + 2 * LANES), load(row, c + 3 * LANES)
     y0, y1, y2, y3 = x0 + x1, x0 - x1, x2 + x3, x2 - x3
     return y0 + y2, y1 + y3, y0 - y2, y1 - y3
 
 
-@kernel
+@helper
 def _round(row: Floats, codes: Codes, first: int, sums: Floats) -> float:
     """Writes the row's codes, adds it to `sums`, and returns the value of one step."""
     even = odd = simd.spread(1e-20)

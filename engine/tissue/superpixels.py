@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from engine import simd
 from engine.imaging.source import Pixels
-from engine.simd import LANES, kernel, load, store
+from engine.simd import LANES, helper, kernel, load, store
 
 Labels = NDArray[np.int32]
 """(height, width): the superpixel of each pixel, numbered from 0; -1 where there is none."""
@@ -40,7 +40,7 @@ def superpixels(pixels: Pixels, size: int, compactness: float = 18.0) -> Labels:
     return _connect(clusters, lab, size // 4)
 
 
-@kernel
+@helper
 def _colour(lab: Pixels, y: int, x: int) -> tuple[np.float32, np.float32, np.float32]:
     middle = np.float32(128)
     return lab[y, x, 0] * _LIGHTNESS, lab[y, x, 1] - middle, lab[y, x, 2] - middle
@@ -63,15 +63,18 @@ def _cluster(lab: Pixels, planes: Pixels, rows: int, columns: int, spatial: np.f
     height, width, _ = lab.shape
     size, reach_y, reach_x = height * width, height // rows + 2, width // columns + 2
     centres = np.empty((rows * columns, 5), np.float32)
-    owners, nearest = np.zeros(size + LANES, np.int32), np.zeros(size + LANES, np.float32)
+    owners, nearest = np.empty(size + LANES, np.int32), np.empty(size + LANES, np.float32)
     labels, owner_bits = owners[:size].reshape(height, width), owners.view(np.float32)
     for k in range(rows * columns):
         row, column = k // columns, k % columns
         y, x = int((row + 0.5) * height / rows), int((column + 0.5) * width / columns)
         centres[k, 0], centres[k, 1], centres[k, 2] = _colour(lab, y, x)
         centres[k, 3], centres[k, 4] = y, x
-        top, left = row * height // rows, column * width // columns
-        labels[top : (row + 1) * height // rows, left : (column + 1) * width // columns] = k
+        for y in range(row * height // rows, (row + 1) * height // rows):
+            for at in range(
+                y * width + column * width // columns, y * width + (column + 1) * width // columns
+            ):
+                owners[np.uint64(at)] = k
     for turn in range(_ROUNDS):
         stride = 1 if turn == _ROUNDS - 1 else _ROW_STRIDE
         first = turn % stride
@@ -79,7 +82,7 @@ def _cluster(lab: Pixels, planes: Pixels, rows: int, columns: int, spatial: np.f
             for x in range(0, width, LANES):
                 store(nearest, y * width + x, simd.spread(1e30))
         for k in range(len(centres)):
-            l0, a0, b0, y0, x0 = centres[k]
+            l0, a0, b0, y0, x0 = centres[k, 0], centres[k, 1], centres[k, 2], centres[k, 3], centres[k, 4]
             top, left = max(0, int(y0) - reach_y), max(0, int(x0) - reach_x)
             bottom, right = min(height, int(y0) + reach_y), min(width, int(x0) + reach_x)
             top += (first - top) % stride
@@ -99,7 +102,7 @@ def _cluster(lab: Pixels, planes: Pixels, rows: int, columns: int, spatial: np.f
     return labels
 
 
-@kernel
+@helper
 def _recentre(centres: Planes, lab: Pixels, labels: Labels, first: int, stride: int) -> None:
     sums = np.zeros((len(centres), 6), np.int64)
     for y in range(first, labels.shape[0], stride):
@@ -165,7 +168,7 @@ def _connect(clusters: Labels, lab: Pixels, least: int) -> Labels:
     return labels[: clusters.size].reshape(clusters.shape)
 
 
-@kernel
+@helper
 def _runs(clusters: Labels) -> tuple[Labels, Labels]:
     """The flat index at which each run of one cluster in a row starts, and each row's first run."""
     height, width = clusters.shape
@@ -181,7 +184,7 @@ def _runs(clusters: Labels) -> tuple[Labels, Labels]:
     return starts[: count + 1], row_begins
 
 
-@kernel
+@helper
 def _pieces(clusters: Labels, starts: Labels, row_begins: Labels) -> tuple[Labels, int, Labels]:
     """The connected piece of each run, by union-find, their number, and the pairs of pieces that touch."""
     width, flat, runs = clusters.shape[1], clusters.ravel(), len(starts) - 1
@@ -212,7 +215,7 @@ def _pieces(clusters: Labels, starts: Labels, row_begins: Labels) -> tuple[Label
     return piece, count, touching[:pairs]
 
 
-@kernel
+@helper
 def _root(parent: Labels, run: int) -> int:
     while parent[run] != run:
         parent[run] = parent[parent[run]]

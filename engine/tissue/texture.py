@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from engine import simd
 from engine.imaging.source import Pixels
 from engine.imaging.stain import stain_densities
-from engine.simd import LANES, Lanes, kernel, load, load_some, store
+from engine.simd import LANES, Lanes, helper, kernel, load, load_some, store
 from engine.tissue.pooling import Spans, mean_of_lanes, place_moments, spans_of
 from engine.tissue.superpixels import Labels, Planes
 
@@ -84,7 +84,7 @@ def _blur(padded: Planes, taps: Planes, out: Planes) -> None:
             _convolve(row, x, 1, taps, radius, out, y * width + x)
 
 
-@kernel
+@helper
 def _convolve(source: Planes, at: int, stride: int, taps: Planes, radius: int, out: Planes, to: int) -> None:
     a = b = c = d = simd.spread(0)
     for tap in range(2 * radius + 1):
@@ -142,7 +142,7 @@ def _band_sums(finer: Planes, smooth: Planes, spans: Spans, count: int) -> Plane
     return sums
 
 
-@kernel
+@helper
 def _add(sums: Planes, label: int, channel: int, values: Lanes) -> None:
     at = (label * sums.shape[1] + channel) * LANES
     store(sums, at, load(sums, at) + values)

@@ -9,8 +9,10 @@ from safetensors.torch import load_file, save_file
 from engine.errors import EvidiaError
 from engine.folders import data_folder
 from engine.learning import backbone as module
+from engine.learning import integer_products
 from engine.learning.backbone import Backbone
 from engine.learning.backbone_files import DEFAULT_BACKBONE, fetch_backbone, find_backbone, require_backbone
+from engine.learning.device import vnni_bits
 from engine.learning.dinov2 import is_plain_dinov2
 from engine.learning.integers import IntegerLinear
 from engine.tissue.synthetic import draw_tile
@@ -54,6 +56,13 @@ def test_integers_depend_on_neither_batch_nor_threads(folder, monkeypatch):
     finally:
         torch.set_num_threads(threads)
     assert np.array_equal(together, alone)
+
+
+@pytest.mark.skipif(not vnni_bits(), reason="this processor has no VNNI")
+def test_processors_without_avx512_get_the_same_sums(monkeypatch):
+    monkeypatch.setattr(integer_products, "vnni_bits", lambda: 256)
+    matrix, codes = np.random.default_rng(2).integers(-128, 128, (2, 40, 1536), np.int8)
+    assert np.array_equal(integer_products.multiplier(matrix)(codes), codes.astype(int) @ matrix.T)
 
 
 def test_a_huge_channel_does_not_drown_the_others():
