@@ -123,7 +123,7 @@ def cells(trial: Trial) -> str:
     rows = trial.rows("cells", "predict", _SAMPLES / "synthetic-pap-1.png", "--model", "cells-synthetic")
     reasoned = sum(bool(row["rules"]) for row in rows)
     expect(reasoned, "no rule fired on any cell.")
-    (paper,) = trial.rows("cells", "reason", "c_s", "nc_l", "nu_l", "h_l", "--knowledge", "paper")
+    (paper,) = trial.rows("cells", "reason", "c_s", "nc_l", "nu_l", "h_s", "--knowledge", "paper")
     expect(paper["rr"] == "ASC-H", f"the paper's rules gave {paper}")
     return f"rules fired on {reasoned} of {len(rows)} cells"
 
