@@ -13,11 +13,13 @@ _COMMANDS = ("demo", "tissue", "cells", "records", "knowledge", "project", "revi
 def main() -> None:
     multiprocessing.freeze_support()
     from engine.folders import start_log
+    from engine.garbage import collect_less
 
     start_log()
     arguments = sys.argv[1:]
     if not arguments or _is_file(arguments[0]):
         sys.exit(_window([Path(argument) for argument in arguments]))
+    collect_less()
     from cli.app import run
 
     sys.exit(run(arguments, (lambda folder: _window([], folder)) if _has_display() else None))

@@ -92,6 +92,10 @@ def _fill(project: Project, image_id: int) -> None:
         )
 
 
+def _jpeg(pixels: Any) -> bytes:
+    return cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 70))[1].tobytes()
+
+
 def _copies(originals: Sequence[bytes], paths: Sequence[Path]) -> None:
     """JPEG files that differ in a comment, so that no two have one fingerprint."""
     for number, (path, original) in enumerate(zip(paths, itertools.cycle(originals))):
@@ -107,7 +111,7 @@ def projects(data: Path, home: Path, times: float) -> Iterator[Step]:
     step = partial(Step, size=count, unit="images")
     corner = cv2.imread(str(find_images([data / "breakhis"])[0]))[:96, :96]
     paths = [home / "images" / f"case-{n // _IN_A_CASE}" / f"{n % _IN_A_CASE}.jpg" for n in range(count)]
-    _copies([cv2.imencode(".jpg", corner)[1].tobytes()], paths)
+    _copies([_jpeg(corner)], paths)
     with Project.create(folder) as project:
 
         def add() -> None:
@@ -159,7 +163,7 @@ def training(data: Path, home: Path, times: float) -> Iterator[Step]:
     count, files = round(_BREAKHIS_IMAGES * times / 10), find_images([data / "breakhis"])
     real = files[:: len(files) // _REAL_GRAPHS][:_REAL_GRAPHS]
     paths = [home / "images" / real[n % len(real)].stem / f"{n}.jpg" for n in range(count)]
-    _copies([file.read_bytes() for file in real], paths)
+    _copies([_jpeg(cv2.imread(str(file))) for file in real], paths)
     lines = ["path,label,patient,fold"]
     for number, path in enumerate(paths):
         label, patient = (

@@ -13,6 +13,7 @@ from typing import Any
 
 from engine.errors import Cancelled, EvidiaError, explain
 from engine.folders import start_log
+from engine.garbage import collect_less
 from engine.jobs import Job, Progress
 
 log = logging.getLogger(__name__)
@@ -113,6 +114,7 @@ class Worker:
 
 def _serve(pipe: Connection, niceness: int) -> None:
     start_log()
+    collect_less()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C in a terminal is the window's to handle.
     if hasattr(os, "nice"):
         os.nice(niceness)
