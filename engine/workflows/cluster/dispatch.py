@@ -134,9 +134,10 @@ class _Batch:
         """
         with suppress(KilledWorker):
             return self._wait(job, image, task, alone=False)
+        task.future = None
         for other in self._images:
             for each in (other.survey, *other.tasks):
-                if each.future is not None and each.future.status != "finished":
+                if each.future is not None and not each.future.done():
                     each.future = None
         try:
             return self._wait(job, image, task, alone=True)

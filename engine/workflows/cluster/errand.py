@@ -5,9 +5,7 @@ import os
 import pickle
 import socket
 import threading
-import time
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -60,17 +58,10 @@ def perform(expected: str, errand: bytes) -> bytes:
         if version() != expected:  # Before unpickling, which another version might not survive.
             raise Aborted(f"This is Evidia {expected}, but {_worker()} has {version()}.")
         with _one_at_a_time:
-            _settle()
             _perform(pickle.loads(errand), outcome)
     except Exception as error:
         outcome.failure = error if isinstance(error, Aborted) else EvidiaError(explain(error))
     return pickle.dumps(outcome)
-
-
-@cache
-def _settle() -> None:
-    """Once a process. A worker that dies before its nanny has heard of its start is never started again."""
-    time.sleep(0.5)
 
 
 def _perform(errand: Errand, outcome: Outcome) -> None:

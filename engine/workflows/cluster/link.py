@@ -16,6 +16,7 @@ from engine.errors import Aborted
 from engine.workflows.cluster.errand import Errand, Outcome, perform, version
 
 _RECOUNT_S = 2.0
+_RESTART_S = 20.0  # A worker that is back within this time is not worth a word.
 
 
 class Link:
@@ -25,7 +26,7 @@ class Link:
         self._client, self._tell, self._patience = client, tell, patience
         self._address = client.scheduler.address
         self._workers, self._counted = 0, -math.inf
-        self._deserted: float | None = None
+        self._attended, self._told = time.monotonic(), False
 
     def wait_for(self, workers: int) -> None:
         with self._connected():
@@ -47,15 +48,17 @@ class Link:
         """How many there were a moment ago."""
         now = time.monotonic()
         if now - self._counted > _RECOUNT_S:
+            if self._workers:
+                self._attended = now  # The coordinator may have been busy since it last looked.
             with self._connected():
                 self._workers, self._counted = len(self._client.nthreads()), now
             if self._workers:
-                self._deserted = None
-            elif self._deserted is None:
-                self._deserted = now
-                self._tell("No worker is running. Waiting for one.")
-            elif now - self._deserted > self._patience:
+                self._told = False
+            elif now - self._attended > self._patience:
                 raise Aborted("The workers have stopped and do not start again. The log has details.")
+            elif now - self._attended > _RESTART_S and not self._told:
+                self._told = True
+                self._tell("No worker is running. Waiting for one.")
         return self._workers
 
     def send(self, errand: Errand, priority: int) -> Future:

@@ -49,6 +49,8 @@ def local_cluster(workers: int) -> Iterator[SpecCluster]:
         "distributed.nanny.pre-spawn-environ": environment | {"MALLOC_TRIM_THRESHOLD_": None},
         "distributed.worker.profile.enabled": False,
         "distributed.scheduler.allowed-failures": 1,
+        # Or a worker that takes 15 s to start again, or is killed twice in that time, is given up for good.
+        "distributed.deploy.lost-worker-timeout": "52 weeks",
     }
     security = Security.temporary()
     place = {"host": _LOOPBACK, "protocol": "tls", "security": security}

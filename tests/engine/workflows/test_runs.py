@@ -29,16 +29,27 @@ def analyse(project, entry, job=None, **options):
     return next(runs.analyse_project(job or Job(), project, [entry], SYNTHETIC, **options)).finding
 
 
+def cancelled_after(tiles):
+    class Stopping(Job):
+        def step(self, count=1):
+            super().step(count)
+            if self._done == tiles:
+                raise Cancelled
+
+    return Stopping()
+
+
 def mark(project, entry, *regions):
     added = tuple(Annotation(shape, Shape.AREA, label) for shape, label in regions)
     project.annotations.apply(entry.id, Edit("Draw", added=added))
 
 
-def test_a_cancelled_run_resumes_without_redoing_a_tile(project, drawn, monkeypatch):
+def test_a_cancelled_run_resumes_without_redoing_a_stored_tile(project, drawn, monkeypatch):
     entry, judged, judge = project.images.add(drawn / "slide.tif"), [], TissueModel.judge
-    monkeypatch.setattr(TissueModel, "judge", lambda *arguments: judged.append(1) or judge(*arguments))
     with pytest.raises(Cancelled):
-        analyse(project, entry, Job(is_cancelled=lambda: len(judged) == 2))
+        analyse(project, entry, cancelled_after(2))
+    assert project.runs.latest(entry.id).done == 2
+    monkeypatch.setattr(TissueModel, "judge", lambda *arguments: judged.append(1) or judge(*arguments))
     (partial,) = runs.results(project)
     assert (partial.finding.label, partial.finding.status, partial.finding.complete) == (
         None,
@@ -46,8 +57,15 @@ def test_a_cancelled_run_resumes_without_redoing_a_tile(project, drawn, monkeypa
         False,
     )
     assert analyse(project, entry) == analyse(project, entry)
-    assert len(judged) == 7 and runs.results(project)[0].finding.label == "malignant"
+    assert len(judged) == 5 and runs.results(project)[0].finding.label == "malignant"
     assert project.check() == []
+
+
+def test_a_finished_slide_is_not_read_again(project, drawn, monkeypatch):
+    entry = project.images.add(drawn / "slide.tif")
+    first = analyse(project, entry)
+    monkeypatch.setattr("engine.workflows.crew.open_image", None)
+    assert analyse(project, entry) == first
 
 
 def test_a_result_goes_out_of_date_with_its_scale_or_its_file(project, drawn, tmp_path):
@@ -76,7 +94,7 @@ def test_a_benign_region_hides_neither_an_unfinished_run_nor_another_region(proj
     slide = project.images.add(drawn / "slide.tif")
     mark(project, slide, (shapely.box(0, 0, 700, 920), "Stroma"), (shapely.box(700, 460, 1400, 920), "Focus"))
     with pytest.raises(Cancelled):
-        analyse(project, slide, Job(is_cancelled=lambda: sum(r.done for r in project.runs.for_image(1)) == 5))
+        analyse(project, slide, cancelled_after(5))
     analyse(project, slide, within="stroma")
     found = runs.results(project)[0].finding
     assert (found.label, found.complete) == ("malignant", False)

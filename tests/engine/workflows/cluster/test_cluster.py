@@ -1,0 +1,358 @@
+"""A real scheduler and two worker processes on loopback, shared by these tests."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import psutil
+import pytest
+import tifffile
+
+import engine
+from engine.errors import Aborted, Cancelled
+from engine.jobs import Job
+from engine.learning.model_folder import STARTERS
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.tissue.library import SYNTHETIC, choose_model
+from engine.workflows import analysis, prediction, runs
+from engine.workflows.cluster import hiring
+from engine.workflows.crew import ALONE
+
+distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
+
+from engine.workflows.cluster import dispatch, link, local  # noqa: E402
+
+ROOT = Path(engine.__file__).parents[1]
+
+
+def sabotage(folder):
+    """Workers note each tile that they begin. A file named so, or a tile that a test names, kills them."""
+
+    class Sabotage(distributed.WorkerPlugin):  # Local, so that it is pickled whole.
+        def setup(self, worker):
+            from engine.workflows import analysis
+            from engine.workflows.cluster import errand
+
+            judge, open_image = analysis._judge, errand.open_image
+
+            def judging(model, source, index, tile):
+                with (folder / "begun").open("a") as begun:
+                    begun.write(f"{source.path.name} {index}\n")
+                if (order := folder / f"die at {index}").exists():
+                    order.unlink()
+                    psutil.Process().kill()
+                return judge(model, source, index, tile)
+
+            def opening(path):
+                return psutil.Process().kill() if "lethal" in path.name else open_image(path)
+
+            analysis._judge, errand.open_image = judging, opening
+
+    return Sabotage()
+
+
+@pytest.fixture(scope="module")
+def orders(tmp_path_factory):
+    return tmp_path_factory.mktemp("orders")
+
+
+@pytest.fixture(scope="module")
+def client(orders):
+    import dask
+
+    with mock.patch.dict(os.environ, EVIDIA_HOME=str(orders)), mock.patch.object(local, "CPU_COUNT", 2):
+        for name in local._THREAD_COUNTS:
+            os.environ.pop(name, None)
+        with local.local_cluster(2) as cluster, distributed.Client(cluster, set_as_default=False) as made:
+            made.register_plugin(sabotage(orders))
+            keys = cluster.security
+            tls = {"ca-file": keys.tls_ca_file, "client.cert": keys.tls_client_cert}
+            tls["client.key"] = keys.tls_client_key
+            with dask.config.set({f"distributed.comm.tls.{name}": value for name, value in tls.items()}):
+                yield made
+
+
+@pytest.fixture
+def address(client, orders, monkeypatch):
+    monkeypatch.setattr(
+        runs, "STEPS", replace(analysis.STEPS, per_task=2)
+    )  # The slide's 7 tiles are 4 tasks.
+    (orders / "begun").write_text("")
+    client.wait_for_workers(2)
+    return client.scheduler.address
+
+
+@pytest.fixture
+def crew(address, client):
+    return dispatch.Cluster(link.Link(client, print, patience=120))
+
+
+@pytest.fixture(scope="module")
+def blank(tmp_path_factory):
+    """A slide of glass. It needs no model, so a worker need not load torch for it."""
+    path, glass = tmp_path_factory.mktemp("blank") / "blank.tif", np.full((512, 512, 3), 245, np.uint8)
+    with tifffile.TiffWriter(path) as writer:
+        writer.write(glass, tile=(256, 256), metadata=None, resolution=(12500, 12500), resolutionunit=3)
+        writer.write(glass[::2, ::2], tile=(256, 256), subfiletype=1, metadata=None)
+    return path
+
+
+def new_project(folder, *files):
+    project = Project.create(folder)
+    for file in files:
+        project.images.add(file)
+    return project
+
+
+def analyse(project, crew, job=None):
+    found = runs.analyse_project(job or Job(), project, project.images.all(), SYNTHETIC, crew=crew)
+    return [each.finding for each in found]
+
+
+def stored(project):
+    return [
+        (
+            run.key,
+            run.plan,
+            [(row, project.runs.explanation(run.id, row.index)) for row in project.runs.tiles(run.id)],
+        )
+        for entry in project.images.all()
+        for run in project.runs.for_image(entry.id)
+    ]
+
+
+@contextmanager
+def one_thread():
+    """As each of the workers has, so that results can be compared bit for bit."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture(scope="module")
+def files(drawn):
+    return drawn / "malignant.png", drawn / "slide.tif", drawn / "unscaled.tif", drawn / "benign.png"
+
+
+@pytest.fixture(scope="module")
+def by_one_process(files, tmp_path_factory):
+    with new_project(tmp_path_factory.mktemp("alone") / "project", *files) as project, one_thread():
+        findings = analyse(project, ALONE)
+        assert [each.tiles for each in findings] == [1, 7, 0, 1] and findings[2].status == "error"
+        return findings, stored(project)
+
+
+def begun(orders, name):
+    lines = (line.split() for line in (orders / "begun").read_text().splitlines())
+    return sorted(int(index) for file, index in lines if file == name)
+
+
+def test_local_workers_listen_on_loopback_only_and_serve_no_pages(client, address):
+    workers = client.scheduler_info()["workers"]
+    processes = [psutil.Process(), *map(psutil.Process, client.run(os.getpid).values())]
+    sockets = [each for process in processes for each in process.net_connections()]
+    listening = {f"tls://{each.laddr.ip}:{each.laddr.port}" for each in sockets if not each.raddr}
+    assert listening == {address, *workers, *(worker["nanny"] for worker in workers.values())}
+    assert len(listening) == 5 and {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+
+
+def test_local_workers_refuse_whoever_lacks_this_runs_key(address):
+    with pytest.raises((OSError, RuntimeError)):
+        distributed.Client(
+            address, security=distributed.Security.temporary(), timeout=1, set_as_default=False
+        )
+
+
+def test_a_slide_that_kills_its_workers_does_not_end_the_batch(crew, blank, tmp_path):
+    paths = [shutil.copy(blank, tmp_path / name) for name in ("a.tif", "lethal.tif", "b.tif", "c.tif")]
+    found = [each.finding for each in prediction.diagnoses(Job(), paths, SYNTHETIC, crew=crew)]
+    assert [each.status for each in found] == ["unusable", "error", "unusable", "unusable"]
+    assert "lethal.tif: every worker that tried it died" in found[1].notes[0]
+
+
+def test_a_worker_killed_in_mid_slide_loses_and_doubles_nothing(
+    crew, files, by_one_process, orders, tmp_path
+):
+    (orders / "die at 3").touch()
+    with new_project(tmp_path / "project", *files) as project:
+        assert (analyse(project, crew), stored(project)) == by_one_process
+        assert project.check() == []
+    assert not (orders / "die at 3").exists() and begun(orders, "slide.tif").count(2) >= 2
+
+
+def test_a_stopped_batch_resumes(address, files, by_one_process, orders, tmp_path, command, client):
+    with new_project(tmp_path / "project", *files) as project, hiring.hired(None, address, print) as crew:
+        with pytest.raises(Cancelled):
+            analyse(project, crew, Job(is_cancelled=lambda: any(r.done for r in project.runs.for_image(2))))
+        kept = project.runs.finished(project.runs.latest(2).id)
+    assert 0 < len(kept) < 7
+    while any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()):
+        time.sleep(0.05)
+    (orders / "begun").write_text("")
+    code, rows, _ = command(
+        "project", "analyse", project.folder, "--model", SYNTHETIC, "--scheduler", address
+    )
+    assert code == 1 and [row["label"] for row in rows] == ["malignant", "malignant", None, "benign"]
+    assert begun(orders, "slide.tif") == sorted(set(range(7)) - kept) and not begun(orders, "malignant.png")
+    with Project.open(project.folder) as project:
+        assert stored(project) == by_one_process[1]
+
+
+def test_predict_prints_and_writes_what_one_process_does(address, drawn, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(drawn)  # The workers are elsewhere.
+    (tmp_path / "cut.png").write_bytes((drawn / "benign.png").read_bytes()[:5000])
+    asked = ("tissue", "predict", "benign.png", "gone.png", tmp_path / "cut.png", "unscaled.tif")
+    asked += ("--model", SYNTHETIC, "--out", tmp_path)
+    with one_thread():
+        alone = command(*asked)[:2], (tmp_path / "results.jsonl").read_text()
+    assert [row["status"] for row in alone[0][1]] == ["ok", "error", "error", "error"]
+    assert (command(*asked, "--scheduler", address)[:2], (tmp_path / "results.jsonl").read_text()) == alone
+
+
+def test_cells_are_those_of_one_process(address, command, tmp_path):
+    from engine.cells.synthetic import draw_field, save_field
+
+    field, points = tmp_path / "field.png", tmp_path / "points.csv"
+    save_field(draw_field(1_000_001, 1, (400, 400)), field)
+    points.write_text("path,x,y\nfield.png,200,200\nfield.png,900,900\n")
+    with Project.create(tmp_path / "project") as project:
+        project.images.add(field, kind=Kind.CELLS)
+    for asked in (("cells", "predict", field), ("cells", "predict", "--points", points)):
+        with one_thread():
+            alone = command(*asked)[:2]
+        assert alone[1][0]["label"] and command(*asked, "--scheduler", address)[:2] == alone
+    with mock.patch("engine.workflows.cells.analysis._loaded", side_effect=AssertionError):
+        code, rows, _ = command("project", "analyse", project.folder, "--scheduler", address)
+    assert code == 0 and rows[0]["label"] and rows == command("project", "results", project.folder)[1]
+
+
+def test_the_workers_share_the_cores(client):
+    def threads():
+        import cv2
+
+        return os.environ["OMP_NUM_THREADS"], cv2.getNumThreads()
+
+    assert list(client.run(threads).values()) == [("1", 1), ("1", 1)]
+
+
+def test_the_coordinator_holds_only_a_few_images_of_a_long_batch(crew, client, blank):
+    request, foreseen, held = analysis.Request(blank, choose_model(SYNTHETIC)), [], []
+    earlier = set(client.futures)
+    turns = crew.turns(analysis.STEPS, range(30), lambda item: foreseen.append(item) or request)
+    for item, analyse_it in turns:
+        (plan,) = analyse_it(Job(), request)
+        held.append(max(len(foreseen) - item, len(set(client.futures) - earlier)))
+    assert plan.tiles == 0 and len(held) == 30 and 2 < max(held) <= 2 * dispatch.AHEAD + 2
+
+
+def test_a_wrong_forecast_costs_only_time(crew, blank):
+    foreseen = analysis.Request(blank, choose_model(SYNTHETIC), mpp=0.5)
+    for _, analyse_it in crew.turns(analysis.STEPS, [1], lambda _: foreseen):
+        assert [next(analyse_it(Job(), replace(foreseen, mpp=mpp))).mpp for mpp in (0.7, 0.5)] == [0.7, 0.5]
+
+
+def test_a_worker_of_another_version_is_named(address, crew, drawn, command, monkeypatch):
+    theirs = engine.__version__
+    monkeypatch.setattr(engine, "__version__", "99.0")
+    code, rows, err = command("tissue", "predict", drawn / "benign.png", "--scheduler", address)
+    assert (code, rows) == (1, []) and "This is Evidia 99.0, but the worker tls://127.0.0.1:" in err
+    with pytest.raises(Aborted, match=f"the worker on .* has {theirs}"):  # As one that joins later.
+        list(prediction.diagnoses(Job(), [drawn / "benign.png"], crew=crew))
+
+
+def test_a_worker_without_evidia_is_named(address, client, drawn, command):
+    def swap(name="engine.workflows.cluster.errand"):
+        sys.modules[name], sys.hidden = getattr(sys, "hidden", None), sys.modules[name]
+
+    client.run(swap)
+    code, _, err = command("tissue", "predict", drawn / "benign.png", "--scheduler", address)
+    client.run(swap)
+    assert code == 1 and f"does not have Evidia {engine.__version__}" in err
+
+
+def test_a_worker_without_the_model_or_backbone_stops_the_batch(crew, drawn, tmp_path):
+    made = prediction.diagnoses(
+        Job(), [drawn / "benign.png"], shutil.copytree(STARTERS / SYNTHETIC, tmp_path / "mine"), crew=crew
+    )
+    shutil.rmtree(tmp_path / "mine")
+    with pytest.raises(Aborted, match=r"mine: the worker on .* does not have this model"):
+        list(made)
+    with pytest.raises(Aborted, match=r"does not run on the worker on .* is not on this machine"):
+        list(prediction.diagnoses(Job(), [drawn / "benign.png"], "tissue-backbone", crew=crew))
+
+
+def test_a_worker_finds_its_own_copy_of_a_starter_model(crew, drawn, tmp_path):
+    elsewhere = shutil.copytree(STARTERS / SYNTHETIC, tmp_path / SYNTHETIC)
+    made = prediction.diagnoses(Job(), [drawn / "benign.png"], elsewhere, crew=crew)
+    shutil.rmtree(elsewhere)
+    assert [each.finding.label for each in made] == ["benign"]
+
+
+@pytest.mark.parametrize(
+    "change, said", [(Path.unlink, "cannot read it"), (Path.touch, "another file there")]
+)
+def test_a_worker_without_the_same_file_fails_that_file(crew, blank, tmp_path, monkeypatch, change, said):
+    odd, stamp_of = shutil.copy(blank, tmp_path / "odd.tif"), dispatch.stamp_of
+
+    def stamp_and_change(path):
+        stamp = stamp_of(path)
+        if path == odd:
+            odd.write_bytes(b"")
+            change(odd)
+        return stamp
+
+    monkeypatch.setattr(dispatch, "stamp_of", stamp_and_change)
+    info = prediction.read_info(blank)
+    monkeypatch.setattr(prediction, "read_info", lambda _: info)
+    first, second = (each.finding for each in prediction.diagnoses(Job(), [odd, blank], crew=crew))
+    assert said in first.notes[0] and "same paths" in first.notes[0] and second.status == "unusable"
+
+
+def test_the_command_starts_and_ends_its_own_workers(blank, tmp_path):
+    asked = [sys.executable, ROOT / "main.py", "tissue", "predict", blank, "--json", "--workers", "1"]
+    scratch = os.environ | {"TMPDIR": str(tmp_path)}
+    done = subprocess.run(asked, capture_output=True, text=True, env=scratch, timeout=300)
+    assert done.returncode == 0 and '"status": "unusable"' in done.stdout
+    assert "distributed" not in done.stderr and not list(tmp_path.iterdir())
+
+
+def test_no_port_is_opened_unless_asked(blank):
+    script = (
+        "import sys; sys.addaudithook(lambda event, _: event == 'socket.bind' and sys.exit('a port'));"
+        "from cli.app import run; assert run(['tissue', 'predict', sys.argv[1]]) == 0;"
+        "assert 'distributed' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, blank], cwd=ROOT, check=True, timeout=300)
+
+
+@pytest.mark.parametrize("typed", ["", "head", "inproc://a:1", "tcp://127.0.0.1:99999", "tcp://:8786"])
+def test_what_is_no_address_is_refused(command, blank, typed):
+    code, _, err = command("tissue", "predict", blank, "--scheduler", typed)
+    assert code == 1 and "is not a scheduler's address" in err
+
+
+def test_a_scheduler_that_is_not_there(command, blank, monkeypatch):
+    monkeypatch.setattr(hiring, "CONNECT_S", 0.3)
+    with socket.socket() as ours:  # Bound but not listening, so that the port is nobody else's.
+        ours.bind(("127.0.0.1", 0))
+        code, _, err = command("tissue", "predict", blank, "--scheduler", "{}:{}".format(*ours.getsockname()))
+    assert code == 1 and "no scheduler could be reached" in err
+
+
+def test_too_many_workers_and_a_missing_extra_are_explained(command, blank, monkeypatch):
+    assert "is too many for" in command("tissue", "predict", blank, "--workers", 100_000)[2]
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    code, _, err = command("tissue", "predict", blank, "--workers", 2)
+    assert code == 1 and "need Evidia's `cluster` extra" in err
