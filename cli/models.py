@@ -44,7 +44,7 @@ def fetch(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Download backbones from huggingface.co. No other command uses the network."""
+    """Download backbones from huggingface.co. No other command downloads anything."""
     from engine.learning.backbone_files import COMPARISON_CNN, DEFAULT_BACKBONE
     from engine.workflows import training
 

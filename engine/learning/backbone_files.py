@@ -1,4 +1,4 @@
-"""Where pretrained backbones lie, and the only code in Evidia that touches a network."""
+"""Where pretrained backbones lie, and the only code in Evidia that downloads anything."""
 
 import hashlib
 import os
