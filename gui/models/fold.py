@@ -7,7 +7,9 @@ from PySide6.QtWidgets import QFormLayout, QToolButton, QVBoxLayout, QWidget
 class Fold(QWidget):
     def __init__(self, title: str) -> None:
         super().__init__()
-        self.switch, body = QToolButton(text=title, checkable=True, autoRaise=True), QWidget()
+        self.switch, body = QToolButton(autoRaise=True), QWidget()
+        self.switch.setText(title)
+        self.switch.setCheckable(True)
         self.switch.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.switch.toggled.connect(body.setVisible)
         self.switch.toggled.connect(self._point)

@@ -85,10 +85,6 @@ class TrainView(QWidget):
         layout.addLayout(self.plots, 1)
         desk.closing.connect(lambda: self._use.setVisible(False))
 
-    def suggested_name(self) -> str:
-        """For a model whose name is left empty."""
-        return _NAME
-
     def job(self, name: str, out: Path) -> tuple[Callable[..., Trained], tuple[Any, ...]]:
         """The job, which emits `Epoch`s, and its arguments. An `EvidiaError` says what is still lacking."""
         raise NotImplementedError
@@ -104,11 +100,15 @@ class TrainView(QWidget):
             self._train.setEnabled(False)
             self._desk.engine.changed.emit()
             return
-        name = self.name.text().strip() or self.suggested_name()
+        typed = self.name.text().strip()
+        out = _new_folder(typed or _NAME)
+        name = (
+            typed or f"{_NAME} {out.name.rpartition('-')[2]}"
+        )  # Numbered as its folder, to tell them apart.
         self._use.setVisible(False)
         self.remarks.hide()
         try:
-            function, arguments = self.job(name, _new_folder(name))
+            function, arguments = self.job(name, out)
         except EvidiaError as error:
             self.say(str(error), problem=True)
             return
@@ -145,7 +145,7 @@ class TrainView(QWidget):
         self._model = result.model
         self.say(f"{result.model.name} is trained. {result.model.card.accuracy_sentence()}")
         remarks = [*result.notes[::-1], *result.errors]
-        say(self.remarks, "\n".join(few(remarks, _MOST_REMARKS)))
+        say(self.remarks, "\n".join(f"• {each}" for each in few(remarks, _MOST_REMARKS)))
         self._use.setVisible(self._desk.writable)
         self._desk.message.emit(self.status.text())
         self.trained.emit(result.model)

@@ -61,7 +61,8 @@ class ModelsWorkspace(QSplitter):
         self._fetching = action(self, "Fetch its backbone", self._fetch, tip=tip)
         opening = action(self, "Open a model's folder…", self._ask_folder, "Ctrl+I")
         self.use, self.automatic, other = map(key_button, (self._use, self._automatic, opening))
-        self.fetch = QPushButton(self._fetching.text(), toolTip=tip)
+        self.fetch = QPushButton(self._fetching.text())
+        self.fetch.setToolTip(tip)
         self.fetch.clicked.connect(self._fetch)
         self.addActions([self._use, self._automatic, self._fetching, opening])
         for place, text in enumerate(("Show the model's card", "Train a model")):
@@ -120,7 +121,7 @@ class ModelsWorkspace(QSplitter):
             state = (
                 "needs its backbone"
                 if SERVICES[self.kind].missing_backbone(model)
-                else "IN USE" * (model.id == self._active)
+                else "ACTIVE" * (model.id == self._active)
             )
             details = (state, "synthetic" * model.card.synthetic, ", ".join(model.card.classes[:4]))
             self.list.addItem(f"{model.name}\n{' · '.join(filter(None, details))}")
@@ -149,9 +150,8 @@ class ModelsWorkspace(QSplitter):
     def _activate(self, model: ModelFolder | None) -> None:
         def done(_: None) -> None:
             self._desk.model_changed.emit()
-            self._desk.message.emit(
-                f"{model.name if model else 'The starter model'} now serves. Review ▸ Timeline can undo this."
-            )
+            name = model.name if model else "The starter model"
+            self._desk.message.emit(f"{name} is now active. Review ▸ Timeline can undo this.")
 
         self._desk.read(partial(set_active_model, kind=self.kind, model=model), done)
 

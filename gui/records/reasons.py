@@ -146,4 +146,4 @@ class Reasons(QWidget):
             return
         half = box.width() / 2 + 5
         free = box.adjusted(0, 0, -half, 0) if effect > 0 else box.adjusted(half, 0, 0, 0)
-        painter.drawText(free, _RIGHT if effect > 0 else _LEFT, f"{effect:+.2f}".replace("-", "−"))
+        painter.drawText(free, _RIGHT if effect > 0 else _LEFT, f"{effect:+z.2f}".replace("-", "−"))

@@ -75,9 +75,6 @@ class RecordsTrainView(TrainView):
     def showEvent(self, event: QShowEvent) -> None:
         self._sheet.wake()
 
-    def suggested_name(self) -> str:
-        return Path(self._sheet.entry.name).stem if self._sheet.entry else super().suggested_name()
-
     def job(self, name: str, out: Path) -> tuple[Callable[..., Trained], tuple[Any, ...]]:
         request = training.TrainingRequest(
             self._data(), out, self._settings(), About(name=name), self.measure.isChecked()
@@ -111,7 +108,6 @@ class RecordsTrainView(TrainView):
         for number, listing in self._tray.listings.items():
             self.source.addItem(listing.entry.name, number)
         self.source.setCurrentIndex(self.source.findData(self._sheet.entry.id) if self._sheet.entry else -1)
-        self.name.setPlaceholderText(self.suggested_name())
 
     def _settings(self) -> RecordsSettings:
         numbers = {key: box.value() for key, box in self.numbers.items()}

@@ -23,7 +23,8 @@ class FilingDialog(CaseDialog):
         super().__init__(parent, None, [case.accession for case in desk.cases])
         self._desk, self._then = desk, then
         self._loose = [each.entry for each in desk.listings.values() if each.entry.case_id is None]
-        self.files = QListWidget(uniformItemSizes=True)
+        self.files = QListWidget()
+        self.files.setUniformItemSizes(True)
         self.files.setAccessibleName("The case's files")
         for entry in self._loose:
             item = QListWidgetItem(entry.name, self.files)

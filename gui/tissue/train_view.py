@@ -44,7 +44,8 @@ class TissueTrainView(ImageTrainView):
         self.measure.setText("Measure on unseen patients")
         self.measure.setToolTip("Cross-validates for the card. It takes about five times as long.")
         # The lowest value stands for none.
-        self.field = QDoubleSpinBox(decimals=0, singleStep=20, suffix=" µm", specialValueText="Automatic")
+        self.field = QDoubleSpinBox(decimals=0, singleStep=20, suffix=" µm")
+        self.field.setSpecialValueText("Automatic")
         self.field.setRange(FIELD_RANGE[0], FIELD_RANGE[1])
         self.field.setToolTip(
             "The width of tissue in one tile: 560 µm on a slide. Narrow it for small regions."

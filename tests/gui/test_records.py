@@ -205,7 +205,9 @@ def test_training_asks_what_the_labels_mean_then_serves(qtbot, launch, held_out)
     trainer.numbers["epochs"].setValue(3)
     qtbot.mouseClick(trainer.start, LEFT)
     until(qtbot, trainer.use.isVisible)
-    assert "Not learned from: d" in trainer.remarks.text() and trainer.status.text().startswith("held-out is")
+    assert "Not learned from: d" in trainer.remarks.text() and trainer.status.text().startswith(
+        "My model 1 is"
+    )
     assert len(trainer.curves[0].lines[-1].points) == 3
     until(qtbot, window.models.use.isEnabled)
     qtbot.mouseClick(window.models.use, LEFT)
@@ -213,7 +215,7 @@ def test_training_asks_what_the_labels_mean_then_serves(qtbot, launch, held_out)
     assert [feature.name for feature in space.sheet.model.features] == ["a", "b", "c"]
     assert space.notice.text.text().startswith("The model was trained on 56 rows here")
     qtbot.mouseClick(window.models.automatic, LEFT)
-    until(qtbot, lambda: space.notice.text.text().endswith("cannot judge this table, but held-out can."))
+    until(qtbot, lambda: space.notice.text.text().endswith("cannot judge this table, but My model 1 can."))
     space.notice.switch.click()
     until(qtbot, lambda: "angry" in space.rows.summary.text() and not space.sheet.busy)
 

@@ -163,7 +163,7 @@ def _reasons(analysis: Analysis, row: int, title: str) -> Panel:
             "" if feature.levels or np.isnan(low) else f"{show_number(low)} to {show_number(high)}"
             for low, high in model.ranges[place, compared][:, [0, -1]]
         ]
-        weight = f"{push:+.2f}".replace("-", "−")
+        weight = f"{push:+z.2f}".replace("-", "−")
         rows.append((feature.name, shown + f" (edited from “{was}”)" * (was is not None), *usual, weight))
     head = ("Feature", "Value", *(f"Usual in {model.classes[each]}" for each in compared), f"For {towards}")
     nearest = ", ".join(

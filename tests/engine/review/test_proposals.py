@@ -41,7 +41,8 @@ def test_kr_follows_how_often_the_rules_were_right_and_is_not_counted_twice():
     given = reviewed((41, PLAIN, 0, NORMAL, "random"), (5, PLAIN, 1, NORMAL, "random"))
     kr = by_key(*given)["kr"]
     assert kr.sentence == (
-        "The rules were right in 41 of 46 reviewed cells with confirmed findings: raise Kr from 0.75 to 0.87."
+        "The rules were right in 41 of 46 reviewed cells with confirmed findings: "
+        "raise Kr, the trust in the rules, from 0.75 to 0.87."
     )
     assert "kr" not in by_key(*given, accepting({}, [kr]))
 
