@@ -68,7 +68,9 @@ class _Cap(PaintedIcon):
         painter.setFont(font)
         painter.setPen(Qt.PenStyle.NoPen)
         on = state == QIcon.State.On  # A button's own shading is too faint to tell that it is checked.
-        painter.setBrush(palette.highlight() if on else palette.mid())
+        tint = palette.text().color()
+        tint.setAlphaF(0.22)  # So that it stands out on a button and on a panel, light or dark.
+        painter.setBrush(palette.highlight().color() if on else tint)
         painter.drawRoundedRect(cap, 3 * scale, 3 * scale)
         painter.setPen((palette.highlightedText() if on else palette.text()).color())
         painter.drawText(cap, Qt.AlignmentFlag.AlignCenter, self._text)
