@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFormLayout, QListWidget, QListWidgetItem, QWidget
 from gui.project.case_dialog import CaseDialog, new_case
 from gui.project.desk import Desk
 from gui.widgets.problem import show_problem
+from gui.widgets.ticks import TickDelegate
 
 _CHECKED, _UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
@@ -25,6 +26,7 @@ class FilingDialog(CaseDialog):
         self._loose = [each.entry for each in desk.listings.values() if each.entry.case_id is None]
         self.files = QListWidget()
         self.files.setUniformItemSizes(True)
+        self.files.setItemDelegate(TickDelegate(self))
         self.files.setAccessibleName("The case's files")
         for entry in self._loose:
             item = QListWidgetItem(entry.name, self.files)

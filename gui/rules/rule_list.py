@@ -10,6 +10,7 @@ from engine.workflows.rules.book import Entry
 from gui.cells.glyphs import ink, rank_style
 from gui.theme import icon
 from gui.widgets.labels import plain_tip
+from gui.widgets.ticks import TickDelegate
 from ontology.schema import Outcome
 
 _NAME, _WORDS, _CLASS, _SWRL = range(4)
@@ -26,6 +27,7 @@ class RuleList(QTableWidget):
         super().__init__(0, 4)
         self.entries: Sequence[Entry] = ()
         self.setAccessibleName("Rules")
+        self.setItemDelegateForColumn(_NAME, TickDelegate(self))
         self.setHorizontalHeaderLabels(["Rule", "Says", "Concludes", "In SWRL"])
         self.setShowGrid(False)
         self.setAlternatingRowColors(True)
