@@ -39,7 +39,8 @@ def rows(data: Path) -> Iterator[Row]:
     fast, same, deep = median_seconds(*works, repeats=15)
     yield faster(f"{work}, one thread", fast, f"{peer}, the same layers", same, target=1.7)
     yield faster("The same", fast, f"{peer}, all 12 layers", deep)
-    yield faster(f"The same on {threads} threads", shared[0], f"{peer}, the same layers", shared[1])
+    if threads > 1:
+        yield faster(f"The same on {threads} threads", shared[0], f"{peer}, the same layers", shared[1])
     torch.set_num_threads(threads)
     yield from verdicts(data / "breakhis", ours, eager, _EVERY)
 

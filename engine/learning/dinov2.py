@@ -27,7 +27,7 @@ def is_plain_dinov2(file: Path, config: dict[str, Any]) -> bool:
     if any(config.get(key) != value for key, value in _USUAL.items()):
         return False
     width, patch, image = config["hidden_size"], config["patch_size"], config["image_size"]
-    linears = dict.fromkeys((*_QKV, "attention.output.dense"), (width, width))
+    linears: dict[str, tuple[int, ...]] = dict.fromkeys((*_QKV, "attention.output.dense"), (width, width))
     linears |= {
         "mlp.fc1": (4 * width, width),
         "mlp.fc2": (width, 4 * width),

@@ -1,5 +1,7 @@
 """Averaging maps over superpixels, and finding where they lie and touch."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +15,7 @@ Spans = NDArray[np.int32]
 _RECENT = 4093
 
 
-def mean_by_label(planes: Planes, labels: Labels, count: int) -> NDArray[np.float32]:
+def mean_by_label(planes: NDArray[Any], labels: Labels, count: int) -> NDArray[np.floating[Any]]:
     """(count, channels): the mean of each (height, width) plane over each superpixel."""
     if planes.shape[1:] != labels.shape:
         raise ValueError("The planes and the labels differ in size.")

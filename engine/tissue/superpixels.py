@@ -35,6 +35,7 @@ def superpixels(pixels: Pixels, size: int, compactness: float = 18.0) -> Labels:
     rows, columns = max(1, round(height / side)), max(1, round(width / side))
     # Without the blur, chromatin and sensor noise shatter the clusters.
     lab = cv2.cvtColor(cv2.GaussianBlur(pixels, (5, 5), 1.2), cv2.COLOR_RGB2LAB)
+    # Lanes run past the last pixel, so the planes end in spare ones.
     planes = np.concatenate([*cv2.split(lab), np.zeros(LANES, np.uint8)], axis=None)
     clusters = _cluster(lab, planes, rows, columns, np.float32((compactness / side) ** 2))
     return _connect(clusters, lab, size // 4)
@@ -59,7 +60,7 @@ def _planes(lab: Pixels) -> Planes:
 
 @kernel
 def _cluster(lab: Pixels, planes: Pixels, rows: int, columns: int, spatial: np.float32) -> Labels:
-    """`lab` is OpenCV's 8-bit CIELAB, and `planes` the same a channel at a time, with lanes to spare."""
+    """`lab` is OpenCV's 8-bit CIELAB, and `planes` the same a channel at a time."""
     height, width, _ = lab.shape
     size, reach_y, reach_x = height * width, height // rows + 2, width // columns + 2
     centres = np.empty((rows * columns, 5), np.float32)
