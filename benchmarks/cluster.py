@@ -6,11 +6,12 @@ rates are scaled to slides of a stated area.
 
 import argparse
 import math
-import pickle
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest import mock
 
 import psutil
 from dask.system import CPU_COUNT
@@ -19,13 +20,14 @@ from benchmarks.giant_slide import build_slide
 from engine.jobs import Job
 from engine.project.project import Project
 from engine.tissue.library import DEFAULT, choose_model, scale_of
-from engine.workflows.analysis import STEPS, Request, TileDone
+from engine.workflows import runs
+from engine.workflows.analysis import STEPS, TileDone
 from engine.workflows.cluster.hiring import hired
 from engine.workflows.crew import ALONE, Crew
-from engine.workflows.runs import analyse_project
 
 SLIDES, TISSUE_MM2, NIGHT_H = 10_000, 300, 12
 _SIDE = 11_000  # About 150 tiles.
+_REPLAYED_SIDE = 40_000
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,21 @@ def analysed(crew: Crew, slides: list[Path], folder: Path) -> Measured:
     with Project.create(folder) as project:
         entries = [project.images.add(slide) for slide in slides]
         start, own = time.perf_counter(), time.process_time()
-        found = [each.finding for each in analyse_project(Job(), project, entries, DEFAULT, crew=crew)]
+        found = [each.finding for each in runs.analyse_project(Job(), project, entries, DEFAULT, crew=crew)]
         seconds, own = time.perf_counter() - start, time.process_time() - own
     assert all(finding.probabilities for finding in found), found
     stored = sum(file.stat().st_size for file in folder.iterdir() if file.is_file())
     return Measured(sum(finding.tiles for finding in found), seconds, own, stored)
+
+
+def replay(job: Job, model: object, source: object, request: object, tiles: Sequence) -> Iterator[TileDone]:
+    """One real result for a whole task, so that a few workers press on the coordinator as many would."""
+    (done,) = STEPS.work(job, model, source, request, tiles[:1])
+    for index, tile in tiles:
+        # A copy, or pickle would send the evidence only once.
+        yield TileDone(
+            replace(done.row, index=index, box=tile.box), bytes(bytearray(done.explanation or b""))
+        )
 
 
 def main() -> None:
@@ -70,19 +82,20 @@ def main() -> None:
             warming = time.perf_counter() - start
             shared = analysed(crew, batch, folder / "shared")
             memory = max(child.memory_info().rss for child in psutil.Process().children())
+            large = slides(_REPLAYED_SIDE, 1)
+            with mock.patch.object(runs, "STEPS", replace(STEPS, work=replay)):
+                replayed = analysed(crew, large, folder / "replayed")
             own_memory = psutil.Process().memory_info().rss
         analysed(ALONE, small[:1], folder / "warm")
         single = analysed(ALONE, batch, folder / "single")
-        parts = STEPS.analysis(Job(), Request(small[0], choose_model(DEFAULT)))
-        sent = [len(pickle.dumps(part)) for part in parts if isinstance(part, TileDone)]
 
-    per_worker, ceiling = shared.rate / workers, shared.tiles / shared.own_seconds
+    per_worker, ceiling = shared.rate / workers, replayed.tiles / replayed.own_seconds
     print(f"| Measured on {workers} slides, {shared.tiles} tiles, {CPU_COUNT} cores | |\n|---|---|")
     print(f"| One process | {single.rate:.1f} tiles/s |")
     print(f"| `--workers {workers}` | {shared.rate:.1f} tiles/s, {per_worker:.1f} a worker |")
     print(f"| Starting the workers, with a few small slides each | {warming:.0f} s |")
     print(f"| Memory of a worker; of the coordinator | {memory / 1e6:.0f} MB; {own_memory / 1e6:.0f} MB |")
-    print(f"| Processor time of coordinator and scheduler | {1000 / ceiling:.1f} ms a tile |")
+    print(f"| Coordinator and scheduler, with results replayed | {1000 / ceiling:.1f} ms a tile |")
     print(f"| Stored | {shared.stored / shared.tiles / 1e3:.0f} kB a tile |\n")
 
     scale = scale_of(choose_model(DEFAULT).model)
@@ -96,7 +109,7 @@ def main() -> None:
     print(f"| On this machine | {hours:,.0f} ÷ {workers} = {hours / workers / 24:.1f} days |")
     print(f"| In {NIGHT_H} hours | {needed} workers, with {needed * memory / 1e9:.0f} GB of memory |")
     print(f"| The coordinator then | {rate:.0f} tiles/s: {rate / ceiling:.0%} of one core |")
-    print(f"| Results on the network | {rate * sum(sent) / len(sent) / 1e6:.0f} MB/s |")
+    print(f"| Results on the network | {rate * shared.stored / shared.tiles / 1e6:.0f} MB/s |")
     print(f"| The project | {tiles * shared.stored / shared.tiles / 1e9:.0f} GB |")
 
 

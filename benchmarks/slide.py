@@ -65,9 +65,9 @@ def rows(data: Path) -> Iterator[Row]:
         slide = build_slide(data / "slides", Path(folder, "slide.svs"), SIDE)
         seconds, finding = analysed(slide, Path(folder, "project"))
         with open_image(slide) as source:
-            cut, start = fit_to_model(source, scale_of(model), None).tiles, time.thread_time()
+            cut, start = fit_to_model(source, scale_of(model), None).tiles, time.process_time()
             tiles = [tile.read(source)[0] for tile in cut]
-            reading = time.thread_time() - start
+            reading = time.process_time() - start
     ways = [count for count in range(1, cores + 1) if cores % count == 0]
     best = min(ways, key=lambda at_once: alone(backbone, tiles[: 12 * cores], at_once))
     least = alone(backbone, tiles, best)

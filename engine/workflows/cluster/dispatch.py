@@ -148,13 +148,13 @@ class _Batch:
             ) from None
 
     def _wait(self, job: Job, image: _Image, task: _Task, *, alone: bool) -> Outcome:
-        self._send(image, task)
+        future = self._send(image, task)
         while True:
             job.check()
             window = self._window()  # It also notices that no worker is left.
             if not alone:
                 self._send_ahead(window, task)
-            if outcome := self._link.receive(task.future):
+            if outcome := self._link.receive(future):
                 return outcome
             time.sleep(_POLL_S)
 
@@ -162,10 +162,10 @@ class _Batch:
         """Every survey, and the first `room` bundles, up to an image whose own are still unknown."""
         for image in self._images:
             if image.surveyed is None:
-                self._send(image, image.survey)
-                ready = room and image.survey is not awaited and _is_finished(image.survey)
+                future = self._send(image, image.survey)
+                ready = room and image.survey is not awaited and future.status == "finished"
                 with suppress(KilledWorker):  # It is seen to in its turn.
-                    if ready and (outcome := self._link.receive(image.survey.future)):
+                    if ready and (outcome := self._link.receive(future)):
                         image.settle(outcome)
             if image.surveyed is None:
                 room = 0
@@ -173,10 +173,7 @@ class _Batch:
                 self._send(image, task)
                 room -= 1
 
-    def _send(self, image: _Image, task: _Task) -> None:
+    def _send(self, image: _Image, task: _Task) -> Future:
         if task.future is None:
             task.future = self._link.send(task.errand, -image.number)
-
-
-def _is_finished(task: _Task) -> bool:
-    return task.future is not None and task.future.status == "finished"
+        return task.future
