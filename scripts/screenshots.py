@@ -61,6 +61,7 @@ def take(window: MainWindow) -> None:
     reviewer_of(window.desk).choose("Reviewer A")
     form = window.page("review/Round").form
     settle(window, form.isVisible)
+    form.kinds[Kind.CELLS].click()
     form.start.trigger()
     save(window, "review")
 
