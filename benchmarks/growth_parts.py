@@ -147,7 +147,7 @@ def tables(data: Path, home: Path, times: float) -> Iterator[Step]:
     count = round(20_000 * times)
     table = write_table(home / "patients.csv", count)
     yield Step("Table: `records predict`", count, "rows", _command("records", "predict", table))
-    count = round(1000 * times)
+    count = round(300 * times)
     training = _command("records", "train", write_table(home / "known.csv", count), "--out", home / "model")
     yield Step("Table: `records train`", count, "rows", training)
 
