@@ -81,7 +81,7 @@ class Plot(QWidget):
         for line in self.lines:
             painter.setPen(line.pen)
             places = self.placed(line.points, area)
-            if len(places) == 1:
+            if places.size() == 1:
                 painter.drawPoints(places)
             else:
                 painter.drawPolyline(places)
