@@ -12,16 +12,15 @@ from scripts.bundling import ROOT, Entry
 # Libraries import these only for features that Evidia does not use.
 _UNUSED_MODULES = """
     _pytest aiohttp bokeh curses dask.dataframe hf_xet hypothesis imageio IPython mypy networkx owlready2
-    pandas pip pytest qtpy readline setuptools skimage tkinter yarl PIL._avif PIL.AvifImagePlugin
+    pandas pip py pytest qtpy readline setuptools skimage tkinter yarl PIL._avif PIL.AvifImagePlugin
     PySide6.QtNetwork PySide6.QtUiTools torch.testing._internal.common_methods_invocations
     torch.testing._internal.opinfo torch.utils.benchmark torch.utils.tensorboard
 """.split()  # noqa: SIM905
 
-# imagecodecs has sixty codecs. These are the ones that tifffile asks for, and PNG.
-_CODECS = """
-    shared shared_cython imcd ccitt deflate jpeg2k jpeg8 jpegsof3 jpegxl jpegxr lerc ljpeg lzma pixarlog png
-    webp zlib zstd
-""".split()  # noqa: SIM905
+# The larger codecs that no scanner or camera writes into a TIFF, and the package's image viewer.
+_UNUSED_CODECS = re.compile(
+    r"\._(_main__|avif|blosc2?|cms|lzham|meshopt|pcodec|sperr|sz3|tiff|ultrahdr|zfp)$"
+)
 
 _UNUSED_FILES = re.compile(
     r"""
@@ -63,7 +62,7 @@ def hidden_modules() -> list[str]:
     return [
         *(".".join(file.relative_to(ROOT).with_suffix("").parts) for file in sorted(ours)),
         "markdown_it",
-        *(f"imagecodecs._{codec}" for codec in _CODECS),
+        *collect_submodules("imagecodecs", lambda name: not _UNUSED_CODECS.search(name)),
         *(
             f"transformers.models.{family}.{file.stem}"
             for family in sorted(_families()[0])

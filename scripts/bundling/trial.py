@@ -44,7 +44,7 @@ class Trial:
         if sys.platform == "win32":
             shutil.unpack_archive(archive, self.installed)
         else:
-            subprocess.run(["tar", "-xzf", archive, "-C", self.installed], check=True)
+            subprocess.run(["tar", "-xf", archive, "-C", self.installed], check=True)
 
     def rows(self, *arguments: str | Path, loopback: bool = False) -> list[dict[str, Any]]:
         """What a command prints with `--json`. It must succeed."""
