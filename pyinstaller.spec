@@ -17,8 +17,8 @@ analysis = Analysis(
     hiddenimports=contents.hidden_modules(),
     excludes=contents.unused_modules(),
     hooksconfig={"matplotlib": {"backends": ["Agg", "PDF", "SVG"]}},
-    # numba keys its cache on a source file's path, and torch-geometric reads signatures from sources.
-    module_collection_mode={"torch_geometric": "pyz+py", "engine": "pyz+py"},
+    # torch-geometric reads its own sources, and those of our layers, to learn their signatures.
+    module_collection_mode={"torch_geometric": "pyz+py", "engine.tissue": "pyz+py"},
 )
 scripts = [script for script in analysis.scripts if script[0] != "pyi_rth_mplconfig"]  # See start.py.
 binaries, datas = contents.used(analysis.binaries), contents.used(analysis.datas)

@@ -62,6 +62,7 @@ def hidden_modules() -> list[str]:
     return [
         *(".".join(file.relative_to(ROOT).with_suffix("").parts) for file in sorted(ours)),
         "markdown_it",
+        "scripts.bundling.numba_cache",
         *collect_submodules("imagecodecs", lambda name: not _UNUSED_CODECS.search(name)),
         *(
             f"transformers.models.{family}.{file.stem}"

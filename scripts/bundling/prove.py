@@ -75,11 +75,16 @@ def _analysed(folder: Path) -> int:
 
 
 def slide(trial: Trial) -> str:
-    compiled = {file: file.stat().st_mtime_ns for file in trial.home.rglob("*.nbc")}
-    (row,) = trial.rows("tissue", "predict", _SAMPLES / "synthetic-slide.tif", "--out", "overlays")
-    kept = all(file.stat().st_mtime_ns == then for file, then in compiled.items())
-    expect(compiled and kept, "the loops that earlier steps compiled were not kept.")
-    expect(row["label"] and any((trial.work / "overlays").glob("*.png")), f"no verdict or no overlay: {row}")
+    """It runs from a folder of its own, where the loops that earlier steps compiled must still serve."""
+    compiled = set(trial.home.rglob("*.nbi"))
+    (folder := trial.work / "overlays").mkdir()
+    scan = trial.work / _SAMPLES / "synthetic-slide.tif"
+    (row,) = trial.rows("tissue", "predict", scan, "--out", ".", folder=folder)
+    again = {file.name for file in set(trial.home.rglob("*.nbi")) - compiled} & {
+        file.name for file in compiled
+    }
+    expect(compiled and not again, f"compiled loops were not kept: {sorted(again)}")
+    expect(row["label"] and any(folder.glob("*.png")), f"no verdict or no overlay: {row}")
     return f"{row['label']}, with an overlay"
 
 
@@ -101,8 +106,9 @@ def formats_on_workers(trial: Trial) -> str:
 
 def training(trial: Trial) -> str:
     """Diagnosing needs neither torch-geometric nor `transformers`. This needs both."""
-    from transformers import ResNetConfig, ResNetModel
+    from transformers import ResNetConfig, ResNetModel, logging
 
+    logging.disable_progress_bar()
     backbone = trial.work / "a small backbone"
     ResNetModel(ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1])).save_pretrained(backbone)
     for seed in range(10):

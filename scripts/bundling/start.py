@@ -14,7 +14,7 @@ for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
 
 # PyInstaller would give matplotlib a new folder, and so a new search for fonts, in every process.
 os.environ["MPLCONFIGDIR"] = str(cache_folder() / "matplotlib")
-os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "numba"))  # Not in the program's folder.
+os.environ["NUMBA_CACHE_LOCATOR_CLASSES"] = "scripts.bundling.numba_cache.Locator"
 
 # The PDF viewer and the file manager that the window starts must not load our libraries.
 for name in ("QT_PLUGIN_PATH", "QML2_IMPORT_PATH"):

@@ -46,9 +46,11 @@ class Trial:
         else:
             subprocess.run(["tar", "-xf", archive, "-C", self.installed], check=True)
 
-    def rows(self, *arguments: str | Path, loopback: bool = False) -> list[dict[str, Any]]:
+    def rows(
+        self, *arguments: str | Path, loopback: bool = False, folder: Path | None = None
+    ) -> list[dict[str, Any]]:
         """What a command prints with `--json`. It must succeed."""
-        with self.start(*arguments, "--json", loopback=loopback) as process:
+        with self.start(*arguments, "--json", loopback=loopback, folder=folder) as process:
             try:
                 output, errors = (text.decode() for text in process.communicate(timeout=PATIENCE_S))
             finally:
@@ -57,7 +59,11 @@ class Trial:
         return [json.loads(line) for line in output.splitlines()]
 
     def start(
-        self, *arguments: str | Path, windowed: bool = False, loopback: bool = False
+        self,
+        *arguments: str | Path,
+        windowed: bool = False,
+        loopback: bool = False,
+        folder: Path | None = None,
     ) -> subprocess.Popen[bytes]:
         """If `windowed`, it has no standard streams."""
         pipe = None if windowed else subprocess.PIPE
@@ -67,7 +73,7 @@ class Trial:
             flags = subprocess.DETACHED_PROCESS if windowed else 0
             return subprocess.Popen(
                 [program, *arguments],
-                cwd=self.work,
+                cwd=folder or self.work,
                 env=settings,
                 stdout=pipe,
                 stderr=pipe,
@@ -92,7 +98,7 @@ class Trial:
             command = [*seal, *stated, self.installed / "evidia" / "evidia"]
         if windowed:
             command = ["sh", "-c", f'{_NO_STREAMS}; exec "$@"', "-", *command]
-        return subprocess.Popen([*command, *arguments], cwd=self.work, stdout=pipe, stderr=pipe)
+        return subprocess.Popen([*command, *arguments], cwd=folder or self.work, stdout=pipe, stderr=pipe)
 
     def log(self) -> str:
         return "".join(file.read_text(encoding="utf-8") for file in self.home.rglob("evidia.log"))
