@@ -3,6 +3,7 @@
 The others follow a step to each turn of the event loop, or at once if they are asked for sooner.
 """
 
+import gc
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from importlib import import_module
@@ -72,6 +73,7 @@ class Pages(QObject):
                 modules = iter_modules(import_module(f"gui.{name}").__path__, f"gui.{name}.")
                 self._steps += [partial(import_module, module.name) for module in modules]
             self._steps += [partial(self.get, name), partial(self._polish, name)]
+        self._steps.append(gc.freeze)  # Or each full collection would pause to walk what was just loaded.
         # A module that cannot be imported fails again in its step, which reports it.
         self._background.run(_import_engine, lambda _: self._turn.start(), lambda _: self._turn.start())
 
