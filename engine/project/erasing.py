@@ -59,7 +59,8 @@ class Eraser:
         # Removing a case unfiles its images; they are still its own until they are filed elsewhere.
         images = rows(
             f"SELECT id, fingerprint FROM image WHERE case_id {_IN} OR (case_id IS NULL AND id IN ("
-            f"SELECT image_id FROM history WHERE case_id {_IN}))",
+            f"SELECT image_id FROM history AS taken WHERE case_id {_IN} AND NOT EXISTS (SELECT 1 FROM history"
+            " WHERE image_id = taken.image_id AND id > taken.id AND description GLOB 'File under case *')))",
             listed,
             listed,
         )

@@ -114,6 +114,22 @@ def test_no_byte_of_the_case_is_left_and_the_other_case_is_whole(project, home):
             assert backup.annotations.load(before[0].id) == before[1][0]
 
 
+@pytest.mark.parametrize("loosen", ["remove its case", "take it out"])
+def test_a_removed_case_does_not_take_a_file_that_another_has_had_since(tmp_path, home, loosen):
+    with Project.create(tmp_path / "p") as project:
+        first, second = project.cases.add("Q-4711"), project.cases.add("B-1")
+        _, moved = (made_case.add_tissue(project, name, first) for name in ("scan-0.png", "moved.png"))
+        project.cases.remove(first.id)
+        project.images.move([moved.id], second.id)
+        if loosen == "remove its case":
+            project.cases.remove(second.id)
+            assert plan(project, "B-1").files == ("moved.png",)
+        else:
+            project.images.move([moved.id], None)
+        purge(Job(), project, plan(project, "Q-4711"))
+        assert [entry.name for entry in project.images.all()] == ["moved.png"]
+
+
 def test_the_command_asks_first_and_finds_what_was_only_removed(command, tmp_path, home):
     with Project.create(tmp_path / "p") as project:
         case = project.cases.add("Q-4711", "Szymborska")
