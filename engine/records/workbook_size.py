@@ -18,12 +18,15 @@ MOST_CELLS = 50_000_000  # In all sheets.
 
 _PLACE = re.compile(r"([A-Za-z]{1,7})(\d{1,10})")
 _STRINGS = "xl/sharedstrings.xml"
+_OTHER_KINDS = ("content.xml", ".bin")  # The sheets of ods and xlsb, which are not measured.
 
 
 def check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         parts = sorted(archive.infolist(), key=lambda part: part.filename.lower() != _STRINGS)
-        if "xl/workbook.xml" not in (part.filename.lower() for part in parts):
+        names = {part.filename.lower() for part in parts}
+        # An xls from Excel passes for an archive too, as it holds its theme in one.
+        if "xl/workbook.xml" not in names and any(name.endswith(_OTHER_KINDS) for name in names):
             raise EvidiaError(f"{path}: this is another kind of workbook. Save it as xlsx or CSV.")
         if sum(part.file_size for part in parts) > MOST_BYTES:
             raise EvidiaError(f"{path}: unpacked, it is over {MOST_BYTES // 2**30} GB. Save it as CSV.")

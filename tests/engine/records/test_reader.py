@@ -1,5 +1,6 @@
 import csv
 import io
+import zipfile
 
 import numpy as np
 import pytest
@@ -202,6 +203,24 @@ def test_arff_takes_quotes_comments_and_gaps(table_of):
     table = table_of(text, "a.arff")
     assert table.named["mean radius"].missing.tolist() == [False, True]
     assert table.named["c"].cells.tolist() == ["y, z", "x"]
+
+
+def test_an_xls_that_holds_a_theme_is_read(shared_data, tmp_path):
+    """Excel keeps a workbook's theme inside it, as a zip archive."""
+    theme, path = io.BytesIO(), tmp_path / "themed.xls"
+    with zipfile.ZipFile(theme, "w") as archive:
+        archive.writestr("theme/theme/theme1.xml", "<theme/>")
+    plain = (shared_data / "tables" / "breast-cancer-wisconsin.xls").read_bytes()
+    path.write_bytes(plain + theme.getvalue().ljust(512, b"\0"))
+    assert zipfile.is_zipfile(path) and len(read_table(Job(), path)) == 699
+
+
+@pytest.mark.parametrize(("name", "part"), [("a.ods", "content.xml"), ("a.xlsb", "xl/workbook.bin")])
+def test_other_workbooks_are_told_how_to_be_saved(tmp_path, name, part):
+    with zipfile.ZipFile(tmp_path / name, "w") as archive:
+        archive.writestr(part, "")
+    with pytest.raises(EvidiaError, match="another kind of workbook"):
+        read_table(Job(), tmp_path / name)
 
 
 NINE, THIRTY = (699, 9, [241, 458], 16), (569, 30, [212, 357], 0)
