@@ -2,12 +2,11 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from engine.cells.perceived import MEASURES
-from engine.errors import EvidiaError
 from engine.learning.backbone_files import DEFAULT_BACKBONE, find_backbone
-from engine.learning.card import first_problem
+from engine.learning.settings import checked, with_changes
 
 Classifier = Literal["backbone", "measures", "cnn", "vae", "vgg19"]
 
@@ -74,8 +73,7 @@ class CellSettings(_Part):
     seed: int = Field(default=0, ge=0, le=2**31 - 1)
 
     def changed(self, **changes: Any) -> "CellSettings":
-        """A checked copy. A change to None is no change."""
-        return checked_settings(self.model_dump() | {k: v for k, v in changes.items() if v is not None})
+        return with_changes(self, changes)
 
 
 PRESETS = {
@@ -93,10 +91,7 @@ PRESETS = {
 
 
 def checked_settings(values: dict[str, Any]) -> CellSettings:
-    try:
-        return CellSettings.model_validate(values)
-    except ValidationError as error:
-        raise EvidiaError(f"A setting is wrong: {first_problem(error)}.") from None
+    return checked(CellSettings, values)
 
 
 def missing_backbone(settings: CellSettings) -> str | None:

@@ -2,10 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from engine.errors import EvidiaError
-from engine.learning.card import first_problem
+from engine.learning.settings import with_changes
 
 
 class RecordsSettings(BaseModel):
@@ -50,12 +49,7 @@ class RecordsSettings(BaseModel):
         return self.changed(strengths=(1.0,), **scaled)
 
     def changed(self, **changes: Any) -> "RecordsSettings":
-        """A checked copy. A change to None is no change."""
-        try:
-            given = {name: value for name, value in changes.items() if value is not None}
-            return RecordsSettings.model_validate(self.model_dump() | given)
-        except ValidationError as error:
-            raise EvidiaError(f"A setting is wrong: {first_problem(error)}.") from None
+        return with_changes(self, changes)
 
 
 PRESETS = {

@@ -2,11 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from engine.errors import EvidiaError
 from engine.learning.backbone_files import DEFAULT_BACKBONE, find_backbone
-from engine.learning.card import first_problem
+from engine.learning.settings import checked, with_changes
 
 Features = Literal["backbone", "texture", "intensity"]
 Architecture = Literal["cagat", "gcn", "gat", "gin"]
@@ -45,8 +44,7 @@ class TissueSettings(BaseModel):
     seed: int = Field(default=0, ge=0, le=2**31 - 1)
 
     def changed(self, **changes: Any) -> "TissueSettings":
-        """A checked copy. A change to None is no change."""
-        return checked_settings(self.model_dump() | {k: v for k, v in changes.items() if v is not None})
+        return with_changes(self, changes)
 
 
 PRESETS = {
@@ -69,10 +67,7 @@ PRESETS = {
 
 
 def checked_settings(values: dict[str, Any]) -> TissueSettings:
-    try:
-        return TissueSettings.model_validate(values)
-    except ValidationError as error:
-        raise EvidiaError(f"A setting is wrong: {first_problem(error)}.") from None
+    return checked(TissueSettings, values)
 
 
 def missing_backbone(settings: TissueSettings) -> str | None:
