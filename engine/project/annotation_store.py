@@ -66,12 +66,6 @@ class Annotations:
                 store_class(connection, annotation_class)
             self._write(connection, image_id, edit, geometries)
 
-    def last_edit(self, image_id: int) -> Edit | None:
-        """The edit that `undo` would take back."""
-        with self._database.read() as connection:
-            row = connection.execute(_LAST_EDIT, (image_id,)).fetchone()
-            return _edit(connection, row) if row else None
-
     def undo(self, image_id: int) -> Edit | None:
         """Take back the last edit and return it. Each call goes one further back."""
         with self._database.write() as connection:

@@ -35,7 +35,6 @@ def test_order_survives_a_change_and_an_undone_deletion(project, image):
     change = Edit("Change", removed=(a, b), added=(replace(a, name="first"),))
     project.annotations.apply(image.id, change)
     assert project.annotations.load(image.id) == [replace(a, name="first"), c]
-    assert project.annotations.last_edit(image.id) == change
     project.annotations.apply(image.id, change.reversed("Undo"))
     assert project.annotations.load(image.id) == drawn
 
@@ -81,7 +80,7 @@ def test_undo_walks_back_through_every_state(project, image, steps):
     for state in reversed(states[:-1]):
         assert store.undo(image.id)
         assert store.load(image.id) == state
-    assert store.undo(image.id) is store.last_edit(image.id) is None
+    assert store.undo(image.id) is None
 
 
 def test_classes_keep_their_order_and_new_labels_get_colours_of_their_own(project, image):

@@ -62,8 +62,6 @@ def assert_whole(project):
     )
     assert ruler == Annotation(LineString([(0, 0), (3, 4)]), Shape.LINE, name="margin", id="b")
     assert points == Annotation(MultiPoint([(1.5, 2), (3, 4)]), Shape.POINTS, "benign", id="c")
-    last = project.annotations.last_edit(field.id)
-    assert (last.description, last.removed[0].name, last.added) == ("Rename", "", (ruler,))
     assert project.classes.all()[-1] == AnnotationClass("粘液", "#123456")
     assert (project.profiles.all(), project.state.get("view")) == ({"40×": 0.25}, {"zoom": 2})
     run = project.runs.latest(field.id)
@@ -88,6 +86,14 @@ def test_a_released_step_was_not_edited(released, project):
     Project.open(released).close()
     tables = "SELECT name, sql FROM sqlite_master ORDER BY name"
     assert sql(released, tables) == sql(project.folder, tables)
+
+
+@pytest.mark.parametrize("later", [[], [NEXT_FORMAT]], ids=["as it is", "migrated"])
+def test_an_edit_in_format_1_can_be_undone(released, monkeypatch, later):
+    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, *later])
+    with Project.open(released) as project:
+        last = project.annotations.undo(project.images.find("field.bmp").id)
+    assert (last.description, last.removed[0].name, last.added[0].name) == ("Rename", "", "margin")
 
 
 def test_a_migration_backs_up_first(released, monkeypatch):
