@@ -57,7 +57,7 @@ class ModelsWorkspace(QSplitter):
         self._automatic = action(
             self, "Back to the starter models", partial(self._activate, None), "Ctrl+Shift+U"
         )
-        tip = "Downloads it from huggingface.co. Nothing else in Evidia uses the network."
+        tip = "Downloads it from huggingface.co. Evidia downloads nothing else."
         self._fetching = action(self, "Fetch its backbone", self._fetch, tip=tip)
         opening = action(self, "Open a model's folder…", self._ask_folder, "Ctrl+I")
         self.use, self.automatic, other = map(key_button, (self._use, self._automatic, opening))
