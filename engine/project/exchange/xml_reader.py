@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 import shapely
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
+from defusedxml.ElementTree import DefusedXMLParser
 from shapely.geometry.base import BaseGeometry
 
 from engine.project.annotation import Shape
@@ -59,10 +59,10 @@ def read_xml(data: bytes, reading: Reading) -> None:
         raise BadFile(f"it holds more than {MAX_ATTRIBUTES:,} XML attributes. Export fewer objects at a time")
     reading.job.begin("Reading")
     try:
-        root = fromstring(data, forbid_dtd=True)  # A default attribute multiplies as an entity does.
+        root = _parsed(data)
     except DefusedXmlException:
         raise BadFile(
-            "it declares XML entities or a DOCTYPE, which are unsafe and which no annotation file needs"
+            "its DOCTYPE declares entities or defaults, which are unsafe and which no annotation file needs"
         ) from None
     except (ParseError, ValueError, LookupError) as error:
         raise BadFile(f"it is not valid XML ({error})") from None
@@ -75,6 +75,18 @@ def read_xml(data: bytes, reading: Reading) -> None:
             _read_aperio_layer(layer, reading)
     else:
         raise BadFile(f"it is XML, but neither ASAP's nor Aperio's (it starts with <{root.tag}>)")
+
+
+def _parsed(data: bytes) -> Element:
+    def refuse_default(_element: str, _name: str, _kind: str, default: str | None, _required: int) -> None:
+        if default is not None:  # It multiplies as an entity does.
+            raise DefusedXmlException
+
+    parser = DefusedXMLParser()
+    parser.parser.AttlistDeclHandler = refuse_default
+    parser.feed(data)
+    root: Element = parser.close()
+    return root
 
 
 def _vertices(elements: Iterable[Element]) -> Vertices:

@@ -234,6 +234,13 @@ def test_a_file_recolours_only_classes_that_are_not_in_use(project, image, writt
     assert project.classes.all()[:2] == [benign, AnnotationClass("malignant", "#010203")]
 
 
+@pytest.mark.parametrize("rest", ["", ' SYSTEM "asap.dtd"', " [<!ATTLIST Annotation Name CDATA #IMPLIED>]"])
+def test_a_harmless_doctype_is_passed_over(read, rest):
+    body = f"<ASAP_Annotations><Annotations>{asap('Dot', [(1, 2)])}</Annotations></ASAP_Annotations>"
+    (dot,) = read(f"<!DOCTYPE ASAP_Annotations{rest}>{body}").annotations
+    assert dot.geometry == Point(1, 2)
+
+
 def test_asap_types_groups_order_and_decimal_commas(read):
     shapes = [
         asap("Rectangle", SQUARE[:4], "tumour"),
