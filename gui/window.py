@@ -1,18 +1,19 @@
-"""The main window: workspaces, menus and the status bar."""
+"""The main window: which workspace is in view, and what is opened in it."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QSize, Qt
-from PySide6.QtGui import QAction, QActionGroup, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QToolBar, QWidget
+from PySide6.QtCore import QByteArray
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
 
 from engine.project.entries import Kind
 from engine.project.places import TABLE_SUFFIXES
 from engine.project.project import is_project
 from gui import theme
+from gui.bars import Bars
 from gui.help.menu import Help
 from gui.jobs.engine import Engine, Lane, Task
 from gui.jobs.job_bar import JobBar
@@ -22,7 +23,6 @@ from gui.project.desk import Desk
 from gui.project.opener import Opener
 from gui.report.menu import report_action
 from gui.review.jump import Jump
-from gui.widgets.actions import action, button, fill
 from gui.widgets.messages import tell
 from gui.workspace import Workspace
 
@@ -44,12 +44,10 @@ class MainWindow(QMainWindow):
         self._pages = Pages(self.desk, preferences, self)
         self.spaces, self.workspace_names = self._pages.spaces, list(SYMBOLS)
         self._jump = Jump(self.desk, self.spaces)
-        self._tools: dict[str, QToolBar] = {}
         self._name = Kind.TISSUE.value  # Of the page in view.
         self._warm: set[Kind] = set(self.spaces)  # Nothing is loaded before `start`.
         self._demo = False
         self._had_project = False
-        self._own_files: list[QAction] = []  # What the workspace in view adds to the File menu.
         self.opener = Opener(
             self.desk, preferences, self, lambda: (self._last.kind, self._last.browser.query.case)
         )
@@ -57,8 +55,7 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(self._stack)
         self.report = report_action(self, self.desk, lambda: self._last.tray.current)
         self.help = Help(self, self.open_demo)
-        self._make_toolbar()
-        self._make_menus()
+        self.bars = Bars(self)
         self.job_bars = {lane: JobBar(self.engine, lane) for lane in Lane}
         for bar in self.job_bars.values():
             self.statusBar().addPermanentWidget(bar)
@@ -198,38 +195,17 @@ class MainWindow(QMainWindow):
     def _add_page(self, name: str) -> None:
         page = self._pages.get(name)
         self._stack.addWidget(page)
-        for menu in getattr(page, "menus", ()):
-            self.menuBar().insertMenu(self._after_menus, menu)
+        self.bars.add(name, page)
         if isinstance(page, Workspace):
-            self._tools[name] = bar = self._toolbar(f"{name.title()} tools")
-            for group in page.tool_groups:
-                bar.addSeparator()
-                bar.addActions(list(group))
             page.tray.current_changed.connect(self._show_title)
             if sizes := self._preferences.get(f"{name} panels", []):
                 page.setSizes(sizes)
             page.splitterMoved.connect(lambda *_: self._preferences.put(f"{name} panels", page.sizes()))
-        self._show_own_commands()
-
-    def _show_own_commands(self) -> None:
-        """A workspace's keys must not change a file that is out of sight."""
-        for name, page in self._pages.built.items():
-            if name in self._tools:
-                self._tools[name].setVisible(name == self._name)
-            for menu in getattr(page, "menus", ()):
-                menu.menuAction().setVisible(name == self._name)
 
     def _turn_to(self, name: str, page: QWidget) -> None:
         self._name = name
         self._stack.setCurrentWidget(page)
-        for other, switch in zip(self.workspace_names, self.workspaces.actions(), strict=True):
-            switch.setChecked(other == name)
-        self._show_own_commands()
-        # Taken out, not hidden: a hidden action no longer tells the command list whether it is enabled.
-        for each in self._own_files:
-            self._file_menu.removeAction(each)
-        self._own_files = [each for each in getattr(page, "file_actions", ()) if each]
-        self._file_menu.insertActions(self._before_quit, self._own_files)
+        self.bars.turn_to(name, page)
         self._show_title()
 
     def _opened(self) -> None:
@@ -250,38 +226,3 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(
             " — ".join(filter(None, (listing.entry.name if listing else None, place, "Evidia")))
         )
-
-    def _make_toolbar(self) -> None:
-        self.workspaces = QActionGroup(self)
-        main = self._toolbar("Workspaces")
-        for number, (name, symbol) in enumerate(SYMBOLS.items(), 1):
-            switch = action(self, name.title(), partial(self.show_workspace, name), f"Ctrl+{number}", symbol)
-            switch.setCheckable(True)
-            main.addWidget(button(self.workspaces.addAction(switch)))
-        main.addSeparator()
-        main.addActions([self.opener.open_images, self.opener.open_folder, self.report])
-
-    def _toolbar(self, name: str) -> QToolBar:
-        bar = self.addToolBar(name)
-        bar.setMovable(False)
-        bar.setIconSize(QSize(20, 20))
-        bar.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
-        return bar
-
-    def _make_menus(self) -> None:
-        bar, opener = self.menuBar(), self.opener
-        files = [opener.open_images, opener.open_folder, None, *opener.project_actions, None, self.report]
-        self._file_menu = fill(bar.addMenu("&File"), files)
-        self._before_quit: QAction = self._file_menu.addSeparator()
-        self._file_menu.addAction(action(self, "Quit", self.close, "Ctrl+Q"))
-
-        self.dark: QAction = action(
-            self, "Dark theme", lambda: self.set_dark(self.dark.isChecked()), "Ctrl+Shift+D"
-        )
-        self.dark.setCheckable(True)
-        self.dark.setChecked(self.palette().base().color().lightness() < 128)
-        train = action(self, "Train a model", partial(self.show_workspace, "training"))
-        windows = fill(bar.addMenu("&Window"), [*self.workspaces.actions(), train, None, self.dark])
-        self._after_menus = windows.menuAction()  # Each workspace puts its own before it.
-        bar.addMenu(self.help.menu)
-        self.common_menus = [self._file_menu, windows, self.help.menu]

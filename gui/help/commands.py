@@ -90,7 +90,7 @@ class Commands(QObject):
         for place, page in pages:
             sources += [_in_menu(place, menu) for menu in getattr(page, "menus", ())]
             sources.append(_in_menus(place, getattr(page, "file_actions", ()), ("File",)))
-        sources += [_in_menu(EVERYWHERE, menu) for menu in self._window.common_menus]
+        sources += [_in_menu(EVERYWHERE, menu) for menu in self._window.bars.common_menus]
         # The first source to hold an action names its place: so the tabs of Review come before Review.
         sources += [_outside_menus(*one) for one in sorted(pages, key=lambda one: "/" not in one[0])]
         found: dict[QAction, Command] = {}

@@ -65,7 +65,7 @@ def test_start_up_imports_only_the_menu():
 def test_the_welcome_comes_once_and_leads_to_a_project(qtbot, start, tmp_path, monkeypatch):
     window = start()
     assert window.place == "welcome" and window.welcome.isVisible()
-    assert not window.workspaces.checkedAction()
+    assert not window.bars.workspaces.checkedAction()
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "R&D <b>"), ""))
     ways = {way.text(): way for way in window.welcome.findChildren(QCommandLinkButton)}
     assert set(ways) == {"Open the demo", "Open files…", "Open project…", "New project…"}
