@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QObject, QRect, QRectF, Signal
+from PySide6.QtCore import QObject, QPointF, QRect, QRectF, Signal
 from PySide6.QtGui import QImage, QPainter, QTransform
 
 from engine.box import Box
@@ -84,9 +84,12 @@ class TileLayer(QObject):
         image = self._image(tile)
         if image is None:
             return
-        area = to_device.mapRect(_rect(self._pyramid.box(slot))).intersected(screen)
-        left, top = round(area.left()), round(area.top())
-        clip = QRect(left, top, round(area.right()) - left, round(area.bottom()) - top)
+        box = self._pyramid.box(slot)
+        # Corner by corner, so that neighbours round the very same number.
+        near, far = (to_device.map(QPointF(*at)) for at in ((box.x, box.y), (box.right, box.bottom)))
+        left, top = round(max(near.x(), 0)), round(max(near.y(), 0))
+        right, bottom = round(min(far.x(), screen.width())), round(min(far.y(), screen.height()))
+        clip = QRect(left, top, right - left, bottom - top)
         if clip.isEmpty():
             return
         whole = to_device.mapRect(_rect(self._pyramid.read_box(tile)))
@@ -94,9 +97,10 @@ class TileLayer(QObject):
             whole.width() / image.width(), 0, 0, whole.height() / image.height(), whole.x(), whole.y()
         )
         # Only the part in view is handed over: Qt's fixed-point arithmetic overflows on a vast target.
-        part = place.inverted()[0].mapRect(area).toAlignedRect().adjusted(-1, -1, 1, 1) & image.rect()
+        part = place.inverted()[0].mapRect(QRectF(clip)).toAlignedRect().adjusted(-1, -1, 1, 1) & image.rect()
         painter.setClipRect(clip)
-        painter.drawImage(place.mapRect(QRectF(part)), image, QRectF(part))
+        # Qt may round half a pixel the other way, so the target is made to fill the clip.
+        painter.drawImage(place.mapRect(QRectF(part)).united(QRectF(clip)), image, QRectF(part))
 
     def _image(self, tile: Tile) -> QImage | None:
         return self.overview if tile == self._pyramid.top else self._cache.get(tile)

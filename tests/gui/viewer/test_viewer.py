@@ -74,6 +74,28 @@ def test_tiles_meet_without_seams(qtbot, viewer, zoom):
         assert np.abs(np.diff(pixels[0, :, 1])).max() < 40
 
 
+@pytest.mark.parametrize("ratio", [1, 1.5, 2])
+def test_a_join_that_falls_on_half_a_pixel_leaves_no_gap(qtbot, ratio):
+    tiles = TileLayer(Stripes())
+    image = QImage(int(64 * ratio), int(64 * ratio), QImage.Format.Format_RGB32)
+    image.setDevicePixelRatio(ratio)
+    for fitted in range(100, 700, 3):
+        zoom = fitted / 960
+        middle = 4 * TILE + (0.5 + fitted % 2) / (zoom * ratio)
+        camera = Camera(middle, middle, zoom, 64, 64)
+        tiles.request(camera, ratio)
+        if tiles.loader.is_busy():
+            qtbot.waitUntil(lambda: not tiles.loader.is_busy())
+        image.fill(0)
+        with QPainter(image) as painter:
+            tiles.paint(painter, camera, ratio)
+        if gaps := int((rgb(image)[..., 0] < 190).sum()):
+            break
+    tiles.close()
+    tiles.loader.join()
+    assert gaps == 0, zoom
+
+
 def test_a_dense_screen_gets_every_pixel(qtbot):
     tiles, camera = TileLayer(Stripes()), Camera(5000, 5000, 0.5, 400, 300)
     tiles.request(camera, 2)
