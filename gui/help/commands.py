@@ -172,4 +172,4 @@ def _command(each: QAction, place: str, menus: tuple[str, ...], enabled: bool) -
 
 
 def _plain(text: str) -> str:
-    return _MNEMONIC.sub(r"\1", text)
+    return _MNEMONIC.sub(lambda found: found[1], text)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from html import escape
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QDialog, QTabBar, QVBoxLayout, QWidget
 
 from gui.help.commands import EVERYWHERE, Command, Commands, place_names
@@ -35,6 +35,10 @@ class KeySheet(QDialog):
         layout.addWidget(self.text)
         self.text.document().setDocumentMargin(12)
         self.resize(min(1240, window.width() - 40), min(680, window.height() - 40))
+        self._known: list[Command] = []
+        # Opening, listing and drawing each take a turn of their own: together they would be a pause.
+        self._soon = QTimer(self, singleShot=True, interval=2)
+        self._soon.timeout.connect(self._list)
         self.tabs.currentChanged.connect(self._draw)
         self.text.anchorClicked.connect(lambda address: show_topic(address.toString()))
         commands.changed.connect(self._catch_up)
@@ -43,18 +47,23 @@ class KeySheet(QDialog):
         workspace = place.partition("/")[0]
         with QSignalBlocker(self.tabs):
             self.tabs.setCurrentIndex(self._places.index(workspace) if workspace in self._places else 0)
-        self._draw()
+        self.text.show_markup("")
+        self._soon.start()
         self.show()
         self.activateWindow()
         self.tabs.setFocus(Qt.FocusReason.OtherFocusReason)
 
     def _catch_up(self) -> None:
         if self.isVisible() and self._commands.complete:
-            self._draw()
+            self._soon.start()
+
+    def _list(self) -> None:
+        self._known = self._commands.all()
+        QTimer.singleShot(2, self, self._draw)
 
     def _draw(self) -> None:
         place = self._places[self.tabs.currentIndex()]
-        own = [one for one in self._commands.all() if one.keys and one.place.partition("/")[0] == place]
+        own = [one for one in self._known if one.keys and one.place.partition("/")[0] == place]
         sheet = _sheet(own) if own else "<p>This workspace has no keys of its own.</p>"
         self.text.show_markup(sheet + _NOTES.get(place, ""))
 

@@ -151,6 +151,7 @@ def test_keys_are_listed_and_none_is_taken_twice(qtbot, launch):
 
     window.page("cells").menus[0].addAction(action(window, "Count <mitoses>", print, "Ctrl+Alt+9"))
     press(qtbot, window, "Ctrl+/")
+    until(qtbot, window.help.key_sheet.text.toPlainText)
     sheet = window.help.key_sheet.text.toPlainText()
     assert "Count <mitoses>\nCtrl+Alt+9" in sheet and "Rectangle\nR" in sheet
     assert "Next suspicious tile" not in sheet
