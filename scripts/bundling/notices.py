@@ -15,7 +15,7 @@ from pathlib import Path
 
 import engine
 from engine.learning.model_folder import CARD, STARTERS
-from scripts.bundling import ROOT, Entry
+from scripts.bundling import Entry
 
 _TEXTS = Path(__file__).with_name("licences")
 _LICENCE_FILE = re.compile(r"(licen[cs]e|copying|notice)(?!.*\.(py|pyc|pyi)$)", re.IGNORECASE)
@@ -113,10 +113,9 @@ def package_notice(package: metadata.Distribution) -> Notice:
 
 def system_notices(libraries: Iterable[Path]) -> Iterator[Notice]:
     """Debian's packages state their terms in one place. Other systems' libraries are only named."""
-    ours = (Path(sys.base_prefix, "lib", "libpython"), ROOT / "build")
     names: dict[str, list[str]] = {}
     for library in sorted(libraries):
-        if not str(library).startswith(tuple(map(str, ours))):
+        if not library.name.startswith("libpython"):
             names.setdefault(_debian_package(library), []).append(library.name)
     for package, files in names.items():
         if not package:
