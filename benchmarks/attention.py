@@ -1,53 +1,65 @@
-"""Where the starter models look: `python -m benchmarks.attention REAL_FOLDER`.
+"""Whether attention means something: `python -m benchmarks.attention` ranks the lesions of drawn tiles.
 
-Give it images that the models have not seen, with their labels. Drawn tiles come with a known lesion.
+Blanking needs classifiers that have not seen a tile's patient, so `benchmarks.generalisation` calls it.
 """
 
-import argparse
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
-from engine.imaging.reader import open_image
+from benchmarks.tissue_folds import Study, pixels_of
 from engine.imaging.source import Pixels
 from engine.imaging.stain import stain_densities
-from engine.tissue.dataset import read_dataset
-from engine.tissue.library import DEFAULT, SELF_CONTAINED, SYNTHETIC, choose_model
+from engine.tissue.classifier import Classifier
+from engine.tissue.graph import build_graph
+from engine.tissue.library import SYNTHETIC, choose_model
 from engine.tissue.model import TissueModel
+from engine.tissue.settings import TissueSettings
 from engine.tissue.synthetic import draw_tile
 
 BLANKED = 0.2
+EVERY = 3
 DRAWN_SEEDS = range(2_000_000, 2_000_020)
 
 
-def on_real(model: TissueModel, pixels: Pixels, random: np.random.Generator) -> tuple[float, ...]:
-    """Attention's mean, spread and correlation with haematoxylin; two falls in the verdict's probability."""
-    judged = model.judge(pixels)
-    why, label = judged.explanation, max(judged.probabilities, key=judged.probabilities.__getitem__)
-    assert why is not None
-    inside, count = why.labels >= 0, round(BLANKED * len(why.attention))
-    stain = np.bincount(why.labels[inside], stain_densities(pixels)[..., 0][inside]) / np.bincount(
-        why.labels[inside]
-    )
+def on_real(
+    judge: Classifier, settings: TissueSettings, pixels: Pixels, truth: int, random: np.random.Generator
+) -> tuple[float, ...]:
+    """Attention's mean, spread and correlation with haematoxylin; two falls in the truth's probability."""
+    graph, labels = build_graph(pixels, settings)
+    reading, inside = judge.read(graph), labels >= 0
+    attention, count = reading.attention, round(BLANKED * len(graph.features))
+    stain = np.bincount(labels[inside], stain_densities(pixels)[..., 0][inside]) / np.bincount(labels[inside])
 
     def fall(nodes: np.ndarray) -> float:
-        blanked = np.where(np.isin(why.labels, nodes)[..., None], np.uint8(255), pixels)
-        return judged.probabilities[label] - model.judge(blanked).probabilities[label]
+        blanked = np.where(np.isin(labels, nodes)[..., None], np.uint8(255), pixels)
+        return (
+            reading.probabilities[truth] - judge.read(build_graph(blanked, settings)[0]).probabilities[truth]
+        )
 
-    most, any_nodes = (
-        np.argsort(why.attention)[-count:],
-        random.choice(len(why.attention), count, replace=False),
-    )
-    return (
-        why.attention.mean(),
-        why.attention.std(),
-        spearmanr(why.attention, stain)[0],
-        fall(most),
-        fall(any_nodes),
-    )
+    falls = fall(np.argsort(attention)[-count:]), fall(random.choice(len(attention), count, replace=False))
+    return attention.mean(), attention.std(), spearmanr(attention, stain)[0], *falls
+
+
+def print_blanking(study: Study, judges: Sequence[Classifier], settings: TissueSettings) -> None:
+    random, labels = np.random.default_rng(0), study.design.labels[::EVERY]
+    cases = zip(judges[::EVERY], study.examples[::EVERY], labels, strict=True)
+    found = np.array([on_real(judge, settings, pixels_of(one), truth, random) for judge, one, truth in cases])
+    print("\n| Tiles | Attention | Correlation with haematoxylin | Fall, most attended | Fall, random |")
+    print("|---" * 5 + "|")
+    for name, own in (
+        ("all", labels >= 0),
+        *((name, labels == n) for n, name in enumerate(study.design.classes)),
+    ):
+        mean, spread, rank, top, chance = found[own].mean(axis=0)
+        print(f"| {name}, {own.sum()} | {mean:.2f} ± {spread:.2f} | {rank:.2f} | {top:.3f} | {chance:.3f} |")
+    groups = np.unique(study.design.groups[::EVERY], return_inverse=True)[1]
+    sums, sizes = np.bincount(groups, found[:, 3] - found[:, 4]), np.bincount(groups)
+    drawn = random.integers(len(sums), size=(1000, len(sums)))
+    low, high = np.quantile(sums[drawn].sum(axis=1) / sizes[drawn].sum(axis=1), [0.025, 0.975])
+    print(f"\nThe falls differ by {sums.sum() / sizes.sum():.3f} ({low:.3f}–{high:.3f}).")
 
 
 def on_drawn(model: TissueModel) -> Iterator[tuple[float, float]]:
@@ -62,21 +74,8 @@ def on_drawn(model: TissueModel) -> Iterator[tuple[float, float]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a manifest, or a folder a class")
-    tiles = []
-    for item in read_dataset(parser.parse_args().data).items:
-        with open_image(item.path) as source:
-            tiles.append(source.read(source.info.bounds))
-    print("Falls are in the probability of the model's own verdict.\n")
-    print("| Model | Attention, mean ± spread in a tile | Rank correlation with haematoxylin |", end="")
-    print(f" Fall, top {BLANKED:.0%} blanked | Fall, random {BLANKED:.0%} |\n|---|---|---|---|---|")
-    for name in (DEFAULT, SELF_CONTAINED):
-        model, random = TissueModel(choose_model(name).model), np.random.default_rng(0)
-        mean, spread, rank, top, chance = np.mean([on_real(model, tile, random) for tile in tiles], axis=0)
-        print(f"| `{name}` | {mean:.2f} ± {spread:.2f} | {rank:.2f} | {top:.3f} | {chance:.3f} |")
     attention, evidence = np.mean(list(on_drawn(TissueModel(choose_model(SYNTHETIC).model))), axis=0)
-    print(f"\nAUC for the lesion of drawn tiles: attention {attention:.2f}, evidence {evidence:.2f}")
+    print(f"AUC for the lesion of drawn tiles: attention {attention:.3f}, evidence {evidence:.3f}")
 
 
 if __name__ == "__main__":

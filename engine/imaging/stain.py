@@ -22,6 +22,15 @@ def stain_densities(pixels: Pixels) -> NDArray[np.float32]:
     return np.asarray(cv2.transform(optical_density(pixels), _UNMIX.T[:2]), np.float32)
 
 
+def relight(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+    """The same section under a warmer or cooler lamp, through another camera."""
+    warmth = rng.choice([-1, 1]) * rng.uniform(0.06, 0.12)
+    gains = np.exp(warmth * np.array([1, 0, -1]) + rng.normal(0, 0.007, 3))
+    levels = (np.arange(256) / 255) ** np.exp(rng.uniform(-0.1, 0.1))
+    table = (255 * levels[:, None, None] * gains / gains.max()).round().astype(np.uint8)
+    return np.asarray(cv2.LUT(cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.2, 0.7)), table), np.uint8)
+
+
 def restain(pixels: Pixels, rng: np.random.Generator) -> Pixels:
     """The same tissue as another laboratory might stain and light it."""
     strengths = np.diag(np.exp(rng.uniform(-0.45, 0.45, 3)))

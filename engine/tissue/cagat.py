@@ -6,6 +6,14 @@ H          = GAT(A, X)
 h_c        = mean(GCN_c(A ⊙ βc, H ⊙ αc))      z_c = Φ_c(h_c)
 h_t        = mean(GCN_t(A ⊙ βt, H ⊙ αt))      z_t = Φ_t(h_t)
 z'         = Φ(h_c + h_t')                    h_t' from another graph
+
+An `adjusted` network has a linear path ℓ = W · X beside these, and looks twice. Its first look, with no
+attention, gives each node the logits e. Attention rises with a node's support s for the class they lean to:
+
+e          = ℓ + Φ_e(H)
+sᵢ         = (softmax(2 · ē) − uniform) · (eᵢ − ē) / spread(e)
+αcᵢ        = sigmoid(MLP_node(hᵢ) + 3 · sᵢ − 1.5)
+z_c        = Φ_c(h_c) + mean(αc ⊙ ℓ)
 """
 
 from dataclasses import dataclass
@@ -15,12 +23,14 @@ from torch import Tensor, nn
 
 from engine.tissue import losses
 from engine.tissue.layers import FusedGCN
-from engine.tissue.network import Batch, GraphNetwork, perceptron
+from engine.tissue.network import Batch, GraphNetwork, perceptron, silent_head
 from engine.tissue.settings import TissueSettings
 
 _ATTENTION_WIDTH = 16
 # Attention must cross most of 0..1 in the few hundred small steps that suit the rest of the network.
 _ATTENTION_GAIN = 8.0
+# With support to go by, the learned part has less to do.
+_ADJUSTED_GAIN, _SUPPORT_GAIN, _SUPPORT_NEEDED = 2.0, 3.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -30,11 +40,13 @@ class Attention:
     masked: Tensor  # What the shares multiply: H, or X in the `paper` preset.
     alpha: Tensor  # (nodes, 1)
     beta: Tensor  # (directed edges,)
+    linear: Tensor | None = None  # (nodes, classes): ℓ.
+    first: Tensor | None = None  # (graphs, classes): ē.
 
 
 class CAGAT(GraphNetwork):
     def __init__(self, channels: int, classes: int, settings: TissueSettings) -> None:
-        super().__init__(channels, settings)
+        super().__init__(channels, classes, settings)
         width = settings.width
         masked = channels if settings.mask_input else width
         self.node_attention = perceptron(width, _ATTENTION_WIDTH, 2)
@@ -46,40 +58,68 @@ class CAGAT(GraphNetwork):
         # node, needs one for the layer to have any thresholds.
         self.causal = FusedGCN(masked, width, bias=settings.mask_input)
         self.trivial = FusedGCN(masked, width, bias=settings.mask_input)
-        self.causal_head = nn.Linear(width, classes)  # Linear, so that evidence adds up exactly.
+        # Linear, so that evidence adds up exactly.
+        self.causal_head = (silent_head if settings.adjusted else nn.Linear)(width, classes)
         self.trivial_head = perceptron(width, width, classes)
         self.mixed_head = perceptron(width, width, classes)
+        if settings.adjusted:
+            self.first_head = silent_head(width, classes)
 
     def attend(self, batch: Batch) -> Attention:
         x = self.standardise(batch.x)
         h = self.encoder(x, batch)
         source, target = batch.edge_index
         pairs = self.edge_from(h).index_select(0, source) + self.edge_to(h).index_select(0, target)
-        return Attention(
-            x if self.settings.mask_input else h,
-            (_ATTENTION_GAIN * self.node_attention(h)).softmax(dim=1)[:, :1],
-            (_ATTENTION_GAIN * self.edge_attention(pairs.relu())).softmax(dim=1)[:, 0],
-        )
+        masked, scores = x if self.settings.mask_input else h, self.node_attention(h)
+        beta = (_ATTENTION_GAIN * self.edge_attention(pairs.relu())).softmax(dim=1)[:, 0]
+        if self.linear is None:
+            return Attention(masked, (_ATTENTION_GAIN * scores).softmax(dim=1)[:, :1], beta)
+        linear = self.linear(batch.x)
+        first = linear + self.first_head(h)
+        lift = _SUPPORT_GAIN * (support(first.detach(), batch) - _SUPPORT_NEEDED)
+        alpha = (_ADJUSTED_GAIN * (scores[:, :1] - scores[:, 1:]) + lift).sigmoid()
+        return Attention(masked, alpha, beta, linear, batch.mean(first))
 
     def causal_nodes(self, batch: Batch, attention: Attention) -> Tensor:
         return _branch(self.causal, batch, attention.masked * attention.alpha, attention.beta)
 
+    def evidence(self, attention: Attention, causal: Tensor) -> Tensor:
+        """(nodes, classes). Its mean, plus the causal head's bias, is z_c."""
+        evidence = causal @ self.causal_head.weight.T
+        return evidence if attention.linear is None else evidence + attention.alpha * attention.linear
+
     def logits(self, batch: Batch) -> Tensor:
-        return self.causal_head(batch.mean(self.causal_nodes(batch, self.attend(batch))))
+        attention = self.attend(batch)
+        return self._logits(batch, attention, self.causal_nodes(batch, attention))
+
+    def _logits(self, batch: Batch, attention: Attention, causal: Tensor) -> Tensor:
+        return batch.mean(self.evidence(attention, causal)) + self.causal_head.bias
 
     def loss(self, batch: Batch, labels: Tensor) -> Tensor:
         settings, attention = self.settings, self.attend(batch)
-        causal = batch.mean(self.causal_nodes(batch, attention))
-        loss = nn.functional.cross_entropy(self.causal_head(causal), labels)
+        nodes = self.causal_nodes(batch, attention)
+        loss = nn.functional.cross_entropy(self._logits(batch, attention, nodes), labels)
+        if attention.first is not None:
+            loss = loss + nn.functional.cross_entropy(attention.first, labels)
         if settings.focus:
             loss = loss + settings.focus * losses.focus(attention.alpha, batch)
         if settings.lambda1 or settings.lambda2:
-            rest = attention.masked * (1 - attention.alpha)
+            causal, rest = batch.mean(nodes), attention.masked * (1 - attention.alpha)
             trivial = batch.mean(_branch(self.trivial, batch, rest, 1 - attention.beta))
             others = trivial[None] if settings.every_pair else trivial[_other_graphs(batch.graphs), None]
             loss = loss + settings.lambda1 * losses.uniformity(self.trivial_head(trivial))
             loss = loss + settings.lambda2 * losses.intervention(self.mixed_head, causal, others, labels)
         return loss
+
+
+def support(logits: Tensor, batch: Batch) -> Tensor:
+    """(nodes, 1): s. It fades as the graph's verdict nears a toss-up, so nothing jumps there."""
+    logits = logits - logits.mean(dim=1, keepdim=True)
+    mean = batch.mean(logits)
+    leaning = (2 * mean).softmax(dim=1) - 1 / mean.shape[1]
+    own = logits - mean[batch.graph_of]
+    spread = (batch.mean(own**2).mean(dim=1, keepdim=True) + 1e-6).sqrt()
+    return (own * (leaning / spread)[batch.graph_of]).sum(dim=1, keepdim=True)
 
 
 def _branch(layer: nn.Module, batch: Batch, nodes: Tensor, share: Tensor) -> Tensor:

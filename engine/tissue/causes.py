@@ -31,7 +31,9 @@ WORDINGS = {
     Cause.INK: Wording("pen mark", "Ink", _CLEAN),
     Cause.LITTLE_TISSUE: Wording("less tissue", "Too little tissue", "Analyse a larger area."),
     Cause.UNFAMILIAR: Wording("unlike the model's training", "Unlike its training images", _TEACH),
-    Cause.UNSURE: Wording("is unsure", "The model is unsure", "Give your verdict: retraining learns from it."),
+    Cause.UNSURE: Wording(
+        "is unsure", "The model is unsure", "Give your verdict: retraining learns from it."
+    ),
 }
 
 

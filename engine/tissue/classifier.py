@@ -101,7 +101,7 @@ class Classifier:
             attention, head = network.attend(batch), network.causal_head
             causal = network.causal_nodes(batch, attention)
             nodes.append(causal.cpu().numpy())
-            parts = causal @ head.weight.T / len(graph.features)
+            parts = network.evidence(attention, causal) / len(graph.features)
             readings.append((attention.alpha[:, 0], attention.beta.view(2, -1).mean(dim=0), parts, head.bias))
         alpha, beta, shares, bias = (
             torch.stack(values).mean(dim=0).cpu().numpy() for values in zip(*readings, strict=True)

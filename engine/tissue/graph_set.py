@@ -3,7 +3,7 @@
 import hashlib
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +17,13 @@ from engine.imaging.fingerprint import fingerprint
 from engine.imaging.flaws import find_flaws
 from engine.imaging.reader import open_image, read_info
 from engine.imaging.source import ImageInfo, ImageSource
-from engine.imaging.stain import restain
+from engine.imaging.stain import relight, restain
 from engine.imaging.tiling import Tile, shrink_factor
+from engine.imaging.tissue_mask import tile_tissue
 from engine.jobs import Job
 from engine.learning.backbone_files import backbone_digest
 from engine.learning.card import Scale
+from engine.learning.device import backbone_arithmetic
 from engine.tissue.dataset import Dataset, Item
 from engine.tissue.doubts import usual_among
 from engine.tissue.fitting import fit_to_model, why_unusable
@@ -33,6 +35,7 @@ _USUAL_MPP = 0.8  # For slides: about the field of a 10× objective.
 _LEAST_SIDE = 64  # Pixels: a few superpixels.
 _MOST_TILES_AN_ITEM = 300
 _TILES_FOR_FLAWS = 100
+_TILES_TO_RELIGHT = 250
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Example:
     content: str  # The fingerprint of the item's file.
     tile: Tile
     files: tuple[Path, ...]  # Its graph, then those of its restained copies.
+    relit: Path | None = None  # Its graph in another light; only a sample of the tiles has one.
 
     def graph(self, copy: int = 0) -> Graph:
         return read_graph(self.files[copy])
@@ -97,6 +101,11 @@ def build_graph_set(
             part = "it" if item.region is None else f"its region “{item.label}”"
             notes.append(f"{item.path.name}: left out, as {part} is too small or holds no tissue.")
         examples += found
+    if settings.adjusted:
+        for place in job.each(
+            "Relighting tiles", range(0, len(examples), len(examples) // _TILES_TO_RELIGHT + 1)
+        ):
+            examples[place] = replace(examples[place], relit=_relit(examples[place], settings))
     synthetic = all(info.synthetic for info in infos.values())
     return GraphSet(tuple(examples), scale, synthetic, tuple(notes), tuple(errors))
 
@@ -114,7 +123,7 @@ def recipe_of(settings: TissueSettings) -> tuple[object, ...]:
     """All the settings that a cached graph depends on."""
     recipe = (settings.preprocessing, settings.superpixel_size, settings.features, settings.skip_glass)
     if settings.features == "backbone":
-        return (*recipe, backbone_digest(settings.backbone), settings.backbone_layer)
+        return (*recipe, backbone_digest(settings.backbone), settings.backbone_layer, backbone_arithmetic())
     return recipe
 
 
@@ -194,8 +203,21 @@ def _write_graphs(source: ImageSource, tile: Tile, settings: TissueSettings, fil
         mirror = np.s_[:: -1 if copy & 2 else 1, :: -1 if copy & 1 else 1]
         seen = restain(pixels, np.random.default_rng(int(file.name, 16))) if copy else pixels
         graph, _ = build_graph(seen[mirror].copy(), settings, None if inside is None else inside[mirror])
-        with replacing(file) as draft:
-            draft.write_bytes(
-                save({name: np.ascontiguousarray(array) for name, array in vars(graph).items()})
-            )
+        _write_graph(file, graph)
     return True
+
+
+def _relit(example: Example, settings: TissueSettings) -> Path:
+    file = example.files[0].with_suffix(".relit")
+    if not file.is_file():
+        with open_image(example.item.path) as source:
+            pixels, inside = example.tile.read(source)
+        seen = relight(pixels, np.random.default_rng(int(example.files[0].name, 16)))
+        # With the first light's glass, or the difference would be one of tissue too.
+        _write_graph(file, build_graph(seen, settings, inside, tile_tissue(pixels))[0])
+    return file
+
+
+def _write_graph(file: Path, graph: Graph) -> None:
+    with replacing(file) as draft:
+        draft.write_bytes(save({name: np.ascontiguousarray(array) for name, array in vars(graph).items()}))

@@ -63,6 +63,25 @@ class Standardise(nn.Module):
         return x.to(torch.float32, copy=True).sub_(self.mean).div_(self.spread)
 
 
+class LinearPath(nn.Module):
+    """Each node's logits straight from its features. It is solved for (see `adjustment`), not trained."""
+
+    slopes: Tensor
+    offsets: Tensor
+
+    def __init__(self, channels: int, classes: int) -> None:
+        super().__init__()
+        self.register_buffer("slopes", torch.zeros(channels, classes))
+        self.register_buffer("offsets", torch.zeros(classes))
+
+    def fit(self, slopes: np.ndarray, offsets: np.ndarray) -> None:
+        self.slopes.copy_(torch.from_numpy(slopes))
+        self.offsets.copy_(torch.from_numpy(offsets))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.float() @ self.slopes + self.offsets
+
+
 class Encoder(nn.Module):
     """H = a linear embedding of X, then residual graph layers of one kind."""
 
@@ -96,14 +115,23 @@ def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
 
+def silent_head(inputs: int, classes: int) -> nn.Linear:
+    """It starts by adding nothing to the linear path."""
+    head = nn.Linear(inputs, classes)
+    nn.init.zeros_(head.weight)
+    nn.init.zeros_(head.bias)
+    return head
+
+
 class GraphNetwork(nn.Module):
     """A classifier of graphs."""
 
-    def __init__(self, channels: int, settings: TissueSettings) -> None:
+    def __init__(self, channels: int, classes: int, settings: TissueSettings) -> None:
         super().__init__()
         self.settings = settings
         self.standardise = Standardise(channels)
         self.encoder = Encoder(settings.architecture, channels, settings)
+        self.linear = LinearPath(channels, classes) if settings.adjusted else None
 
     def logits(self, batch: Batch) -> Tensor:
         raise NotImplementedError
@@ -116,10 +144,11 @@ class Baseline(GraphNetwork):
     """GCN, GAT or GIN. A plain layer stands where CA-GAT has its causal branch, to match its depth."""
 
     def __init__(self, channels: int, classes: int, settings: TissueSettings) -> None:
-        super().__init__(channels, settings)
+        super().__init__(channels, classes, settings)
         self.last = nn.Linear(settings.width, settings.width)
-        self.head = nn.Linear(settings.width, classes)
+        self.head = (silent_head if settings.adjusted else nn.Linear)(settings.width, classes)
 
     def logits(self, batch: Batch) -> Tensor:
         h = self.encoder(self.standardise(batch.x), batch)
-        return self.head(batch.mean(self.last(h).relu()))
+        logits = self.head(batch.mean(self.last(h).relu()))
+        return logits if self.linear is None else logits + batch.mean(self.linear(batch.x))

@@ -24,10 +24,11 @@ class TissueSettings(BaseModel):
 
     # The network.
     architecture: Architecture = "cagat"
-    width: int = Field(default=64, ge=8, le=1024, multiple_of=4)
+    width: int = Field(default=32, ge=8, le=1024, multiple_of=4)
     layers: int = Field(default=2, ge=1, le=8)
-    dropout: float = Field(default=0.3, ge=0, le=0.9)
+    dropout: float = Field(default=0.0, ge=0, le=0.9)
     mask_input: bool = False  # Attention masks X, as published, instead of the encoder's H.
+    adjusted: bool = True  # Real confounders, a linear path, and attention that follows the evidence.
 
     # The loss.
     lambda1: float = Field(default=0.8, ge=0, le=10)
@@ -36,9 +37,9 @@ class TissueSettings(BaseModel):
     every_pair: bool = False  # Intervene with every trivial vector of the batch, not a shuffled one.
 
     # Training.
-    epochs: int = Field(default=8, ge=1, le=10_000)
+    epochs: int = Field(default=4, ge=1, le=10_000)
     batch_size: int = Field(default=16, ge=2, le=1024)
-    learning_rate: float = Field(default=3e-4, gt=0, le=1)
+    learning_rate: float = Field(default=5e-4, gt=0, le=1)
     networks: int = Field(default=4, ge=1, le=10)  # Averaged; each validates on different patients.
     restained_copies: int = Field(default=0, ge=0, le=16)
     seed: int = Field(default=0, ge=0, le=2**31 - 1)
@@ -55,7 +56,7 @@ PRESETS = {
         features="intensity",
         width=128,
         layers=3,
-        dropout=0.0,
+        adjusted=False,
         mask_input=True,
         focus=0.0,
         every_pair=True,

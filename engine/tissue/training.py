@@ -1,7 +1,8 @@
 """Training and cross-validating graph classifiers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -17,8 +18,9 @@ from engine.learning.grouping import group_items
 from engine.learning.loop import Validation, train_network
 from engine.learning.metrics import Predictions
 from engine.learning.splits import Floats, Ints, balanced_weights, fewest_groups
+from engine.tissue.adjustment import Confounders
 from engine.tissue.classifier import Classifier, mean_features, mean_logits, new_network
-from engine.tissue.graph_set import Example
+from engine.tissue.graph_set import Example, read_graph
 from engine.tissue.network import Batch, GraphNetwork
 from engine.tissue.settings import TissueSettings
 
@@ -96,8 +98,30 @@ class Trainer:
         )
         held_out = np.concatenate([check for _, check in splits])
         calibration = calibrate(np.concatenate(logits), self.design.labels[held_out], self._weights(held_out))
-        familiarity = learn_familiarity(np.array([mean_features(self.examples[i].graph()) for i in items]))
+        familiarity = learn_familiarity(self._means[items])
         return Classifier(networks, calibration, familiarity), [point for curve in curves for point in curve]
+
+    @cached_property
+    def _means(self) -> Floats:
+        return np.array([mean_features(example.graph()) for example in self.examples])
+
+    @cached_property
+    def _shifts(self) -> dict[int, Floats]:
+        """What relighting did to the mean features of the tiles that have a relit copy."""
+        copies = {place: example.relit for place, example in enumerate(self.examples) if example.relit}
+        return {place: mean_features(read_graph(file)) - self._means[place] for place, file in copies.items()}
+
+    def _adjust(self, network: GraphNetwork, learn: Ints, weights: Floats) -> Confounders | None:
+        """Solve for the network's linear path, if it has one."""
+        if network.linear is None:
+            return None
+        means, shifts = self._means[learn], np.array([self._shifts[i] for i in learn if i in self._shifts])
+        lambda2 = self.settings.lambda2 if self.settings.architecture == "cagat" else 0.0
+        confounders = Confounders.of(means, weights, shifts, lambda2)
+        network.linear.fit(
+            *confounders.regress(means, self.design.labels[learn], weights, len(self.design.classes))
+        )
+        return confounders
 
     def _validations(self, items: Ints) -> list[tuple[Ints, Ints]]:
         return self.design.validations(items, self.settings.networks, self.settings.seed)
@@ -119,10 +143,15 @@ class Trainer:
         sample = draw(_GRAPHS_FOR_STATISTICS)[0].x
         network = new_network(sample.shape[1], len(self.design.classes), settings)
         network.standardise.fit(sample)
+        confounders = self._adjust(network, learn, weights)
 
         def losses() -> Iterator[torch.Tensor]:
             for _ in range(max(_LEAST_BATCHES, len(learn) // settings.batch_size)):
-                yield network.loss(*draw(settings.batch_size))
+                batch, wanted = draw(settings.batch_size)
+                if confounders:
+                    shifts = torch.from_numpy(confounders.draw(batch.graphs, rng)).float().to(device)
+                    batch = replace(batch, x=shifts.index_select(0, batch.graph_of).add_(batch.x))
+                yield network.loss(batch, wanted)
 
         validation = Validation(
             lambda: mean_logits([network], (self.examples[i].graph() for i in check)),

@@ -26,6 +26,15 @@ def square(seed):
     return Graph(rng.normal(size=(4, 5)).astype(np.float16), edges, rng.uniform(0.1, 1, 4).astype(np.float32))
 
 
+def trained_looking(settings):
+    """A new network's heads and linear path are all zeros, which would pass any test."""
+    network = new_network(5, 3, settings).eval()
+    for values in network.state_dict().values():
+        if not values.any():
+            values.normal_(0, 0.3)
+    return network
+
+
 def constant(layer, logits):
     with torch.no_grad():
         layer.weight.zero_()
@@ -66,7 +75,7 @@ def test_focus_by_hand():
     ],
 )
 def test_the_whole_loss_by_hand(changes, expected):
-    network = CAGAT(5, 2, TissueSettings(**changes))
+    network = CAGAT(5, 2, TissueSettings(adjusted=False, **changes))
     constant(network.causal_head, [LN3, 0])
     constant(network.trivial_head[-1], [0, LN3])
     constant(network.mixed_head[-1], [0, LN3])
@@ -94,7 +103,7 @@ def test_fused_layers_equal_torch_geometrics_with_their_gradients(ours, stock, o
 
 @pytest.mark.parametrize("architecture", ["cagat", "gcn", "gat", "gin"])
 def test_a_verdict_depends_on_neither_its_batch_nor_the_node_count(architecture):
-    network, one = new_network(5, 3, TissueSettings(architecture=architecture)).cpu().eval(), square(0)
+    network, one = trained_looking(TissueSettings(architecture=architecture)).cpu(), square(0)
     doubled = Graph(
         np.tile(one.features, (2, 1)), np.vstack([one.edges, one.edges + 4]), np.tile(one.weights, 2)
     )
@@ -107,7 +116,7 @@ def test_a_verdict_depends_on_neither_its_batch_nor_the_node_count(architecture)
 
 def test_evidence_adds_up_to_the_verdict_and_survives_storage():
     settings, graph = TissueSettings(), square(0)
-    networks = tuple(new_network(5, 3, settings).eval() for _ in range(2))
+    networks = tuple(trained_looking(settings) for _ in range(2))
     made = Classifier(networks, Calibration(1.7, np.array([0.2, 0, -0.2])), learn_familiarity(np.eye(5)))
     reading = Classifier.from_weights(made.weights(), 3, settings).read(graph)
     assert reading.probabilities == pytest.approx(made.probabilities([graph])[0], abs=1e-6)
