@@ -17,6 +17,7 @@ from engine.tissue.cagat import CAGAT
 from engine.tissue.correction import Correction
 from engine.tissue.graph import Graph
 from engine.tissue.network import Baseline, Batch, GraphNetwork
+from engine.tissue.novelty import Novelty
 from engine.tissue.settings import TissueSettings
 
 _BATCH = 16
@@ -56,6 +57,7 @@ class Classifier:
     calibration: Calibration
     familiarity: Familiarity
     corrections: tuple[Correction, ...] = ()  # From retraining, oldest first.
+    novelty: Novelty | None = None
 
     def probabilities(self, graphs: Iterable[Graph]) -> Floats:
         if self.corrections:
@@ -67,8 +69,9 @@ class Classifier:
         return self.knows_features(mean_features(graph))
 
     def knows_features(self, features: Floats) -> bool:
-        known = (self.familiarity, *(correction.reviewed for correction in self.corrections))
-        return any(each.knows(features) for each in known)
+        usual = self.novelty is None or self.novelty.knows(features, self.familiarity)
+        reviewed = any(correction.reviewed.knows(features) for correction in self.corrections)
+        return reviewed or (usual and self.familiarity.knows(features))
 
     def embed(self, graph: Graph) -> NDArray[np.float16]:
         """What similar tiles are found by, of unit length. Retraining must leave it as it is."""
@@ -115,6 +118,8 @@ class Classifier:
         arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
         for number, correction in enumerate(self.corrections):
             arrays |= correction.weights(f"corrections.{number}.")
+        if self.novelty:
+            arrays |= self.novelty.weights()
         return arrays | {
             "calibration.scale": np.array([self.calibration.scale]),
             "calibration.offsets": self.calibration.offsets,
@@ -151,4 +156,5 @@ class Classifier:
             Calibration(weights["calibration.scale"].item(), weights["calibration.offsets"].reshape(classes)),
             familiarity,
             tuple(corrections),
+            Novelty.from_weights(weights, channels),
         )

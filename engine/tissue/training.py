@@ -22,6 +22,7 @@ from engine.tissue.adjustment import Confounders
 from engine.tissue.classifier import Classifier, mean_features, mean_logits, new_network
 from engine.tissue.graph_set import Example, read_graph
 from engine.tissue.network import Batch, GraphNetwork
+from engine.tissue.novelty import learn_novelty
 from engine.tissue.settings import TissueSettings
 
 # A patient with n tiles weighs √n: a large one cannot dominate, nor a single tile be drawn endlessly.
@@ -99,7 +100,9 @@ class Trainer:
         held_out = np.concatenate([check for _, check in splits])
         calibration = calibrate(np.concatenate(logits), self.design.labels[held_out], self._weights(held_out))
         familiarity = learn_familiarity(self._means[items])
-        return Classifier(networks, calibration, familiarity), [point for curve in curves for point in curve]
+        novelty = learn_novelty(self._means, familiarity, splits, len(np.unique(self.design.units[items])))
+        classifier = Classifier(networks, calibration, familiarity, novelty=novelty)
+        return classifier, [point for curve in curves for point in curve]
 
     @cached_property
     def _means(self) -> Floats:
