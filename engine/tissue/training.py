@@ -29,6 +29,8 @@ from engine.tissue.settings import TissueSettings
 EVENNESS = 0.5
 _LEAST_BATCHES = 8  # In an epoch, so that a few annotations still make enough steps.
 _GRAPHS_FOR_STATISTICS = 128
+# Confounders average out over a backbone's many channels, but would swamp a network on a few statistics.
+_CHANNELS_FOR_CONFOUNDERS = 384
 
 
 def plan_folds(
@@ -147,12 +149,13 @@ class Trainer:
         network = new_network(sample.shape[1], len(self.design.classes), settings)
         network.standardise.fit(sample)
         confounders = self._adjust(network, learn, weights)
+        strength = min(1.0, sample.shape[1] / _CHANNELS_FOR_CONFOUNDERS)
 
         def losses() -> Iterator[torch.Tensor]:
             for _ in range(max(_LEAST_BATCHES, len(learn) // settings.batch_size)):
                 batch, wanted = draw(settings.batch_size)
                 if confounders:
-                    shifts = torch.from_numpy(confounders.draw(batch.graphs, rng)).float().to(device)
+                    shifts = torch.tensor(strength * confounders.draw(batch.graphs, rng)).float().to(device)
                     batch = replace(batch, x=shifts.index_select(0, batch.graph_of).add_(batch.x))
                 yield network.loss(batch, wanted)
 
