@@ -4,10 +4,12 @@
     GAT: w[i, j] = softmaxⱼ(LeakyReLU(a_src · W x[j] + a_dst · W x[i]))
     GCN: w[i, j] = A[i, j] / √(d[i] · d[j])
 
-Training takes the weights w from torch-geometric, and sums in one sparse product: the stock layers first copy
-a feature vector to every edge, and on a CPU those copies are most of training. Diagnosing on a CPU runs a
-compiled loop instead, which also spares it the seconds that importing torch-geometric takes.
+Training takes the weights w from torch-geometric, and sums in a compiled loop: the stock layers first copy
+a feature vector to every edge, and on a CPU those copies are most of training. Diagnosing on a CPU compiles
+the weights too, which also spares it the seconds that importing torch-geometric takes.
 """
+
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,19 +25,27 @@ _SLOPE = 0.2
 
 def weighted_sum(x: Tensor, edge_index: Tensor, weights: Tensor) -> Tensor:
     """`x` is (nodes, heads, channels), and `weights` (edges, heads)."""
-    nodes, heads, channels = x.shape
-    target, order = edge_index[1].sort(stable=True)
-    head = torch.arange(heads, device=x.device)[:, None]
-    rows = edge_index[0][order] * heads + head
-    starts = torch.searchsorted(target, torch.arange(nodes, device=x.device)) + head * len(order)
-    sums = torch.nn.functional.embedding_bag(
-        rows.flatten(),
-        x.reshape(-1, channels),
-        starts.flatten(),
-        mode="sum",
-        per_sample_weights=weights.index_select(0, order).T.flatten(),
-    )
-    return sums.view(heads, nodes, channels).transpose(0, 1).contiguous()
+    if x.is_cpu and x.dtype == torch.float32:
+        return _WeightedSum.apply(x.contiguous(), _edges(edge_index, len(x)), weights.contiguous())
+    source, target = edge_index
+    return torch.zeros_like(x).index_add(0, target, x.index_select(0, source) * weights[..., None])
+
+
+class _WeightedSum(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, edges: NDArray[np.uint64], weights: Tensor) -> Tensor:
+        context.save_for_backward(x, weights)
+        context.edges = edges
+        return torch.from_numpy(_summed(x.detach().numpy(), edges[0], edges[1], weights.detach().numpy()))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor]:
+        x, weights, above = (
+            each.detach().contiguous().numpy() for each in (*context.saved_tensors, gradient)
+        )
+        source, target = context.edges
+        of_x, of_weights = _summed(above, target, source, weights), _products(x, above, source, target)
+        return torch.from_numpy(of_x), None, torch.from_numpy(of_weights)
 
 
 class FusedGAT(nn.Module):
@@ -92,6 +102,31 @@ def _edges(edge_index: Tensor, nodes: int) -> NDArray[np.uint64]:
     if edges.max(initial=0) >= nodes:
         raise IndexError("An edge leads to a node that the graph lacks.")
     return edges
+
+
+@kernel
+def _summed(x: Floats, sources: NDArray[np.uint64], targets: NDArray[np.uint64], weights: Floats) -> Floats:
+    out = np.zeros(x.shape, np.float32)
+    for edge in range(len(sources)):
+        source, target = sources[edge], targets[edge]
+        for head in range(x.shape[1]):
+            weight = weights[edge, head]
+            for channel in range(x.shape[2]):
+                out[target, head, channel] += weight * x[source, head, channel]
+    return out
+
+
+@kernel
+def _products(x: Floats, y: Floats, sources: NDArray[np.uint64], targets: NDArray[np.uint64]) -> Floats:
+    out = np.empty((len(sources), x.shape[1]), np.float32)
+    for edge in range(len(sources)):
+        source, target = sources[edge], targets[edge]
+        for head in range(x.shape[1]):
+            total = np.float32(0)
+            for channel in range(x.shape[2]):
+                total += x[source, head, channel] * y[target, head, channel]
+            out[edge, head] = total
+    return out
 
 
 @kernel

@@ -11,7 +11,7 @@ from engine.tissue import losses
 from engine.tissue.cagat import CAGAT
 from engine.tissue.classifier import Classifier, new_network
 from engine.tissue.graph import Graph
-from engine.tissue.layers import FusedGAT, FusedGCN
+from engine.tissue.layers import FusedGAT, FusedGCN, weighted_sum
 from engine.tissue.network import Batch
 from engine.tissue.settings import TissueSettings
 
@@ -99,6 +99,14 @@ def test_fused_layers_equal_torch_geometrics_with_their_gradients(ours, stock, o
         with torch.no_grad():
             results[-1].append(layer(30 * x, batch.edge_index, *([] if options else [weights])))
     torch.testing.assert_close(*results)
+
+
+def test_the_compiled_sum_equals_the_one_that_other_devices_take():
+    edges = Batch.of([square(0)], CPU).edge_index
+    x, weights = torch.randn(4, 2, 3), torch.rand(8, 2)
+    torch.testing.assert_close(
+        weighted_sum(x, edges, weights), weighted_sum(x.double(), edges, weights).float()
+    )
 
 
 @pytest.mark.parametrize("architecture", ["cagat", "gcn", "gat", "gin"])
