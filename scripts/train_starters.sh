@@ -9,9 +9,9 @@ drawn=$(mktemp -d)
 trap 'rm -r "$drawn"' EXIT
 
 train tissue-backbone "$breakhis" --features backbone
-train tissue-texture "$breakhis" --features texture --epochs 16
+train tissue-texture "$breakhis" --features texture --epochs 8
 .venv/bin/python scripts/draw_tiles.py "$drawn/tiles"
-train tissue-synthetic "$drawn/tiles" --features texture --networks 2 --epochs 16 --learning-rate 0.003
+train tissue-synthetic "$drawn/tiles" --features texture --epochs 24 --learning-rate 0.003
 
 train cells-backbone "$herlev" "$cric" --from-scratch
 train cells-measures "$herlev" "$cric" --from-scratch --classifier measures
