@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# Trains the models in resources/models: bash scripts/train_starters.sh BREAKHIS HERLEV CRIC (their manifests).
+# Trains the models in resources/models: bash scripts/train_starters.sh BREAKHIS UCSB HERLEV CRIC (their manifests).
 # Git keeps every version of them, so do this only when the features or the networks change.
 set -euo pipefail
-breakhis=$(realpath "$1") herlev=$(realpath "$2") cric=$(realpath "$3")
+breakhis=$(realpath "$1") ucsb=$(realpath "$2") herlev=$(realpath "$3") cric=$(realpath "$4")
 cd "$(dirname "$0")/.."
 train() { .venv/bin/evidia "${1%%-*}" train "${@:2}" --out "resources/models/$1" --about "scripts/starters/$1.json"; }
 drawn=$(mktemp -d)
 trap 'rm -r "$drawn"' EXIT
 
-train tissue-backbone "$breakhis" --features backbone
+.venv/bin/python scripts/join_manifests.py "$breakhis" "$ucsb" >"$drawn/breast.csv"
+train tissue-backbone "$drawn/breast.csv" --features backbone
 train tissue-texture "$breakhis" --features texture --epochs 8
 .venv/bin/python scripts/draw_tiles.py "$drawn/tiles"
 train tissue-synthetic "$drawn/tiles" --features texture --epochs 24 --learning-rate 0.003

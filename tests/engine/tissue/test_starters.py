@@ -15,8 +15,11 @@ from engine.tissue.synthetic import draw_tile
 
 def test_the_cards_say_what_they_must():
     backbone, texture, synthetic = (model.card for model in list_models())
+    assert (texture.figures.split, texture.figures.n, texture.figures.groups) == ("patient", 644, 54)
+    assert (backbone.figures.split, backbone.figures.n, backbone.figures.groups) == ("group", 702, 64)
+    assert "UCSB" in backbone.about.data and "Gelasca" in backbone.about.credit
     for card in (backbone, texture):
-        assert (card.figures.split, card.figures.n, card.figures.groups) == ("patient", 644, 54)
+        assert card.false_alarms and card.about.settings_tried
         assert "Spanhol" in card.about.credit and card.about.terms and card.scale.assumed
         assert {"normal breast", "in-situ lesions", "other organs"} <= set(card.about.never_seen)
     assert synthetic.synthetic and "synthetic tiles only" in synthetic.accuracy_sentence()
@@ -28,6 +31,7 @@ def test_attention_finds_the_drawn_lesion_and_survives_storage():
     why = TissueModel(choose_model(SYNTHETIC).model).judge(tile.pixels).explanation
     tissue = why.labels >= 0
     assert roc_auc_score(tile.lesion[tissue], why.evidence(1)[why.labels[tissue]]) > 0.9
+    assert roc_auc_score(tile.lesion[tissue], why.attention[why.labels[tissue]]) > 0.85
     assert why.attention.std() > 0.15
     stored = Explanation.from_bytes(why.to_bytes())
     assert all(np.array_equal(value, getattr(stored, name)) for name, value in vars(why).items())
