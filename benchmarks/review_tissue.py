@@ -1,6 +1,7 @@
-"""What 30 simulated verdicts on UCSB teach the tissue starter, which has learned from BreaKHis alone.
+"""What 30 simulated verdicts on UCSB teach a tissue model that has learned from BreaKHis alone.
 
-    python -m benchmarks.review_tissue UCSB BREAKHIS --out DIR
+    evidia tissue train BREAKHIS --out MODEL --no-cross-validate
+    python -m benchmarks.review_tissue UCSB BREAKHIS MODEL --out DIR
 
 Every third group of UCSB, in the order of their names, is held out: it is never in the project. The reviewer
 answers from the public labels. Queue, verdicts and retraining are the product's own.
@@ -30,9 +31,10 @@ from engine.project.project import Project
 from engine.tissue.classifier import Classifier
 from engine.tissue.dataset import Dataset, read_dataset
 from engine.tissue.graph_set import build_graph_set
-from engine.tissue.library import DEFAULT, choose_model, settings_of
+from engine.tissue.library import choose_model, settings_of
 from engine.tissue.model import load_classifier
 from engine.workflows import runs
+from engine.workflows.evolution.changes import set_active_model
 from engine.workflows.retraining.candidates import Target
 from engine.workflows.retraining.jobs import retrain
 from engine.workflows.review.giving import give
@@ -117,8 +119,8 @@ def review(
     project.verdicts.withdraw([verdict.id for verdict in project.verdicts.all(Kind.TISSUE)])
 
 
-def main(ucsb: Path, breakhis: Path, out: Path = typer.Option(), seeds: int = 5) -> None:  # noqa: B008
-    starter, everything = choose_model(DEFAULT).model, read_dataset(ucsb)
+def main(ucsb: Path, breakhis: Path, first: Path, out: Path = typer.Option(), seeds: int = 5) -> None:  # noqa: B008
+    starter, everything = choose_model(first).model, read_dataset(ucsb)
     held = sorted({str(item.group) for item in everything.items})[::3]
     test, pool = (
         replace(everything, items=tuple(item for item in everything.items if (item.group in held) == side))
@@ -131,6 +133,7 @@ def main(ucsb: Path, breakhis: Path, out: Path = typer.Option(), seeds: int = 5)
     errors: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     seconds, last = [], []
     with tempfile.TemporaryDirectory() as folder, Project.create(Path(folder, "ucsb")) as project:
+        set_active_model(project, Kind.TISSUE, starter)
         truth = fill(project, pool)
         Scored.of(pool, starter)  # Caches the features.
         for order, seed in ((order, seed) for order in ("Queue", "Random") for seed in range(seeds)):

@@ -29,6 +29,7 @@ from engine.tissue.doubts import usual_among
 from engine.tissue.fitting import fit_to_model, why_unusable
 from engine.tissue.graph import Graph, build_graph
 from engine.tissue.settings import TissueSettings
+from engine.tissue.superpixels import superpixels
 
 _USUAL_TILE = (700, 460)
 _USUAL_MPP = 0.8  # For slides: about the field of a 10× objective.
@@ -46,7 +47,7 @@ class Example:
     content: str  # The fingerprint of the item's file.
     tile: Tile
     files: tuple[Path, ...]  # Its graph, then those of its restained copies.
-    relit: Path | None = None  # Its graph in another light; only a sample of the tiles has one.
+    relit: Path | None = None  # Its graph in another light and with white holes. Only a sample has one.
 
     def graph(self, copy: int = 0) -> Graph:
         return read_graph(self.files[copy])
@@ -208,11 +209,19 @@ def _write_graphs(source: ImageSource, tile: Tile, settings: TissueSettings, fil
 
 
 def _relit(example: Example, settings: TissueSettings) -> Path:
-    file = example.files[0].with_suffix(".relit")
+    file = example.files[0].with_suffix(".lit")
     if not file.is_file():
         with open_image(example.item.path) as source:
             pixels, inside = example.tile.read(source)
-        seen = relight(pixels, np.random.default_rng(int(example.files[0].name, 16)))
+        rng = np.random.default_rng(int(example.files[0].name, 16))
+        seen = relight(pixels, rng)
+        if settings.features == "backbone":
+            # Each of a backbone's features sees the whole tile, the colour of its glass included.
+            pieces = superpixels(pixels, int(rng.integers(600, 2400)))
+            holes = (rng.permutation(pieces.max() + 1) < int(rng.uniform(0.05, 0.3) * pieces.max()))[pieces]
+            kept = ~holes if inside is None else inside & ~holes
+            if kept.any():
+                seen[holes], inside = rng.integers(245, 256), kept
         # With the first light's glass, or the difference would be one of tissue too.
         _write_graph(file, build_graph(seen, settings, inside, tile_tissue(pixels))[0])
     return file
