@@ -89,7 +89,7 @@ def command(capsys):
         out, err = capsys.readouterr()
         assert "Traceback" not in err and "unexpected" not in err
         rows = [json.loads(line) for line in out.splitlines()]
-        if code == 0 and rows:
+        if code == 0 and rows and "--no-cross-validate" not in arguments:  # Which prints no figures.
             assert not released_keys(" ".join(map(str, arguments[:2]))) - set(rows[0])
         return code, rows, err
 

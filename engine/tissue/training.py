@@ -102,7 +102,10 @@ class Trainer:
         held_out = np.concatenate([check for _, check in splits])
         calibration = calibrate(np.concatenate(logits), self.design.labels[held_out], self._weights(held_out))
         familiarity = learn_familiarity(self._means[items])
-        novelty = learn_novelty(self._means, familiarity, splits, len(np.unique(self.design.units[items])))
+        novelty = None
+        if self.settings.features == "backbone":  # Among a few statistics it finds usual tiles new.
+            patients = len(np.unique(self.design.units[items]))
+            novelty = learn_novelty(self._means, familiarity, splits, patients)
         classifier = Classifier(networks, calibration, familiarity, novelty=novelty)
         return classifier, [point for curve in curves for point in curve]
 

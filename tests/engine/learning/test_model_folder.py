@@ -32,7 +32,7 @@ def unnumbered(folder):
         (edit_card(engine="records"), "not a tissue model"),
         (edit_card(positive="other"), "positive class"),
         (edit_card(settings={"width": 10**9}), "width"),
-        (edit_card(settings={"width": 32}), "weights do not fit the card"),
+        (edit_card(settings={"width": 48}), "weights do not fit the card"),
         (edit_card(settings={"features": "intensity"}), "weights do not fit the card"),
         (lambda folder: (folder / "card.json").write_text("[" * 100_000), "not readable JSON"),
         (
