@@ -103,7 +103,10 @@ def test_training_is_seeded_cached_and_honest_about_its_split(command, tiles, tm
         command(
             "tissue", "train", tiles, "--out", tmp_path / name, *QUICK, "--seed", seed, "--no-cross-validate"
         )
-    a, b, c = ((tmp_path / name / "weights.safetensors").read_bytes() for name in "abc")
+    stored = [open_model(tmp_path / name).weights() for name in "abc"]
+    a, b, c = (
+        {key: array.tobytes() for key, array in each.items() if "held_out" not in key} for each in stored
+    )
     assert a == b != c
     card = open_model(tmp_path / "a").card
     assert (card.synthetic, card.positive, card.scale.tile, card.scale.mpp) == (
