@@ -43,4 +43,4 @@ class Confounders:
         moments = (scores.T * weights) @ scores + shifts.T @ shifts / len(shifts)
         slopes = np.linalg.solve(moments + _RIDGE * np.eye(len(centre)), (scores.T * weights) @ wanted)
         slopes *= _LOGITS * classes / self.spread[:, None]
-        return slopes, -centre @ slopes
+        return slopes.astype(np.float64), -centre @ slopes
