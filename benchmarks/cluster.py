@@ -1,7 +1,7 @@
 """What workers achieve, and what 10,000 slides need: `python -m benchmarks.cluster DATA`.
 
-The same slides are analysed into a project by one process, and by one worker a core. Then the measured
-rates are scaled to slides of a stated area.
+Slides are analysed into a project by one worker a core. Then the measured rates are scaled to slides of a
+stated area.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from engine.tissue.library import DEFAULT, choose_model, scale_of
 from engine.workflows import runs
 from engine.workflows.analysis import STEPS, TileDone
 from engine.workflows.cluster.hiring import hired
-from engine.workflows.crew import ALONE, Crew
+from engine.workflows.crew import Crew
 
 SLIDES, TISSUE_MM2, NIGHT_H = 10_000, 300, 12
 _SIDE = 11_000  # About 150 tiles.
@@ -86,12 +86,9 @@ def main() -> None:
             with mock.patch.object(runs, "STEPS", replace(STEPS, work=replay)):
                 replayed = analysed(crew, large, folder / "replayed")
             own_memory = psutil.Process().memory_info().rss
-        analysed(ALONE, small[:1], folder / "warm")
-        single = analysed(ALONE, batch, folder / "single")
 
     per_worker, ceiling = shared.rate / workers, replayed.tiles / replayed.own_seconds
     print(f"| Measured on {workers} slides, {shared.tiles} tiles, {CPU_COUNT} cores | |\n|---|---|")
-    print(f"| One process | {single.rate:.1f} tiles/s |")
     print(f"| `--workers {workers}` | {shared.rate:.1f} tiles/s, {per_worker:.1f} a worker |")
     print(f"| Starting the workers, with a few small slides each | {warming:.0f} s |")
     print(f"| Memory of a worker; of the coordinator | {memory / 1e6:.0f} MB; {own_memory / 1e6:.0f} MB |")
