@@ -279,5 +279,5 @@ def test_a_model_is_trained_from_the_labels_and_then_serves(launch, tmp_path):
 
     driver.window.desk.change(lambda project: set_active_model(project, Kind.CELLS, trained[0]))
     driver.window.desk.model_changed.emit()
-    driver.until(lambda: driver.shown.sheet and driver.shown.sheet.reading.plan.model == "My model")
+    driver.until(lambda: driver.shown.sheet and driver.shown.sheet.reading.plan.model == "My model 1")
     assert driver.shown.sheet.summary.labelled > 4
