@@ -1,0 +1,1 @@
+"""Drawings of the growth patterns of breast lesions, from which `engine.tissue.atlas` learns."""
