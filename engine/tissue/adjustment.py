@@ -6,6 +6,9 @@
 σ is how much x̄ differs between tiles, and δ what relighting did to the x̄ of some tile. Training adds a fresh
 t to every node of each tile that it draws. For a linear read-out the mean over all t is a ridge regression,
 which a few dozen patients determine far better than they do a network.
+
+The atlas's score is not shifted, as it learned on no patient. Among hundreds of channels that can learn the
+patients by heart it would get no weight, so it has a regression of its own, and the two are added.
 """
 
 from dataclasses import dataclass
@@ -17,30 +20,41 @@ from engine.learning.splits import Floats, Ints
 _RIDGE = 1.0  # ρ
 _WEIGHT_PER_LAMBDA = 20.0
 _LOGITS = 1.2  # From least-squares scores to about calibrated logits.
+_ATLAS_RIDGE = 0.0
 
 
 @dataclass(frozen=True)
 class Confounders:
     spread: Floats  # (channels,): σ.
     shifts: Floats  # (tiles, channels): δ, weighted by λ2.
+    atlas: bool  # Whether the last channel is the atlas's score.
 
     @classmethod
-    def of(cls, means: Floats, weights: Floats, shifts: Floats, lambda2: float) -> "Confounders":
+    def of(
+        cls, means: Floats, weights: Floats, shifts: Floats, lambda2: float, *, atlas: bool = False
+    ) -> "Confounders":
         """`weights` are those of the `means`, and sum to 1."""
         spread = np.sqrt(weights @ (means - weights @ means) ** 2) + 1e-3
         shifts = shifts if len(shifts) else np.zeros((1, len(spread)))
-        return cls(spread, np.sqrt(_WEIGHT_PER_LAMBDA * lambda2) * shifts)
+        return cls(spread, np.sqrt(_WEIGHT_PER_LAMBDA * lambda2) * shifts, atlas)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """(count, channels): t."""
         relit = rng.standard_normal((count, 1)) * rng.choice(self.shifts, count)
-        return np.sqrt(_RIDGE) * self.spread * rng.standard_normal(relit.shape) + relit
+        drawn = np.sqrt(_RIDGE) * self.spread * rng.standard_normal(relit.shape) + relit
+        if self.atlas:
+            drawn[:, -1] = 0
+        return drawn
 
     def regress(self, means: Floats, labels: Ints, weights: Floats, classes: int) -> tuple[Floats, Floats]:
         """W as (channels, classes), and the offsets."""
         centre, wanted = weights @ means, np.eye(classes)[labels]
         scores, shifts = (means - centre) / self.spread, self.shifts / self.spread
         moments = (scores.T * weights) @ scores + shifts.T @ shifts / len(shifts)
-        slopes = np.linalg.solve(moments + _RIDGE * np.eye(len(centre)), (scores.T * weights) @ wanted)
+        moments += _RIDGE * np.eye(len(centre))
+        if self.atlas:
+            moments[-1] = moments[:, -1] = 0
+            moments[-1, -1] = 1 + _ATLAS_RIDGE
+        slopes = np.linalg.solve(moments, (scores.T * weights) @ wanted)
         slopes *= _LOGITS * classes / self.spread[:, None]
         return slopes.astype(np.float64), -centre @ slopes

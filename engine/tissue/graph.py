@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from engine.imaging.source import Pixels
 from engine.imaging.tissue_mask import tile_tissue
 from engine.learning.backbone import load_backbone
+from engine.tissue import atlas
 from engine.tissue.pooling import mean_by_label, mean_of_coarse_map, touching_pairs
 from engine.tissue.settings import TissueSettings
 from engine.tissue.superpixels import Labels, lab_planes, superpixels
@@ -44,8 +45,7 @@ def build_graph(
     elif settings.features == "texture":
         features = texture_features(pixels, lab, labels, count)
     else:
-        backbone = load_backbone(settings.backbone, settings.backbone_layer)
-        features = mean_of_coarse_map(backbone.feature_map(pixels, BACKBONE_SCALE), labels, count)
+        features = mean_of_coarse_map(backbone_map(pixels, settings), labels, count)
 
     kept = np.ones(count, bool)
     if settings.skip_glass and tissue is None:
@@ -62,6 +62,21 @@ def build_graph(
         features, colours = features[kept], colours[kept]
     edges = touching_pairs(labels)
     return Graph(features.astype(np.float16), edges, similarity(colours, edges)), labels
+
+
+def backbone_depth(settings: TissueSettings) -> int:
+    return max(settings.backbone_layer, *atlas.LAYERS) if settings.reads_atlas else settings.backbone_layer
+
+
+def backbone_map(pixels: Pixels, settings: TissueSettings) -> NDArray[np.float32]:
+    """(rows, columns, channels). The atlas's score, if it is read, is the last channel."""
+    backbone = load_backbone(settings.backbone, backbone_depth(settings))
+    if not settings.reads_atlas:
+        return backbone.feature_map(pixels, BACKBONE_SCALE)
+    layers = sorted({settings.backbone_layer, *atlas.LAYERS})
+    maps = dict(zip(layers, backbone.batch_maps(pixels[None], layers, BACKBONE_SCALE), strict=True))
+    scores = atlas.atlas_scores(np.concatenate([maps[layer] for layer in atlas.LAYERS], axis=-1))
+    return np.concatenate([maps[settings.backbone_layer], scores], axis=-1)[0]
 
 
 def similarity(colours: NDArray[np.float32], edges: NDArray[np.int32]) -> NDArray[np.float32]:

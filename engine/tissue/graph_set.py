@@ -122,10 +122,15 @@ def usual_flaws(job: Job, examples: Sequence[Example]) -> list[str]:
 
 def recipe_of(settings: TissueSettings) -> tuple[object, ...]:
     """All the settings that a cached graph depends on."""
-    recipe = (settings.preprocessing, settings.superpixel_size, settings.features, settings.skip_glass)
+    recipe: tuple[object, ...] = (
+        settings.preprocessing,
+        settings.superpixel_size,
+        settings.features,
+        settings.skip_glass,
+    )
     if settings.features == "backbone":
-        return (*recipe, backbone_digest(settings.backbone), settings.backbone_layer, backbone_arithmetic())
-    return recipe
+        recipe += (backbone_digest(settings.backbone), settings.backbone_layer, backbone_arithmetic())
+    return (*recipe, "atlas") if settings.reads_atlas else recipe
 
 
 def cached_graphs(

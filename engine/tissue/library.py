@@ -47,8 +47,8 @@ def open_tissue_model(path: Path) -> ModelFolder:
 
 def settings_of(model: ModelFolder) -> TissueSettings:
     try:
-        # Cards that do not say are older than the setting.
-        return checked_settings({"adjusted": False} | model.card.settings)
+        # Cards that do not say are older than these settings.
+        return checked_settings({"adjusted": False, "atlas": False} | model.card.settings)
     except EvidiaError as error:
         raise EvidiaError(f"{model.path}: the card is damaged or needs a newer Evidia. {error}") from None
 

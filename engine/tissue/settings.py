@@ -21,6 +21,7 @@ class TissueSettings(BaseModel):
     features: Features = "backbone"
     backbone: str = DEFAULT_BACKBONE
     backbone_layer: int = Field(default=6, ge=1, le=100)
+    atlas: bool = True  # One more feature, learned from drawings. Only the default backbone has it.
 
     # The network.
     architecture: Architecture = "cagat"
@@ -44,6 +45,10 @@ class TissueSettings(BaseModel):
     restained_copies: int = Field(default=0, ge=0, le=16)
     seed: int = Field(default=0, ge=0, le=2**31 - 1)
 
+    @property
+    def reads_atlas(self) -> bool:
+        return self.atlas and self.features == "backbone" and self.backbone == DEFAULT_BACKBONE
+
     def changed(self, **changes: Any) -> "TissueSettings":
         return with_changes(self, changes)
 
@@ -54,6 +59,7 @@ PRESETS = {
         superpixel_size=300,
         skip_glass=False,
         features="intensity",
+        atlas=False,
         width=128,
         layers=3,
         adjusted=False,

@@ -125,7 +125,7 @@ class Trainer:
             return None
         means, shifts = self._means[learn], np.array([self._shifts[i] for i in learn if i in self._shifts])
         lambda2 = self.settings.lambda2 if self.settings.architecture == "cagat" else 0.0
-        confounders = Confounders.of(means, weights, shifts, lambda2)
+        confounders = Confounders.of(means, weights, shifts, lambda2, atlas=self.settings.reads_atlas)
         network.linear.fit(
             *confounders.regress(means, self.design.labels[learn], weights, len(self.design.classes))
         )
