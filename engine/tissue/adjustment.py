@@ -20,7 +20,6 @@ from engine.learning.splits import Floats, Ints
 _RIDGE = 1.0  # ρ
 _WEIGHT_PER_LAMBDA = 20.0
 _LOGITS = 1.2  # From least-squares scores to about calibrated logits.
-_ATLAS_RIDGE = 0.0
 
 
 @dataclass(frozen=True)
@@ -41,20 +40,20 @@ class Confounders:
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """(count, channels): t."""
         relit = rng.standard_normal((count, 1)) * rng.choice(self.shifts, count)
-        drawn = np.sqrt(_RIDGE) * self.spread * rng.standard_normal(relit.shape) + relit
+        noise = np.sqrt(_RIDGE) * self.spread * rng.standard_normal(relit.shape)
         if self.atlas:
-            drawn[:, -1] = 0
-        return drawn
+            noise[:, -1] = 0
+        return noise + relit
 
     def regress(self, means: Floats, labels: Ints, weights: Floats, classes: int) -> tuple[Floats, Floats]:
         """W as (channels, classes), and the offsets."""
         centre, wanted = weights @ means, np.eye(classes)[labels]
         scores, shifts = (means - centre) / self.spread, self.shifts / self.spread
-        moments = (scores.T * weights) @ scores + shifts.T @ shifts / len(shifts)
-        moments += _RIDGE * np.eye(len(centre))
+        relit = shifts.T @ shifts / len(shifts)
+        moments = (scores.T * weights) @ scores + relit + _RIDGE * np.eye(len(centre))
         if self.atlas:
-            moments[-1] = moments[:, -1] = 0
-            moments[-1, -1] = 1 + _ATLAS_RIDGE
+            # Its slope stands alone, and the others undo what relighting does to it.
+            moments[:, -1], moments[-1] = relit[:, -1], np.eye(len(centre))[-1]
         slopes = np.linalg.solve(moments, (scores.T * weights) @ wanted)
         slopes *= _LOGITS * classes / self.spread[:, None]
         return slopes.astype(np.float64), -centre @ slopes

@@ -29,7 +29,7 @@ from engine.tissue.doubts import usual_among
 from engine.tissue.fitting import fit_to_model, why_unusable
 from engine.tissue.graph import Graph, build_graph
 from engine.tissue.settings import TissueSettings
-from engine.tissue.superpixels import superpixels
+from engine.tissue.superpixels import random_holes
 
 _USUAL_TILE = (700, 460)
 _USUAL_MPP = 0.8  # For slides: about the field of a 10× objective.
@@ -222,8 +222,7 @@ def _relit(example: Example, settings: TissueSettings) -> Path:
         seen = relight(pixels, rng)
         if settings.features == "backbone":
             # Each of a backbone's features sees the whole tile, the colour of its glass included.
-            pieces = superpixels(pixels, int(rng.integers(600, 2400)))
-            holes = (rng.permutation(pieces.max() + 1) < int(rng.uniform(0.05, 0.3) * pieces.max()))[pieces]
+            holes = random_holes(pixels, rng)
             kept = ~holes if inside is None else inside & ~holes
             if kept.any():
                 seen[holes], inside = rng.integers(245, 256), kept

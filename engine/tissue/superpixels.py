@@ -222,3 +222,9 @@ def _root(parent: Labels, run: int) -> int:
         parent[run] = parent[parent[run]]
         run = parent[run]
     return run
+
+
+def random_holes(pixels: Pixels, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """Random superpixels, from a twentieth to nearly a third of them: where a section might be torn."""
+    pieces = superpixels(pixels, int(rng.integers(600, 2400)))
+    return (rng.permutation(pieces.max() + 1) < int(rng.uniform(0.05, 0.3) * pieces.max()))[pieces]
