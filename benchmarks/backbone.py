@@ -14,7 +14,7 @@ from benchmarks.tiles import one_thread, read_tile, some_tiles
 from engine.learning.backbone import Backbone
 from engine.learning.backbone_files import require_backbone
 from engine.learning.device import backbone_arithmetic
-from engine.tissue.graph import BACKBONE_SCALE, build_graph
+from engine.tissue.graph import BACKBONE_SCALE, backbone_depth, build_graph
 from engine.tissue.library import DEFAULT, choose_model, settings_of
 from engine.tissue.model import load_classifier
 
@@ -23,22 +23,15 @@ _EVERY = 3  # Of the BreaKHis sample's tiles. With far fewer, one verdict alone 
 
 def rows(data: Path) -> Iterator[Row]:
     settings, threads = settings_of(choose_model(DEFAULT).model), torch.get_num_threads()
-    folder, depth = require_backbone(settings.backbone), settings.backbone_layer
-    ours, eager, whole = (
-        Backbone(folder, depth),
-        Backbone(folder, depth, eager=True),
-        Backbone(folder, 12, eager=True),
-    )
-    works = [
-        partial(each.feature_map, some_tiles(data, 1)[0], BACKBONE_SCALE) for each in (ours, eager, whole)
-    ]
+    folder, depth = require_backbone(settings.backbone), backbone_depth(settings)
+    ours, eager = Backbone(folder, depth), Backbone(folder, depth, eager=True)
+    works = [partial(each.feature_map, some_tiles(data, 1)[0], BACKBONE_SCALE) for each in (ours, eager)]
     work, peer = f"Backbone of a tile, {depth} layers in {backbone_arithmetic()}", "Eager float32 PyTorch"
 
-    shared = median_seconds(*works[:2], repeats=9)
+    shared = median_seconds(*works, repeats=9)
     one_thread()
-    fast, same, deep = median_seconds(*works, repeats=15)
+    fast, same = median_seconds(*works, repeats=15)
     yield faster(f"{work}, one thread", fast, f"{peer}, the same layers", same, target=1.7)
-    yield faster("The same", fast, f"{peer}, all 12 layers", deep)
     if threads > 1:
         yield faster(f"The same on {threads} threads", shared[0], f"{peer}, the same layers", shared[1])
     torch.set_num_threads(threads)

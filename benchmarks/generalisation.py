@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 from benchmarks.attention import print_blanking
 from benchmarks.tissue_folds import Study, pixels_of
@@ -19,7 +20,7 @@ from engine.imaging.source import Pixels
 from engine.learning.metrics import Predictions, measure
 from engine.learning.splits import Floats
 from engine.learning.verdict import SURE_FROM
-from engine.tissue.classifier import Classifier
+from engine.tissue.classifier import Classifier, mean_features
 from engine.tissue.dataset import read_dataset
 from engine.tissue.graph import Graph, build_graph
 from engine.tissue.settings import TissueSettings
@@ -38,6 +39,12 @@ def glass_colour(pixels: Pixels) -> Floats:
 def judged(study: Study, judges: Sequence[Classifier], graphs: Sequence[Graph]) -> Predictions:
     pairs = zip(judges, graphs, strict=True)
     return study.design.predictions(np.array([judge.probabilities([graph])[0] for judge, graph in pairs]))
+
+
+def by_atlas(study: Study, graphs: Sequence[Graph]) -> Predictions:
+    """With no training at all."""
+    malignant = expit([mean_features(graph)[-1] for graph in graphs])
+    return study.design.predictions(np.c_[1 - malignant, malignant])
 
 
 def without_largest(run: Predictions) -> Predictions:
@@ -88,6 +95,8 @@ def main() -> None:
         for example, gains in zip(home.examples, colours.mean(axis=0) - colours, strict=True)
     ]
     print_row("All glass given one colour", [judged(home, each, balanced) for each in judges])
+    for name, study in (("BreaKHis", home), ("UCSB", away)):
+        print_row(f"The atlas alone, {name}", [by_atlas(study, [one.graph() for one in study.examples])])
     by_glass = home.design.predictions(np.c_[colours[:, 1], -colours[:, 1]])
     print(f"\nThe greenness of the glass alone has an AUC of {by_glass.samples['auc'][0]:.3f}.\n")
 

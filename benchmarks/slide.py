@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -17,10 +18,9 @@ from benchmarks.row import Row, spoken
 from engine.imaging.reader import open_image
 from engine.imaging.source import Pixels
 from engine.jobs import Job, Progress
-from engine.learning.backbone import load_backbone
 from engine.project.project import Project
 from engine.tissue.fitting import fit_to_model
-from engine.tissue.graph import BACKBONE_SCALE
+from engine.tissue.graph import backbone_map
 from engine.tissue.library import DEFAULT, choose_model, scale_of, settings_of
 from engine.workflows.runs import analyse_project
 
@@ -55,11 +55,7 @@ def alone(backbone: Callable[[Pixels], object], tiles: Sequence[Pixels], at_once
 
 def rows(data: Path) -> Iterator[Row]:
     model, cores = choose_model(DEFAULT).model, torch.get_num_threads()
-    network = load_backbone(settings_of(model).backbone, settings_of(model).backbone_layer)
-
-    def backbone(pixels: Pixels) -> None:
-        network.feature_map(pixels, BACKBONE_SCALE)
-
+    backbone = partial(backbone_map, settings=settings_of(model))
     with tempfile.TemporaryDirectory() as folder:
         analysed(build_slide(data / "slides", Path(folder, "first.svs"), 3000), Path(folder, "warm"))
         slide = build_slide(data / "slides", Path(folder, "slide.svs"), SIDE)

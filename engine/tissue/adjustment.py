@@ -7,7 +7,7 @@
 t to every node of each tile that it draws. For a linear read-out the mean over all t is a ridge regression,
 which a few dozen patients determine far better than they do a network.
 
-The atlas's score is not shifted, as it learned on no patient. Among hundreds of channels that can learn the
+The atlas's score has no ε, as it learned from no patient. Among hundreds of channels that can learn the
 patients by heart it would get no weight, so it has a regression of its own, and the two are added.
 """
 

@@ -75,6 +75,7 @@ def card_rows(model: ModelFolder) -> dict[str, str]:
     features = (
         f"{used.backbone}, layer {used.backbone_layer}" if used.features == "backbone" else used.features
     )
+    features += ", and the atlas of drawn patterns" * used.reads_atlas
     return {
         "Tile": f"{scale.tile_width} × {scale.tile_height} pixels, a field {field}",
         "Features": f"{features}; superpixels of {used.superpixel_size} pixels",

@@ -68,3 +68,36 @@ def test_relighting_warms_or_cools_and_never_clips():
     assert warmth.min() < -0.1 < 0.1 < warmth.max()
     assert np.abs(warmth).min() > 0.08
     assert colours.max() < 255
+
+
+def test_the_atlas_keeps_its_say_among_channels_that_learn_the_patients_by_heart():
+    rng, weights, labels = np.random.default_rng(0), np.full(200, 1 / 200), np.arange(200) % 2
+
+    def tiles():
+        """Ten patients, each with a look of their own; the last channel follows the class."""
+        return np.c_[np.tile(rng.normal(size=(10, 200)), (20, 1)), labels + rng.normal(0, 0.3, 200)]
+
+    def accuracy(atlas):
+        found = Confounders.of(means, weights, np.zeros(0), 0.0, atlas=atlas)
+        slopes, offsets = found.regress(means, labels, weights, 2)
+        return np.mean((others @ slopes + offsets).argmax(axis=1) == labels)
+
+    means, others = tiles(), tiles()
+    assert accuracy(False) < 0.75 and accuracy(True) > 0.9
+
+
+def test_the_other_channels_undo_what_relighting_does_to_the_atlas():
+    rng, weights, labels = np.random.default_rng(0), np.full(400, 1 / 400), np.arange(400) % 2
+    means, shift = np.c_[rng.normal(size=400), labels + rng.normal(0, 0.4, 400)], np.array([3.0, 1.0])
+    confounders = Confounders.of(means, weights, shift[None], 0.5, atlas=True)
+    slopes = confounders.regress(means, labels, weights, 2)[0][:, 1]
+    assert slopes[1] > 1 and abs(shift @ slopes) < 0.05 * slopes[1]
+
+
+def test_an_atlas_that_says_nothing_of_the_classes_gets_no_weight():
+    labels, weights = np.arange(8) % 2, np.full(8, 1 / 8)
+    means = np.c_[labels, np.arange(8) // 2].astype(float)
+    slopes, _ = Confounders.of(means, weights, np.zeros(0), 0.0, atlas=True).regress(
+        means, labels, weights, 2
+    )
+    assert slopes[1] == pytest.approx([0, 0])
