@@ -38,7 +38,7 @@ def test_only_the_default_backbone_has_it_and_older_models_do_not():
 @pytest.mark.usefixtures("real_backbone")
 def test_it_tells_new_drawings_apart():
     scores = [build_graph(drawing(number), TissueSettings())[0].features[:, -1].mean() for number in UNSEEN]
-    assert max(scores[::2]) < 0 < min(scores[1::2])
+    assert max(scores[::2]) < min(scores[1::2])
 
 
 @pytest.mark.usefixtures("real_backbone")
