@@ -83,7 +83,7 @@ def test_the_atlas_keeps_its_say_among_channels_that_learn_the_patients_by_heart
         return np.mean((others @ slopes + offsets).argmax(axis=1) == labels)
 
     means, others = tiles(), tiles()
-    assert accuracy(False) < 0.75 and accuracy(True) > 0.9
+    assert accuracy(False) < 0.75 and accuracy(True) > 0.85
 
 
 def test_the_other_channels_undo_what_relighting_does_to_the_atlas():

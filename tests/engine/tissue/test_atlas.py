@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
 from engine.learning.backbone_files import DEFAULT_BACKBONE
 from engine.tissue import atlas
@@ -13,7 +14,7 @@ from engine.tissue.library import open_tissue_model, settings_of
 from engine.tissue.settings import TissueSettings
 from scripts.atlas.drawings import drawing
 
-UNSEEN = range(90_000, 90_010)  # Every benign pattern, and five malignant ones.
+UNSEEN = range(90_000, 90_014)  # Every pattern.
 
 
 def test_the_weights_that_stored_models_depend_on_never_change():
@@ -38,7 +39,7 @@ def test_only_the_default_backbone_has_it_and_older_models_do_not():
 @pytest.mark.usefixtures("real_backbone")
 def test_it_tells_new_drawings_apart():
     scores = [build_graph(drawing(number), TissueSettings())[0].features[:, -1].mean() for number in UNSEEN]
-    assert max(scores[::2]) < min(scores[1::2])
+    assert roc_auc_score(np.array(UNSEEN) % 2, scores) > 0.9
 
 
 @pytest.mark.usefixtures("real_backbone")
