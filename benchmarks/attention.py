@@ -47,10 +47,16 @@ def print_blanking(study: Study, judges: Sequence[Classifier], settings: TissueS
     random, labels = np.random.default_rng(0), study.design.labels[::EVERY]
     cases = zip(judges[::EVERY], study.examples[::EVERY], labels, strict=True)
     found = np.array([on_real(judge, settings, pixels_of(one), truth, random) for judge, one, truth in cases])
+    guesses = [
+        judge.probabilities([one.graph()]).argmax() for judge, one in zip(judges, study.examples, strict=True)
+    ]
+    right = np.array(guesses[::EVERY]) == labels
     print("\n| Tiles | Attention | Correlation with haematoxylin | Fall, most attended | Fall, random |")
     print("|---" * 5 + "|")
     for name, own in (
         ("all", labels >= 0),
+        ("judged rightly", right),
+        ("judged wrongly", ~right),
         *((name, labels == n) for n, name in enumerate(study.design.classes)),
     ):
         mean, spread, rank, top, chance = found[own].mean(axis=0)

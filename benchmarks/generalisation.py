@@ -8,6 +8,7 @@ and are those of the mean over the seeds.
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +88,10 @@ def main() -> None:
     print_row("Unseen patients", runs)
     print_row(f"Without the {LARGEST} largest", [without_largest(run) for run in runs])
     visitors = [[home.of_everything(settings.changed(seed=seed))] * len(away.examples) for seed in SEEDS]
-    print_row("UCSB", [judged(away, each, [one.graph() for one in away.examples]) for each in visitors])
+    theirs = [example.graph() for example in away.examples]
+    plain = [[replace(judge, fallback=None) for judge in each] for each in visitors]
+    print_row("UCSB, without the fallback", [judged(away, each, theirs) for each in plain])
+    print_row("UCSB", [judged(away, each, theirs) for each in visitors])
 
     colours = np.array([glass_colour(pixels_of(example)) for example in home.examples])
     balanced = [

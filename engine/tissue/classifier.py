@@ -15,6 +15,7 @@ from engine.learning.familiarity import Familiarity
 from engine.learning.splits import Floats
 from engine.tissue.cagat import CAGAT
 from engine.tissue.correction import Correction
+from engine.tissue.fallback import Fallback
 from engine.tissue.graph import Graph
 from engine.tissue.network import Baseline, Batch, GraphNetwork
 from engine.tissue.novelty import Novelty
@@ -58,11 +59,12 @@ class Classifier:
     familiarity: Familiarity
     corrections: tuple[Correction, ...] = ()  # From retraining, oldest first.
     novelty: Novelty | None = None
+    fallback: Fallback | None = None
 
     def probabilities(self, graphs: Iterable[Graph]) -> Floats:
         if self.corrections:
             return np.array([self.read(graph).probabilities for graph in graphs])
-        return self.calibration(mean_logits(self.networks, graphs))
+        return self.calibration(mean_logits(self.networks, map(self._trusted, graphs)))
 
     def knows(self, graph: Graph) -> bool:
         """Whether it resembles the training data, or tiles that were reviewed since."""
@@ -95,10 +97,17 @@ class Classifier:
             logits = correction.logits(logits, summaries, self.familiarity)
         return logits
 
+    def _trusted(self, graph: Graph) -> Graph:
+        """What the networks are shown of it."""
+        if not (self.fallback and self.novelty):
+            return graph
+        mean = mean_features(graph)
+        return self.fallback(graph, mean, self.novelty.share(mean, self.familiarity))
+
     @torch.inference_mode()
     def _run(self, graph: Graph) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         """αc, βc, each node's part of the logits, the logits, and each node's features and embeddings."""
-        batch, readings, nodes = Batch.of([graph], best_device()), [], [graph.features]
+        batch, readings, nodes = Batch.of([self._trusted(graph)], best_device()), [], [graph.features]
         for network in self.networks:
             assert isinstance(network, CAGAT)
             attention, head = network.attend(batch), network.causal_head
@@ -118,8 +127,8 @@ class Classifier:
         arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
         for number, correction in enumerate(self.corrections):
             arrays |= correction.weights(f"corrections.{number}.")
-        if self.novelty:
-            arrays |= self.novelty.weights()
+        for part in filter(None, (self.novelty, self.fallback)):
+            arrays |= part.weights()
         return arrays | {
             "calibration.scale": np.array([self.calibration.scale]),
             "calibration.offsets": self.calibration.offsets,
@@ -157,4 +166,5 @@ class Classifier:
             familiarity,
             tuple(corrections),
             Novelty.from_weights(weights, channels),
+            Fallback.from_weights(weights, channels),
         )

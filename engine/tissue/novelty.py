@@ -23,7 +23,11 @@ class Novelty:
     limit: float
 
     def knows(self, features: Floats, first: Familiarity) -> bool:
-        return bool(_residual((features - first.mean) / first.spread, self.axes) <= self.limit)
+        return self.share(features, first) <= 1
+
+    def share(self, features: Floats, first: Familiarity) -> float:
+        """Of the limit."""
+        return float(_residual((features - first.mean) / first.spread, self.axes) / self.limit)
 
     def weights(self) -> dict[str, NDArray]:
         axes = np.ascontiguousarray(self.axes, np.float32)

@@ -20,6 +20,7 @@ from engine.learning.metrics import Predictions
 from engine.learning.splits import Floats, Ints, balanced_weights, fewest_groups
 from engine.tissue.adjustment import Confounders
 from engine.tissue.classifier import Classifier, mean_features, mean_logits, new_network
+from engine.tissue.fallback import learn_fallback
 from engine.tissue.graph_set import Example, read_graph
 from engine.tissue.network import Batch, GraphNetwork
 from engine.tissue.novelty import learn_novelty
@@ -100,13 +101,20 @@ class Trainer:
             *(self._train(number, *split) for number, split in enumerate(splits)), strict=True
         )
         held_out = np.concatenate([check for _, check in splits])
-        calibration = calibrate(np.concatenate(logits), self.design.labels[held_out], self._weights(held_out))
+        pooled, labels, weights = (
+            np.concatenate(logits),
+            self.design.labels[held_out],
+            self._weights(held_out),
+        )
+        calibration = calibrate(pooled, labels, weights)
         familiarity = learn_familiarity(self._means[items])
-        novelty = None
+        novelty = fallback = None
         if self.settings.features == "backbone":  # Among a few statistics it finds usual tiles new.
             patients = len(np.unique(self.design.units[items]))
             novelty = learn_novelty(self._means, familiarity, splits, patients)
-        classifier = Classifier(networks, calibration, familiarity, novelty=novelty)
+        if self.settings.reads_atlas:
+            fallback = learn_fallback(self._means[held_out], calibration(pooled), labels, weights)
+        classifier = Classifier(networks, calibration, familiarity, novelty=novelty, fallback=fallback)
         return classifier, [point for curve in curves for point in curve]
 
     @cached_property
