@@ -1,4 +1,4 @@
-"""A planted colour shortcut: `python -m benchmarks.shortcut BREAKHIS [TINT...]`.
+"""A planted colour shortcut: `python -m benchmarks.shortcut BREAKHIS [TINT...] [--no-atlas]`.
 
 The tint of 90% of the training tiles agrees with their label. Every test tile is judged in both tints.
 """
@@ -37,8 +37,8 @@ def tinted(dataset: Dataset, gains: np.ndarray, folder: Path) -> Dataset:
     return replace(dataset, items=tuple(items))
 
 
-def print_row(dataset: Dataset, tint: str, folder: Path) -> None:
-    settings, gains = TissueSettings(networks=2), np.array(TINTS[tint])
+def print_row(dataset: Dataset, tint: str, settings: TissueSettings, folder: Path) -> None:
+    gains = np.array(TINTS[tint])
     labels = np.array([dataset.classes.index(item.label) for item in dataset.items])
     chosen = np.where(np.random.default_rng(0).random(len(labels)) < AGREEING, labels, 1 - labels)
     study = Study.of(tinted(dataset, gains[chosen], folder / "planted"), settings)
@@ -61,11 +61,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("tints", nargs="*", default=list(TINTS), help=", ".join(TINTS))
+    parser.add_argument("--atlas", action=argparse.BooleanOptionalAction, default=True)
     given = parser.parse_args()
+    settings = TissueSettings(networks=2, atlas=given.atlas)
     print("| Tint | CA-GAT: patient-balanced accuracy, AUC | λ1 = λ2 = 0 | Gain, points |\n|---|---|---|---|")
     for tint in given.tints:
         with tempfile.TemporaryDirectory() as folder:
-            print_row(read_dataset(given.data), tint, Path(folder))
+            print_row(read_dataset(given.data), tint, settings, Path(folder))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def pair(*mean):
     )
 
 
-@pytest.mark.parametrize(("novelty", "left"), [(0.5, 5), (0.95, 3), (2, 1)])
+@pytest.mark.parametrize(("novelty", "left"), [(1.0, 5), (1.05, 3), (2, 1)])
 def test_a_strange_tile_loses_its_offset_but_not_the_atlas_or_its_nodes_differences(novelty, left):
     seen = Fallback(np.ones(2), 1.0)(pair(5, 7), np.array([5.0, 7.0]), novelty)
     assert seen.features.tolist() == pair(left, 7).features.tolist()
