@@ -127,8 +127,10 @@ class Classifier:
         arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
         for number, correction in enumerate(self.corrections):
             arrays |= correction.weights(f"corrections.{number}.")
-        for part in filter(None, (self.novelty, self.fallback)):
-            arrays |= part.weights()
+        if self.novelty:
+            arrays |= self.novelty.weights()
+        if self.fallback:
+            arrays |= self.fallback.weights()
         return arrays | {
             "calibration.scale": np.array([self.calibration.scale]),
             "calibration.offsets": self.calibration.offsets,
