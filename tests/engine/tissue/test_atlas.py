@@ -6,6 +6,7 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
+import evidia
 from engine.learning.backbone_files import DEFAULT_BACKBONE
 from engine.tissue import atlas
 from engine.tissue.graph import build_graph
@@ -49,3 +50,12 @@ def test_it_adds_one_channel_and_changes_no_other(layer):
     longer, shorter = (build_graph(drawing(0), each)[0].features for each in (with_it, without))
     assert np.array_equal(longer[:, :-1], shorter)
     assert recipe_of(with_it) != recipe_of(without)
+
+
+@pytest.mark.usefixtures("real_backbone")
+@pytest.mark.parametrize(("tile", "malignant"), [("usual.png", 0.955), ("strange.png", 0.462)])
+def test_a_stored_model_with_atlas_and_fallback_gives_the_answer_that_it_gave(tile, malignant):
+    """The folder is never changed: it stands for the models that users have trained."""
+    folder = Path(__file__).with_name("with_atlas")
+    (result,) = evidia.predict_tissue(folder / tile, model=folder)
+    assert result["probabilities"]["malignant"] == pytest.approx(malignant, abs=0.02)
