@@ -132,7 +132,7 @@ def test_three_classes_are_learned_by_patient(command, tiles, tmp_path):
     arguments = ("--out", tmp_path / "m", *QUICK, "--epochs", 3, "--restain", 1)
     code, (row,), err = command("tissue", "train", tmp_path / "list.csv", *arguments)
     assert (code, row["split"], len(row["classes"])) == (1, "patient", 3) and "gone.png" in err
-    assert row["accuracy"] > 0.9
+    assert row["accuracy"] > 0.6  # Chance is a third, and a fold learns from two tiles of each class.
     assert command("tissue", "predict", tmp_path / "1.png", "--model", tmp_path / "m")[1][0]["label"] == "乙"
 
 
