@@ -45,12 +45,9 @@ def on_real(
 
 def print_blanking(study: Study, judges: Sequence[Classifier], settings: TissueSettings) -> None:
     random, labels = np.random.default_rng(0), study.design.labels[::EVERY]
-    cases = zip(judges[::EVERY], study.examples[::EVERY], labels, strict=True)
+    cases = list(zip(judges[::EVERY], study.examples[::EVERY], labels, strict=True))
     found = np.array([on_real(judge, settings, pixels_of(one), truth, random) for judge, one, truth in cases])
-    guesses = [
-        judge.probabilities([one.graph()]).argmax() for judge, one in zip(judges, study.examples, strict=True)
-    ]
-    right = np.array(guesses[::EVERY]) == labels
+    right = np.array([judge.probabilities([one.graph()]).argmax() == truth for judge, one, truth in cases])
     print("\n| Tiles | Attention | Correlation with haematoxylin | Fall, most attended | Fall, random |")
     print("|---" * 5 + "|")
     for name, own in (
