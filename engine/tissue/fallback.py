@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from engine.learning.splits import Floats, Ints
 from engine.tissue.graph import Graph
 
-# Strangeness rises from 0 to 1 between these shares of `Novelty`'s limit, so no `ok` tile is touched.
+# Strangeness rises from 0 to 1 between these shares of `Novelty`'s limit, so no usual tile is touched.
 _USUAL, _STRANGE = 1.0, 1.1
 # And depth between these shares of the model's skill that the atlas has alone. Classes that it cannot tell
 # apart, such as stroma and necrosis, have nothing to fall back on.
