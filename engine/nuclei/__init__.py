@@ -1,0 +1,1 @@
+"""Nuclei in sections: find, outline, type and measure them, in H&E and in immunostains."""
