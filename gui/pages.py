@@ -59,8 +59,10 @@ class Pages(QObject):
         if name not in self.built:
             self.built[name] = page = self._build(name)
             self.added.emit(name)
-            if self._session.project and name != REVIEW:  # It has missed what the session has said so far.
-                self._session.listed.emit()
+            if (
+                self._session.access.project and name != REVIEW
+            ):  # It has missed what the session has said so far.
+                self._session.catalogue.listed.emit()
                 if isinstance(page, Workspace):
                     page.file_selection.current_changed.emit()
         return self.built[name]

@@ -62,11 +62,13 @@ class MainWindow(QMainWindow):
         self.statusBar().setMinimumHeight(28)
         self.engine.changed.emit()
 
-        self.session.failed.connect(partial(tell, self))
-        self.session.message.connect(lambda text: self.statusBar().showMessage(text, 8000))
-        self.session.opened.connect(self._opened)
-        self.session.wanted.connect(self.show_workspace)
-        self.session.analysis_wanted.connect(lambda kind, entries: self.spaces[kind].analyse_files(entries))
+        self.session.notifier.failed.connect(partial(tell, self))
+        self.session.notifier.message.connect(lambda text: self.statusBar().showMessage(text, 8000))
+        self.session.access.opened.connect(self._opened)
+        self.session.navigation.wanted.connect(self.show_workspace)
+        self.session.navigation.analysis_wanted.connect(
+            lambda kind, entries: self.spaces[kind].analyse_files(entries)
+        )
         self.setAcceptDrops(True)
         self.resize(1366, 740)
         self.restoreGeometry(QByteArray.fromHex(preferences.get("geometry", "").encode()))
@@ -107,9 +109,9 @@ class MainWindow(QMainWindow):
             self.opener.open([])
 
         self.show_workspace(Kind.TISSUE)
-        if self.session.project is None:
+        if self.session.access.project is None:
             self.tissue.viewer.set_placeholder("Drawing the demo's synthetic images…")
-        elif self.session.project.folder == folder.resolve():
+        elif self.session.access.project.folder == folder.resolve():
             return
         ready = partial(self.opener.open_project, then=analyse)
         self.engine.submit(
@@ -164,7 +166,7 @@ class MainWindow(QMainWindow):
                 self._warm.add(page.kind)
                 page.warm_up(self._demo)
         elif name == MODELS and page is not self._stack.currentWidget():
-            self.models.show_kind(self.session.came_from or self._last.kind)
+            self.models.show_kind(self.session.navigation.came_from or self._last.kind)
         self._turn_to(name, page)
 
     def set_dark(self, dark: bool) -> None:
@@ -221,7 +223,7 @@ class MainWindow(QMainWindow):
             self.show_workspace(self._last.kind)
 
     def _show_title(self) -> None:
-        project = self.session.project
+        project = self.session.access.project
         listing = None if self._name in (REVIEW, _WELCOME) else self._last.file_selection.current
         place = project.name + (" (viewing only)" if project.read_only else "") if project else None
         self.setWindowTitle(

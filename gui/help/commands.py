@@ -60,7 +60,7 @@ class Commands(QObject):
         for place in self.places:
             tab = place.partition("/")[2]
             load = TABS[tab][0] if tab else lambda: None
-            background.run(load, partial(self._build, place), window.session.message.emit)
+            background.run(load, partial(self._build, place), window.session.notifier.message.emit)
 
     @property
     def complete(self) -> bool:
@@ -77,12 +77,12 @@ class Commands(QObject):
             window.show_workspace(command.place)
         target = next((each for each, now in self._actions().items() if now == command and now.enabled), None)
         if target is None:
-            window.session.message.emit(f"“{command.name}” is not available now.")
+            window.session.notifier.message.emit(f"“{command.name}” is not available now.")
         elif was_here or command.menus:
             target.trigger()
         else:  # Such as a verdict on an item that the user has yet to see.
             key = f" Its key is {command.keys[0]}." if command.keys else ""
-            window.session.message.emit(f"“{command.name}” is on this page.{key}")
+            window.session.notifier.message.emit(f"“{command.name}” is on this page.{key}")
 
     def _actions(self) -> dict[QAction, Command]:
         pages = [(place, self._window.page(place)) for place in self.places if place in self._built]

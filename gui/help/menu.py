@@ -96,7 +96,7 @@ class Help(QObject):
         # The Markdown parser takes longer to import than the window may pause.
         load = partial(import_module, "markdown_it")
         self._background.run(
-            load, lambda _: self.browser.show_topic(topic), self._window.session.message.emit
+            load, lambda _: self.browser.show_topic(topic), self._window.session.notifier.message.emit
         )
 
 

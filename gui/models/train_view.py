@@ -83,7 +83,7 @@ class TrainView(QWidget):
         side.setFixedWidth(410)
         layout.addWidget(side)
         layout.addLayout(self.plots, 1)
-        session.closing.connect(lambda: self._use.setVisible(False))
+        session.access.closing.connect(lambda: self._use.setVisible(False))
 
     def job(self, name: str, out: Path) -> tuple[Callable[..., Trained], tuple[Any, ...]]:
         """The job, which emits `Epoch`s, and its arguments. An `EvidiaError` says what is still lacking."""
@@ -139,21 +139,21 @@ class TrainView(QWidget):
         # A sentence that begins with a file's name must keep its letter case.
         self.say(re.sub("^the project", "The project", sentence), problem=True)
         if not self.isVisible():
-            self._session.fail("Training", self.status.text())
+            self._session.notifier.fail("Training", self.status.text())
 
     def _done(self, result: Trained) -> None:
         self._model = result.model
         self.say(f"{result.model.name} is trained. {result.model.card.accuracy_sentence()}")
         remarks = [*result.notes[::-1], *result.errors]
         say(self.remarks, "\n".join(f"• {each}" for each in few(remarks, _MOST_REMARKS)))
-        self._use.setVisible(self._session.writable)
-        self._session.message.emit(self.status.text())
+        self._use.setVisible(self._session.access.writable)
+        self._session.notifier.message.emit(self.status.text())
         self.trained.emit(result.model)
         if result.errors:
             text = (
                 f"{counted(len(result.errors), 'file')} could not be read. The model learned from the rest."
             )
-            self._session.fail("Training", text, result.errors)
+            self._session.notifier.fail("Training", text, result.errors)
 
     def _choose(self) -> None:
         self._use.setVisible(False)
@@ -182,9 +182,9 @@ class ImageData(QComboBox):
     def path(self) -> Path:
         if self.chosen:
             return self.chosen
-        if self._session.project is None:
+        if self._session.access.project is None:
             raise EvidiaError("Open a project, or choose a folder or a manifest.")
-        return self._session.project.folder
+        return self._session.access.project.folder
 
     def _ask(self, source: int) -> None:
         self.chosen = None

@@ -88,7 +88,7 @@ class ModelsWorkspace(QSplitter):
         self.addWidget(self.tabs)
         self.setStretchFactor(1, 1)
         self.setSizes([280, 1080])
-        session.model_changed.connect(self._list)
+        session.access.model_changed.connect(self._list)
         self._show(-1)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -106,7 +106,7 @@ class ModelsWorkspace(QSplitter):
         self.show_kind(Kind(model.card.engine), model)
 
     def _list(self, select: ModelFolder | None = None) -> None:
-        self._session.read(partial(_models, self.kind), partial(self._listed, self.kind, select))
+        self._session.access.read(partial(_models, self.kind), partial(self._listed, self.kind, select))
 
     def _listed(
         self, kind: Kind, select: ModelFolder | None, found: tuple[list[ModelFolder], str, bool]
@@ -135,9 +135,9 @@ class ModelsWorkspace(QSplitter):
         self.fetch.setVisible(bool(missing))
         self._fetching.setVisible(bool(missing))
         self._use.setEnabled(
-            model is not None and self._session.writable and not missing and model.id != self._active
+            model is not None and self._session.access.writable and not missing and model.id != self._active
         )
-        self._automatic.setVisible(self._chosen and self._session.writable)
+        self._automatic.setVisible(self._chosen and self._session.access.writable)
         if model and self.isVisible():
             self.card.show_model(model, service_of(self.kind))
 
@@ -149,19 +149,19 @@ class ModelsWorkspace(QSplitter):
 
     def _activate(self, model: ModelFolder | None) -> None:
         def done(_: None) -> None:
-            self._session.model_changed.emit()
+            self._session.access.model_changed.emit()
             name = model.name if model else "The starter model"
-            self._session.message.emit(f"{name} is now active. Review ▸ Timeline can undo this.")
+            self._session.notifier.message.emit(f"{name} is now active. Review ▸ Timeline can undo this.")
 
-        self._session.write(partial(set_active_model, kind=self.kind, model=model), done)
+        self._session.access.write(partial(set_active_model, kind=self.kind, model=model), done)
 
     def _fetch(self) -> None:
         def fetched(_: Path) -> None:
-            self._session.message.emit(f"{name} is ready")
-            self._session.model_changed.emit()
+            self._session.notifier.message.emit(f"{name} is ready")
+            self._session.access.model_changed.emit()
 
         name = service_of(self.kind).missing_backbone(self.models[self.list.currentRow()])
-        failed = partial(self._session.fail, "Fetch")
+        failed = partial(self._session.notifier.fail, "Fetch")
         self._session.engine.submit(
             Task(f"Fetching {name}", Lane.BATCH, training.fetch, lambda: (name,), failed, fetched)
         )
@@ -173,7 +173,7 @@ class ModelsWorkspace(QSplitter):
 
         if folder := ask_folder(self, "Choose the model's folder"):
             service = service_of(self.kind)
-            self._session.read(lambda _: service.open_model(folder), opened)
+            self._session.access.read(lambda _: service.open_model(folder), opened)
 
 
 def _models(kind: Kind, project: Project) -> tuple[list[ModelFolder], str, bool]:

@@ -20,7 +20,7 @@ class BaseAnalyst(QObject):
         self._session = session
         self._running: dict[Task, int] = {}
         self._failures: dict[int, str] = {}
-        session.opened.connect(self._failures.clear)
+        session.access.opened.connect(self._failures.clear)
 
     def warm_up(self, synthetic: bool) -> None:
         """Load what the first image will need."""
@@ -41,10 +41,10 @@ class BaseAnalyst(QObject):
 
     def analyse_all(self, entries: Sequence[ImageEntry], lane: Lane = Lane.BATCH) -> None:
         """One after another. A failure is noted and the rest go on; a cancel stops them all."""
-        project, began = self._session.project, time.monotonic()
+        project, began = self._session.access.project, time.monotonic()
 
         def proceed(done: int, last: Task | None) -> None:
-            if (last and last.cancelled) or self._session.project is not project:
+            if (last and last.cancelled) or self._session.access.project is not project:
                 return
             if done < len(entries):
                 left = time_left(
@@ -54,9 +54,9 @@ class BaseAnalyst(QObject):
                 self._start_whole(title, lane, entries[done], partial(proceed, done + 1))
             elif failures := list(filter(None, map(self.failure, entries))):
                 text = f"{len(failures)} of {done} images were not analysed. The first: {failures[0]}"
-                self._session.fail("Analyse all", text, failures)
+                self._session.notifier.fail("Analyse all", text, failures)
             else:
-                self._session.message.emit(f"Images analysed: {done}")
+                self._session.notifier.message.emit(f"Images analysed: {done}")
 
         proceed(0, None)
 
@@ -67,6 +67,6 @@ class BaseAnalyst(QObject):
     def _submit(self, task: Task, entry: ImageEntry) -> Task:
         """Its `on_end` must take it out of `_running`."""
         self._failures.pop(entry.id, None)
-        self._running[self._session.submit(task)] = entry.id
+        self._running[self._session.access.submit(task)] = entry.id
         self.changed.emit()
         return task

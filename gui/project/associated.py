@@ -25,12 +25,12 @@ def add_associated(menu: QMenu, session: ProjectSession, parent: QWidget, entry:
     for name in entry.info.associated:
         title = _title(name)
         show = partial(_show, parent, f"{title} of {file_of(entry.path).name}")
-        images.addAction(title, partial(session.read, partial(_picture, entry.path, name), show))
-    if entry.info.guessed and session.writable:
+        images.addAction(title, partial(session.access.read, partial(_picture, entry.path, name), show))
+    if entry.info.guessed and session.access.writable:
         guessed = menu.addMenu("Analyse associated image")
         for name in entry.info.guessed:
             paths = [address(file_of(entry.path), name)]
-            guessed.addAction(_title(name), partial(session.add, paths, entry.kind, entry.case_id))
+            guessed.addAction(_title(name), partial(session.catalogue.add, paths, entry.kind, entry.case_id))
 
 
 def _title(name: str) -> str:

@@ -28,9 +28,13 @@ class BacklogBar(QWidget):
         layout.addWidget(self.button)
         self._soon = QTimer(self, singleShot=True, interval=_READ_AFTER_MS)
         self._soon.timeout.connect(self._read)
-        for signal in (session.listed, session.listing_changed, session.model_changed):
+        for signal in (
+            session.catalogue.listed,
+            session.catalogue.listing_changed,
+            session.access.model_changed,
+        ):
             signal.connect(self._read_soon)
-        session.closing.connect(lambda: self._show({}))
+        session.access.closing.connect(lambda: self._show({}))
         session.engine.changed.connect(self._allow)
         self._show({})
 
@@ -46,8 +50,10 @@ class BacklogBar(QWidget):
             self._soon.start()
 
     def _read(self) -> None:
-        if self.isVisible() and self._session.writable:
-            self._session.read(lambda project: {kind: backlog_of(project, kind) for kind in Kind}, self._show)
+        if self.isVisible() and self._session.access.writable:
+            self._session.access.read(
+                lambda project: {kind: backlog_of(project, kind) for kind in Kind}, self._show
+            )
 
     def _show(self, backlogs: dict[Kind, Backlog]) -> None:
         self._backlogs = backlogs
@@ -67,4 +73,4 @@ class BacklogBar(QWidget):
         for kind in self._kinds:
             backlog = self._backlogs.get(kind, Backlog())
             if entries := [*backlog.outdated, *backlog.new]:
-                self._session.analysis_wanted.emit(kind.value, entries)
+                self._session.navigation.analysis_wanted.emit(kind.value, entries)

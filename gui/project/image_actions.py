@@ -29,7 +29,7 @@ class ImageActions:
             old.deleteLater()
         menu.clear()
         labels = menu.addMenu("Label")
-        for name in session.classes:
+        for name in session.catalogue.classes:
             labels.addAction(literal(name), partial(self.label, ids, name))
         labels.addSeparator()
         labels.addAction("Other…", partial(self._other_label, ids))
@@ -38,7 +38,7 @@ class ImageActions:
         cases.addAction("New case…", partial(self.edit_case, None, ids))
         cases.addAction("No case", partial(self.move, ids, None))
         cases.addSeparator()
-        for case in session.cases:
+        for case in session.catalogue.cases:
             cases.addAction(literal(case.accession), partial(self.move, ids, case.id))
         if entries and not (kind := entries[0].kind).is_table:
             for other in (each for each in Kind if each is not kind and not each.is_table):
@@ -48,20 +48,20 @@ class ImageActions:
         menu.addAction("Remove from project…", partial(self._remove, ids))
         menu.addAction("Purge…", partial(self.purge, None, [entry.name for entry in entries]))
         for each in menu.actions():
-            each.setEnabled(bool(ids) and session.writable)
+            each.setEnabled(bool(ids) and session.access.writable)
         if len(entries) == 1:
             add_associated(menu, session, self._parent, entries[0])
 
     def label(self, ids: list[int], label: str | None) -> None:
-        self._session.write_and_reload(lambda project: project.images.set_label(ids, label))
+        self._session.catalogue.write_and_reload(lambda project: project.images.set_label(ids, label))
 
     def move(self, ids: list[int], case_id: int | None) -> None:
-        self._session.write_and_reload(lambda project: project.images.move(ids, case_id))
+        self._session.catalogue.write_and_reload(lambda project: project.images.move(ids, case_id))
 
     def edit_case(self, case: Case | None, ids: Sequence[int] = ()) -> None:
         """With None, make a new case and file the images `ids` under it."""
         dialog = CaseDialog(
-            self._parent, case, [other.accession for other in self._session.cases if other != case]
+            self._parent, case, [other.accession for other in self._session.catalogue.cases if other != case]
         )
 
         def store(typed: Case, project: Project) -> None:
@@ -70,17 +70,19 @@ class ImageActions:
             else:
                 new_case(typed, ids, project)
 
-        dialog.accepted.connect(lambda: self._session.write_and_reload(partial(store, dialog.case())))
+        dialog.accepted.connect(
+            lambda: self._session.catalogue.write_and_reload(partial(store, dialog.case()))
+        )
         if case is None and not ids:
             advice = "To file images under it, right-click them and choose “Move to case”."
-            dialog.accepted.connect(lambda: self._session.message.emit(advice))
+            dialog.accepted.connect(lambda: self._session.notifier.message.emit(advice))
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.open()
 
     def remove_case(self, case: Case) -> None:
         text = f"Remove the case {case.accession}? Its images stay in the project, with no case."
         if confirm(self._parent, "Remove case", text, "Remove"):
-            self._session.write_and_reload(lambda project: project.cases.remove(case.id))
+            self._session.catalogue.write_and_reload(lambda project: project.cases.remove(case.id))
 
     def purge(self, accession: str | None, names: Sequence[str] = ()) -> None:
         from gui.project.purge_dialog import ask_purge
@@ -89,7 +91,7 @@ class ImageActions:
 
     def relink(self) -> None:
         if folder := ask_folder(self._parent, "Choose a folder to search for the images"):
-            self._session.run("Relinking", catalogue.relink, folder, on_done=self._relinked)
+            self._session.access.run("Relinking", catalogue.relink, folder, on_done=self._relinked)
 
     def accept_replacement(self, entry: ImageEntry) -> None:
         text = (
@@ -97,24 +99,28 @@ class ImageActions:
             "Earlier results become out of date."
         )
         if confirm(self._parent, "Use the new file", text, "Use it"):
-            self._session.write_and_reload(lambda project: project.images.accept_replacement(entry.id))
+            self._session.catalogue.write_and_reload(
+                lambda project: project.images.accept_replacement(entry.id)
+            )
 
     def _relinked(self, entries: list[ImageEntry]) -> None:
         if entries:
-            self._session.message.emit(f"Images relinked: {len(entries)}")
-            self._session.reload()
+            self._session.notifier.message.emit(f"Images relinked: {len(entries)}")
+            self._session.catalogue.reload()
         else:
-            self._session.fail("Relink", "No file in that folder has the content of a missing image.")
+            self._session.notifier.fail(
+                "Relink", "No file in that folder has the content of a missing image."
+            )
 
     def _hand_over(self, ids: list[int], kind: Kind) -> None:
         def moved() -> None:
-            self._session.file_selection(kind).select(ids[0])
-            self._session.wanted.emit(kind.value)
+            self._session.catalogue.file_selection(kind).select(ids[0])
+            self._session.navigation.wanted.emit(kind.value)
 
         text = f"Move to the {kind.title()} workspace? Annotations stay. The results return if you move back."
         if confirm(self._parent, "Move", text, "Move"):
-            self._session.write_and_reload(lambda project: project.images.set_kind(ids, kind))
-            self._session.after_pending(moved)
+            self._session.catalogue.write_and_reload(lambda project: project.images.set_kind(ids, kind))
+            self._session.access.after_pending(moved)
 
     def _other_label(self, ids: list[int]) -> None:
         label, given = QInputDialog.getText(self._parent, "Label", "Diagnosis of the whole image")
@@ -127,4 +133,4 @@ class ImageActions:
             f"Remove {what} from the project? Nothing is deleted, and your work returns if you add it again."
         )
         if confirm(self._parent, "Remove", text, "Remove"):
-            self._session.write_and_reload(lambda project: project.images.remove(ids))
+            self._session.catalogue.write_and_reload(lambda project: project.images.remove(ids))

@@ -27,7 +27,7 @@ class ImageWorkspace(Workspace):
         self.analyst.analyse_all(entries)
 
     def analyse_demo(self) -> None:
-        self._session.read(
+        self._session.access.read(
             partial(entries_of, kind=self.kind), partial(self.analyst.analyse_all, lane=Lane.INTERACTIVE)
         )
 
@@ -59,5 +59,5 @@ class ImageWorkspace(Workspace):
         self.browser.search.setFocus()
 
     def _analyse_all(self) -> None:
-        if self._session.writable:
+        if self._session.access.writable:
             self.analyst.analyse_all([listing.entry for listing in self.browser.rows.rows])

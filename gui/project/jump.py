@@ -6,12 +6,12 @@ from PySide6.QtCore import QObject
 
 from engine.project.entries import Kind
 from gui.project.session import ProjectSession
-from gui.project.workspace import Place, Workspace
+from gui.project.signals import Place
+from gui.project.workspace import Workspace
 
 
 def reveal(session: ProjectSession, image_id: int, place: Place = None) -> None:
-    for jump in session.findChildren(Jump):
-        jump.go(image_id, place)
+    session.navigation.reveal(image_id, place)  # OLD NAME
 
 
 class Jump(QObject):
@@ -21,13 +21,14 @@ class Jump(QObject):
         self._session, self._spaces = session, spaces
         self._goal: tuple[Kind, int, Place] | None = None
         self._heard: set[Kind] = set()
+        session.navigation.place_wanted.connect(self.go)
 
     def go(self, image_id: int, place: Place) -> None:
-        if listing := self._session.listings.get(image_id):
+        if listing := self._session.catalogue.listings.get(image_id):
             kind, self._goal = listing.entry.kind, None
             self._listen(kind)
-            self._session.file_selection(kind).select(image_id)
-            self._session.wanted.emit(kind.value)
+            self._session.catalogue.file_selection(kind).select(image_id)
+            self._session.navigation.wanted.emit(kind.value)
             self._goal = kind, image_id, place
             self._try()
 
@@ -39,6 +40,6 @@ class Jump(QObject):
     def _try(self) -> None:
         if self._goal:
             (kind, image_id, place), goal, self._goal = self._goal, self._goal, None
-            current = self._session.file_selection(kind).current
+            current = self._session.catalogue.file_selection(kind).current
             if current and current.entry.id == image_id and not self._spaces[kind].show_place(place):
                 self._goal = goal

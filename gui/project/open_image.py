@@ -46,12 +46,12 @@ class OpenImage(QObject):
         self._view_timer = QTimer(self, singleShot=True, interval=2000)
         self._view_timer.timeout.connect(self._remember_view)
         self.viewer.view_changed.connect(self._view_timer.start)
-        self.viewer.failed.connect(session.message)
-        self.editor.message.connect(session.message)
-        self.editor.entries_changed.connect(session.reload)
+        self.viewer.failed.connect(session.notifier.message)
+        self.editor.message.connect(session.notifier.message)
+        self.editor.entries_changed.connect(session.catalogue.reload)
         file_selection.current_changed.connect(self._leave)
         file_selection.annotations_offered.connect(self.editor.transfer.import_file)
-        session.closing.connect(self._let_go)
+        session.access.closing.connect(self._let_go)
 
     def shutdown(self) -> None:
         self._background.close()
@@ -61,7 +61,7 @@ class OpenImage(QObject):
     def _remember_view(self) -> None:
         if self._in_view is not None:
             view = None if self.viewer.is_fitted else self.viewer.view_state()
-            self._session.remember(f"view {self._in_view}", view)
+            self._session.access.remember(f"view {self._in_view}", view)
 
     def _let_go(self) -> None:
         self._remember_view()
@@ -71,7 +71,7 @@ class OpenImage(QObject):
     def _leave(self) -> None:
         """The old image goes at once, so that nothing is drawn on it or read from it under the new name."""
         self._remember_view()
-        listing, project = self._file_selection.current, self._session.project
+        listing, project = self._file_selection.current, self._session.access.project
         self._turn += 1
         self._in_view, self.entry, self.readable = None, listing.entry if listing else None, False
         self.viewer.set_source(None)
@@ -106,5 +106,5 @@ class OpenImage(QObject):
         if isinstance(view, list):
             self.viewer.restore_view(view)
         self._in_view = entry.id
-        self._session.refresh(entry.id)  # The file may have gone since the project was listed.
+        self._session.catalogue.refresh(entry.id)  # The file may have gone since the project was listed.
         self.opened.emit()

@@ -19,7 +19,6 @@ from engine.workflows.admin import catalogue
 from gui.background import Background
 from gui.choosing import ask_files, ask_folder, ask_new_folder
 from gui.preferences import Preferences
-from gui.project.reviewer import reviewer_of
 from gui.project.session import ProjectSession
 from gui.widgets.actions import action, literal
 from gui.widgets.messages import tell
@@ -73,7 +72,7 @@ class Opener(QObject):
         files = [path for path in folders if not is_project(path)]
         if project:
             self.open_project(project, files)
-        elif self._session.project is None:
+        elif self._session.access.project is None:
             self._switch(_unfiled, files)
         elif files:
             self._add(files)
@@ -81,9 +80,9 @@ class Opener(QObject):
     def open_project(
         self, folder: Path, files: Sequence[Path] = (), then: Callable[[], object] = lambda: None
     ) -> None:
-        now = self._session.project
+        now = self._session.access.project
         if now and now.folder == folder.resolve() and not now.read_only:
-            self._session.reload()
+            self._session.catalogue.reload()
             then()
         else:
             self._switch(partial(_existing, folder), files, then)
@@ -105,14 +104,14 @@ class Opener(QObject):
             if remark:
                 tell(self._window, "Open for viewing only", remark)
             elif project.shared:
-                self._session.message.emit(f"{project.name}: {SHARED_REMARK}")
+                self._session.notifier.message.emit(f"{project.name}: {SHARED_REMARK}")
             if files:
                 self._add(files)
             then()
 
         def failed(sentence: str) -> None:
             tell(self._window, "Project", sentence)
-            if self._session.project is None and opening is not _unfiled:
+            if self._session.access.project is None and opening is not _unfiled:
                 self._switch(_unfiled, files)
 
         self._background.run(opening, opened, failed)
@@ -120,21 +119,21 @@ class Opener(QObject):
     def _add(self, files: Sequence[Path]) -> None:
         (kind, case), outlines = self._place(), [f for f in files if f.suffix.lower() in ANNOTATION_SUFFIXES]
         file_selection, others = (
-            self._session.file_selection(kind),
+            self._session.catalogue.file_selection(kind),
             [file for file in files if file not in outlines],
         )
-        if not self._session.writable:
+        if not self._session.access.writable:
             tell(
                 self._window, "Open", "This project is open for viewing only, so nothing can be added to it."
             )
             return
         if others:
-            self._session.add(others, kind, case)
+            self._session.catalogue.add(others, kind, case)
         if outlines and (others or kind.is_table or file_selection.current is None):
             advice = "If it holds annotations, show their image first, then drop it on its own."
             tell(self._window, "Open", f"{outlines[0].name} was not imported. {advice}")
         elif outlines:
-            self._session.wanted.emit(kind.value)
+            self._session.navigation.wanted.emit(kind.value)
             for path in outlines:
                 file_selection.annotations_offered.emit(path)
 
@@ -156,8 +155,8 @@ class Opener(QObject):
             self._switch(lambda: (Project.create(folder), ""))
 
     def _ask_copy(self) -> None:
-        if self._session.project and (folder := self._ask_name_of_folder("Save as project")):
-            self._session.run("Saving", catalogue.back_up, folder, on_done=self.open_project)
+        if self._session.access.project and (folder := self._ask_name_of_folder("Save as project")):
+            self._session.access.run("Saving", catalogue.back_up, folder, on_done=self.open_project)
 
     def _ask_name_of_folder(self, title: str) -> Path | None:
         return ask_new_folder(self._window, title, "Evidia project")
@@ -167,25 +166,25 @@ class Opener(QObject):
             held = "Of the images and tables, it holds only those that lie in the project's folder."
             tell(self._window, "Backed up", f"A verified copy is in {folder}. {held}")
 
-        if self._session.project:
-            self._session.run("Backing up", catalogue.back_up, None, on_done=done)
+        if self._session.access.project:
+            self._session.access.run("Backing up", catalogue.back_up, None, on_done=done)
 
     def _check(self) -> None:
         def done(problems: list[str]) -> None:
             text = f"Problems found: {len(problems)}. {problems[0]}" if problems else "No problem was found."
             tell(self._window, "Check project", text, problems[1:] and problems)
-            self._session.reload()
+            self._session.catalogue.reload()
 
-        if self._session.project:
-            self._session.run("Checking", catalogue.check, on_done=done)
+        if self._session.access.project:
+            self._session.access.run("Checking", catalogue.check, on_done=done)
 
     def _ask_name(self) -> None:
-        if project := self._session.project:
+        if project := self._session.access.project:
             name, given = QInputDialog.getText(
                 self._window, "Your name", "Record edits under", text=project.author
             )
             if given and name.strip():
-                reviewer_of(self._session).choose(name)
+                self._session.reviewer.choose(name)
 
     def _fill_recent(self) -> None:
         self.recent.clear()

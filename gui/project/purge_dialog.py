@@ -24,7 +24,7 @@ def ask_purge(
     session: ProjectSession, parent: QWidget, accession: str | None, names: Sequence[str] = ()
 ) -> None:
     planning = partial(purge.plan, accession=accession, names=names)
-    session.read(planning, lambda planned: PurgeDialog(session, parent, planned).open())
+    session.access.read(planning, lambda planned: PurgeDialog(session, parent, planned).open())
 
 
 class PurgeDialog(QDialog):
@@ -71,7 +71,7 @@ class PurgeDialog(QDialog):
         self.setFixedSize(_WIDTH, self.heightForWidth(_WIDTH))
 
     def _purge(self) -> None:
-        if (project := self._session.project) is None:
+        if (project := self._session.access.project) is None:
             return
         self._working = True
         self.go.hide()

@@ -1,12 +1,14 @@
 """The current reviewer. It is the name under which the history records edits, too."""
 
+from typing import Any
+
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QInputDialog, QWidget
 
 from engine.project.signing import LONGEST_NAME
 from gui.preferences import Preferences
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
 
 _KEY = "author"
 
@@ -16,21 +18,21 @@ class Reviewer(QObject):
 
     changed = Signal()
 
-    def __init__(self, session: ProjectSession) -> None:
-        super().__init__(session)
-        self._session, self.name = session, reviewer_name()
+    def __init__(self, access: ProjectAccess, parent: QObject) -> None:
+        super().__init__(parent)
+        self.access, self.name = access, reviewer_name()
 
     def choose(self, name: str) -> None:
         if (name := _tidy(name)) != self.name:
             self.name = name
             Preferences().put(_KEY, name)
             self.changed.emit()
-        if self._session.project and name:
-            self._session.project.author = name
+        if self.access.project and name:
+            self.access.project.author = name
 
 
-def reviewer_of(session: ProjectSession) -> Reviewer:
-    return session.findChild(Reviewer) or Reviewer(session)
+def reviewer_of(session: Any) -> Reviewer:  # OLD NAME
+    return getattr(session, "reviewer", session)
 
 
 def reviewer_name() -> str:
@@ -45,9 +47,9 @@ def ask_reviewer(parent: QWidget) -> str | None:
             parent, "Your name", "Each change is recorded under a name. Yours:"
         )
         if given:
-            session = parent.window().findChild(ProjectSession)
-            assert session is not None
-            reviewer_of(session).choose(typed)
+            reviewer = parent.window().findChild(Reviewer)
+            assert reviewer is not None
+            reviewer.choose(typed)
     return reviewer_name() or None
 
 
@@ -56,9 +58,9 @@ class ReviewerBox(QComboBox):
 
     entered = Signal()
 
-    def __init__(self, session: ProjectSession) -> None:
+    def __init__(self, reviewer: Reviewer | Any) -> None:
         super().__init__(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
-        self._session, self._reviewer = session, reviewer_of(session)
+        self._reviewer = reviewer_of(reviewer)
         self.changed = self._reviewer.changed
         self.setMinimumContentsLength(18)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -99,7 +101,7 @@ class ReviewerBox(QComboBox):
         self._show()
 
     def showPopup(self) -> None:
-        self._session.read(lambda project: project.reviewers.all(), self._offer)
+        self._reviewer.access.read(lambda project: project.reviewers.all(), self._offer)
 
     def _show(self) -> None:
         self.setEditText(self.name)

@@ -6,14 +6,11 @@ from PySide6.QtCore import SignalInstance
 from PySide6.QtGui import QAction, QHideEvent
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
-from engine.box import Box
 from engine.project.entries import ImageEntry, Kind
 from gui.preferences import Preferences
 from gui.project.browser import Browser
 from gui.project.session import ProjectSession
-
-Place = tuple[float, float] | Box | int | None
-"""Within a file: a cell's position, a tile, a row (the first is 0), or nowhere in particular."""
+from gui.project.signals import Place as Place
 
 
 class Workspace(QSplitter):
@@ -28,12 +25,12 @@ class Workspace(QSplitter):
 
     def __init__(self, session: ProjectSession, preferences: Preferences) -> None:
         super().__init__(childrenCollapsible=False)
-        self._session, self.file_selection = session, session.file_selection(self.kind)
+        self._session, self.file_selection = session, session.catalogue.file_selection(self.kind)
 
     def hideEvent(self, event: QHideEvent) -> None:
         super().hideEvent(event)
         if self.file_selection.current and not event.spontaneous():
-            self._session.came_from = self.kind
+            self._session.navigation.came_from = self.kind
 
     def make_trainer(self) -> QWidget:
         """Its panel in the Models workspace, with a signal `trained` that carries the new `ModelFolder`."""

@@ -1,0 +1,154 @@
+"""The open project's files and cases as the window lists them, and the current file of each engine."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QGuiApplication
+
+from engine.imaging.discovery import left_out
+from engine.project.entries import Case, Kind
+from engine.project.project import Project
+from engine.workflows.admin.catalogue import Listing, add_files, read_catalogue, read_listing
+from gui.jobs.engine import Lane, Task
+from gui.project.access import ProjectAccess
+from gui.project.file_selection import FileSelection
+from gui.project.signals import Navigation, Notifier
+
+_RELIST_MS = 300
+
+
+class Catalogue(QObject):
+    listed = Signal()  # Files or cases came, went or changed.
+    listing_changed = Signal(int)  # The id of the one file that changed.
+
+    def __init__(
+        self, access: ProjectAccess, notifier: Notifier, navigation: Navigation, parent: QObject
+    ) -> None:
+        super().__init__(parent)
+        self._access, self._notifier, self._navigation = access, notifier, navigation
+        self.listings: dict[int, Listing] = {}
+        self.cases: list[Case] = []
+        self.classes: list[str] = []
+        self._file_selections = {
+            kind: FileSelection(kind, self.listings, access.remember, self) for kind in Kind
+        }
+        self._relist = QTimer(self, singleShot=True, interval=_RELIST_MS)
+        self._relist.timeout.connect(self.listed)
+        access.model_changed.connect(self.reload)
+        if isinstance(app := QGuiApplication.instance(), QGuiApplication):
+            app.applicationStateChanged.connect(self._come_back)
+
+    def file_selection(self, kind: Kind) -> FileSelection:
+        return self._file_selections[kind]
+
+    def resume(self, skipped: Kind | None) -> None:
+        """Select the file that each engine but `skipped` last showed."""
+        keys = {kind: each.key for kind, each in self._file_selections.items() if kind is not skipped}
+        self._access.read(
+            lambda project: {kind: project.state.get(key) for kind, key in keys.items()}, self._resume
+        )
+
+    def clear(self) -> None:
+        self.cases = []
+        self.listings.clear()
+        self.listed.emit()
+        for file_selection in self._file_selections.values():
+            file_selection.select(None)
+
+    def write_and_reload(self, work: Callable[[Project], object]) -> None:
+        """Change the project's files or cases, and list them again."""
+        self._access.write(work)
+        self.reload()
+
+    def reload(self) -> None:
+        self._access.read(lambda p: (read_catalogue(p), p.cases.all(), p.classes.all()), self._reloaded)
+
+    def refresh(self, image_id: int) -> None:
+        if image_id in self.listings:
+            self._access.read(partial(read_listing, image_id=image_id), self._put)
+
+    def look_again(self) -> None:
+        """Refresh the files in view, which another program may have changed or moved."""
+        for file_selection in self._file_selections.values():
+            if file_selection.current:
+                self.refresh(file_selection.current.entry.id)
+
+    def relist_soon(self) -> None:
+        """Emit `listed` shortly, so that many changes in a row cost one sorting of the list."""
+        if not self._relist.isActive():
+            self._relist.start()
+
+    def add(self, paths: Sequence[Path], kind: Kind, case_id: int | None = None) -> None:
+        """Add files and folders; the first is shown while the rest are still being added."""
+        shown: set[Kind] = set()
+
+        def added(listing: Listing) -> None:
+            self._put(listing)
+            if (own := listing.entry.kind) not in shown:
+                self.listed.emit()
+                self.file_selection(own).select(listing.entry.id)
+                if not shown:
+                    self._navigation.wanted.emit(own.value)
+                shown.add(own)
+
+        def name_the_rest(notes: list[str]) -> None:
+            if notes:
+                self._notifier.message.emit(" ".join(notes))
+
+        def finished(refused: list[str]) -> None:
+            if not kind.is_table:
+                self._access.read(lambda _: left_out(paths), name_the_rest)
+            if len(refused) == 1:
+                self._notifier.fail("Open", refused[0])
+            elif refused:
+                self._notifier.fail(
+                    "Open", f"{len(refused)} files could not be opened. The first: {refused[0]}", refused
+                )
+
+        everything = (self._access.project, paths, case_id, kind)
+        failed = partial(self._notifier.fail, "Open")
+        self._access.submit(
+            Task(
+                "Adding files",
+                Lane.FILES,
+                add_files,
+                lambda: everything,
+                failed,
+                finished,
+                added,
+                self.reload,
+            )
+        )
+
+    def _come_back(self, state: Qt.ApplicationState) -> None:
+        if state == Qt.ApplicationState.ApplicationActive:
+            self.look_again()
+
+    def _put(self, listing: Listing) -> None:
+        known = listing.entry.id in self.listings
+        self.listings[listing.entry.id] = listing
+        if known:
+            self.listing_changed.emit(listing.entry.id)
+        else:
+            self.relist_soon()
+        file_selection = self.file_selection(listing.entry.kind)
+        if file_selection.current and file_selection.current.entry.id == listing.entry.id:
+            file_selection.select(listing.entry.id)
+
+    def _reloaded(self, read: tuple[list[Listing], list[Case], list[Any]]) -> None:
+        listings, self.cases, classes = read
+        self.classes = [one.name for one in classes]
+        self.listings.clear()
+        self.listings.update({listing.entry.id: listing for listing in listings})
+        self.listed.emit()
+        for file_selection in self._file_selections.values():
+            if file_selection.current:
+                file_selection.select_or_first(file_selection.current.entry.id)
+
+    def _resume(self, last: dict[Kind, int | None]) -> None:
+        for kind, image_id in last.items():
+            if self.file_selection(kind).current is None:
+                self.file_selection(kind).select_or_first(image_id)
