@@ -6,15 +6,13 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from cli import COMMANDS
+from engine.folders import make_private, start_log
 from engine.interpreter import collect_less, pause_collection
-
-_COMMANDS = ("demo", "tissue", "cells", "records", "knowledge", "project", "review", "models", "doctor")
 
 
 def main() -> None:
     multiprocessing.freeze_support()
-    from engine.folders import make_private, start_log
-
     make_private()
     start_log()
     arguments = sys.argv[1:]
@@ -28,7 +26,7 @@ def main() -> None:
 
 def _is_file(argument: str) -> bool:
     """A bare word that names no file is a command, perhaps a mistyped one."""
-    if argument in _COMMANDS or argument.startswith("-"):
+    if argument in COMMANDS or argument.startswith("-"):
         return False
     return Path(argument).exists() or not argument.isalpha()
 

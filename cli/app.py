@@ -2,36 +2,51 @@
 
 import io
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 import engine
-from cli import (
-    cells,
-    demo,
-    doctor,
-    knowledge,
-    models,
-    project,
-    project_analysis,
-    project_tissue,
-    records,
-    review,
-    tissue,
-)
+from cli import COMMANDS
 from cli.output import tell
 from engine.errors import explain
 from engine.scratch import clear_leftovers
 from engine.terminal import printable
 
 
-class _Commands(TyperGroup):
-    """A usage error may quote an argument, and Typer prints those itself."""
+class _LazyCommands(Mapping[str, Any]):
+    """The commands by name. `cli/NAME.py` holds a group's `app`, or one function called NAME."""
+
+    def __getitem__(self, name: str) -> Any:
+        summary = COMMANDS[name]
+        module, parent = import_module(f"cli.{name}"), typer.Typer(rich_markup_mode=None)
+        if hasattr(module, "app"):
+            parent.add_typer(module.app, name=name, help=summary, no_args_is_help=True)
+        else:
+            parent.command(name, help=summary)(getattr(module, name))
+        return typer.main.get_group(parent).commands[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(COMMANDS)
+
+    def __len__(self) -> int:
+        return len(COMMANDS)
+
+
+class _Root(TyperGroup):
+    """`evidia` itself. It loads only the command that runs, and keeps usage errors printable."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options | {"commands": _LazyCommands()})
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        unloaded = [TyperCommand(name, help=summary) for name, summary in COMMANDS.items()]
+        TyperGroup(commands=unloaded).format_commands(ctx, formatter)
 
     def make_context(self, *arguments: Any, **options: Any) -> Any:
         with _printable_usage_errors():
@@ -44,6 +59,7 @@ class _Commands(TyperGroup):
 
 @contextmanager
 def _printable_usage_errors() -> Iterator[None]:
+    """A usage error may quote an argument, and Typer prints those itself."""
     try:
         yield
     except Exception as error:
@@ -53,18 +69,7 @@ def _printable_usage_errors() -> Iterator[None]:
         raise
 
 
-app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(demo.demo)
-app.command()(doctor.doctor)
-app.add_typer(tissue.app, name="tissue")
-app.add_typer(cells.app, name="cells")
-app.add_typer(records.app, name="records")
-app.add_typer(knowledge.app, name="knowledge")
-app.add_typer(project.app, name="project")
-app.add_typer(review.app, name="review")
-app.add_typer(models.app, name="models")
-project.app.add_typer(project_analysis.app)
-project.app.add_typer(project_tissue.app)
+app = typer.Typer(cls=_Root, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _print_version(asked: bool) -> None:

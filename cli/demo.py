@@ -6,8 +6,14 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from cli.findings import Printer
-from cli.output import JsonFlag, ReplaceFlag, running, tell
+from cli.output import (
+    JsonFlag,
+    Printer,
+    ReplaceFlag,
+    running,
+    tell,
+)
+from engine.workflows.admin.demo import demo_folder, run_demo
 
 
 def demo(
@@ -19,9 +25,6 @@ def demo(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Open a sample project that every engine analyses for real."""
-    from engine.workflows.admin.demo import demo_folder, run_demo
-
     open_window = context.obj
     if open_window and not (headless or as_json):
         raise typer.Exit(open_window(demo_folder(out)))

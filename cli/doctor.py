@@ -2,11 +2,13 @@
 
 import typer
 
-from cli.output import JsonFlag, show
+from cli.output import (
+    JsonFlag,
+    show,
+)
 
 
 def doctor(as_json: JsonFlag = False) -> None:
-    """Run each engine on a built-in sample, and report versions, models and the device."""
     from engine.workflows.admin.doctor import examine
 
     failed = False

@@ -1,23 +1,23 @@
 """`evidia knowledge`: checking a knowledge base."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from cli.options import Author, ProjectFolder, opened
 from cli.output import JsonFlag, show, tell
-from cli.project_common import Author, ProjectFolder, opened
 from cli.review_evolution import Reason
 from cli.review_rules import DryRun, carry_out
 from engine.errors import EvidiaError
+from engine.review.rules.edits import importing
 from engine.terminal import in_lines
+from engine.workflows.cells.knowledge import project_knowledge, read_knowledge
+from engine.workflows.evolution.changes import change
+from ontology import check as checking
+from ontology.check import Report
+from ontology.knowledge import Reasoning
 
-if TYPE_CHECKING:
-    from ontology.check import Report
-    from ontology.knowledge import Reasoning
-
-app = typer.Typer(
-    help="Check a knowledge base (OWL with SWRL rules), or give a project one.", no_args_is_help=True
-)
+app = typer.Typer()
 
 
 @app.command()
@@ -26,8 +26,6 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """List the rules, what cannot be applied, and the findings on which the rules are silent or differ."""
-    from ontology import check as checking
-
     report = checking.check(file)
     row = {
         "path": file,
@@ -54,10 +52,6 @@ def use(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a project's cell verdicts follow a knowledge base, and show what changes. It keeps a copy."""
-    from engine.review.rules.edits import importing
-    from engine.workflows.cells.knowledge import project_knowledge, read_knowledge
-    from engine.workflows.evolution.changes import change
-
     chosen = read_knowledge(file, off or ())
     with opened(folder, read_only=dry_run, author=author) as project:
         try:
@@ -75,7 +69,7 @@ def use(
     show(as_json, {"knowledge": chosen.name, "rules": rules, **row}, text)
 
 
-def _conflict_row(conflict: "Reasoning") -> dict[str, Any]:
+def _conflict_row(conflict: Reasoning) -> dict[str, Any]:
     return {
         "findings": conflict.case.names,
         "classes": [outcome.name for outcome in conflict.concluded],
@@ -83,7 +77,7 @@ def _conflict_row(conflict: "Reasoning") -> dict[str, Any]:
     }
 
 
-def _text(file: str, report: "Report") -> str:
+def _text(file: str, report: Report) -> str:
     count = f"{len(report.rules)} rule{'' if len(report.rules) == 1 else 's'}"
     verdict = "It may not diagnose." if report.faults else "It may diagnose."
     of_all = f"of {len(report.table)} combinations"

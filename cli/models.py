@@ -6,13 +6,24 @@ from typing import Annotated
 
 import typer
 
-from cli.findings import close_batch, figures_row
-from cli.output import JsonFlag, running, show
-from cli.project_common import opened
+from cli.options import (
+    opened,
+)
+from cli.output import (
+    JsonFlag,
+    close_batch,
+    figures_row,
+    running,
+    show,
+)
 from engine.errors import EvidiaError
+from engine.learning.backbone_files import COMPARISON_CNN, DEFAULT_BACKBONE
+from engine.project.entries import Kind
 from engine.terminal import in_lines
+from engine.workflows.core.service import service_of
+from engine.workflows.evolution.models import available_models
 
-app = typer.Typer(help="List models; fetch pretrained backbones.", no_args_is_help=True)
+app = typer.Typer()
 
 
 @app.command("list")
@@ -24,10 +35,6 @@ def list_(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the starter models and those trained in the window."""
-    from engine.project.entries import Kind
-    from engine.workflows.core.service import service_of
-    from engine.workflows.evolution.models import available_models
-
     with opened(folder, read_only=True) if folder else nullcontext() as project:
         defaults = {service_of(kind).serving_model(project).id for kind in Kind}
         models = [(service_of(kind), one) for kind in Kind for one in available_models(project, kind)]
@@ -61,7 +68,6 @@ def fetch(
     as_json: JsonFlag = False,
 ) -> None:
     """Download backbones from huggingface.co. No other command downloads anything."""
-    from engine.learning.backbone_files import COMPARISON_CNN, DEFAULT_BACKBONE
     from engine.workflows.tissue import training
 
     errors = []

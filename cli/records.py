@@ -8,30 +8,32 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
-from cli.findings import ModelOption, close_batch, figures_row, figures_text
-from cli.output import JsonFlag, ReplaceFlag, running, show, tell
-from cli.records_options import (
-    Classes,
-    Data,
-    Feature,
-    Header,
-    Id,
-    Ignore,
-    Label,
-    Map,
-    Positive,
-    Sheet,
-    TableName,
-    table_request,
+from cli.options import (
+    ModelOption,
 )
+from cli.output import (
+    JsonFlag,
+    ReplaceFlag,
+    close_batch,
+    figures_row,
+    figures_text,
+    running,
+    show,
+    tell,
+)
+from engine.learning.card import About, read_about
 from engine.outputs import guarded
+from engine.records.settings import PRESETS
+from engine.records.setup import Role, Setup
+from engine.reports.record_export import export_table
 from engine.terminal import in_lines, printable
+from engine.workflows.core import own_results
+from engine.workflows.records import analysis, tables
+from engine.workflows.records.tables import TableRequest
 
-app = typer.Typer(
-    help="Diagnose the rows of a table; train, evaluate and compare models.", no_args_is_help=True
-)
+app = typer.Typer()
 
 
 class Preset(StrEnum):
@@ -43,6 +45,24 @@ PresetOption = Annotated[Preset, Option(case_sensitive=False, help="The settings
 Alpha = Annotated[float | None, Option(help="Weight of the contrastive loss.")]
 Epochs = Annotated[int | None, Option(help="Epochs for each network.")]
 Seed = Annotated[int | None, Option(help="The same seed and data give the same result.")]
+Data = Annotated[Path, Argument(metavar="TABLE", help="CSV, TSV, .data, xlsx, xls or ARFF; or a project.")]
+TableName = Annotated[str | None, Option("--table", metavar="NAME", help="Which of a project's tables.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether it names its columns, if that is misjudged.")
+]
+Label = Annotated[str | None, Option(metavar="COLUMN", help="The diagnosis, by name or position from 1.")]
+Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column that names the patient.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave this out; may be repeated.")]
+Feature = Annotated[list[str] | None, Option(metavar="COLUMN", help="Use this after all; may be repeated.")]
+Classes = Annotated[
+    str | None, Option(metavar="VALUE=CLASS,…", help="What the labels mean: 2=benign,4=malignant.")
+]
+Positive = Annotated[str | None, Option(metavar="CLASS", help="The class that must not be missed.")]
+Map = Annotated[
+    list[str] | None,
+    Option("--map", metavar="FEATURE=COLUMN", help="A model's feature by hand; no COLUMN if not measured."),
+]
 
 
 @app.command()
@@ -59,10 +79,7 @@ def inspect(
     as_json: JsonFlag = False,
 ) -> None:
     """Show how a table is read: its rows, each column's role, and its classes."""
-    from engine.records.setup import Role
-    from engine.workflows.records import tables
-
-    request = table_request(data, table, sheet, header, label, id_, ignore, feature, classes=classes)
+    request = _table_request(data, table, sheet, header, label, id_, ignore, feature, classes=classes)
     with running() as job:
         preview = tables.inspect(job, request)
     roles, labels, notes = preview.roles, preview.labels, [*preview.notes, *preview.warnings]
@@ -87,7 +104,7 @@ def inspect(
         lines.append(f"  {one.name:{width}}  {one.role:7}  {'; '.join(map(str, about))}")
     lines += [f"  {count:,} labelled “{name}”" for name, count in counts.items()]
     show(as_json, row, in_lines(lines, ""))
-    close_batch(notes, [])
+    close_batch(notes)
 
 
 @app.command()
@@ -108,10 +125,7 @@ def predict(
     as_json: JsonFlag = False,
 ) -> None:
     """Give each row a verdict."""
-    from engine.reports.record_export import export_table
-    from engine.workflows.records import analysis
-
-    request = table_request(data, table, sheet, header, label, id_, ignore, feature, mapping=mapping)
+    request = _table_request(data, table, sheet, header, label, id_, ignore, feature, mapping=mapping)
     with guarded([out], replace, "records predict", alike=lambda _: True), running() as job:
         found = analysis.predict(job, request, model)
         if out:
@@ -120,7 +134,7 @@ def predict(
     texts = (json.dumps(line.row) if as_json else printable(line.text) for line in lines)
     while part := list(islice(texts, 1000)):  # A write for each row would take longer than judging it.
         typer.echo("\n".join(part))
-    close_batch(found.notes, [])
+    close_batch(found.notes)
     tell(f"{analysis.summary(found.judged)}. Model: {found.model.folder.name}. For research use only.")
 
 
@@ -142,7 +156,7 @@ def evaluate(
     """Measure a model on a labelled table."""
     from engine.workflows.records import training
 
-    request = table_request(
+    request = _table_request(
         data, table, sheet, header, label, id_, ignore, feature, classes=classes, mapping=mapping
     )
     with running() as job:
@@ -150,7 +164,7 @@ def evaluate(
     row = figures_row(result.figures, result.model.card.classes, result.model.card.positive)
     row |= {"model": result.model.name, "seen_in_training": result.seen_in_training, "notes": result.notes}
     show(as_json, row, f"{result.model.name}: {figures_text(result.figures)}")
-    close_batch(result.notes, [])
+    close_batch(result.notes)
 
 
 @app.command()
@@ -182,11 +196,9 @@ def train(
     as_json: JsonFlag = False,
 ) -> None:
     """Train SupCon-MLP on a labelled table."""
-    from engine.learning.card import About, read_about
-    from engine.records.settings import PRESETS
     from engine.workflows.records import training
 
-    request = table_request(
+    request = _table_request(
         data, table, sheet, header, label, id_, ignore, feature, classes=classes, positive=positive
     )
     settings = PRESETS[preset].changed(alpha=alpha, epochs=epochs, seed=seed, sensitivity=sensitivity)
@@ -201,7 +213,7 @@ def train(
     row |= figures_row(card.figures, card.classes, card.positive) if card.figures else {}
     row |= {"threshold": card.settings["threshold"], "notes": notes}
     show(as_json, row, f"Saved {out}. {card.accuracy_sentence()}")
-    close_batch(notes, [])
+    close_batch(notes)
 
 
 @app.command()
@@ -232,12 +244,10 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Cross-validate SupCon-MLP beside its baselines."""
-    from engine.records.settings import PRESETS
     from engine.records.study import METHODS
-    from engine.workflows.core import own_results
     from engine.workflows.records import comparison
 
-    request = table_request(
+    request = _table_request(
         data, table, sheet, header, label, id_, ignore, feature, classes=classes, positive=positive
     )
     settings = PRESETS[preset].changed(alpha=alpha, epochs=epochs, seed=seed)
@@ -251,4 +261,37 @@ def compare(
         row = {"scenario": score.scenario, "method": score.method, "repeats": repeats}
         row |= figures_row(score.figures, study.classes, study.positive) | {"n": study.rows}
         show(as_json, row, f"{score.scenario}, {score.method}: {figures_text(figures)}")
-    close_batch([*study.notes, *study.winners(), f"Tables and figures are in {out}."], [])
+    close_batch([*study.notes, *study.winners(), f"Tables and figures are in {out}."])
+
+
+def _table_request(
+    data: Path,
+    table: str | None,
+    sheet: str | None,
+    header: bool | None,
+    label: str | None,
+    id_: str | None,
+    ignore: list[str] | None,
+    feature: list[str] | None,
+    *,
+    classes: str | None = None,
+    positive: str | None = None,
+    mapping: list[str] | None = None,
+) -> TableRequest:
+    roles = dict.fromkeys(feature or [], Role.FEATURE) | dict.fromkeys(ignore or [], Role.IGNORED)
+    roles |= {name: role for name, role in ((id_, Role.ID), (label, Role.LABEL)) if name}
+    setup = Setup(
+        sheet=sheet,
+        header=header,
+        roles=roles,
+        meanings=_pairs("--classes", classes.split(",") if classes else []),
+        positive=positive,
+        mapping={name: column or None for name, column in _pairs("--map", mapping or []).items()},
+    )
+    return TableRequest(data, table, setup)
+
+
+def _pairs(option: str, texts: list[str]) -> dict[str, str]:
+    if wrong := [text for text in texts if "=" not in text]:
+        raise typer.BadParameter(f"“{wrong[0]}” has no =.", param_hint=option)
+    return {left.strip(): right.strip() for left, _, right in (text.partition("=") for text in texts)}

@@ -67,7 +67,7 @@ def _families() -> tuple[set[str], set[str]]:
 def hidden_modules() -> list[str]:
     """What is imported by name, when a page, a file or a model asks for it."""
     folder = Path(find_spec("transformers").origin).parent / "models"  # type: ignore[arg-type, union-attr]
-    ours = [file for package in ("engine", "gui") for file in (ROOT / package).rglob("[!_]*.py")]
+    ours = [file for package in ("cli", "engine", "gui") for file in (ROOT / package).rglob("[!_]*.py")]
     return [
         *(".".join(file.relative_to(ROOT).with_suffix("").parts) for file in sorted(ours)),
         "markdown_it",

@@ -1,52 +1,35 @@
-"""`evidia project`: the commands on a project as a whole, and the list of all the others."""
+"""`evidia project create`, `history`, `check`, `backup` and `purge`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cli import (
-    project_annotations,
-    project_details,
-    project_images,
-    project_purge,
-    project_report,
-    project_rows,
+from cli.options import (
+    Author,
+    ProjectFolder,
+    opened,
 )
-from cli.output import JsonFlag, running, show, tell
-from cli.project_common import ProjectFolder, opened
+from cli.output import (
+    JsonFlag,
+    running,
+    show,
+    tell,
+)
+from engine.errors import EvidiaError
+from engine.project.project import SHARED_REMARK, Project
 from engine.terminal import in_lines
+from engine.workflows.admin import purge as purging
 
-app = typer.Typer(help="Keep cases, images and annotations in a project.", no_args_is_help=True)
 
-
-@app.command()
 def create(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
     """Start a project in a folder."""
-    from engine.project.project import SHARED_REMARK, Project
-
     with Project.create(folder) as project:
         show(as_json, {"project": project.folder}, f"Created {project.folder}")
         if project.shared:
             tell(SHARED_REMARK)
 
 
-app.command("add")(project_images.add)
-app.command("list")(project_images.list_images)
-app.command("set")(project_images.set_images)
-app.command("relink")(project_images.relink)
-app.command("remove")(project_images.remove)
-app.command("purge")(project_purge.purge)
-app.command("case")(project_details.case)
-app.command("profile")(project_details.profile)
-app.command("import")(project_annotations.import_file)
-app.command("export")(project_annotations.export_file)
-app.command("undo")(project_annotations.undo)
-app.command("report")(project_report.report)
-app.command("rows")(project_rows.rows)
-
-
-@app.command()
 def history(
     folder: ProjectFolder,
     image: Annotated[str | None, typer.Option(metavar="NAME", help="Only this image's changes.")] = None,
@@ -68,7 +51,6 @@ def history(
         show(as_json, row, f"{entry.when.astimezone():%Y-%m-%d %H:%M:%S}  {entry.author}  {change}")
 
 
-@app.command()
 def check(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
     """Look for damage, missing or replaced images, and missing models. Exits with 1 if there are any."""
     with opened(folder, read_only=True) as project:
@@ -78,7 +60,6 @@ def check(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
     raise typer.Exit(1 if problems else 0)
 
 
-@app.command()
 def backup(
     folder: ProjectFolder,
     out: Annotated[
@@ -91,3 +72,33 @@ def backup(
     with opened(folder, read_only=True) as project, running() as job:
         copy = project.backup(out, job)
     show(as_json, {"project": project.folder, "backup": copy}, f"Backed up to {copy}")
+
+
+def purge(
+    folder: ProjectFolder,
+    case: Annotated[
+        str | None, typer.Option(metavar="ACCESSION", help="The case, with all its files.")
+    ] = None,
+    image: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="An image or a table; may be repeated.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do it. This cannot be undone.")] = False,
+    author: Author = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Erase a case or files from the project, its history, its backups and all caches.
+
+    Without --yes it only says what would go and what would stay, and exits with 1.
+    """
+    if not (case or image):
+        raise EvidiaError("Give the --case or the --image to purge.")
+    with opened(folder, read_only=not yes, author=author) as project, running() as job:
+        planned = purging.plan(project, case, image or ())
+        if yes:
+            planned = purging.purge(job, project, planned)
+    row = {"case": case, "files": planned.files, "purged": yes, "goes": planned.goes, "stays": planned.stays}
+    lists = {"Erased:" if yes else "This would erase:": planned.goes, "Not erased:": planned.stays}
+    show(as_json, row, in_lines((in_lines((title, *lines), "  ") for title, lines in lists.items()), ""))
+    if not yes:
+        tell("Nothing was changed. To purge, repeat the command with --yes.")
+        raise typer.Exit(1)

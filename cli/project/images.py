@@ -1,20 +1,30 @@
-"""`evidia project add`, `list`, `set`, `relink` and `remove`."""
+"""`evidia project add`, `list`, `set`, `relink`, `remove` and `profile`."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from cli.output import JsonFlag, running, show, tell
-from cli.project_common import Author, ProjectFolder, opened, report_failure
+from cli.options import (
+    Author,
+    ProjectFolder,
+    opened,
+)
+from cli.output import (
+    JsonFlag,
+    report_failure,
+    running,
+    show,
+    tell,
+)
 from engine.errors import EvidiaError
 from engine.imaging.address import file_of, resolved
+from engine.imaging.discovery import left_out
 from engine.imaging.scale import checked_mpp
 from engine.project.entries import FileState, ImageEntry, Kind
-
-if TYPE_CHECKING:
-    from engine.project.project import Project
+from engine.project.places import files_to_add
+from engine.project.project import Project
 
 Names = Annotated[list[str], typer.Argument(metavar="NAME...", help="Images, as `list` names them.")]
 CaseOption = Annotated[
@@ -39,9 +49,6 @@ def add(
     as_json: JsonFlag = False,
 ) -> None:
     """Add files where they are, without copying them. The options also apply to those already added."""
-    from engine.imaging.discovery import left_out
-    from engine.project.places import files_to_add
-
     failed = False
     with opened(folder, author=author) as project:
         mpp = _pixel_size(project, mpp, profile)
@@ -51,7 +58,7 @@ def add(
             try:
                 entry = project.images.add(path, own, mpp=mpp)
             except (EvidiaError, OSError) as error:
-                report_failure(as_json, path, error)
+                report_failure(as_json, {"path": path}, error)
                 failed = True
                 continue
             if entry.kind is not own:
@@ -169,7 +176,7 @@ def relink(
     raise typer.Exit(1 if lost else 0)
 
 
-def _with_named(project: "Project", names: list[str], act: Callable[[list[ImageEntry]], None]) -> None:
+def _with_named(project: Project, names: list[str], act: Callable[[list[ImageEntry]], None]) -> None:
     """Act on the images that are found, and exit with 1 if any name found none."""
     entries = []
     for name in names:
@@ -182,7 +189,7 @@ def _with_named(project: "Project", names: list[str], act: Callable[[list[ImageE
     raise typer.Exit(1 if len(entries) < len(names) else 0)
 
 
-def _pixel_size(project: "Project", mpp: float | None, profile: str | None) -> float | None:
+def _pixel_size(project: Project, mpp: float | None, profile: str | None) -> float | None:
     if profile is None:
         return None if mpp is None else checked_mpp(mpp)
     if mpp is not None:
@@ -194,9 +201,7 @@ def _pixel_size(project: "Project", mpp: float | None, profile: str | None) -> f
     return profiles[profile]
 
 
-def _change(
-    project: "Project", ids: list[int], case: str | None, label: str | None, mpp: float | None
-) -> None:
+def _change(project: Project, ids: list[int], case: str | None, label: str | None, mpp: float | None) -> None:
     """None leaves a detail as it is, and an empty or zero value clears it."""
     if case is not None:
         filed = (project.cases.find(case) or project.cases.add(case)) if case.strip() else None
@@ -211,7 +216,7 @@ def _change(
         project.images.set_mpp(ids, mpp or None)
 
 
-def _show(project: "Project", entries: Iterable[ImageEntry], as_json: bool) -> None:
+def _show(project: Project, entries: Iterable[ImageEntry], as_json: bool) -> None:
     accessions = {case.id: case.accession for case in project.cases.all()}
     counts = project.annotations.counts()
     for entry in entries:
@@ -245,3 +250,30 @@ def _show(project: "Project", entries: Iterable[ImageEntry], as_json: bool) -> N
             state is not FileState.PRESENT and state.upper(),
         )
         show(as_json, row, f"{entry.name}  ({', '.join(str(each) for each in details if each)})")
+
+
+def profile(
+    folder: ProjectFolder,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
+    mpp: Annotated[float | None, typer.Option(metavar="U", help="Its pixel size in µm.")] = None,
+    remove: Annotated[
+        bool, typer.Option("--remove", help="Remove it; images keep their pixel size.")
+    ] = False,
+    author: Author = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Name a microscope's pixel size, for `add` and `set`. Without a name, list the profiles."""
+    if (mpp is not None) + remove != (name is not None):
+        raise EvidiaError("Give a profile's name with either --mpp or --remove, or nothing to list them.")
+    with opened(folder, read_only=name is None, author=author) as project:
+        if name is None:
+            profiles = project.profiles.all()
+        elif mpp is None:
+            project.profiles.remove(name)
+            show(as_json, {"name": name, "removed": True}, f"Removed profile {name}")
+            return
+        else:
+            project.profiles.put(name, mpp)
+            profiles = {name.strip(): mpp}
+    for each, size in profiles.items():
+        show(as_json, {"name": each, "mpp": size}, f"{each}  {size:g} µm a pixel")

@@ -2,21 +2,33 @@
 
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from cli.output import JsonFlag, ReplaceFlag, running, show, tell
-from cli.project_common import ProjectFolder, opened
-from engine.errors import EvidiaError, explain
+from cli.options import (
+    ProjectFolder,
+    opened,
+)
+from cli.output import (
+    JsonFlag,
+    ReplaceFlag,
+    report_failure,
+    running,
+    show,
+    tell,
+)
+from engine.errors import EvidiaError
 from engine.jobs import Job
+from engine.project.entries import Case
+from engine.project.layout import REPORTS, inside
+from engine.project.project import Project
 from engine.terminal import in_lines
-
-if TYPE_CHECKING:
-    from engine.project.entries import Case
-    from engine.project.project import Project
-    from engine.workflows.report.state import Report
+from engine.workflows.core import own_results
+from engine.workflows.report import jobs, state
+from engine.workflows.report.changes import reporters_of
+from engine.workflows.report.state import Report
 
 
 def report(
@@ -43,11 +55,6 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Write each case's report, as PDF and HTML. It shows stored results, and analyses nothing."""
-    from engine.project.layout import REPORTS, inside
-    from engine.workflows.core import own_results
-    from engine.workflows.report import jobs
-    from engine.workflows.report.changes import reporters_of
-
     writes = (conclusion, addendum, sign) != (None, None, None)
     if writes and len(case or ()) != 1:
         raise EvidiaError("--conclusion, --addendum and --sign need exactly one --case.")
@@ -67,11 +74,11 @@ def report(
             raise EvidiaError(f"{folder}: it holds nothing to report. Add files with `evidia project add`.")
         stems = jobs.file_stems(project.cases.all())
 
-        def files(subject: "Case | None") -> list[Path]:
+        def files(subject: Case | None) -> list[Path]:
             stem = stems[subject.id if subject else None]
             return [out] if one_file else [out / f"{stem}{suffix}" for suffix in jobs.SUFFIXES]
 
-        def guard(subject: "Case | None", signing: bool = False) -> AbstractContextManager[None]:
+        def guard(subject: Case | None, signing: bool = False) -> AbstractContextManager[None]:
             return own_results.report(files(subject), replace, project, subject, signing)
 
         # Before signing, which cannot be taken back.
@@ -88,13 +95,11 @@ def report(
                     _show(as_json, row, made, files(subject), jobs.save(job.silent(), made, files(subject)))
             except (EvidiaError, OSError) as error:
                 failed = True
-                tell(explain(error))
-                if as_json:
-                    show(as_json, row | {"status": "error", "error": explain(error)}, "")
+                report_failure(as_json, row, error)
     raise typer.Exit(int(failed))
 
 
-def _case(project: "Project", accession: str) -> "Case | None":
+def _case(project: Project, accession: str) -> Case | None:
     if (found := project.cases.find(accession)) is None:
         raise EvidiaError(
             f"{project.folder}: it has no case “{accession}”. `evidia project case` lists them."
@@ -104,14 +109,12 @@ def _case(project: "Project", accession: str) -> "Case | None":
 
 def _write(
     job: Job,
-    project: "Project",
-    case: "Case",
+    project: Project,
+    case: Case,
     conclusion: str | None,
     addendum: str | None,
     signer: str | None,
 ) -> None:
-    from engine.workflows.report import jobs, state
-
     signed = case.id in project.signatures.counts()
     if signed and addendum is None:
         raise EvidiaError(
@@ -126,7 +129,7 @@ def _write(
         state.sign(project, draft if addendum is None else jobs.with_text(draft, addendum), signer)
 
 
-def _show(as_json: bool, row: dict[str, Any], made: "Report", files: list[Path], fonts: list[str]) -> None:
+def _show(as_json: bool, row: dict[str, Any], made: Report, files: list[Path], fonts: list[str]) -> None:
     content = made.contents[-1]
     paths = {file.suffix.lower(): file for file in files}
     signatures = [{"by": each.signer, "when": each.when.isoformat()} for each, _ in made.signed]

@@ -1,14 +1,64 @@
-"""`evidia project rows`."""
+"""`evidia project case` and `rows`."""
 
-from typing import Annotated
+from dataclasses import asdict, replace
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from cli.output import JsonFlag, show
-from cli.project_common import ProjectFolder, opened
+from cli.options import (
+    Author,
+    ProjectFolder,
+    opened,
+)
+from cli.output import (
+    JsonFlag,
+    show,
+)
 from engine.errors import EvidiaError
 from engine.identifiers import id_key
+from engine.project.dates import read_date
+from engine.workflows.records import case_rows, tables
+
+
+def case(
+    folder: ProjectFolder,
+    accession: Annotated[str | None, typer.Argument(metavar="[ACCESSION]")] = None,
+    patient: Annotated[str | None, typer.Option(help="A name or a number.")] = None,
+    site: Annotated[str | None, typer.Option(help="Where the specimen was taken.")] = None,
+    side: Annotated[str | None, typer.Option(help="Left or right.")] = None,
+    collected: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD")] = None,
+    remove: Annotated[
+        bool, typer.Option("--remove", help="Remove the case; its images stay, unfiled.")
+    ] = False,
+    author: Author = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Add, change or remove a case. Without an accession number, list the cases."""
+    day = None if collected is None else read_date(collected)
+    given = {"patient": patient, "site": site, "side": side, "collected": day}
+    details: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if accession is None and (details or remove):
+        raise EvidiaError("Give the accession number of the case to change.")
+    if remove and details:
+        raise EvidiaError("Give either --remove or details to change, not both.")
+    with opened(folder, read_only=accession is None, author=author) as project:
+        if accession is None:
+            cases = project.cases.all()
+        elif (found := project.cases.find(accession)) is None:
+            if remove:
+                raise EvidiaError(f"{folder} has no case {accession}.")
+            cases = [project.cases.add(accession, **details)]
+        elif remove:
+            project.cases.remove(found.id)
+            show(as_json, {"accession": found.accession, "removed": True}, f"Removed case {found.accession}")
+            return
+        else:
+            cases = [replace(found, **details)]
+            project.cases.update(cases[0])
+    for each in cases:
+        row = {name: value for name, value in asdict(each).items() if name != "id"}
+        show(as_json, row, "  ".join(str(value) for value in row.values() if value))
 
 
 def rows(
@@ -26,8 +76,6 @@ def rows(
     as_json: JsonFlag = False,
 ) -> None:
     """List the cases of a table's rows, or choose a case's rows. A row with its id is a case's already."""
-    from engine.workflows.records import case_rows, tables
-
     chooses = bool(row or id_ or every)
     if (chooses and case is None) or (remove and not chooses):
         raise EvidiaError("To choose rows, give --case and one of --row, --id and --all.")

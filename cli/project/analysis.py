@@ -1,23 +1,43 @@
-"""`evidia project analyse`, `results`, `use` and `outline`."""
+"""`evidia project analyse`, `results` and `use`; and for tissue, `outline`, `verdict` and `similar`."""
 
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from cli.findings import FieldOption, ModelOption, Printer
-from cli.output import JsonFlag, running, show, tell
-from cli.project_common import Author, ProjectFolder, opened
-from cli.worker_pool import SchedulerOption, WorkersOption, worker_pool
+from cli.options import (
+    Author,
+    FieldOption,
+    ModelOption,
+    ProjectFolder,
+    SchedulerOption,
+    WorkersOption,
+    opened,
+    worker_pool,
+)
+from cli.output import (
+    JsonFlag,
+    Printer,
+    running,
+    show,
+    tell,
+)
 from engine.errors import EvidiaError
+from engine.learning.model_folder import find_model, open_model
+from engine.project.annotation import Edit
 from engine.project.entries import Kind
+from engine.workflows.admin.backlog import backlog_of
+from engine.workflows.core import versions
+from engine.workflows.core.service import service_of
+from engine.workflows.evolution.changes import set_active_model
+from engine.workflows.evolution.field_of_view import set_field_for
+from engine.workflows.tissue.case_verdict import case_verdicts
+from engine.workflows.tissue.outline import outline_finding
+from engine.workflows.tissue.similar import similar_tiles, tile_at
 
 KindOption = Annotated[Kind | None, Option(help="Only the files of this engine.")]
 
-app = typer.Typer()
 
-
-@app.command()
 def analyse(
     folder: ProjectFolder,
     image: Annotated[
@@ -35,9 +55,6 @@ def analyse(
     as_json: JsonFlag = False,
 ) -> None:
     """Analyse the project's images and tables. Finished work is never done again."""
-    from engine.learning.model_folder import find_model, open_model
-    from engine.workflows.core.service import service_of
-
     if kind is None and model:
         kind = next((each for each in Kind if each == open_model(find_model(model)).card.engine), None)
     if field is not None:
@@ -56,8 +73,6 @@ def analyse(
             raise EvidiaError(f"{other.name} holds {other.kind}, which the options given are not for.")
         entries = [e for e in entries if e.kind in kinds and (image or not e.info.is_associated)]
         if field is not None:
-            from engine.workflows.evolution.field_of_view import set_field_for
-
             set_field_for(project, entries, model, field)
         for each in kinds:
             if own := [entry for entry in entries if entry.kind is each]:
@@ -67,7 +82,6 @@ def analyse(
     printer.close()
 
 
-@app.command()
 def results(
     folder: ProjectFolder,
     kind: KindOption = None,
@@ -78,10 +92,6 @@ def results(
     as_json: JsonFlag = False,
 ) -> None:
     """Print the stored results, as `predict` would, under the parameters in force."""
-    from engine.workflows.admin.backlog import backlog_of
-    from engine.workflows.core import versions
-    from engine.workflows.core.service import service_of
-
     printer = Printer(as_json)
     with opened(folder, read_only=True) as project:
         then = None if version is None else versions.version(project, version)
@@ -104,7 +114,6 @@ def results(
     printer.close()
 
 
-@app.command()
 def use(
     folder: ProjectFolder,
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A folder, or a name from `models list`.")],
@@ -112,10 +121,6 @@ def use(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a model the project's active one for its engine. The project keeps a copy."""
-    from engine.learning.model_folder import find_model, open_model
-    from engine.workflows.core.service import service_of
-    from engine.workflows.evolution.changes import set_active_model
-
     path = find_model(model)
     kind = next((each for each in Kind if each == open_model(path).card.engine), None)
     if kind is None:
@@ -126,7 +131,6 @@ def use(
     show(as_json, {"engine": kind, "model": chosen.name}, f"{chosen.name} now serves for {kind}")
 
 
-@app.command()
 def outline(
     folder: ProjectFolder,
     image: Annotated[str, Option(metavar="NAME", help="An image that has been analysed.")],
@@ -134,9 +138,6 @@ def outline(
     as_json: JsonFlag = False,
 ) -> None:
     """Turn the region behind the model's finding into an annotation."""
-    from engine.project.annotation import Edit
-    from engine.workflows.tissue.outline import outline_finding
-
     with opened(folder, author=author) as project:
         entry = project.images.find(image)
         run = project.runs.latest(entry.id)
@@ -148,3 +149,48 @@ def outline(
         project.annotations.apply(entry.id, Edit("Outline the model's finding", added=(made,)))
     row = {"image": entry.name, "label": made.label, "area_px": made.geometry.area}
     show(as_json, row, f"{entry.name}: added an annotation of the class {made.label}")
+
+
+def verdict(
+    folder: ProjectFolder,
+    case: Annotated[str | None, Option(metavar="ACCESSION", help="Only this case.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give each case one verdict, from the stored results of its tissue images."""
+    printer = Printer(as_json)
+    with opened(folder, read_only=True) as project:
+        if case is None:
+            cases = project.cases.all()
+        elif asked := project.cases.find(case):
+            cases = [asked]
+        else:
+            raise EvidiaError(f"{folder} has no case {case}.")
+        found = list(case_verdicts(project, cases))
+    for each, one in found:
+        printer(one.line(each))
+    if not found:
+        tell(f"{folder}: no tissue image is filed under {case or 'a case'}. Use `evidia project set --case`.")
+    printer.close()
+
+
+def similar(
+    folder: ProjectFolder,
+    image: Annotated[str, Option(metavar="NAME", help="A tissue image that has been analysed.")],
+    at: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="X Y", help="A point in the tile; by default the most suspicious tile."),
+    ] = None,
+    count: Annotated[int, Option(min=1, max=100, metavar="N", help="How many to list.")] = 6,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the training and reviewed tiles that are most like one tile of an image."""
+    printer = Printer(as_json)
+    with opened(folder, read_only=True) as project:
+        entry = project.images.find(image)
+        found = similar_tiles(project, entry, *tile_at(project, entry, at), count)
+    for neighbour in found.neighbours:
+        printer(neighbour.line())
+    for note in found.notes:
+        tell(note)
+    if found.outdated:
+        tell("In the window, “Analyse again” under Similar tiles brings them up to date.")

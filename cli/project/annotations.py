@@ -5,10 +5,22 @@ from typing import Annotated
 
 import typer
 
-from cli.output import JsonFlag, ReplaceFlag, running, show, tell
-from cli.project_common import Author, ProjectFolder, opened
+from cli.options import (
+    Author,
+    ProjectFolder,
+    opened,
+)
+from cli.output import (
+    JsonFlag,
+    ReplaceFlag,
+    running,
+    show,
+    tell,
+)
 from engine.errors import EvidiaError
 from engine.outputs import guarded
+from engine.project.exchange import import_annotations
+from engine.project.exchange.exporting import export_annotations, files_written, refuse_overwriting
 
 ImageName = Annotated[
     str, typer.Option(metavar="NAME", help="The image's name in the project; the extension may be left off.")
@@ -29,8 +41,6 @@ def import_file(
     as_json: JsonFlag = False,
 ) -> None:
     """Add a file's annotations to an image, as one undo step. Those already there are not doubled."""
-    from engine.project.exchange import import_annotations
-
     with opened(folder, author=author) as project, running() as job:
         entry = project.images.find(image)
         imported = import_annotations(job, project, entry.id, file)
@@ -55,8 +65,6 @@ def export_file(
     as_json: JsonFlag = False,
 ) -> None:
     """Write an image's annotations, in the format that the file's extension names."""
-    from engine.project.exchange.exporting import export_annotations, files_written, refuse_overwriting
-
     with opened(folder, read_only=True) as project, running() as job:
         entry = project.images.find(image)
         refuse_overwriting(file, project.images.all())
