@@ -1,4 +1,4 @@
-"""Adding, changing and deleting the rules of any OWL file. All else in it stays, byte for byte.
+"""Adding, changing and deleting the rules of any OWL file. All else that it says stays.
 
 The result is read again and compared with what was meant, so a file that is spelled in a way that the
 writers do not know is refused, never damaged.
@@ -10,13 +10,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ontology.errors import KnowledgeError
-from ontology.owl_writer import OwlWriter
-from ontology.rdf_writer import RdfWriter
 from ontology.reader import parse_document
 from ontology.rules import compile_rule
-from ontology.splicing import Source
+from ontology.safe_xml import parse_xml
 from ontology.syntax import RDF, RDFS, SWRLA, XSD, Document, Literal, Node, Part, Variable, texts_of
 from ontology.theory import named_rules
+from ontology.writers import OwlWriter, RdfWriter, cannot_rewrite
 
 MAX_NAME, MAX_COMMENT = 100, 2_000
 
@@ -67,10 +66,7 @@ def edit(content: bytes, changed: Mapping[str, Draft | None], added: Sequence[Dr
         if times > 1:
             raise KnowledgeError(f"There is already a rule named {name}. Give this one another name.")
 
-    source = Source(content)
-    writer = RdfWriter(source) if source.root.name == RDF + "RDF" else OwlWriter(source)
-    if writer.count != len(old):
-        raise _unknown_spelling()
+    writer = RdfWriter(content) if parse_xml(content).tag == f"{{{RDF}}}RDF" else OwlWriter(content)
     stated = [*added]
     for place, (name, was) in enumerate(old.items()):
         new, notes = changed.get(name, was), document.rules[place].annotations
@@ -90,8 +86,12 @@ def edit(content: bytes, changed: Mapping[str, Draft | None], added: Sequence[Dr
             writer.declare(kind, iri)
     for new in added:
         writer.add({key: value for key, value in _notes(new).items() if value.text}, new.body, new.head)
-    result = source.content()
-    _verify(document, parse_document(result), wanted, old)
+    try:
+        result = writer.content()
+        written = parse_document(result)
+    except KnowledgeError as error:
+        raise cannot_rewrite() from error
+    _verify(document, written, wanted, old)
     return result
 
 
@@ -136,11 +136,4 @@ def _verify(before: Document, after: Document, wanted: Sequence[Draft], old: Col
         and all(axiom.kind in _DECLARED_ON_USE for axiom in fresh)
         and (before.header, before.annotations) == (after.header, after.annotations)
     ):
-        raise _unknown_spelling()
-
-
-def _unknown_spelling() -> KnowledgeError:
-    return KnowledgeError(
-        "The file spells its rules in a way that Evidia can read but not rewrite. Export it, save it with "
-        "Protégé, and import it again."
-    )
+        raise cannot_rewrite()

@@ -1,13 +1,23 @@
-"""Reading OWL/XML, whose elements already have the shapes of `syntax`."""
+"""Reading OWL/XML, whose elements already have the shapes of `syntax`. owlready2 would drop its rules."""
 
-import re
 from xml.etree.ElementTree import Element
 
 from ontology.errors import KnowledgeError
-from ontology.syntax import OWL, RDF, STRING, Document, Literal, Node, Part, Variable, WrittenRule
+from ontology.syntax import (
+    ABSOLUTE_IRI,
+    OWL,
+    RDF,
+    STRING,
+    XML,
+    Document,
+    Literal,
+    Node,
+    Part,
+    Variable,
+    WrittenRule,
+)
 
 _ENTITIES = {"Class", "Datatype", "NamedIndividual", "ObjectProperty", "DataProperty", "AnnotationProperty"}
-_ABSOLUTE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
 
 
 def read_owl_xml(root: Element) -> Document:
@@ -35,7 +45,7 @@ def read_owl_xml(root: Element) -> Document:
 
 class _Reader:
     def __init__(self, root: Element) -> None:
-        self._base = root.get("{http://www.w3.org/XML/1998/namespace}base", root.get("ontologyIRI", ""))
+        self._base = root.get(f"{{{XML}}}base", root.get("ontologyIRI", ""))
         self._prefixes = {
             prefix.get("name", ""): prefix.get("IRI", "") for prefix in root.findall(f"{{{OWL}}}Prefix")
         }
@@ -70,7 +80,7 @@ class _Reader:
             case "Literal":
                 datatype = element.get("datatypeIRI", STRING)
                 plain = datatype in (RDF + "PlainLiteral", RDF + "langString")
-                language = element.get("{http://www.w3.org/XML/1998/namespace}lang", "")
+                language = element.get(f"{{{XML}}}lang", "")
                 return Literal(element.text or "", STRING if plain else datatype, language.lower())
         return self.node(element)
 
@@ -93,7 +103,7 @@ class _Reader:
 
     def _absolute(self, iri: str) -> str:
         # The OWL API, which Protégé saves with, cuts the base off as text and puts it back the same way.
-        return iri if _ABSOLUTE.match(iri) else self._base + iri
+        return iri if ABSOLUTE_IRI.match(iri) else self._base + iri
 
     def _expanded(self, name: str) -> str:
         prefix, _, rest = name.partition(":") if ":" in name else ("", "", name)

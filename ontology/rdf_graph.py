@@ -1,19 +1,16 @@
 """The triples of an RDF/XML file, and the expressions, lists and atoms that they spell."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from xml.etree.ElementTree import Element, tostring
-
-import pyoxigraph
+from xml.etree.ElementTree import Element
 
 from ontology.errors import KnowledgeError
-from ontology.syntax import OWL, RDF, RDFS, STRING, SWRL, XSD, Literal, Node, Part, Variable, short
+from ontology.syntax import OWL, RDF, RDFS, SWRL, XSD, Literal, Node, Part, Variable, short
+from ontology.triples import TYPE, Blank, Term, load_triples
 
 # Blank nodes can refer to each other by name, so the limits on the XML do not bound what they spell.
 MAX_NESTING = 50
 MAX_SIZE = 600_000
 
-TYPE = RDF + "type"
 MALFORMED = Node("Malformed")
 
 SETS = {OWL + "intersectionOf": "IntersectionOf", OWL + "unionOf": "UnionOf", OWL + "oneOf": "OneOf"}
@@ -25,7 +22,7 @@ _RESTRICTIONS = {
         *("qualifiedCardinality", "minQualifiedCardinality", "maxQualifiedCardinality"),
     )
 }
-_ATOMS = {
+ATOMS = {
     SWRL + "ClassAtom": ("ClassAtom", "classPredicate", "argument1"),
     SWRL + "DataRangeAtom": ("DataRangeAtom", "dataRange", "argument1"),
     SWRL + "IndividualPropertyAtom": ("ObjectPropertyAtom", "propertyPredicate", "argument1", "argument2"),
@@ -35,36 +32,22 @@ _ATOMS = {
 }
 
 
-@dataclass(frozen=True)
-class Blank:
-    name: str
-
-
-Term = Blank | Literal | str
-
-
 class Graph:
     def __init__(self, root: Element) -> None:
         self.subjects: dict[Term, dict[str, list[Term]]] = {}
         self._size = 0
-        # Written out again, the XML has no entities left for the library to expand.
-        xml = tostring(root, encoding="unicode")
-        try:
-            for quad in pyoxigraph.parse(
-                xml, pyoxigraph.RdfFormat.RDF_XML, base_iri="file:///", lenient=True
-            ):
-                about = self.subjects.setdefault(_term(quad.subject), {})
-                about.setdefault(quad.predicate.value, []).append(_term(quad.object))
-        except SyntaxError as error:
-            raise KnowledgeError(f"it is not valid RDF/XML ({error.msg})") from None
-        for about in self.subjects.values():
-            about.update({predicate: list(dict.fromkeys(values)) for predicate, values in about.items()})
+        for subject, predicate, value in load_triples(root):
+            self.subjects.setdefault(subject, {}).setdefault(predicate, []).append(value)
 
     def values(self, subject: Term, predicate: str) -> list[Term]:
         return self.subjects.get(subject, {}).get(predicate, [])
 
     def is_a(self, subject: Term, kind: str) -> bool:
         return kind in self.values(subject, TYPE)
+
+    def is_rule(self, subject: Term) -> bool:
+        about = self.subjects.get(subject, {})
+        return self.is_a(subject, SWRL + "Imp") or SWRL + "body" in about or SWRL + "head" in about
 
     def family(self, property_: Part) -> str:
         """How the names of the axioms and restrictions on this property begin."""
@@ -116,8 +99,8 @@ class Graph:
             if kind == SWRL + "BuiltinAtom":
                 arguments = self.listed(term, SWRL + "arguments", depth)
                 yield Node("BuiltInAtom", (self.one(term, SWRL + "builtin", depth), *arguments))
-            elif isinstance(kind, str) and kind in _ATOMS:
-                name, *slots = _ATOMS[kind]
+            elif isinstance(kind, str) and kind in ATOMS:
+                name, *slots = ATOMS[kind]
                 yield Node(name, tuple(self.one(term, SWRL + slot, depth) for slot in slots))
 
     def expressions(self, term: Term, depth: int = 0) -> Iterator[Node]:
@@ -145,13 +128,3 @@ class Graph:
             return Node(kind, (on, value))
         within = self.values(term, OWL + "onClass") + self.values(term, OWL + "onDataRange")
         return Node(kind, (value, on, *(self.part(filler, depth) for filler in within)))
-
-
-def _term(term: object) -> Term:
-    match term:
-        case pyoxigraph.NamedNode():
-            return term.value
-        case pyoxigraph.Literal():
-            plain = term.language or term.datatype.value == RDF + "PlainLiteral"
-            return Literal(term.value, STRING if plain else term.datatype.value, term.language or "")
-    return Blank(str(term))

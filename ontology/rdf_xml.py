@@ -7,7 +7,7 @@ name, so that it is reported as not applied.
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from ontology.rdf_graph import TYPE, Blank, Graph, Term
+from ontology.rdf_graph import Graph
 from ontology.syntax import (
     EVIDIA,
     NOTHING,
@@ -25,6 +25,7 @@ from ontology.syntax import (
     WrittenRule,
     short,
 )
+from ontology.triples import TYPE, Blank, Term
 
 _RESERVED = (OWL, RDF, RDFS, SWRL, XSD)
 _BUILT_IN_ANNOTATIONS = {
@@ -79,7 +80,7 @@ def read_rdf_xml(root: Element) -> Document:
         imports += [value for value in about.get(OWL + "imports", ()) if isinstance(value, str)]
         if graph.is_a(subject, OWL + "Ontology"):
             header |= notes
-        elif graph.is_a(subject, SWRL + "Imp") or SWRL + "body" in about or SWRL + "head" in about:
+        elif graph.is_rule(subject):
             body, head = graph.listed(subject, SWRL + "body"), graph.listed(subject, SWRL + "head")
             if isinstance(subject, str):
                 notes.setdefault(RDFS + "label", [Literal(short(subject))])

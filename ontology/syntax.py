@@ -11,6 +11,7 @@ OWL = "http://www.w3.org/2002/07/owl#"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
+XML = "http://www.w3.org/XML/1998/namespace"
 SWRL = "http://www.w3.org/2003/11/swrl#"
 SWRLB = "http://www.w3.org/2003/11/swrlb#"
 SWRLA = "http://swrl.stanford.edu/ontologies/3.3/swrla.owl#"
@@ -20,6 +21,7 @@ EVIDIA = "http://evidia.invalid/vocabulary#"
 THING = OWL + "Thing"
 NOTHING = OWL + "Nothing"
 STRING = XSD + "string"
+ABSOLUTE_IRI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
 
 
 @dataclass(frozen=True)

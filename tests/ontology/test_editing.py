@@ -5,9 +5,9 @@ import io
 import re
 from dataclasses import replace
 from decimal import Decimal
-from xml.etree.ElementTree import fromstring, tostring
+from xml.etree.ElementTree import Element, SubElement, tostring
 
-import pyoxigraph
+import owlready2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,6 +20,9 @@ from ontology.form import Form, Limit, draft_of, form_of, sentence
 from ontology.influence import idle_rules
 from ontology.knowledge import load_content, locate
 from ontology.reader import parse_document
+from ontology.safe_xml import parse_xml
+from ontology.syntax import RDF, STRING, Literal
+from ontology.triples import Blank, load_triples
 from tests.ontology import owl
 from tests.ontology.test_generic import BRIDGES
 
@@ -50,15 +53,29 @@ def made(content, name, findings, rank, *limits):
 
 
 def triples(content):
-    xml = tostring(fromstring(content))
-    return list(pyoxigraph.parse(xml, pyoxigraph.RdfFormat.RDF_XML, base_iri="file:///", lenient=True))
+    return load_triples(parse_xml(content))
 
 
 def flattened(content):
     """Every node at the top, joined by nodeID, as general RDF libraries write."""
-    quads = sorted(triples(content), key=lambda quad: str(quad.subject))
-    text = pyoxigraph.serialize(quads, format=pyoxigraph.RdfFormat.RDF_XML)
-    return re.sub(rb'nodeID="', b'nodeID="n', text)
+
+    def naming(term, key):
+        return (
+            {f"{{{RDF}}}nodeID": f"n{term.name[2:]}"}
+            if isinstance(term, Blank)
+            else {f"{{{RDF}}}{key}": term}
+        )
+
+    root = Element(f"{{{RDF}}}RDF")
+    for subject, predicate, value in sorted(triples(content), key=lambda triple: str(triple[0])):
+        node = SubElement(root, f"{{{RDF}}}Description", naming(subject, "about"))
+        slot = SubElement(node, "{" + predicate.replace("#", "#}"))
+        if isinstance(value, Literal):
+            slot.text = value.text
+            slot.attrib = {} if value.datatype == STRING else {f"{{{RDF}}}datatype": value.datatype}
+        else:
+            slot.attrib = naming(value, "resource")
+    return tostring(root)
 
 
 def named(content):
@@ -109,26 +126,27 @@ def test_each_kind_of_edit_in_each_spelling(spelling):
 
 
 def test_a_switch_changes_one_line_and_adding_then_deleting_none():
-    lines = difflib.ndiff(PAPER.decode().splitlines(), switch(PAPER, ["rule2"]).decode().splitlines())
-    assert [line.split(">")[1][:4] for line in lines if line[0] in "+-"] in (
-        ["fals", "true"],
-        ["true", "fals"],
-    )
-    assert edit(edit(PAPER, {}, [made(PAPER, "new", "c_s", 1)]), {"new": None}) == PAPER
+    saved = switch(switch(PAPER, ["rule2"]), on=["rule2"])
+    assert differences(PAPER, saved) == []
+    lines = difflib.ndiff(saved.decode().splitlines(), switch(saved, ["rule2"]).decode().splitlines())
+    assert sorted(line.split(">")[1][:4] for line in lines if line[0] in "+-") == ["fals", "true"]
+    assert edit(edit(saved, {}, [made(PAPER, "new", "c_s", 1)]), {"new": None}) == saved
 
 
 def test_deleting_leaves_no_piece_of_a_flattened_rule():
     left = triples(edit(flattened(PAPER), dict.fromkeys(rules(PAPER))))
-    assert not [quad for quad in left if isinstance(quad.subject, pyoxigraph.BlankNode)]
+    assert not [subject for subject, _, _ in left if isinstance(subject, Blank)]
 
 
 def test_a_changed_rule_keeps_its_other_annotations():
-    more = (
-        b'<rdfs:comment xml:lang="de">Klein.</rdfs:comment><rdfs:seeAlso>page 3</rdfs:seeAlso><!-- mine -->'
-    )
-    content = PAPER.replace(b"rule2</rdfs:label>", b"rule2</rdfs:label>" + more)
+    more = [
+        b'<rdfs:comment xml:lang="de">Klein.</rdfs:comment>',
+        b"<rdfs:seeAlso>page 3</rdfs:seeAlso>",
+        b"<!-- mine -->",
+    ]
+    content = PAPER.replace(b"rule2</rdfs:label>", b"rule2</rdfs:label>" + b"".join(more))
     result = edit(content, {"rule2": replace(made(content, "two", "c_s", 2), comment="Small.")})
-    assert more in result and rules(result)["two"].comment == "Small."
+    assert all(each in result for each in more) and rules(result)["two"].comment == "Small."
     assert b"mildly stained nucleus is ASC-H" not in result
 
 
@@ -152,9 +170,8 @@ def test_real_files_keep_all_else(shared_data):
 
 
 def test_owlready_reads_the_written_rule():
-    owlready = pytest.importorskip("owlready2")
     content = edit(PAPER, {"rule2": None}, [made(PAPER, ODD, "c_s", 2, ("nc_ratio", ">", "0.5"))])
-    ontology = owlready.World().get_ontology("http://test.invalid/x").load(fileobj=io.BytesIO(content))
+    ontology = owlready2.World().get_ontology("http://test.invalid/x").load(fileobj=io.BytesIO(content))
     theirs = {rule.label[0]: rule for rule in ontology.rules()}
     assert set(theirs) == {"rule1", "rule3a", "rule3b", "rule4", ODD}
     assert str(theirs[ODD]).replace("x.", "") == (
@@ -177,8 +194,13 @@ def test_bad_text(change, cause):
         edit(PAPER, {"rule2": replace(rules(PAPER)["rule2"], **change)})
 
 
-def test_a_spelling_that_cannot_be_rewritten_is_refused():
+def test_a_switch_that_is_written_as_an_attribute():
     content = PAPER.replace(b"<swrl:Imp>", b'<swrl:Imp swrla:isRuleEnabled="true">', 1)
+    assert not rules(switch(content, ["rule1"]))["rule1"].enabled
+
+
+def test_a_spelling_that_cannot_be_rewritten_is_refused():
+    content = PAPER.replace(b"<swrl:Imp>", b"<swrl:Imp><rdf:type>text</rdf:type>", 1)
     with pytest.raises(KnowledgeError, match="save it with Protégé"):
         switch(content, ["rule1"])
 
