@@ -46,6 +46,16 @@ class Choices:
         )
         return {key: datetime.fromisoformat(at) for key, at in self._database.rows(query, image_id, prefix)}
 
+    def changes(self, image_id: int, key: str) -> list[tuple[datetime, Any]]:
+        """Each value that the key has had, with its time, oldest first. It is None where it was removed."""
+        query = (
+            "SELECT at, (SELECT value FROM choice WHERE added_by = step.id AND key = ?2) FROM history AS step"
+            " WHERE image_id = ?1 AND EXISTS (SELECT 1 FROM choice WHERE key = ?2"
+            " AND (added_by = step.id OR removed_by = step.id)) ORDER BY id"
+        )
+        rows = self._database.rows(query, image_id, key)
+        return [(datetime.fromisoformat(at), text and json.loads(text)) for at, text in rows]
+
     def put(self, image_id: int | None, values: Mapping[str, Any], description: str) -> None:
         """One step in the history. A value of None removes its key."""
         texts = {key: None if v is None else json.dumps(v, allow_nan=False) for key, v in values.items()}

@@ -7,7 +7,7 @@ from typing import Literal
 from engine.project.database import Database
 from engine.project.entries import HistoryEntry
 
-Subject = Literal["annotations", "choices", "verdicts", "image", "case", "class", "profile"]
+Subject = Literal["annotations", "choices", "verdicts", "image", "replacement", "case", "class", "profile"]
 
 
 def now() -> str:
@@ -27,6 +27,10 @@ class History:
             -1 if limit is None else limit,
         )
         return [HistoryEntry(row[0], datetime.fromisoformat(row[1]), *row[2:]) for row in rows]
+
+    def times(self, image_id: int, subject: Subject) -> list[datetime]:
+        query = "SELECT at FROM history WHERE image_id = ? AND subject = ? ORDER BY id"
+        return [datetime.fromisoformat(at) for (at,) in self._database.rows(query, image_id, subject)]
 
     def record(
         self,

@@ -196,7 +196,8 @@ class Images:
         further = self._scenes(whole, entry.kind, range(entry.info.scenes + 1, info.scenes + 1))
         with self._database.write() as connection:
             self._store(connection, image_id, file, info)
-            self._history.record(connection, "image", f"Accept the changed {entry.name}", image_id=image_id)
+            description = f"Accept the changed {entry.name}"
+            self._history.record(connection, "replacement", description, image_id=image_id)
             self._insert_beside(connection, row, further, entry.set_mpp)
         return self.get(image_id)
 

@@ -237,6 +237,9 @@ UPDATE tile SET causes = trim(
     || CASE WHEN instr(causes, 'No tissue was found') THEN 'no_tissue ' ELSE '' END
 ) WHERE causes != '';
 
+UPDATE history SET subject = 'replacement'
+WHERE subject = 'image' AND description GLOB 'Accept the changed *';
+
 -- An image that moves to another engine keeps its runs, which speak again if it moves back.
 ALTER TABLE run ADD COLUMN kind TEXT NOT NULL DEFAULT '';
 UPDATE run SET kind = (SELECT kind FROM image WHERE image.id = run.image_id);
