@@ -1,7 +1,7 @@
 """The things that a project holds, besides annotations."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -26,11 +26,21 @@ class Kind(StrEnum):
     noun: str  # What the engine judges.
     file_noun: str
     icon: str  # In the toolbar.
+    also: str  # The kind of file that it can analyse too, on request and beside that file's own engine.
 
-    def __new__(cls, value: str, noun: str = "", file_noun: str = "", icon: str = "") -> Self:
+    def __new__(cls, value: str, noun: str = "", file_noun: str = "", icon: str = "", also: str = "") -> Self:
         member = str.__new__(cls, value)
-        member._value_, member.noun, member.file_noun, member.icon = value, noun, file_noun, icon
+        member._value_, member.noun, member.file_noun = value, noun, file_noun
+        member.icon, member.also = icon, also
         return member
+
+    def takes(self, kind: "Kind") -> bool:
+        """Whether this engine can analyse a file of that kind."""
+        return kind in (self, self.also)
+
+    @property
+    def nouns(self) -> str:
+        return f"{self.noun[:-2]}i" if self.noun.endswith("us") else f"{self.noun}s"
 
     @property
     def is_table(self) -> bool:
@@ -71,6 +81,10 @@ class ImageEntry:
     @property
     def mpp(self) -> float | None:
         return self.set_mpp or self.info.mpp
+
+    def for_engine(self, kind: Kind) -> Self:
+        """The file as one of that engine's, if the engine takes it. Runs and verdicts go by this kind."""
+        return replace(self, kind=kind) if kind.takes(self.kind) else self
 
 
 @dataclass(frozen=True)
