@@ -14,19 +14,24 @@ e          = ℓ + Φ_e(H)
 sᵢ         = (softmax(2 · ē) − uniform) · (eᵢ − ē) / spread(e)
 αcᵢ        = sigmoid(MLP_node(hᵢ) + 3 · sᵢ − 1.5)
 z_c        = Φ_c(h_c) + mean(αc ⊙ ℓ)
+
+The loss is cross-entropy + λ1 · uniformity + λ2 · intervention + focus.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch_geometric.nn import GCNConv
 
-from engine.tissue import losses
-from engine.tissue.layers import FusedGCN
 from engine.tissue.network import Batch, GraphNetwork, perceptron, silent_head
 from engine.tissue.settings import TissueSettings
 
 _ATTENTION_WIDTH = 16
+_CAUSAL_SHARE = 0.3
 # Attention must cross most of 0..1 in the few hundred small steps that suit the rest of the network.
 _ATTENTION_GAIN = 8.0
 # With support to go by, the learned part has less to do.
@@ -56,8 +61,8 @@ class CAGAT(GraphNetwork):
         self.edge_attention = nn.Linear(_ATTENTION_WIDTH, 2)
         # Without a bias, a node without attention gives no evidence. X, which may be a single number a
         # node, needs one for the layer to have any thresholds.
-        self.causal = FusedGCN(masked, width, bias=settings.mask_input)
-        self.trivial = FusedGCN(masked, width, bias=settings.mask_input)
+        self.causal = GCNConv(masked, width, bias=settings.mask_input)
+        self.trivial = GCNConv(masked, width, bias=settings.mask_input)
         # Linear, so that evidence adds up exactly.
         self.causal_head = (silent_head if settings.adjusted else nn.Linear)(width, classes)
         self.trivial_head = perceptron(width, width, classes)
@@ -98,17 +103,17 @@ class CAGAT(GraphNetwork):
     def loss(self, batch: Batch, labels: Tensor) -> Tensor:
         settings, attention = self.settings, self.attend(batch)
         nodes = self.causal_nodes(batch, attention)
-        loss = nn.functional.cross_entropy(self._logits(batch, attention, nodes), labels)
+        loss = cross_entropy(self._logits(batch, attention, nodes), labels)
         if attention.first is not None:
-            loss = loss + nn.functional.cross_entropy(attention.first, labels)
+            loss = loss + cross_entropy(attention.first, labels)
         if settings.focus:
-            loss = loss + settings.focus * losses.focus(attention.alpha, batch)
+            loss = loss + settings.focus * focus(attention.alpha, batch)
         if settings.lambda1 or settings.lambda2:
             causal, rest = batch.mean(nodes), attention.masked * (1 - attention.alpha)
             trivial = batch.mean(_branch(self.trivial, batch, rest, 1 - attention.beta))
             others = trivial[None] if settings.every_pair else trivial[_other_graphs(batch.graphs), None]
-            loss = loss + settings.lambda1 * losses.uniformity(self.trivial_head(trivial))
-            loss = loss + settings.lambda2 * losses.intervention(self.mixed_head, causal, others, labels)
+            loss = loss + settings.lambda1 * uniformity(self.trivial_head(trivial))
+            loss = loss + settings.lambda2 * intervention(self.mixed_head, causal, others, labels)
         return loss
 
 
@@ -122,10 +127,34 @@ def support(logits: Tensor, batch: Batch) -> Tensor:
     return (own * (leaning / spread)[batch.graph_of]).sum(dim=1, keepdim=True)
 
 
-def _branch(layer: nn.Module, batch: Batch, nodes: Tensor, share: Tensor) -> Tensor:
-    return layer(nodes, batch.edge_index, batch.edge_weight * share).relu()
+def _branch(layer: GCNConv, batch: Batch, nodes: Tensor, share: Tensor) -> Tensor:
+    return batch.convolve(layer, layer.out_channels, nodes, batch.edge_weight * share).relu()
 
 
 def _other_graphs(count: int) -> Tensor:
     """A partner for each graph, never itself. Batches are drawn at random, so the next one will do."""
     return torch.arange(count).roll(1)
+
+
+def uniformity(trivial_logits: Tensor) -> Tensor:
+    """KL(uniform ‖ z_t): the trivial part must say nothing of the class."""
+    return -trivial_logits.log_softmax(dim=1).mean() - math.log(trivial_logits.shape[1])
+
+
+def intervention(head: Callable[[Tensor], Tensor], causal: Tensor, others: Tensor, labels: Tensor) -> Tensor:
+    """CE(Φ(h_c + h_t'), y): the class must survive any trivial part.
+
+    `causal` is (graphs, width). `others` is (graphs, 1, width) for one partner each, or
+    (1, graphs, width) to average over all of them.
+    """
+    logits = head(causal[:, None] + others)
+    return cross_entropy(logits.flatten(0, 1), labels.repeat_interleave(logits.shape[1]))
+
+
+def focus(alpha: Tensor, batch: Batch) -> Tensor:
+    """5 · (mean αc − 0.3)² + 0.3 · mean αc(1 − αc), a graph.
+
+    Nothing in the published loss stops the causal branch from taking every node. The first part gives
+    it a budget, and the second makes it choose instead of spreading the budget evenly.
+    """
+    return (5 * (batch.mean(alpha) - _CAUSAL_SHARE) ** 2 + 0.3 * batch.mean(alpha * (1 - alpha))).mean()

@@ -2,46 +2,76 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch_geometric.nn import GATConv, GCNConv, GINConv, MessagePassing, global_mean_pool
 
 from engine.tissue.graph import Graph
-from engine.tissue.layers import FusedGAT, FusedGCN
 from engine.tissue.settings import Architecture, TissueSettings
 
 _HEADS = 4
+_MOST_MESSAGE_VALUES = 2**20  # 4 MB of float32.
+
+# Each kind of layer would write a source file for TorchScript into the temporary folder, and leave it there.
+MessagePassing._set_jittable_templates = lambda *_: None
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Graphs side by side. `edge_index` holds every edge one way, then every edge the other way."""
+    """Graphs side by side. `edge_index` holds each graph's edges one way, and then the other way."""
 
     x: Tensor
     edge_index: Tensor
     edge_weight: Tensor
     graph_of: Tensor
-    graphs: int
+    node_counts: Sequence[int]
+    edge_counts: Sequence[int]
 
     @classmethod
     def of(cls, graphs: Sequence[Graph], device: torch.device) -> "Batch":
         sizes = [len(graph.features) for graph in graphs]
-        firsts = np.cumsum([0, *sizes[:-1]])
-        edges = np.concatenate([graph.edges + first for graph, first in zip(graphs, firsts, strict=True)]).T
-        weights = np.concatenate([graph.weights for graph in graphs])
+        edges = [
+            np.concatenate([graph.edges, graph.edges[:, ::-1]]) + first
+            for graph, first in zip(graphs, np.cumsum([0, *sizes[:-1]]), strict=True)
+        ]
         return cls(
             torch.from_numpy(np.concatenate([graph.features for graph in graphs])).to(device),
-            torch.from_numpy(np.concatenate([edges, edges[::-1]], axis=1)).to(device).long().contiguous(),
-            torch.from_numpy(np.tile(weights, 2)).to(device),
+            torch.from_numpy(np.concatenate(edges).T).to(device).long().contiguous(),
+            torch.from_numpy(np.concatenate([np.tile(graph.weights, 2) for graph in graphs])).to(device),
             torch.from_numpy(np.repeat(np.arange(len(graphs)), sizes)).to(device),
-            len(graphs),
+            sizes,
+            [len(each) for each in edges],
         )
+
+    @property
+    def graphs(self) -> int:
+        return len(self.node_counts)
 
     def mean(self, values: Tensor) -> Tensor:
         """Average over each graph's nodes. A sum would make the node count a shortcut."""
-        sums = values.new_zeros(self.graphs, values.shape[1]).index_add(0, self.graph_of, values)
-        return sums / torch.bincount(self.graph_of, minlength=self.graphs)[:, None]
+        return global_mean_pool(values, self.graph_of, self.graphs)
+
+    def convolve(self, layer: MessagePassing, width: int, x: Tensor, *edge_weight: Tensor) -> Tensor:
+        """Run a layer whose messages have `width` channels, on a few graphs at a time.
+
+        A layer copies a vector to every edge. While those copies fit the processor's cache, training is
+        several times as fast.
+        """
+        at_once = max(1, _MOST_MESSAGE_VALUES * self.graphs // max(1, width * sum(self.edge_counts)))
+        starts = range(0, self.graphs, at_once)
+        nodes = [sum(self.node_counts[start : start + at_once]) for start in starts]
+        edges = [sum(self.edge_counts[start : start + at_once]) for start in starts]
+        parts = zip(
+            accumulate(nodes[:-1], initial=0),
+            x.split(nodes),
+            self.edge_index.split(edges, dim=1),
+            *(weights.split(edges) for weights in edge_weight),
+            strict=True,
+        )
+        return torch.cat([layer(own, index - first, *weights) for first, own, index, *weights in parts])
 
 
 class Standardise(nn.Module):
@@ -96,19 +126,17 @@ class Encoder(nn.Module):
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         h = self.embed(x).relu()
         for layer, norm in zip(self.layers, self.norms, strict=True):
-            weights = (batch.edge_weight,) if isinstance(layer, FusedGCN) else ()
-            h = norm(h + layer(self.dropout(h), batch.edge_index, *weights).relu())
+            weights = (batch.edge_weight,) if isinstance(layer, GCNConv) else ()
+            h = norm(h + batch.convolve(layer, h.shape[1], self.dropout(h), *weights).relu())
         return h
 
 
-def _layer(kind: Architecture, width: int) -> nn.Module:
+def _layer(kind: Architecture, width: int) -> MessagePassing:
     if kind == "gcn":
-        return FusedGCN(width, width)
+        return GCNConv(width, width)
     if kind == "gin":
-        from torch_geometric.nn import GINConv  # Seconds that diagnosing need not pay.
-
         return GINConv(perceptron(width, width, width))
-    return FusedGAT(width, width // _HEADS, heads=_HEADS)
+    return GATConv(width, width // _HEADS, heads=_HEADS)
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:

@@ -117,7 +117,7 @@ def formats_on_workers(trial: Trial) -> str:
 
 
 def training(trial: Trial) -> str:
-    """Diagnosing needs neither torch-geometric, `transformers` nor timm. This needs all three."""
+    """Diagnosing needs neither `transformers` nor timm. This needs both."""
     for seed in range(10):
         (folder := trial.work / "tiles" / ("benign", "malignant")[seed % 2]).mkdir(
             parents=True, exist_ok=True

@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -7,11 +9,9 @@ from torch_geometric.nn import GATConv, GCNConv
 
 from engine.learning.calibration import Calibration
 from engine.learning.familiarity import learn_familiarity
-from engine.tissue import losses
-from engine.tissue.cagat import CAGAT
+from engine.tissue.cagat import CAGAT, focus, intervention, uniformity
 from engine.tissue.classifier import Classifier, new_network
 from engine.tissue.graph import Graph
-from engine.tissue.layers import FusedGAT, FusedGCN, weighted_sum
 from engine.tissue.network import Batch
 from engine.tissue.settings import TissueSettings
 
@@ -43,26 +43,24 @@ def constant(layer, logits):
 
 def test_uniformity_by_hand():
     # (1/4, 3/4): ½·ln 2 + ½·ln ⅔ = 0.143841. The uniform row adds nothing.
-    assert losses.uniformity(torch.tensor([[0, LN3], [2.0, 2.0]])).item() == pytest.approx(
-        0.143841 / 2, abs=1e-6
-    )
+    assert uniformity(torch.tensor([[0, LN3], [2.0, 2.0]])).item() == pytest.approx(0.143841 / 2, abs=1e-6)
 
 
 def test_intervention_by_hand():
     causal, trivial = torch.tensor([[LN3, 0], [0, 0]]), torch.tensor([[0, 0], [0, LN3]])
     labels = torch.tensor([0, 1])
     # With the other's trivial part, both come out at ½.
-    swapped = losses.intervention(lambda h: h, causal, trivial[[1, 0], None], labels)
+    swapped = intervention(lambda h: h, causal, trivial[[1, 0], None], labels)
     assert swapped.item() == pytest.approx(math.log(2))
     # With every trivial part: ¾ and ½ for the first graph, ½ and ¾ for the second.
-    every = losses.intervention(lambda h: h, causal, trivial[None], labels)
+    every = intervention(lambda h: h, causal, trivial[None], labels)
     assert every.item() == pytest.approx(0.490415, abs=1e-6)
 
 
 def test_focus_by_hand():
     alpha = torch.tensor([[1.0], [0], [0], [0], [0.5], [0.5], [0.5], [0.5]])
     # 5·0.05² = 0.0125 for the decided graph, and 5·0.2² + 0.3·0.25 = 0.275 for the flat one.
-    assert losses.focus(alpha, Batch.of([square(0), square(1)], CPU)).item() == pytest.approx(0.14375)
+    assert focus(alpha, Batch.of([square(0), square(1)], CPU)).item() == pytest.approx(0.14375)
 
 
 @pytest.mark.parametrize(
@@ -84,29 +82,31 @@ def test_the_whole_loss_by_hand(changes, expected):
     assert loss.item() == pytest.approx(expected, abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("ours", "stock", "options"), [(FusedGAT, GATConv, {"heads": 2}), (FusedGCN, GCNConv, {})]
-)
-def test_fused_layers_equal_torch_geometrics_with_their_gradients(ours, stock, options):
-    batch, results = Batch.of([square(0), square(1)], CPU), []
-    for kind in (ours, stock):
+@pytest.mark.parametrize(("kind", "options"), [(GATConv, {"heads": 2}), (GCNConv, {})])
+@pytest.mark.parametrize("width", [3, 2**16, 2**20])  # All graphs at once, two at a time, and one by one.
+def test_a_layer_run_in_parts_gives_the_whole_batchs_results_and_gradients(kind, options, width):
+    lone = Graph(np.ones((1, 5), np.float16), np.zeros((0, 2), np.int32), np.zeros(0, np.float32))
+    batch, results = Batch.of([square(0), lone, square(1), square(2), square(3)], CPU), []
+    for in_parts in (True, False):
         torch.manual_seed(0)
         x, weights = batch.x.float().requires_grad_(), batch.edge_weight.clone().requires_grad_()
-        layer = kind(5, 3, **options)
-        out = layer(x, batch.edge_index, *([] if options else [weights]))
+        layer, more = kind(5, 3, **options), [] if options else [weights]
+        out = batch.convolve(layer, width, x, *more) if in_parts else layer(x, batch.edge_index, *more)
         out.square().sum().backward()
         results.append([out, x.grad, weights.grad, *(p.grad for p in layer.parameters())])
-        with torch.no_grad():
-            results[-1].append(layer(30 * x, batch.edge_index, *([] if options else [weights])))
     torch.testing.assert_close(*results)
 
 
-def test_the_compiled_sum_equals_the_one_that_other_devices_take():
-    edges = Batch.of([square(0)], CPU).edge_index
-    x, weights = torch.randn(4, 2, 3), torch.rand(8, 2)
-    torch.testing.assert_close(
-        weighted_sum(x, edges, weights), weighted_sum(x.double(), edges, weights).float()
+def test_torch_geometrics_layers_diagnose_and_leave_no_temporary_file(tmp_path, monkeypatch):
+    script = (
+        "from engine.tissue import library, model\n"
+        "folder = library.choose_model(library.SYNTHETIC).model\n"
+        "print(*{type(layer) for layer in model.load_classifier(folder).networks[0].modules()})"
     )
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    kinds = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert str(GATConv) in kinds and str(GCNConv) in kinds
+    assert not list(tmp_path.glob("*.py"))
 
 
 @pytest.mark.parametrize("architecture", ["cagat", "gcn", "gat", "gin"])
