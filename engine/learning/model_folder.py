@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +50,17 @@ class ModelFolder:
             if name.startswith(_NEVER_MISSING) and np.isnan(array).any():
                 raise EvidiaError(f"{self.path / WEIGHTS}: the weights are damaged ({name} is not numbers).")
         return weights
+
+
+Model = TypeVar("Model", bound=ModelFolder, covariant=True)
+
+
+@dataclass(frozen=True)
+class Choice(Generic[Model]):
+    """The model that serves a request."""
+
+    model: Model
+    note: str = ""  # Why it is not the default one.
 
 
 def open_model(path: Path) -> ModelFolder:

@@ -1,20 +1,13 @@
 """The tissue models on this machine, and which one serves."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from engine.errors import EvidiaError
 from engine.learning.card import Scale
-from engine.learning.model_folder import STARTERS, ModelFolder, find_model, models_of, open_model
+from engine.learning.model_folder import STARTERS, Choice, ModelFolder, find_model, models_of, open_model
 from engine.tissue.settings import TissueSettings, checked_settings, missing_backbone
 
 DEFAULT, SELF_CONTAINED, SYNTHETIC = "tissue-backbone", "tissue-texture", "tissue-synthetic"
-
-
-@dataclass(frozen=True)
-class Choice:
-    model: ModelFolder
-    note: str = ""  # Why it is not the default one.
 
 
 def list_models() -> list[ModelFolder]:

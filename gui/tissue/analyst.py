@@ -13,7 +13,9 @@ from engine.imaging.source import Pixels
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.tissue.library import choose_model
+from engine.workflows.core import image_runs
 from engine.workflows.core.service import active_model
+from engine.workflows.core.worker_pool import Steps
 from engine.workflows.tissue import analysis, runs
 from engine.workflows.tissue.analysis import Request, TileDone
 from engine.workflows.tissue.findings import Plan
@@ -102,7 +104,7 @@ class Analyst(BaseAnalyst):
         task = Task(
             title,
             lane,
-            analysis.analyse,
+            image_runs.analyse,
             recording.begin,
             failed,
             on_partial=passed_on,
@@ -139,14 +141,14 @@ class _Recording:
         assert self._recorder.run is not None
         return self._recorder.run.id
 
-    def begin(self) -> tuple[Request]:
+    def begin(self) -> tuple[Steps, Request]:
         project, entry = self._project, self._project.images.get(self._image_id)
         choice = choose_model(active_model(project, Kind.TISSUE), synthetic=entry.info.synthetic)
         self._recorder = runs.recorder_for(
             project, entry, choice, runs.field_of_view(project, choice.model), self._region
         )
         request = self._recorder.request
-        return (replace(request, finished=frozenset()) if self._afresh else request,)
+        return analysis.STEPS, replace(request, finished=frozenset()) if self._afresh else request
 
     def store(self, part: Plan | TileDone) -> None:
         self._recorder(part)

@@ -12,16 +12,17 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from shapely.geometry.base import BaseGeometry
 
 from engine.errors import EvidiaError
 from engine.imaging.source import ImageSource, Pixels
 from engine.imaging.specimen import left_out_note
 from engine.imaging.tiling import Tile, Tiling
 from engine.jobs import Job
+from engine.learning.model_folder import ModelFolder
 from engine.project.entries import TileRow
 from engine.tissue.fitting import fit_to_model
-from engine.tissue.library import Choice, choose_model, open_tissue_model, scale_of
+from engine.tissue.library import choose_model, open_tissue_model, scale_of
+from engine.workflows.core.image_runs import ImageRequest
 from engine.workflows.core.worker_pool import Steps
 from engine.workflows.tissue.findings import Plan
 from engine.workflows.tissue.overlap import overlapped
@@ -36,13 +37,8 @@ _WAND_SUPERPIXEL = 900
 
 
 @dataclass(frozen=True)
-class Request:
-    path: Path
-    choice: Choice
-    mpp: float | None = None  # Overrides the file's.
+class Request(ImageRequest[ModelFolder]):
     field: float | None = None  # The width of a tile in µm; overrides the card's.
-    region: BaseGeometry | None = None
-    finished: frozenset[int] = frozenset()  # Tiles that an earlier run has done.
 
 
 @dataclass(frozen=True)
@@ -52,16 +48,6 @@ class TileDone:
 
     def stored(self) -> tuple[TileRow, bytes | None]:
         return self.row, self.explanation
-
-
-def analyse(job: Job, request: Request) -> None:
-    """Emits a `Plan`, then a `TileDone` for each tile not yet finished."""
-    for part in analysis(job, request):
-        job.emit(part)
-
-
-def analysis(job: Job, request: Request) -> Iterator[Plan | TileDone]:
-    return STEPS.analysis(job, request)
 
 
 def warm_up(job: Job, synthetic: bool) -> None:
@@ -117,23 +103,20 @@ def _plan(source: ImageSource, request: Request, tiling: Tiling) -> Plan:
     notes, scale = [request.choice.note, left_out_note(source)], scale_of(model)
     if mpp and scale.field and scale.assumed and request.field is None:
         notes.append(f"The model's field of view, {scale.field:.0f} µm, is an assumption.")
-    return Plan(
+    return Plan.for_request(
+        source,
+        request,
         fit=tiling.fit,
         downsample=tiling.downsample,
         tiles=len(tiling.tiles),
-        mpp=mpp,
         field=request.field,
-        region=None if request.region is None else request.region.wkb_hex,
         tissue_area=sum(tile.box.area * tile.tissue_share for tile in tiling.tiles),
         tissue_outside=tiling.tissue_outside,
-        model=model.name,
         classes=model.card.classes,
         positive=model.card.positive,
         false_alarms=model.card.false_alarms,
         sure_from=model.card.sure_from,
         earns_ok=model.card.earns_ok,
-        synthetic_image=source.info.synthetic,
-        synthetic_model=model.card.synthetic,
         note=" ".join(filter(None, notes)),
     )
 

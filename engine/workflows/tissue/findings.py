@@ -16,28 +16,22 @@ from engine.project.entries import TileRow
 from engine.status import Status
 from engine.terminal import in_lines
 from engine.tissue.causes import WORDINGS, Cause, causes_of, describe
+from engine.workflows.core.image_runs import ImagePlan
 from engine.workflows.core.service import Line
-from engine.workflows.core.stored_runs import RunPlan
 from engine.workflows.tissue.tally import Tally, tally
 
 
-class Plan(RunPlan):
+class Plan(ImagePlan):
     """How a tissue image was analysed."""
 
     fit: Fit
     downsample: float
     tiles: int
-    mpp: float | None  # The image's pixel size, as it was then known.
     field: float | None  # A field of view in µm that overrode the card's.
-    region: str | None  # Hexadecimal WKB, if only part of the image was chosen.
     tissue_area: float  # Square pixels of tissue in the tiles.
     tissue_outside: float  # And outside the region.
-    model: str
     classes: list[str]
     positive: str | None
-    synthetic_image: bool
-    synthetic_model: bool
-    note: str = ""
     false_alarms: FalseAlarms | None = None  # The card's, as is `sure_from`.
     sure_from: float = SURE_FROM
     # Not stored: it is read from the model's card each time, so that it holds for all stored results.

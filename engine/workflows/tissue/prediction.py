@@ -80,7 +80,7 @@ def diagnoses(
     choices = {synthetic: choose_model(model, synthetic=synthetic) for synthetic in (False, True)}
 
     def request_for(path: Path) -> Request:
-        return Request(path, choices[read_info(path).synthetic], mpp, field)
+        return Request(path, choices[read_info(path).synthetic], mpp, field=field)
 
     files = find_images(paths)
     made = _diagnoses(job, files, request_for, out, pool)

@@ -13,10 +13,11 @@ from engine.project.entries import ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
 from engine.status import Status
 from engine.tissue.library import Choice, choose_model
+from engine.workflows.core.image_runs import analyse_entries
 from engine.workflows.core.service import Line, active_model, entries_of
 from engine.workflows.core.stored_runs import Recorder, earns_ok, named_region, read_plan, why_out_of_date
 from engine.workflows.core.versions import Setup, Version, runs_at, version
-from engine.workflows.core.worker_pool import IN_PROCESS, Analysis, WorkerPool
+from engine.workflows.core.worker_pool import IN_PROCESS, WorkerPool
 from engine.workflows.tissue.analysis import STEPS, Request
 from engine.workflows.tissue.findings import Finding, Plan, summarise
 
@@ -61,7 +62,7 @@ def recorder_for(
     field = field if entry.mpp else None
     tiling = _SLIDE_TILING if entry.info.is_slide else _PHOTOGRAPH_TILING
     depends = (tiling, entry.fingerprint, entry.mpp, choice.model.id, field, region and region.wkb)
-    return Recorder(project, entry, Request(entry.path, choice, entry.mpp, field, region), depends)
+    return Recorder(project, entry, Request(entry.path, choice, entry.mpp, region, field), depends)
 
 
 def analyse_project(
@@ -80,24 +81,16 @@ def analyse_project(
         choice, region = choices[entry.info.synthetic], named_region(project, entry, within)
         return recorder_for(project, entry, choice, field_of_view(project, choice.model), region)
 
-    def foresee(entry: ImageEntry) -> Request | None:
-        recorder = recorder_of(entry)
-        return None if recorder.run and recorder.run.complete else recorder.request
+    def finding_of(entry: ImageEntry, run: Run) -> ImageFinding:
+        return ImageFinding(entry, read_analysis(project, entry, run).finding())
 
-    def work(job: Job, entry: ImageEntry, analysis: Analysis) -> Finding:
-        recorder = recorder_of(entry)
-        if recorder.run and recorder.run.complete:
-            recorder(plan_of(recorder.run))  # It becomes the latest, and its tissue is not sought again.
-        else:
-            recorder.record(analysis(job, recorder.request))
-        assert recorder.run is not None
-        return read_analysis(project, entry, recorder.run).finding()
+    def failed(entry: ImageEntry, cause: str) -> ImageFinding:
+        return ImageFinding(entry, Finding(Status.ERROR, notes=(cause,)))
 
-    def failed(_entry: ImageEntry, cause: str) -> Finding:
-        return Finding(Status.ERROR, notes=(cause,))
-
-    for entry, finding in pool.batch(job, STEPS, entries, foresee=foresee, work=work, failed=failed):
-        yield ImageFinding(entry, finding)
+    for _, found in analyse_entries(
+        job, pool, STEPS, Plan, entries, recorder_of=recorder_of, result_of=finding_of, failed=failed
+    ):
+        yield found
 
 
 def results(project: Project, then: Version | None = None) -> list[ImageFinding]:

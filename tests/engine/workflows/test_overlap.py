@@ -6,7 +6,7 @@ import torch
 
 from engine.jobs import Job
 from engine.tissue.library import SYNTHETIC, choose_model
-from engine.workflows.tissue.analysis import Request, analysis
+from engine.workflows.tissue.analysis import STEPS, Request
 from engine.workflows.tissue.overlap import overlapped
 
 
@@ -52,6 +52,6 @@ def test_a_slide_gives_bit_for_bit_what_one_thread_does(cores, drawn, model, req
     if model != SYNTHETIC:
         request.getfixturevalue("real_backbone")
     asked = Request(drawn / "slide.tif", choose_model(model))
-    together = list(analysis(Job(), asked))
+    together = list(STEPS.analysis(Job(), asked))
     torch.set_num_threads(1)
-    assert len(together) == 8 and together == list(analysis(Job(), asked))
+    assert len(together) == 8 and together == list(STEPS.analysis(Job(), asked))

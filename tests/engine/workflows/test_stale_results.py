@@ -14,7 +14,7 @@ from engine.tissue.model import TissueModel
 from engine.workflows.admin.backlog import backlog_of
 from engine.workflows.admin.catalogue import read_catalogue
 from engine.workflows.tissue import runs
-from engine.workflows.tissue.analysis import analysis
+from engine.workflows.tissue.analysis import STEPS
 from engine.workflows.tissue.case_verdict import verdict_on
 
 SYNTHETIC = ("--model", "tissue-synthetic")
@@ -69,7 +69,7 @@ def test_a_file_replaced_while_its_analysis_waits_starts_no_run(drawn, tmp_path)
         recorder = runs.recorder_for(project, entry, choose_model(SYNTHETIC[1]), None, None)
         shutil.copy(drawn / "malignant.png", image)
         with pytest.raises(EvidiaError, match="its file is replaced"):
-            recorder.record(analysis(Job(), recorder.request))
+            recorder.record(STEPS.analysis(Job(), recorder.request))
         assert project.runs.latest(entry.id) is None
 
 
