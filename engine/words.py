@@ -5,8 +5,12 @@ from collections.abc import Sequence
 _MOST_LISTED = 6
 
 
+def plural(noun: str) -> str:
+    return f"{noun[:-2]}i" if noun.endswith("nucleus") else f"{noun}s"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' if count != 1 else ''}"
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
 
 
 def listed(names: Sequence[object]) -> str:

@@ -9,9 +9,11 @@ from engine.project.entries import Kind
 from engine.project.images import image_row
 
 ANCHOR_COLUMNS = "anchor.image_id, anchor.kind, x, y, width, height, number, content"
-# What lies on an image that was removed, or handed to the other engine, waits for its return.
-WITH_ANCHOR = """JOIN anchor ON anchor.id = anchor_id
-JOIN image ON image.id = anchor.image_id AND NOT image.removed AND image.kind = anchor.kind"""
+_TAKEN = ", ".join(f"'{engine} {file}'" for engine in Kind for file in Kind if engine.takes(file))
+# Anchors are hidden, not deleted, while their image is removed or belongs to another engine.
+WITH_ANCHOR = f"""JOIN anchor ON anchor.id = anchor_id
+JOIN image ON image.id = anchor.image_id AND NOT image.removed
+AND anchor.kind || ' ' || image.kind IN ({_TAKEN})"""
 
 _NAMES = "image_id, kind, x, y, width, height, number, content"
 

@@ -9,21 +9,31 @@ from typing import Any
 from engine.box import Box
 from engine.errors import EvidiaError
 from engine.project.database import Database
-from engine.project.entries import Run, TileRow
+from engine.project.entries import Kind, Run, TileRow
 from engine.project.history import now
 from engine.project.images import image_row
 from engine.project.wkb import checked_wkb
 from engine.status import Status
 
 _SELECT = "SELECT *, (SELECT count(*) FROM tile WHERE run_id = run.id) AS done FROM run"
-_OF_IMAGE = "image_id = ? AND kind = (SELECT kind FROM image WHERE id = run.image_id) ORDER BY turn DESC"
+_OF_IMAGE = "image_id = ?1 AND kind = coalesce(?2, (SELECT kind FROM image WHERE id = ?1)) ORDER BY turn DESC"
 
 
 class Runs:
+    """Runs and their tiles. Where no `kind` is given, it is that of the image."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def start(self, image_id: int, key: str, model_id: str, plan: Mapping[str, Any], total: int) -> Run:
+    def start(
+        self,
+        image_id: int,
+        key: str,
+        model_id: str,
+        plan: Mapping[str, Any],
+        total: int,
+        kind: Kind | None = None,
+    ) -> Run:
         """Begin a run, or resume the image's run with this key. Either way it becomes the latest."""
         with self._database.write() as connection:
             image = image_row(connection, image_id)
@@ -40,7 +50,7 @@ class Runs:
                     json.dumps(dict(plan)),
                     int(total),
                     now(),
-                    image["kind"],
+                    kind or image["kind"],
                 ),
             )
             stored = connection.execute(f"{_SELECT} WHERE image_id = ? AND key = ?", (image_id, key))
@@ -64,12 +74,12 @@ class Runs:
             raise EvidiaError("That analysis is no longer in the project.")
         return runs[0]
 
-    def latest(self, image_id: int) -> Run | None:
-        return next(iter(self._select(f"{_OF_IMAGE} LIMIT 1", image_id)), None)
+    def latest(self, image_id: int, kind: Kind | None = None) -> Run | None:
+        return next(iter(self._select(f"{_OF_IMAGE} LIMIT 1", image_id, kind)), None)
 
-    def for_image(self, image_id: int) -> list[Run]:
-        """Those of the engine that it is now with, the latest first."""
-        return self._select(_OF_IMAGE, image_id)
+    def for_image(self, image_id: int, kind: Kind | None = None) -> list[Run]:
+        """The image's runs by one engine, the latest first."""
+        return self._select(_OF_IMAGE, image_id, kind)
 
     def model_ids(self) -> list[str]:
         return [model_id for (model_id,) in self._database.rows("SELECT DISTINCT model_id FROM run")]

@@ -27,7 +27,9 @@ def backlog_of(project: Project, kind: Kind) -> Backlog:
     with suppress(EvidiaError):  # No model can serve, and its workspace says why.
         setup = version(project).setup
         for entry in entries_of(project, kind):
-            run = next((run for run in project.runs.for_image(entry.id) if run.done or run.complete), None)
+            run = next(
+                (run for run in project.runs.for_image(entry.id, kind) if run.done or run.complete), None
+            )
             behind = (
                 run is None or run.model_id != serving(entry.info.synthetic) or not setup.has_field_of(run)
             )

@@ -89,10 +89,10 @@ def _run_engine(project: Project, kind: Kind) -> str:
     parts: list[object] = []
     service.analyse(Job(on_partial=parts.append), project, [entry], model.path)
     lines = [part for part in parts if isinstance(part, Line)]
-    judged = sum(bool(line.row["label"]) for line in lines)
+    judged = service.review.count(project, entry)
     if not judged:
         errors = (line.error for line in lines if line.error)
         raise EvidiaError(next(errors, f"{model.name} gave no verdict on the sample."))
     missing = {name for each in service.list_models() if (name := service.missing_backbone(each))}
     lacking = "".join(f"; {name} has not been fetched" for name in sorted(missing))
-    return f"{model.name} ran on a built-in sample ({kind.noun}s judged: {judged}){lacking}"
+    return f"{model.name} ran on a built-in sample ({kind.nouns} judged: {judged}){lacking}"

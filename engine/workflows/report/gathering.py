@@ -42,7 +42,8 @@ def gather(
     if since is None:
         opening: list[Block] = [details]
         summary = _summary(parts, _of_case(held, set(Kind)))
-        if lacking := [kind.file_noun for kind in Kind if all(part.kind is not kind for part in parts)]:
+        present = {part.kind for part in parts}
+        if lacking := [kind.file_noun for kind in Kind if not kind.also and kind not in present]:
             summary.append(Text(f"This report has no {' and no '.join(lacking)}.", "small"))
     else:
         opening = [Text(sentence, "small") for sentence in changed.values()]
