@@ -25,12 +25,14 @@ from cli.output import (
 )
 from engine.learning.card import About, read_about
 from engine.outputs import guarded
+from engine.records.roles import Setup
 from engine.records.settings import PRESETS
-from engine.records.setup import Role, Setup
+from engine.records.study import METHODS
 from engine.reports.record_export import export_table
+from engine.tables.table import Role
 from engine.terminal import in_lines, printable
 from engine.workflows.core import own_results
-from engine.workflows.records import analysis, tables
+from engine.workflows.records import analysis, tables, training
 from engine.workflows.records.tables import TableRequest
 
 app = typer.Typer()
@@ -154,8 +156,6 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure a model on a labelled table."""
-    from engine.workflows.records import training
-
     request = _table_request(
         data, table, sheet, header, label, id_, ignore, feature, classes=classes, mapping=mapping
     )
@@ -196,8 +196,6 @@ def train(
     as_json: JsonFlag = False,
 ) -> None:
     """Train SupCon-MLP on a labelled table."""
-    from engine.workflows.records import training
-
     request = _table_request(
         data, table, sheet, header, label, id_, ignore, feature, classes=classes, positive=positive
     )
@@ -244,17 +242,14 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Cross-validate SupCon-MLP beside its baselines."""
-    from engine.records.study import METHODS
-    from engine.workflows.records import comparison
-
     request = _table_request(
         data, table, sheet, header, label, id_, ignore, feature, classes=classes, positive=positive
     )
     settings = PRESETS[preset].changed(alpha=alpha, epochs=epochs, seed=seed)
     methods = only.casefold().replace(",", " ").split() if only else tuple(METHODS)
-    with own_results.comparison(out, comparison.FIGURES, replace), running() as job:
-        study = comparison.compare(
-            job, comparison.ComparisonRequest(request, out, settings, methods, repeats, sweep, scarce)
+    with own_results.comparison(out, training.COMPARISON_FIGURES, replace), running() as job:
+        study = training.compare(
+            job, training.ComparisonRequest(request, out, settings, methods, repeats, sweep, scarce)
         )
     for score in study.scores:
         figures = score.figures.model_copy(update={"n": study.rows})

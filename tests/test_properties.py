@@ -21,7 +21,7 @@ from engine.project.annotation import Annotation, Shape
 from engine.project.dates import read_date
 from engine.project.exchange.importing import read_annotations
 from engine.project.project import Project
-from engine.records import workbook_size
+from engine.tables import xlsx
 from gui.annotate import geometry, operations, vertices
 from ontology.errors import KnowledgeError
 from ontology.knowledge import load_content, locate
@@ -72,11 +72,11 @@ def test_a_workbook_is_measured_to_the_cell(tmp_path, monkeypatch, cells):
         for row, column in cells:
             sheet.write(row, column, "text" if row % 2 else 1.5)
     size = (max(row for row, _ in cells) + 1) * (max(column for _, column in cells) + 1)
-    monkeypatch.setattr(workbook_size, "MOST_CELLS", size)
-    workbook_size.check_size(tmp_path / "a.xlsx")
-    monkeypatch.setattr(workbook_size, "MOST_CELLS", size - 1)
+    monkeypatch.setattr(xlsx, "MOST_CELLS", size)
+    xlsx.check_size(tmp_path / "a.xlsx")
+    monkeypatch.setattr(xlsx, "MOST_CELLS", size - 1)
     with pytest.raises(EvidiaError, match="over"):
-        workbook_size.check_size(tmp_path / "a.xlsx")
+        xlsx.check_size(tmp_path / "a.xlsx")
 
 
 @with_fixtures

@@ -18,7 +18,8 @@ from engine.jobs import Job
 from engine.learning.adaptation import Answers, Lessons, source_numbers
 from engine.learning.splits import Floats, Ints, fewest_groups
 from engine.records.classifier import Classifier
-from engine.records.fitting import Dataset, fit
+from engine.records.dataset import Dataset
+from engine.records.fitting import fit
 from engine.records.judging import beyond
 from engine.records.model import (
     Known,

@@ -19,8 +19,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from engine.jobs import Job
 from engine.learning.splits import Floats, Ints
+from engine.records.dataset import Dataset
 from engine.records.features import fit_scaling
-from engine.records.fitting import Answers, Dataset, settle, tuning_loss
+from engine.records.fitting import Answers, calibrate_calls, tuning_loss
 from engine.records.settings import RecordsSettings
 
 _TUNING_FOLDS = 5
@@ -100,7 +101,7 @@ def _candidates(method: str, inputs: int) -> Iterator[Candidate]:
     yield from map(_estimator, models)
 
 
-def answer_by(
+def predict_fold_by(
     method: str, job: Job, dataset: Dataset, settings: RecordsSettings, learn: Ints, test: Ints
 ) -> Answers:
     """`method` is logistic, svm, knn, bayes, tree or boosting."""
@@ -121,6 +122,6 @@ def answer_by(
         ]
         candidate, place, logits = min(tried, key=lambda one: tuning_loss(one[2], labels[held], weights))
         scores = candidate(trial(learn, test))[place]
-    calibration, decision = settle(dataset, held, logits, weights, settings)
+    calibration, decision = calibrate_calls(dataset, held, logits, weights, settings)
     probabilities = calibration(scores)
     return probabilities, decision(probabilities)

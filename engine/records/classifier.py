@@ -6,8 +6,7 @@ import numpy as np
 
 from engine.learning.splits import Floats, Ints
 from engine.records.features import Scaling
-from engine.records.loss import Array, softmax
-from engine.records.network import Networks
+from engine.records.network import Array, Networks, softmax
 
 ROWS_AT_ONCE = 2048
 

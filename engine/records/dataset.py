@@ -1,22 +1,51 @@
 """From a table to the labelled rows that a model learns from."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from engine.errors import EvidiaError
 from engine.learning.card import Split
-from engine.learning.splits import Ints, fewest_groups
+from engine.learning.splits import Floats, Ints, deal_folds, fewest_groups
 from engine.records.features import Feature
-from engine.records.fitting import Dataset
 from engine.records.labels import Labels
 from engine.records.preview import Preview, name_rows
 from engine.records.roles import MOST_LEVELS
-from engine.records.setup import Role
-from engine.records.table import Column
+from engine.records.settings import RecordsSettings
 from engine.records.values import numeric_feature, read_values
+from engine.tables.table import Column, Role
 from engine.words import listed
 
 MOST_ROWS = 500_000
 LEAST_PATIENTS = 5  # Of each class: enough to test, validate and learn on different ones.
+_UNEVEN_FROM = 2  # Classes are weighted once one is over this many times as common as another.
+
+Fold = tuple[Ints, Ints]  # Rows to learn from, and rows to test on.
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    features: tuple[Feature, ...]
+    values: Floats  # (rows, features)
+    classes: list[str]
+    positive: str | None
+    labels: Ints
+    groups: Ints  # Rows of one patient share a number.
+    split: Split
+    names: list[str]  # Each row's id, or its place in the table.
+    places: Ints | None = None  # Each row's in its table, from 0, where they are not simply the first.
+
+    def folds(self, count: int, seed: int, rows: Ints | None = None) -> list[Fold]:
+        rows = np.arange(len(self.labels)) if rows is None else rows
+        dealt = deal_folds(self.labels[rows], self.groups[rows], count, seed)
+        return [(rows[dealt != fold], rows[dealt == fold]) for fold in np.unique(dealt)]
+
+    def class_weights(self, rows: Ints, settings: RecordsSettings) -> Floats:
+        """For every method alike: weights that make the classes count the same, if they are uneven."""
+        counts = np.bincount(self.labels[rows], minlength=len(self.classes))
+        uneven = settings.weigh_classes and counts.max() > _UNEVEN_FROM * counts.min()
+        return counts.mean() / counts if uneven else np.ones(len(counts))
 
 
 def required_labels(preview: Preview) -> Labels:

@@ -24,9 +24,8 @@ from engine.records.model import (
     stored_rows,
     summary_of,
 )
-from engine.records.roles import assign_roles
-from engine.records.setup import Setup
-from engine.records.table import Table
+from engine.records.roles import Setup, assign_roles
+from engine.tables.table import Table
 
 
 @dataclass(frozen=True)

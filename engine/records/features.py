@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from engine.learning.splits import Floats, Ints
-from engine.records.loss import Array
-from engine.records.numbers import show_number
+from engine.records.network import Array
+from engine.tables.numbers import show_number
 from engine.words import listed
 
 _MOST_DEVIATIONS = 8.0

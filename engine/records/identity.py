@@ -6,11 +6,11 @@ from enum import StrEnum
 from typing import Self
 
 from engine.identifiers import id_key
-from engine.records.names import words
-from engine.records.numbers import each_text
 from engine.records.roles import ANOTHER_ID, PERSON_WORDS, SET_BY_USER, Assigned, Roles, is_named_id
-from engine.records.setup import Role
 from engine.tables.cells import has_digit
+from engine.tables.names import words
+from engine.tables.numbers import each_text
+from engine.tables.table import Role
 
 _CASE = {"accession", "case", "fallnummer", "einsendenummer", "病理号"}
 _SPECIMEN = _CASE | {"sample", "specimen", "标本号", "lab", "laboratory", "slide", "block"}

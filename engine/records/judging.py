@@ -22,10 +22,10 @@ from engine.records.classifier import ROWS_AT_ONCE
 from engine.records.identity import IdColumns, IdKind
 from engine.records.matching import Match, read_matched
 from engine.records.model import RecordsModel
-from engine.records.numbers import Flags
-from engine.records.table import Table
 from engine.records.values import Doubt, Doubts, describe_doubt
 from engine.status import Status
+from engine.tables.numbers import Flags
+from engine.tables.table import Table
 from engine.words import few, listed
 
 STATUSES = (Status.OK, Status.REVIEW, Status.UNUSABLE)  # Projects store the indices.

@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 
 from engine.identifiers import id_key
 from engine.records.identity import IdColumns, Identity, IdKind, id_columns
-from engine.records.numbers import each_text
-from engine.records.roles import EMPTY, Roles, assign_roles
-from engine.records.setup import Role, Setup
-from engine.records.table import Column, Table, level_key
+from engine.records.roles import EMPTY, Roles, Setup, assign_roles
+from engine.tables.numbers import each_text
+from engine.tables.table import Column, Role, Table, level_key
 
 Codes = NDArray[np.uint32]
 

@@ -9,11 +9,10 @@ import numpy as np
 from engine.errors import EvidiaError
 from engine.learning.splits import Floats
 from engine.records.features import Feature, Scaling
-from engine.records.names import is_generic, pair_names, words
-from engine.records.roles import EMPTY, Roles
-from engine.records.setup import Role, Setup
-from engine.records.table import Table
+from engine.records.roles import EMPTY, Roles, Setup
 from engine.records.values import Doubts, read_values
+from engine.tables.names import is_generic, pair_names, words
+from engine.tables.table import Role, Table
 from engine.words import listed
 
 _ROWS_CHECKED, _ROWS_TO_COMPARE = 2000, 20

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,11 @@ from pydantic import BaseModel, Field, ValidationError
 from engine.errors import EvidiaError
 from engine.identifiers import id_key
 from engine.learning.card import HASH_LENGTH, first_problem
-from engine.learning.model_folder import ModelFolder
+from engine.learning.model_folder import STARTERS, ModelFolder, find_model, models_of, open_model
 from engine.learning.splits import Floats, Ints
 from engine.records.classifier import Classifier, Decision
 from engine.records.features import Feature, Scaling
-from engine.records.loss import Array
-from engine.records.network import Networks
+from engine.records.network import Array, Networks
 from engine.records.settings import RecordsSettings
 
 MOST_KNOWN = 2000
@@ -30,6 +30,8 @@ _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _FEWEST_SUMMARISED = 20  # Cases of a class. The percentiles of fewer are nearly their own values.
 _NAMELESS = re.compile(r"row \d+")
 _SCALING = ("centre", "spread", "low", "high")
+
+STARTER = "records-wdbc"
 
 
 class Stored(BaseModel):
@@ -271,3 +273,22 @@ def load_model(folder: ModelFolder) -> RecordsModel:
     if not fits:
         raise EvidiaError(f"{folder.path}: the weights are damaged, or are not those of this card.")
     return RecordsModel(folder, classifier, rows, summary)
+
+
+def open_records_model(path: Path) -> ModelFolder:
+    """A purge rewrites a model's files. It keeps its id, by which results and versions name it."""
+    folder = open_model(path)
+    return replace(folder, id=stored_in(folder).kept_id or folder.id)
+
+
+def list_models() -> list[ModelFolder]:
+    return models_of("records", [STARTER], open_records_model)
+
+
+def choose_folder(asked: str | Path | None) -> ModelFolder:
+    """`asked` is a model's folder or its name in the list; None is the starter model."""
+    return open_records_model(STARTERS / STARTER if asked is None else find_model(asked))
+
+
+def choose_model(asked: str | Path | None) -> RecordsModel:
+    return load_model(choose_folder(asked))

@@ -7,14 +7,12 @@ import numpy as np
 
 from engine.learning.splits import Floats
 from engine.records.features import Feature
-from engine.records.labels import Labels, read_labels
-from engine.records.leaks import gives_away
-from engine.records.numbers import Flags, each_text, show_number
-from engine.records.roles import MOST_LEVELS, Assigned, Roles, assign_roles
-from engine.records.setup import Role, Setup
-from engine.records.table import Column, Table, has_negative, is_minus, level_key
+from engine.records.labels import Labels, gives_away, read_labels
+from engine.records.roles import MOST_LEVELS, Assigned, Roles, Setup, assign_roles
 from engine.records.values import Doubt, Doubts, numeric_feature, possible_codes, read_values
 from engine.tables.cells import number_in, readings
+from engine.tables.numbers import Flags, each_text, show_number
+from engine.tables.table import Column, Role, Table, has_negative, is_minus, level_key
 from engine.words import counted, listed
 
 _HIGHEST_SCORE = 12  # Remmele's; Allred's ends at 8.

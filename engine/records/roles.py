@@ -1,13 +1,14 @@
-"""Each column's role: the one that a person gave it, else one proposed with its reason."""
+"""A table's set-up, and each column's role: the one that a person gave it, else a proposed one."""
 
 import re
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict
 
-from engine.records.names import is_age, is_generic, words
-from engine.records.setup import Role, Setup
-from engine.records.table import Column, Table, level_key
+from engine.tables.names import is_age, is_generic, words
+from engine.tables.table import Column, Role, Table, level_key
 
 MOST_LEVELS = 50
 EMPTY = "empty"  # The reason for ignoring a column that a model may still need.
@@ -45,6 +46,29 @@ _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[
 _DECLARED = "as the file says"
 _SAMPLE = slice(5000)
 _ENOUGH = 10  # Rows, before a pattern in them means anything.
+
+
+class Setup(BaseModel):
+    """What a person says of a table, where Evidia would otherwise guess. Projects store it as JSON."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    sheet: str | None = None
+    header: bool | None = None
+    roles: dict[str, Role] = {}  # By column.
+    meanings: dict[str, str] = {}  # The class that each value of the label stands for.
+    positive: str | None = None  # "" once the person has said that no class is.
+    mapping: dict[str, str | None] = {}  # The column for a model's feature; None if it was not measured.
+
+    def changed(self, **changes: Any) -> "Setup":
+        return self.model_copy(update=changes)
+
+    def with_role(self, column: str, role: Role) -> "Setup":
+        """There is one id and one label, so the column that was it is ignored from now on."""
+        single = role in (Role.ID, Role.LABEL)
+        others = {name: Role.IGNORED if single and had is role else had for name, had in self.roles.items()}
+        return self.changed(roles=others | {column: role})
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,6 @@ from numpy.typing import NDArray
 
 from engine.learning.splits import Floats
 from engine.records.features import Feature, is_far
-from engine.records.names import is_age
-from engine.records.numbers import Flags, each_text
-from engine.records.table import Column, has_plus, is_minus, level_key
 from engine.tables.cells import (
     Quantity,
     has_two_readings,
@@ -28,6 +25,9 @@ from engine.tables.cells import (
     readings,
     to_number,
 )
+from engine.tables.names import is_age
+from engine.tables.numbers import Flags, each_text
+from engine.tables.table import Column, has_plus, is_minus, level_key
 from engine.words import listed
 
 Doubts = NDArray[np.int8]

@@ -1,1 +1,1 @@
-"""What every reader of a table shares: text, rows, and the ways in which people write a cell."""
+"""Reading tables as people save them. `reader.read_table` takes any format to a `Table`."""

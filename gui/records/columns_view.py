@@ -18,8 +18,9 @@ from PySide6.QtWidgets import (
 
 from engine.records.labels import Labels
 from engine.records.preview import Preview
-from engine.records.setup import Role, Setup
+from engine.records.roles import Setup
 from engine.tables.cells import readings
+from engine.tables.table import Role
 from gui.project.session import ProjectSession
 from gui.records.choice_table import ChoiceTable
 from gui.records.sheet import Sheet

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
 
 from engine.records.explanation import Explanation
 from engine.records.model import RecordsModel
-from engine.records.numbers import show_number
+from engine.tables.numbers import show_number
 from gui.records.case_map import CaseMap
 from gui.records.colours import class_colours, faded
 from gui.records.sheet import Sheet

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QToolTip, QWidget
 
 from engine.records.explanation import Explanation, level_shares
 from engine.records.model import RecordsModel
-from engine.records.numbers import show_number
+from engine.tables.numbers import show_number
 from gui.records.colours import class_colours, faded
 from gui.widgets.labels import plain_tip
 

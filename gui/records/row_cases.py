@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QWidget
 
 from engine.project.entries import Case, ImageEntry
 from engine.project.project import Project
-from engine.records.table import Table
+from engine.tables.table import Table
 from engine.words import listed
 from engine.workflows.records.case_rows import case_table, cases_by_row, choose_rows
 from gui.project.session import ProjectSession

@@ -12,7 +12,7 @@ from engine.learning.verdict import percent
 from engine.records.judging import OK, STATUSES, UNUSABLE
 from engine.workflows.core.standing import Standing
 from engine.workflows.records.analysis import Analysis
-from engine.workflows.records.ordering import CHANCE, STATUS, VERDICT, Heading, chance_of, headings
+from engine.workflows.records.table_view import CHANCE, STATUS, VERDICT, Heading, chance_of, headings
 from gui.records.colours import class_colours, faded
 from gui.records.sheet import Sheet
 from gui.verdicts.expert_box import GREEN

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 from engine.learning.splits import Ints
 from engine.records.judging import OK
 from engine.workflows.records.analysis import Analysis, summary
-from engine.workflows.records.ordering import VERDICT, RowQuery, select_rows
+from engine.workflows.records.table_view import VERDICT, RowQuery, select_rows
 from gui.project.session import ProjectSession
 from gui.records.rows import Rows
 from gui.records.sheet import Sheet

@@ -11,11 +11,11 @@ from engine.project.project import Project
 from engine.records.explanation import Explanation
 from engine.records.judging import UNUSABLE
 from engine.records.model import RecordsModel, load_model
-from engine.records.setup import Setup
-from engine.records.table import Table
+from engine.records.roles import Setup
+from engine.tables.table import Table
 from engine.workflows.records import stored, tables, typed
 from engine.workflows.records.analysis import Analysis
-from engine.workflows.records.opening import Opened, open_entry, open_patients, prepared
+from engine.workflows.records.table_view import Opened, open_entry, open_patients, prepared
 from gui.jobs.engine import Lane, Task
 from gui.project.session import ProjectSession
 

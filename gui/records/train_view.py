@@ -21,7 +21,7 @@ from engine.folders import data_folder
 from engine.learning.card import About
 from engine.project.entries import Kind
 from engine.records.settings import PRESETS, RecordsSettings
-from engine.workflows.records import comparison, training
+from engine.workflows.records import training
 from engine.workflows.records.tables import TableRequest
 from gui.jobs.engine import Lane, Task
 from gui.models.train_view import Trained, TrainView, spin_box
@@ -135,7 +135,7 @@ class RecordsTrainView(TrainView):
             return
         folder = data_folder() / "comparisons" / f"{datetime.now():%Y-%m-%d-%H%M%S}"
         try:
-            request = comparison.ComparisonRequest(
+            request = training.ComparisonRequest(
                 self._data(), folder, self._settings(), repeats=self.repeats.value()
             )
         except EvidiaError as error:
@@ -147,7 +147,7 @@ class RecordsTrainView(TrainView):
         task = Task(
             "Comparing methods",
             Lane.BATCH,
-            comparison.compare,
+            training.compare,
             lambda: (request,),
             self.study.verdict.setText,
             self.study.finish,

@@ -12,7 +12,7 @@ from engine.errors import EvidiaError, explain
 from engine.jobs import Job
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
-from engine.records.library import choose_model
+from engine.records.model import choose_model
 from engine.reports.record_export import export_table
 from engine.workflows.core.service import active_model
 from engine.workflows.records import stored

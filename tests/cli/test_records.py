@@ -14,10 +14,10 @@ from engine.jobs import Job
 from engine.learning.model_folder import STARTERS
 from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.records.library import STARTER, choose_model
-from engine.records.reader import read_table
-from engine.records.setup import Setup
+from engine.records.model import STARTER, choose_model
+from engine.records.roles import Setup
 from engine.records.wdbc import write_wdbc
+from engine.tables.reader import read_table
 from engine.workflows.records import stored, tables, typed
 from engine.workflows.records.service import service
 

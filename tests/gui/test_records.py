@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QApplication, QComboBox, QFileDialog, QLineEdit
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.records.judging import REVIEW
-from engine.records.setup import Role
 from engine.records.wdbc import write_wdbc
+from engine.tables.table import Role
 from engine.workflows.records import stored
 from tests.gui.test_window import LEFT, drop, until
 

@@ -14,15 +14,13 @@ from engine.learning.verdict import percent
 from engine.records.explanation import Explanation, explain_row
 from engine.records.identity import id_columns
 from engine.records.judging import REVIEW, UNUSABLE, RowIndex, Verdicts, judge
-from engine.records.library import choose_model
 from engine.records.marks import Marks
 from engine.records.matching import Match, checked_order, match_columns, read_matched
-from engine.records.model import RecordsModel
-from engine.records.names import find_name
-from engine.records.numbers import Texts, each_text
-from engine.records.roles import Roles, assign_roles
-from engine.records.setup import Setup
-from engine.records.table import Table
+from engine.records.model import RecordsModel, choose_model
+from engine.records.roles import Roles, Setup, assign_roles
+from engine.tables.names import find_name
+from engine.tables.numbers import Texts, each_text
+from engine.tables.table import Table
 from engine.terminal import in_lines
 from engine.words import counted, listed
 from engine.workflows.core.service import Line

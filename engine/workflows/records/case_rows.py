@@ -13,9 +13,8 @@ from engine.project.table_keys import CASE_ROW_KEY, PURGED_KEY
 from engine.records.identity import IdColumns, IdKind
 from engine.records.judging import RowIndex
 from engine.records.marks import Marks
-from engine.records.roles import assign_roles
-from engine.records.setup import Setup
-from engine.records.table import Table
+from engine.records.roles import Setup, assign_roles
+from engine.tables.table import Table
 from engine.words import counted, listed
 from engine.workflows.core.service import entries_of
 from engine.workflows.records import stored

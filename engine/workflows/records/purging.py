@@ -21,8 +21,8 @@ from engine.project.table_keys import MARKS_KEY, PURGED_KEY
 from engine.records.erasing import Erasure, TableRows, erase, find_erasure
 from engine.records.identity import IdKind
 from engine.records.judging import UNUSABLE, RowIndex, to_bytes
-from engine.records.library import open_records_model
 from engine.records.marks import RowMark
+from engine.records.model import open_records_model
 from engine.reports.case_document import Content
 from engine.words import listed
 from engine.workflows.core.purging import Traces
@@ -30,8 +30,7 @@ from engine.workflows.core.service import entries_of
 from engine.workflows.records import stored
 from engine.workflows.records.case_rows import CaseIds, CaseTable, keys_of
 from engine.workflows.records.following import choice_mark, kept_key, mark_of
-from engine.workflows.records.purged import with_purge
-from engine.workflows.records.tables import stored_setup
+from engine.workflows.records.tables import stored_setup, with_purge
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from engine.project.verdict import ExpertVerdict
 from engine.records.explanation import explain_row
 from engine.records.judging import REVIEW, UNUSABLE, Verdicts
 from engine.records.model import load_model
-from engine.records.numbers import show_number
 from engine.reports.case_document import Basis, Block, Heading, Panel, Table, Text
 from engine.review.consensus import conclude
+from engine.tables.numbers import show_number
 from engine.words import counted, few, listed
 from engine.workflows.core import report_verdicts
 from engine.workflows.core.report import (

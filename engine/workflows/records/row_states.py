@@ -8,8 +8,8 @@ from engine.project.project import Project
 from engine.project.table_keys import EDIT_KEY
 from engine.project.verdict import ExpertVerdict
 from engine.records.identity import Identity
-from engine.records.table import Table
 from engine.review.consensus import Judgement, conclude
+from engine.tables.table import Table
 from engine.terminal import in_lines
 from engine.words import listed
 from engine.workflows.core.service import Line

@@ -12,8 +12,15 @@ from engine.learning.model_folder import ModelFolder
 from engine.learning.verdict import percent
 from engine.project.entries import FileState, ImageEntry, Kind, Run
 from engine.project.project import Project
-from engine.records import library
-from engine.records.model import load_model, stored_in, without_known
+from engine.records.model import (
+    choose_folder,
+    choose_model,
+    list_models,
+    load_model,
+    open_records_model,
+    stored_in,
+    without_known,
+)
 from engine.records.wdbc import write_wdbc
 from engine.reports.record_export import export_table
 from engine.status import Status
@@ -77,7 +84,7 @@ class RecordsService(Service):
     ) -> None:
         if not entries:
             return
-        chosen = library.choose_model(model or active_model(project, Kind.RECORDS))
+        chosen = choose_model(model or active_model(project, Kind.RECORDS))
         for entry in entries:
             try:
                 analysis = stored.analyse_entry(job, project, entry, chosen)
@@ -108,13 +115,13 @@ class RecordsService(Service):
     def list_models(
         self,
     ) -> list[ModelFolder]:
-        return library.list_models()
+        return list_models()
 
     def open_model(self, path: Path) -> ModelFolder:
-        return library.open_records_model(path)
+        return open_records_model(path)
 
     def choose_model(self, asked: Path | None, synthetic: bool) -> ModelFolder:
-        return library.choose_folder(asked)
+        return choose_folder(asked)
 
     def write_sample(self, folder: Path) -> Path:
         return write_wdbc(folder / "records.csv", held_out=True)
@@ -163,7 +170,7 @@ class RecordsService(Service):
 
         lines: list[Line] = []
         for entry in _demo_entries(project):
-            analysis = stored.analyse_entry(job, project, entry, library.choose_model(None))
+            analysis = stored.analyse_entry(job, project, entry, choose_model(None))
             stored.store_analysis(project, entry, analysis)
             for suffix in ("csv", "xlsx"):
                 target = folder / f"records-results.{suffix}"
@@ -214,7 +221,7 @@ def _results_at(project: Project, then: Version) -> Iterator[Line]:
         if stored.finished_run(project, entry):
             where = {"path": entry.path, "image": entry.name}
             try:
-                model = library.choose_model(project.models.folder(active.id) if active else None)
+                model = choose_model(project.models.folder(active.id) if active else None)
                 lines = stored.analyse_entry(Job(), project, entry, model).lines(**where)
                 yield from rows_beside(project, entry, lines)
             except (EvidiaError, OSError) as error:

@@ -14,8 +14,7 @@ from engine.learning.model_folder import ModelFolder
 from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
 from engine.records.judging import OK, UNUSABLE, RowIndex, Verdicts, from_bytes, to_bytes
-from engine.records.library import choose_folder, choose_model
-from engine.records.model import RecordsModel
+from engine.records.model import RecordsModel, choose_folder, choose_model
 from engine.status import Status
 from engine.workflows.core.service import active_model, entries_of
 from engine.workflows.records.analysis import Analysis, analyse_table, tally

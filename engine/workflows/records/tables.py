@@ -1,25 +1,29 @@
-"""Opening a table: a file, or a project's with what people have said of it and corrected in it."""
+"""Opening a table: a file, or a project's with its set-up and edits, and without its purged rows."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from engine.errors import EvidiaError
+from engine.identifiers import id_key
 from engine.jobs import Job
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project, is_project
-from engine.project.table_keys import EDIT_KEY
-from engine.records.marks import Marks
+from engine.project.table_keys import EDIT_KEY, PURGED_KEY
+from engine.records.identity import id_columns
+from engine.records.marks import Marks, RowMark
+from engine.records.model import id_digests
 from engine.records.preview import Preview, preview_table
-from engine.records.reader import read_table
-from engine.records.setup import Setup
-from engine.records.table import Table
-from engine.words import listed
+from engine.records.roles import Setup, assign_roles
+from engine.tables.reader import read_table
+from engine.tables.table import Table
+from engine.words import counted, listed
 from engine.workflows.core.service import entries_of
 from engine.workflows.records.following import Follower, choice_mark
-from engine.workflows.records.purged import without_purged
 
 _SETUP = "table setup"
 
@@ -131,3 +135,35 @@ def requested_entry(project: Project, name: str | None) -> ImageEntry:
         hint = f"Name one with --table: {listed([one.name for one in tables])}." if tables else "Add one."
         raise EvidiaError(f"{project.folder}: it holds {len(tables) or 'no such'} tables. {hint}")
     return tables[0]
+
+
+def with_purge(project: Project, image_id: int, ids: Iterable[str], marks: Collection[RowMark]) -> list[Any]:
+    """What the project is to keep of a table's purges, with one more. It holds only digests."""
+    purge = {
+        "ids": id_digests(ids).tolist(),
+        "rows": [(mark.row, mark.digest) for mark in marks],
+        "last case": max((case.id for case in project.cases.all()), default=0),
+    }
+    return [*project.state.get(f"{PURGED_KEY}{image_id}", []), purge]
+
+
+def without_purged(project: Project, image_id: int, table: Table, setup: Setup) -> Table:
+    """A row comes back if a case with its id has been made since."""
+    if not (purges := project.state.get(f"{PURGED_KEY}{image_id}")):
+        return table
+    columns, marks, rows = id_columns(assign_roles(table, setup)), Marks(table, setup), set[int]()
+    naming, cases = list(columns.naming()), project.cases.all()
+    digests = id_digests(key for _, key in naming)
+    for purge in purges:
+        found = [naming[at][0] for at in np.flatnonzero(np.isin(digests, np.array(purge["ids"], np.uint64)))]
+        found += marks.place(RowMark(*each) for each in purge["rows"]).values()
+        newer = (case for case in cases if case.id > purge["last case"])
+        back = {id_key(name) for case in newer for name in (case.accession, case.patient)}
+        rows |= {row for row in found if not columns.identity(row).keys & back}
+    if not rows:
+        return table
+    emptied = table.edited({(row, name): "" for row in rows for name in table.named})
+    note = (
+        f"Left empty, as the patient was purged: {counted(len(rows), 'row')}. The file itself is unaltered."
+    )
+    return replace(emptied, originals={}, ragged=table.ragged - rows, notes=(*table.notes, note))

@@ -1,8 +1,11 @@
-"""Training a records model and writing its card; measuring one on a labelled table."""
+"""Training, evaluating and comparing records models on a labelled table.
 
-from dataclasses import dataclass
+The window imports this module, so each job loads scikit-learn itself, once its table has been accepted.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +17,30 @@ from engine.jobs import Job
 from engine.learning.card import About, Figures, ModelCard
 from engine.learning.model_folder import ModelFolder, check_target, keep_other_model, save_model
 from engine.learning.verdict import SURE_FROM
+from engine.project.project import Project, is_project
+from engine.records.dataset import group_rows, make_dataset, required_labels
 from engine.records.identity import id_columns
 from engine.records.judging import REVIEW, UNUSABLE
-from engine.records.labels import among
+from engine.records.labels import among, read_labels
 from engine.records.model import Known, all_id_digests, name_digests, pack, row_hashes
 from engine.records.preview import name_rows, preview_table
+from engine.records.roles import Setup, assign_roles
 from engine.records.settings import RecordsSettings
+from engine.records.study import METHODS, Study
+from engine.tables.numbers import TEXT
+from engine.tables.table import Column, Role, Table, level_key
 from engine.words import counted
 from engine.workflows.records.analysis import predict
-from engine.workflows.records.table_labels import with_verdicts
-from engine.workflows.records.tables import TableRequest, open_table
+from engine.workflows.records.row_states import row_standings
+from engine.workflows.records.tables import TableRequest, open_table, requested_entry
+
+_TUNED = {"masking", "noise", "dropout", "strengths"}  # Training chooses these settings.
+
+_MOST_COMPARED = 20_000  # Rows. The SVM's time grows with the square of the rows.
+
+COMPARISON_FIGURES = ("accuracy.png", "roc.png", "alpha.png")
+
+_VERDICT_COLUMN = "Reviewers' verdict"
 
 
 @dataclass(frozen=True)
@@ -53,13 +70,9 @@ class Evaluation:
 
 
 def train(job: Job, request: TrainingRequest) -> Trained:
-    """Emits an `Epoch` after each epoch of each fit. Nothing is written unless it finishes."""
+    """Train and save a model, emitting each `Epoch`. Nothing is written unless it finishes."""
     check_target(request.out)
     table, setup = with_verdicts(request.data, *open_table(job, request.data))
-    from engine.learning.metrics import measure
-    from engine.records.dataset import make_dataset
-    from engine.records.fitting import answer, fit
-
     preview = preview_table(table, setup)
     dataset, notes = make_dataset(preview, setup.positive)
     settings, about = request.settings, request.about
@@ -73,14 +86,14 @@ def train(job: Job, request: TrainingRequest) -> Trained:
         "counts": dict(zip(dataset.classes, np.bincount(dataset.labels).tolist(), strict=True)),
         "training_hashes": sorted(set(row_hashes(dataset.values))),
     }
-    chosen = settings.model_dump(
-        exclude={"masking", "noise", "dropout", "strengths"}
-    )  # Training tunes these.
+    chosen = settings.model_dump(exclude=_TUNED)
     keep_other_model(request.out, request.replace, settings={"training": chosen}, **stated)
+    from engine.records import fitting
+
     folds = dataset.folds(settings.folds, 0) if request.cross_validate else []
     job.begin("Training", (len(folds) + 1) * len(settings.strengths) * settings.epochs)
-    pooled = dataset.pool(folds, partial(answer, job, dataset, settings)) if folds else None
-    classifier, curve = fit(job, dataset, np.arange(len(dataset.labels)), settings)
+    figures = fitting.measure_on_folds(job, dataset, folds, settings) if folds else None
+    classifier, curve = fitting.fit(job, dataset, np.arange(len(dataset.labels)), settings)
 
     places = range(len(dataset.names)) if dataset.places is None else dataset.places.tolist()
     numbered = [f"row {row + 1}" for row in places]
@@ -98,7 +111,7 @@ def train(job: Job, request: TrainingRequest) -> Trained:
         scale=None,
         settings=stored,
         backbone_digest=None,
-        figures=measure(pooled, dataset.classes, SURE_FROM) if pooled else None,
+        figures=figures,
         curves=curve,
         **stated,
     )
@@ -122,11 +135,8 @@ def _on_threshold(
 
 
 def evaluate(job: Job, request: TableRequest, model: str | Path | None) -> Evaluation:
-    """Rows for review count with their best guess."""
+    """Measure a model on a labelled table. Rows for review count with their best guess."""
     analysis = predict(job, request, model)
-    from engine.learning.metrics import Predictions, measure
-    from engine.records.dataset import group_rows, required_labels
-
     table, verdicts, card = analysis.table, analysis.judged, analysis.model.folder.card
     labelled = preview_table(*with_verdicts(request, table, analysis.setup))
     labels = among(table.name, required_labels(labelled), card.classes)
@@ -144,10 +154,80 @@ def evaluate(job: Job, request: TableRequest, model: str | Path | None) -> Evalu
             "flatter the model. Its card holds figures on unseen rows."
         )
     job.begin("Measuring")
+    from engine.learning import metrics
+
     groups, split = group_rows(analysis.roles.id, len(table))
-    pooled = Predictions(
+    pooled = metrics.Predictions(
         verdicts.probabilities[usable], labels[usable], groups[usable], split, verdicts.calls[usable]
     )
-    return Evaluation(
-        analysis.model.folder, measure(pooled, card.classes, card.sure_from), seen, tuple(notes)
+    figures = metrics.measure(pooled, card.classes, card.sure_from)
+    return Evaluation(analysis.model.folder, figures, seen, tuple(notes))
+
+
+@dataclass(frozen=True)
+class ComparisonRequest:
+    data: TableRequest
+    out: Path
+    settings: RecordsSettings
+    methods: Sequence[str] = tuple(METHODS)
+    repeats: int = 5
+    sweep: bool = True
+    scarce: bool = True
+
+
+def compare(job: Job, request: ComparisonRequest) -> Study:
+    """Run the study, emitting each `Score`, and write its tables and figures to `request.out`."""
+    if unknown := [key for key in request.methods or [""] if key not in METHODS]:
+        raise EvidiaError(f"There is no method “{unknown[0]}”. Choose from {', '.join(METHODS)}.")
+    table, setup = with_verdicts(request.data, *open_table(job, request.data))
+    if len(table) > _MOST_COMPARED:
+        raise EvidiaError(
+            f"{table.name}: a comparison takes at most {_MOST_COMPARED:,} rows. Give it a sample."
+        )
+    dataset, notes = make_dataset(preview_table(table, setup), setup.positive)
+    from engine.records import comparison
+    from engine.reports import record_study
+
+    request.out.mkdir(parents=True, exist_ok=True)
+    study = comparison.run_study(
+        job,
+        dataset,
+        request.settings,
+        request.methods,
+        notes,
+        repeats=request.repeats,
+        sweep=request.sweep,
+        scarce=request.scarce,
     )
+    record_study.write_study(request.out, study)
+    return study
+
+
+def with_verdicts(request: TableRequest, table: Table, setup: Setup) -> tuple[Table, Setup]:
+    """A project's table with its reviewers' verdicts as labels. A disputed row is left unlabelled."""
+    if not is_project(request.path):
+        return table, setup
+    with Project.open(request.path, read_only=True) as project:
+        found = row_standings(project, requested_entry(project, request.table), table)
+    texts = {row: standing.label or "" for row, (standing, _) in found.items()}
+    if not texts:
+        return table, setup
+    columns, own = table.columns, assign_roles(table, setup).label
+    if own is None:
+        own = Column.of(_VERDICT_COLUMN, _VERDICT_COLUMN, np.array([""] * len(table), TEXT), None)
+        columns = (*columns, own)
+    classes = read_labels(own, setup.meanings).class_of
+    spelled = {label: _spelling(label, classes) for label in set(texts.values())}
+    labels = own.edited({row: spelled[label] for row, label in texts.items()}, table.mark)
+    note = f"Reviewers' verdicts stand for the label in {counted(len(texts), 'row')}."
+    if changed := sum(state.changed for _, state in found.values()):
+        note += f" In {changed:,} of them, values have changed since the verdict."
+    columns = tuple(labels if column is own else column for column in columns)
+    return replace(table, columns=columns, notes=(*table.notes, note)), setup.with_role(own.name, Role.LABEL)
+
+
+def _spelling(label: str, classes: dict[str, str]) -> str:
+    """The column's own value for a class, such as M for malignant."""
+    key = level_key(label)
+    fits = (value for asked in (key, key[:1]) for value, name in classes.items() if level_key(name) == asked)
+    return next(fits, label)

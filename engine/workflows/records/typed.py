@@ -9,10 +9,10 @@ from engine.jobs import Job
 from engine.project.layout import TYPED_KEY, TYPED_NAME
 from engine.project.project import Project
 from engine.records.model import RecordsModel
-from engine.records.names import pair_names
-from engine.records.numbers import TEXT
-from engine.records.setup import Role, Setup
-from engine.records.table import Column, Table
+from engine.records.roles import Setup
+from engine.tables.names import pair_names
+from engine.tables.numbers import TEXT
+from engine.tables.table import Column, Role, Table
 from engine.workflows.records.analysis import Analysis, analyse_table
 
 NAME = "Typed patients"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from engine.jobs import Job
-from engine.records.reader import read_table
+from engine.tables.reader import read_table
 
 
 @pytest.fixture

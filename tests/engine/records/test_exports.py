@@ -7,9 +7,9 @@ import xlsxwriter
 from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.learning.manifest import read_columns, read_manifest
-from engine.records.reader import read_table
-from engine.records.roles import assign_roles
-from engine.records.setup import Role, Setup
+from engine.records.roles import Setup, assign_roles
+from engine.tables.reader import read_table
+from engine.tables.table import Role
 
 NAMES = ["id", "age", "size", "diagnosis"]
 RNG = np.random.default_rng(0)

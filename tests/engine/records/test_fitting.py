@@ -6,14 +6,14 @@ import pytest
 from engine.errors import Cancelled, EvidiaError
 from engine.jobs import Job
 from engine.learning.card import Epoch
-from engine.records.baselines import answer_by
+from engine.records.baselines import predict_fold_by
 from engine.records.dataset import make_dataset
 from engine.records.explanation import shapley_values
 from engine.records.features import Feature, fit_scaling
-from engine.records.fitting import answer, fit
+from engine.records.fitting import fit, predict_fold
 from engine.records.preview import preview_table
+from engine.records.roles import Setup
 from engine.records.settings import PRESETS
-from engine.records.setup import Setup
 from engine.records.study import METHODS, SCENARIOS
 
 QUICK = PRESETS["default"].changed(epochs=8, strengths=(0.4,))
@@ -35,7 +35,7 @@ def halves(dataset, learn):
 def test_three_classes_are_learned_and_the_curve_is_emitted(dataset_of, settings):
     dataset, points = dataset_of(400, classes=("a", "b", "c"), gap=4, positive=None), []
     learn, test = halves(dataset, 200)
-    _, calls = answer(Job(on_partial=points.append), dataset, settings, learn, test)
+    _, calls = predict_fold(Job(on_partial=points.append), dataset, settings, learn, test)
     assert np.mean(calls == dataset.labels[test]) > 0.88
     assert isinstance(points[0], Epoch) and points[-1].validation_loss < points[0].validation_loss
 
@@ -59,7 +59,7 @@ def test_test_rows_have_no_say_and_a_seed_repeats(dataset_of):
 def test_a_rare_class_is_found_and_its_probabilities_mean_what_they_say(dataset_of):
     dataset = dataset_of(5000, shares=(0.9, 0.1), gap=1.5)
     learn, test = halves(dataset, 1500)
-    probabilities, calls = answer(Job(), dataset, QUICK, learn, test)
+    probabilities, calls = predict_fold(Job(), dataset, QUICK, learn, test)
     ill = dataset.labels[test] == 1
     assert np.mean(calls[ill] == 1) > 0.72
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 1)):
@@ -71,7 +71,7 @@ def test_a_rare_class_is_found_and_its_probabilities_mean_what_they_say(dataset_
 def test_the_threshold_gives_the_chosen_sensitivity_on_new_rows(dataset_of, wanted):
     dataset = dataset_of(4000, gap=1.5)
     learn, test = halves(dataset, 1500)
-    _, calls = answer(Job(), dataset, QUICK.changed(sensitivity=wanted), learn, test)
+    _, calls = predict_fold(Job(), dataset, QUICK.changed(sensitivity=wanted), learn, test)
     assert np.mean(calls[dataset.labels[test] == 1] == 1) == pytest.approx(
         wanted, abs=0.12 * (1 - wanted) + 0.015
     )
@@ -98,7 +98,7 @@ def test_a_slip_in_training_does_not_blind_the_range_check():
 def test_each_baseline_finds_a_rare_class_too(dataset_of, method):
     dataset = dataset_of(800, shares=(0.9, 0.1))
     learn, test = halves(dataset, 300)
-    _, calls = answer_by(method, Job(), dataset, QUICK, learn, test)
+    _, calls = predict_fold_by(method, Job(), dataset, QUICK, learn, test)
     assert min(np.mean(calls[dataset.labels[test] == label] == label) for label in (0, 1)) > 0.8
 
 

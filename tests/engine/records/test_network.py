@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from engine.records.loop import make_views
-from engine.records.loss import supervised_contrastive
-from engine.records.network import Networks
+from engine.records.fitting import make_views
+from engine.records.network import Networks, supervised_contrastive
 from engine.records.settings import PRESETS
 
 

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 
 from engine.errors import EvidiaError
 from engine.jobs import Job
-from engine.records import reader
-from engine.records.numbers import TEXT, to_numbers
 from engine.records.preview import preview_table
-from engine.records.reader import read_table
-from engine.records.setup import Role, Setup
-from engine.records.sources import SheetNeeded
+from engine.records.roles import Setup
+from engine.tables import reader
 from engine.tables.cells import to_number
+from engine.tables.numbers import TEXT, to_numbers
+from engine.tables.reader import read_table
+from engine.tables.sources import SheetNeeded
+from engine.tables.table import Role
 
 CLEAN = "id,radius,area,diagnosis\n007,1.5,1001,B\n008,,566.3,M\n009,12.25,20,B\n"
 

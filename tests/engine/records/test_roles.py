@@ -6,10 +6,10 @@ from engine.records.dataset import make_dataset
 from engine.records.features import Feature
 from engine.records.labels import among
 from engine.records.matching import match_columns
-from engine.records.names import pair_names
 from engine.records.preview import preview_table
-from engine.records.roles import assign_roles
-from engine.records.setup import Role, Setup
+from engine.records.roles import Setup, assign_roles
+from engine.tables.names import pair_names
+from engine.tables.table import Role
 
 ROWS = 40
 SIZES = np.random.default_rng(0).normal(12, 2, ROWS).round(2)

@@ -7,12 +7,12 @@ import xlsxwriter
 from engine.jobs import Job
 from engine.records.dataset import make_dataset
 from engine.records.features import Feature
-from engine.records.numbers import TEXT
 from engine.records.preview import preview_table
-from engine.records.reader import read_table
-from engine.records.setup import Setup
-from engine.records.table import Column
+from engine.records.roles import Setup
 from engine.records.values import read_values
+from engine.tables.numbers import TEXT
+from engine.tables.reader import read_table
+from engine.tables.table import Column
 
 RNG = np.random.default_rng(0)
 AGES, SIZES, CEA = RNG.integers(30, 80, 24), RNG.normal(20, 5, 24).round(1), RNG.uniform(1, 5, 24).round(2)

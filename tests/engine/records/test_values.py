@@ -7,14 +7,13 @@ from engine.jobs import Job
 from engine.records.dataset import make_dataset
 from engine.records.features import Feature, fit_scaling
 from engine.records.judging import REVIEW
-from engine.records.library import choose_model
 from engine.records.matching import checked_order, match_columns
-from engine.records.numbers import TEXT
+from engine.records.model import choose_model
 from engine.records.preview import preview_table
-from engine.records.roles import assign_roles
-from engine.records.setup import Setup
-from engine.records.table import Column
+from engine.records.roles import Setup, assign_roles
 from engine.records.values import Doubt, describe_doubt, read_values
+from engine.tables.numbers import TEXT
+from engine.tables.table import Column
 from engine.workflows.records.analysis import analyse_table
 from engine.workflows.records.typed import analyse_patients
 

@@ -10,8 +10,8 @@ from engine.project.anchor import Anchor
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict
-from engine.records.library import choose_model
-from engine.records.setup import Setup
+from engine.records.model import choose_model
+from engine.records.roles import Setup
 from engine.workflows.admin.catalogue import read_listing
 from engine.workflows.admin.purge import plan, purge
 from engine.workflows.evolution.changes import set_active_model

@@ -16,8 +16,7 @@ from engine.learning.model_folder import WEIGHTS, trained_models_folder
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.records import erasing
-from engine.records.library import choose_model
-from engine.records.model import id_digests, row_hashes
+from engine.records.model import choose_model, id_digests, row_hashes
 from engine.records.settings import PRESETS
 from engine.workflows.admin.purge import plan, purge
 from engine.workflows.core.retraining import Target

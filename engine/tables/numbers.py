@@ -9,11 +9,12 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.learning.splits import Floats
 from engine.tables.cells import Mark, has_two_readings, is_missing, number_in, readings, shown_mark, to_number
 
 Texts = np.ndarray  # Of `TEXT`, which holds a short cell in 16 bytes.
 Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
 TEXT = np.dtypes.StringDType()
 

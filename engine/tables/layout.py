@@ -4,10 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise, takewhile, zip_longest
+from itertools import accumulate, pairwise, takewhile, zip_longest
 
-from engine.records.header_groups import filled_across, lower_rows
-from engine.records.setup import Role
 from engine.tables.cells import (
     has_digit,
     is_missing,
@@ -19,6 +17,7 @@ from engine.tables.cells import (
     to_number,
 )
 from engine.tables.delimited import Row
+from engine.tables.table import Role
 
 _LEAST_NUMBERED = 5  # Columns named 0, 1, 2…; fewer could be a row of scores.
 _NEAR = 10  # Rows under a header, before a listing's next page repeats it.
@@ -28,6 +27,8 @@ _ORANGE_TYPES = {"continuous", "discrete", "string", "text", "time", "basket"}
 _ORANGE_ROLES = {"class": Role.LABEL, "meta": Role.IGNORED, "ignore": Role.IGNORED, "weight": Role.IGNORED}
 _ORANGE_ROLES |= {flag[0]: role for flag, role in _ORANGE_ROLES.items()}
 _ORANGE_HEADING = re.compile(r"([cmi][CDST]?|[CDST][cmi]?)#(.+)")
+
+_MOST_LOWER = 2
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,7 @@ def _may_name_groups(row: Row) -> bool:
 def _grouped(rows: Sequence[Row], last: int) -> tuple[int, list[Row]]:
     """The place of a row of groups' names, which is at most `last`, and the header's rows under it."""
     for place in range(max(last - 2, 0), last + 1):
-        if _may_name_groups(rows[place]) and (lower := lower_rows(rows[place], rows[place + 1 :])):
+        if _may_name_groups(rows[place]) and (lower := _lower_rows(rows[place], rows[place + 1 :])):
             return place, lower
     return 0, []
 
@@ -222,7 +223,7 @@ def _joined(above: Sequence[Row], main: Row, below: Sequence[Row]) -> Row:
     for row in reversed(stack[: len(above)]):
         names = [name or cell for name, cell in zip(names, row, strict=True)]
     for row in reversed(stack):
-        counts, groups = Counter(names), filled_across(row)
+        counts, groups = Counter(names), _filled_across(row)
         names = [
             f"{group} {name}"
             if name and counts[name] > 1 and group not in name and not is_unit(group)
@@ -267,3 +268,58 @@ def _stands_out(first: Row, others: Sequence[Row]) -> bool:
         for column, cell in enumerate(first)
     )
     return 2 * again < len(first)
+
+
+def _lower_rows(top: Row, rest: Sequence[Row]) -> list[Row]:
+    """The first of `rest` that belong to `top`. A number or a unit gets its group's name: “size 2019”."""
+    width = max(map(len, [top, *rest]))
+    upper, *rows = ([cell.strip() for cell in row] + [""] * (width - len(row)) for row in (top, *rest))
+    found = []
+    for place, row in enumerate(rows[:_MOST_LOWER]):
+        # A long listing repeats its header on each page.
+        records = [other for other in rows[place + 1 :] if other not in (upper, row)]
+        groups = _groups(upper, [row, *records])
+        if not _is_lower(upper, row, groups, records):
+            break
+        bare = {group for at, group in groups.items() if readings(row[at]) or is_unit(row[at])}
+        found.append(
+            [
+                f"{groups[at]} {cell}" if cell and groups.get(at) in bare else cell
+                for at, cell in enumerate(row)
+            ]
+        )
+        upper = [cell or name for name, cell in zip(upper, found[-1], strict=True)]
+    return found
+
+
+def _filled_across(row: Row) -> Row:
+    """A group's name stands only over its first column."""
+    return list(accumulate(row, lambda group, cell: cell or group, initial=""))[1:]
+
+
+def _groups(upper: Row, rows: Sequence[Row]) -> dict[int, str]:
+    """By column, the name that it shares with a neighbour."""
+    names = _filled_across(upper)
+    used = [at for at, name in enumerate(names) if name and any(row[at] for row in rows)]
+    pairs = [(at, other) for at, other in pairwise(used) if names[at] == names[other]]
+    return {at: names[at] for pair in pairs for at in pair}
+
+
+def _is_lower(upper: Row, row: Row, groups: dict[int, str], records: Sequence[Row]) -> bool:
+    # A heading such as “id” spans both rows: under it is nothing or, where cells are merged, itself.
+    spanning = [
+        at
+        for at, name in enumerate(upper)
+        if name and at not in groups and row[at] in ("", name) and not is_value(name)
+    ]
+    if not any(2 * sum(bool(other[at]) for other in records) > len(records) for at in spanning):
+        return False
+    if not any(row[at] for at in groups) or (any(map(readings, upper)) and any(map(readings, row))):
+        return False
+    words = [(at, cell) for own in (upper, row) for at, cell in enumerate(own) if not is_value(cell)]
+    if any(other[at] == cell for at, cell in words if not is_missing(cell) for other in records):
+        return False
+    alone = [cell for at, cell in enumerate(row) if upper[at] and at not in groups and at not in spanning]
+    if row[0] in ("", upper[0]):
+        return not any(map(is_value, alone))
+    return not alone and not any(map(str.isdigit, row[0]))

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from engine.learning.splits import Floats
-from engine.records.numbers import Flags, each_text
-from engine.records.table import Column, level_key
 from engine.tables.cells import has_digit, is_missing, is_summary, is_value, number_in
+from engine.tables.numbers import Flags, Floats, each_text
+from engine.tables.table import Column, level_key
 
 _LAST = 20  # Rows in which a summary is looked for, where no id marks the records.
 _SAMPLE = 200
