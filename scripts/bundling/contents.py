@@ -11,10 +11,10 @@ from scripts.bundling import ROOT, Entry
 
 # Libraries import these only for features that Evidia does not use.
 _UNUSED_MODULES = """
-    _pytest aiohttp bokeh curses dask.dataframe hf_xet hypothesis imageio IPython mypy networkx owlready2
-    pandas pip py pytest qtpy readline setuptools tkinter yarl PIL._avif PIL.AvifImagePlugin
-    PySide6.QtNetwork PySide6.QtUiTools torch.testing._internal.common_methods_invocations
-    torch.testing._internal.opinfo torch.utils.benchmark torch.utils.tensorboard
+    _pytest aiohttp bokeh curses dask.dataframe hf_xet hypothesis imageio IPython mypy networkx
+    owlready2_optimized pandas pip py pytest qtpy rdflib readline setuptools tkinter yarl PIL._avif
+    PIL.AvifImagePlugin PySide6.QtNetwork PySide6.QtUiTools torch.utils.benchmark torch.utils.tensorboard
+    torch.testing._internal.common_methods_invocations torch.testing._internal.opinfo
     pyqtgraph.examples pyqtgraph.exporters pyqtgraph.jupyter pyqtgraph.opengl skimage.data skimage.io
 """.split()  # noqa: SIM905
 
@@ -98,6 +98,7 @@ def data_files() -> list[tuple[str, str]]:
         *collect_data_files("resources"),
         *collect_data_files("ontology", includes=["*.owl"]),
         *collect_data_files("kernels"),  # transformers reads them on import.
+        *collect_data_files("owlready2", includes=["pellet/LICENSE.txt"]),  # It lists this folder on import.
         (str(ROOT / "docs"), "docs"),
         *((str(file), backbone) for file in require_backbone(DEFAULT_BACKBONE).iterdir() if file.is_file()),
     ]
