@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 
 from engine.errors import explain
 from engine.folders import cache_folder
-from engine.interpreter import resume_collection, switch_threads_sooner
+from engine.interpreter import switch_threads_sooner
 from engine.scratch import clear_leftovers
 from gui import theme
 from gui.preferences import Preferences
@@ -23,15 +23,13 @@ _SETTLE_MS = 150  # For the first frame and the project, before anything else is
 
 
 def make_window(app: QApplication) -> MainWindow:
-    """With its first workspace; `prepare` builds the rest."""
+    """Build the main window with its first workspace. Its `prepare` builds the rest."""
     switch_threads_sooner()
     # Qt's file dialog keeps recent folders, which may name patients. A purge empties the cache.
     QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(cache_folder()))
     preferences = Preferences()
     theme.apply(app, preferences.get("dark", app.styleHints().colorScheme() == Qt.ColorScheme.Dark))
-    window = MainWindow(preferences)
-    resume_collection()
-    return window
+    return MainWindow(preferences)
 
 
 def run(paths: Sequence[Path], demo_folder: Path | None) -> int:

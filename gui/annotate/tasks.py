@@ -10,7 +10,6 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from engine.errors import Cancelled, explain
-from engine.interpreter import bulk_work
 from gui.background import Background
 from gui.widgets.messages import tell
 
@@ -29,8 +28,7 @@ class Task:
 
     def attempt(self) -> None:
         try:
-            with bulk_work():
-                self.outcome = (self.work(), None)
+            self.outcome = (self.work(), None)
         except Cancelled:
             self.outcome = (None, _CANCELLED)
         except Exception as error:
