@@ -27,7 +27,8 @@ def probed_exec(app, usual=QApplication.exec):
     timer = QTimer(interval=1)
 
     def look():
-        if window.windowHandle().isExposed() and (not hasattr(window, "session") or window.session.project):
+        has_project = not hasattr(window, "session") or window.session.access.project
+        if window.windowHandle().isExposed() and has_project:
             timer.stop()
             window.repaint()
             print("usable", flush=True)

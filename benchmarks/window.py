@@ -42,11 +42,15 @@ def run(tiles: list[Path], slide: Path, table: Path) -> None:
 
     def label() -> None:
         for name in ("benign", "malignant"):
-            ids = [n for n, one in session.listings.items() if f"SOB_{name[0].upper()}" in one.entry.name]
+            ids = [
+                n
+                for n, one in session.catalogue.listings.items()
+                if f"SOB_{name[0].upper()}" in one.entry.name
+            ]
             tissue.images.label(ids, name)
 
     def analyse_all() -> None:
-        session.message.connect(messages.append)
+        session.notifier.message.connect(messages.append)
         tissue.analyse_all.trigger()
 
     def train() -> None:
@@ -58,7 +62,7 @@ def run(tiles: list[Path], slide: Path, table: Path) -> None:
     def stored_after(what: str, begin: Callable[[], object]) -> None:
         """Until the table's verdicts are shown, and then on the disk."""
         heard: list[int] = []
-        session.listing_changed.connect(heard.append)
+        session.catalogue.listing_changed.connect(heard.append)
         measure(what, begin, lambda: sheet.explanation and sheet.entry.id in heard)
 
     messages: list[str] = []
@@ -79,7 +83,11 @@ def run(tiles: list[Path], slide: Path, table: Path) -> None:
             lambda: len(tissue.browser.rows.rows) == len(tiles),
         )
         measure("Analysing them", analyse_all, lambda: f"Images analysed: {len(tiles)}" in messages)
-        measure("Labelling them", label, lambda: all(one.entry.label for one in session.listings.values()))
+        measure(
+            "Labelling them",
+            label,
+            lambda: all(one.entry.label for one in session.catalogue.listings.values()),
+        )
         measure(
             "Opening a 100-megapixel slide",
             lambda: window.opener.open([slide]),

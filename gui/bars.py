@@ -1,29 +1,53 @@
 """The window's menus and toolbars. A workspace's own are there only while it is in view."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup
-from PySide6.QtWidgets import QToolBar, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu, QToolBar, QWidget
 
 from gui.pages import SYMBOLS
+from gui.project.opener import Opener
 from gui.project.workspace import Workspace
 from gui.widgets.actions import action, button, fill
 
-if TYPE_CHECKING:
-    from gui.window import MainWindow
-
 
 class Bars:
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(
+        self,
+        window: QMainWindow,
+        show_workspace: Callable[[str], object],
+        opener: Opener,
+        report: QAction,
+        dark: QAction,
+    ) -> None:
         self._window = window
         self._own: dict[str, list[QAction | QToolBar]] = {}  # Each page's menus and tools.
         self._own_files: list[QAction] = []  # What the page in view adds to the File menu.
         self._name = ""  # Of the page in view.
-        self.workspaces = QActionGroup(window)
-        self._make_toolbar()
-        self._make_menus()
+
+        self.workspaces, toolbar = QActionGroup(window), self._toolbar("Workspaces")
+        for number, (name, symbol) in enumerate(SYMBOLS.items(), 1):
+            switch = action(window, name.title(), partial(show_workspace, name), f"Ctrl+{number}", symbol)
+            switch.setCheckable(True)
+            toolbar.addWidget(button(self.workspaces.addAction(switch)))
+        toolbar.addSeparator()
+        toolbar.addActions([opener.open_images, opener.open_folder, report])
+
+        bar = window.menuBar()
+        files = [opener.open_images, opener.open_folder, None, *opener.project_actions, None, report]
+        self._file_menu = fill(bar.addMenu("&File"), files)
+        self._before_quit = self._file_menu.addSeparator()
+        self._file_menu.addAction(action(window, "Quit", window.close, "Ctrl+Q"))
+        train = action(window, "Train a model", partial(show_workspace, "training"))
+        window_menu = fill(bar.addMenu("&Window"), [*self.workspaces.actions(), train, None, dark])
+        self._after_menus = window_menu.menuAction()  # Each workspace puts its own before it.
+        self.common_menus = [self._file_menu, window_menu]
+
+    def add_common_menu(self, menu: QMenu) -> None:
+        self._window.menuBar().addMenu(menu)
+        self.common_menus.append(menu)
 
     def add(self, name: str, page: QWidget) -> None:
         bar = self._window.menuBar()
@@ -58,32 +82,3 @@ class Bars:
         bar.setIconSize(QSize(20, 20))
         bar.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         return bar
-
-    def _make_toolbar(self) -> None:
-        window, main = self._window, self._toolbar("Workspaces")
-        for number, (name, symbol) in enumerate(SYMBOLS.items(), 1):
-            switch = action(
-                window, name.title(), partial(window.show_workspace, name), f"Ctrl+{number}", symbol
-            )
-            switch.setCheckable(True)
-            main.addWidget(button(self.workspaces.addAction(switch)))
-        main.addSeparator()
-        main.addActions([window.opener.open_images, window.opener.open_folder, window.report])
-
-    def _make_menus(self) -> None:
-        window, bar, opener = self._window, self._window.menuBar(), self._window.opener
-        files = [opener.open_images, opener.open_folder, None, *opener.project_actions, None, window.report]
-        self._file_menu = fill(bar.addMenu("&File"), files)
-        self._before_quit: QAction = self._file_menu.addSeparator()
-        self._file_menu.addAction(action(window, "Quit", window.close, "Ctrl+Q"))
-
-        dark: QAction = action(
-            window, "Dark theme", lambda: window.set_dark(dark.isChecked()), "Ctrl+Shift+D"
-        )
-        dark.setCheckable(True)
-        dark.setChecked(window.palette().base().color().lightness() < 128)
-        train = action(window, "Train a model", partial(window.show_workspace, "training"))
-        windows = fill(bar.addMenu("&Window"), [*self.workspaces.actions(), train, None, dark])
-        self._after_menus: QAction = windows.menuAction()  # Each workspace puts its own before it.
-        bar.addMenu(window.help.menu)
-        self.common_menus = [self._file_menu, windows, window.help.menu]

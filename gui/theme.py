@@ -45,6 +45,10 @@ def apply(app: QApplication, dark: bool) -> None:
     app.setWindowIcon(QIcon(str(resources.FOLDER / "icon.svg")))
 
 
+def is_dark() -> bool:
+    return QApplication.palette().base().color().lightness() < 128
+
+
 def icon(name: str) -> QIcon:
     """A Material Design icon, such as "mdi6.brush", in the text colour of the look in force."""
     return QIcon(_PaletteIcon(name))
@@ -84,4 +88,4 @@ def alarm_colour(alarming: bool | None) -> QColor:
     palette = QApplication.palette()
     if not alarming:
         return palette.color(_Role.Text if alarming is None else _Role.Link)
-    return QColor("#ff8f4d" if palette.color(_Role.Base).lightness() < 128 else "#c24400")
+    return QColor("#ff8f4d" if is_dark() else "#c24400")

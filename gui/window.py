@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QWidget
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QMainWindow, QWidget
 
 from engine.project.entries import Kind
 from engine.project.places import TABLE_SUFFIXES
@@ -19,11 +19,11 @@ from gui.jobs.engine import Engine, Lane, Task
 from gui.jobs.job_bar import JobBar
 from gui.pages import MODELS, REVIEW, SYMBOLS, Pages
 from gui.preferences import Preferences
-from gui.project.jump import Jump
 from gui.project.opener import Opener
 from gui.project.session import ProjectSession
-from gui.project.workspace import Workspace
+from gui.project.workspace import PlaceFinder, Workspace
 from gui.report.menu import report_action
+from gui.widgets.actions import action
 from gui.widgets.messages import tell
 
 if TYPE_CHECKING:
@@ -41,24 +41,24 @@ class MainWindow(QMainWindow):
         self._preferences = preferences
         self.engine = Engine(self)
         self.session = ProjectSession(self.engine, self)
-        self._pages = Pages(self.session, preferences, self)
-        self.spaces, self.workspace_names = self._pages.spaces, list(SYMBOLS)
-        self._jump = Jump(self.session, self.spaces)
-        self._name = Kind.TISSUE.value  # Of the page in view.
-        self._warm: set[Kind] = set(self.spaces)  # Nothing is loaded before `start`.
+        self.pages = Pages(self.session, preferences)
+        self.spaces = self.pages.spaces
+        PlaceFinder(self.session, self.spaces)
+        self._warm: set[Kind] = set(self.spaces)  # Engines that need no warming up: all, until `start`.
         self._demo = False
         self._had_project = False
         self.opener = Opener(
             self.session, preferences, self, lambda: (self._last.kind, self._last.browser.query.case)
         )
-        self._stack = QStackedWidget()
-        self.setCentralWidget(self._stack)
+        self.setCentralWidget(self.pages)
         self.report = report_action(self, self.session, lambda: self._last.file_selection.current)
-        self.help = Help(self, self.open_demo)
-        self.bars = Bars(self)
-        self.job_bars = {lane: JobBar(self.engine, lane) for lane in Lane}
-        for bar in self.job_bars.values():
-            self.statusBar().addPermanentWidget(bar)
+        dark: QAction = action(self, "Dark theme", lambda: self.set_dark(dark.isChecked()), "Ctrl+Shift+D")
+        dark.setCheckable(True)
+        dark.setChecked(theme.is_dark())
+        self.bars = Bars(self, self.show_workspace, self.opener, self.report, dark)
+        self.help = Help(self, self.session, self.pages, self.bars, self.show_welcome, self.open_demo)
+        for lane in Lane:
+            self.statusBar().addPermanentWidget(JobBar(self.engine, lane))
         self.statusBar().setMinimumHeight(28)
         self.engine.changed.emit()
 
@@ -72,8 +72,8 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.resize(1366, 740)
         self.restoreGeometry(QByteArray.fromHex(preferences.get("geometry", "").encode()))
-        self._pages.added.connect(self._add_page)
-        self.tissue: TissueWorkspace = self._pages.get(Kind.TISSUE)
+        self.pages.added.connect(self._add_page)
+        self.tissue: TissueWorkspace = self.pages.get(Kind.TISSUE)
         self._last: Workspace = self.tissue  # The engine's workspace that is, or last was, in view.
         self.show_workspace(Kind.TISSUE)
 
@@ -93,7 +93,7 @@ class MainWindow(QMainWindow):
 
     def prepare(self) -> None:
         """Build the other workspaces in the pauses between events."""
-        self._pages.prepare()
+        self.pages.prepare()
 
     def open_demo(self, place: Path | None = None) -> None:
         from engine.workflows.admin import demo
@@ -120,30 +120,26 @@ class MainWindow(QMainWindow):
 
     @property
     def review(self) -> "ReviewWorkspace":
-        return self._pages.get(REVIEW)
+        return self.pages.get(REVIEW)
 
     @property
     def models(self) -> "ModelsWorkspace":
-        return self._pages.get(MODELS)
+        return self.pages.get(MODELS)
 
     @property
     def place(self) -> str:
-        """What is in view, as `show_workspace` names it; or "welcome"."""
-        tab = f"/{self.review.tabText(self.review.currentIndex())}" if self._name == REVIEW else ""
-        return self._name + tab
+        return self.pages.place
 
     def page(self, place: str) -> QWidget:
-        """A workspace, or a tab of Review. It is built if it has not been yet, and not shown."""
-        name, _, tab = place.partition("/")
-        return self.review.page(tab) if tab else self._pages.get(name)
+        return self.pages.at(place)
 
     @cached_property
     def welcome(self) -> "Welcome":
         from gui.help.welcome import Welcome
 
-        page = Welcome(self.opener, self.help, self._preferences)
+        page = Welcome(self.opener, self.help.demo, self.help.aids, self._preferences)
         page.project_chosen.connect(partial(self.opener.open_project, then=self._leave_welcome))
-        self._stack.addWidget(page)
+        self.pages.addWidget(page)
         return page
 
     def show_welcome(self) -> None:
@@ -151,7 +147,7 @@ class MainWindow(QMainWindow):
         self.welcome.setFocus()
 
     def show_workspace(self, name: str) -> None:
-        """An engine's kind, "review", "models", or a tab of these two: "review/Rules", say, or "training"."""
+        """Show an engine's kind, "review", "models", or one of their tabs: "review/Rules" or "training"."""
         name, _, tab = name.partition("/")
         if tab:
             self.review.show_tab(tab)
@@ -159,13 +155,13 @@ class MainWindow(QMainWindow):
             name = MODELS
             self.models.tabs.setCurrentIndex(1)
         name = str(name) if name in SYMBOLS else Kind.TISSUE.value
-        page = self._pages.get(name)
+        page = self.pages.get(name)
         if isinstance(page, Workspace):
             self._last = page
             if page.kind not in self._warm:
                 self._warm.add(page.kind)
                 page.warm_up(self._demo)
-        elif name == MODELS and page is not self._stack.currentWidget():
+        elif name == MODELS and page is not self.pages.currentWidget():
             self.models.show_kind(self.session.navigation.came_from or self._last.kind)
         self._turn_to(name, page)
 
@@ -174,7 +170,7 @@ class MainWindow(QMainWindow):
         assert isinstance(app, QApplication)
         theme.apply(app, dark)
         self._preferences.put("dark", dark)
-        for space in self._pages.built_spaces():
+        for space in self.pages.built_spaces():
             space.recolour()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -186,18 +182,17 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._preferences.put("geometry", bytes(self.saveGeometry().toHex().data()).decode())
-        if self._name != _WELCOME:
-            self._preferences.put("workspace", self._name)
+        if self.pages.current != _WELCOME:
+            self._preferences.put("workspace", self.pages.current)
         self._preferences.flush()
         self.help.shutdown()
         self.opener.close()
         self.engine.close()
         self.session.close()
-        self._pages.shutdown()
+        self.pages.shutdown()
 
     def _add_page(self, name: str) -> None:
-        page = self._pages.get(name)
-        self._stack.addWidget(page)
+        page = self.pages.get(name)
         self.bars.add(name, page)
         if isinstance(page, Workspace):
             page.file_selection.current_changed.connect(self._show_title)
@@ -206,25 +201,25 @@ class MainWindow(QMainWindow):
             page.splitterMoved.connect(lambda *_: self._preferences.put(f"{name} panels", page.sizes()))
 
     def _turn_to(self, name: str, page: QWidget) -> None:
-        self._name = name
-        self._stack.setCurrentWidget(page)
+        self.pages.current = name
+        self.pages.setCurrentWidget(page)
         self.bars.turn_to(name, page)
         self._show_title()
 
     def _opened(self) -> None:
-        """The first project opens by itself, behind the welcome page. Any other was asked for."""
+        """Leave the welcome page, but not for the first project, which opens by itself behind it."""
         if self._had_project:
             self._leave_welcome()
         self._had_project = True
         self._show_title()
 
     def _leave_welcome(self) -> None:
-        if self._name == _WELCOME:
+        if self.pages.current == _WELCOME:
             self.show_workspace(self._last.kind)
 
     def _show_title(self) -> None:
         project = self.session.access.project
-        listing = None if self._name in (REVIEW, _WELCOME) else self._last.file_selection.current
+        listing = None if self.pages.current in (REVIEW, _WELCOME) else self._last.file_selection.current
         place = project.name + (" (viewing only)" if project.read_only else "") if project else None
         self.setWindowTitle(
             " — ".join(filter(None, (listing.entry.name if listing else None, place, "Evidia")))

@@ -1,10 +1,9 @@
 """The command list: type a few letters of any command, and run it."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPoint, QSize, Qt, QTimer
-from PySide6.QtGui import QKeyEvent, QPalette
+from PySide6.QtGui import QAction, QKeyEvent, QPalette
 from PySide6.QtWidgets import (
     QApplication,
     QFrame,
@@ -17,17 +16,15 @@ from PySide6.QtWidgets import (
 )
 
 from gui.help.commands import Command, Commands, matching
+from gui.pages import Pages
 from gui.widgets.actions import action
 from gui.widgets.labels import text_label
-
-if TYPE_CHECKING:
-    from gui.window import MainWindow
 
 _STEPS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
 class _SearchBox(QLineEdit):
-    """It keeps the focus, and hands the list the keys that move through it."""
+    """A search field that keeps the focus, and passes the arrow and page keys to a list."""
 
     def __init__(self, hint: str, rows: QWidget) -> None:
         super().__init__(placeholderText=hint, clearButtonEnabled=True)
@@ -42,9 +39,9 @@ class _SearchBox(QLineEdit):
 
 
 class CommandList(QFrame):
-    def __init__(self, window: "MainWindow", commands: Commands) -> None:
-        super().__init__(window, Qt.WindowType.Popup)
-        self._window, self._commands = window, commands
+    def __init__(self, pages: Pages, commands: Commands, manual: QAction) -> None:
+        super().__init__(pages, Qt.WindowType.Popup)
+        self._pages, self._commands, self._manual = pages, commands, manual
         self._known: list[Command] = []
         self.listed: list[Command] = []
         self.rows = QTreeWidget()
@@ -69,14 +66,14 @@ class CommandList(QFrame):
         self.search.returnPressed.connect(self._run)
         self.rows.itemClicked.connect(self._run)
         self.rows.currentItemChanged.connect(self._describe)
-        commands.changed.connect(self._catch_up)
+        commands.changed.connect(self._refresh)
         self.addAction(action(self, "Manual", self._open_manual, "F1"))  # A pop-up mutes the window's keys.
 
     def drop_down(self) -> None:
         self._known = self._commands.all()
         self.search.clear()
         self._list()
-        middle = self._window.centralWidget() or self._window
+        middle = self._pages
         self.resize(min(760, middle.width()), min(460, middle.height()))
         self.move(middle.mapToGlobal(QPoint((middle.width() - self.width()) // 2, 0)))
         self.show()
@@ -87,14 +84,14 @@ class CommandList(QFrame):
         row = self.rows.currentIndex().row()
         return self.listed[row] if 0 <= row < len(self.listed) else None
 
-    def _catch_up(self) -> None:
+    def _refresh(self) -> None:
         if self.isVisible():
             self._known = self._commands.all()
             self._list(self.current if self.rows.currentIndex().row() > 0 else None)
 
     def _list(self, keep: Command | None = None) -> None:
         self.rows.clear()
-        self.listed = matching(self._known, self.search.text(), self._window.place)
+        self.listed = matching(self._known, self.search.text(), self._pages.place)
         palette, chosen = self.palette(), 0
         off = palette.brush(QPalette.ColorGroup.Disabled, QPalette.ColorRole.Text)
         items, slanted = [], self.font()
@@ -118,7 +115,7 @@ class CommandList(QFrame):
         if (command := self.current) is None:
             self.remark.setText("No command has these words. The manual (F1) can be searched too.")
             return
-        if command.is_in(self._window.place):
+        if command.is_in(self._pages.place):
             state = "Enter runs it." if command.enabled else "Not available now."
         elif command.enabled:
             state = "Enter goes there and runs it." if command.menus else "Enter goes there."
@@ -128,10 +125,10 @@ class CommandList(QFrame):
 
     def _open_manual(self) -> None:
         self.close()
-        self._window.help.manual.trigger()
+        self._manual.trigger()
 
     def _run(self) -> None:
         command = self.current
-        if command and (command.enabled or not command.is_in(self._window.place)):
+        if command and (command.enabled or not command.is_in(self._pages.place)):
             self.close()
             QTimer.singleShot(0, self, partial(self._commands.run, command))  # Once the focus is back.

@@ -5,18 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QWidget
 
 from gui.background import Background
+from gui.pages import SYMBOLS, Pages
+from gui.project.signals import Navigation, Notifier
 from gui.review.tabs import TABS
 from gui.widgets.keys import key_name
-
-if TYPE_CHECKING:
-    from gui.window import MainWindow
 
 EVERYWHERE = ""
 _MNEMONIC = re.compile("&(.)")
@@ -24,11 +22,11 @@ _MNEMONIC = re.compile("&(.)")
 
 @dataclass(frozen=True)
 class Command:
-    """An action as it was when listed, and not the action itself: some menus replace theirs when shown."""
+    """A snapshot of an action. The action itself is not kept, as some menus replace theirs when shown."""
 
     name: str
     place: str  # As `MainWindow.show_workspace` takes it, or EVERYWHERE.
-    menus: tuple[str, ...]  # The way to it; empty if it is only a button or a key.
+    menus: tuple[str, ...]  # The menus that lead to it; empty if it is only a button or a key.
     keys: tuple[str, ...]
     enabled: bool = field(compare=False)
     checked: bool = field(compare=False)
@@ -52,15 +50,24 @@ def place_names(place: str) -> list[str]:
 class Commands(QObject):
     changed = Signal()  # Another page has been built, and its commands are known.
 
-    def __init__(self, window: "MainWindow", background: Background) -> None:
-        super().__init__(window)
-        self._window, self._built = window, [window.place]
-        self.places = [*window.workspace_names, *(f"review/{tab}" for tab in TABS)]
+    def __init__(
+        self,
+        pages: Pages,
+        common_menus: Sequence[QMenu],
+        navigation: Navigation,
+        notifier: Notifier,
+        background: Background,
+    ) -> None:
+        super().__init__(pages)
+        self._pages, self._common_menus = pages, common_menus
+        self._navigation, self._notifier = navigation, notifier
+        self._built = [pages.place]
+        self.places = [*SYMBOLS, *(f"review/{tab}" for tab in TABS)]
         # Pages are built when first seen. The others follow one at a time, so that typing goes on meanwhile.
         for place in self.places:
             tab = place.partition("/")[2]
             load = TABS[tab][0] if tab else lambda: None
-            background.run(load, partial(self._build, place), window.session.notifier.message.emit)
+            background.run(load, partial(self._build, place), self._notifier.message.emit)
 
     @property
     def complete(self) -> bool:
@@ -70,27 +77,26 @@ class Commands(QObject):
         return list(self._actions().values())
 
     def run(self, command: Command) -> None:
-        """Go to the command's place first: nothing may change a file that is out of sight."""
-        window = self._window
-        was_here = command.is_in(window.place)
+        """Run a command after going to its place, as nothing may change a file that is out of sight."""
+        was_here = command.is_in(self._pages.place)
         if not was_here:
-            window.show_workspace(command.place)
+            self._navigation.wanted.emit(command.place)
         target = next((each for each, now in self._actions().items() if now == command and now.enabled), None)
         if target is None:
-            window.session.notifier.message.emit(f"“{command.name}” is not available now.")
+            self._notifier.message.emit(f"“{command.name}” is not available now.")
         elif was_here or command.menus:
             target.trigger()
         else:  # Such as a verdict on an item that the user has yet to see.
             key = f" Its key is {command.keys[0]}." if command.keys else ""
-            window.session.notifier.message.emit(f"“{command.name}” is on this page.{key}")
+            self._notifier.message.emit(f"“{command.name}” is on this page.{key}")
 
     def _actions(self) -> dict[QAction, Command]:
-        pages = [(place, self._window.page(place)) for place in self.places if place in self._built]
+        pages = [(place, self._pages.at(place)) for place in self.places if place in self._built]
         sources = []
         for place, page in pages:
             sources += [_in_menu(place, menu) for menu in getattr(page, "menus", ())]
             sources.append(_in_menus(place, getattr(page, "file_actions", ()), ("File",)))
-        sources += [_in_menu(EVERYWHERE, menu) for menu in self._window.bars.common_menus]
+        sources += [_in_menu(EVERYWHERE, menu) for menu in self._common_menus]
         # The first source to hold an action names its place: so the tabs of Review come before Review.
         sources += [_outside_menus(*one) for one in sorted(pages, key=lambda one: "/" not in one[0])]
         found: dict[QAction, Command] = {}
@@ -99,13 +105,13 @@ class Commands(QObject):
         return found
 
     def _build(self, place: str, _: object) -> None:
-        self._window.page(place)
+        self._pages.at(place)
         self._built.append(place)
         self.changed.emit()
 
 
 def matching(commands: Iterable[Command], typed: str, place: str) -> list[Command]:
-    """Those that hold every word typed: by name before by menu, and those of `place` before the others."""
+    """The commands that hold every word typed. Matches by name come first, then those of `place`."""
     words = typed.casefold().split()
 
     def holds(text: str) -> bool:

@@ -1,25 +1,22 @@
-"""The Help menu. What it opens is imported and built when first asked for, so start-up pays for none."""
+"""The Help menu. What it opens is in `windows.py`, which is imported when first wanted."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from importlib import import_module
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMainWindow, QMenu
 
 from engine.folders import log_file
 from gui.background import Background
+from gui.bars import Bars
+from gui.pages import Pages
+from gui.project.session import ProjectSession
 from gui.widgets.actions import action, fill
 
 if TYPE_CHECKING:
-    from gui.help.about import AboutBox
-    from gui.help.browser import ManualBrowser
-    from gui.help.command_list import CommandList
-    from gui.help.commands import Commands
-    from gui.help.key_sheet import KeySheet
-    from gui.window import MainWindow
+    from gui.help.windows import HelpWindows
 
 # What F1 opens in each place. A tab of Review that is not named here has the workspace's page.
 TOPICS = {
@@ -39,65 +36,47 @@ TOPICS = {
 
 
 class Help(QObject):
-    def __init__(self, window: "MainWindow", open_demo: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        window: QMainWindow,
+        session: ProjectSession,
+        pages: Pages,
+        bars: Bars,
+        show_welcome: Callable[[], object],
+        open_demo: Callable[[], object],
+    ) -> None:
         super().__init__(window)
-        self._window, self._background = window, Background(self)
-        self.manual = action(self, "Manual", self._show_topic, "F1", "mdi6.help-circle-outline")
-        self.find = action(
-            self, "Find a command…", lambda: self.command_list.drop_down(), "Ctrl+L", "mdi6.magnify"
+        self._window, self._session, self._pages, self._bars = window, session, pages, bars
+        self._background = Background(self)
+        self._manual = action(self, "Manual", self._show_topic, "F1", "mdi6.help-circle-outline")
+        find = action(
+            self, "Find a command…", lambda: self.windows.command_list.drop_down(), "Ctrl+L", "mdi6.magnify"
         )
-        self.keys = action(self, "Keys", lambda: self.key_sheet.show_place(window.place), "Ctrl+/")
+        keys = action(self, "Keys", lambda: self.windows.key_sheet.show_place(pages.place), "Ctrl+/")
+        self.aids = [self._manual, find, keys]
         self.demo = action(self, "Open the demo", open_demo)
         others = [
-            action(self, "Welcome", window.show_welcome),
+            action(self, "Welcome", show_welcome),
             self.demo,
             None,
             action(self, "Show the log's folder", _show_log),
-            action(self, "About Evidia", lambda: self.about.open()),
+            action(self, "About Evidia", lambda: self.windows.about.open()),
         ]
-        self.menu = fill(QMenu("&Help", window), [self.manual, self.find, self.keys, None, *others])
+        bars.add_common_menu(fill(QMenu("&Help", window), [*self.aids, None, *others]))
 
     @cached_property
-    def browser(self) -> "ManualBrowser":
-        from gui.help.browser import ManualBrowser
+    def windows(self) -> "HelpWindows":
+        from gui.help.windows import HelpWindows
 
-        return ManualBrowser(self._window, self._background)
-
-    @cached_property
-    def commands(self) -> "Commands":
-        from gui.help.commands import Commands
-
-        return Commands(self._window, self._background)
-
-    @cached_property
-    def command_list(self) -> "CommandList":
-        from gui.help.command_list import CommandList
-
-        return CommandList(self._window, self.commands)
-
-    @cached_property
-    def key_sheet(self) -> "KeySheet":
-        from gui.help.key_sheet import KeySheet
-
-        return KeySheet(self._window, self.commands, lambda address: self.browser.show_topic(address))
-
-    @cached_property
-    def about(self) -> "AboutBox":
-        from gui.help.about import AboutBox
-
-        return AboutBox(self._window, self._background)
+        menus = self._bars.common_menus
+        return HelpWindows(self._window, self._session, self._pages, menus, self._manual, self._background)
 
     def shutdown(self) -> None:
         self._background.close()
 
     def _show_topic(self) -> None:
-        place = self._window.place
-        topic = TOPICS.get(place) or TOPICS.get(place.partition("/")[0], "index.md")
-        # The Markdown parser takes longer to import than the window may pause.
-        load = partial(import_module, "markdown_it")
-        self._background.run(
-            load, lambda _: self.browser.show_topic(topic), self._window.session.notifier.message.emit
-        )
+        place = self._pages.place
+        self.windows.browser.show_topic(TOPICS.get(place) or TOPICS.get(place.partition("/")[0], "index.md"))
 
 
 def _show_log() -> None:

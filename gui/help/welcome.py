@@ -1,5 +1,6 @@
-"""What a first start shows: what Evidia is, and the ways in."""
+"""The welcome page, which a first start shows: what Evidia is, and the ways to begin."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -17,7 +18,6 @@ from PySide6.QtWidgets import (
 )
 
 import engine
-from gui.help.menu import Help
 from gui.preferences import Preferences
 from gui.project.opener import Opener
 from gui.theme import icon
@@ -36,27 +36,31 @@ _FOLDER = Qt.ItemDataRole.UserRole
 class Welcome(QWidget):
     project_chosen = Signal(Path)
 
-    def __init__(self, opener: Opener, help_menu: Help, preferences: Preferences) -> None:
+    def __init__(
+        self, opener: Opener, demo: QAction, aids: Sequence[QAction], preferences: Preferences
+    ) -> None:
         super().__init__()
         self._preferences = preferences
         new_project, open_project = (each for each in opener.project_actions[:2] if each)
-        self.demo = _way(
-            help_menu.demo,
+        self.demo = _start_button(
+            demo,
             "mdi6.play-circle-outline",
             "Synthetic images and a public table, analysed as you watch",
         )
-        files = _way(
+        files = _start_button(
             opener.open_images,
             "mdi6.image-outline",
             "Slides, photographs or a spreadsheet. Or drop them here",
         )
         projects = (
-            _way(
+            _start_button(
                 open_project,
                 "mdi6.folder-open-outline",
                 "Go on with a folder of cases, annotations and verdicts",
             ),
-            _way(new_project, "mdi6.folder-plus-outline", "Without one, your work is kept as “Unfiled work”"),
+            _start_button(
+                new_project, "mdi6.folder-plus-outline", "Without one, your work is kept as “Unfiled work”"
+            ),
         )
         self.recent = QListWidget()
         self.recent.setSpacing(2)
@@ -73,8 +77,8 @@ class Welcome(QWidget):
         start.setFixedWidth(450)
         recent = column(0, 8, text_label("Recent projects", "heading"), self.recent, self._none, None)
         recent.setFixedWidth(330)
-        aids = [_aid(each) for each in (help_menu.manual, help_menu.find, help_menu.keys)]
-        middle = column(0, 22, heading(), row(0, 30, start, recent), row(0, 10, *aids, None, self.always))
+        footer = row(0, 10, *map(_help_button, aids), None, self.always)
+        middle = column(0, 22, heading(), row(0, 30, start, recent), footer)
         middle.setFixedWidth(810)
         QGridLayout(self).addWidget(middle, 0, 0, Qt.AlignmentFlag.AlignCenter)
         self.setFocusProxy(self.demo)
@@ -100,7 +104,7 @@ def heading() -> QWidget:
     return row(0, 18, picture, column(0, 6, name, text_label(_PURPOSE), text_label(_RESEARCH_USE, "warning")))
 
 
-def _way(of: QAction, symbol: str, text: str) -> QCommandLinkButton:
+def _start_button(of: QAction, symbol: str, text: str) -> QCommandLinkButton:
     made = QCommandLinkButton(of.text(), text)
     made.setAutoDefault(True)  # So that Enter presses it.
     made.setToolTip(of.toolTip())
@@ -110,7 +114,7 @@ def _way(of: QAction, symbol: str, text: str) -> QCommandLinkButton:
     return made
 
 
-def _aid(of: QAction) -> QToolButton:
+def _help_button(of: QAction) -> QToolButton:
     made = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     made.setText(of.text())
     wear_key(made, of.shortcut())

@@ -34,9 +34,9 @@ class CardView(QWidget):
         self._shown = model.id, about
         self.about.setHtml(about)
         self.measured.setHtml(
-            _measured(card, card.figures, f"{service.kind.noun}s")
+            _measured(card, card.figures, service.kind.nouns)
             if card.figures
-            else f"<h3>{card.accuracy_sentence()}</h3>"
+            else f"<h3>{escape(card.accuracy_sentence())}</h3>"
         )
         self._roc.setVisible(card.figures is not None)
         if card.figures:
@@ -68,7 +68,7 @@ def _table(rows: dict[str, object]) -> str:
 def _about(model: ModelFolder, service: Service) -> str:
     card, about = model.card, model.card.about
     rows: dict[str, object] = {
-        "Classes": ", ".join(f"{name} ({count} {service.kind.noun}s)" for name, count in card.counts.items()),
+        "Classes": ", ".join(f"{name} ({count} {service.kind.nouns})" for name, count in card.counts.items()),
         "Positive": card.positive or "no class is marked positive",
         "Learned from": ("SYNTHETIC: " if card.synthetic else "") + about.data,
         "Retrained": " ".join(f"From “{step.parent_name}”: {step.sentence()}" for step in card.retrained),

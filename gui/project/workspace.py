@@ -1,8 +1,8 @@
-"""What the window asks of an engine's workspace."""
+"""The base class of an engine's workspace, and how the window goes to a place in one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from PySide6.QtCore import SignalInstance
+from PySide6.QtCore import QObject, SignalInstance
 from PySide6.QtGui import QAction, QHideEvent
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
@@ -10,15 +10,15 @@ from engine.project.entries import ImageEntry, Kind
 from gui.preferences import Preferences
 from gui.project.browser import Browser
 from gui.project.session import ProjectSession
-from gui.project.signals import Place as Place
+from gui.project.signals import Place
 
 
 class Workspace(QSplitter):
-    """Its actions and menus show, and their keys work, only while it is in view."""
+    """One engine's page of the window. Its menus show, and their keys work, only while it is in view."""
 
     kind: Kind
     browser: Browser  # New files go under the case that it shows.
-    file_read: SignalInstance  # Its own sign that the file in view has been read.
+    file_read: SignalInstance  # Emitted once the file in view has been read.
     tool_groups: Sequence[Sequence[QAction]] = ()
     file_actions: Sequence[QAction | None] = ()  # None is a separator.
     menus: Sequence[QMenu] = ()
@@ -33,11 +33,11 @@ class Workspace(QSplitter):
             self._session.navigation.came_from = self.kind
 
     def make_trainer(self) -> QWidget:
-        """Its panel in the Models workspace, with a signal `trained` that carries the new `ModelFolder`."""
+        """Build the engine's `TrainView`, for the Models workspace."""
         raise NotImplementedError
 
     def analyse_files(self, entries: Sequence[ImageEntry]) -> None:
-        """With the model in force."""
+        """Analyse the files with the model in force."""
         raise NotImplementedError
 
     def show_place(self, place: Place) -> bool:
@@ -45,14 +45,44 @@ class Workspace(QSplitter):
         return True
 
     def warm_up(self, demo: bool) -> None:
-        """It is in view for the first time: load what the first file will need."""
+        """Load what the first file will need. Called when the workspace first comes into view."""
 
     def analyse_demo(self) -> None:
-        """The demo project has just been opened."""
+        """Analyse the files of the demo project, which has just been opened."""
 
     def recolour(self) -> None:
-        """The theme has changed."""
+        """Follow a change of theme."""
 
     def shutdown(self) -> None:
-        """The project is closed. Leave no thread."""
+        """End the workspace's threads. The project is already closed."""
         self.browser.thumbnails.close()
+
+
+class PlaceFinder(QObject):
+    """Answers `Navigation.reveal`: selects the file, and shows the place once the file has been read."""
+
+    def __init__(self, session: ProjectSession, spaces: Mapping[Kind, Workspace]) -> None:
+        super().__init__(session)
+        self._catalogue, self._navigation = session.catalogue, session.navigation
+        self._spaces = spaces  # Looking one up builds it, so that is left until it is needed.
+        self._goal: tuple[Kind, int, Place] | None = None
+        self._connected: set[Kind] = set()
+        session.navigation.place_wanted.connect(self._go)
+
+    def _go(self, image_id: int, place: Place) -> None:
+        if listing := self._catalogue.listings.get(image_id):
+            kind, self._goal = listing.entry.kind, None
+            if kind not in self._connected:
+                self._connected.add(kind)
+                self._spaces[kind].file_read.connect(self._try_to_show)
+            self._catalogue.file_selection(kind).select(image_id)
+            self._navigation.wanted.emit(kind.value)
+            self._goal = kind, image_id, place
+            self._try_to_show()
+
+    def _try_to_show(self) -> None:
+        if goal := self._goal:
+            (kind, image_id, place), self._goal = goal, None
+            current = self._catalogue.file_selection(kind).current
+            if current and current.entry.id == image_id and not self._spaces[kind].show_place(place):
+                self._goal = goal

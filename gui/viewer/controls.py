@@ -1,16 +1,15 @@
 """The viewer's mouse and keyboard: navigation first, and the rest to the tool."""
 
 import math
+from collections.abc import Callable
 from enum import Enum, auto
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QObject, QPointF, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
+from PySide6.QtWidgets import QWidget
 
+from gui.viewer.camera import Camera
 from gui.viewer.tool import Pointer, Tool
-
-if TYPE_CHECKING:
-    from gui.viewer.viewer import Viewer
 
 ZOOM_STEP = 1.3  # A notch of the wheel, or a press of + or -.
 CLICK_SLACK = 4  # A hand moves this many pixels in what it means as a click.
@@ -28,19 +27,25 @@ class _Drag(Enum):
 
 
 class Controls(QObject):
-    def __init__(self, viewer: "Viewer") -> None:
+    """Turns a viewer's input events into requests to move the view, and into calls of the tool."""
+
+    zoomed = Signal(float, QPointF)  # A factor, and the screen point that stays in place.
+    panned = Signal(QPointF)  # A step in screen pixels.
+    overview_pressed = Signal(QPointF)  # A screen point on the overview map.
+
+    def __init__(self, viewer: QWidget, camera: Camera, overview_rect: Callable[[], QRectF]) -> None:
         super().__init__(viewer)
         self.tool = Tool()
         self.pointer: QPointF | None = None  # On screen.
-        self._viewer = viewer
+        self._viewer, self._camera, self._overview_rect = viewer, camera, overview_rect
         self._drag: _Drag | None = None
         self._button = Qt.MouseButton.NoButton
         self._last = QPointF()
         self._space = False
         self._zoom_left = 0.0  # The logarithm of what the wheel has asked for and not yet got.
         self._zoom_anchor = QPointF()
-        self._glide = QTimer(self, interval=15)
-        self._glide.timeout.connect(self._zoom_on)
+        self._zoom_timer = QTimer(self, interval=15)
+        self._zoom_timer.timeout.connect(self._zoom_step)
 
     @property
     def is_dragging(self) -> bool:
@@ -55,12 +60,12 @@ class Controls(QObject):
     def interrupt(self) -> None:
         """End the gesture under way, keeping what it drew."""
         self._drag = None
-        self._glide.stop()
+        self._zoom_timer.stop()
         self._zoom_left = 0.0
         self.tool.finish()
 
     def handle(self, event: QEvent) -> bool:
-        """Whether the event was used."""
+        """Handle an event of the viewer, and return whether it was used."""
         kind = event.type()
         if isinstance(event, QKeyEvent):
             return self._key(event)
@@ -75,7 +80,7 @@ class Controls(QObject):
             self._wheel(event)
         elif isinstance(event, QNativeGestureEvent):
             if event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
-                self._viewer.zoom_by(1 + event.value(), event.position())
+                self.zoomed.emit(1 + event.value(), event.position())
         else:
             return False
         self._show_cursor()
@@ -84,7 +89,7 @@ class Controls(QObject):
 
     def _mouse(self, event: QMouseEvent) -> None:
         self.pointer = event.position()
-        point, held = self._viewer.camera.to_image(self.pointer), event.modifiers()
+        point, held = self._camera.to_image(self.pointer), event.modifiers()
         at = Pointer(
             point.x(),
             point.y(),
@@ -106,9 +111,9 @@ class Controls(QObject):
         left = self._button == Qt.MouseButton.LeftButton
         if self._button == Qt.MouseButton.MiddleButton or (left and self._space):
             self._drag = _Drag.PAN
-        elif left and self._viewer.overview_rect().contains(self._last):
+        elif left and self._overview_rect().contains(self._last):
             self._drag = _Drag.OVERVIEW
-            self._viewer.centre_on_overview(self._last)
+            self.overview_pressed.emit(self._last)
         elif left and not (event.type() == QEvent.Type.MouseButtonDblClick and self.tool.double_click(at)):
             self._drag = _Drag.TOOL if self.tool.press(at) else _Drag.CLICK
 
@@ -116,10 +121,10 @@ class Controls(QObject):
         if self._drag is _Drag.CLICK and (position - self._last).manhattanLength() > CLICK_SLACK:
             self._drag = _Drag.PAN
         if self._drag is _Drag.PAN:
-            self._viewer.pan_by(self._last - position)
+            self.panned.emit(self._last - position)
             self._last = position
         elif self._drag is _Drag.OVERVIEW:
-            self._viewer.centre_on_overview(position)
+            self.overview_pressed.emit(position)
         elif self._drag is _Drag.TOOL:
             self.tool.drag(at)
         elif self._drag is None:
@@ -135,19 +140,19 @@ class Controls(QObject):
     def _wheel(self, event: QWheelEvent) -> None:
         turn = event.angleDelta().y()
         if turn % _NOTCH:  # A trackpad's small steps are smooth already.
-            self._viewer.zoom_by(ZOOM_STEP ** (turn / _NOTCH), event.position())
+            self.zoomed.emit(ZOOM_STEP ** (turn / _NOTCH), event.position())
         elif turn:
             self._zoom_left += math.log(ZOOM_STEP) * turn / _NOTCH
             self._zoom_anchor = event.position()
-            self._glide.start()
-            self._zoom_on()
+            self._zoom_timer.start()
+            self._zoom_step()
 
-    def _zoom_on(self) -> None:
+    def _zoom_step(self) -> None:
         step = self._zoom_left if abs(self._zoom_left) < 0.03 else 0.4 * self._zoom_left
         self._zoom_left -= step
         if not self._zoom_left:
-            self._glide.stop()
-        self._viewer.zoom_by(math.exp(step), self._zoom_anchor)
+            self._zoom_timer.stop()
+        self.zoomed.emit(math.exp(step), self._zoom_anchor)
 
     def _key(self, event: QKeyEvent) -> bool:
         key, viewer = event.key(), self._viewer
@@ -164,9 +169,9 @@ class Controls(QObject):
         elif pressed and key in _ARROWS:
             share = 0.8 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 0.1
             across, down = _ARROWS[_Key(key)]
-            viewer.pan_by(QPointF(across * viewer.width(), down * viewer.height()) * share)
+            self.panned.emit(QPointF(across * viewer.width(), down * viewer.height()) * share)
         elif pressed and key in _ZOOMS:
-            viewer.zoom_by(_ZOOMS[_Key(key)])
+            self.zoomed.emit(_ZOOMS[_Key(key)], QRectF(viewer.rect()).center())
         else:
             return False
         self._show_cursor()
@@ -179,8 +184,6 @@ class Controls(QObject):
             shape = Qt.CursorShape.ClosedHandCursor
         elif self._space:
             shape = Qt.CursorShape.OpenHandCursor
-        elif self._drag is not _Drag.TOOL and self._viewer.overview_rect().contains(
-            self.pointer or QPointF()
-        ):
+        elif self._drag is not _Drag.TOOL and self._overview_rect().contains(self.pointer or QPointF()):
             shape = Qt.CursorShape.PointingHandCursor
         self._viewer.setCursor(shape)

@@ -40,7 +40,10 @@ class Viewer(QWidget):
         self.is_fitted = False  # A fitted view stays so when the window is resized.
         self._scene = QImage()  # Image and overlays, kept so that moving the pointer redraws neither.
         self._stale = True
-        self.controls = self._controls = Controls(self)
+        self.controls = self._controls = Controls(self, self.camera, self.overview_rect)
+        self.controls.zoomed.connect(self.zoom_by)
+        self.controls.panned.connect(self.pan_by)
+        self.controls.overview_pressed.connect(self.centre_on_overview)
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.WheelFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)

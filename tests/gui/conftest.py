@@ -21,7 +21,7 @@ def launch(qtbot):
         if workspace:
             window.show_workspace(workspace)
         window.opener.start(paths)
-        qtbot.waitUntil(lambda: window.session.project is not None, timeout=180_000)
+        qtbot.waitUntil(lambda: window.session.access.project is not None, timeout=180_000)
         return window
 
     yield start

@@ -40,7 +40,9 @@ def test_a_workspace_built_late_shows_what_is_already_open(launch, qtbot, tmp_pa
     with Project.create(tmp_path / "project") as project:
         entry = project.images.add(tmp_path / "field.png", Kind.CELLS)
     window = launch(tmp_path / "project")
-    qtbot.waitUntil(lambda: window.session.file_selection(Kind.CELLS).current is not None, timeout=60_000)
+    qtbot.waitUntil(
+        lambda: window.session.catalogue.file_selection(Kind.CELLS).current is not None, timeout=60_000
+    )
     cells = window.spaces[Kind.CELLS]
     qtbot.waitUntil(lambda: cells.open_image.readable, timeout=60_000)
     assert (

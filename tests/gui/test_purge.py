@@ -23,7 +23,7 @@ def test_a_case_in_view_is_purged_only_after_the_box_is_ticked(launch, qtbot, tm
     qtbot.mouseClick(dialog.go, Qt.MouseButton.LeftButton)
     qtbot.waitUntil(lambda: dialog.title.text() == "Purged", timeout=60_000)
     qtbot.waitUntil(lambda: [entry.name for entry in browser.selected()] == ["kept.png"], timeout=60_000)
-    assert window.session.cases == [] and window.session.writable
+    assert window.session.catalogue.cases == [] and window.session.access.writable
     dialog.leave.click()
     window.close()
     files = [file for file in project.folder.rglob("*") if file.is_file()]

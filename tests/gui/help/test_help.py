@@ -45,7 +45,7 @@ def start(qtbot, monkeypatch):
         windows.append(window := MainWindow(Preferences()))
         window.show()
         window.start(paths)
-        until(qtbot, lambda: window.session.project)
+        until(qtbot, lambda: window.session.access.project)
         return window
 
     yield run
@@ -71,7 +71,7 @@ def test_the_welcome_comes_once_and_leads_to_a_project(qtbot, start, tmp_path, m
     assert set(ways) == {"Open the demo", "Open files…", "Open project…", "New project…"}
     qtbot.keyClick(ways["New project…"], Qt.Key.Key_Return)
     until(qtbot, lambda: window.place == "tissue")
-    assert window.session.project.name == "R&D <b>"
+    assert window.session.access.project.name == "R&D <b>"
 
     window = start()
     assert window.place == "tissue"
@@ -81,7 +81,7 @@ def test_the_welcome_comes_once_and_leads_to_a_project(qtbot, start, tmp_path, m
     window.welcome.always.click()
     qtbot.mouseClick(recent.viewport(), LEFT, pos=recent.visualItemRect(recent.item(1)).center())
     until(qtbot, lambda: window.place == "tissue")
-    assert window.session.project.name == "Unfiled work"
+    assert window.session.access.project.name == "Unfiled work"
     assert start().place == "welcome"
     assert start(tmp_path / "R&D <b>").place == "tissue"
 
@@ -95,8 +95,8 @@ def test_a_file_on_the_command_line_skips_the_first_welcome(start, tmp_path):
 def test_the_command_list_runs_what_is_typed(qtbot, launch, tmp_path):
     Project.create(tmp_path / "p").close()
     window = launch(tmp_path / "p")
-    listing = window.help.command_list
-    until(qtbot, lambda: window.help.commands.complete)
+    listing = window.help.windows.command_list
+    until(qtbot, lambda: window.help.windows.commands.complete)
 
     def find(typed):
         if not listing.isVisible():
@@ -130,13 +130,13 @@ def test_the_command_list_runs_what_is_typed(qtbot, launch, tmp_path):
 
     find("no such thing")
     qtbot.keyClick(listing.search, Qt.Key.Key_F1)
-    until(qtbot, lambda: "browser" in vars(window.help))
+    until(qtbot, lambda: "browser" in vars(window.help.windows))
     assert not listing.isVisible()
 
 
 def test_keys_are_listed_and_none_is_taken_twice(qtbot, launch):
     window = launch(workspace="cells")
-    commands = window.help.commands
+    commands = window.help.windows.commands
     until(qtbot, lambda: commands.complete)
     everything = commands.all()
     for place in commands.places:
@@ -151,8 +151,8 @@ def test_keys_are_listed_and_none_is_taken_twice(qtbot, launch):
 
     window.page("cells").menus[0].addAction(action(window, "Count <mitoses>", print, "Ctrl+Alt+9"))
     press(qtbot, window, "Ctrl+/")
-    until(qtbot, window.help.key_sheet.text.toPlainText)
-    sheet = window.help.key_sheet.text.toPlainText()
+    until(qtbot, window.help.windows.key_sheet.text.toPlainText)
+    sheet = window.help.windows.key_sheet.text.toPlainText()
     assert "Count <mitoses>\nCtrl+Alt+9" in sheet and "Rectangle\nR" in sheet
     assert "Next suspicious tile" not in sheet
 
@@ -160,8 +160,8 @@ def test_keys_are_listed_and_none_is_taken_twice(qtbot, launch):
 def test_the_manual_opens_at_the_workspace_and_is_searched(qtbot, launch):
     window = launch(workspace="review/Timeline")
     press(qtbot, window, "F1")
-    until(qtbot, lambda: "browser" in vars(window.help) and window.help.browser.pages)
-    browser = window.help.browser
+    until(qtbot, lambda: "browser" in vars(window.help.windows) and window.help.windows.browser.pages)
+    browser = window.help.windows.browser
     text = browser.text
     assert browser.rows.currentItem().text(0) == "Versions" and text.verticalScrollBar().value() > 0
     known = {one for page in browser.pages.values() for s in page.sections for one in (s.address, s.page)}
@@ -196,7 +196,7 @@ def test_a_picture_fits_the_page(qtbot, tmp_path, monkeypatch):
 
 
 def test_about_gives_the_version_and_the_terms(qtbot, launch):
-    about = launch().help.about
+    about = launch().help.windows.about
     until(qtbot, lambda: about.parts)
     parts = {part.name: part for part in about.parts}
     assert "Non-commercial" in parts["Starter model tissue-backbone"].terms
