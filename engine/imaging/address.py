@@ -31,6 +31,6 @@ def resolved(path: Path) -> Path:
 
 
 def stem_of(name: str) -> str:
-    """To name what is made from an image: `slide.tif#2` gives `slide-2`."""
+    """A stem for what is made from an image: `slide.tif#2` gives `slide-2`."""
     match = _ADDRESS.fullmatch(name)
     return f"{Path(match[1]).stem}-{match[2]}" if match else Path(name).stem

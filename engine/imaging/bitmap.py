@@ -18,7 +18,7 @@ from PIL.PngImagePlugin import PngImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
 from engine.files import first_bytes
-from engine.imaging.colours import Colours, Space, profile_name
+from engine.imaging.colours import Colours, Space, full_scale, profile_name
 from engine.imaging.formats import Format, format_of
 from engine.imaging.header import (
     SYNTHETIC_MARK,
@@ -29,7 +29,6 @@ from engine.imaging.header import (
     check_size,
     upright_info,
 )
-from engine.imaging.samples import full_scale
 from engine.imaging.scale import mpp_from_resolution
 from engine.imaging.source import Pixels
 
@@ -48,7 +47,7 @@ _BAND_ROWS = 128
 
 
 def read_contents(path: Path, kind: Format) -> Contents:
-    """Each frame of an animation is a scene."""
+    """The file's scenes. Each frame of an animation is a scene."""
     if kind is Format.WEBP:  # Pillow sets the whole canvas aside as it opens the file.
         check_size(path, upright_info(webp_size(first_bytes(path))))
     with OPENERS[kind](path) as image:

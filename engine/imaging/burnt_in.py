@@ -15,10 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
 from engine.box import Box
-from engine.imaging.source import Pixels
-
-Mask = NDArray[np.bool_]
-Plane = NDArray[np.uint8]
+from engine.imaging.source import Mask, Pixels, Plane
 
 # Lengths are in pixels, and contrasts in grey levels.
 _LEAST_SIDE = 96
@@ -57,7 +54,7 @@ class _Ink:
 
     @cached_property
     def usual(self) -> float:
-        return _rank(self.strength[::8, ::8].ravel(), 0.98)
+        return _quantile(self.strength[::8, ::8].ravel(), 0.98)
 
     @cached_property
     def slope(self) -> Plane:
@@ -66,7 +63,7 @@ class _Ink:
     @cached_property
     def sharpening(self) -> float:
         """By how much the image's own edges are steeper than a lens makes them."""
-        return max(0.0, _rank(self.slope[::4, ::4].ravel(), 0.97) - _LENS_SLOPE)
+        return max(0.0, _quantile(self.slope[::4, ::4].ravel(), 0.97) - _LENS_SLOPE)
 
     def within(self, box: Box) -> Plane:
         return (self.strength[_slices(box)] >= self.level).view(np.uint8)
@@ -97,7 +94,7 @@ def find_burnt_in(pixels: Pixels) -> BurntIn:
             if not is_box and (background := _background(grey, legend)):
                 boxes[_slices(_grown(background, 3, shape))] = 1
         widest = max(33, min(shape) // 25) | 1
-        boxes |= _holding(strokes, widest, widest)
+        boxes |= _opened(strokes, widest, widest)
     return BurntIn(strokes > boxes, boxes > 0)
 
 
@@ -118,7 +115,7 @@ def _marks(pixels: Pixels) -> list[_Mark]:
                 faint.append((ink, line))
     sure = [mark.box for mark in marks]
     for ink, line in faint:
-        box = _hull(line)
+        box = _bounding_box(line)
         if any(_overlap(_grown(box, box.height + 8, pixels.shape), mark) for mark in sure):
             marks.append(_Mark(box, ink.within(box)))
     return marks
@@ -177,7 +174,7 @@ def _pieces(ink: _Ink) -> tuple[list[_Mark], list[Box]]:
 def _plain_bars(ink: _Ink) -> Iterator[_Mark]:
     """Level bars that have run into specimen of their own shade: two parallel steps with even ink between."""
     mask = (ink.strength >= ink.level).view(np.uint8)
-    runs = _holding(mask, 1, _LEAST_BAR | 1)
+    runs = _opened(mask, 1, _LEAST_BAR | 1)
     for outline in cv2.findContours(runs, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         box = Box(*cv2.boundingRect(outline))
         if box.y < 1 or box.bottom >= len(mask) or not 2 <= box.height <= box.width // 5:
@@ -199,14 +196,17 @@ def _caption(pixels: Pixels, bar: _Mark) -> Iterator[_Mark]:
     around = Box(bar.box.x, around.y, bar.box.width, around.height)
     alike = (cv2.inRange(pixels[_slices(around)], colour - _SAME_INK, colour + _SAME_INK) > 0).view(np.uint8)
     alike[_slices(bar.box, around)] = 0
-    alike &= ~_holding(alike, 9, 9)
+    alike &= ~_opened(alike, 9, 9)
     x, y, width, height = cv2.boundingRect(alike)
     if np.count_nonzero(alike) >= _LEAST_RULED:
         yield _Mark(Box(around.x + x, around.y + y, width, height), alike[y : y + height, x : x + width])
 
 
 def _is_ruled(outline: NDArray, shape: tuple[int, ...], shortest: int) -> bool:
-    """Most of it lies on a few rows and columns. A pen's stroke, however level, drifts from row to row."""
+    """Whether an outline was drawn along the pixel grid.
+
+    Most of it lies on a few rows and columns. A pen's stroke, however level, drifts from row to row.
+    """
     starts = outline[:, 0]
     ends = np.roll(starts, -1, axis=0)
     lengths = np.abs(ends - starts).max(axis=1)
@@ -224,7 +224,7 @@ def _is_ruled(outline: NDArray, shape: tuple[int, ...], shortest: int) -> bool:
 
 
 def _is_stroke(drawn: Plane) -> bool:
-    """Nuclei are blobs: as thick as they are long."""
+    """Whether a shape is as thin as a letter. Nuclei are blobs: as thick as they are long."""
     padded = cv2.copyMakeBorder(drawn, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
     thickness = 2 * cv2.distanceTransform(padded, cv2.DIST_L2, 3).max() - 1
     return bool(thickness <= 0.42 * drawn.shape[0] + 0.5)
@@ -243,14 +243,14 @@ def _profile(strength: Plane, box: Box, drawn: Plane) -> tuple[float, float, flo
     clear[_slices(box, around)] = 1 - drawn
     distance, values = cv2.distanceTransform(clear, cv2.DIST_C, 3), strength[_slices(around)]
     return (
-        _rank(values[distance == 0], 0.75),
-        _rank(values[distance == 2], 0.5),
-        _rank(values[(distance == 4) | (distance == 5)], 0.5),
+        _quantile(values[distance == 0], 0.75),
+        _quantile(values[distance == 2], 0.5),
+        _quantile(values[(distance == 4) | (distance == 5)], 0.5),
     )
 
 
 def _lines(letters: list[Box]) -> Iterator[list[Box]]:
-    """Neighbours of a like height that stand on one line, or hang from one."""
+    """Letters grouped into lines: neighbours of a like height that stand on one line, or hang from one."""
     if not letters:
         return
     x, y, width, height = np.array([(each.x, each.y, each.width, each.height) for each in letters]).T
@@ -266,18 +266,18 @@ def _lines(letters: list[Box]) -> Iterator[list[Box]]:
 
 def _evidence(ink: _Ink, line: list[Box]) -> float:
     """How far the ink drops within a pixel, plus how far it exceeds nearly all else in the image."""
-    around = _grown(_hull(line), 2, ink.strength.shape)
+    around = _grown(_bounding_box(line), 2, ink.strength.shape)
     values = ink.strength[_slices(around)]
     drawn = np.zeros(values.shape, np.uint8)
     for letter in line:
         drawn[_slices(letter, around)] = ink.within(letter)
     inside, near, _ = _profile(ink.strength, around, drawn)
     rim = drawn > cv2.erode(drawn, _NEIGHBOURS)
-    drop = _rank(ink.slope[_slices(around)][rim], 0.25)
+    drop = _quantile(ink.slope[_slices(around)][rim], 0.25)
     steepness = min(1.0, drop / max(inside - near, 1))
     if steepness < 0.5:
         return 0.0
-    strongest = _rank(values[drawn > 0], 0.9)
+    strongest = _quantile(values[drawn > 0], 0.9)
     evidence = drop + max(0.0, strongest - ink.usual) - 1.5 * ink.sharpening
     if strongest >= _PURE and ink.usual < _PURE - 50:
         evidence += 60
@@ -286,13 +286,13 @@ def _evidence(ink: _Ink, line: list[Box]) -> float:
 
 
 def _text(ink: _Ink, line: list[Box]) -> _Mark:
-    """With the dots, tails and letters that were too small, or ran into the specimen."""
-    core, height = _hull(line), max(each.height for each in line)
+    """A line of text, with the dots, tails and letters that were too small, or ran into the specimen."""
+    core, height = _bounding_box(line), max(each.height for each in line)
     inside, near, _ = _profile(ink.strength, core, ink.within(core))
     band = _grown(Box(0, core.y, ink.strength.shape[1], core.height), height // 3, ink.strength.shape)
     values = ink.strength[_slices(band)]
     pure = (values > max(inside - 0.2 * (inside - near), ink.usual)).view(np.uint8)
-    pure &= ~_holding(pure, height // 2 + 1, height // 2 + 1)  # Not nuclei.
+    pure &= ~_opened(pure, height // 2 + 1, height // 2 + 1)  # Not nuclei.
     columns = np.flatnonzero(pure[core.y - band.y : core.bottom - band.y].any(axis=0))
     columns = np.union1d(columns, np.arange(core.x, core.right))
     words = np.concatenate([[0], np.cumsum(np.diff(columns) > 1.2 * height)])
@@ -307,13 +307,16 @@ def _text(ink: _Ink, line: list[Box]) -> _Mark:
 
 
 def _legends(marks: list[Box], shape: tuple[int, ...]) -> list[Box]:
-    """Marks that lie close together, such as a bar and its length, share a background."""
+    """A box round each group of marks that lie close together, such as a bar and its length."""
     near = np.zeros(shape, np.uint8)
     for mark in marks:
         near[_slices(_grown(mark, min(shape) // 40 + 4, shape))] = 1
     groups = cv2.connectedComponents(near)[1]
     numbers = [groups[mark.y, mark.x] for mark in marks]
-    return [_hull([m for m, n in zip(marks, numbers, strict=True) if n == number]) for number in set(numbers)]
+    return [
+        _bounding_box([m for m, n in zip(marks, numbers, strict=True) if n == number])
+        for number in set(numbers)
+    ]
 
 
 def _background(grey: NDArray[np.int16], legend: Box) -> Box | None:
@@ -352,12 +355,13 @@ def _edge(lines: NDArray[np.int16], start: int, reach: int) -> int | None:
     return len(lines) if start + reach >= len(lines) else None
 
 
-def _holding(mask: Plane, height: int, width: int) -> Plane:
+def _opened(mask: Plane, height: int, width: int) -> Plane:
     """The parts of `mask` in which a rectangle of this size fits."""
     return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((height, width), np.uint8)), np.uint8)
 
 
-def _rank(values: Plane, share: float) -> float:
+def _quantile(values: Plane, share: float) -> float:
+    """A quantile, without interpolation; 255 if there are no values."""
     return float(np.sort(values, kind="stable")[int(share * (len(values) - 1))]) if len(values) else 255.0
 
 
@@ -367,7 +371,7 @@ def _filled(outline: NDArray, box: Box) -> Plane:
     return canvas
 
 
-def _hull(boxes: list[Box]) -> Box:
+def _bounding_box(boxes: list[Box]) -> Box:
     x, y = min(each.x for each in boxes), min(each.y for each in boxes)
     return Box(x, y, max(each.right for each in boxes) - x, max(each.bottom for each in boxes) - y)
 

@@ -20,10 +20,9 @@ from pylibCZIrw.czi import CacheOptions, CziReader
 from engine.box import Box
 from engine.imaging import header, scanners
 from engine.imaging.channels import Channel, views
-from engine.imaging.colours import Colours, Space
+from engine.imaging.colours import Colours, Space, full_scale
 from engine.imaging.header import Contents, Pyramid, Scene, check_scenes, check_tile, upright_info
 from engine.imaging.resample import resized
-from engine.imaging.samples import full_scale
 from engine.imaging.scale import square_mpp
 from engine.imaging.source import Pixels
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engine.errors import EvidiaError
 from engine.imaging.address import file_of
-from engine.imaging.formats import IMAGE_SUFFIXES, START_BYTES, UNREAD_SUFFIXES, Format, format_of
+from engine.imaging.formats import IMAGE_SUFFIXES, UNREAD_SUFFIXES, Format, format_of, start_of
 from engine.imaging.header import decoding
 
 # The series UID (0020,000E) that follows the study UID (0020,000D); one that stands alone refers to
@@ -28,9 +28,8 @@ def find_files(paths: Iterable[Path]) -> list[Path]:
     """
     found: list[Path] = []
     for path in paths:
-        found += sorted((file for file, is_image in _files_under(path) if is_image), key=_natural_order) or [
-            path
-        ]
+        images = [file for file, is_image in _files_under(path) if is_image]
+        found += sorted(images, key=_natural_order) or [path]
     return list(dict.fromkeys(found))
 
 
@@ -52,7 +51,7 @@ def files_of(path: Path) -> list[Path]:
 
 
 def slide_files(path: Path) -> list[Path]:
-    """Those by which the image is recognised: its own, and the rest of an MRXS or DICOM slide."""
+    """The files by which an image is recognised: its own, and the rest of an MRXS or DICOM slide."""
     path = file_of(path)
     suffix = path.suffix.lower()
     if suffix == ".mrxs":
@@ -65,7 +64,7 @@ def slide_files(path: Path) -> list[Path]:
 
 
 def companions_of(path: Path) -> list[Path]:
-    """`slide_files` besides `path`, but quicker, for asking often."""
+    """The `slide_files` other than `path`. It remembers a folder's DICOM series, so it can be asked often."""
     if path.suffix.lower() != ".dcm":
         return slide_files(path)[1:]
     names = tuple(sorted(os.listdir(path.parent)))  # noqa: PTH208 (Names are many times as quick as paths.)
@@ -76,7 +75,7 @@ def companions_of(path: Path) -> list[Path]:
 def _channel_files(path: Path) -> list[Path]:
     if ".ome." not in path.name.lower() or _format(path) is not Format.TIFF:
         return []
-    from engine.imaging.tiff import channel_files  # The window opens without the decoders.
+    from engine.imaging.tiff.images import channel_files
 
     try:
         with decoding(path):
@@ -137,10 +136,7 @@ def _by_cause(others: Iterable[Path]) -> dict[str, list[Path]]:
 
 def _format(path: Path) -> Format | None:
     try:
-        if not path.is_file():  # A pipe would be waited for without end.
-            return None
-        with path.open("rb") as file:
-            return format_of(file.read(START_BYTES))
+        return format_of(start_of(path)) if path.is_file() else None  # A pipe would never answer.
     except OSError:
         return None
 
@@ -159,6 +155,6 @@ def _dicom_series(path: Path) -> bytes | None:
 
 
 def _natural_order(path: Path) -> tuple[list[list[int | str]], Path]:
-    """slide2 comes before Slide10."""
+    """A sort key by which slide2 comes before Slide10."""
     runs = (re.split(r"(\d+)", part.casefold()) for part in path.parts)
     return [[int(run) if i % 2 else run for i, run in enumerate(part)] for part in runs], path

@@ -12,17 +12,20 @@ import numpy as np
 from tifffile import TiffFile
 
 from engine.box import Box
-from engine.imaging import bitmap, scanners, tiff
+from engine.imaging import bitmap, scanners
 from engine.imaging.address import address
-from engine.imaging.formats import START_BYTES, Format, format_of
+from engine.imaging.colours import depth_holding, full_scale
+from engine.imaging.formats import Format, format_of, start_of
 from engine.imaging.header import decoding
 from engine.imaging.reader import AS_OPENSLIDE, open_image, read_info
-from engine.imaging.samples import depth_holding, full_scale
 from engine.imaging.source import ImageInfo
+from engine.imaging.tiff.images import TiffImage, read_images
 
 
 @dataclass(frozen=True)
 class Change:
+    """How today's reading of a file differs from the first releases'."""
+
     now: ImageInfo  # Of the file's first scene.
     moved_to: str = ""  # Where the pixels that were opened are addressed now, unless they are that scene.
     alters_pixels: bool = False
@@ -35,11 +38,10 @@ class Change:
 def change_of(file: Path, was: ImageInfo) -> Change:
     now = read_info(file)
     with decoding(file):
-        with file.open("rb") as content:
-            start = content.read(START_BYTES)
+        start = start_of(file)
         kind, image = format_of(start), None
         if kind is Format.TIFF and not scanners.is_scanners_slide(file):
-            images = tiff.read_images(file)
+            images = read_images(file)
             image = next((each for each in images if any(p.index == 0 for p in each.level.pages)), None)
             if image is None or image.role:
                 return Change(now, image.role if image and not was.is_slide else AS_OPENSLIDE, True)
@@ -54,8 +56,11 @@ def change_of(file: Path, was: ImageInfo) -> Change:
         return Change(now, alters_pixels=bitmap.is_deep_png(start) and _png_differs(file))
 
 
-def _slide_differs(file: Path, image: tiff.TiffImage) -> bool:
-    """OpenSlide saw no level in a sub-directory or without its mark. For the rest, it can be asked."""
+def _slide_differs(file: Path, image: TiffImage) -> bool:
+    """Whether a slide's pixels have changed.
+
+    OpenSlide saw no level in a sub-directory or without its mark. For the rest, it can be asked.
+    """
     if any(len(level.page.treeindex) > 1 or not level.page.is_reduced for level in image.smaller):
         return True
     level = image.level
@@ -67,8 +72,11 @@ def _slide_differs(file: Path, image: tiff.TiffImage) -> bool:
         return any(np.abs(now.read(box).astype(int) - was.read(box)).max() > 1 for box in boxes)
 
 
-def _photograph_differs(file: Path, image: tiff.TiffImage) -> bool:
-    """Absent tiles were black, channels kept their order, and the one brightest sample set the depth."""
+def _photograph_differs(file: Path, image: TiffImage) -> bool:
+    """Whether a photograph's pixels have changed.
+
+    Absent tiles were black, channels kept their order, and the one brightest sample set the depth.
+    """
     level = image.level
     if image.channels not in ((), (0,), (0, 1, 2)) or not all(all(p.databytecounts) for p in level.pages):
         return True

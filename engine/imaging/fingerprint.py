@@ -32,7 +32,7 @@ def fingerprint(path: Path) -> str:
 
 
 def part_fingerprint(of_file: str, part: str) -> str:
-    """Each scene has its own. The first has the file's."""
+    """The fingerprint of one scene or associated image. The first scene has the file's."""
     return of_file if part in ("", "1") else hashlib.sha256(f"{of_file}#{part}".encode()).hexdigest()
 
 

@@ -10,16 +10,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.ranks import median, quantile
 from engine.imaging.resample import resized
-from engine.imaging.source import Pixels
+from engine.imaging.source import Mask, Pixels
 from engine.imaging.stain import optical_density
 from engine.imaging.tissue_mask import tile_tissue
 
 Density = NDArray[np.float32]
 """Red, green and blue along the first axis."""
 
-Mask = NDArray[np.bool_]
 
 # Lengths and areas are in pixels of the tile at a quarter of its size.
 _LEAST_PIXELS = 16
@@ -54,9 +52,9 @@ class Flaw(StrEnum):
 
 
 def find_flaws(pixels: Pixels, inside: Mask | None = None, tissue: Mask | None = None) -> tuple[Flaw, ...]:
-    """`pixels` are a tile at a model's scale. With `inside`, only that part counts.
+    """The flaws of a tile at a model's scale.
 
-    `tissue` is their `tile_tissue`, if it is known already.
+    With `inside`, only that part counts. `tissue` is its `tile_tissue`, if that is known already.
     """
     half = _halved(pixels)
     density = np.stack([optical_density(np.asarray(plane, np.uint8)) for plane in cv2.split(_halved(half))])
@@ -88,7 +86,7 @@ def find_flaws(pixels: Pixels, inside: Mask | None = None, tissue: Mask | None =
 
 
 def _other_stain(views: tuple[Density, Density], tissue: Mask, field: Mask) -> bool:
-    """Both dyes absorb green most. The colours must be wrong in both views of the lamp."""
+    """Whether the colours are wrong for H&E in both views of the lamp. Both dyes absorb green most."""
     pinkness, strange, orange = 0.0, True, True
     sparse = _share((_mean(views[0]) > 1.5 * _STAINED)[field]) < _SPARSE
     for view in views:
@@ -97,12 +95,13 @@ def _other_stain(views: tuple[Density, Density], tissue: Mask, field: Mask) -> b
         hue = np.degrees(np.arctan2(cool, pink)) * (cool * cool + pink * pink > _COLOURED**2)
         strange &= any(_share(np.abs(hue) > degrees) > most for degrees, most in _OTHER_HUES)
         orange &= _share(hue < _ORANGE_HUE) > _ORANGE
-        pinkness = max(pinkness, median(pink / np.maximum((red + green + blue) / 3, _STAINED)))
+        pinkness = max(pinkness, float(np.median(pink / np.maximum((red + green + blue) / 3, _STAINED))))
         if not strange and pinkness >= (_RATHER_DULL if orange or sparse else _DULL):
             return False  # The other view could only speak for H&E too.
     # A pink smear has the hues of H&E, but dull: thin, clear cells with small, very dark nuclei.
     stained = _mean(_stained(views[0], tissue))
-    return strange or pinkness < _GREY or quantile(stained, 0.99) > _SMEAR_CONTRAST * median(stained)
+    is_smear = bool(np.quantile(stained, 0.99) > _SMEAR_CONTRAST * np.median(stained))
+    return strange or pinkness < _GREY or is_smear
 
 
 def _sharpness(half: Pixels, tissue: Mask) -> float:
@@ -119,7 +118,7 @@ def _sharpness(half: Pixels, tissue: Mask) -> float:
 def _folded(density: Density, tissue: Mask, field: Mask) -> bool:
     """A long, smooth-edged band with the hue of the tissue beside it, and over twice its density."""
     mean = cv2.GaussianBlur(_mean(density), (0, 0), 1.5)
-    limit = max(_FOLD_DENSITY, _FOLD_OVER_TISSUE * median(mean[tissue]))
+    limit = max(_FOLD_DENSITY, _FOLD_OVER_TISSUE * float(np.median(mean[tissue])))
     dark = _thick((mean > limit) & field, 5)
     for outline in cv2.findContours(dark.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         length = max(cv2.minAreaRect(outline)[1])
@@ -159,7 +158,7 @@ def _field_stop(black: Mask) -> Mask:
 
 def _brightest(density: Density) -> Density:
     mean = _mean(density)
-    return np.asarray(_within(density, mean <= quantile(mean, 0.02)).mean(axis=1))
+    return np.asarray(_within(density, mean <= np.quantile(mean, 0.02)).mean(axis=1))
 
 
 def _stained(density: Density, tissue: Mask) -> Density:

@@ -4,31 +4,18 @@ import re
 from enum import Enum
 from pathlib import Path
 
-START_BYTES = 132
+_START_BYTES = 132
 
 IMAGE_SUFFIXES = (
-    *(
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".bmp",
-        ".gif",
-        ".webp",
-        ".jp2",
-        ".jpx",
-        ".jpf",
-        ".j2k",
-        ".j2c",
-    ),
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp"),
+    *(".jp2", ".jpx", ".jpf", ".j2k", ".j2c"),
     *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff", ".czi"),
     *(".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".avs", ".dcm"),
 )
 
 
 class Format(Enum):
-    """By how the file starts."""
+    """A file format, whose value is the pattern with which such a file starts."""
 
     PNG = rb"\x89PNG"
     JPEG = rb"\xff\xd8\xff"
@@ -72,6 +59,12 @@ _UNREAD = {
     ),
 }
 UNREAD_SUFFIXES = tuple(_UNREAD)
+
+
+def start_of(path: Path) -> bytes:
+    """Enough of a file's start to tell its format by."""
+    with path.open("rb") as file:
+        return file.read(_START_BYTES)
 
 
 def format_of(start: bytes) -> Format | None:

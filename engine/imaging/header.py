@@ -10,7 +10,6 @@ from typing import Any
 from engine.box import Box
 from engine.errors import EvidiaError
 from engine.imaging.resample import Size
-from engine.imaging.samples import swaps_axes
 from engine.imaging.source import ImageInfo, Pixels
 
 SYNTHETIC_MARK = "Synthetic image drawn by Evidia; not from a patient."
@@ -25,6 +24,8 @@ MAX_PIXELS = 150_000_000
 MAX_BYTES = 1_200_000_000  # Of the samples decoded at once: 150 megapixels of four 16-bit channels.
 MAX_TILE_PIXELS = 8192**2
 MAX_SCENES = 1000
+TRANSPOSED = (5, 6, 7, 8)
+"""The EXIF and TIFF orientations that exchange width and height."""
 
 
 class Pyramid(ABC):
@@ -42,7 +43,7 @@ class Pyramid(ABC):
 
     @abstractmethod
     def read(self, level: int, box: Box) -> Pixels:
-        """`box` is in the level's own pixels, and lies on it."""
+        """The pixels of `box`, which is in the level's own pixels and lies on it."""
 
 
 class Whole(Pyramid):
@@ -76,9 +77,9 @@ class Contents:
 def upright_info(
     size: Size, mpp: float | None = None, orientation: object = 1, is_slide: bool = False, **more: Any
 ) -> ImageInfo:
-    """Of an image that is stored with `size`."""
+    """The `ImageInfo` of an image that is stored with `size`, once its orientation is applied."""
     turn = int(orientation) if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
-    width, height = size[::-1] if swaps_axes(turn) else size
+    width, height = size[::-1] if turn in TRANSPOSED else size
     return ImageInfo(width, height, Box(0, 0, width, height), mpp, is_slide, orientation=turn, **more)
 
 

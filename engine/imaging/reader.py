@@ -12,10 +12,9 @@ from pathlib import Path
 from engine.errors import EvidiaError
 from engine.imaging.address import address, split_address
 from engine.imaging.discovery import find_files, left_out
-from engine.imaging.formats import IMAGE_SUFFIXES, START_BYTES, Format, format_of, why_unread
+from engine.imaging.formats import IMAGE_SUFFIXES, format_of, start_of, why_unread
 from engine.imaging.header import Contents, Scene, check_size, decoding
-from engine.imaging.photograph import Photograph
-from engine.imaging.slide import Slide
+from engine.imaging.pyramids import Photograph, Slide
 from engine.imaging.source import ImageInfo, ImageSource
 
 __all__ = ["IMAGE_SUFFIXES", "find_images", "left_out", "open_image", "read_info", "scenes_of"]
@@ -28,7 +27,7 @@ AS_OPENSLIDE = "openslide"
 
 
 def open_image(path: Path) -> ImageSource:
-    """Raises EvidiaError, with the file's name and the cause, if it cannot be read."""
+    """Open an image. If it cannot be read, an `EvidiaError` names the file and the cause."""
     scene = _scene(path)
     with decoding(path):
         return (Slide if scene.info.is_slide else Photograph)(path, scene.info, scene.open())
@@ -46,12 +45,10 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
 
 def scenes_of(path: Path) -> list[Path]:
     """The address of each scene, if the file has several. Anything else is passed on as it is."""
-    from engine.imaging.scanners import is_scanners_slide
+    from engine.imaging.decoders import count_scenes
 
     try:
-        kind = format_of(_first_bytes(path))
-        is_one = kind in (None, Format.JPEG) or (kind is not Format.CZI and is_scanners_slide(path))
-        count = 1 if is_one else len(_contents(path).scenes)
+        count = count_scenes(path, format_of(_first_bytes(path)))
     except EvidiaError:
         return [path]  # Opening it says what is wrong.
     return [address(path, number) for number in range(1, count + 1)] if count > 1 else [path]
@@ -74,30 +71,9 @@ def _scene(path: Path) -> Scene:
 
 
 def _contents(path: Path, as_openslide: bool = False) -> Contents:
-    from engine.imaging import bitmap, scanners, tiff
+    from engine.imaging.decoders import read_contents
 
-    kind, is_mrxs = format_of(_first_bytes(path)), path.suffix.lower() == ".mrxs"
-    if advice := why_unread(path, kind):
-        raise EvidiaError(advice)
-    with decoding(path):
-        if kind in bitmap.OPENERS and not is_mrxs:
-            return bitmap.read_contents(path, kind)
-        if kind is Format.CZI and not as_openslide:
-            from engine.imaging import czi
-
-            return czi.read_contents(path)
-        if as_openslide or scanners.is_scanners_slide(path):
-            return scanners.read_contents(path, kind)
-        if kind is Format.TIFF and not is_mrxs:
-            return tiff.read_contents(path)
-    # The .mrxs file is itself a JPEG preview, which must not pass for the slide.
-    if is_mrxs:
-        raise EvidiaError(
-            f"{path}: an MRXS slide needs its folder {path.stem} beside it, and a lower-case extension."
-        )
-    if kind is Format.DICOM:
-        raise EvidiaError(f"{path}: this DICOM file is incomplete, or is not a whole-slide image.")
-    raise EvidiaError(f"{path}: this is not a PNG, JPEG, TIFF or other image, nor a slide that can be read.")
+    return read_contents(path, format_of(_first_bytes(path)), as_openslide)
 
 
 def _first_bytes(path: Path) -> bytes:
@@ -111,8 +87,7 @@ def _first_bytes(path: Path) -> bytes:
             raise EvidiaError(f"{path}: {cause}.")
         if path.exists() and not path.is_file():  # A pipe or a device would be waited for without end.
             raise EvidiaError(f"{path}: this is not a file.")
-        with path.open("rb") as file:
-            start = file.read(START_BYTES)
+        start = start_of(path)
     except FileNotFoundError as error:
         raise EvidiaError(f"{path}: the file does not exist.") from error
     except OSError as error:

@@ -19,7 +19,7 @@ from engine.imaging.formats import Format
 from engine.imaging.header import SYNTHETIC_MARK, Contents, Pyramid, Scene, Whole, check_tile, upright_info
 from engine.imaging.scale import square_mpp
 from engine.imaging.source import ImageInfo, Pixels
-from engine.imaging.tiff_pixels import Level, TiffPyramid
+from engine.imaging.tiff.pixels import Level, TiffPyramid
 
 CACHE_BYTES = 64 * 2**20
 LEAST_VERSION = (4, 0, 1)
@@ -42,7 +42,8 @@ class ScannerPyramid(Pyramid):
         if level == 0 and self._jpeg_tiles:
             with suppress(ValueError):  # Whatever is unusual or damaged is left to OpenSlide to judge.
                 return self._jpeg_tiles.read(0, box)
-        corner = (round(box.x * self._downsamples[level]), round(box.y * self._downsamples[level]))
+        downsample = self._downsamples[level]
+        corner = (round(box.x * downsample), round(box.y * downsample))
         slide, size = self._slide, (box.width, box.height)
         try:
             region = slide.read_region(corner, level, size)
@@ -56,20 +57,21 @@ class ScannerPyramid(Pyramid):
 
     @cached_property
     def _jpeg_tiles(self) -> TiffPyramid | None:
-        """OpenSlide paints each tile through Cairo, which takes several times as long as decoding it."""
-        if self._is_aperio:
-            with (
-                suppress(Exception),
-                TiffFile(self._path) as file,
-            ):  # It reads dialects that tifffile may not.
-                page = file.pages.first
-                if page.compression == COMPRESSION.JPEG and page.shape == (*self.sizes[0][::-1], 3):
-                    return TiffPyramid(self._path, [Level((page,))], profile=self._colours.profile)
+        """The finest level of an Aperio slide in JPEG, which tifffile reads several times as fast."""
+        if not self._is_aperio:
+            return None
+        with suppress(Exception), TiffFile(self._path) as file:  # It may be a dialect of OpenSlide's only.
+            page = file.pages.first
+            if page.compression == COMPRESSION.JPEG and page.shape == (*self.sizes[0][::-1], 3):
+                return TiffPyramid(self._path, [Level((page,))], profile=self._colours.profile)
         return None
 
 
 def is_scanners_slide(path: Path) -> bool:
-    """A Leica slide whose regions differ in scale is not one, as OpenSlide cannot lay them out together."""
+    """Whether OpenSlide is to read the file.
+
+    A Leica slide whose regions differ in scale is not one, as OpenSlide cannot lay them out together.
+    """
     vendor = openslide.OpenSlide.detect_format(path)
     if vendor == "leica":
         _check_tiles(path)
@@ -81,7 +83,7 @@ def is_scanners_slide(path: Path) -> bool:
 
 
 def read_contents(path: Path, kind: Format | None) -> Contents:
-    """OpenSlide lays all of a slide's scanned regions out as one image."""
+    """A slide's one scene. OpenSlide lays all of a slide's scanned regions out as one image."""
     if kind is Format.TIFF:
         _check_tiles(path)
     slide = _open(path)
@@ -91,7 +93,7 @@ def read_contents(path: Path, kind: Format | None) -> Contents:
 
 
 def associated_images(path: Path) -> dict[str, Scene]:
-    """Of a slide whose scenes another library reads. There are none if OpenSlide cannot open it."""
+    """The label and overview of a slide whose scenes another library reads, if OpenSlide can open it."""
     try:
         return _associated(_open(path))
     except EvidiaError:
@@ -100,7 +102,7 @@ def associated_images(path: Path) -> dict[str, Scene]:
 
 @cache
 def _tile_cache() -> openslide.OpenSlideCache:
-    """One for the process, so that memory does not grow with the number of open slides."""
+    """The process's one cache, so that memory does not grow with the number of open slides."""
     return openslide.OpenSlideCache(CACHE_BYTES)
 
 
@@ -124,7 +126,10 @@ def _open(path: Path) -> openslide.OpenSlide:
 
 
 def _check_tiles(path: Path) -> None:
-    """OpenSlide decodes a tile whole, and ends the process if there is no memory for it."""
+    """Refuse huge tiles.
+
+    OpenSlide decodes a tile whole, and ends the process if there is no memory for it.
+    """
     tiles = []
     # Damage is for OpenSlide to judge: it reads dialects of TIFF that tifffile may not.
     with suppress(Exception), TiffFile(path) as file:
@@ -143,7 +148,10 @@ def _states_planes(slide: openslide.OpenSlide) -> bool:
 
 
 def _stores_planes(path: Path) -> bool:
-    """SVS and NDPI repeat their largest page, BIF gives it a depth, and SCN numbers its planes."""
+    """Whether a TIFF holds a focus stack.
+
+    SVS and NDPI repeat their largest page, BIF gives it a depth, and SCN numbers its planes.
+    """
     with suppress(Exception), TiffFile(path) as file:  # OpenSlide reads dialects that tifffile may not.
         if file.is_scn:
             return bool(re.search(r'<dimension\b[^>]*\sz="[1-9]', file.pages.first.description))

@@ -12,6 +12,9 @@ from engine.box import Box
 
 Pixels = NDArray[np.uint8]
 """An (height, width, 3) RGB array."""
+Plane = NDArray[np.uint8]
+"""An (height, width) array of one channel."""
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

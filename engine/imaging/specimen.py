@@ -10,15 +10,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from engine.box import Box
 from engine.errors import EvidiaError
 from engine.imaging.reader import open_image
 from engine.imaging.resample import Size, resized
-from engine.imaging.source import ImageSource, Pixels
-
-Mask = NDArray[np.bool_]
+from engine.imaging.source import ImageSource, Mask, Pixels
 
 _WORKING_SIDE = 2600  # A larger photograph is searched at a fraction of its size.
 _LAMP_SIDE = 48
@@ -76,7 +73,7 @@ def open_specimen(path: Path) -> ImageSource:
 
 
 def specimen_of(source: ImageSource) -> ImageSource:
-    """Closing the result closes `source`."""
+    """`source` without what is not specimen. Closing the result closes `source`."""
     from engine.imaging.burnt_in import find_burnt_in  # SciPy would slow the window's start.
     from engine.imaging.surround import find_surround
 

@@ -18,7 +18,7 @@ class FileStamps:
         self._stamps = self._read()
 
     def check(self) -> None:
-        """Call it after reading pixels, and before using what they gave."""
+        """Raise if a file has changed. Call it after reading pixels, and before using what they gave."""
         if self._read() != self._stamps:
             raise EvidiaError(
                 f"{self._path}: the file changed while it was analysed, so the analysis stopped."

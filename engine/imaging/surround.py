@@ -10,12 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.ranks import quantile
 from engine.imaging.resample import resized
-from engine.imaging.source import Pixels
-
-Mask = NDArray[np.bool_]
-Plane = NDArray[np.uint8]
+from engine.imaging.source import Mask, Pixels, Plane
 
 _SIDE = 512  # A field stop is looked for in the image reduced to this.
 _LEAST_SIDE = 160  # A smaller image is a crop, whose dark edges are its neighbours.
@@ -33,7 +29,7 @@ _MARGIN = 3  # Pixels of the reduced image.
 
 
 def find_surround(pixels: Pixels) -> Mask:
-    """A white frame round the surround, as a picture from a document has, is part of it."""
+    """The mask of the surround. A white frame round it, as a picture from a document has, is part of it."""
     x, y, width, height = cv2.boundingRect(255 - cv2.inRange(pixels, np.full(3, _PAPER), np.full(3, 255)))
     within = np.s_[y + _MARGIN : y + height - _MARGIN, x + _MARGIN : x + width - _MARGIN]
     if min(width, height) > _LEAST_SIDE and (height, width) != pixels.shape[:2]:
@@ -49,7 +45,7 @@ def _surround(pixels: Pixels) -> Mask:
     red, green, blue = cv2.split(pixels)
     brightness = np.asarray(cv2.max(cv2.max(red, green), blue), np.uint8)
     surround = np.zeros(brightness.shape, bool)
-    lit = quantile(brightness[::4, ::4], 0.97)
+    lit = np.quantile(brightness[::4, ::4], 0.97)
     if min(brightness.shape) < _LEAST_SIDE or lit < _LEAST_LIT:
         return surround
     dark = _DARK * lit
@@ -100,11 +96,11 @@ def _field_stop(pixels: Pixels, brightness: Plane, dark: float) -> Mask | None:
         ellipse = _rim(shaded & np.isin(labels, labels[corners]))
         if ellipse is None:
             continue
-        reach = _reach(ellipse, small.shape, 1.0)
+        reach = _radial_map(ellipse, small.shape, 1.0)
         beyond, within = reach > 1.01, reach < 0.95
         if beyond.any() and shaded[beyond].mean() > _MOSTLY and shaded[within].mean() < 0.3:
             edge = _inner_edge(small, reach) - _MARGIN / (min(ellipse[1]) / 2)
-            return _reach(ellipse, brightness.shape, scale) > edge
+            return _radial_map(ellipse, brightness.shape, scale) > edge
     return None
 
 
@@ -155,7 +151,7 @@ def _radial(ellipse: cv2.typing.RotatedRect, x: NDArray, y: NDArray) -> NDArray:
     return np.hypot((x * cos + y * sin) / first, (y * cos - x * sin) / second)
 
 
-def _reach(ellipse: cv2.typing.RotatedRect, shape: tuple[int, ...], scale: float) -> NDArray[np.float32]:
+def _radial_map(ellipse: cv2.typing.RotatedRect, shape: tuple[int, ...], scale: float) -> NDArray[np.float32]:
     y, x = ((np.arange(side, dtype=np.float32) + 0.5) * scale - 0.5 for side in shape)
     return _radial(ellipse, x[None], y[:, None])
 
@@ -167,6 +163,6 @@ def _inner_edge(brightness: Plane, reach: NDArray[np.float32]) -> float:
     near = (reach > rings[-1] - step) & (reach <= 1)
     values, distances = brightness[near], reach[near]
     in_rings = (values[(distances <= ring) & (distances > ring - step)] for ring in rings)
-    light = np.array([quantile(each, 0.75) if each.size else 0.0 for each in in_rings])
+    light = np.array([np.quantile(each, 0.75) if each.size else 0.0 for each in in_rings])
     level = (light[:-3] >= 0.975 * light[3:]) & (light[:-3] > 0.6 * light[-1])
     return float(rings[level.argmax()] if level.any() else 1 - _SOFT_EDGE)

@@ -63,7 +63,7 @@ class Tiling:
 
 
 def shrink_factor(info: ImageInfo, tile: tuple[int, int]) -> float:
-    """For a photograph of unknown scale: it shows one microscope field, however many pixels it has."""
+    """How far to shrink a photograph of unknown scale, which shows one field however large it is."""
     ratio = math.sqrt(info.bounds.area / (tile[0] * tile[1]))
     return ratio if ratio > _WHOLE_UP_TO else 1.0
 
@@ -128,6 +128,12 @@ def _grid(area: Box, step: tuple[float, float]) -> Iterator[Box]:
 
 def area_of(box: Box) -> shapely.Polygon:
     return shapely.box(box.x, box.y, box.right, box.bottom)
+
+
+def box_of(region: BaseGeometry) -> Box:
+    """The bounding box in whole pixels, at least one each way."""
+    left, top, right, bottom = map(round, region.bounds)
+    return Box(left, top, max(1, right - left), max(1, bottom - top))
 
 
 def _rasterise(region: BaseGeometry, box: Box, size: tuple[int, int]) -> NDArray[np.bool_]:

@@ -12,9 +12,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.ranks import median, quantile
 from engine.imaging.resample import resized
-from engine.imaging.source import ImageSource, Pixels
+from engine.imaging.source import ImageSource, Mask, Pixels
 
 MASK_SIDE = 4096
 
@@ -33,7 +32,7 @@ def tissue_share(pixels: Pixels) -> float:
     return float(tile_tissue(pixels).mean())
 
 
-def tile_tissue(pixels: Pixels) -> NDArray[np.bool_]:
+def tile_tissue(pixels: Pixels) -> Mask:
     """A reduced mask that spans one tile. Narrow gaps within the tissue count as tissue."""
     height, width = pixels.shape[:2]
     # Shrinking by a whole number is several times quicker.
@@ -42,7 +41,7 @@ def tile_tissue(pixels: Pixels) -> NDArray[np.bool_]:
     return _mask(resized(pixels[: height * shrink, : width * shrink], (width, height)))
 
 
-def find_tissue(source: ImageSource) -> NDArray[np.bool_]:
+def find_tissue(source: ImageSource) -> Mask:
     """A mask that spans `source.info.bounds`, at most MASK_SIDE long. It errs towards tissue."""
     bounds = source.info.bounds
     # Reduced as far as a tile is, if there are pixels to spare, so that the two agree on what is noise.
@@ -50,22 +49,23 @@ def find_tissue(source: ImageSource) -> NDArray[np.bool_]:
     return _mask(source.thumbnail(min(MASK_SIDE, max(side // 2, math.isqrt(_TILE_PIXELS)))))
 
 
-def _mask(pixels: Pixels) -> NDArray[np.bool_]:
+def _mask(pixels: Pixels) -> Mask:
     red, green, blue = cv2.split(pixels)
     detailed = _without_dust(_crowded_details(green))
     if not detailed.any() or detailed.all():
         return detailed
     matter = detailed | _stained(red, green, blue)
-    count, labels = _patches(matter)
-    if count == 2:
-        return matter
+    count, labels = cv2.connectedComponents(matter.view(np.uint8))
     has_detail = np.zeros(count, bool)
     has_detail[labels[detailed]] = True
-    return has_detail.take(labels)
+    return has_detail[labels]
 
 
-def _crowded_details(green: NDArray[Any]) -> NDArray[np.bool_]:
-    """Both dyes absorb green most. A black top-hat is blind to shading and to the edge of a field stop."""
+def _crowded_details(green: NDArray[Any]) -> Mask:
+    """Where dark details crowd together in green, which both dyes absorb most.
+
+    A black top-hat finds them, and is blind to shading and to the edge of a field stop.
+    """
     smooth = cv2.GaussianBlur(green, (0, 0), 1.2)
     window = (_DETAIL_WIDTH, _DETAIL_WIDTH)
     # Without a margin, shading that darkens towards the frame would look like a groove along it.
@@ -74,31 +74,20 @@ def _crowded_details(green: NDArray[Any]) -> NDArray[np.bool_]:
     darkness = cv2.morphologyEx(padded, cv2.MORPH_BLACKHAT, np.ones(window, np.uint8))
     darkness = darkness[margin:-margin, margin:-margin]
     # Tissue's own grain passes for noise in this estimate, hence the upper limit.
-    noise = 1.48 * median(cv2.absdiff(green, smooth)[::3, ::3])
+    noise = 1.48 * np.median(cv2.absdiff(green, smooth)[::3, ::3])
     details = darkness > int(np.clip(_CONTRAST_OVER_NOISE * (noise + 1), *_CONTRAST_RANGE))
     return cv2.blur(details.view(np.uint8) * np.uint8(255), window) > int(255 * _CROWDED)
 
 
-def _without_dust(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    count, labels = _patches(mask)
-    least = min(_DUST_AREA, mask.size // 4)
-    if count == 2:
-        return mask & (np.count_nonzero(mask) >= least)
-    areas = np.bincount(labels.ravel())
-    is_large = areas >= least
-    is_large[0] = False
-    return is_large.take(labels)
+def _without_dust(mask: Mask) -> Mask:
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    is_large = statistics[:, cv2.CC_STAT_AREA] >= min(_DUST_AREA, mask.size // 4)
+    return mask & is_large[labels]
 
 
-def _patches(mask: NDArray[np.bool_]) -> tuple[int, NDArray[np.int32]]:
-    """How many labels there are, and one for each pixel: 0 outside the mask."""
-    count, labels = cv2.connectedComponents(mask.view(np.uint8))
-    return count, np.asarray(labels, np.int32)
-
-
-def _stained(red: NDArray[Any], green: NDArray[Any], blue: NDArray[Any]) -> NDArray[np.bool_]:
+def _stained(red: NDArray[Any], green: NDArray[Any], blue: NDArray[Any]) -> Mask:
     """Pinker or more purple than the brightest pixels, which are the nearest thing to glass."""
     pinkness = ((red.astype(np.int16) + blue) >> 1) - green
     brightness = green[::3, ::3]
-    glass = median(pinkness[::3, ::3][brightness >= quantile(brightness, 0.9)])
+    glass = np.median(pinkness[::3, ::3][brightness >= np.quantile(brightness, 0.9)])
     return np.asarray(pinkness > int(glass) + _STAINED)

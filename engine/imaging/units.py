@@ -9,7 +9,7 @@ def length_text(pixels: float, mpp: float | None) -> str:
 
 
 def area_text(pixels: float, mpp: float | None, part_of: float = 0.0) -> str:
-    """The parts of one whole all take its unit, so that they can be compared."""
+    """An area in words. With `part_of`, it takes the unit of that whole, so that parts can be compared."""
     if mpp is None:
         return f"{_number(pixels)} px²"
     microns = pixels * mpp**2

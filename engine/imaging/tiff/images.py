@@ -20,8 +20,8 @@ from engine.imaging.channels import Channel, views
 from engine.imaging.colours import profile_name
 from engine.imaging.header import SYNTHETIC_MARK, Contents, Scene, check_bytes, check_scenes, upright_info
 from engine.imaging.resample import on_level, resized
-from engine.imaging.tiff_metadata import Stack, stacks_of
-from engine.imaging.tiff_pixels import Level, TiffPyramid
+from engine.imaging.tiff.metadata import Stack, stacks_of
+from engine.imaging.tiff.pixels import Level, TiffPyramid
 
 MAX_PAGES = 10_000
 
@@ -102,7 +102,7 @@ def read_contents(path: Path) -> Contents:
 
 
 def read_images(path: Path) -> list[TiffImage]:
-    """In the order of the file. No two have the same role."""
+    """The scenes and associated images, in the order of the file. No two have the same role."""
     with ExitStack() as files:
         stacks, _ = _stacks(path, files)
         check_scenes(path, sum(not stack.is_reduced for stack in stacks))
@@ -125,7 +125,7 @@ def channel_files(path: Path) -> list[Path]:
 
 
 def _stacks(path: Path, files: ExitStack) -> tuple[list[Stack], list[Path]]:
-    """With the other files that they need. All stay open as long as `files`."""
+    """The file's stacks, and the other files that they need. All stay open as long as `files`."""
     others = []
 
     @cache
@@ -164,6 +164,7 @@ def _tag_codes(file: TiffFile, page: TiffPage) -> list[int]:
 
 
 def _whole(page: TiffPage) -> TiffPage:
+    """The page, unless the file ends before its pixels do."""
     if np.max(np.add(page.dataoffsets, page.databytecounts)) > page.parent.filehandle.size:
         raise EOFError("the pixels run past the end of the file")
     return page
@@ -181,7 +182,7 @@ def _image(stack: Stack) -> TiffImage:
 
 
 def _inner_pages(page: TiffPage) -> list[TiffPage]:
-    """Those in its sub-directories, the largest first."""
+    """The pages in its sub-directories, the largest first."""
     inner = []
     for number, offset in enumerate(page.subifds or ()):
         page.parent.filehandle.seek(offset)
@@ -190,7 +191,10 @@ def _inner_pages(page: TiffPage) -> list[TiffPage]:
 
 
 def _name_roles(images: Sequence[TiffImage]) -> None:
-    """“S1.vsi - label” is a label, whatever its size. “Ki67 label index” is a scene."""
+    """Tell labels, overviews and thumbnails by their names.
+
+    “S1.vsi - label” is a label, whatever its size. “Ki67 label index” is a scene.
+    """
     has_scan = any(_is_at_scan_scale(image) for image in images)
     for image in images:
         words = _words(image.stack.name)
@@ -243,7 +247,10 @@ def _could_be_copy(image: TiffImage, level: Level) -> bool:
 
 
 def _original(path: Path, copy: TiffImage, fitting: Sequence[TiffImage]) -> TiffImage | None:
-    """Unless the file says that it is a copy, and of which, its pixels must show it: it may be a scene."""
+    """The image of which `copy` is a smaller copy, if any.
+
+    Unless the file says that it is a copy, and of which, its pixels must show it: it may be a scene.
+    """
     if copy.stack.is_reduced and len(fitting) == 1:
         return fitting[0]
     nearest = sorted(fitting, key=lambda each: abs(each.level.page.index - copy.level.page.index))
@@ -273,7 +280,7 @@ def _unlikeness(path: Path, image: TiffImage, copy: TiffImage) -> float:
 
 
 def _guess_roles(images: Sequence[TiffImage]) -> None:
-    """Scanners often leave the label and the overview unnamed."""
+    """Guess roles from size and scale. Scanners often leave the label and the overview unnamed."""
     main = max(images, key=lambda each: (not each.stack.is_reduced, _is_at_scan_scale(each), each.level.area))
     fine = main.stack.mpp
     for image in (image for image in images if image is not main):

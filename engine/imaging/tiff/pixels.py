@@ -19,10 +19,9 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFi
 from engine.box import Box
 from engine.errors import EvidiaError
 from engine.imaging.bitmap import jpeg_2000_shape, webp_size
-from engine.imaging.colours import Colours, Space
+from engine.imaging.colours import Colours, Space, full_scale
 from engine.imaging.header import Pyramid, check_bytes, check_tile
 from engine.imaging.resample import Size
-from engine.imaging.samples import full_scale
 from engine.imaging.source import Pixels
 
 CACHE_BYTES = 16 * 2**20  # For all open files. Neighbouring reads share the tiles on their border.
@@ -69,7 +68,7 @@ class Level:
 
     @property
     def tile(self) -> Size:
-        """A strip is a tile as wide as the image."""
+        """The size of a tile. A strip is a tile as wide as the image."""
         page = self.page
         if page.is_tiled:
             return int(page.tilewidth), int(page.tilelength)
@@ -85,11 +84,14 @@ class Level:
         return bool(extra) and extra[0] != EXTRASAMPLE.UNSPECIFIED
 
     def decoded_bytes(self, tiles: int) -> int:
-        """Channels and the padding of tiles count, and neither shows in the width or height."""
+        """The memory that so many tiles take.
+
+        Channels and the padding of tiles count, and neither shows in the width or height.
+        """
         return tiles * math.prod(self.tile) * self.channels * math.ceil(np.max(self.page.bitspersample) / 8)
 
     def space(self, channels: Sequence[int] = ()) -> Space | None:
-        """Of the samples as they leave the decoder."""
+        """The colour space of the samples as they leave the decoder."""
         if len(channels) == 3:
             return Space.RGB
         space = _SPACES.get(self.page.photometric)
@@ -181,7 +183,7 @@ class TiffPyramid(Pyramid):
         return own
 
     def _white(self, bits: int) -> int:
-        """One for the whole image, from tiles that are spread over it and those that hold the most."""
+        """The image's value of white, from tiles that are spread over it and those that hold the most."""
         level = self._levels[0]
         if level.page.bitspersample in range(1, 16):
             return int(2**level.page.bitspersample - 1)
@@ -204,6 +206,8 @@ class TiffPyramid(Pyramid):
 
 
 class _TileCache:
+    """The most recently used tiles, up to `CACHE_BYTES`."""
+
     def __init__(self) -> None:
         self._tiles: OrderedDict[object, Pixels] = OrderedDict()
         self._bytes = 0
@@ -247,7 +251,7 @@ def _stated_pixels(page: TiffPage, stream: bytes) -> int:
 
 
 def _jpeg_size(stream: bytes) -> tuple[int, ...]:
-    """From the frame's header. Pillow will not read that of a 12-bit image."""
+    """Height and width from the frame's header. Pillow will not read that of a 12-bit image."""
     at = 2
     while stream[at + 1] not in _JPEG_FRAMES:
         at += 2 + int.from_bytes(stream[at + 2 : at + 4])

@@ -17,7 +17,7 @@ from tifffile import RESUNIT, TiffFile, TiffPage
 from engine.errors import EvidiaError
 from engine.imaging.channels import Channel
 from engine.imaging.scale import MICRONS_IN, mpp_from_resolution, square_mpp
-from engine.imaging.tiff_pixels import Level
+from engine.imaging.tiff.pixels import Level
 
 _UNITS: dict[int, str] = {
     RESUNIT.INCH: "inch",
@@ -48,7 +48,7 @@ class Stack:
 
 
 def stacks_of(path: Path, file: TiffFile, pages: Sequence[TiffPage], pages_of: PagesOf) -> list[Stack]:
-    """In the order of the file."""
+    """The pages grouped into stacks, in the order of the file."""
     ome, imagej = _xml(file.ome_metadata or ""), file.imagej_metadata or {}
     if imagej.get("images", 1) > len(pages):
         raise EvidiaError(

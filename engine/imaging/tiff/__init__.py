@@ -1,0 +1,1 @@
+"""TIFF files: which pages make which images, what their metadata say, and their pixels."""
