@@ -1,12 +1,14 @@
-"""Files: writing them so that a crash leaves the old one or the new one, and reading a stranger's."""
+"""Writing files so that a crash leaves the old one or the new one, and reading untrusted ones."""
 
 import os
 import shutil
+import stat
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from engine.scratch import noted
 
@@ -14,6 +16,25 @@ _IN_USE = (5, 32)  # What Windows answers when Excel or a PDF viewer holds the f
 
 last_checks: dict[Path, Callable[[Path], None]] = {}
 """By absolute target: what `replacing` calls with the finished draft. It raises to keep the old file."""
+
+
+class Stamp(NamedTuple):
+    """A file's size and time. While they are unchanged, its content is taken to be.
+
+    Projects store digests of its `repr`, so neither its name nor its fields may change.
+    """
+
+    size: int
+    modified_ns: int
+
+
+def file_stamp(path: Path) -> Stamp | None:
+    """None unless `path` is a regular file within reach."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return Stamp(status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
 
 @contextmanager

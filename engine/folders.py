@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import PlatformDirs
 
-from engine.logs import OURS, Discreet
+from engine.logs import OWN_PACKAGES, PrivateFormatter
 
 _USER = PlatformDirs("Evidia", appauthor=False)
 
@@ -21,12 +21,12 @@ def _folder(name: str, usual: Path) -> Path:
 
 
 def data_folder() -> Path:
-    """Settings, trained models, backbones and the project for unfiled work."""
+    """The folder for settings, trained models, backbones and the project for unfiled work."""
     return _folder("data", _USER.user_data_path)
 
 
 def cache_folder() -> Path:
-    """What can be computed again."""
+    """The folder for what can be computed again."""
     return _folder("cache", _USER.user_cache_path)
 
 
@@ -35,7 +35,7 @@ def log_file() -> Path:
 
 
 def private_mode(parent: Path) -> int:
-    """For a new folder of patient data: its owner's alone, unless `parent` is set up for a group.
+    """The mode for a new folder of patient data: its owner's alone, unless `parent` is a group's.
 
     On Windows it takes its parent's permissions, which a user's own folders already keep private.
     """
@@ -58,17 +58,17 @@ def make_private() -> None:
 
 
 class _SharedLog(RotatingFileHandler):
-    """Open only while a line is written: several processes share it, and Windows renames no open file."""
+    """A log file that is open only while a line is written, since Windows cannot rotate an open one."""
 
     def __init__(self) -> None:
         super().__init__(log_file(), maxBytes=2_000_000, backupCount=2, encoding="utf-8")
-        self._let_go()
+        self._close_stream()
 
     def emit(self, record: logging.LogRecord) -> None:
         super().emit(record)
-        self._let_go()
+        self._close_stream()
 
-    def _let_go(self) -> None:
+    def _close_stream(self) -> None:
         if stream := self.setStream(None):  # type: ignore[arg-type]
             stream.close()
 
@@ -81,8 +81,8 @@ def start_log() -> None:
         handler = _SharedLog()
     except OSError:
         handler = logging.NullHandler()  # A read-only home must not stop a diagnosis.
-    handler.setFormatter(Discreet())
+    handler.setFormatter(PrivateFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    for ours in OURS:
+    for ours in OWN_PACKAGES:
         logging.getLogger(ours).setLevel(logging.INFO)

@@ -28,7 +28,7 @@ _NEAR = re.compile(r"[\W_]+|(?<!\d)0+")
 
 
 def id_key(text: str | None) -> str:
-    """The same whatever the letter case and spacing, and however a spreadsheet wrote a whole number.
+    """A key for an id that ignores letter case, spacing and how a spreadsheet wrote a whole number.
 
     Leading zeros, punctuation and accents count. It is empty for text that names nobody, such as "n/a".
     """
@@ -42,7 +42,7 @@ def id_key(text: str | None) -> str:
 
 
 def near_key(text: str | None) -> str:
-    """The same for ids that differ only in leading zeros or punctuation. A person must judge those."""
+    """A looser key that also ignores leading zeros and punctuation. A person must judge its matches."""
     return _NEAR.sub("", id_key(text))
 
 

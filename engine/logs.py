@@ -1,4 +1,4 @@
-"""What may be written to the log: where something happened, and never to whom.
+"""Keeping patients' data out of the log.
 
 An exception's message, a warning and a library's log line may quote a file's name or a cell of a table, so
 only their types and places are kept. The user sees the whole sentence on screen.
@@ -10,15 +10,15 @@ import traceback
 from collections.abc import Iterator
 from os import PathLike
 
-OURS = ("engine", "gui", "cli")
+OWN_PACKAGES = ("engine", "gui", "cli")
 
 _FORM = "%(asctime)s %(processName)s %(levelname)s %(name)s: %(message)s"
 _WARNING = re.compile(r".*?:\d+: \w+")
 _ABOUT_CODE = (ImportError, NameError, RecursionError)  # Their messages cannot quote data.
 
 
-class Discreet(logging.Formatter):
-    """Our own lines must be constant, with a path or an exception only ever as an argument."""
+class PrivateFormatter(logging.Formatter):
+    """Formats records without data. Our own messages must be constant, with paths as arguments."""
 
     def __init__(self) -> None:
         super().__init__(_FORM)
@@ -32,7 +32,7 @@ class Discreet(logging.Formatter):
 def _message(record: logging.LogRecord) -> str:
     if record.name == "py.warnings" and (place := _WARNING.match(record.getMessage())):
         return place[0]
-    if record.name.partition(".")[0] not in OURS:
+    if record.name.partition(".")[0] not in OWN_PACKAGES:
         return f"at {record.filename}:{record.lineno}"
     values = tuple(
         _named(each) if isinstance(each, BaseException) else "[path]" if isinstance(each, PathLike) else each

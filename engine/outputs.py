@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from engine.errors import Aborted
-from engine.files import last_checks
+from engine.files import file_stamp, last_checks
 from engine.folders import data_folder
 
 _ATTRIBUTE = "user.evidia.seal"
@@ -55,16 +55,17 @@ def guarded(
     foreign = [] if replace else list(filter(is_foreign, wanted))
     if foreign and not (len(foreign) == len(wanted) and all(map(alike, foreign))):
         raise _refusal(foreign[0])
-    states = {target: _state(target) for target in wanted}
+    stamps = {target: file_stamp(target) for target in wanted}
     doubted = set(foreign)
 
     def check(target: Path, draft: Path) -> None:
-        unproven = target in doubted or _state(target) != states[target]  # It may be saved during the work.
+        # A person may have saved the file during the work.
+        unproven = target in doubted or file_stamp(target) != stamps[target]
         if unproven and not replace and target.is_file() and not _same_content(target, draft):
             raise _refusal(target)
         _keep_seal(draft, subject, seals)
         doubted.discard(target)
-        states[target] = _state(draft)
+        stamps[target] = file_stamp(draft)
 
     last_checks.update({target.absolute(): partial(check, target) for target in wanted})
     try:
@@ -82,7 +83,7 @@ def _refusal(target: Path) -> Aborted:
 
 
 def _is_own(target: Path, subjects: Sequence[str], seals: set[bytes]) -> bool:
-    """Nothing is lost with a file that is missing or empty."""
+    """Whether a target is missing, empty, or an unchanged output for one of `subjects`."""
     if not target.is_file() or not target.stat().st_size:
         return True
     content, attribute = _content(target), _attribute(target)
@@ -102,7 +103,7 @@ def _content(file: Path) -> bytes:
 
 
 def _place(file: Path, subject: str) -> bytes:
-    """Stands for the file's folder, without its name, which could be guessed from a digest."""
+    """A digest of the file's folder and suffix. Its name is left out, as it could be guessed from one."""
     folder = file.parent.stat()
     return _digest(f"{folder.st_dev} {folder.st_ino} {file.suffix}".encode(), subject)
 
@@ -112,14 +113,14 @@ def _digest(content: bytes, subject: str) -> bytes:
 
 
 def _keep_seal(file: Path, subject: str, seals: set[bytes]) -> None:
-    """A seal that cannot be kept costs no more than a refusal the next time."""
+    """Record a file's seal. If that fails, it costs no more than a refusal the next time."""
     seal = _digest(_content(file), subject)
     if sys.platform == "linux":
         with suppress(OSError):
             os.setxattr(file, _ATTRIBUTE, seal)
     with suppress(OSError):
-        _list().parent.mkdir(parents=True, exist_ok=True)
-        with _list().open("ab") as listed:
+        _seal_list().parent.mkdir(parents=True, exist_ok=True)
+        with _seal_list().open("ab") as listed:
             new = {seal, _place(file, subject)} - seals
             listed.write(b"".join(each + b"\n" for each in new))
             seals |= new
@@ -127,20 +128,13 @@ def _keep_seal(file: Path, subject: str, seals: set[bytes]) -> None:
 
 def _listed_seals() -> set[bytes]:
     try:
-        return set(_list().read_bytes().split())
+        return set(_seal_list().read_bytes().split())
     except OSError:
         return set()
 
 
-def _list() -> Path:
+def _seal_list() -> Path:
     return data_folder() / "output-seals.txt"
-
-
-def _state(file: Path) -> tuple[int, int] | None:
-    if not file.is_file():
-        return None
-    status = file.stat()
-    return status.st_size, status.st_mtime_ns
 
 
 def _same_content(old: Path, new: Path) -> bool:
@@ -151,7 +145,7 @@ def _same_content(old: Path, new: Path) -> bool:
 
 
 def _ends_as_archive(file: Path) -> bool:
-    """With no comment or other bytes after its last record."""
+    """Whether a zip archive has no comment or other bytes after its last record."""
     with file.open("rb") as opened:
         opened.seek(max(0, file.stat().st_size - _END_RECORD_BYTES))
         return opened.read(4) == b"PK\5\6"

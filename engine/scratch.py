@@ -16,6 +16,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import filelock
+
 from engine.folders import log_file, private_mode
 
 DRAFT = re.compile(r"\.[0-9a-f]{32}(\.[^.]*)?")  # The name of a file or folder that is not finished.
@@ -32,8 +34,6 @@ _OLD_REPORT_FILE = re.compile(r"case\.json|case\.typ|\d+\.jpg")
 @contextmanager
 def scratch_folder(parent: Path | None = None, mode: int = 0o777) -> Iterator[Path]:
     """An empty folder that lasts for the block: hidden in `parent`, or else in the temporary folder."""
-    import filelock  # Late, as it would slow every launch.
-
     name = f"evidia-{_computer()}-{uuid.uuid4().hex[:16]}"
     holder = parent / f".{name}" if parent else Path(tempfile.gettempdir(), name)
     holder.mkdir(private_mode(parent) if parent else 0o700, parents=True)
@@ -47,7 +47,7 @@ def scratch_folder(parent: Path | None = None, mode: int = 0o777) -> Iterator[Pa
 
 @contextmanager
 def noted(draft: Path) -> Iterator[None]:
-    """If this process is killed within the block, the next start removes `draft`."""
+    """Register `draft` for the block, so that the next start removes it if this process is killed."""
     with ExitStack() as stack:
         with suppress(OSError):  # A read-only home must not stop an export.
             folder = stack.enter_context(scratch_folder(_notes()))
@@ -112,8 +112,6 @@ def _is_abandoned(holder: Path) -> bool:
         return False
     if not (holder / _WORK).exists() and _age(holder) < _MINUTE:  # Its process is about to take the lock.
         return False
-    import filelock
-
     try:
         with filelock.FileLock(holder / _LOCK, timeout=0):
             return True

@@ -19,6 +19,6 @@ def listed(names: Sequence[object]) -> str:
 
 
 def few(lines: Sequence[str], most: int) -> list[str]:
-    """The first of them, and a line that counts the rest."""
+    """The first `most` lines, and a line that counts the rest."""
     more = len(lines) - most
     return [*lines[:most], f"And {more:,} more."] if more > 1 else list(lines)

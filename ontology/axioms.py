@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 from ontology.errors import Unsupported
-from ontology.expressions import Either, Translator, clauses, link, term
+from ontology.expressions import Alternatives, Translator, clauses, link, term
 from ontology.logic import Atom, Clause
 from ontology.syntax import NOTHING, OWL, THING, Node, Part, Variable
 
@@ -52,8 +52,10 @@ def axiom_clauses(axiom: Node, source: str) -> Iterator[Clause]:
         yield from clauses(source, False, when, extra, head)
 
 
-def _implications(axiom: Node, translator: Translator) -> Iterator[tuple[Either, Either, Atom]]:
-    def member(when: Either, expression: Part, who: Part) -> Iterator[tuple[Either, Either, Atom]]:
+def _implications(axiom: Node, translator: Translator) -> Iterator[tuple[Alternatives, Alternatives, Atom]]:
+    def member(
+        when: Alternatives, expression: Part, who: Part
+    ) -> Iterator[tuple[Alternatives, Alternatives, Atom]]:
         return ((when, extra, head) for extra, head in translator.consequences(expression, term(who)))
 
     match axiom.kind, axiom.parts:

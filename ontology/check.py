@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ontology.errors import KnowledgeError
 from ontology.fixpoint import Budget, Closure
-from ontology.foreseeing import foreseen
 from ontology.influence import idle_rules
 from ontology.knowledge import KnowledgeBase, Reasoning, contradiction, locate, naming
+from ontology.measurements import mark_failing_rules
 from ontology.reader import read_document
 from ontology.rules import Rule
 from ontology.syntax import NOTHING
@@ -16,6 +16,8 @@ from ontology.theory import compile_theory
 
 @dataclass(frozen=True)
 class Report:
+    """What checking a knowledge base found."""
+
     rules: tuple[Rule, ...]
     # What must be mended before it may diagnose.
     faults: tuple[str, ...]
@@ -38,10 +40,10 @@ class Report:
 
 
 def check(source: str | Path) -> Report:
-    """Raises `KnowledgeError` only if the file cannot be read at all."""
+    """Check any OWL file. Raises `KnowledgeError` only if it cannot be read at all."""
     with naming(source):
         document, budget = read_document(locate(source)), Budget()
-        theory = foreseen(document, compile_theory(document, budget))
+        theory = mark_failing_rules(document, compile_theory(document, budget))
     faults = [rule.complaint for rule in theory.rules if rule.obstacle and rule.enabled]
     faults += theory.faults
     remarks = [rule.complaint for rule in theory.rules if rule.obstacle and not rule.enabled]

@@ -19,7 +19,10 @@ _NAME = "The knowledge base"
 
 
 def conclude(content: bytes, ranks: Mapping[int, int]) -> bytes:
-    """`ranks` holds, by place in the table, a place among the outcomes. Raises `KnowledgeError`."""
+    """Rewrite the rules so that some combinations of findings conclude the given outcomes.
+
+    `ranks` maps a place in `KnowledgeBase.table` to a place among the outcomes. Raises `KnowledgeError`.
+    """
     before = load_content(content, _NAME)
     schema, old = before.schema, drafts(parse_document(content))
     was = {name: form for name, rule in old.items() if rule.enabled and (form := form_of(schema, rule))}
@@ -47,13 +50,14 @@ def conclude(content: bytes, ranks: Mapping[int, int]) -> bytes:
 
 
 def free_name(taken: Collection[str], stem: str = "rule") -> str:
-    """The first number that no name has after `stem`: rule3a takes 3."""
+    """`stem` with the first number that no name in `taken` has. A rule3a counts as taking 3."""
     ends = [name.removeprefix(stem) for name in taken if name.startswith(stem)]
     used = {end[: len(end) - len(end.lstrip("0123456789"))] for end in ends}
     return next(f"{stem}{n}" for n in count(2 if stem.endswith(".") else 1) if str(n) not in used)
 
 
 def _narrow(schema: Schema, forms: dict[str, Form], taken: set[str], case: Case, outcome: Outcome) -> None:
+    """Narrow each more severe rule that fires on `case`, so that it no longer does."""
     severer = [
         n for n, form in forms.items() if form.covers(case) and form.outcome.severity > outcome.severity
     ]
@@ -67,6 +71,7 @@ def _narrow(schema: Schema, forms: dict[str, Form], taken: set[str], case: Case,
 
 
 def _without(schema: Schema, form: Form, case: Case) -> Iterator[Form]:
+    """Rules that together cover all that `form` does, except `case`."""
     for feature, seen in zip(schema.features, case.findings, strict=True):
         if seen not in form.findings:
             for other in feature.values:

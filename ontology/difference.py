@@ -43,7 +43,7 @@ def differences(
     old_off: Collection[str] = (),
     new_off: Collection[str] = (),
 ) -> list[str]:
-    """The rules first, then their effect, then all else. `measures` is as for `form.sentence`."""
+    """Sentences on what changed: the rules, their effect, then all else. See `sentence` for `measures`."""
     before, after = (
         _Side(
             load_content(content, "The knowledge base", off, stored=True), parse_document(content), measures
@@ -109,7 +109,7 @@ def _the_rest(before: _Side, after: _Side) -> Iterator[str]:
 
 
 def _axioms(document: Document) -> Counter[str]:
-    """Not the declarations of properties, which come with a rule that uses one."""
+    """The axioms and imports as text, without the declarations that come with a rule."""
     stated = [a for a in document.axioms if a.kind not in ("DataProperty", "AnnotationProperty", "Datatype")]
     return Counter(
         sorted({render(_sorted(axiom)) for axiom in stated} | {f"Import({iri})" for iri in document.imports})

@@ -26,7 +26,7 @@ _DECLARED_ON_USE = ("DataProperty", "AnnotationProperty")
 
 @dataclass(frozen=True)
 class Draft:
-    """All that can be edited of a rule."""
+    """A rule as it can be edited."""
 
     name: str
     comment: str
@@ -36,6 +36,7 @@ class Draft:
 
 
 def drafts(document: Document) -> dict[str, Draft]:
+    """A document's rules by name, in the file's order."""
     rules = [(compile_rule(name, written), written) for name, written in named_rules(document).items()]
     return {r.name: Draft(r.name, r.comment, r.enabled, written.body, written.head) for r, written in rules}
 
@@ -47,12 +48,13 @@ def find(rules: Mapping[str, Draft], name: str) -> Draft:
 
 
 def switch(content: bytes, off: Collection[str] = (), on: Collection[str] = ()) -> bytes:
+    """The file with the named rules switched off and on."""
     rules = drafts(parse_document(content))
     return edit(content, {name: replace(find(rules, name), enabled=name in on) for name in (*off, *on)})
 
 
 def edit(content: bytes, changed: Mapping[str, Draft | None], added: Sequence[Draft] = ()) -> bytes:
-    """`changed` holds, by present name, what each rule is to become; None deletes it."""
+    """The file with rules changed and added. `changed` is by present name, and None deletes the rule."""
     document = parse_document(content)
     old = drafts(document)
     changed = {
@@ -86,12 +88,8 @@ def edit(content: bytes, changed: Mapping[str, Draft | None], added: Sequence[Dr
             writer.declare(kind, iri)
     for new in added:
         writer.add({key: value for key, value in _notes(new).items() if value.text}, new.body, new.head)
-    try:
-        result = writer.content()
-        written = parse_document(result)
-    except KnowledgeError as error:
-        raise cannot_rewrite() from error
-    _verify(document, written, wanted, old)
+    result = writer.content()
+    _verify(document, parse_document(result), wanted, old)
     return result
 
 
@@ -134,6 +132,12 @@ def _verify(before: Document, after: Document, wanted: Sequence[Draft], old: Col
         and all(rule.name in rules or rule.name in old for rule in wanted)
         and set(before.axioms) <= set(after.axioms)
         and all(axiom.kind in _DECLARED_ON_USE for axiom in fresh)
-        and (before.header, before.annotations) == (after.header, after.annotations)
+        and _annotations(before) == _annotations(after)
     ):
         raise cannot_rewrite()
+
+
+def _annotations(document: Document) -> set[tuple[str, str, Part]]:
+    """As a set, since saving may change the order of an annotation's values."""
+    owners = {"": document.header, **document.annotations}
+    return {(owner, key, value) for owner, notes in owners.items() for key in notes for value in notes[key]}

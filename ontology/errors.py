@@ -14,6 +14,8 @@ class KnowledgeError(EvidiaError):
 
 
 class FailedComparison(KnowledgeError):
+    """A rule compared two values that cannot be compared."""
+
     def __init__(self, source: str, reason: str) -> None:
         super().__init__(source, reason)
         self.source, self.reason = source, reason

@@ -4,20 +4,20 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 
 from ontology.errors import Unsupported
-from ontology.logic import Atom, Clause, Term
+from ontology.logic import COMPARISONS, Atom, Clause, Term, value_of
 from ontology.syntax import NOTHING, OWL, RDF, SWRL, SWRLB, THING, Literal, Node, Part, Variable, render
-from ontology.values import COMPARISONS, value_of
 
 MAX_ALTERNATIVES = 64
 MAX_CONDITIONS = 64
 
 Conditions = tuple[Atom, ...]
-# Alternatives: the expression holds if every atom of any one of them does.
-Either = list[Conditions]
+# The expression holds if every atom of any one of them does.
+Alternatives = list[Conditions]
 
 
-def both(parts: Iterable[Either]) -> Either:
-    result: Either = [()]
+def conjunction(parts: Iterable[Alternatives]) -> Alternatives:
+    """The alternatives under which all of `parts` hold."""
+    result: Alternatives = [()]
     for part in parts:
         if len(result) * len(part) > MAX_ALTERNATIVES:
             raise Unsupported(f"it has more than {MAX_ALTERNATIVES} alternatives")
@@ -27,8 +27,10 @@ def both(parts: Iterable[Either]) -> Either:
     return result
 
 
-def clauses(source: str, is_rule: bool, when: Either, extra: Either, head: Atom) -> Iterator[Clause]:
-    for conditions in both([when, extra]):
+def clauses(
+    source: str, is_rule: bool, when: Alternatives, extra: Alternatives, head: Atom
+) -> Iterator[Clause]:
+    for conditions in conjunction([when, extra]):
         body = tuple(dict.fromkeys(atom for atom in conditions if atom.predicate not in COMPARISONS))
         tests = tuple(atom for atom in conditions if atom.predicate in COMPARISONS)
         bound = {variable for atom in body for variable in atom.variables}
@@ -45,6 +47,7 @@ def term(part: Part) -> Term:
 
 
 def link(property_: Part, left: Term, right: Term) -> Atom:
+    """The atom that relates two terms by a property or its inverse."""
     match property_:
         case Node("ObjectInverseOf", (inverse,)):
             return link(inverse, right, left)
@@ -68,23 +71,23 @@ class Translator:
     def variable(self) -> Variable:
         return next(self._variables)
 
-    def conditions(self, expression: Part, who: Term) -> Either:
+    def conditions(self, expression: Part, who: Term) -> Alternatives:
         """The facts that would show `who` to be in the class."""
         match expression:
             case str():
                 return [(Atom(expression, (who,)),)]
             case Node("ObjectIntersectionOf", parts) if parts:
-                return both(self.conditions(part, who) for part in parts)
+                return conjunction(self.conditions(part, who) for part in parts)
             case Node("ObjectUnionOf", parts):
-                return both([[each for part in parts for each in self.conditions(part, who)]])
+                return conjunction([[each for part in parts for each in self.conditions(part, who)]])
             case Node("ObjectHasValue" | "DataHasValue", (property_, value)):
                 return [(link(property_, who, term(value)),)]
             case Node("ObjectSomeValuesFrom", (property_, filler)):
                 other = self.variable()
-                return both([[(link(property_, who, other),)], self.conditions(filler, other)])
+                return conjunction([[(link(property_, who, other),)], self.conditions(filler, other)])
         raise unsupported(expression)
 
-    def consequences(self, expression: Part, who: Term) -> Iterator[tuple[Either, Atom]]:
+    def consequences(self, expression: Part, who: Term) -> Iterator[tuple[Alternatives, Atom]]:
         """What follows from `who` being in the class, each with the further conditions that it needs."""
         match expression:
             case str():
@@ -100,6 +103,6 @@ class Translator:
             case Node("ObjectAllValuesFrom", (property_, filler)):
                 other = self.variable()
                 for extra, head in self.consequences(filler, other):
-                    yield both([[(link(property_, who, other),)], extra]), head
+                    yield conjunction([[(link(property_, who, other),)], extra]), head
             case _:
                 raise unsupported(expression)

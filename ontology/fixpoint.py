@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from ontology.errors import FailedComparison, KnowledgeError, Unsupported
-from ontology.logic import Atom, Clause, Firing, Term
+from ontology.logic import Atom, Clause, Firing, Term, compare
 from ontology.syntax import THING, Variable
-from ontology.values import compare
 
 MAX_STEPS = 2_000_000
 # A firing is kept for the trace, so its price bounds the memory too.
@@ -24,7 +23,7 @@ _Triggers = Mapping[str, Sequence[tuple[Clause, int]]]
 
 
 class Budget:
-    """A step is one look at a fact or a condition."""
+    """The steps of reasoning that are left. A step is one look at a fact or a condition."""
 
     def __init__(self) -> None:
         self._left = MAX_STEPS
@@ -39,7 +38,10 @@ class Budget:
 
 
 class Closure:
-    """Every fact that follows, and how. A case is a layer over the knowledge base's own facts."""
+    """All facts that follow from some clauses, each with the firings that gave it.
+
+    A case's facts are a layer over the knowledge base's own, which are worked out only once.
+    """
 
     def __init__(self, triggers: _Triggers, under: "Closure | None") -> None:
         self._triggers = triggers

@@ -8,9 +8,9 @@ from decimal import Decimal
 from ontology.editing import Draft
 from ontology.errors import KnowledgeError, Unsupported
 from ontology.knowledge import KnowledgeBase
+from ontology.logic import NUMBER, SIGNS, value_of
 from ontology.schema import Case, Entity, Feature, Outcome, Schema
 from ontology.syntax import XSD, Literal, Node, Part, Variable, short
-from ontology.values import NUMBER, SIGNS, value_of
 
 _BUILT_INS = {sign: iri for iri, sign in SIGNS.items()}
 _MIRRORED = dict(zip("=≠<≤>≥", "=≠>≥<≤", strict=True))
@@ -21,6 +21,8 @@ MAX_LIMITS = 10
 
 @dataclass(frozen=True)
 class Limit:
+    """A comparison of a measurement with a number."""
+
     measure: str  # A data property's name.
     sign: str  # One of `SIGNS`.
     amount: Decimal
@@ -28,6 +30,8 @@ class Limit:
 
 @dataclass(frozen=True)
 class Form:
+    """A rule simple enough for the rule editor: findings and limits that must all hold, and an outcome."""
+
     findings: tuple[Entity, ...]  # At most one of each feature, in the features' order.
     limits: tuple[Limit, ...]
     outcome: Outcome
@@ -36,13 +40,13 @@ class Form:
         return set(self.findings) <= set(case.findings)
 
     def implied_by(self, other: "Form") -> bool:
-        """`other` gives the same conclusion wherever this one fires."""
+        """Whether `other` gives the same conclusion wherever this rule fires."""
         wider = {*other.findings, *other.limits} <= {*self.findings, *self.limits}
         return wider and other.outcome == self.outcome
 
 
 def form_of(schema: Schema, rule: Draft) -> Form | None:
-    """None if the rule says anything that a form cannot."""
+    """A rule as a form, or None if it says anything that a form cannot."""
     outcomes = {outcome.iri: outcome for outcome in schema.outcomes}
     match rule.head:
         case [Node("ClassAtom", (str(iri), Variable() as who))] if iri in outcomes:
@@ -54,6 +58,7 @@ def form_of(schema: Schema, rule: Draft) -> Form | None:
 
 
 def draft_of(knowledge: KnowledgeBase, form: Form, name: str, comment: str, enabled: bool = True) -> Draft:
+    """The SWRL rule that a form stands for."""
     schema = knowledge.schema
     if len(form.limits) > MAX_LIMITS:
         raise KnowledgeError(f"A rule may have up to {MAX_LIMITS} comparisons.")
@@ -84,7 +89,7 @@ def in_order(schema: Schema, findings: set[Entity]) -> tuple[Entity, ...]:
 
 
 def sentence(schema: Schema, form: Form, measures: Mapping[str, str] | None = None) -> str:
-    """`measures` holds a pattern for each, such as "length {} mm"."""
+    """A form in words. `measures` holds a pattern for each measurement, such as "length {} mm"."""
     named = {each.name: each.wording for each in schema.measurements}
     signs = [finding.wording for finding in form.findings]
     for limit in form.limits:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import islice, product
 
-from ontology.cuts import find_cuts, samples
 from ontology.knowledge import KnowledgeBase, Reasoning
 from ontology.logic import Atom
+from ontology.measurements import find_cuts, samples
 from ontology.rules import Rule
 from ontology.schema import CASE
 
@@ -28,7 +28,7 @@ def deciding(reasoning: Reasoning) -> list[str]:
 
 
 def idle_rules(knowledge: KnowledgeBase) -> dict[str, str]:
-    """By name, a sentence for each rule that is on and can never decide."""
+    """A sentence, by rule name, for each rule that is on and can never decide."""
     plain = list(knowledge.without_measurements())
     decisive = {name for reasoning in plain for name in deciding(reasoning)}
     outcomes = {outcome.iri for outcome in knowledge.schema.outcomes}

@@ -7,18 +7,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ontology.cuts import band, find_cuts
 from ontology.errors import KnowledgeError
 from ontology.fixpoint import Budget, Closure
-from ontology.foreseeing import foreseen
 from ontology.logic import Atom
+from ontology.measurements import band, find_cuts, mark_failing_rules
 from ontology.reader import parse_document
 from ontology.rules import Rule
 from ontology.safe_xml import read_content
 from ontology.schema import CASE, Case, Feature, Outcome, Schema
 from ontology.syntax import NOTHING, Document, short
 from ontology.theory import Theory, compile_theory
-from ontology.trace import Narrator, Step, support
+from ontology.trace import Step, StepWording, support
 from ontology.vocabulary import read_schema, unknown_annotations
 
 BUILT_IN = ("default", "paper")
@@ -27,6 +26,8 @@ _MOST_BANDED = 10_000
 
 @dataclass(frozen=True)
 class Reasoning:
+    """What the rules conclude for one case, and why."""
+
     case: Case
     # Every outcome that the rules conclude, the most severe first.
     concluded: tuple[Outcome, ...]
@@ -46,7 +47,7 @@ class Reasoning:
 
 
 class KnowledgeBase:
-    """Every combination of findings is worked out once, here, so that reasoning is a look-up.
+    """A loaded knowledge base. Every combination of findings is worked out here, so reasoning is a look-up.
 
     Raises `KnowledgeError` if the annotations are at fault or a combination is contradictory. It runs
     whichever rules can be run: `load` is what refuses to go on without the others.
@@ -73,8 +74,9 @@ class KnowledgeBase:
         self._by_bands: dict[tuple[object, ...], Reasoning] = {}
 
     def reason(self, findings: Iterable[str], measurements: Mapping[str, float] | None = None) -> Reasoning:
-        """`findings` are names, one a feature, and may include a kind from `schema.other_subjects`.
+        """Reason about one case.
 
+        `findings` are names, one for each feature, and may include a kind from `schema.other_subjects`.
         `measurements` gives the subject's data properties by name, for rules that compare numbers.
         """
         words = tuple(findings)
@@ -96,7 +98,7 @@ class KnowledgeBase:
         return Reasoning(plain.case, alike.concluded, alike.rules, exactly)
 
     def shows_on_subject(self, feature: Feature) -> bool:
-        """False if it is seen on a part, and no rule carries that to the whole."""
+        """Whether a feature holds of the subject itself, directly or by a rule about its parts."""
         case = self.table[0].case
         finding = case.findings[self.schema.features.index(feature)]
         closure = self._background.extended(self.schema.facts(case), Budget())
@@ -120,12 +122,13 @@ class KnowledgeBase:
         firings = support(closure, [Atom(each.iri, (CASE,)) for each in concluded], given)
         budget.spend(len(given) + len(self.schema.outcomes) + sum(len(each.premises) for each in firings))
         names = {firing.clause.source for firing in firings if firing.clause.is_rule}
-        narrator = Narrator(self.schema, self._annotations, case)
+        wording = StepWording(self.schema, self._annotations, case)
         rules = tuple(self.rules[place] for place in sorted(self._places[name] for name in names))
-        return Reasoning(case, tuple(concluded), rules, tuple(map(narrator.step, firings)))
+        return Reasoning(case, tuple(concluded), rules, tuple(map(wording.step, firings)))
 
 
 def contradiction(closure: Closure, impossible: Atom, findings: str = "") -> str:
+    """A sentence that names the rules and axioms behind a contradiction."""
     sources = dict.fromkeys(firing.clause.source for firing in support(closure, [impossible]))
     who = str(impossible.terms[0])
     where = f"with the findings {findings}" if who.startswith(CASE) else f"over {short(who)}"
@@ -133,7 +136,7 @@ def contradiction(closure: Closure, impossible: Atom, findings: str = "") -> str
 
 
 def locate(source: str | Path) -> Path:
-    """The strings `default` and `paper` name Evidia's own files; `./paper` is a file of that name."""
+    """The file of a knowledge base. `default` and `paper` are Evidia's own; `./paper` is a file."""
     return Path(__file__).with_name(f"{source}.owl") if source in BUILT_IN else Path(source)
 
 
@@ -147,14 +150,14 @@ def naming(source: str | Path) -> Iterator[None]:
 
 
 def load(source: str | Path = "default") -> KnowledgeBase:
-    """Raises `KnowledgeError` if it may not diagnose. Show its `omissions` to the user."""
+    """Load a knowledge base, whose `omissions` the user should see. Raises `KnowledgeError` if unfit."""
     return load_content(read_content(locate(source)), str(source))
 
 
 def load_content(
     content: bytes, name: str, off: Collection[str] = (), *, stored: bool = False
 ) -> KnowledgeBase:
-    """As `load`, from a file's bytes, with the rules named in `off` switched off.
+    """Load a knowledge base from a file's bytes, with the rules named in `off` switched off.
 
     One that is `stored` in a project was accepted once, and must still load. Its rules that would fail are
     switched off too, and named among the omissions.
@@ -164,7 +167,7 @@ def load_content(
         theory = compile_theory(document, budget)
         if unknown := sorted(set(off) - {rule.name for rule in theory.rules}):
             raise KnowledgeError(f"it has no rule named {unknown[0]}")
-        theory = foreseen(document, _without(theory, off))
+        theory = mark_failing_rules(document, _without(theory, off))
         stuck = [rule for rule in theory.rules if rule.obstacle and rule.enabled]
         if stored:
             said = [replace(rule, enabled=False).complaint for rule in stuck]

@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ontology.errors import Unsupported
-from ontology.expressions import Either, Translator, both, clauses, link, term, unsupported
-from ontology.logic import Atom, Clause
+from ontology.expressions import Alternatives, Translator, clauses, conjunction, link, term, unsupported
+from ontology.logic import BOOLEANS, COMPARABLE, COMPARISONS, Atom, Clause, Value
 from ontology.syntax import RDFS, SWRLA, Literal, Node, Part, Variable, WrittenRule, render, short, texts_of
-from ontology.values import BOOLEANS, COMPARABLE, COMPARISONS, Value
 
 MAX_CLAUSES = 1_000
 
 
 @dataclass(frozen=True)
 class Rule:
+    """A SWRL rule with its clauses, or with the reason that it cannot be run."""
+
     name: str
     comment: str
     swrl: str
@@ -52,7 +53,7 @@ def _clauses(name: str, written: WrittenRule) -> tuple[Clause, ...]:
     if not written.head:
         raise Unsupported("it concludes nothing")
     translator = Translator()
-    when = both(_conditions(atom, translator) for atom in written.body)
+    when = conjunction(_conditions(atom, translator) for atom in written.body)
     found: list[Clause] = []
     for atom in written.head:
         for extra, head in _consequences(atom, translator):
@@ -63,7 +64,7 @@ def _clauses(name: str, written: WrittenRule) -> tuple[Clause, ...]:
     return tuple(found)
 
 
-def _conditions(atom: Part, translator: Translator) -> Either:
+def _conditions(atom: Part, translator: Translator) -> Alternatives:
     match atom:
         case Node("ClassAtom", (expression, str() | Variable() as who)):
             return translator.conditions(expression, who)
@@ -72,7 +73,7 @@ def _conditions(atom: Part, translator: Translator) -> Either:
     return [(_property(atom),)]
 
 
-def _consequences(atom: Part, translator: Translator) -> Iterator[tuple[Either, Atom]]:
+def _consequences(atom: Part, translator: Translator) -> Iterator[tuple[Alternatives, Atom]]:
     match atom:
         case Node("ClassAtom", (expression, str() | Variable() as who)):
             yield from translator.consequences(expression, who)
@@ -106,7 +107,7 @@ def _comparison(builtin: str, arguments: list[Part]) -> Atom:
 
 
 def _check_variables(atoms: tuple[Part, ...]) -> None:
-    """A variable that stands for both an individual and a value would match nothing, and say nothing."""
+    """Refuse a variable that stands for both an individual and a value, as it would never match."""
     individuals: list[Part] = []
     values: set[Part] = set()
     for atom in atoms:

@@ -1,4 +1,4 @@
-"""XML from a file that anyone may have written.
+"""Parsing untrusted XML within fixed limits.
 
 defusedxml takes all entities or none, and Protégé abbreviates IRIs with them. So expat is driven here:
 plain abbreviations pass, and whatever could multiply the file or reach outside it is refused.

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from ontology.errors import KnowledgeError, Unsupported
-from ontology.logic import Atom
+from ontology.logic import NUMBER, Atom, Value, number
 from ontology.syntax import EVIDIA, short
-from ontology.values import NUMBER, Value, number
 
 # The individual that is being diagnosed. Its parts are named after it.
 CASE = EVIDIA + "case"
@@ -36,6 +35,8 @@ class Feature(Entity):
 
 @dataclass(frozen=True)
 class Outcome(Entity):
+    """A class that the rules can conclude."""
+
     severity: int
     # The terms of the field's reporting system that it stands for.
     covers: tuple[str, ...]
@@ -43,7 +44,7 @@ class Outcome(Entity):
 
 @dataclass(frozen=True)
 class Case:
-    """One finding a feature, in the features' order, on a subject of some kind."""
+    """What is reasoned about: a kind of subject, and one finding for each feature, in their order."""
 
     findings: tuple[Entity, ...]
     kind: Entity
@@ -70,7 +71,7 @@ class Schema:
         return (Case(each, kind) for each in product(*(feature.values for feature in self.features)))
 
     def case(self, words: Iterable[str]) -> Case:
-        """From the names of findings in any order and letter case, with perhaps the kind of subject."""
+        """The case that these names of findings, and perhaps a kind of subject, state in any order."""
         groups = [*(feature.values for feature in self.features), (self.subject, *self.other_subjects)]
         known = {entity.name.casefold(): (at, entity) for at, group in enumerate(groups) for entity in group}
         chosen: dict[int, Entity] = {}
@@ -92,6 +93,7 @@ class Schema:
         return Case(tuple(chosen[at] for at in sorted(chosen)), kind)
 
     def facts(self, case: Case) -> list[Atom]:
+        """A case as facts about the individual `CASE` and its parts."""
         facts = [Atom(case.kind.iri, (CASE,))]
         for feature, finding in zip(self.features, case.findings, strict=True):
             bearer = CASE

@@ -57,6 +57,8 @@ class WrittenRule:
 
 @dataclass(frozen=True)
 class Document:
+    """All that an OWL file says. `header` holds the annotations of the ontology itself."""
+
     header: Annotations
     imports: tuple[str, ...]
     axioms: tuple[Node, ...]
@@ -70,7 +72,7 @@ def short(iri: str) -> str:
 
 
 def render(part: Part) -> str:
-    """Functional syntax with short names; atoms as the SWRLTab writes them."""
+    """A part as text: functional syntax with short names, and atoms as the SWRLTab writes them."""
     match part:
         case Variable(iri):
             return f"?{short(iri)}"

@@ -63,7 +63,7 @@ def _apply(axiom: Node, clauses: list[Clause], budget: Budget) -> list[str]:
 
 
 def named_rules(document: Document) -> dict[str, WrittenRule]:
-    """In the file's order. Every rule gets a name of its own."""
+    """The rules in the file's order, each under a unique name."""
     named: dict[str, WrittenRule] = {}
     seen: Counter[str] = Counter()
     for written in document.rules:
@@ -76,7 +76,7 @@ def named_rules(document: Document) -> dict[str, WrittenRule]:
 
 
 def _rules(document: Document, budget: Budget) -> tuple[Rule, ...]:
-    """In order of name, since Protégé shuffles them on saving."""
+    """The compiled rules, sorted by name because Protégé shuffles them on saving."""
     rules = []
     for name, written in named_rules(document).items():
         rule = compile_rule(name, written)

@@ -4,15 +4,16 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from ontology.fixpoint import Closure
-from ontology.logic import Atom, Firing, Term
+from ontology.logic import SIGNS, Atom, Firing, Term
 from ontology.schema import CASE, Case, Schema, part_individual
 from ontology.syntax import NOTHING, THING, Annotations
-from ontology.values import SIGNS
 from ontology.vocabulary import wording
 
 
 @dataclass(frozen=True)
 class Step:
+    """One firing, with its premises and conclusion in words."""
+
     firing: Firing
     because: tuple[str, ...]
     therefore: str
@@ -44,7 +45,9 @@ def support(closure: Closure, conclusions: Iterable[Atom], given: Collection[Ato
     return firings
 
 
-class Narrator:
+class StepWording:
+    """Puts the firings of one case into words."""
+
     def __init__(self, schema: Schema, annotations: Mapping[str, Annotations], case: Case) -> None:
         self._annotations = annotations
         parts = [feature.part for feature in schema.features if feature.part]
@@ -60,7 +63,7 @@ class Narrator:
         return Step(firing, (*self._facts(premises), *tests), self._facts([firing.conclusion])[0])
 
     def _facts(self, facts: Iterable[Atom]) -> list[str]:
-        """Facts that begin alike share one phrase: "the leaf shows “spots”, “curling”"."""
+        """Phrases for facts. Those that begin alike share one: "the leaf shows “spots”, “curling”"."""
         phrases: dict[str, list[str]] = {}
         for fact in facts:
             who, what = self._term(fact.terms[0]), self._wording(fact.predicate)

@@ -8,9 +8,9 @@ import math
 from collections import Counter
 
 from ontology.errors import KnowledgeError, Unsupported
+from ontology.logic import BOOLEANS, number
 from ontology.schema import Entity, Feature, Outcome, Schema
 from ontology.syntax import EVIDIA, RDFS, Annotations, Document, Literal, Node, Part, render, short, text_of
-from ontology.values import BOOLEANS, number
 
 FORMAT_VERSION = 1
 MAX_COMBINATIONS = 1_024
@@ -38,7 +38,7 @@ def unknown_annotations(document: Document) -> list[str]:
 
 
 def read_schema(document: Document) -> Schema:
-    """Raises `KnowledgeError` with a sentence on the first thing to mend."""
+    """Read Evidia's annotations. Raises `KnowledgeError` with the first thing to mend."""
     version = _number(document.header, "formatVersion", "the ontology")
     if version is None:
         raise KnowledgeError(
@@ -185,7 +185,7 @@ def _plain(value: Part) -> str:
 
 
 def _text(notes: Annotations, name: str, owner: str) -> str | None:
-    """Whatever its datatype: Protégé gives a typed-in value none unless one is picked."""
+    """An annotation's text, whatever its datatype: Protégé gives a typed-in value none."""
     value = _single(notes, name, owner)
     return None if value is None else _plain(value)
 

@@ -7,7 +7,7 @@ from xml.dom import minidom
 from xml.parsers import expat
 
 from ontology.errors import KnowledgeError
-from ontology.rdf_graph import ATOMS, Graph
+from ontology.rdf_xml import ATOMS, Graph
 from ontology.safe_xml import parse_xml
 from ontology.syntax import OWL, RDF, STRING, SWRL, Literal, Node, Part, Variable
 from ontology.triples import TYPE, Blank, Term, Triple, load_triples, save_triples

@@ -20,7 +20,7 @@ _NAMES = "image_id, kind, x, y, width, height, number, content"
 
 @dataclass(frozen=True, order=True, slots=True)
 class Anchor:
-    """Verdicts are about one item when their anchors are equal. Fields of another kind stay 0."""
+    """The place of one item. Verdicts with equal anchors are about the same item. Unused fields stay 0."""
 
     image_id: int
     kind: Kind
@@ -53,14 +53,14 @@ class Anchor:
 
     @property
     def words(self) -> str:
-        """Such as “the cell at x 120, y 88”."""
+        """The place in words, such as “the cell at x 120, y 88”."""
         if self.kind.is_table:
             return f"row {self.row + 1}"
         return f"the {self.kind.noun} at x {self.x:.0f}, y {self.y:.0f}"
 
 
 def anchor_id(connection: sqlite3.Connection, anchor: Anchor) -> int:
-    """Stored if it is new."""
+    """The id of an anchor's row, which is added if it is new."""
     image_row(connection, anchor.image_id)
     values, gaps = astuple(anchor), "?, ?, ?, ?, ?, ?, ?, ?"
     connection.execute(f"INSERT OR IGNORE INTO anchor ({_NAMES}) VALUES ({gaps})", values)
@@ -68,12 +68,12 @@ def anchor_id(connection: sqlite3.Connection, anchor: Anchor) -> int:
 
 
 def anchor_in(row: sqlite3.Row) -> Anchor:
-    """Of a row that starts with `ANCHOR_COLUMNS`."""
+    """The anchor of a row that starts with `ANCHOR_COLUMNS`."""
     return Anchor(row[0], Kind(row[1]), *row[2:8])
 
 
 def narrowed(kind: Kind | None, image_id: int | None) -> tuple[str, list[object]]:
-    """A condition on anchors, and its values."""
+    """An SQL condition on anchors, and its values."""
     asked = {"anchor.kind": kind, "anchor.image_id": image_id}
     given = {column: value for column, value in asked.items() if value is not None}
     return " AND ".join([f"{column} = ?" for column in given] or ["1"]), [*given.values()]

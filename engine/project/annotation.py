@@ -1,9 +1,10 @@
-"""What people draw. What models compute is a different type, in `runs`."""
+"""Annotations, which people draw, and their measurements. What models compute is in `runs`."""
 
 import uuid
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+import shapely
 from shapely.geometry.base import BaseGeometry
 
 
@@ -48,3 +49,29 @@ class Edit:
 
     def reversed(self, description: str) -> "Edit":
         return Edit(description, removed=self.added, added=self.removed)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """An annotation's size and place, in `unit` or its square. What does not apply to it is None."""
+
+    unit: str  # "µm", or "px" while the pixel size is unknown.
+    x: float  # The centroid.
+    y: float
+    area: float | None = None
+    perimeter: float | None = None  # Holes' edges count, as in QuPath.
+    length: float | None = None
+    points: int | None = None
+
+
+def measure(annotation: Annotation, mpp: float | None) -> Measurement:
+    """Measure in µm if `mpp` (µm a pixel) is known, else in pixels."""
+    unit, scale = ("µm", mpp) if mpp else ("px", 1.0)
+    geometry = annotation.geometry
+    centre = geometry.centroid
+    x, y = centre.x * scale, centre.y * scale
+    if annotation.shape is Shape.POINTS:
+        return Measurement(unit, x, y, points=int(shapely.get_num_geometries(geometry)))
+    if annotation.shape is Shape.LINE:
+        return Measurement(unit, x, y, length=geometry.length * scale)
+    return Measurement(unit, x, y, area=geometry.area * scale**2, perimeter=geometry.length * scale)

@@ -7,8 +7,7 @@ import shapely
 
 from engine.project.annotation import Annotation, AnnotationClass, Edit, Shape
 from engine.project.classes import ensure_classes, rename_class, store_class
-from engine.project.database import Database
-from engine.project.history import History
+from engine.project.history import Store
 from engine.project.images import image_row
 from engine.project.wkb import checked_wkb
 
@@ -38,18 +37,14 @@ ORDER BY id DESC LIMIT 1
 """
 
 
-class Annotations:
-    def __init__(self, database: Database, history: History) -> None:
-        self._database = database
-        self._history = history
-
+class Annotations(Store):
     def load(self, image_id: int) -> list[Annotation]:
-        """In the order first drawn."""
+        """An image's current annotations, in the order first drawn."""
         with self._database.read() as connection:
             return _select(connection, "image_id = ? AND removed_by IS NULL", image_id)
 
     def counts(self) -> dict[int, int]:
-        """By image id, for the images that have any."""
+        """The number of annotations by image id, for the images that have any."""
         rows = self._database.rows(
             "SELECT id, (SELECT count(*) FROM annotation INDEXED BY annotation_current"
             " WHERE image_id = image.id AND removed_by IS NULL) AS n FROM image WHERE NOT removed"

@@ -1,23 +1,21 @@
 """Cases: the specimens that images are filed under."""
 
+import re
 import sqlite3
+from contextlib import suppress
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 
 from engine.errors import EvidiaError
-from engine.project.database import Database
 from engine.project.entries import Case
-from engine.project.history import History
+from engine.project.history import Store
 
 _SELECT = "SELECT id, accession, patient, site, side, collected FROM specimen"
 _DETAILS = ("accession", "patient", "site", "side", "collected")
+_DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
-class Cases:
-    def __init__(self, database: Database, history: History) -> None:
-        self._database = database
-        self._history = history
-
+class Cases(Store):
     def all(self) -> list[Case]:
         return [_case(row) for row in self._database.rows(f"{_SELECT} ORDER BY accession")]
 
@@ -61,7 +59,7 @@ class Cases:
             self._history.record(connection, "case", description, case_id=case.id)
 
     def remove(self, case_id: int) -> None:
-        """Its images become unfiled."""
+        """Remove a case. Its images become unfiled."""
         with self._database.write() as connection:
             case = stored_case(connection, case_id)
             unfiled = f"Take out of case {case.accession}"
@@ -96,3 +94,16 @@ def _values(case: Case) -> tuple[str | None, ...]:
 def _case(row: sqlite3.Row) -> Case:
     collected = date.fromisoformat(row["collected"]) if row["collected"] else None
     return Case(row["id"], row["accession"], row["patient"], row["site"], row["side"], collected)
+
+
+def read_date(typed: str) -> date:
+    """Read a date as people type it. One that could be either of two days is refused."""
+    text = " ".join(re.findall(r"\d+|[A-Za-z]+", re.sub(r"^\s*(\d{4})(\d\d)(\d\d)\s*$", r"\1 \2 \3", typed)))
+    days = set()
+    for form in _DATE_FORMS:
+        with suppress(ValueError):
+            days.add(datetime.strptime(text, form).date())
+    if len(days) != 1:
+        cause = "could be either of two days" if days else "is not a date"
+        raise EvidiaError(f"“{typed[:30]}” {cause}. Write it with the year first, as 2026-03-31.")
+    return days.pop()

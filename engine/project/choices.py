@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from engine.project.database import Database
-from engine.project.history import History
+from engine.project.history import Store
 from engine.project.images import image_row
 
 _CURRENT = "image_id IS ? AND removed_by IS NULL"
@@ -22,12 +21,8 @@ ORDER BY id DESC LIMIT 1
 """
 
 
-class Choices:
-    """Each belongs to an image or table or, with an `image_id` of None, to the project."""
-
-    def __init__(self, database: Database, history: History) -> None:
-        self._database = database
-        self._history = history
+class Choices(Store):
+    """Versioned values, each of an image or table or, with an `image_id` of None, of the project."""
 
     def get(self, image_id: int | None, key: str, default: Any = None) -> Any:
         rows = self._database.rows(f"SELECT value FROM choice WHERE {_CURRENT} AND key = ?", image_id, key)
@@ -39,7 +34,7 @@ class Choices:
         return {row["key"]: json.loads(row["value"]) for row in rows}
 
     def times(self, image_id: int, prefix: str) -> dict[str, datetime]:
-        """When each got its present value."""
+        """When each key that starts with `prefix` got its present value."""
         query = (
             "SELECT key, (SELECT at FROM history WHERE id = added_by) FROM choice"
             f" WHERE {_CURRENT} AND instr(key, ?) = 1"
@@ -57,7 +52,7 @@ class Choices:
         return [(datetime.fromisoformat(at), text and json.loads(text)) for at, text in rows]
 
     def put(self, image_id: int | None, values: Mapping[str, Any], description: str) -> None:
-        """One step in the history. A value of None removes its key."""
+        """Set values as one step in the history. A value of None removes its key."""
         texts = {key: None if v is None else json.dumps(v, allow_nan=False) for key, v in values.items()}
         with self._database.write() as connection:
             self._write(connection, image_id, texts, description)

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 
 from engine.errors import EvidiaError
 from engine.project.annotation import AnnotationClass
-from engine.project.database import Database
-from engine.project.history import History
+from engine.project.history import Store
 
 # Okabe and Ito's colour-blind-safe set, without the reddish purple that is lost on H&E.
 STARTING_CLASSES = (
@@ -28,13 +27,9 @@ WHERE removed_by IS NULL AND NOT removed AND annotation.label IS NOT NULL
 """
 
 
-class Classes:
-    def __init__(self, database: Database, history: History) -> None:
-        self._database = database
-        self._history = history
-
+class Classes(Store):
     def all(self) -> list[AnnotationClass]:
-        """In the order of the number keys."""
+        """The classes, in the order of the number keys."""
         rows = self._database.rows("SELECT name, colour FROM annotation_class ORDER BY position")
         return [AnnotationClass(*row) for row in rows]
 
@@ -49,7 +44,7 @@ class Classes:
             self._history.record(connection, "class", f"{verb} class {annotation_class.name}")
 
     def rename(self, old: str, new: str) -> None:
-        """Annotations and image labels follow, past versions too, so that an undo keeps the new name."""
+        """Rename a class on all annotations and images, past versions too, so that an undo keeps it."""
         new = new.strip()
         if new == old:
             return

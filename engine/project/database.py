@@ -51,7 +51,7 @@ def explained(failure: str) -> Iterator[None]:
 
 
 def uri_of(file: PurePath) -> str:
-    """SQLite takes a share's computer as part of the path, and refuses it as the URI's host."""
+    """A file's URI for SQLite, which wants a share's computer in the path and not as the host."""
     return re.sub("^file://(?!/)", "file:////", file.as_uri())
 
 
@@ -106,7 +106,7 @@ def damage(connection: sqlite3.Connection) -> list[str]:
 
 
 def _check_companions(file: Path) -> None:
-    """A journal may name a "super-journal" anywhere, which SQLite deletes. Ours never do."""
+    """Refuse a journal that names a "super-journal": SQLite would delete that file, wherever it is."""
     *_, journal = [inside(file.parent, f"{file.name}-{kind}") for kind in ("wal", "shm", "journal")]
     if journal.is_file():
         with journal.open("rb") as content:
@@ -116,6 +116,7 @@ def _check_companions(file: Path) -> None:
 
 
 def _first_look(file: Path, shared: bool) -> sqlite3.Connection:
+    """A connection for reading the format, which changes nothing unless a killed writer left a journal."""
     if _has_log(file, ["journal"]):
         # Only a connection that may write can take back the half of a change that a killed writer left.
         may_mend = is_writable(file) and not other_writer(file.parent)
@@ -216,7 +217,7 @@ class Database:
             schema.migrate(self.require_writer())
 
     def rewrite(self) -> bool:
-        """Leave nothing deleted in the file or its log. False if a reader still holds on to the old pages."""
+        """Vacuum the file and empty its log. Returns False if a reader still holds the old pages."""
         with self._write_lock, explained(f"{self.folder} was not rewritten"):
             connection = self.require_writer()
             connection.execute("VACUUM")

@@ -8,16 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from engine.box import Box
 from engine.errors import EvidiaError
 from engine.identifiers import id_key
-from engine.imaging.source import ImageInfo
 from engine.project.anchor import Anchor
-from engine.project.database import Database
 from engine.project.entries import ImageEntry, Kind, TileRow
-from engine.project.history import History
-from engine.project.layout import DRAFT_KEY, TYPED_KEY, TYPED_NAME
-from engine.project.table_keys import CASE_ROW_KEY, EDIT_KEY
+from engine.project.history import Store
+from engine.project.images import TABLE_INFO
+from engine.project.layout import CASE_ROW_KEY, DRAFT_KEY, EDIT_KEY, TYPED_KEY, TYPED_NAME
 
 # Set with the deletion and cleared after the rewriting, so that a crash between them is made good.
 _UNFINISHED = "unfinished purge"
@@ -36,7 +33,7 @@ _LEAST_DISTINCT = 4  # Characters. A shorter name would be found in any text.
 
 @dataclass(frozen=True)
 class Subject:
-    """What one database holds of a case, or of some files."""
+    """What is to be purged from one database: a case, some files, or both."""
 
     case_ids: frozenset[int] = frozenset()
     accessions: frozenset[str] = frozenset()  # Also former ones, unless another case has them now.
@@ -59,7 +56,7 @@ Results = tuple[int, Mapping[str, Any], TileRow, bytes]
 
 @dataclass(frozen=True)
 class RowErasure:
-    """What goes from a table that stays."""
+    """The rows to be purged from a table that itself stays."""
 
     image_id: int
     anchors: Sequence[Anchor]  # With their verdicts, flags and places in rounds.
@@ -71,10 +68,8 @@ class RowErasure:
         return bool(self.anchors or self.choices or self.results or self.state)
 
 
-class Eraser:
-    def __init__(self, database: Database, history: History) -> None:
-        self._database = database
-        self._history = history
+class Eraser(Store):
+    """Finds and deletes what a database holds of a `Subject`."""
 
     def case(self, accession: str) -> Subject:
         """The case with this number or, if there is none, those that had it when they were removed."""
@@ -110,11 +105,10 @@ class Eraser:
         return {(image_id, fingerprint): name for image_id, fingerprint, name in rows}
 
     def removed_tables(self) -> list[ImageEntry]:
-        """Their files can no longer be read through the project, and what it stored of them can."""
+        """Tables that were removed from the list, and whose stored results are still here."""
         query = "SELECT id, case_id, name, path, fingerprint FROM image WHERE removed AND kind = ?"
-        info = ImageInfo(0, 0, Box(0, 0, 0, 0), mpp=None, is_slide=False)
         return [
-            ImageEntry(image_id, case_id, name, Path(path), Kind.RECORDS, fingerprint, info)
+            ImageEntry(image_id, case_id, name, Path(path), Kind.RECORDS, fingerprint, TABLE_INFO)
             for image_id, case_id, name, path, fingerprint in self._database.rows(query, Kind.RECORDS)
         ]
 
@@ -125,7 +119,7 @@ class Eraser:
         return {number: json.loads(value) for number, value in rows}
 
     def counts(self, subject: Subject) -> dict[str, int]:
-        """By what they are called. Earlier versions go too, and are not counted."""
+        """How many of each thing would be deleted, by its noun. Earlier versions are not counted."""
         images, cases = json.dumps(subject.image_ids), json.dumps(list(subject.case_ids))
         reviewed = "verdict JOIN anchor ON anchor.id = anchor_id"
         queries = {
@@ -142,7 +136,7 @@ class Eraser:
             return counts | {"typed patient": len(list(_typed(connection, subject.names)))}
 
     def erase(self, subject: Subject, description: str, rows: Sequence[RowErasure] = ()) -> None:
-        """One transaction. `finish` then rewrites the file."""
+        """Delete the subject and the rows in one transaction. Call `finish` afterwards."""
         with self._database.write() as connection:
             connection.execute("PRAGMA defer_foreign_keys = ON")
             for each in rows:
@@ -163,7 +157,7 @@ class Eraser:
                 connection.execute("DELETE FROM view_state WHERE key = ?", (_UNFINISHED,))
 
     def mentions(self, names: Collection[str]) -> list[str]:
-        """Where people's own words, which are never altered, hold one of `names`."""
+        """The kinds of free text, which a purge never alters, that hold one of `names`."""
         distinct = [name for name in names if len(name) >= _LEAST_DISTINCT]
         spellings = {each for name in distinct for each in (name, json.dumps(name)[1:-1])}
         word = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, spellings))})(?![^\W_])", re.IGNORECASE)
@@ -242,11 +236,12 @@ def _delete_rows(connection: sqlite3.Connection, rows: RowErasure) -> None:
 
 def _typed(connection: sqlite3.Connection, names: Collection[str]) -> Iterator[list[sqlite3.Row]]:
     """The versions of each typed patient who last had one of `names`. A key is used again once it is free."""
-    lives: list[list[sqlite3.Row]] = []
+    patients: list[list[sqlite3.Row]] = []
     query = "SELECT * FROM choice WHERE image_id IS NULL AND key GLOB ? ORDER BY key, id"
     for row in connection.execute(query, (f"{TYPED_KEY}*",)):
-        if lives and (lives[-1][-1]["key"], lives[-1][-1]["removed_by"]) == (row["key"], row["added_by"]):
-            lives[-1].append(row)
+        last = patients[-1][-1] if patients else None
+        if last and (last["key"], last["removed_by"]) == (row["key"], row["added_by"]):
+            patients[-1].append(row)
         else:
-            lives.append([row])
-    return (life for life in lives if id_key(json.loads(life[-1]["value"])[TYPED_NAME]) in names)
+            patients.append([row])
+    return (rows for rows in patients if id_key(json.loads(rows[-1]["value"])[TYPED_NAME]) in names)

@@ -19,7 +19,7 @@ class History:
         self._database = database
 
     def entries(self, image_id: int | None = None, limit: int | None = None) -> list[HistoryEntry]:
-        """Newest first: the whole project's, or one image's."""
+        """The entries of the whole project or of one image, newest first."""
         where, values = ("", ()) if image_id is None else ("WHERE image_id = ?", (image_id,))
         rows = self._database.rows(
             f"SELECT id, at, author, image_id, description FROM history {where} ORDER BY id DESC LIMIT ?",
@@ -51,3 +51,11 @@ class History:
         )
         assert cursor.lastrowid is not None
         return cursor.lastrowid
+
+
+class Store:
+    """A part of a project whose changes are recorded in the history."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._history = History(database)

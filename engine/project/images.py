@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from engine.box import Box
 from engine.errors import EvidiaError
+from engine.files import Stamp
 from engine.imaging.address import address, file_of, resolved, split_address
 from engine.imaging.discovery import files_of
 from engine.imaging.fingerprint import part_fingerprint
@@ -22,9 +23,9 @@ from engine.project.cases import stored_case
 from engine.project.classes import ensure_classes
 from engine.project.database import Database
 from engine.project.entries import FileState, ImageEntry, Kind
-from engine.project.history import History
-from engine.project.names import Names
-from engine.project.places import Files, Sighting, Stamp, files_under, stamp
+from engine.project.history import Store
+from engine.project.names import ImageNames
+from engine.project.places import FileVersion, ImageFiles, files_under, stamp
 
 if TYPE_CHECKING:
     from engine.imaging.earlier import Change
@@ -32,32 +33,31 @@ if TYPE_CHECKING:
 READ_DIFFERENTLY = "read differently"
 """Stands in for the fingerprint of a run that rests on pixels which its file no longer gives."""
 
-_TABLE_INFO = ImageInfo(0, 0, Box(0, 0, 0, 0), mpp=None, is_slide=False)
+TABLE_INFO = ImageInfo(0, 0, Box(0, 0, 0, 0), mpp=None, is_slide=False)
 # An image's info names the version of its reader, unless one of the first releases stored it.
 _IS_EARLIER = f"kind != '{Kind.RECORDS}' AND NOT instr(info, '\"reader\":')"
 
 
-class Images:
-    def __init__(self, database: Database, history: History, files: Files) -> None:
-        self._database = database
-        self._history = history
+class Images(Store):
+    def __init__(self, database: Database, files: ImageFiles) -> None:
+        super().__init__(database)
         self._files = files
         self._changes: dict[int, Change | None] = {}
 
     def all(self) -> list[ImageEntry]:
-        """In the order added."""
+        """The images and tables, in the order added."""
         return [self._entry(row) for row in self._rows()]
 
     def get(self, image_id: int) -> ImageEntry:
         return self._entry(self._row(image_id))
 
     def find(self, name: str) -> ImageEntry:
-        """By exact name, else by path, file name or stem in any letter case if only one image fits."""
+        """Find an image by exact name, else by path, file name or stem in any case if only one fits."""
         return self.names().find(name)
 
-    def names(self) -> Names:
-        """For finding many."""
-        return Names(self.all(), self._database.folder)
+    def names(self) -> ImageNames:
+        """An index for finding many images by name."""
+        return ImageNames(self.all(), self._database.folder)
 
     def add(
         self, path: Path, kind: Kind = Kind.TISSUE, case_id: int | None = None, mpp: float | None = None
@@ -74,7 +74,7 @@ class Images:
         if info.is_associated or split_address(path)[1] == AS_OPENSLIDE:
             raise EvidiaError(f"{path} is not one of the file's scenes. Add the file itself.")
         path = _numbered(path, info)
-        file = self._files.look(path)
+        file = self._files.read(path)
         parts = {path, *files_of(path)}  # Any file of a DICOM series stands for the whole slide.
         with self._database.write() as connection:
             if case_id is not None:
@@ -114,7 +114,7 @@ class Images:
             self._set(connection, image_ids, "label", label, f"Label {label}" if label else "Clear the label")
 
     def set_mpp(self, image_ids: Iterable[int], mpp: float | None) -> None:
-        """None goes back to what the file states."""
+        """Set the pixel size. None goes back to what the file states."""
         description = "Use the file's pixel size"
         if mpp is not None:
             mpp = checked_mpp(mpp)
@@ -123,18 +123,18 @@ class Images:
             self._set(connection, image_ids, "set_mpp", mpp, description)
 
     def set_kind(self, image_ids: Iterable[int], kind: Kind) -> None:
-        """Hand images to the other image engine. Annotations stay, and results return if they do."""
+        """Move images to another engine. Annotations stay, and results return if they are moved back."""
         with self._database.write() as connection:
             for image_id in image_ids:
                 self._set_kind(connection, image_row(connection, image_id), kind)
 
     def remove(self, image_ids: Iterable[int]) -> None:
-        """Their annotations and results are kept, and return when the same content is added again."""
+        """Remove images from the list. Their annotations and results return if they are added again."""
         with self._database.write() as connection:
             self._set(connection, image_ids, "removed", 1, "Remove from the project")
 
     def state(self, entry: ImageEntry) -> FileState:
-        """Cheap: the file is read only if its size or time has changed."""
+        """Whether an image's file is present. It is read only if its size or time has changed."""
         row = self._row(entry.id)
         state = self._files.state(row)
         # Its file was out of reach when the project caught up. Until it does, nothing may be read from it.
@@ -168,20 +168,20 @@ class Images:
             job.check()
             if (now := stamp(path)) and now.size in sizes:
                 candidates.append(path)
-        sightings: dict[str, list[Sighting]] = {}
+        versions: dict[str, list[FileVersion]] = {}
         for path in job.each("Comparing files", candidates):
-            if file := self._files.look_if_readable(path):
-                sightings.setdefault(file.fingerprint, []).append(file)
+            if file := self._files.read_if_possible(path):
+                versions.setdefault(file.fingerprint, []).append(file)
         found = {}
         for row in lost:
             was, part = split_address(self._files.locate(row))
-            keys = (key for key in sightings if part_fingerprint(key, part) == row["fingerprint"])
-            if copies := sightings.get(next(keys, "") if part else row["fingerprint"]):
+            keys = (key for key in versions if part_fingerprint(key, part) == row["fingerprint"])
+            if copies := versions.get(next(keys, "") if part else row["fingerprint"]):
                 namesakes = [copy for copy in copies if copy.path.name == was.name]
                 found[row] = _part_of((namesakes or copies)[0], part)
         with self._database.write() as connection:
-            for row, sighting in found.items():
-                self._relink(connection, row, sighting)
+            for row, version in found.items():
+                self._relink(connection, row, version)
         self.catch_up()
         return [self.get(row["id"]) for row in found]
 
@@ -191,7 +191,7 @@ class Images:
         row = self._row(image_id)
         entry = self._entry(row)
         info = _info(entry.path, entry.kind)
-        whole = self._files.look(file_of(entry.path))
+        whole = self._files.read(file_of(entry.path))
         file = _part_of(whole, split_address(_numbered(entry.path, info))[1])
         further = self._scenes(whole, entry.kind, range(entry.info.scenes + 1, info.scenes + 1))
         with self._database.write() as connection:
@@ -202,11 +202,11 @@ class Images:
         return self.get(image_id)
 
     def _change(self, row: sqlite3.Row) -> "Change | None":
-        """None for an entry that is up to date, and for one whose file cannot be read."""
+        """How the file is now read differently; None if the entry is up to date or it cannot be read."""
         if Kind(row["kind"]).is_table or '"reader":' in row["info"]:
             return None
         if row["id"] not in self._changes:
-            from engine.imaging.earlier import change_of
+            from engine.imaging.earlier import change_of  # It loads the TIFF codecs.
 
             try:
                 self._changes[row["id"]] = change_of(self._files.locate(row), self._entry(row).info)
@@ -216,7 +216,7 @@ class Images:
 
     def _catch_up(self, connection: sqlite3.Connection, row: sqlite3.Row, change: "Change") -> None:
         image_id, entry, now = row["id"], self._entry(row), change.now
-        whole = Sighting(entry.path, Stamp(row["size"], row["modified_ns"]), row["fingerprint"])
+        whole = FileVersion(entry.path, Stamp(row["size"], row["modified_ns"]), row["fingerprint"])
         marks = (f"SELECT 1 FROM {table} WHERE image_id = ?1" for table in ("annotation", "anchor", "choice"))
         stays = bool(
             change.moved_to and connection.execute(" UNION ALL ".join(marks), (image_id,)).fetchone()
@@ -239,7 +239,7 @@ class Images:
         numbers = range(1 if stays else 2, now.scenes + 1)
         self._insert_beside(connection, row, self._scenes(whole, entry.kind, numbers), set_mpp)
 
-    def _scenes(self, whole: Sighting, kind: Kind, numbers: range) -> list[tuple[Sighting, ImageInfo]]:
+    def _scenes(self, whole: FileVersion, kind: Kind, numbers: range) -> list[tuple[FileVersion, ImageInfo]]:
         files = (_part_of(whole, str(number) if numbers.stop > 2 else "") for number in numbers)
         return [(file, _info(file.path, kind)) for file in files]
 
@@ -247,7 +247,7 @@ class Images:
         self,
         connection: sqlite3.Connection,
         row: sqlite3.Row,
-        scenes: Iterable[tuple[Sighting, ImageInfo]],
+        scenes: Iterable[tuple[FileVersion, ImageInfo]],
         set_mpp: float | None,
     ) -> None:
         """Add further scenes of the file of `row` to its case."""
@@ -258,7 +258,9 @@ class Images:
                 values = (row["case_id"], set_mpp, image_id)
                 connection.execute("UPDATE image SET case_id = ?, set_mpp = ? WHERE id = ?", values)
 
-    def _store(self, connection: sqlite3.Connection, image_id: int, file: Sighting, info: ImageInfo) -> None:
+    def _store(
+        self, connection: sqlite3.Connection, image_id: int, file: FileVersion, info: ImageInfo
+    ) -> None:
         self._files.store(connection, image_id, file)
         connection.execute("UPDATE image SET info = ? WHERE id = ?", (_as_json(info), image_id))
 
@@ -290,7 +292,7 @@ class Images:
             set_mpp=row["set_mpp"],
         )
 
-    def _insert(self, connection: sqlite3.Connection, file: Sighting, kind: Kind, info: ImageInfo) -> int:
+    def _insert(self, connection: sqlite3.Connection, file: FileVersion, kind: Kind, info: ImageInfo) -> int:
         name = _free_name(connection, file.path.name)
         image_id = connection.execute(
             "INSERT INTO image (name, kind, info, path, relative_path, size, modified_ns, fingerprint)"
@@ -301,7 +303,7 @@ class Images:
         self._history.record(connection, "image", f"Add {name}", image_id=image_id)
         return image_id
 
-    def _relink(self, connection: sqlite3.Connection, row: sqlite3.Row, file: Sighting) -> None:
+    def _relink(self, connection: sqlite3.Connection, row: sqlite3.Row, file: FileVersion) -> None:
         self._files.store(connection, row["id"], file)
         if self._files.locate(row) != file.path:
             self._history.record(connection, "image", f"Relink to {file.path}", image_id=row["id"])
@@ -339,7 +341,7 @@ def image_row(connection: sqlite3.Connection, image_id: int) -> sqlite3.Row:
 
 
 def _info(path: Path, kind: Kind) -> ImageInfo:
-    return _TABLE_INFO if Kind(kind).is_table else read_info(path)
+    return TABLE_INFO if Kind(kind).is_table else read_info(path)
 
 
 def _as_json(info: ImageInfo) -> str:
@@ -347,17 +349,17 @@ def _as_json(info: ImageInfo) -> str:
 
 
 def _numbered(path: Path, info: ImageInfo) -> Path:
-    """A scene's number is in its path exactly if the file has several."""
+    """The path with a scene's number exactly if the file has several scenes."""
     file, part = split_address(path)
     return address(file, info.scene if info.scenes > 1 else "") if not part or part.isdigit() else path
 
 
-def _part_of(whole: Sighting, part: str) -> Sighting:
-    return Sighting(address(whole.path, part), whole.stamp, part_fingerprint(whole.fingerprint, part))
+def _part_of(whole: FileVersion, part: str) -> FileVersion:
+    return FileVersion(address(whole.path, part), whole.stamp, part_fingerprint(whole.fingerprint, part))
 
 
 def _free_name(connection: sqlite3.Connection, name: str) -> str:
-    """Found by halving, as a camera may give the same name to a file of every case."""
+    """`name`, numbered if it is taken. Bisection keeps it quick when a camera names every file alike."""
 
     def numbered(number: int) -> str:
         return f"{Path(name).stem} ({number}){Path(name).suffix}" if number > 1 else name

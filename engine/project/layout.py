@@ -13,9 +13,14 @@ BACKUPS = "backups"
 REPORTS = "reports"
 CANDIDATES = "candidates"  # Among the models.
 
-# Among the project's own choices, those about a patient. A purge must find them all.
+# The beginnings of keys that hold something of a patient. A purge must find them all.
+# Among the project's own choices:
 TYPED_KEY, TYPED_NAME = "typed patient ", "Typed patient"
 DRAFT_KEY = "report draft "
+# Among a table's choices:
+EDIT_KEY, CASE_ROW_KEY = "edit ", "case row "
+# In the view state, followed by the table's id:
+MARKS_KEY, PURGED_KEY = "row marks ", "purged rows "
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -17,7 +17,7 @@ class Models:
         self._database = database
 
     def ids(self) -> list[str]:
-        """Of the copies that are there."""
+        """The ids of the models that have been copied in."""
         folders = inside(self._database.folder, MODELS).glob("*")
         return sorted(path.name for path in folders if _ID.fullmatch(path.name))
 
@@ -33,7 +33,7 @@ class Models:
         return target
 
     def folder(self, model_id: str) -> Path:
-        """Where the copy belongs; it may not be there."""
+        """The folder for a model's copy, which may not exist."""
         if not _ID.fullmatch(model_id):
             raise EvidiaError(f"{self._database.folder} names a model {model_id!r}, which is not a model id.")
         folder = inside(inside(self._database.folder, MODELS), model_id)

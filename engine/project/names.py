@@ -9,8 +9,8 @@ from engine.imaging.address import file_of, resolved
 from engine.project.entries import ImageEntry
 
 
-class Names:
-    """An index, so that a table which names every image costs no pass over all of them for each."""
+class ImageNames:
+    """An index of images by name, path and stem."""
 
     def __init__(self, entries: Sequence[ImageEntry], folder: Path) -> None:
         self._entries, self._folder = entries, folder
@@ -25,7 +25,7 @@ class Names:
                 self._known[key].append(each)
 
     def matches(self, name: str) -> list[ImageEntry]:
-        """By exact name, else by path, else by file name or stem in any letter case."""
+        """The images with this exact name, else this path, else this file name or stem in any case."""
         wanted = name.casefold()
         keys = ("exact", name), ("path", resolved(Path(name))), ("name", wanted), ("stem", wanted)
         return next((self._known[key] for key in keys if key in self._known), [])

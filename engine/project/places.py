@@ -7,14 +7,12 @@ absolute one when it stayed behind.
 import hashlib
 import os
 import sqlite3
-import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
 
 from engine.errors import EvidiaError
-from engine.files import is_on_network
+from engine.files import Stamp, file_stamp, is_on_network
 from engine.imaging.address import file_of
 from engine.imaging.discovery import companions_of
 from engine.imaging.fingerprint import fingerprint
@@ -28,16 +26,9 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".arff", ".xlsx", ".x
 NOT_ALLOWED = "(on a file server; relink to allow it)"  # Stands in for the folder of such a file.
 
 
-class Stamp(NamedTuple):
-    """While this is unchanged, a file's content is taken to be."""
-
-    size: int
-    modified_ns: int
-
-
 @dataclass(frozen=True)
-class Sighting:
-    """A file, and what it held when it was read."""
+class FileVersion:
+    """A file's path, with the stamp and fingerprint that it had when it was read."""
 
     path: Path
     stamp: Stamp
@@ -45,16 +36,12 @@ class Sighting:
 
 
 def stamp(path: Path) -> Stamp | None:
-    """None unless `path` is a file within reach."""
-    try:
-        status = file_of(path).stat()
-    except (OSError, ValueError):
-        return None
-    return Stamp(status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+    """The stamp of the file behind an image's address."""
+    return file_stamp(file_of(path))
 
 
 def image_stamp(path: Path) -> Stamp | None:
-    """For an MRXS or DICOM slide, the time is a digest of the sizes and times of all its files."""
+    """An image's stamp. For an MRXS or DICOM slide, the time is a digest of all its files' stamps."""
     own = stamp(path)
     try:
         others = sorted((file.name, stamp(file)) for file in companions_of(path)) if own else []
@@ -123,42 +110,43 @@ def locate(row: sqlite3.Row, folder: Path) -> Path:
     return max(found, key=lambda path: found[path].size == row["size"], default=stayed)
 
 
-class Files:
+class ImageFiles:
     """Compares rows of the image table with the disk."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._seen: dict[Path, Sighting] = {}
+        self._seen: dict[Path, FileVersion] = {}
 
     def locate(self, row: sqlite3.Row) -> Path:
         return locate(row, self._database.folder)
 
-    def look(self, path: Path) -> Sighting:
+    def read(self, path: Path) -> FileVersion:
+        """Fingerprint a file now."""
         now = image_stamp(path)
         if now is None:
             raise EvidiaError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
         allow(str(path))
-        self._seen[path] = Sighting(path, now, fingerprint(path))
+        self._seen[path] = FileVersion(path, now, fingerprint(path))
         return self._seen[path]
 
-    def look_if_readable(self, path: Path) -> Sighting | None:
+    def read_if_possible(self, path: Path) -> FileVersion | None:
         try:
-            return self.look(path)
+            return self.read(path)
         except (OSError, EvidiaError):
             return None
 
     def state(self, row: sqlite3.Row) -> FileState:
         path = self.locate(row)
-        file = self._known(row, path) or self.look_if_readable(path)
+        file = self._known(row, path) or self.read_if_possible(path)
         if file is None:
             return FileState.MISSING
         return FileState.PRESENT if file.fingerprint == row["fingerprint"] else FileState.REPLACED
 
-    def columns(self, file: Sighting) -> tuple[object, ...]:
+    def columns(self, file: FileVersion) -> tuple[object, ...]:
         """The values of path, relative_path, size, modified_ns and fingerprint."""
         return str(file.path), relative_path(file.path, self._database.folder), *file.stamp, file.fingerprint
 
-    def store(self, connection: sqlite3.Connection, image_id: int, file: Sighting) -> None:
+    def store(self, connection: sqlite3.Connection, image_id: int, file: FileVersion) -> None:
         connection.execute(
             "UPDATE image SET path = ?, relative_path = ?, size = ?, modified_ns = ?, fingerprint = ?"
             " WHERE id = ?",
@@ -176,8 +164,8 @@ class Files:
                 if file and file.fingerprint == row["fingerprint"] and self.columns(file) != row[:5]:
                     self.store(connection, row["id"], file)
 
-    def _known(self, row: sqlite3.Row, path: Path) -> Sighting | None:
+    def _known(self, row: sqlite3.Row, path: Path) -> FileVersion | None:
         """What `path` holds, if that can be said without reading it."""
-        stored = Sighting(path, Stamp(row["size"], row["modified_ns"]), row["fingerprint"])
+        stored = FileVersion(path, Stamp(row["size"], row["modified_ns"]), row["fingerprint"])
         now = image_stamp(path)
         return next((file for file in (self._seen.get(path), stored) if file and file.stamp == now), None)

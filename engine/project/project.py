@@ -14,26 +14,24 @@ from engine.folders import private_mode
 from engine.jobs import Job
 from engine.project import schema, sharing
 from engine.project.annotation_store import Annotations
-from engine.project.backup import UPGRADE, back_up, copy_database, dated_folder
+from engine.project.backup import UPGRADE, back_up, copy_database, dated_folder, erase_held, images_of
 from engine.project.cases import Cases
 from engine.project.choices import Choices
 from engine.project.classes import STARTING_CLASSES, Classes, store_class
 from engine.project.database import Database, connect, damage, explained, is_writable, stored_format
 from engine.project.entries import FileState
 from engine.project.erasing import Eraser
-from engine.project.flags import Flags
-from engine.project.held_files import erase_held, images_of
 from engine.project.history import History
 from engine.project.images import Images
 from engine.project.layout import BACKUPS, CACHE, CANDIDATES, CLAIM, DATABASE, LOCK, MODELS, REPORTS, inside
 from engine.project.models import Models
-from engine.project.places import Files
+from engine.project.places import ImageFiles
 from engine.project.reviewers import Reviewers
 from engine.project.rounds import Rounds
 from engine.project.runs import Runs
 from engine.project.settings import Profiles, ViewState
 from engine.project.signing import Signatures
-from engine.project.verdict_store import Verdicts
+from engine.project.verdict_store import Flags, Verdicts
 from engine.scratch import clear_folder, scratch_folder
 
 SHARED_REMARK = "Its folder is shared or synchronised, so only one computer at a time can change it."
@@ -52,33 +50,33 @@ def is_project(folder: Path) -> bool:
 
 
 class Project:
-    """Made by `create` or `open`. Any thread may use it, and each change is on disk when its call returns."""
+    """An open project, from `create` or `open`. Any thread may use it, and each change is saved at once."""
 
     def __init__(self, database: Database, resources: ExitStack) -> None:
         self._database = database
         self._resources = resources
-        self._files = Files(database)
+        self._files = ImageFiles(database)
         self.folder = database.folder
         self.name = database.folder.name
         self.read_only = database.read_only
         self.shared = database.shared
         self.history = History(database)
-        self.cases = Cases(database, self.history)
-        self.images = Images(database, self.history, self._files)
-        self.annotations = Annotations(database, self.history)
-        self.choices = Choices(database, self.history)
-        self.classes = Classes(database, self.history)
-        self.profiles = Profiles(database, self.history)
-        self.signatures = Signatures(database, self.history)
+        self.cases = Cases(database)
+        self.images = Images(database, self._files)
+        self.annotations = Annotations(database)
+        self.choices = Choices(database)
+        self.classes = Classes(database)
+        self.profiles = Profiles(database)
+        self.signatures = Signatures(database)
         self.reviewers = Reviewers(database)
-        self.verdicts = Verdicts(database, self.history)
-        self.flags = Flags(database, self.history)
+        self.verdicts = Verdicts(database)
+        self.flags = Flags(database)
         self.rounds = Rounds(database)
         self.state = ViewState(database)
         self.runs = Runs(database)
         self.models = Models(database)
-        self.eraser = Eraser(database, self.history)
-        self._keep_house()
+        self.eraser = Eraser(database)
+        self._finish_pending_work()
         with suppress(EvidiaError, OSError):
             self.clear_leftovers()
 
@@ -101,7 +99,7 @@ class Project:
 
     @classmethod
     def open(cls, folder: Path, read_only: bool = False) -> Self:
-        """There is one writer at a time. A reader takes no lock, and sees the writer's changes."""
+        """Open a project. There is one writer at a time; a reader takes no lock, and sees its changes."""
         folder = Path(folder).resolve()
         if not is_project(folder):
             cause = f"it has no {DATABASE}" if folder.exists() else "it does not exist"
@@ -126,7 +124,7 @@ class Project:
 
     @property
     def author(self) -> str:
-        """Whose name goes into the history."""
+        """The name that goes into the history."""
         return self._database.author
 
     @author.setter
@@ -135,7 +133,7 @@ class Project:
 
     @property
     def cache_folder(self) -> Path:
-        """For what can be computed again. It may be deleted at any time, so its users create it."""
+        """The folder for what can be computed again. It may be deleted, so its users create it."""
         return inside(self.folder, CACHE)
 
     def backup(self, target: Path | None = None, job: Job | None = None) -> Path:
@@ -167,7 +165,7 @@ class Project:
             return [str(error)]
         problems = []
         for entry in self.images.all():
-            self._files.look_if_readable(entry.path)  # Unlike `state`, trust no size or time.
+            self._files.read_if_possible(entry.path)  # Unlike `state`, trust no size or time.
             state = self.images.state(entry)
             if state is FileState.MISSING:
                 problems.append(f"{entry.name} is missing from {entry.path.parent}.")
@@ -183,7 +181,7 @@ class Project:
 
     def close(self) -> None:
         with self._resources:
-            self._keep_house()
+            self._finish_pending_work()
 
     def __enter__(self) -> Self:
         return self
@@ -191,7 +189,7 @@ class Project:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _keep_house(self) -> None:
+    def _finish_pending_work(self) -> None:
         # A reader or a full disk must still be able to open and close.
         with suppress(EvidiaError):
             self._files.remember()
@@ -212,7 +210,7 @@ def _claimed(folder: Path, computer: str) -> ProjectInUse:
 
 
 def _lock(folder: Path, shared: bool, resources: ExitStack) -> None:
-    """The operating system's lock, which ends with the process however that ends."""
+    """Take the operating system's lock, which ends with the process however that ends."""
     lock = filelock.FileLock(inside(folder, LOCK), timeout=0, thread_local=False)
     try:
         folder.mkdir(private_mode(folder.parent), parents=True, exist_ok=True)
@@ -248,10 +246,10 @@ def _create_database(folder: Path) -> None:
 
 
 def _upgraded_copy(old: Database, resources: ExitStack) -> Database:
-    """A reader may not migrate the project, so it reads a private copy that it has migrated."""
+    """A migrated private copy of the database, for a reader, who may not migrate the project itself."""
     file = resources.enter_context(scratch_folder()) / DATABASE
     copy_database(old, file)
     with closing(Database(old.folder, file, read_only=False)) as copy:
         copy.migrate()
-        Images(copy, History(copy), Files(copy)).catch_up()
+        Images(copy, ImageFiles(copy)).catch_up()
     return resources.enter_context(closing(Database(old.folder, file, read_only=True)))

@@ -13,22 +13,22 @@ class Reviewers:
         self._database = database
 
     def all(self) -> list[str]:
-        """In the order in which they joined."""
+        """The reviewers' names, in the order in which they joined."""
         return [name for (name,) in self._database.rows("SELECT name FROM reviewer ORDER BY id")]
 
     def spelled(self, name: str) -> str:
-        """As the project first had it, if it has it."""
+        """A name as the project first spelled it, or tidied if it is new."""
         known = self._database.rows("SELECT name FROM reviewer WHERE key = ?", name_key(name))
         return known[0]["name"] if known else _tidy(name)
 
 
 def name_key(name: str) -> str:
-    """The same for “Dr. Ng” and “dr ng”."""
+    """A key that is the same for “Dr. Ng” and “dr ng”."""
     return " ".join(unicodedata.normalize("NFKC", _tidy(name)).casefold().replace(".", " ").split())
 
 
 def stored_reviewer(connection: sqlite3.Connection, name: str) -> tuple[int, str]:
-    """The id and the name as it was first spelled. A new name is added."""
+    """A reviewer's id, and the name as it was first spelled. A new name is added."""
     key = name_key(name)
     row = connection.execute("SELECT id, name FROM reviewer WHERE key = ?", (key,)).fetchone()
     if row is None:

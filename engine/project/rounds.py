@@ -1,4 +1,4 @@
-"""Rounds of review. A round's queue is stored when it starts, so pausing one takes nothing."""
+"""Rounds of review. A round's queue is stored when it starts, so it can be resumed at any time."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -49,6 +49,8 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Slot:
+    """One item in a round's queue."""
+
     anchor: Anchor
     reason: Reason
     chance: float | None = None  # Of being drawn, in the random share.
@@ -100,11 +102,11 @@ class Rounds:
         return found[0]
 
     def all(self) -> list[Round]:
-        """The latest first."""
+        """All rounds, the latest first."""
         return self._select("1")
 
     def paused(self) -> list[Round]:
-        """Those that have not been ended, the latest first."""
+        """The rounds that have not been ended, the latest first."""
         return self._select("ended IS NULL")
 
     def skip(self, round_id: int, anchor: Anchor) -> None:
@@ -114,7 +116,7 @@ class Rounds:
                 raise EvidiaError(f"Round {round_id} does not hold {anchor.words}.")
 
     def end(self, round_id: int) -> Round:
-        """What is still waiting goes back into the queue of later rounds."""
+        """End a round. Items that are still waiting may be drawn for later rounds."""
         with self._database.write() as connection:
             connection.execute("UPDATE round SET ended = coalesce(ended, ?) WHERE id = ?", (now(), round_id))
         return self.get(round_id)

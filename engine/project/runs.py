@@ -1,4 +1,4 @@
-"""What models computed. It has tables of its own, so that a run can never overwrite a person's work."""
+"""Models' results. They have tables of their own, so that a run can never overwrite a person's work."""
 
 import json
 import sqlite3
@@ -61,7 +61,7 @@ class Runs:
         self.store_many(run_id, [(row, explanation)])
 
     def store_many(self, run_id: int, tiles: Iterable[tuple[TileRow, bytes | None]]) -> None:
-        """In one transaction, so with one wait for the disk."""
+        """Save tiles in one transaction, and so with one wait for the disk."""
         with self._database.write() as connection:
             if not connection.execute("SELECT 1 FROM run WHERE id = ?", (run_id,)).fetchone():
                 raise EvidiaError("That analysis is no longer in the project.")

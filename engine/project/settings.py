@@ -6,15 +6,11 @@ from typing import Any
 from engine.errors import EvidiaError
 from engine.imaging.scale import checked_mpp
 from engine.project.database import Database
-from engine.project.history import History
+from engine.project.history import Store
 
 
-class Profiles:
+class Profiles(Store):
     """Named microscopes and their pixel sizes in µm. An image takes a copy of the number."""
-
-    def __init__(self, database: Database, history: History) -> None:
-        self._database = database
-        self._history = history
 
     def all(self) -> dict[str, float]:
         rows = self._database.rows("SELECT name, mpp FROM profile ORDER BY name")
@@ -36,7 +32,7 @@ class Profiles:
 
 
 class ViewState:
-    """JSON values by key. They are nobody's work, so they have no history."""
+    """JSON values by key that are not a person's work, and so have no history."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -34,7 +34,7 @@ class Claimed(Exception):
 
 
 def is_shared(folder: Path) -> bool:
-    """`folder` is resolved."""
+    """Whether a resolved folder is on a network share or under a file synchroniser."""
     if sys.platform == "win32":
         import ctypes
 
@@ -45,7 +45,7 @@ def is_shared(folder: Path) -> bool:
 
 
 def is_remote_drive(drive: str, type_of: Callable[[str], int]) -> bool:
-    """On Windows, `drive` is a letter, which may be mapped to a share, or the share's own name."""
+    """Whether a Windows drive is a share, by its own name or mapped to a letter."""
     letter = drive.removeprefix("\\\\?\\")
     return not letter.endswith(":") or type_of(f"{letter}\\") == _DRIVE_REMOTE
 
@@ -77,7 +77,10 @@ def other_writer(folder: Path) -> str | None:
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Take the operating system's lock first: with it, a claim of this computer's is a dead process's."""
+    """Claim a shared project for the block.
+
+    The caller holds the operating system's lock, so an earlier claim of this computer's is a dead process's.
+    """
     claim = inside(folder, CLAIM)
     try:
         file = claim.open("x", encoding="utf-8")

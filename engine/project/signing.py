@@ -9,8 +9,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 from engine.errors import EvidiaError
 from engine.project.cases import stored_case
-from engine.project.database import Database
-from engine.project.history import History
+from engine.project.history import Store
 
 LONGEST_NAME = 200
 LONGEST_TEXT = 20_000
@@ -26,22 +25,18 @@ class Signature:
     content: bytes = field(repr=False)
 
 
-class Signatures:
-    def __init__(self, database: Database, history: History) -> None:
-        self._database = database
-        self._history = history
-
+class Signatures(Store):
     def counts(self) -> dict[int, int]:
         """For each signed case, how many signatures it has."""
         return dict(map(tuple, self._database.rows("SELECT case_id, count(*) FROM signature GROUP BY 1")))
 
     def of(self, case_id: int) -> list[Signature]:
-        """The report, then its addenda; none while it is a draft."""
+        """A case's signed report and then its addenda; none while it is a draft."""
         with self._database.read() as connection:
             return _signatures(connection, case_id)
 
     def add(self, case_id: int, number: int, signer: str, text: str, content: bytes) -> None:
-        """`number` is what the signer took it for, so that a second click cannot become an addendum."""
+        """Sign the report (`number` 0) or an addendum. The number keeps a second click from adding one."""
         what = f"addendum {number}" if number else "the report"
         signer, text = " ".join(signer.split()), checked_text(text)
         if not any(map(str.isalpha, signer)) or len(signer) > LONGEST_NAME:
@@ -92,6 +87,6 @@ def _signatures(connection: sqlite3.Connection, case_id: int) -> list[Signature]
 
 
 def _digest(earlier: list[Signature], words: list[object], content: bytes) -> str:
-    """Projects store these, so the recipe must not change."""
+    """A signature's digest. Projects store these, so the recipe must not change."""
     head = json.dumps([earlier[-1].digest if earlier else "", *words])
     return hashlib.sha256(head.encode() + content).hexdigest()

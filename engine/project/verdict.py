@@ -30,6 +30,8 @@ class Said:
 
 @dataclass(frozen=True)
 class ExpertVerdict:
+    """One reviewer's label for one item, with the circumstances in which it was given."""
+
     anchor: Anchor
     reviewer: str
     label: str  # A class. For a cell, a Bethesda term, or several that it may be: "ASC-US/LSIL".
@@ -56,7 +58,7 @@ class ExpertVerdict:
         return None if self.blind_label == self.label else self.blind_label
 
     def filled_from(self, old: "ExpertVerdict") -> "ExpertVerdict":
-        """With the note, findings and outlines of the verdict that it amends, where it states none."""
+        """This verdict, with the note, findings and outlines of `old` where it states none."""
         return replace(
             self,
             note=self.note or old.note,

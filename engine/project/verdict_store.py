@@ -1,4 +1,4 @@
-"""Experts' verdicts on disk, with every past version."""
+"""Experts' verdicts and flags on disk, with every past version."""
 
 import json
 import sqlite3
@@ -8,12 +8,11 @@ from datetime import UTC, datetime
 
 from engine.errors import EvidiaError
 from engine.project.anchor import ANCHOR_COLUMNS, WITH_ANCHOR, Anchor, anchor_id, anchor_in, narrowed
-from engine.project.database import Database
 from engine.project.entries import Kind
-from engine.project.history import History
+from engine.project.history import Store
 from engine.project.reviewers import name_key, stored_reviewer
 from engine.project.signing import checked_text
-from engine.project.verdict import ExpertVerdict, Said
+from engine.project.verdict import ExpertVerdict, Flag, Said
 
 # Whoever has answered once may have seen the model's answer since, so only a first answer can be blind.
 _SELECT = f"""
@@ -31,22 +30,23 @@ INSERT INTO verdict (
     anchor_id, reviewer_id, added_by, at, label, note, details, said, blind, chance, round_id, settles, origin
 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
+_FLAGS = f"""
+SELECT {ANCHOR_COLUMNS}, reviewer.name AS reviewer, note, at FROM flag {WITH_ANCHOR}
+JOIN reviewer ON reviewer.id = reviewer_id JOIN history ON history.id = added_by
+"""
+_OPEN_FLAG = "anchor_id = ? AND removed_by IS NULL"
 _ANSWER_FLAGS = """
 UPDATE flag SET removed_by = ? WHERE anchor_id = ? AND removed_by IS NULL AND (? OR reviewer_id != ?)
 """
 
 
-class Verdicts:
-    """Each reviewer's own. `engine.review.consensus` says which of them count."""
-
-    def __init__(self, database: Database, history: History) -> None:
-        self._database = database
-        self._history = history
+class Verdicts(Store):
+    """Each reviewer's own verdicts. `engine.review.consensus` says which of them count."""
 
     def all(
         self, kind: Kind | None = None, image_id: int | None = None, ended: bool = False
     ) -> list[ExpertVerdict]:
-        """The oldest first. With `ended`, also those that were amended or withdrawn."""
+        """Verdicts, the oldest first. With `ended`, also those that were amended or withdrawn."""
         where, values = narrowed(kind, image_id)
         current = "" if ended else "AND removed_by IS NULL"
         rows = self._database.rows(f"{_SELECT} WHERE {where} {current} ORDER BY verdict.id", *values)
@@ -59,7 +59,7 @@ class Verdicts:
         return [anchor_in(row) for row in rows]
 
     def give(self, verdicts: Sequence[ExpertVerdict], description: str | None = None) -> list[ExpertVerdict]:
-        """Store them in one step, all or none. Each ends its reviewer's earlier verdict on the item.
+        """Store verdicts in one step, all or none. Each ends its reviewer's earlier one on the item.
 
         It also answers the flags that others have put on the item.
         """
@@ -70,7 +70,7 @@ class Verdicts:
             return [_store(connection, step, verdict) for verdict in verdicts]
 
     def withdraw(self, ids: Collection[int]) -> None:
-        """They are kept, and no longer count."""
+        """Withdraw verdicts. They are kept, and no longer count."""
         with self._database.write() as connection:
             verdicts = []
             for each in ids:
@@ -127,7 +127,7 @@ def _store(connection: sqlite3.Connection, step: int, given: ExpertVerdict) -> E
 
 
 def _amending(old: ExpertVerdict, new: ExpertVerdict) -> ExpertVerdict:
-    """How the item was chosen stays. So do the circumstances of a label that is not changed."""
+    """`new`, keeping how the item was chosen and, if the label is the same, what the reviewer saw."""
     new = replace(new, chance=new.chance or old.chance, round_id=new.round_id or old.round_id)
     same = (new.label, new.reviewer) == (old.label, old.reviewer)
     return replace(new, said=old.said or new.said, blind=old.blind) if same else new
@@ -159,3 +159,37 @@ def _verdict(row: sqlite3.Row) -> ExpertVerdict:
 
 def _is_blind(row: sqlite3.Row) -> bool:
     return bool(row["blind"]) and row["label"] == row["blind_label"]
+
+
+class Flags(Store):
+    """Items that a screener has passed on to a senior. Another reviewer's verdict answers a flag."""
+
+    def all(self, kind: Kind | None = None, image_id: int | None = None) -> list[Flag]:
+        """The open flags, the oldest first. An item has one at most."""
+        where, values = narrowed(kind, image_id)
+        rows = self._database.rows(f"{_FLAGS} WHERE {where} AND removed_by IS NULL ORDER BY flag.id", *values)
+        return [
+            Flag(anchor_in(row), row["reviewer"], row["note"], datetime.fromisoformat(row["at"]))
+            for row in rows
+        ]
+
+    def put(self, anchor: Anchor, reviewer: str, note: str = "") -> None:
+        self._change(anchor, reviewer, checked_text(note))
+
+    def remove(self, anchor: Anchor, reviewer: str) -> None:
+        self._change(anchor, reviewer, None)
+
+    def _change(self, anchor: Anchor, reviewer: str, note: str | None) -> None:
+        with self._database.write() as connection:
+            place, (person, name) = anchor_id(connection, anchor), stored_reviewer(connection, reviewer)
+            if (
+                note is None
+                and not connection.execute(f"SELECT 1 FROM flag WHERE {_OPEN_FLAG}", (place,)).fetchone()
+            ):
+                return
+            words = f"Take the flag from {anchor.words}" if note is None else f"Flag {anchor.words}"
+            step = self._history.record(connection, "verdicts", words, image_id=anchor.image_id, author=name)
+            connection.execute(f"UPDATE flag SET removed_by = ? WHERE {_OPEN_FLAG}", (step, place))
+            if note is not None:
+                added = "INSERT INTO flag (anchor_id, reviewer_id, added_by, note) VALUES (?, ?, ?, ?)"
+                connection.execute(added, (place, person, step, note))

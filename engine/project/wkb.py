@@ -1,4 +1,4 @@
-"""A look at stored geometry before GEOS reads it: collections nested without end would overflow its stack."""
+"""Checking stored geometry before GEOS reads it: deeply nested collections would overflow its stack."""
 
 import struct
 
@@ -12,7 +12,7 @@ _XY_BYTES = 16
 
 
 def checked_wkb(stored: bytes | str) -> bytes:
-    """`stored` may be in hex."""
+    """The WKB of `stored`, which may be in hex, if it is whole and not nested too deep."""
     try:
         wkb = bytes.fromhex(stored) if isinstance(stored, str) else stored
         if _end(wkb, 0, _DEEPEST) <= len(wkb):

@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
 from engine.errors import EvidiaError
+from engine.files import inflated
 
 _MOST_BYTES = 256 * 2**20
 
@@ -38,7 +39,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Table:
-    """With no `head`, it lists facts: a name and its value."""
+    """A table. With no `head`, it lists facts: a name and its value."""
 
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -48,6 +49,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Key:
+    """One entry of a picture's legend."""
+
     text: str
     colour: Colour
     shape: Literal["circle", "diamond", "square"] = "square"
@@ -62,7 +65,7 @@ class Gradient:
 
 @dataclass(frozen=True)
 class Picture:
-    """Its words are not drawn into it, so that they print sharp, and in any script."""
+    """A picture. Its caption and legend are not drawn into it, so they print sharp and in any script."""
 
     jpeg: bytes
     aspect: float  # Width over height.
@@ -76,7 +79,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Columns:
-    """Side by side, and on one page."""
+    """Blocks side by side, kept on one page."""
 
     columns: Sequence[Sequence[Block]]
     widths: Sequence[int]
@@ -85,7 +88,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Panel:
-    """It says who speaks."""
+    """A framed group of blocks, marked as an expert's, a model's or a warning."""
 
     voice: Voice
     title: str
@@ -125,7 +128,7 @@ class Content:
     @staticmethod
     def from_bytes(stored: bytes) -> Content:
         try:
-            return _adapter().validate_json(zlib.decompressobj().decompress(stored, _MOST_BYTES))
+            return _adapter().validate_json(inflated(stored, _MOST_BYTES))
         except (zlib.error, ValidationError):
             raise EvidiaError("This signed report is damaged or needs a newer Evidia.") from None
 
@@ -143,7 +146,7 @@ class Document:
 
 
 def facts(rows: Mapping[str, object]) -> Table:
-    """Those that have a value."""
+    """A table of the named facts that have a value."""
     return Table((), [(name, str(value)) for name, value in rows.items() if value], (1, 4))
 
 

@@ -28,7 +28,7 @@ _CORNERS = {"circle": (24, 0.0, 1.0), "diamond": (4, 0.0, 1.3), "square": (4, ma
 
 
 class Canvas:
-    """`box` of an image, `side` pixels along its longer edge. Places are in the image's own pixels."""
+    """A picture of `box` of an image, `side` pixels along its longer edge. Places are in image pixels."""
 
     def __init__(self, source: ImageSource, box: Box, side: int, mpp: float | None) -> None:
         scale = side / max(box.width, box.height)
@@ -81,7 +81,7 @@ class Canvas:
             self._draw(dash * 0.8 + dash[1] * 0.2, style.colour, closed=False)
 
     def plate(self, at: tuple[float, float], text: str) -> None:
-        """Its top left corner is `at`, or as near as the picture allows."""
+        """Draw text on a black label whose top left corner is `at`, or as near as the picture allows."""
         self._plate(self._placed(at), text)
 
     def number(self, places: ArrayLike, radius: float, others: ArrayLike) -> None:

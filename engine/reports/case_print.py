@@ -32,7 +32,7 @@ class Printed:
 
 
 def pdf(document: Document, when: datetime) -> Printed:
-    """The same document and time give the same bytes, as long as the fonts and the typesetter are."""
+    """Typeset a PDF. With the same fonts and typesetter, a document and time give the same bytes."""
     return _typeset(document, format="pdf", timestamp=int(when.timestamp()))
 
 

@@ -9,8 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from engine.cells.figures import Trial
 from engine.cells.settings import CellSettings
-from engine.files import replacing
-from engine.reports.figure import figure
+from engine.reports.figure import figure, write_results
 
 
 def write_cell_comparison(
@@ -19,9 +18,7 @@ def write_cell_comparison(
     sets = {name: [t for t in trials if t.data == name] for name in dict.fromkeys(t.data for t in trials)}
     results = {"settings": settings.model_dump(), "notes": notes, "trials": [t.model_dump() for t in trials]}
     tables = [" ".join(notes), *(_table(name, own) for name, own in sets.items())]
-    for name, text in (("results.json", json.dumps(results, indent=1)), ("results.md", "\n\n".join(tables))):
-        with replacing(folder / name) as draft:
-            draft.write_text(text + "\n", encoding="utf-8")
+    write_results(folder, json.dumps(results, indent=1), "\n\n".join(tables))
     title = "Each classifier alone (dashed) and fused with the rules (solid)"
     with figure(folder / "fusion.png", (11, 3.8 * len(sets) + 0.6), title) as made:
         _draw(made, sets)

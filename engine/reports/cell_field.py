@@ -25,7 +25,7 @@ def save_field(
     verdicts: Sequence[Verdict],
     outcomes: Sequence[Outcome],
 ) -> None:
-    """`pixels` show `box` of the image."""
+    """Save `pixels`, which show `box` of the image, with a mark on each cell."""
     inches = _INCHES / max(box.width, box.height * 1.2)  # For one of the image's pixels.
     area = min(max(2 * RADIUS / mpp * inches * 72, 5), 120) ** 2
     with figure(path, (_INCHES, max(box.height * inches, 2) + 1.6), fill(title, 120)) as made:

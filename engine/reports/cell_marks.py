@@ -24,5 +24,5 @@ ASIDE = MarkStyle("#6b7280", "circle")
 
 
 def style_of(rank: int, classes: int) -> MarkStyle:
-    """`rank` is a class's place, 0 the mildest."""
+    """The mark of the class at place `rank`, where 0 is the mildest."""
     return NEGATIVE if rank == 0 else SEVERE if rank == classes - 1 else SUSPECTED

@@ -15,6 +15,8 @@ Colour = tuple[int, int, int, int]
 
 @dataclass(frozen=True)
 class Ramp:
+    """A colour scale from `low` to `high`."""
+
     low: float
     high: float
     stops: tuple[Colour, ...]  # RGBA, evenly spaced.
@@ -43,11 +45,11 @@ EVIDENCE = Ramp(
 
 
 def evidence_strength(explanation: Explanation, class_index: int) -> NDArray[np.float32]:
-    """The log-odds that the tile would get if every superpixel spoke as this one does."""
+    """For each superpixel, the tile's log-odds if every superpixel gave the same evidence."""
     return explanation.evidence(class_index) * len(explanation.attention)
 
 
 def paint_superpixels(explanation: Explanation, colours: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """(height, width, 4) from a colour a node. Pixels of no node are clear."""
+    """An RGBA image from one colour for each superpixel. Pixels of none are transparent."""
     table = np.vstack([colours, np.zeros((1, 4), np.uint8)]).view(np.uint32)[:, 0]
     return table[explanation.labels].view(np.uint8).reshape(*explanation.labels.shape, 4)

@@ -6,20 +6,16 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from engine.files import replacing
 from engine.learning.card import SPLIT_WORDS
 from engine.learning.comparison import Comparison, signed
-from engine.reports.figure import figure
+from engine.reports.figure import figure, write_results
 
 
 def write_comparison(folder: Path, comparison: Comparison) -> None:
     figures = comparison.outcomes[0].figures
     tiles = "SYNTHETIC tiles" if comparison.synthetic else "tiles"
     words = f"{figures.n} {tiles}, tested {SPLIT_WORDS[figures.split]}"
-    texts = {"results.json": comparison.model_dump_json(indent=1), "results.md": _table(comparison, words)}
-    for name, text in texts.items():
-        with replacing(folder / name) as draft:
-            draft.write_text(text + "\n", encoding="utf-8")
+    write_results(folder, comparison.model_dump_json(indent=1), _table(comparison, words))
     rows = (len(comparison.outcomes) + 2) // 3
     for name, size, title, draw, wanted in (
         ("accuracy", (11, 4), "Figures with 95% intervals", _intervals, True),
@@ -40,7 +36,6 @@ def write_comparison(folder: Path, comparison: Comparison) -> None:
 
 
 def _table(comparison: Comparison, words: str) -> str:
-
     lines = [
         f"{words}. Brackets hold 95% intervals; differences are from the first row, on paired resamples.",
         "",

@@ -13,6 +13,13 @@ from engine.files import replacing
 _LINES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
 
+def write_results(folder: Path, json: str, markdown: str) -> None:
+    """Write a comparison's results.json and results.md."""
+    for name, text in (("results.json", json), ("results.md", markdown)):
+        with replacing(folder / name) as draft:
+            draft.write_text(text + "\n", encoding="utf-8")
+
+
 @contextmanager
 def figure(path: Path, size: tuple[float, float], title: str) -> Iterator[Figure]:
     """A figure of `size` inches, written to `path` at the end of the block."""

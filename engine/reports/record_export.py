@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError, FileSizeError
 
 from engine.errors import EvidiaError
 from engine.files import replacing
@@ -17,9 +19,6 @@ from engine.records.roles import RESULT_PREFIX, Roles
 from engine.records.table import Column, Table
 from engine.scratch import scratch_folder
 from engine.tables.cells import readings
-
-if TYPE_CHECKING:
-    from xlsxwriter import Workbook
 
 _ROWS_AT_ONCE = 1000
 _SHEET_ROWS, _CELL_LENGTH = 1_048_576, 32_767
@@ -52,7 +51,7 @@ def table_suffix(target: Path) -> str:
 
 
 def write_rows(target: Path, rows: Iterator[list[Cell]], mark: str = ".", separator: str = ",") -> None:
-    """The first is the header. `mark` and `separator` are for CSV."""
+    """Write a header and rows as CSV or xlsx. The decimal `mark` and `separator` are for CSV."""
     kind = table_suffix(target)
     with replacing(target) as draft:
         if kind == ".csv":
@@ -103,14 +102,11 @@ def _write_csv(path: Path, rows: Iterator[list[Cell]], mark: str, separator: str
 
 class _Archive(io.BytesIO):
     def close(self) -> None:
-        """It stays open: after a failure, the library writes an archive's end whenever that is collected."""
+        """Stay open: after a failure, XlsxWriter still writes the archive's end when it is collected."""
 
 
 def _write_xlsx(path: Path, rows: Iterator[list[Cell]], target: Path) -> None:
-    """The library's temporary files hold every row, so they get a folder that goes however this ends."""
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError, FileSizeError
-
+    """Write a workbook. XlsxWriter's temporary files hold every row, so they go in a scratch folder."""
     archive = _Archive()
     with scratch_folder() as folder:
         book = Workbook(archive, {"constant_memory": True, "tmpdir": folder})
@@ -133,7 +129,7 @@ def _write_xlsx(path: Path, rows: Iterator[list[Cell]], target: Path) -> None:
     path.write_bytes(archive.getbuffer())
 
 
-def _fill(book: "Workbook", rows: Iterator[list[Cell]], target: Path) -> None:
+def _fill(book: Workbook, rows: Iterator[list[Cell]], target: Path) -> None:
     sheet, bold = book.add_worksheet("Results"), book.add_format({"bold": True})
     sheet.freeze_panes(1, 0)
     for row, cells in enumerate(rows):

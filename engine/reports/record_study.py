@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from engine.files import replacing
 from engine.learning.card import SPLIT_WORDS
 from engine.learning.comparison import signed
 from engine.records.study import FOLDS, Score, Study
-from engine.reports.figure import figure
+from engine.reports.figure import figure, write_results
 
 _HEADINGS = (
     "Method | Accuracy | Difference | Balanced accuracy | Difference | Macro-F1 | Precision | Recall | AUC"
@@ -20,12 +19,7 @@ _HEADINGS = (
 def write_study(folder: Path, study: Study) -> None:
     split = SPLIT_WORDS[study.scores[0].figures.split]
     words = f"{study.rows} rows, {study.repeats}×{FOLDS}-fold cross-validation, tested {split}"
-    for name, text in (
-        ("results.json", study.model_dump_json(indent=1)),
-        ("results.md", _tables(study, words)),
-    ):
-        with replacing(folder / name) as draft:
-            draft.write_text(text + "\n", encoding="utf-8")
+    write_results(folder, study.model_dump_json(indent=1), _tables(study, words))
     for name, size, title, draw, wanted in (
         ("accuracy", (13, 4.6), "Balanced accuracy with 95% intervals", _intervals, True),
         ("roc", (8, 7), "ROC curves with all labels", _roc, True),
@@ -37,7 +31,7 @@ def write_study(folder: Path, study: Study) -> None:
 
 
 def precision_and_recall(score: Score) -> tuple[float, float]:
-    """Each the mean over the classes."""
+    """Precision and recall, each the mean over the classes."""
     counts = np.array(score.figures.confusion)
     precision, recall = (np.diag(counts) / np.maximum(counts.sum(axis=axis), 1) for axis in (0, 1))
     return float(precision.mean()), float(recall.mean())

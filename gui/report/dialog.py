@@ -24,11 +24,11 @@ from gui.widgets.labels import say
 from gui.widgets.messages import confirm, tell
 
 _PREVIEW_MS = 700
-_KEEP_MS = 15_000  # Each keeping is a line in the project's history.
+_SAVE_DRAFT_MS = 15_000  # Each save is a line in the project's history.
 
 
 class ReportDialog(QDialog):
-    """Make one for a window, and call `show_case` each time."""
+    """A report's preview beside its form. A window makes one, and calls `show_case` each time."""
 
     def __init__(self, parent: QWidget, session: ProjectSession) -> None:
         super().__init__(parent)
@@ -36,9 +36,9 @@ class ReportDialog(QDialog):
         self._report: Report | None = None
         self._subjects: list[Case | None] = []
         self._task: Task | None = None
-        self._turn = 0  # Counts loads, so that an overtaken one can tell.
+        self._load_number = 0  # So that a load can tell when a later one has begun.
         self.in_view: int | None = None  # The file that the user came from.
-        self.pages, self.form = Pages(session), Form()
+        self.pages, self.form = Pages(session.access), Form()
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
@@ -48,10 +48,10 @@ class ReportDialog(QDialog):
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
         self.resize(min(1240, parent.width() - 40), parent.height() - 30)
 
-        self._pause = QTimer(self, singleShot=True, interval=_PREVIEW_MS)
-        self._pause.timeout.connect(self._preview)
-        self._keeping = QTimer(self, singleShot=True, interval=_KEEP_MS)
-        self._keeping.timeout.connect(self._keep)
+        self._preview_timer = QTimer(self, singleShot=True, interval=_PREVIEW_MS)
+        self._preview_timer.timeout.connect(self._preview)
+        self._save_timer = QTimer(self, singleShot=True, interval=_SAVE_DRAFT_MS)
+        self._save_timer.timeout.connect(self._save_draft)
         form = self.form
         form.cases.activated.connect(lambda _: self._load())
         form.text.textChanged.connect(self._typed)
@@ -63,14 +63,14 @@ class ReportDialog(QDialog):
         form.html.clicked.connect(lambda: self._save(".html", "Web page"))
         form.done.clicked.connect(self.reject)
         self.finished.connect(lambda _: self._leave(""))
-        session.closing.connect(self.reject)
+        session.access.closing.connect(self.reject)
 
     def show_case(self, case_id: int | None) -> None:
-        """None is the files with no case or, if there are none, the first case."""
-        if self._session.project:
+        """Open on a case. None means the files with no case or, if there are none, the first case."""
+        if self._session.access.project:
             self._leave("Gathering the report…")
             self.open()
-            self._session.read(
+            self._session.access.read(
                 lambda p: (jobs.subjects(p), p.signatures.counts()), partial(self._list, case_id)
             )
 
@@ -90,9 +90,9 @@ class ReportDialog(QDialog):
             self._load()
 
     def _leave(self, words: str) -> None:
-        self._keep()
-        self._report, self._turn = None, self._turn + 1
-        self._pause.stop()
+        self._save_draft()
+        self._report, self._load_number = None, self._load_number + 1
+        self._preview_timer.stop()
         if self._task:
             self._task.cancel()
         self.form.show_report(None, False)
@@ -100,28 +100,31 @@ class ReportDialog(QDialog):
 
     def _load(self, addendum: bool = False) -> None:
         self._leave("Gathering the report…")
-        case, turn = self._subjects[self.form.cases.currentIndex()], self._turn
+        case, number = self._subjects[self.form.cases.currentIndex()], self._load_number
 
         def gather(folder: Path) -> None:
-            if turn == self._turn:
-                self._replace("Gathering the report", jobs.read_report, (folder, case, addendum), self._show)
+            if number == self._load_number:
+                self._run_instead(
+                    "Gathering the report", jobs.read_report, (folder, case, addendum), self._show
+                )
 
-        # By way of the session, so that the worker reads the text that has just been kept.
-        self._session.read(lambda project: project.folder, gather)
+        # Queued behind the draft that is being saved, so that the worker reads the newest text.
+        self._session.access.read(lambda project: project.folder, gather)
 
     def _show(self, report: Report) -> None:
-        self.form.show_report(report, self._session.writable)
+        self.form.show_report(report, self._session.access.writable)
         self._report = report
         self.form.text.setFocus()
         self._preview()
 
-    def _replace(
+    def _run_instead(
         self, title: str, job: Callable[..., Any], arguments: tuple[Any, ...], done: Callable[[Any], None]
     ) -> None:
+        """Cancel the dialog's running task, and start this one."""
         if self._task:
             self._task.cancel()
         task = Task(title, Lane.INTERACTIVE, job, lambda: arguments, self.pages.show_words, done)
-        self._task = self._session.submit(task)
+        self._task = self._session.access.submit(task)
 
     def _typed(self) -> None:
         if self._report and self._report.draft:
@@ -130,9 +133,9 @@ class ReportDialog(QDialog):
             over = f"The text is over the limit of {LONGEST_TEXT:,} characters, and is not being kept."
             say(self.form.note, over if len(text) > LONGEST_TEXT else None)
             if len(text) <= LONGEST_TEXT:
-                self._pause.start()
-                if not self._keeping.isActive():
-                    self._keeping.start()
+                self._preview_timer.start()
+                if not self._save_timer.isActive():
+                    self._save_timer.start()
 
     def _preview(self) -> None:
         def show(made: jobs.Preview) -> None:
@@ -140,16 +143,18 @@ class ReportDialog(QDialog):
             say(self.form.fonts, "\n".join(made.missing_fonts))
 
         if self._report:
-            self._replace("Setting the report's pages", jobs.preview, (self._report, self.pages.dpi), show)
+            self._run_instead(
+                "Setting the report's pages", jobs.preview, (self._report, self.pages.dpi), show
+            )
 
-    def _keep(self) -> None:
+    def _save_draft(self) -> None:
         report = self._report
-        self._keeping.stop()
-        if self._session.writable and report and report.case and report.draft:
+        self._save_timer.stop()
+        if self._session.access.writable and report and report.case and report.draft:
             keep = partial(
                 state.keep_draft_text, case=report.case, number=len(report.signed), text=report.draft.text
             )
-            self._session.write(keep)
+            self._session.access.write(keep)
 
     def _sign(self) -> None:
         report, signer = self._report, self.form.signer.text()
@@ -176,19 +181,19 @@ class ReportDialog(QDialog):
                 tell(self, "Sign", refusal)
             else:
                 self.form.signer.clear()
-                self._session.reload()
+                self._session.catalogue.reload()
                 if self.isVisible():
                     self.show_case(case.id)
 
-        self._keep()
+        self._save_draft()
         self.form.setEnabled(False)
-        self._session.write(work, done)
+        self._session.access.write(work, done)
 
     def _file(self) -> None:
-        FilingDialog(self, self._session, self.in_view, self.show_case).open()
+        FilingDialog(self, self._session.access, self._session.catalogue, self.in_view, self.show_case).open()
 
     def _print(self) -> None:
-        from gui.report import printing  # It loads the system's printing library.
+        from gui.report import printing  # Late, as it needs the system's printing library.
 
         report = self._report
         if not (report and (printer := printing.ask_printer(self, self._stem(report)))):
@@ -218,7 +223,7 @@ class ReportDialog(QDialog):
         tell(self if self.isVisible() else self.parentWidget(), "Case report", sentence)
 
     def _save(self, suffix: str, kind: str) -> None:
-        report, project = self._report, self._session.project
+        report, project = self._report, self._session.access.project
         if not (report and project):
             return
         target = ask_target(self, "Save the report", self._stem(report), {kind: (suffix,)})
@@ -227,7 +232,7 @@ class ReportDialog(QDialog):
 
         def saved(missing_fonts: list[str]) -> None:
             say(self.form.note, f"Saved {target.name}")
-            self._session.message.emit(f"Saved {target}")
+            self._session.notifier.message.emit(f"Saved {target}")
             if missing_fonts:
                 tell(
                     self if self.isVisible() else self.parentWidget(),

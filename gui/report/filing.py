@@ -6,8 +6,9 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QListWidget, QListWidgetItem, QWidget
 
+from gui.project.access import ProjectAccess
 from gui.project.case_dialog import CaseDialog, new_case
-from gui.project.session import ProjectSession
+from gui.project.catalogue import Catalogue
 from gui.widgets.problem import show_problem
 from gui.widgets.ticks import TickDelegate
 
@@ -15,15 +16,20 @@ _CHECKED, _UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
 
 class FilingDialog(CaseDialog):
-    """Only the file in view starts ticked: the others may be another patient's."""
+    """A new case and its files. Only the one in view starts ticked, as others may be another patient's."""
 
     def __init__(
-        self, parent: QWidget, session: ProjectSession, in_view: int | None, then: Callable[[int], object]
+        self,
+        parent: QWidget,
+        access: ProjectAccess,
+        catalogue: Catalogue,
+        in_view: int | None,
+        then: Callable[[int], object],
     ) -> None:
         """`then` gets the new case's id."""
-        super().__init__(parent, None, [case.accession for case in session.cases])
-        self._session, self._then = session, then
-        self._loose = [each.entry for each in session.listings.values() if each.entry.case_id is None]
+        super().__init__(parent, None, [case.accession for case in catalogue.cases])
+        self._access, self._catalogue, self._then = access, catalogue, then
+        self._loose = [each.entry for each in catalogue.listings.values() if each.entry.case_id is None]
         self.files = QListWidget()
         self.files.setUniformItemSizes(True)
         self.files.setItemDelegate(TickDelegate(self))
@@ -43,6 +49,6 @@ class FilingDialog(CaseDialog):
         if self._loose and not ids:
             show_problem(self.problem, "Tick the files that belong to this case.")
             return
-        self._session.write(partial(new_case, self.case(), ids), self._then)
-        self._session.reload()
+        self._access.write(partial(new_case, self.case(), ids), self._then)
+        self._catalogue.reload()
         super().accept()

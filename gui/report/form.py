@@ -62,7 +62,7 @@ class Form(QWidget):
         self.setFixedWidth(max(360, buttons.sizeHint().width() + 24))
 
     def show_report(self, report: Report | None, writable: bool) -> None:
-        """None while it is being gathered, or could not be."""
+        """Show a report's state. It is None while it is being gathered, or if that failed."""
         self._ready = bool(report and report.case and report.draft and writable)
         self._writing.setVisible(self._ready)
         self.addendum.setVisible(bool(report and report.signed and writable))

@@ -1,4 +1,4 @@
-"""The way into the report dialog."""
+"""The menu action that opens the report dialog, which is loaded on first use."""
 
 from collections.abc import Callable
 from functools import cache
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def report_action(window: QWidget, session: ProjectSession, current: Callable[[], Listing | None]) -> QAction:
-    """It opens the report of the case that the `current` file is under."""
+    """An action that opens the report of the `current` file's case."""
 
     @cache
     def dialog() -> "ReportDialog":

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
 
 _A4_INCHES = 8.27, 11.69
 _GAP = 12
@@ -16,9 +16,9 @@ _DPI_RANGE = 72, 220
 
 
 class Pages(QAbstractScrollArea):
-    def __init__(self, session: ProjectSession) -> None:
+    def __init__(self, access: ProjectAccess) -> None:
         super().__init__()
-        self._session = session
+        self._access = access
         self.files: Sequence[bytes] = ()
         self._words = ""
         self._images: dict[int, QImage] = {}
@@ -31,12 +31,12 @@ class Pages(QAbstractScrollArea):
 
     @property
     def dpi(self) -> float:
-        """At which a page's pixels are the screen's."""
+        """The resolution at which a page's pixels match the screen's."""
         low, high = _DPI_RANGE
         return min(max(self._place(0).width() * self.devicePixelRatioF() / _A4_INCHES[0], low), high)
 
     def show_pages(self, files: Sequence[bytes]) -> None:
-        """The old pages stay until the new ones are decoded, so that typing makes nothing flicker."""
+        """Show pages given as PNG. The old ones stay until these are decoded, so typing does not flicker."""
         self.files, self._asked = files, set()
         self._fit()
 
@@ -63,7 +63,7 @@ class Pages(QAbstractScrollArea):
                 painter.drawImage(place, self._images[number])
             if number not in self._asked:
                 self._asked.add(number)
-                self._session.read(partial(_decoded, file), partial(self._keep, self._asked, number))
+                self._access.read(partial(_decoded, file), partial(self._keep, self._asked, number))
 
     def _keep(self, asked: set[int], number: int, image: QImage) -> None:
         if asked is self._asked:  # Otherwise it is of an earlier preview.

@@ -27,7 +27,7 @@ def ask_printer(parent: QWidget, name: str) -> QPrinter | None:
 
 
 def print_pages(job: Job, printer: QPagedPaintDevice, pages: Sequence[bytes]) -> None:
-    """Qt allows this on any thread."""
+    """Print pages given as PNG. Qt allows this on any thread."""
     painter = QPainter()
     if not painter.begin(printer):
         raise EvidiaError("The printer could not be opened. Choose another, or save the report as a PDF.")

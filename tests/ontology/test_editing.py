@@ -150,6 +150,12 @@ def test_a_changed_rule_keeps_its_other_annotations():
     assert b"mildly stained nucleus is ASC-H" not in result
 
 
+def test_an_annotation_with_several_values_in_any_order():
+    more = b'<rdfs:seeAlso>z</rdfs:seeAlso><rdfs:seeAlso>a</rdfs:seeAlso><rdfs:seeAlso rdf:resource="#b"/>'
+    content = PAPER.replace(b"</owl:Ontology>", more + b"</owl:Ontology>")
+    assert differences(content, switch(switch(content, ["rule2"]), on=["rule2"])) == []
+
+
 def test_real_files_keep_all_else(shared_data):
     files = sorted((shared_data / "ontologies").iterdir())
     assert len(files) >= 4

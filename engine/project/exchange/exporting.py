@@ -13,12 +13,11 @@ from engine.files import replacing
 from engine.imaging.address import file_of
 from engine.imaging.source import ImageInfo
 from engine.jobs import Job
-from engine.project.annotation import Annotation, AnnotationClass, Shape
+from engine.project.annotation import Annotation, AnnotationClass, Shape, measure
 from engine.project.entries import ImageEntry
-from engine.project.exchange.coordinates import to_qupath
+from engine.project.exchange.geometry import to_qupath
 from engine.project.exchange.mask import LEGEND_SUFFIX, write_mask
 from engine.project.exchange.qupath_reader import NOTE_KEY
-from engine.project.measure import measure
 
 _CHUNK = 500
 _MASK_SUFFIXES = (".png", ".tif", ".tiff")
@@ -62,7 +61,7 @@ def files_written(path: Path) -> list[Path]:
 
 
 def refuse_overwriting(path: Path, entries: Sequence[ImageEntry]) -> None:
-    """A mask is easily given its image's name."""
+    """Refuse to write over one of the project's images, whose name a mask is easily given."""
     files = (file_of(entry.path) for entry in entries)
     if path.exists() and any(file.exists() and path.samefile(file) for file in files):
         raise EvidiaError(f"{path} is one of the project's own files. Export under another name.")
@@ -144,5 +143,5 @@ def _write_measurements(
 
 
 def _inert(words: str) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    """Text that a spreadsheet will not run as a formula."""
     return f"'{words}" if words.lstrip().startswith(("=", "+", "-", "@")) else words

@@ -1,4 +1,8 @@
-"""From the numbers in a file to a valid geometry."""
+"""From the numbers in another program's file to a valid geometry in our coordinates.
+
+Ours are those of the whole image, turned upright. Most programs ignore a photograph's EXIF orientation, and
+QuPath also starts at the corner of a slide's scanned part.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +12,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from engine.imaging.source import ImageInfo
 from engine.project.annotation import Shape
 
 Vertices = NDArray[np.float64]
@@ -56,7 +61,7 @@ def dots(points: Vertices) -> BaseGeometry:
 
 
 def rectangle(corners: Vertices) -> BaseGeometry:
-    """From two opposite corners, or from all four."""
+    """A rectangle from two opposite corners, or from all four."""
     return (
         shapely.box(*corners.min(axis=0), *corners.max(axis=0)) if len(corners) == 2 else polygon([corners])
     )
@@ -125,3 +130,25 @@ def shape_of(geometry: BaseGeometry) -> Shape:
         return Shape.LINE if dimension == 1 else Shape.POINTS
     is_box = shapely.get_num_coordinates(geometry) == 5 and geometry.equals(geometry.envelope)
     return Shape.RECTANGLE if is_box else Shape.AREA
+
+
+def from_stored(points: Vertices, info: ImageInfo) -> Vertices:
+    """Convert from the pixels as the file stores them."""
+    return _mirrored(_transposed(points, info), info)
+
+
+def from_qupath(points: Vertices, info: ImageInfo) -> Vertices:
+    return from_stored(points, info) + np.array([info.bounds.x, info.bounds.y])
+
+
+def to_qupath(points: Vertices, info: ImageInfo) -> Vertices:
+    return _transposed(_mirrored(points - np.array([info.bounds.x, info.bounds.y]), info), info)
+
+
+def _transposed(points: Vertices, info: ImageInfo) -> Vertices:
+    return points[:, ::-1] if info.orientation in (5, 6, 7, 8) else points
+
+
+def _mirrored(points: Vertices, info: ImageInfo) -> Vertices:
+    mirrored = (info.orientation in (2, 3, 6, 7), info.orientation in (3, 4, 7, 8))
+    return np.where(mirrored, np.array([info.width, info.height]) - points, points)

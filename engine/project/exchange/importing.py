@@ -121,7 +121,7 @@ def _outlines(job: Job, annotations: Sequence[Annotation]) -> list[bytes]:
 
 
 def _give_ids(found: dict[int, Annotation], outlines: dict[int, bytes]) -> None:
-    """Ids follow from the file, so that an object is still recognised after it has been edited here."""
+    """Derive missing ids from the file, so that an object is still recognised after an edit here."""
     taken: set[str] = set()
     repeats: Counter[tuple[bytes, str | None]] = Counter()
     for number, annotation in found.items():
@@ -136,7 +136,7 @@ def _give_ids(found: dict[int, Annotation], outlines: dict[int, bytes]) -> None:
 
 
 def _match_classes(reading: Reading, known: Sequence[str]) -> None:
-    """Names that differ only in letter case or spacing are one class, or a model would learn them as two."""
+    """Merge classes that differ only in letter case or spacing, or a model would learn them as two."""
     spellings = {_folded(name): name for name in reversed(known)}
     changed = {}
     for label in dict.fromkeys(each.label for each in reading.annotations.values() if each.label):

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 import shapely
+from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
 from engine.imaging.source import ImageInfo
-from engine.project.exchange.coordinates import from_stored
 from engine.project.exchange.geometry import (
     BadShape,
     Vertices,
     dots,
     ellipse,
+    from_stored,
     line,
     polygon,
     rectangle,
@@ -96,8 +97,6 @@ def _mask_area(shape: dict[str, Any]) -> int:
 
 def _traced(mask: Any, corner: Vertices, largest: Vertices) -> BaseGeometry:
     """The pixels of a PNG that fills the shape's box, with their holes."""
-    from PIL import Image  # Not at the window's start.
-
     try:
         with Image.open(io.BytesIO(base64.b64decode(mask)), formats=["PNG"]) as picture:
             if (picture.size > largest).any():

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
 from engine.errors import EvidiaError
@@ -27,8 +28,6 @@ def write_mask(
     job: Job, path: Path, entry: ImageEntry, annotations: Sequence[Annotation], colours: Mapping[str, str]
 ) -> list[str]:
     """Write a mask and its legend. Values follow the order of `colours`, so all images' masks agree."""
-    from PIL import Image  # Not at the window's start.
-
     if len(colours) >= UNCLASSIFIED:
         raise EvidiaError(f"{path}: a mask holds {UNCLASSIFIED - 1} classes, and there are {len(colours)}.")
     values = {name: value for value, name in enumerate(colours, 1)}

@@ -12,8 +12,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from engine.imaging.source import ImageInfo
-from engine.project.exchange.coordinates import from_qupath
-from engine.project.exchange.geometry import BadShape, Vertices, ellipse, line, polygon, vertices
+from engine.project.exchange.geometry import BadShape, Vertices, ellipse, from_qupath, line, polygon, vertices
 from engine.project.exchange.reading import (
     MAX_CLASSES,
     MAX_OBJECTS,
@@ -55,7 +54,7 @@ _KNOWN_PROPERTIES = {
 
 
 def with_geometry(reading: Reading, labels: set[str | None], node: dict[str, Any]) -> dict[str, Any]:
-    """For each JSON object as it is parsed: building its shape frees its lists, and lets threads run."""
+    """The JSON parser's object hook. Building each shape at once frees its lists, and lets threads run."""
     if "coordinates" in node:
         try:
             node["coordinates"] = _built(node.get("type"), node["coordinates"])
@@ -202,7 +201,7 @@ def _other_class(feature: dict[str, Any]) -> str | None:
 
 
 def _is_qupaths(feature: dict[str, Any]) -> bool:
-    """There, `name` is the object's own, and never its class."""
+    """Whether QuPath wrote the feature, in which case its `name` is never its class."""
     properties = as_dict(feature.get("properties"))
     return bool(
         properties.keys() & _QUPATH_PROPERTIES
@@ -212,7 +211,7 @@ def _is_qupaths(feature: dict[str, Any]) -> bool:
 
 
 def _name_as_class(feature: dict[str, Any]) -> str | None:
-    """“Tumor” is a class, and “ROI 3” is not."""
+    """The feature's name, if it reads as a class: “Tumor” does, and “ROI 3” does not."""
     name = text(as_dict(feature.get("properties")).get("name")).strip()
     return None if _SERIAL_NAME.fullmatch(name) else name
 
@@ -234,13 +233,13 @@ def _geometry(node: dict[str, Any], depth: int = 0) -> BaseGeometry:
 
 
 def _object_type(feature: dict[str, Any]) -> str:
-    """It was the id in QuPath 0.2, and `object_type` in 0.3."""
+    """The type of a QuPath object. It was the id in QuPath 0.2, and `object_type` in 0.3."""
     properties = as_dict(feature.get("properties"))
     return text(properties.get("objectType") or properties.get("object_type") or feature.get("id"))
 
 
 def _class_name(classification: Any) -> str | None:
-    """A derived class is named as QuPath shows it: "Tumor: Positive"."""
+    """The name of a class. A derived one is named as QuPath shows it: "Tumor: Positive"."""
     names = [text(classification)]
     while isinstance(classification, dict):
         names = [*map(text, as_list(classification.get("names")) or [classification.get("name")]), *names]

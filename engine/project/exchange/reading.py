@@ -41,12 +41,12 @@ def check_count(count: int, most: int, things: str) -> None:
 
 
 def check_objects(count: int) -> None:
-    """Readers call this with a count of the file's text, before they parse it."""
+    """Refuse too many objects. Readers count them in the file's text, before they parse it."""
     check_count(count, MAX_OBJECTS, "objects")
 
 
 def check_classes(labels: Iterable[str | None]) -> None:
-    """Readers call this before they build any shape."""
+    """Refuse too many classes. Readers call this before they build any shape."""
     if (count := len(set(filter(None, labels)))) > MAX_CLASSES:
         raise BadFile(f"it has {count:,} classes or more, and the limit is {MAX_CLASSES}")
 
@@ -60,6 +60,8 @@ def as_list(value: Any) -> list[Any]:
 
 
 class Reading:
+    """The annotations read from one file so far, and the remarks on them."""
+
     def __init__(self, job: Job, origin: str) -> None:
         self.job = job
         self.origin = origin

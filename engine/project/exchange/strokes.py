@@ -18,7 +18,7 @@ _ROUNDING = 0.001  # Pixels more are cut off, or the outline could double back b
 
 
 def is_left_open(points: Vertices, share: float = _OPEN) -> bool:
-    """A polygon may leave out its last side. A stroke ends much farther from its start than it ever steps."""
+    """Whether a stroke ends far from its start, unlike a polygon that only omits its last side."""
     steps = np.hypot(*np.diff(points, axis=0).T)
     gap = np.hypot(*(points[-1] - points[0]))
     is_straight = gap >= 0.999 * steps.sum()
@@ -55,7 +55,7 @@ def _paired_ends(strokes: Sequence[Vertices]) -> tuple[dict[int, int], dict[int,
     is_open = [is_left_open(stroke) for stroke in strokes]
     if len(strokes) < 2 or not any(is_open):
         return {}, {}
-    from scipy.spatial import KDTree  # Not at the window's start.
+    from scipy.spatial import KDTree  # SciPy would slow the window's start.
 
     ends = np.array([stroke[at] for stroke in strokes for at in (0, -1)])
     gaps = np.hypot(*(ends[::2] - ends[1::2]).T)

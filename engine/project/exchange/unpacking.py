@@ -23,7 +23,7 @@ _DECLARED = re.compile(
 
 
 def read_text(path: Path) -> str:
-    """The file's content, not its extension, says whether it is packed."""
+    """Read a file as text. Its content, not its extension, says whether it is packed."""
     if path.exists() and not path.is_file():
         raise BadFile("this is not a file")
     _check_size(path.stat().st_size, "it is")
@@ -54,7 +54,7 @@ def _unpacked(file: IO[bytes]) -> bytes:
 
 
 def _from_gzip(file: IO[bytes]) -> bytes:
-    """Measured first, and in pieces, so that a file past the limit takes no memory."""
+    """Unpack gzip. The size is measured first, so that a file past the limit takes no memory."""
     file.seek(0)
     with gzip.open(file) as packed:
         _check_size(packed.seek(MAX_BYTES + 1), "unpacked, it is")
@@ -85,7 +85,7 @@ def _from_zip(file: IO[bytes]) -> bytes:
 
 
 def _is_annotation_file(name: PurePosixPath) -> bool:
-    """macOS adds a hidden twin of each file."""
+    """Whether a member holds annotations, and is not the hidden twin that macOS adds."""
     return name.suffix.lower() in _PLAIN_SUFFIXES and not name.name.startswith("._")
 
 

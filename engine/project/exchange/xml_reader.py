@@ -12,12 +12,12 @@ from defusedxml.ElementTree import DefusedXMLParser
 from shapely.geometry.base import BaseGeometry
 
 from engine.imaging.source import ImageInfo
-from engine.project.exchange.coordinates import from_stored
 from engine.project.exchange.geometry import (
     BadShape,
     Vertices,
     dots,
     ellipse,
+    from_stored,
     line,
     polygon,
     rectangle,
@@ -108,7 +108,7 @@ def read_xml(source: str, info: ImageInfo, reading: Reading) -> None:
 
 
 def _parsed(source: str, reading: Reading) -> Element:
-    """The guarded parser is several times slower, so it reads only what comes before the root."""
+    """Parse XML. The guarded parser is several times slower, so it reads only up to the root."""
 
     def refuse_default(_element: str, _name: str, _kind: str, default: str | None, _required: int) -> None:
         if default is not None:  # It multiplies as an entity does.
@@ -235,7 +235,7 @@ def _region_notes(region: Element) -> list[str]:
 
 
 def _layer_name(layer: Element) -> str | None:
-    """People name a layer's class in its name, in its description, or as an attribute's name."""
+    """A layer's class, which people put in its name, its description or an attribute's name."""
     names = [layer.get("Name", "")]
     for attribute in layer.iterfind("Attributes/Attribute"):
         name, value = attribute.get("Name", ""), attribute.get("Value", "")
@@ -245,7 +245,7 @@ def _layer_name(layer: Element) -> str | None:
 
 
 def _layer_colour(layer: Element) -> str | None:
-    """Windows packs red into the lowest byte."""
+    """A layer's colour. Windows packs red into the lowest byte."""
     packed = layer.get("LineColor", "").strip()
     if not re.fullmatch("-?[0-9]{1,10}", packed):
         return None

@@ -20,6 +20,8 @@ STATUSES = ("missing", "replaced", "unfinished", "review", "not analysed", "unus
 
 @dataclass(frozen=True)
 class Listing:
+    """One row of the list: a file, its case, and what its engine found."""
+
     entry: ImageEntry
     case: Case | None
     file: FileState
@@ -55,7 +57,7 @@ ORDERS: dict[str, Callable[[Listing], Any]] = {
 
 @dataclass(frozen=True)
 class Query:
-    """None, or no words, matches everything."""
+    """The list's filters and order. None, or no words, matches everything."""
 
     words: str = ""
     case: int | None = None  # 0 for the images that have no case.
@@ -105,7 +107,7 @@ def _listing(project: Project, entry: ImageEntry, case: Case | None, setup: Setu
 def add_files(
     job: Job, project: Project, paths: Sequence[Path], case_id: int | None, kind: Kind
 ) -> list[str]:
-    """Emits a `Listing` for each file, and returns a sentence for each that was refused."""
+    """Add files, emitting a `Listing` for each. Returns a sentence for each that was refused."""
     job.begin("Looking for files")
     refused = []
     for path, own in job.each("Adding files", files_to_add(paths, kind)):

@@ -18,7 +18,7 @@ def demo_folder(out: Path | None) -> Path:
 
 
 def create_demo(job: Job, folder: Path) -> Path:
-    """Add what is not there yet; what a user has done in the demo stays."""
+    """Create the sample project, or add what it lacks. What a user has done in it stays."""
     with Project.open(folder) if is_project(folder) else Project.create(folder) as project:
         (folder / "images").mkdir(exist_ok=True)
         for service in map(service_of, Kind):

@@ -1,4 +1,7 @@
-"""Whether this installation works: each engine's default model is run on a built-in sample."""
+"""Checking an installation: each engine's default model is run on a built-in sample.
+
+Libraries are imported inside the checks, so that one which cannot be loaded is reported as a failed check.
+"""
 
 import platform
 import tempfile
@@ -24,7 +27,7 @@ class Check:
 
 
 def examine() -> Iterator[Check]:
-    """A failure is a `Check` too, and the others still run. Nothing of the user's is read or changed."""
+    """Run every check, whether or not one fails. Nothing of the user's is read or changed."""
     yield _attempt("versions", _versions)
     yield _attempt("device", _device)
     yield _attempt("folders", _folders)
@@ -82,7 +85,7 @@ def _folders() -> str:
 
 
 def _run_engine(project: Project, kind: Kind) -> str:
-    """The samples are drawn, so the verdicts say that a model runs, not how good it is."""
+    """Run an engine on a synthetic sample, which shows that its model runs and not how good it is."""
     service = service_of(kind)
     entry = project.images.add(service.write_sample(project.folder.parent), kind)
     model = service.serving_model(None)

@@ -33,6 +33,8 @@ _LAST_FOLDER = re.compile(rb"^[^=\n]*folder=.*\n?", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Purge:
+    """The plan of a purge: what goes and what stays."""
+
     subject: Subject
     accession: str | None
     files: tuple[str, ...]
@@ -79,7 +81,7 @@ def plan(project: Project, accession: str | None, names: Sequence[str] = ()) -> 
 
 
 def purge(job: Job, project: Project, planned: Purge) -> Purge:
-    """Returns `planned`, with what else was found to stay."""
+    """Carry out a plan, and return it with whatever else was found to stay."""
     if project.read_only:
         raise EvidiaError(f"{project.name} is open for reading only.")
     clear_leftovers()
@@ -118,7 +120,7 @@ def _called(project: Project, name: str) -> set[tuple[int, str]]:
 
 
 def _sparing_shared(project: Project, subject: Subject, named: frozenset[tuple[int, str]]) -> Subject:
-    """A file that is filed under the case and serves other patients too stays, unless it is `named`."""
+    """The subject without files that serve other patients too, unless they are `named`."""
     shared = {each for kind in Kind for each in service_of(kind).traces.shared_files(project, subject)}
     return replace(subject, images=named | {key for key in subject.images if key[0] not in shared})
 
@@ -131,7 +133,7 @@ def _backups(project_folder: Path) -> list[Path]:
 def _purge_backups(
     job: Job, project: Project, planned: Purge, kept: Subject, found: Sequence[Traces]
 ) -> None:
-    """In a backup, a `kept` file may be misfiled under the case, or a `kept` case bear its old number."""
+    """Purge every backup. A `kept` file misfiled there, or a `kept` case with the old number, stays."""
     for folder in job.each("Purging backups", _backups(project.folder)):
         try:
             held = set(_backups(folder))
@@ -179,7 +181,7 @@ def _purge_one(project: Project, subject: Subject, traces: Sequence[Traces]) -> 
 
 
 def _reports(project: Project, subject: Subject, showing: set[int | None]) -> Iterator[Path]:
-    """Those of the case, those that show a purged file or row, and that of the files with no case."""
+    """The saved reports of the case, of cases that show a purged file or row, and of unfiled files."""
     shown = showing | {entry.case_id for entry in project.images.all() if entry.id in subject.image_ids}
     names = subject.accessions | {case.accession for case in project.cases.all() if case.id in shown}
     stems = {stem.casefold() for name in names for stem in file_stems([Case(0, name)]).values()} | {"no-case"}
@@ -194,7 +196,7 @@ def _empty(folder: Path) -> None:
 
 
 def _forget_folders() -> None:
-    """The window remembers the folder that was last opened, and those are often named after a patient."""
+    """Clear the window's last-opened folders, which are often named after a patient."""
     settings = data_folder() / "window.ini"
     if settings.is_file():
         with replacing(settings) as draft:
@@ -219,7 +221,7 @@ def _signed_elsewhere(project: Project, subject: Subject) -> Iterator[str]:
 
 
 def _in_own_projects(project: Project, subject: Subject) -> Iterator[str]:
-    """Saving unfiled work as a project copies it."""
+    """A sentence for each project in the data folder, such as unfiled work, that has the same files."""
     fingerprints = {fingerprint for _, fingerprint in subject.images}
     for folder in sorted(filter(is_project, data_folder().glob("*"))):
         with suppress(EvidiaError), Project.open(folder, read_only=True) as other:
@@ -230,7 +232,7 @@ def _in_own_projects(project: Project, subject: Subject) -> Iterator[str]:
 
 
 def _models(project: Project, subject: Subject) -> str:
-    """Images are recognised in a card by their content."""
+    """A sentence on what trained models keep, naming those whose cards list a purged image."""
     hashes = {fingerprint[:HASH_LENGTH] for _, fingerprint in subject.images}
     learned = set()
     for home in (inside(project.folder, MODELS), trained_models_folder()):

@@ -16,7 +16,7 @@ _WITHHELD = "Withheld when the model was moved from another workstation"
 
 
 def model_files(service: Service, model: ModelFolder, with_patient_data: bool) -> dict[str, bytes]:
-    """By name. A starter model learned from public data alone, so it stays whole."""
+    """A model's files by name. A starter model learned from public data alone, so it stays whole."""
     if with_patient_data or model.id in {starter.id for starter in _starters()}:
         return {name: (model.path / name).read_bytes() for name in (CARD, WEIGHTS)}
     card: dict[str, Any] = json.loads((model.path / CARD).read_bytes())

@@ -15,7 +15,9 @@ Reporters = Mapping[Kind, Reporter]
 
 
 @dataclass(frozen=True)
-class Holdings:
+class CaseFiles:
+    """The files and other parts that a case's report covers."""
+
     case: Case | None  # None for what has no case.
     entries: list[ImageEntry]  # The files that are filed under it, and the tables that have rows of it.
     others: dict[str, Basis]  # Of the parts that are no file's.
@@ -26,17 +28,17 @@ def reporters_of(project: Project) -> Reporters:
     return {kind: service_of(kind).reporter(project, kind) for kind in Kind}
 
 
-def holdings(project: Project, case: Case | None, reporters: Reporters | None = None) -> Holdings:
-    """Many reports can share their `reporters`, so that each table is read once."""
+def holdings(project: Project, case: Case | None, reporters: Reporters | None = None) -> CaseFiles:
+    """Find what a case's report covers. Reports that share `reporters` read each table only once."""
     reporters = reporters or reporters_of(project)
     files = (entry for entry in project.images.all() if not entry.info.is_associated)
     entries = [entry for entry in files if reporters[entry.kind].holds(entry, case)]
     others = {key: basis for each in reporters.values() for key, basis in each.other_bases(case).items()}
-    return Holdings(case, entries, others, reporters)
+    return CaseFiles(case, entries, others, reporters)
 
 
-def bases(held: Holdings) -> dict[str, Basis]:
-    """All that a signature rests on. Signed reports store these."""
+def bases(held: CaseFiles) -> dict[str, Basis]:
+    """Digests of all that a signature rests on. Signed reports store these."""
     found = {}
     if case := held.case:
         details = case.accession, case.patient, case.site, case.side, str(case.collected)
@@ -47,7 +49,7 @@ def bases(held: Holdings) -> dict[str, Basis]:
 
 
 def changes(signed: Mapping[str, Basis], now: Mapping[str, Basis]) -> dict[str, str]:
-    """A sentence for each key that differs."""
+    """A sentence, by key, for each part that has changed since it was signed."""
     found = {key: f"Taken out of the case: {was.name}" for key, was in signed.items() if key not in now}
     for key, basis in now.items():
         if key not in signed:

@@ -13,7 +13,7 @@ from engine.words import counted, listed
 from engine.workflows.core.report import Part, Reporter, failure_noted
 from engine.workflows.core.service import service_of
 from engine.workflows.core.versions import version
-from engine.workflows.report.changes import CASE, Holdings, Reporters, bases, changes, holdings
+from engine.workflows.report.changes import CASE, CaseFiles, Reporters, bases, changes, holdings
 
 MOST_DETAILED = 40
 """Files with pictures and evidence in one report. The summary lists them all."""
@@ -31,7 +31,7 @@ def gather(
     since: Mapping[str, Basis] | None = None,
     reporters: Reporters | None = None,
 ) -> Content:
-    """The whole case; or for an addendum, what has changed `since` the last signature."""
+    """The content of a whole case or, for an addendum, of what has changed `since` the last signature."""
     held = holdings(project, case, reporters)
     # Taken first: what changes meanwhile then counts as a change, and is never lost.
     now = bases(held)
@@ -67,7 +67,7 @@ def gather(
     )
 
 
-def _parts(job: Job, project: Project, held: Holdings, wanted: Callable[[str], bool]) -> list[Part]:
+def _parts(job: Job, project: Project, held: CaseFiles, wanted: Callable[[str], bool]) -> list[Part]:
     entries = [entry for entry in held.entries if wanted(str(entry.id))]
     states = {entry.id: project.images.state(entry) for entry in entries}
     ranked = entries
@@ -78,7 +78,7 @@ def _parts(job: Job, project: Project, held: Holdings, wanted: Callable[[str], b
         )
     detailed, parts = {entry.id for entry in ranked[:MOST_DETAILED]}, []
     for entry in job.each("Gathering the report", entries):
-        part, state = _begun(entry, states[entry.id]), states[entry.id]
+        part, state = _new_part(entry, states[entry.id]), states[entry.id]
         with failure_noted(part):
             held.reporters[entry.kind].describe(part, entry, held.case, state, entry.id in detailed)
         if entry.id in detailed and not part.blocks:
@@ -90,7 +90,7 @@ def _parts(job: Job, project: Project, held: Holdings, wanted: Callable[[str], b
     return sorted(parts, key=lambda part: list(Kind).index(part.kind))
 
 
-def _of_case(held: Holdings, kinds: Collection[Kind]) -> list[Block]:
+def _of_case(held: CaseFiles, kinds: Collection[Kind]) -> list[Block]:
     blocks = []
     for kind, reporter in held.reporters.items():
         if held.case and kind in kinds:
@@ -105,7 +105,7 @@ def _suspicion(project: Project, entry: ImageEntry, state: FileState) -> float:
     return -1.0
 
 
-def _begun(entry: ImageEntry, state: FileState) -> Part:
+def _new_part(entry: ImageEntry, state: FileState) -> Part:
     about, info = [entry.kind.file_noun.capitalize()], entry.info
     if not entry.kind.is_table:
         scale = f"{entry.mpp:.4g} µm a pixel" if entry.mpp else "pixel size unknown"

@@ -1,4 +1,7 @@
-"""Opening, previewing and saving reports. The typesetter is imported late: the window never needs it."""
+"""Opening, previewing and saving reports.
+
+The window imports these jobs to submit them, so `case_print`, which loads the typesetter, is imported late.
+"""
 
 import re
 from collections import Counter
@@ -14,6 +17,7 @@ from engine.project.entries import Case
 from engine.project.project import Project
 from engine.reports.case_document import Content
 from engine.workflows.report.changes import Reporters, bases, changes, holdings, reporters_of
+from engine.workflows.report.gathering import gather
 from engine.workflows.report.state import Draft, Report, document, draft_text
 
 SUFFIXES = (".pdf", ".html")
@@ -34,9 +38,7 @@ def open_report(
     addendum: bool = False,
     reporters: Reporters | None = None,
 ) -> Report:
-    """A signed report is as it was signed; with `addendum`, the draft of the next one follows it."""
-    from engine.workflows.report.gathering import gather
-
+    """A case's report as it was signed, or its draft. With `addendum`, the next draft follows it."""
     reporters = reporters or reporters_of(project)
     signatures = project.signatures.of(case.id) if case else []
     signed = tuple((each, Content.from_bytes(each.content)) for each in signatures)
@@ -67,7 +69,7 @@ def preview(job: Job, report: Report, dpi: float) -> Preview:
 
 
 def save(job: Job, report: Report, targets: Sequence[Path]) -> list[str]:
-    """Each as its suffix says. Returns a sentence for each font that a PDF lacked."""
+    """Save as PDF or HTML, by each target's suffix. Returns a sentence for each font that a PDF lacked."""
     from engine.reports import case_print
 
     job.begin("Saving the report")
@@ -92,7 +94,7 @@ def subjects(project: Project) -> list[Case | None]:
 
 
 def file_stems(cases: Sequence[Case]) -> dict[int | None, str]:
-    """By the case's id: a name that any disk takes, and that no other case has in any letter case."""
+    """A file name for each case's id that any disk takes, and that is unique in any letter case."""
     stems = {case.id: re.sub(r"[^\w-]+", "_", case.accession)[:_LONGEST_STEM] for case in cases}
     taken = Counter(stem.casefold() for stem in stems.values())
     named: dict[int | None, str] = {

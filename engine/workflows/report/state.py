@@ -23,6 +23,8 @@ class Draft:
 
 @dataclass(frozen=True)
 class Report:
+    """A case's signatures, each with what it froze, and the draft of the next one."""
+
     case: Case | None  # None for the files with no case, which cannot be signed.
     signed: tuple[tuple[Signature, Content], ...]
     draft: Draft | None  # Never None while nothing is signed.
@@ -56,7 +58,7 @@ def keep_draft_text(project: Project, case: Case, number: int, text: str) -> Non
 
 
 def sign(project: Project, report: Report, signer: str) -> None:
-    """Freeze the draft as it is in `report`: what was seen, whatever has happened in the project since."""
+    """Sign the draft as it is in `report`, which the signer saw, whatever has changed in the project."""
     if report.case is None or report.draft is None:
         raise EvidiaError("Only the draft of a case can be signed.")
     draft = report.draft
@@ -64,7 +66,7 @@ def sign(project: Project, report: Report, signer: str) -> None:
 
 
 def document(report: Report) -> Document:
-    """Addenda follow the conclusion on the first page, where nobody can miss them."""
+    """Lay a report out. Addenda follow the conclusion on the first page, where nobody can miss them."""
     contents, first = report.contents, report.contents[0]
     blocks = [*first.opening]
     for number, content in enumerate(contents):

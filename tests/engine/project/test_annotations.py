@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from shapely import LineString, MultiPoint, box
 
 from engine.errors import EvidiaError
-from engine.project.annotation import Annotation, AnnotationClass, Edit, Shape
-from engine.project.measure import Measurement, measure
+from engine.project.annotation import Annotation, AnnotationClass, Edit, Measurement, Shape, measure
 
 RING = box(0, 0, 10, 10).difference(box(4, 4, 6, 6))
 

@@ -7,8 +7,8 @@ from PIL import Image
 
 from engine.jobs import Job
 from engine.project import schema
+from engine.project.backup import held_by
 from engine.project.entries import Kind
-from engine.project.held_files import held_by
 from engine.project.project import Project
 from engine.workflows.admin import purge
 

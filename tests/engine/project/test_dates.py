@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from engine.errors import EvidiaError
-from engine.project.dates import read_date
+from engine.project.cases import read_date
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,8 @@ def test_a_conclusion_is_kept_signed_added_to_and_saved(qtbot, session, tmp_path
         QTimer.singleShot(0, press)
         click(form.sign)
 
-    window, project = session.parent(), session.project
-    action = report_action(window, session, lambda: session.file_selection(Kind.TISSUE).current)
+    window, project = session.parent(), session.access.project
+    action = report_action(window, session, lambda: session.catalogue.file_selection(Kind.TISSUE).current)
     action.trigger()
     dialog = window.findChild(ReportDialog)
     form = dialog.form

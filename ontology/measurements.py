@@ -1,24 +1,23 @@
-"""Finding, on loading, the rules that would fail only once a case with measurements is reasoned about.
+"""Rules that compare measurements: their thresholds (cuts), and finding on loading those that would fail.
 
 A comparison fails between values of different kinds. The kinds that a data property may hold follow from the
 values that the file asserts or concludes. A property that it gives no value is a measurement, and a number.
 """
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice, product
+from itertools import islice, pairwise, product
 
-from ontology.cuts import samples
 from ontology.errors import FailedComparison, KnowledgeError
 from ontology.fixpoint import Budget, Closure
-from ontology.logic import Atom, Clause, Term
+from ontology.logic import COMPARABLE, NUMBER, TEXT, Atom, Clause, Term, Value
 from ontology.rules import Rule
-from ontology.schema import Case, Schema
+from ontology.schema import Case, Entity, Schema
 from ontology.syntax import NOTHING, Document, Variable, render, short
 from ontology.theory import Theory
 from ontology.trace import support
-from ontology.values import COMPARABLE, NUMBER, TEXT, Value
 from ontology.vocabulary import read_schema
 
 Kinds = Mapping[str, set[str]]
@@ -27,7 +26,7 @@ _INDIVIDUAL = "individual"
 _MOST_TRIED = 2_000
 
 
-def foreseen(document: Document, theory: Theory) -> Theory:
+def mark_failing_rules(document: Document, theory: Theory) -> Theory:
     """The theory with an obstacle on each rule that would fail."""
     try:
         schema = read_schema(document)
@@ -52,7 +51,7 @@ def _with_obstacle(rule: Rule, obstacle: str) -> Rule:
 
 
 def _kinds(clauses: Sequence[Clause], measurements: Collection[str]) -> Kinds:
-    """By property. Numbers are spread again, as a rule or an axiom may pass a measurement on."""
+    """The kinds of value that each property may hold, including measurements that rules pass on."""
     kinds = _spread(clauses, {})
     return _spread(clauses, {iri: {NUMBER} for iri in measurements if not kinds.get(iri)})
 
@@ -73,7 +72,7 @@ def _spread(clauses: Sequence[Clause], given: Kinds) -> Kinds:
 
 
 def _kinds_of(term: Term, clause: Clause, kinds: Kinds) -> set[str]:
-    """Empty if nothing is known to give it a value."""
+    """The kinds of value that a term may take; none if nothing is known to give it a value."""
     if not isinstance(term, Variable):
         return {term.kind if isinstance(term, Value) else _INDIVIDUAL}
     if any(atom.terms[0] == term for atom in clause.body):
@@ -178,3 +177,42 @@ def _trials(
     for amounts in product(*(samples(sorted(each)) for each in cuts.values())):
         for case in cases:
             yield case, dict(zip(cuts, amounts, strict=True))
+
+
+Cuts = Mapping[str, Sequence[float]]
+
+
+def find_cuts(clauses: Iterable[Clause], measurements: Iterable[Entity]) -> Cuts | None:
+    """The sorted numbers that rules compare each measurement with, by the measurement's name.
+
+    Between two cuts no conclusion can change. None if a measurement meets anything but a constant.
+    """
+    names = {entity.iri: entity.name for entity in measurements}
+    found: dict[str, set[float]] = {}
+    for clause in clauses:
+        for atom in clause.body:
+            if atom.predicate in names and len(atom.terms) == 2:
+                cuts = found.setdefault(names[atom.predicate], set())
+                for rival in _rivals(clause, atom.terms[1]):
+                    if not (isinstance(rival, Value) and rival.kind == NUMBER):
+                        return None
+                    cuts.add(float(rival.value))
+    return {name: sorted(cuts) for name, cuts in sorted(found.items())}
+
+
+def band(cuts: Sequence[float], amount: float) -> int:
+    """The number of the band that holds `amount`: even between two cuts, and odd on one."""
+    return bisect_left(cuts, amount) + bisect_right(cuts, amount)
+
+
+def samples(cuts: Sequence[float]) -> list[float]:
+    """One amount from each band."""
+    ends = [cuts[0] - 1, cuts[-1] + 1] if cuts else [0.0]
+    return [*cuts, *((low + high) / 2 for low, high in pairwise(cuts)), *ends]
+
+
+def _rivals(clause: Clause, value: Term) -> list[Term]:
+    """The terms that a value is compared or matched with."""
+    if not isinstance(value, Variable) or sum(a.terms.count(value) for a in (*clause.body, clause.head)) > 1:
+        return [value]
+    return [test.terms[test.terms[0] == value] for test in clause.tests if value in test.terms]
