@@ -32,8 +32,7 @@ SYMBOLS = {
 # The slowest of the imports that the window will need. They have no Qt, so a thread can do them.
 PRELOADED = (
     "markdown_it",
-    "engine.imaging.scanners",
-    "engine.imaging.tiff",
+    "engine.imaging.decoders",
     *(f"engine.workflows.{kind}.service" for kind in Kind),
     "engine.workflows.evolution.changes",
     "engine.workflows.records.training",

@@ -69,6 +69,7 @@ class MainWindow(QMainWindow):
         self.session.navigation.analysis_wanted.connect(
             lambda kind, entries: self.spaces[kind].analyse_files(entries)
         )
+        self.session.navigation.handed_over.connect(lambda kind, image: self.spaces[kind].take_over(image))
         self.setAcceptDrops(True)
         self.resize(1366, 740)
         self.restoreGeometry(QByteArray.fromHex(preferences.get("geometry", "").encode()))

@@ -30,6 +30,7 @@ LAYER_Z = 100  # Above what models draw.
 
 class AnnotationEditor(QObject):
     changed = Signal()  # An edit has reached the disk.
+    outdated = Signal(object)  # The id of an image that other editors must forget, or None for all.
     objects_changed = Signal()
     selection_changed = Signal()
     entries_changed = Signal()  # A pixel size or a class's name has changed.
@@ -61,6 +62,7 @@ class AnnotationEditor(QObject):
         store.selection_changed.connect(self.selection_changed)
         store.objects_changed.connect(self.objects_changed)
         store.saved.connect(self.changed)
+        store.saved.connect(self.outdated)
         store.message.connect(self.message)
         store.renamed.connect(self._renamed)
         # A workspace may have a menu of its own for what lies under the pointer.
@@ -79,6 +81,16 @@ class AnnotationEditor(QObject):
         self._toolbox.wand.segmenter = segmenter
         self._toolbox.enable()
 
+    @property
+    def last_edit(self) -> Edit | None:
+        """The edit that Undo would take back."""
+        done = self._layer.document.history.done
+        return done.top if done else None
+
+    def forget(self, image_id: int | None) -> None:
+        """Drop an image's annotations and undo steps, after another editor's change. None is all."""
+        self._store.forget(image_id)
+
     def set_image(self, project: Project | None, entry: ImageEntry | None) -> None:
         """Call it with no entry before closing a project: it then returns with every edit on disk."""
         same = entry and self._entry and entry.id == self._entry.id and project is self._store.project
@@ -93,6 +105,11 @@ class AnnotationEditor(QObject):
 
     def selected(self) -> list[Annotation]:
         return self._layer.document.selection()
+
+    def select(self, annotations: Sequence[Annotation]) -> None:
+        """Select these, as soon as the image's annotations have been read."""
+        if document := self._store.document:
+            self._store.when_ready(document, lambda: document.select(document.index.slots_of(annotations)))
 
     def has_selection(self) -> bool:
         return len(self._layer.document.selected) > 0
@@ -179,4 +196,5 @@ class AnnotationEditor(QObject):
     def _renamed(self, old: str, new: str) -> None:
         if self._context.label == old:
             self._context.label = new
+        self.outdated.emit(None)
         self.entries_changed.emit()

@@ -32,7 +32,7 @@ class Store(QObject):
     selection_changed = Signal()
     classes_changed = Signal()
     state_changed = Signal()  # Whether an edit can be made just now.
-    saved = Signal()
+    saved = Signal(object)  # An image's id.
     renamed = Signal(str, str)
     message = Signal(str)
 
@@ -78,6 +78,13 @@ class Store(QObject):
         self.selection_changed.emit()
         self.state_changed.emit()
 
+    def forget(self, image_id: int | None) -> None:
+        """Drop an image's document, or with None all, and read the one in view again if it went."""
+        for known in list(self._documents) if image_id is None else [image_id]:
+            self._documents.pop(known, None)
+        if self.document is not None and self.document.image_id not in self._documents:
+            self.open(self.project, self.document.image_id)
+
     def when_ready(self, document: ImageDocument, act: Callable[[], object]) -> None:
         """Call `act` as soon as `document` can be edited, which is usually now."""
         if document.project is not self.project:
@@ -110,7 +117,7 @@ class Store(QObject):
         def done(outcome: tuple[Prepared, list[AnnotationClass]]) -> None:
             if outcome[0].step.size:
                 document.adopt(outcome[0], select=False)
-            self._saved(outcome[1])
+            self._saved(document, outcome[1])
             then()
 
         self.tasks.add(Task(title, work, done, exclusive=True))
@@ -142,7 +149,12 @@ class Store(QObject):
             take_back = partial(document.take_back, step.edit, document.history)
             # Queued first, as showing it can set off another edit, such as a note that was being typed.
             self.tasks.add(
-                Task("Not saved", partial(_write, document, step), self._saved, take_back=take_back)
+                Task(
+                    "Not saved",
+                    partial(_write, document, step),
+                    partial(self._saved, document),
+                    take_back=take_back,
+                )
             )
             document.take(step, select)
             self.message.emit(step.edit.description)
@@ -157,14 +169,14 @@ class Store(QObject):
             self.message.emit(step.edit.description if step.size else "")
             if step.size:
                 document.adopt(outcome[0], select)
-                self._saved(outcome[1])
+                self._saved(document, outcome[1])
 
         self.message.emit("Working…")
         self.tasks.add(Task("Nothing was changed", work, done, exclusive=True))
 
-    def _saved(self, classes: list[AnnotationClass]) -> None:
+    def _saved(self, document: ImageDocument, classes: list[AnnotationClass]) -> None:
         self._set_classes(classes)  # An edit brings its labels into the project's classes.
-        self.saved.emit()
+        self.saved.emit(document.image_id)
 
     def _load(self) -> None:
         if self.document is not None and not self.document.loaded:

@@ -7,14 +7,14 @@ from html import escape
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QDialog, QTabBar, QVBoxLayout, QWidget
 
+from engine.project.entries import Kind
 from gui.help.commands import EVERYWHERE, Command, Commands, place_names
 from gui.help.reader import Reader
 
 _COLUMNS = 4
 _VIEWER = '<p>Panning, zooming and drawing are in <a href="annotation.md">Viewing and annotating</a>.</p>'
 _NOTES = {
-    "tissue": _VIEWER,
-    "cells": _VIEWER,
+    **{kind.value: _VIEWER for kind in Kind if not kind.is_table},
     "review": '<p>In a <a href="review.md#keys">round</a>, the number keys give the labels.</p>',
 }
 

@@ -9,6 +9,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from engine.folders import log_file
+from engine.project.entries import Kind
 from gui.background import Background
 from gui.bars import Bars
 from gui.pages import Pages
@@ -21,9 +22,7 @@ if TYPE_CHECKING:
 # What F1 opens in each place. A tab of Review that is not named here has the workspace's page.
 TOPICS = {
     "welcome": "index.md",
-    "tissue": "tissue.md",
-    "cells": "cells.md",
-    "records": "records.md",
+    **{kind.value: f"{kind}.md" for kind in Kind},
     "review": "review.md",
     "review/Agreement": "review.md#several-reviewers",
     "review/Parameters": "evolution.md#parameters",

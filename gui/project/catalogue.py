@@ -23,6 +23,7 @@ _RELIST_MS = 300
 class Catalogue(QObject):
     listed = Signal()  # Files or cases came, went or changed.
     listing_changed = Signal(int)  # The id of the one file that changed.
+    annotations_changed = Signal(object, object)  # An image's id or None for all, and who changed them.
 
     def __init__(
         self, access: ProjectAccess, notifier: Notifier, navigation: Navigation, parent: QObject
@@ -87,7 +88,8 @@ class Catalogue(QObject):
 
         def added(listing: Listing) -> None:
             self._put(listing)
-            if (own := listing.entry.kind) not in shown:
+            own = kind if kind.takes(listing.entry.kind) else listing.entry.kind
+            if own not in shown:
                 self.listed.emit()
                 self.file_selection(own).select(listing.entry.id)
                 if not shown:
@@ -134,9 +136,9 @@ class Catalogue(QObject):
             self.listing_changed.emit(listing.entry.id)
         else:
             self.relist_soon()
-        file_selection = self.file_selection(listing.entry.kind)
-        if file_selection.current and file_selection.current.entry.id == listing.entry.id:
-            file_selection.select(listing.entry.id)
+        for file_selection in self._file_selections.values():
+            if file_selection.current and file_selection.current.entry.id == listing.entry.id:
+                file_selection.select_or_first(listing.entry.id)
 
     def _reloaded(self, read: tuple[list[Listing], list[Case], list[Any]]) -> None:
         listings, self.cases, classes = read

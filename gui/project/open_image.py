@@ -37,6 +37,7 @@ class OpenImage(QObject):
         self.entry: ImageEntry | None = None
         self.readable = False
         self._in_view: int | None = None
+        self._outdated: set[int | None] = set()  # Images that another workspace has annotated since.
         self._turn = 0  # An answer to an earlier turn never reaches the view.
         self._background = Background(self)
         self.viewer = Viewer()
@@ -49,6 +50,11 @@ class OpenImage(QObject):
         self.viewer.failed.connect(session.notifier.message)
         self.editor.message.connect(session.notifier.message)
         self.editor.entries_changed.connect(session.catalogue.reload)
+        self.editor.outdated.connect(
+            lambda image_id: session.catalogue.annotations_changed.emit(image_id, self)
+        )
+        session.catalogue.annotations_changed.connect(self._note_edit)
+        self.viewer.shown.connect(self._forget_outdated)
         file_selection.current_changed.connect(self._leave)
         file_selection.annotations_offered.connect(self.editor.transfer.import_file)
         session.access.closing.connect(self._let_go)
@@ -57,6 +63,17 @@ class OpenImage(QObject):
         self._background.close()
         self.editor.shutdown()
         self.viewer.shutdown()
+
+    def _note_edit(self, image_id: int | None, source: object) -> None:
+        """Annotations are read again only once they are in view, as there may be 100,000 of them."""
+        if source is not self:
+            self._outdated.add(image_id)
+            if self.viewer.isVisible():
+                self._forget_outdated()
+
+    def _forget_outdated(self) -> None:
+        while self._outdated:
+            self.editor.forget(self._outdated.pop())
 
     def _remember_view(self) -> None:
         if self._in_view is not None:

@@ -25,7 +25,8 @@ class Navigation(QObject):
     """Requests from one workspace to another."""
 
     wanted = Signal(str)  # The workspace that should come into view.
-    place_wanted = Signal(int, object)  # A file's id, and a `Place` in it.
+    place_wanted = Signal(int, object, object)  # The arguments of `reveal`.
+    handed_over = Signal(str, object)  # A kind, and the `OpenImage` that its workspace should analyse too.
     analysis_wanted = Signal(str, list)  # A kind, and the files that its workspace should analyse.
     retraining_wanted = Signal(str, object)  # A kind, and the name of one of its classifiers or None.
     rule_wanted = Signal(str)  # The name of the rule that Review should show.
@@ -33,6 +34,6 @@ class Navigation(QObject):
 
     came_from: Kind | None = None  # The engine whose workspace was last in view with a file.
 
-    def reveal(self, image_id: int, place: Place = None) -> None:
-        """Show a file in its own workspace, at `place`."""
-        self.place_wanted.emit(image_id, place)
+    def reveal(self, image_id: int, place: Place = None, kind: Kind | None = None) -> None:
+        """Show a file at `place`, in the workspace of `kind` or else in its own."""
+        self.place_wanted.emit(image_id, place, kind)

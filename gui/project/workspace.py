@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 from engine.project.entries import ImageEntry, Kind
 from gui.preferences import Preferences
 from gui.project.browser import Browser
+from gui.project.open_image import OpenImage
 from gui.project.session import ProjectSession
 from gui.project.signals import Place
 
@@ -40,6 +41,10 @@ class Workspace(QSplitter):
         """Analyse the files with the model in force."""
         raise NotImplementedError
 
+    def take_over(self, image: OpenImage) -> None:
+        """Show and analyse the image that another workspace has open, with its view and selection."""
+        raise NotImplementedError
+
     def show_place(self, place: Place) -> bool:
         """Go to a place in the file in view. False while that is still being read."""
         return True
@@ -69,9 +74,9 @@ class PlaceFinder(QObject):
         self._connected: set[Kind] = set()
         session.navigation.place_wanted.connect(self._go)
 
-    def _go(self, image_id: int, place: Place) -> None:
+    def _go(self, image_id: int, place: Place, wanted: Kind | None) -> None:
         if listing := self._catalogue.listings.get(image_id):
-            kind, self._goal = listing.entry.kind, None
+            kind, self._goal = Kind(wanted or listing.entry.kind), None
             if kind not in self._connected:
                 self._connected.add(kind)
                 self._spaces[kind].file_read.connect(self._try_to_show)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette, QResizeEvent
+from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from engine.box import Box
@@ -24,6 +24,7 @@ class Viewer(QWidget):
     """Shows one image of any size, with overlays above it and a tool above those."""
 
     view_changed = Signal()
+    shown = Signal()
     failed = Signal(str)
 
     _controls: Controls | None = None  # Events arrive while the widget is still being built.
@@ -173,6 +174,9 @@ class Viewer(QWidget):
         if self._controls is not None and self.info is not None and self._controls.handle(event):
             return True
         return super().event(event)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.shown.emit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.camera.width, self.camera.height = self.width(), self.height()

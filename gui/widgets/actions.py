@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QIcon, QKeySequence, QShowEvent
-from PySide6.QtWidgets import QDialogButtonBox, QMenu, QToolButton
+from PySide6.QtWidgets import QDialogButtonBox, QMenu, QPushButton, QToolButton
 
 from gui.theme import icon
 
@@ -43,6 +43,13 @@ def button(of: QAction, with_text: bool = True) -> QToolButton:
     made.setDefaultAction(of)
     if with_text:
         made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    return made
+
+
+def push_button(text: str, slot: Callable[[], object], tip: str = "") -> QPushButton:
+    made = QPushButton(text)
+    made.setToolTip(tip)
+    made.clicked.connect(lambda: slot())
     return made
 
 

@@ -14,6 +14,15 @@ def row(margin: int, spacing: int, *parts: QWidget | None) -> QWidget:
     return _stacked(QHBoxLayout(), margin, spacing, *parts)
 
 
+def stack(panel: QWidget, *parts: QWidget) -> None:
+    """Lay out a panel's parts one under another, with no margin."""
+    layout = QVBoxLayout(panel)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for part in parts:
+        layout.addWidget(part)
+
+
 def scrolling(panel: QWidget) -> QScrollArea:
     """Up and down only."""
     scroll = QScrollArea(widgetResizable=True)

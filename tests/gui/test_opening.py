@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 import shapely
+from PIL import Image
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QInputDialog
 
 from engine.jobs import Job
+from engine.project.annotation import Annotation, Shape
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.records.wdbc import write_wdbc
@@ -94,3 +96,43 @@ def test_no_key_means_two_things_in_one_workspace(launch):
         actions = set(within(window.menuBar().actions()))
         keys = Counter(key.toString() for action in actions for key in action.shortcuts())
         assert keys["Ctrl+O"] == 1 and [key for key, count in keys.items() if count > 1] == []
+
+
+def test_a_workspace_sees_what_another_did_to_its_annotations(qtbot, launch, tmp_path, monkeypatch):
+    def labels(space):
+        return [one.label for one in space.editor.annotations() or ()]
+
+    def show(kind):
+        window.session.catalogue.write_and_reload(lambda project: project.images.set_kind([entry.id], kind))
+        window.session.access.after_pending(lambda: window.session.navigation.reveal(entry.id))
+        space = window.spaces[kind]
+        until(qtbot, lambda: window.place == kind and space.editor.annotations() is not None)
+        return space
+
+    def draw(space, label):
+        space.editor.add([Annotation(shapely.box(0, 0, 9, 9), Shape.AREA, label)], "Draw")
+        until(qtbot, lambda: not space.editor.is_busy())
+
+    monkeypatch.setattr("gui.jobs.engine.Engine.submit", lambda _, task: task)
+    Image.new("RGB", (64, 48), "white").save(tmp_path / "a.png")
+    Image.new("RGB", (64, 48), "pink").save(tmp_path / "b.png")
+    with Project.create(tmp_path / "project") as project:
+        entry = project.images.add(tmp_path / "a.png")
+        project.images.add(tmp_path / "b.png", Kind.CELLS)
+    window = launch(tmp_path / "project")
+    draw(show(Kind.TISSUE), "gland")
+    draw(cells := show(Kind.CELLS), "debris")
+    window.session.catalogue.file_selection(Kind.CELLS).select(entry.id + 1)
+    until(qtbot, lambda: cells.editor.annotations() == [])
+    draw(cells, "debris")
+
+    tissue = show(Kind.TISSUE)
+    until(qtbot, lambda: labels(tissue) == ["gland", "debris"])
+    assert tissue.editor.last_edit is None  # Its own step was made before the other's.
+
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: ("dirt", True))
+    tissue.editor.panel.classes.choose("debris")
+    tissue.editor.panel.classes.rename_button.click()
+    until(qtbot, lambda: labels(tissue) == ["gland", "dirt"])
+    window.show_workspace("cells")
+    until(qtbot, lambda: labels(cells) == ["dirt"])

@@ -1,12 +1,13 @@
 import subprocess
 import sys
+from importlib.util import find_spec
 
 from PIL import Image
 from PySide6.QtWidgets import QToolBar
 
 from engine.project.entries import Kind
 from engine.project.project import Project
-from gui.pages import SYMBOLS, Pages
+from gui.pages import PRELOADED, SYMBOLS, Pages
 
 _LAUNCH = """
 import sys, main
@@ -66,3 +67,7 @@ def test_preparing_builds_every_workspace_and_shows_none_of_it(launch, qtbot):
         ["Workspaces", "Records tools"],
         ["&File", "&Edit", "&View", "&Analyse", "&Window", "&Help"],
     )
+
+
+def test_every_module_that_is_loaded_ahead_exists():
+    assert all(map(find_spec, PRELOADED))
