@@ -15,7 +15,7 @@ from benchmarks.review_cells_data import HERLEV_TEST_FOLD, Cells, cells_of, herl
 from benchmarks.review_cells_findings import findings_table
 from benchmarks.review_cells_rounds import ROUND, VERDICTS, Habit, Workstation, review
 from benchmarks.review_curves import Curve, draw, table
-from engine.cells.networks import load_networks
+from engine.cells.networks.model import load_networks
 from engine.jobs import Job
 from engine.learning.splits import Floats, Ints
 from engine.review.replay import replay

@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from engine.cells.adaptation.adapter import shelved_networks
+from engine.cells.adaptation.adapter import cached_networks
 from engine.cells.adaptation.lessons import CellLesson
-from engine.cells.adaptation.study import Studied, sightings, study
+from engine.cells.adaptation.reviewed import ReviewedCells, outline_reviewed, read_reviewed
 from engine.cells.dataset import Item, read_dataset
 from engine.cells.library import SYNTHETIC, CellModel, choose_model, open_cell_model
-from engine.cells.outliner import Outlines
+from engine.cells.outlines import Outlines
 from engine.cells.perceived import Perceived, Perception, ScaleTrust
-from engine.cells.reading import Reader
+from engine.cells.reading import CellReader
 from engine.cells.samples import NUCLEUS, read_samples
 from engine.cells.settings import CellSettings
-from engine.cells.training import Trainer
+from engine.cells.training.trainer import Trainer
 from engine.imaging.fingerprint import fingerprint
 from engine.jobs import Job
 from engine.learning.calibration import Calibration
@@ -34,20 +34,20 @@ HERLEV_TEST_FOLD = 0
 @dataclass(frozen=True)
 class Cells:
     items: list[Item]
-    studied: Studied
+    reviewed: ReviewedCells
     perceived: list[Perceived]  # But for C's opinion, which `Workstation.perceive` adds.
     labels: Ints
 
     def some(self, cells: Ints) -> "Cells":
         items, perceived = ([each[at] for at in cells] for each in (self.items, self.perceived))
-        return Cells(items, self.studied.some(cells), perceived, self.labels[cells])
+        return Cells(items, self.reviewed.some(cells), perceived, self.labels[cells])
 
     def in_folds(self, *folds: int) -> "Cells":
         return self.some(np.flatnonzero([item.fold in folds for item in self.items]))
 
     @property
     def groups(self) -> Ints:
-        return np.array([each.group for each in self.studied.lessons])
+        return np.array([each.group for each in self.reviewed.lessons])
 
 
 def herlev_model(job: Job, herlev: Path, work: Path) -> CellModel:
@@ -77,23 +77,23 @@ def cells_of(job: Job, model: CellModel, data: Path, work: Path) -> Cells:
         _save(job, model, lessons, file)
     with np.load(file) as kept:
         outlines = Outlines(*(kept[name] for name in Outlines.__dataclass_fields__))
-        studied = Studied(lessons, outlines, outlines.measures, kept["backbone"], kept["outputs"])
+        reviewed = ReviewedCells(lessons, outlines, outlines.measures, kept["backbone"], kept["outputs"])
         perceived = list(Perception.from_bytes(kept["perceived"].tobytes()).cells)
-    return Cells(items, studied, perceived, np.array([model.card.classes.index(i.label) for i in items]))
+    return Cells(items, reviewed, perceived, np.array([model.card.classes.index(i.label) for i in items]))
 
 
 def _save(job: Job, model: CellModel, lessons: list[CellLesson], file: Path) -> None:
-    networks, cells = shelved_networks(model), list[Perceived]()
+    networks, cells = cached_networks(model), list[Perceived]()
     never_columnar = Calibration(0.0, np.r_[np.zeros(len(model.card.classes)), -np.inf])
-    studied = study(job, networks, lessons)[0]
-    reader = Reader(replace(networks, calibration=never_columnar), model.card)
+    reviewed = read_reviewed(job, networks, lessons)[0]
+    reader = CellReader(replace(networks, calibration=never_columnar), model.card)
     images = [list(held) for _, held in groupby(lessons, lambda each: each.path)]
     for held in job.each("Describing cells", images):
-        ((_, _, outlines, spots),) = sightings(job, networks, held)
+        ((_, _, outlines, spots),) = outline_reviewed(job, networks, held)
         cells += reader.describe(job, spots, outlines, [ScaleTrust.STATED] * len(held))
     bare = Perception(tuple(replace(c, nucleus=(), cytoplasm=()) for c in cells), 0, ScaleTrust.STATED)
-    assert studied.backbone is not None
-    arrays = {"backbone": studied.backbone, "outputs": studied.outputs, **vars(studied.outlines)}
+    assert reviewed.backbone is not None
+    arrays = {"backbone": reviewed.backbone, "outputs": reviewed.outputs, **vars(reviewed.outlines)}
     np.savez(file, allow_pickle=False, perceived=np.frombuffer(bare.to_bytes(), np.uint8), **arrays)
 
 

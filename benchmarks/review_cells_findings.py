@@ -8,10 +8,9 @@ import numpy as np
 from benchmarks.review_cells_data import Cells
 from engine.cells.adaptation.finding import FindingAdapter
 from engine.cells.dataset import Dataset
-from engine.cells.layers import densities
 from engine.cells.library import CellModel
-from engine.cells.measure import mask_radii, measure
-from engine.cells.outliner import ANGLES
+from engine.cells.networks.layers import densities
+from engine.cells.outlines import ANGLES, mask_radii, measure
 from engine.cells.perceived import MEASURES
 from engine.cells.samples import read_samples
 from engine.cells.scene import spokes
@@ -35,9 +34,9 @@ def findings_table(model: CellModel, cells: Cells) -> Iterator[str]:
             above = true[:, list(MEASURES).index(feature.measure)] > factor * feature.threshold
             lessons = [
                 replace(each, findings={feature.name: feature.above if high else feature.below})
-                for each, high in zip(cells.studied.lessons, above, strict=True)
+                for each, high in zip(cells.reviewed.lessons, above, strict=True)
             ]
-            adapter = FindingAdapter(model, number, replace(cells.studied, lessons=lessons), [])
+            adapter = FindingAdapter(model, number, replace(cells.reviewed, lessons=lessons), [])
             before = adapter.active(np.arange(len(above))).calls
             after = before.copy()
             for fold in range(_FOLDS):

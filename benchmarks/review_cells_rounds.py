@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from benchmarks.review_cells_data import Cells
-from engine.cells.adaptation.correction import Correction, by_class
 from engine.cells.adaptation.target import TargetAdapter, corrected
 from engine.cells.card import CellCard
 from engine.cells.library import CellModel
-from engine.cells.networks import Networks
+from engine.cells.networks.correction import Correction, by_class
+from engine.cells.networks.model import Networks
 from engine.cells.perceived import COLUMNAR, Perceived
-from engine.cells.reading import _UNFAMILIAR, look
+from engine.cells.reading import _UNFAMILIAR, appearance
 from engine.cells.verdicts import Judge, Verdict, outputs_of
 from engine.jobs import Job
 from engine.learning.familiarity import Familiarity
@@ -50,9 +50,9 @@ class Workstation:
         return cls(model.card, rules, load_content(rules, "default"), {}, networks.familiarity)
 
     def perceive(self, cells: Cells) -> list[Perceived]:
-        """As `Reader.describe` would, from the arrays that are kept."""
-        outputs, familiarity = corrected(cells.studied, self.corrections), self.familiarity
-        strange = familiarity.distance(look(cells.studied.outlines)) > familiarity.limit
+        """As `CellReader.describe` would, from the arrays that are kept."""
+        outputs, familiarity = corrected(cells.reviewed, self.corrections), self.familiarity
+        strange = familiarity.distance(appearance(cells.reviewed.outlines)) > familiarity.limit
         columnar = outputs.argmax(axis=1) == len(self.card.classes)
         return [
             replace(
@@ -86,13 +86,13 @@ class Workstation:
 
     def retrained(self, model: CellModel, networks: Networks, pool: Cells, answers: Answers) -> "Workstation":
         """Every candidate is promoted, unless the product refuses to make one."""
-        studied = pool.studied.some(answers.at)
-        labels, groups = [each.label or "" for each in studied.lessons], pool.groups[answers.at].tolist()
+        reviewed = pool.reviewed.some(answers.at)
+        labels, groups = [each.label or "" for each in reviewed.lessons], pool.groups[answers.at].tolist()
         if why_too_few(Target(Kind.CELLS), labels, groups, "group"):
             return self
         weights = answers.weight if answers.weight.any() else np.ones(len(answers))
-        lessons = [replace(each, weight=w) for each, w in zip(studied.lessons, weights, strict=True)]
-        adapter = TargetAdapter(model, networks, replace(studied, lessons=lessons), [])
+        lessons = [replace(each, weight=w) for each, w in zip(reviewed.lessons, weights, strict=True)]
+        adapter = TargetAdapter(model, networks, replace(reviewed, lessons=lessons), [])
         adapted = adapter.fit(Job(), np.arange(len(answers)))
         card = model.card.model_copy(update=adapted.card_changes())
         return replace(self, card=card, familiarity=adapted.familiarity(), corrections=adapted.corrections)

@@ -1,13 +1,7 @@
 """The terms in which experts label cells, and the classes that they stand for."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from engine.reasoning.labels import OR, term_key
-
-if TYPE_CHECKING:
-    from ontology.schema import Outcome
+from ontology.schema import Outcome
 
 NOT_EPITHELIAL = "Not epithelial"
 

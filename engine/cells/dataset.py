@@ -7,9 +7,11 @@ from pathlib import Path
 
 from engine.errors import EvidiaError
 from engine.imaging.address import file_of
-from engine.imaging.reader import find_images, left_out
+from engine.imaging.discovery import left_out
+from engine.imaging.reader import find_images
 from engine.imaging.scale import checked_mpp
 from engine.learning.manifest import read_manifest
+from engine.reasoning.labels import term_key
 from ontology.schema import Schema
 
 _MASK_ENDING = "-mask"
@@ -46,17 +48,17 @@ class Dataset:
 
     @classmethod
     def of(cls, name: str, items: Iterable[Item], schema: Schema, notes: Iterable[str] = ()) -> "Dataset":
-        """Terms become the classes that cover them, whatever their letter case and hyphens."""
+        """A data set in which terms become the classes that cover them, whatever their case and hyphens."""
         names = [(term, each.name) for each in schema.outcomes for term in (*each.covers, each.name)]
-        classes = {_plain(term): label for term, label in names}
+        classes = {term_key(term): label for term, label in names}
         mapped = []
         for item in items:
-            if _plain(item.label) not in classes:
+            if term_key(item.label) not in classes:
                 known = ", ".join(dict(names))
                 raise EvidiaError(f"{name}: the label “{item.label}” is not one of {known}.")
             # The scenes of one file stay on one side of a split.
             group = item.group or (str(file) if (file := file_of(item.path)) != item.path else None)
-            mapped.append(replace(item, label=classes[_plain(item.label)], group=group))
+            mapped.append(replace(item, label=classes[term_key(item.label)], group=group))
         if not mapped:
             raise EvidiaError(f"{name}: it holds no labelled cells.")
         return cls(name, tuple(mapped), tuple(notes))
@@ -99,7 +101,3 @@ def _from_folders(folder: Path, schema: Schema) -> Dataset:
     loose = len(cells) - len(items)
     notes = [f"{loose} images outside the class folders have no label and were left out."] if loose else []
     return Dataset.of(folder.resolve().name, items, schema, [*notes, *left_out([folder])])
-
-
-def _plain(term: str) -> str:
-    return "".join(filter(str.isalnum, term)).casefold()

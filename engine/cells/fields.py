@@ -2,22 +2,24 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
+from skimage.feature import peak_local_max
 
-from engine.cells.clutter import clutter
-from engine.cells.measure import contrast
-from engine.cells.outliner import Outlines
+from engine.cells.networks.layers import densities
+from engine.cells.outlines import Outlines, contrast
 from engine.cells.perceived import DEBRIS, LEUCOCYTE, MEASURES, Perceived, ScaleTrust
-from engine.cells.reading import Reader, aimed, points_of
+from engine.cells.reading import CellReader, points_of, view_centres
 from engine.cells.scene import Scene
 from engine.jobs import Job
 from engine.learning.splits import Floats
 
-_SAME, _TANGLED = 0.7, 0.3  # The share of the smaller of two nuclei that lies in the other.
+_CONTAINED, _OVERLAPPING = 0.7, 0.3  # The share of the smaller of two nuclei that lies in the other.
 _ALIKE = 0.8  # Two outlines that share this much of their union are one cell's, even if it has two nuclei.
-_ECHO = 0.4  # A second peak on one nucleus, this much weaker than the first, is not another nucleus.
+_REPEAT = 0.4  # A second peak on one nucleus, this much weaker than the first, is not another nucleus.
 
 # Only a candidate that the finder doubts and that C takes for normal is ever set aside: as a leucocyte if its
 # nucleus is small and bare, and as debris (a fold, mostly) if it is hardly darker than what is round it.
@@ -25,9 +27,15 @@ _FAINT, _CLEARED = 0.25, 0.5
 _SMALL, _BARE, _FLAT = 40.0, 0.2, 0.2  # µm², N/C ratio and density.
 _UNSURE = "The finder is unsure that this is a nucleus."
 
+_LEVEL = 2  # One µm a pixel.
+_CONTRAST = 0.2  # Density above the surroundings.
+_LEUCOCYTE_AREA = 14  # µm² at least, of the darker half of a speck.
+_DARK, _MASS_AREA = 1.9, 500  # A density at which a tenth of the light is left, and µm².
+_CLAIMED = 5.0  # µm round a found nucleus.
 
-def candidates(reader: Reader, scene: Scene) -> tuple[Floats, Floats]:
-    """Places and scores, best first."""
+
+def candidates(reader: CellReader, scene: Scene) -> tuple[Floats, Floats]:
+    """The places and scores of the finder's likely nuclei, best first."""
     finder = reader.networks.anatomy.finder
     places, scores = finder.peaks(scene)
     likely = scores >= float(finder.threshold)
@@ -35,7 +43,7 @@ def candidates(reader: Reader, scene: Scene) -> tuple[Floats, Floats]:
 
 
 def read_field(
-    job: Job, reader: Reader, scene: Scene, trust: ScaleTrust, own: Floats | None = None
+    job: Job, reader: CellReader, scene: Scene, trust: ScaleTrust, own: Floats | None = None
 ) -> list[Perceived]:
     """Everything whose centre is within `own`, the (2, 2) corners of a part of the scene."""
 
@@ -62,18 +70,19 @@ def read_field(
 
 
 def _nuclei(
-    job: Job, reader: Reader, scene: Scene, trust: ScaleTrust, places: Floats, scores: Floats
+    job: Job, reader: CellReader, scene: Scene, trust: ScaleTrust, places: Floats, scores: Floats
 ) -> list[Perceived]:
+    """Outline and describe the candidates, less those that repeat another, and set aside the unlikely."""
     outlines = reader.networks.anatomy.outliner.outline([scene] * len(places), places)
-    echo, tangled = _overlaps(outlines, scores)
+    repeated, overlapping = _overlaps(outlines, scores)
     sizes, faint = dict(zip(MEASURES, outlines.measures.T, strict=True)), scores < _FAINT
     # At a wrong scale, a small nucleus may be a large one.
     leucocyte = (
         faint & (sizes["nucleus_area"] < _SMALL) & (sizes["nc_ratio"] > _BARE) & (trust is ScaleTrust.STATED)
     )
     debris = faint & (contrast(outlines.texture) < _FLAT)
-    kept = np.flatnonzero(~echo)
-    spots = [(scene, aim) for aim in aimed(places, outlines)[kept]]
+    kept = np.flatnonzero(~repeated)
+    spots = [(scene, aim) for aim in view_centres(places, outlines)[kept]]
     described = reader.describe(job, spots, outlines.some(kept), [trust] * len(kept))
     cells = []
     for at, cell in zip(kept, described, strict=True):
@@ -83,7 +92,7 @@ def _nuclei(
             cells.append(Perceived(x, y, trust, DEBRIS if debris[at] else LEUCOCYTE, found=found))
         else:
             doubts = cell.doubts + ((_UNSURE,) if faint[at] and alarming else ())
-            cells.append(replace(cell, x=x, y=y, found=found, cluster=bool(tangled[at]), doubts=doubts))
+            cells.append(replace(cell, x=x, y=y, found=found, cluster=bool(overlapping[at]), doubts=doubts))
     return cells
 
 
@@ -96,10 +105,38 @@ def _overlaps(outlines: Outlines, scores: Floats) -> tuple[np.ndarray, np.ndarra
     shared = shapely.area(shapely.intersection(nuclei[first], nuclei[second]))
     alike = shared / (areas[first] + areas[second] - shared) > _ALIKE
     shared /= np.minimum(areas[first], areas[second])
-    echo, tangled = np.zeros((2, len(scores)), bool)
-    echo[second[(shared > _SAME) & (scores[second] < _ECHO * scores[first])]] = True
-    both = (shared > _TANGLED) & ~echo[first] & ~echo[second]
-    tangled[first[both]] = tangled[second[both]] = True
+    repeated, overlapping = np.zeros((2, len(scores)), bool)
+    repeated[second[(shared > _CONTAINED) & (scores[second] < _REPEAT * scores[first])]] = True
+    both = (shared > _OVERLAPPING) & ~repeated[first] & ~repeated[second]
+    overlapping[first[both]] = overlapping[second[both]] = True
     # Only now, so that the one that is kept still says that it may hold two.
-    echo[second[both & alike]] = True
-    return echo, tangled
+    repeated[second[both & alike]] = True
+    return repeated, overlapping
+
+
+def clutter(scene: Scene, nuclei: Floats) -> tuple[list[tuple[Floats, str]], list[Floats]]:
+    """Dark specks with their kind, and the outlines of dark masses, in which there is none of `nuclei`.
+
+    No data set at hand labels leucocytes or debris, so these are plain rules on size and stain.
+    """
+    density = densities([scene.levels[_LEVEL]])[0].mean(dim=0).numpy()
+    fine, coarse = (cv2.GaussianBlur(density, (0, 0), width) for width in (1.6, 4.0))
+    masses = [
+        ring[:, 0].astype(np.float64) + 0.5
+        for ring in cv2.findContours(
+            (coarse > _DARK).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )[0]
+        if cv2.contourArea(ring) >= _MASS_AREA
+        and not any(cv2.pointPolygonTest(ring, (x, y), False) >= 0 for x, y in nuclei.tolist())
+    ]
+    summits = peak_local_max(
+        fine - coarse, footprint=np.ones((7, 7)), threshold_abs=_CONTRAST, exclude_border=False
+    )
+    summits = np.unique(summits, axis=0)  # In reading order.
+    free = KDTree(nuclei).query(summits[:, ::-1] + 0.5)[0] > _CLAIMED
+    specks = []
+    for row, column in summits[free]:
+        around = density[max(0, row - 4) : row + 5, max(0, column - 4) : column + 5]
+        area = np.count_nonzero(around > (fine[row, column] + around.min()) / 2)
+        specks.append((np.array([column, row]) + 0.5, LEUCOCYTE if area >= _LEUCOCYTE_AREA else DEBRIS))
+    return specks, masses

@@ -1,9 +1,12 @@
 """The cell models on this machine, and which one serves. No torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from engine.cells.card import CellCard
@@ -11,7 +14,15 @@ from engine.cells.preparation import Preparation
 from engine.errors import EvidiaError
 from engine.learning.backbone_files import find_backbone
 from engine.learning.card import first_problem
-from engine.learning.model_folder import CARD, STARTERS, ModelFolder, find_model, models_of, open_model
+from engine.learning.model_folder import (
+    CARD,
+    STARTERS,
+    Choice,
+    ModelFolder,
+    find_model,
+    models_of,
+    open_model,
+)
 
 DEFAULT, SELF_CONTAINED, SYNTHETIC = "cells-backbone", "cells-measures", "cells-synthetic"
 
@@ -28,7 +39,7 @@ class CellModel(ModelFolder):
 
     @property
     def preparations(self) -> tuple[Preparation, ...] | None:
-        """What it may judge. None for a laboratory's own model from before cards recorded that."""
+        """The kinds of image that it may judge. None for a model from before cards recorded that."""
         card = self.card
         if card.preparations is None and (card.synthetic or card.about.data.startswith(_starters_data())):
             return (Preparation.PAP,)
@@ -41,19 +52,13 @@ def _starters_data() -> str:
     return open_model(STARTERS / SELF_CONTAINED).card.about.data
 
 
-@dataclass(frozen=True)
-class Choice:
-    model: CellModel
-    note: str = ""  # Why it is not the default one.
-
-
 def list_models() -> list[ModelFolder]:
     """The starter models, then those trained in the window."""
     return models_of("cells", (DEFAULT, SELF_CONTAINED, SYNTHETIC), open_cell_model)
 
 
-def choose_model(asked: str | Path | None, *, synthetic: bool = False) -> Choice:
-    """`asked` is a model's folder or its name in the list. With None, a starter model suits the image."""
+def choose_model(asked: str | Path | None, *, synthetic: bool = False) -> Choice[CellModel]:
+    """The model that `asked` names by folder or name or, with None, the starter that suits the image."""
     if asked is not None:
         return Choice(open_cell_model(find_model(asked)))
     if synthetic:
@@ -75,3 +80,8 @@ def open_cell_model(path: Path) -> CellModel:
         return CellModel(path, CellCard.model_validate_json((path / CARD).read_bytes()), model.id)
     except ValidationError as error:
         raise EvidiaError(f"{path / CARD}: the card is damaged ({first_problem(error)}).") from None
+
+
+def weights_under(weights: Mapping[str, NDArray], prefix: str) -> dict[str, Any]:
+    """The weights whose names begin with `prefix`, without it."""
+    return {name.removeprefix(prefix): values for name, values in weights.items() if name.startswith(prefix)}

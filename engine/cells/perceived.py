@@ -24,7 +24,7 @@ OVERLAPPED = "Overlapped_cell"
 
 
 class ScaleTrust(StrEnum):
-    """Unless it is `STATED`, no negative that rests on size may pass without review."""
+    """How far the pixel size is trusted. Unless it is `STATED`, a negative that rests on size is doubted."""
 
     STATED = "stated"
     ASSUMED = "assumed"  # Nobody gave a pixel size.

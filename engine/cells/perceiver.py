@@ -8,13 +8,12 @@ import numpy as np
 
 from engine.box import Box
 from engine.cells.fields import read_field
-from engine.cells.gauge import Gauge
 from engine.cells.library import CellModel, choose_model
-from engine.cells.networks import load_anatomy, load_networks
+from engine.cells.networks.gauge import Gauge
+from engine.cells.networks.model import load_anatomy, load_networks
 from engine.cells.perceived import Perceived, Perception, Point, ScaleTrust
-from engine.cells.reading import Reader
-from engine.cells.scene import GLASS, MPP, Scene, read_scene
-from engine.cells.tiles import Grid, Tile, check_points, one_cell, whole
+from engine.cells.reading import CellReader
+from engine.cells.scene import GLASS, MPP, Grid, Scene, Tile, check_points, one_cell, read_scene, whole
 from engine.errors import EvidiaError
 from engine.imaging.source import ImageSource
 from engine.imaging.specimen import is_partly_hidden
@@ -30,10 +29,10 @@ _HIDDEN = "Part of it is hidden by the edge of the field, a scale bar or text."
 
 
 class Perceiver:
-    """In each method `mpp` overrides the file's pixel size."""
+    """Finds and describes the cells of images. In each method, `mpp` overrides the file's pixel size."""
 
     def __init__(self, model: CellModel) -> None:
-        self._reader = Reader(load_networks(model), model.card)
+        self._reader = CellReader(load_networks(model), model.card)
         self._gauge = self._reader.networks.anatomy.gauge
         try:  # A trial run proves the fit.
             self._reader.single(Scene(np.full((64, 64, 3), GLASS, np.uint8)), ScaleTrust.STATED)
@@ -43,7 +42,7 @@ class Perceiver:
     def field(
         self, job: Job, source: ImageSource, mpp: float | None, region: Box | None = None
     ) -> Perception:
-        """Whatever has its centre in `region`, by default the whole image."""
+        """Every object whose centre is in `region`, by default the whole image."""
         region = _within(source, region or source.info.bounds)
         if (area := region.area * (mpp or source.info.mpp or MPP) ** 2 / 1e6) > MOST_AREA:
             raise EvidiaError(
@@ -65,9 +64,8 @@ class Perceiver:
         grid = Grid(source, whole(source), mpp or source.info.mpp or MPP)
         scaled = _scaled(self._gauge, source, mpp, [tile for tile, _ in grid.holding(asked)])
         cells: dict[int, Perceived] = {}
-        for tile, held in job.each(
-            "Reading cells", [*Grid(source, whole(source), scaled.mpp).holding(asked)]
-        ):
+        holding = [*Grid(source, whole(source), scaled.mpp).holding(asked)]
+        for tile, held in job.each("Reading cells", holding):
             scene = read_scene(source, tile.read, scaled.mpp)
             read = self._reader.at(job, scene, scene.from_image(asked[held]), scaled.scale)
             cells.update(zip(held.tolist(), read, strict=True))
@@ -109,17 +107,17 @@ def _scaled(gauge: Gauge, source: ImageSource, mpp: float | None, tiles: Sequenc
     start = stated or MPP
     spread = [tiles[len(tiles) * (2 * k + 1) // (2 * _GAUGED_TILES)] for k in range(_GAUGED_TILES) if tiles]
     scenes = [read_scene(source, tile.read, start) for tile in dict.fromkeys(spread)]
-    reading = gauge.read(scenes) if scenes else None
-    if reading is None or reading.fits:
+    estimate = gauge.read(scenes) if scenes else None
+    if estimate is None or estimate.fits:
         return Perception((), stated, ScaleTrust.STATED) if stated else _assumed(start)
     if stated:
-        return _implausible(stated, f"its cells suggest about {stated / 2**reading.octaves:.2g}")
+        return _implausible(stated, f"its cells suggest about {stated / 2**estimate.octaves:.2g}")
     # Objectives come in steps, and neighbouring parts of one image should agree.
-    return _assumed(min(start / 2 ** round(reading.octaves), _COARSEST))
+    return _assumed(min(start / 2 ** round(estimate.octaves), _COARSEST))
 
 
 def _doubted_if_hidden(source: ImageSource, cell: Perceived) -> Perceived:
-    """A cell that an eyepiece's rim cuts looks small, and has a clean edge."""
+    """The cell, with a doubt if it is partly hidden. Cut by an eyepiece's rim, it would pass for small."""
     return replace(cell, doubts=(*cell.doubts, _HIDDEN)) if is_partly_hidden(source, cell.cytoplasm) else cell
 
 

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Preparation(StrEnum):
-    """Projects and model cards store these values."""
+    """What an image shows. Projects and model cards store these values."""
 
     PAP = "pap"
     SECTION = "section"

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 import resources
 from engine.box import Box
-from engine.cells.layers import block, densities
+from engine.cells.networks.layers import block, densities
 from engine.cells.preparation import Preparation
 from engine.cells.scene import MPP
 from engine.imaging.source import ImageSource, Pixels
@@ -52,7 +52,7 @@ class PreparationNetwork(nn.Sequential):
         super().__init__(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, len(LEARNED)))
 
     def logits(self, batch: Tensor) -> Tensor:
-        """`batch` holds densities. Their mean is taken off, since it says more of the lamp than the stain."""
+        """The logits of densities, less their mean, which says more of the lamp than of the stain."""
         return self(batch - batch.mean(dim=(1, 2, 3), keepdim=True))
 
 
@@ -89,12 +89,12 @@ def judge_windows(windows: Sequence[Pixels]) -> Preparation | None:
 
 @torch.inference_mode()
 def probabilities(windows: Sequence[Pixels]) -> Floats:
-    """(windows, `LEARNED`)"""
+    """For each window, the probability of each of `LEARNED`."""
     return _network().logits(densities(windows)).softmax(dim=1).double().numpy()
 
 
 def windows_of(source: ImageSource, mpp: float | None, box: Box) -> list[Pixels]:
-    """Those that show anything, from all over `box`. In a small image they are as large as fits."""
+    """The windows that show anything, from all over `box`. In a small image they are as large as fits."""
     side = min(_side(mpp), box.width, box.height)
     windows: list[Pixels] = []
     for piece in _pieces(source, box, side * _BLOCK):
@@ -113,7 +113,7 @@ def _contrast(window: Pixels) -> float:
 
 
 def _side(mpp: float | None) -> float:
-    """Of a window, in the image's pixels."""
+    """A window's side in the image's pixels."""
     return SIDE / float(np.clip(mpp or MPP, *_PIXEL_SIZES))
 
 
@@ -130,13 +130,8 @@ def _pieces(source: ImageSource, box: Box, side: float) -> list[Box]:
         chosen = np.random.default_rng(0).permutation(chosen)[:_MOST_BLOCKS]
     width, height = box.width // columns, box.height // rows
     return [
-        Box(
-            box.x + at % columns * box.width // columns,
-            box.y + at // columns * box.height // rows,
-            width,
-            height,
-        )
-        for at in chosen.tolist()
+        Box(box.x + column * box.width // columns, box.y + row * box.height // rows, width, height)
+        for row, column in (divmod(at, columns) for at in chosen.tolist())
     ]
 
 

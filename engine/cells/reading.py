@@ -1,4 +1,4 @@
-"""From scenes to perceived cells. The product and its cross-validation both look through this."""
+"""From scenes to perceived cells, in the same way for an analysis and for a cross-validation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.cells.card import CellCard
-from engine.cells.edges import ENOUGH, edge_seen
-from engine.cells.measure import contrast
-from engine.cells.networks import Anatomy, Networks
-from engine.cells.outliner import Outlines
+from engine.cells.networks.model import Anatomy, Networks
+from engine.cells.networks.targets import Spots
+from engine.cells.outlines import ENOUGH_EDGE, Outlines, contrast, edge_seen
 from engine.cells.perceived import COLUMNAR, MEASURES, OVERLAPPED, Outline, Perceived, ScaleTrust
 from engine.cells.scene import Scene
-from engine.cells.targets import Spots
 from engine.jobs import Job
 from engine.learning.splits import Floats
 
@@ -20,11 +18,11 @@ _UNFAMILIAR = "It is unlike the model's training cells."
 _CUT = "The edge of the image cuts its nucleus."
 _TRIED, _MIDDLE_SCORE = 3, 0.03
 _GRAZE, _NEAR = 0.5, 3.0  # µm
-_LEAST_SAY = 0.02  # Left to a finding whose edge is all hidden, so that it stays the likelier one.
+_LEAST_CONFIDENCE = 0.02  # Left to a finding whose edge is all hidden, so that it stays the likelier one.
 
 
 def nucleus_of(anatomy: Anatomy, scene: Scene) -> Floats:
-    """In an image of one cell: of the finder's best places and the middle, the plainest central nucleus."""
+    """The nucleus in an image of one cell: the plainest central one, of the finder's best and the middle."""
     peaks, scores = anatomy.finder.peaks(scene)
     places, scores = np.vstack([peaks[:_TRIED], scene.size / 2]), np.r_[scores[:_TRIED], _MIDDLE_SCORE]
     outlines = anatomy.outliner.outline([scene] * len(places), places)
@@ -34,7 +32,7 @@ def nucleus_of(anatomy: Anatomy, scene: Scene) -> Floats:
     return outlines.centres[best].clip(0, scene.size)
 
 
-def outlined(
+def outline_cells(
     job: Job, anatomy: Anatomy, cells: Sequence[tuple[Scene, bool]], places: Sequence[Floats | None]
 ) -> tuple[Outlines, Spots]:
     """Outlines, and what C is to look at, of scenes that each do or do not show a single cell.
@@ -46,37 +44,39 @@ def outlined(
         nucleus_of(anatomy, scene) if at is None else at for scene, at in zip(scenes, places, strict=True)
     ]
     outlines = anatomy.outliner.outline(scenes, np.array(found), job)
-    aims = aimed(np.array(found), outlines)
+    aims = view_centres(np.array(found), outlines)
     return outlines, [
         (scene.isolated(outlines.rings(at)[1]), outlines.centres[at]) if single else (scene, aims[at])
         for at, (scene, single) in enumerate(cells)
     ]
 
 
-def aimed(places: Floats, outlines: Outlines) -> Floats:
-    """In a field C looks where the person or the finder pointed, unless that is far off centre."""
+def view_centres(places: Floats, outlines: Outlines) -> Floats:
+    """Where C looks in a field: where the person or the finder pointed, unless that is far off centre."""
     near = np.linalg.norm(outlines.centres - places, axis=1, keepdims=True) <= _NEAR
     return np.where(near, places, outlines.centres)
 
 
-def look(outlines: Outlines) -> Floats:
-    """What familiarity is judged by."""
+def appearance(outlines: Outlines) -> Floats:
+    """The features by which a cell is familiar to a model or not."""
     return np.hstack([np.log(outlines.measures), outlines.texture])
 
 
 @dataclass(frozen=True)
-class Reader:
+class CellReader:
+    """Runs a model's networks on cells in scenes, and describes each as `Perceived`."""
+
     networks: Networks
     card: CellCard
 
     def at(self, job: Job, scene: Scene, places: Floats, trust: ScaleTrust) -> list[Perceived]:
-        outlines, spots = outlined(
+        outlines, spots = outline_cells(
             job.silent(), self.networks.anatomy, [(scene, False)] * len(places), [*places]
         )
         return self.describe(job, spots, outlines, [trust] * len(places))
 
     def single(self, scene: Scene, trust: ScaleTrust) -> Perceived:
-        outlines, spots = outlined(Job(), self.networks.anatomy, [(scene, True)], [None])
+        outlines, spots = outline_cells(Job(), self.networks.anatomy, [(scene, True)], [None])
         return self.describe(Job(), spots, outlines, [trust])[0]
 
     def describe(
@@ -91,7 +91,7 @@ class Reader:
         kinds = np.where(
             outputs.argmax(axis=1) == len(card.classes), COLUMNAR, np.where(overlapped, OVERLAPPED, "")
         )
-        strange = networks.familiarity.distance(look(outlines)) > networks.familiarity.limit
+        strange = networks.familiarity.distance(appearance(outlines)) > networks.familiarity.limit
         cells = []
         for at, (scene, centre) in enumerate(spots):
             nucleus, cytoplasm = (points_of(scene, ring) for ring in outlines.rings(at))
@@ -128,10 +128,13 @@ class Reader:
         above = self.networks.anatomy.sub_features.probabilities(outlines.measures, outlines.summary)
         measures = [each.measure for each in self.card.sub_features]
         seen = edge_seen([scene for scene, _ in spots], outlines)
-        say = np.where([MEASURES[name].rests_on_edge for name in measures], seen[:, None], 1)
+        confidence = np.where([MEASURES[name].rests_on_edge for name in measures], seen[:, None], 1)
         small = (above[:, [name == "cell_area" for name in measures]] < 0.5).any(axis=1)
-        return (0.5 + (above - 0.5) * say.clip(min=_LEAST_SAY)).round(4), small & (seen < ENOUGH)
+        return (0.5 + (above - 0.5) * confidence.clip(min=_LEAST_CONFIDENCE)).round(4), small & (
+            seen < ENOUGH_EDGE
+        )
 
 
 def points_of(scene: Scene, places: Floats) -> Outline:
+    """Places in a scene as points in its image."""
     return tuple((x, y) for x, y in scene.to_image(places.reshape(-1, 2)).round(1).tolist())

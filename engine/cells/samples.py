@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from engine.cells.dataset import Dataset, Item, TooFewCells
-from engine.cells.scene import MPP, Scene, read_scene
-from engine.cells.tiles import Grid, check_points, one_cell, whole
+from engine.cells.scene import MPP, Grid, Scene, check_points, one_cell, read_scene, whole
 from engine.errors import EvidiaError, explain
 from engine.imaging.fingerprint import fingerprint
 from engine.imaging.header import decoding
@@ -32,6 +31,8 @@ _MOST_BYTES = 8 * 2**30
 
 @dataclass(frozen=True)
 class Sample:
+    """A labelled cell in its scene."""
+
     item: Item
     source: str  # The name of its data set.
     content: str  # Its image's fingerprint.
@@ -47,6 +48,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Samples:
+    """The labelled cells of one or more data sets."""
+
     all: tuple[Sample, ...]
     synthetic: bool
     notes: tuple[str, ...]
@@ -54,6 +57,7 @@ class Samples:
 
     @cached_property
     def sources(self) -> dict[str, Ints]:
+        """The indices of each data set's cells."""
         names = np.array([sample.source for sample in self.all])
         return {name: np.flatnonzero(names == name) for name in dict.fromkeys(names.tolist())}
 
@@ -61,7 +65,7 @@ class Samples:
         return np.array([classes.index(sample.item.label) for sample in self.all])
 
     def groups(self) -> tuple[Ints, Split]:
-        """Two data sets may use one name for different patients."""
+        """A number for each cell's patient or group. Two data sets may give one name to two patients."""
         patients, groups = (
             [(name := getattr(s.item, column)) and f"{s.source}/{name}" for s in self.all]
             for column in ("patient", "group")
@@ -87,7 +91,7 @@ class Samples:
 
 
 def digest(samples: Sequence[Sample]) -> str:
-    """It changes with anything that a network could learn from them."""
+    """A hash that changes with anything that a network could learn from the samples."""
     hashed = hashlib.sha256(balance(samples).round(12).tobytes())
     for sample in samples:
         item = sample.item
@@ -115,6 +119,7 @@ def strata_of(samples: Sequence[Sample]) -> Ints:
 
 
 def by_scene(samples: Sequence[Sample]) -> list[list[int]]:
+    """The indices of the samples, grouped by their scene."""
     shared = defaultdict(list)
     for index, sample in enumerate(samples):
         shared[id(sample.scene)].append(index)
@@ -127,7 +132,9 @@ def read_samples(
     assumed_mpp: float | None = None,
     guess: Callable[[ImageSource], float] = lambda _: MPP,
 ) -> Samples:
-    """An image that cannot be read is named in `errors`, and the rest are still read.
+    """Read the cells of data sets into scenes.
+
+    An image that cannot be read is named in `errors`, and the rest are still read.
 
     `guess` gives the pixel size of a field that has none, unless `assumed_mpp` does.
     """

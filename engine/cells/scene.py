@@ -1,19 +1,21 @@
-"""A piece of an image at the one scale that every cell network works at, and views of a cell in it.
+"""Scenes: pieces of an image at the one scale of all cell networks, and the views of a cell in them.
 
 Within a scene, places are in µm from its top left corner, so that no network meets a pixel size.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
-import shapely
-from numpy.typing import NDArray
+from skimage.draw import polygon2mask
 
 from engine.box import Box
-from engine.imaging.source import ImageSource, Pixels
-from engine.learning.splits import Floats
+from engine.errors import EvidiaError
+from engine.imaging.source import ImageSource, Mask, Pixels
+from engine.learning.splits import Floats, Ints
 
 MPP = 0.25
 GLASS = 245
@@ -28,9 +30,15 @@ _BANDS = (0, *np.searchsorted(RADII, (4.0, 8.0, 16.0)), len(RADII))
 _MOST_GAIN = 2.2  # An image that needs more shows no glass.
 _HALO = 1.0  # µm kept round an isolated cell, so that its own edge shows.
 
+_SIDE = 500.0  # µm. A photomicrograph at 40× is one tile.
+_MARGIN = 48.0  # µm: as far as any view of a cell reaches.
+_LARGEST_CELL = 250.0  # µm along a side of an image of one cell.
+
 
 @dataclass(frozen=True)
 class Scene:
+    """White-balanced pixels at `MPP`, and where they lie in their image."""
+
     pixels: Pixels
     origin: tuple[float, float] = (0.0, 0.0)  # In the image's level-0 pixels.
     mpp: float = MPP  # Of the image.
@@ -49,6 +57,7 @@ class Scene:
 
     @cached_property
     def levels(self) -> list[Pixels]:
+        """The pixels, halved again and again."""
         levels = [self.pixels]
         while len(levels) < _LEVELS:
             last = levels[-1]
@@ -58,7 +67,10 @@ class Scene:
         return levels
 
     def polar(self, centre: Floats, angles: Floats, radii: Floats = RADII) -> Pixels:
-        """(rings, angles, 3). Turning a cell shifts this view sideways, and enlarging it shifts it down."""
+        """A polar view about `centre`, as (rings, angles, 3).
+
+        Turning a cell shifts this view sideways, and enlarging it shifts it down.
+        """
         spots = rays(centre, angles, radii[:, None]).astype(np.float32)
         return np.concatenate(
             [
@@ -94,7 +106,8 @@ class Scene:
 
     def isolated(self, outline: Floats) -> "Scene":
         """Only what is inside `outline`, on endless glass: nothing is left of the crop's size or border."""
-        inside = cv2.dilate(filled(outline / MPP, self.pixels.shape[:2]), _disc(round(_HALO / MPP)))
+        halo = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(_HALO / MPP) + 1,) * 2)
+        inside = cv2.dilate(filled(outline / MPP, self.pixels.shape[:2]).astype(np.uint8), halo)
         share = cv2.GaussianBlur(inside.astype(np.float32), (0, 0), 1.5, borderType=cv2.BORDER_CONSTANT)
         pixels = GLASS + share[..., None] * (self.pixels - np.float32(GLASS))
         return Scene(pixels.round().astype(np.uint8), self.origin, self.mpp, on_glass=True)
@@ -106,10 +119,11 @@ class Scene:
 
 def read_scene(source: ImageSource, box: Box, mpp: float) -> Scene:
     size = (max(1, round(box.width * mpp / MPP)), max(1, round(box.height * mpp / MPP)))
-    return Scene(_balanced(source.read(box, size)), (box.x, box.y), mpp)
+    return Scene(_white_balanced(source.read(box, size)), (box.x, box.y), mpp)
 
 
 def spokes(count: int, start: float = 0.0) -> Floats:
+    """Evenly spaced angles round a circle."""
     return start + np.arange(count) * (2 * np.pi / count)
 
 
@@ -125,24 +139,74 @@ def random_turn(rng: np.random.Generator) -> Floats:
     return np.array([[cos, -sin], [sin, cos]]) * (1, rng.choice((-1, 1)))
 
 
-def filled(outline: Floats, shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    """1 in the pixels whose centres lie inside `outline`, which is in pixels."""
-    mask = np.zeros(shape, np.uint8)
-    low = np.clip(outline.min(axis=0), 0, shape[::-1]).astype(int)
-    high = np.clip(outline.max(axis=0) + 1, 0, shape[::-1]).astype(int)
-    y, x = np.ogrid[low[1] : high[1], low[0] : high[0]]
-    mask[low[1] : high[1], low[0] : high[0]] = shapely.contains_xy(shapely.Polygon(outline), x + 0.5, y + 0.5)
-    return mask
+def filled(outline: Floats, shape: tuple[int, ...]) -> Mask:
+    """The pixels whose centres lie inside `outline`, which is in pixels."""
+    return polygon2mask(shape, outline[:, ::-1] - 0.5)
 
 
-def _disc(radius: int) -> NDArray:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
-
-
-def _balanced(pixels: Pixels) -> Pixels:
-    """The brightest part is taken for glass."""
+def _white_balanced(pixels: Pixels) -> Pixels:
+    """The pixels with their brightest part, which is taken for glass, brought to `GLASS`."""
     sample = pixels[::3, ::3].reshape(-1, 3)
     brightness = sample.sum(axis=1)
     lamp = np.median(sample[brightness >= np.quantile(brightness, 0.96)], axis=0)
     gains = GLASS / np.maximum(lamp, GLASS / _MOST_GAIN)
     return np.asarray(cv2.transform(pixels, np.diag(gains)), np.uint8)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One part of a field or region, and the larger box that is read for it."""
+
+    own: Box  # The tiles' own parts do not overlap.
+    read: Box
+
+
+class Grid:
+    """Equal tiles over `region`, each read with as much of its surroundings as the image has."""
+
+    def __init__(self, source: ImageSource, region: Box, mpp: float) -> None:
+        self._width, self._height, self._margin = source.info.width, source.info.height, int(_MARGIN / mpp)
+        self._xs, self._ys = (
+            np.linspace(start, start + side, math.ceil(side * mpp / _SIDE) + 1).round().astype(int)
+            for start, side in ((region.x, region.width), (region.y, region.height))
+        )
+
+    def tiles(self) -> list[Tile]:
+        return [self._tile(i, j) for j in range(len(self._ys) - 1) for i in range(len(self._xs) - 1)]
+
+    def holding(self, points: Floats) -> Iterator[tuple[Tile, Ints]]:
+        """Each tile that has any of `points`, with their indices."""
+        columns = np.searchsorted(self._xs[1:-1], points[:, 0], "right")
+        rows = np.searchsorted(self._ys[1:-1], points[:, 1], "right")
+        for column, row in sorted(set(zip(columns.tolist(), rows.tolist(), strict=True))):
+            yield self._tile(column, row), np.flatnonzero((columns == column) & (rows == row))
+
+    def _tile(self, column: int, row: int) -> Tile:
+        left, right = self._xs[column : column + 2].tolist()
+        top, bottom = self._ys[row : row + 2].tolist()
+        x, y = max(0, left - self._margin), max(0, top - self._margin)
+        far, low = min(self._width, right + self._margin), min(self._height, bottom + self._margin)
+        return Tile(Box(left, top, right - left, bottom - top), Box(x, y, far - x, low - y))
+
+
+def whole(source: ImageSource) -> Box:
+    return Box(0, 0, source.info.width, source.info.height)
+
+
+def one_cell(source: ImageSource, mpp: float) -> Box:
+    """All of an image that is said to show one cell."""
+    box = whole(source)
+    if (side := max(box.width, box.height) * mpp) > _LARGEST_CELL:
+        raise EvidiaError(
+            f"{source.path}: at {mpp:g} µm a pixel it is {side:.0f} µm across, too large for one cell. "
+            "Check the pixel size, or treat it as a field."
+        )
+    return box
+
+
+def check_points(source: ImageSource, points: Floats) -> None:
+    """Refuse a point that lies off the image."""
+    width, height = source.info.width, source.info.height
+    for x, y in points:
+        if not (0 <= x <= width and 0 <= y <= height):
+            raise EvidiaError(f"{source.path}: the point ({x:g}, {y:g}) is off the {width}×{height} image.")

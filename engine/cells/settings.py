@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from engine.cells.perceived import MEASURES
 from engine.learning.backbone_files import DEFAULT_BACKBONE, find_backbone
-from engine.learning.settings import checked, with_changes
+from engine.learning.settings import with_changes
 
 Classifier = Literal["backbone", "measures", "cnn", "vae", "vgg19"]
 
@@ -88,10 +88,6 @@ PRESETS = {
         outliner_steps=10_000,
     ),
 }
-
-
-def checked_settings(values: dict[str, Any]) -> CellSettings:
-    return checked(CellSettings, values)
 
 
 def missing_backbone(settings: CellSettings) -> str | None:

@@ -21,8 +21,8 @@ from engine.folders import cache_folder
 log = logging.getLogger(__name__)
 
 
-def remembered(key: tuple[object, ...], network: nn.Module, train: Callable[[], None]) -> None:
-    """Leave `network` trained. `key` holds all that the outcome depends on."""
+def load_or_train(key: tuple[object, ...], network: nn.Module, train: Callable[[], None]) -> None:
+    """Load `network` from the cache, or train it and cache it. `key` holds all that it depends on."""
     file = _file((type(network).__name__, key), ".safetensors")
     with suppress(OSError, SafetensorError):
         network.load_state_dict(load_file(file))
@@ -43,20 +43,17 @@ class TrainingCache:
         self._file = _file(key, ".sqlite")
 
     def fetch(self, digests: Sequence[bytes]) -> dict[bytes, bytes]:
-        with suppress(sqlite3.Error), closing(sqlite3.connect(self._file)) as training_cache:
-            return dict(
-                training_cache.execute(
-                    f"SELECT * FROM rows WHERE digest IN ({','.join('?' * len(digests))})", digests
-                )
-            )
+        query = f"SELECT * FROM rows WHERE digest IN ({','.join('?' * len(digests))})"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(self._file)) as database:
+            return dict(database.execute(query, digests))
         return {}
 
     def keep(self, rows: Mapping[bytes, bytes]) -> None:
         with suppress(OSError, sqlite3.Error):
             self._file.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self._file)) as training_cache, training_cache:
-                training_cache.execute("CREATE TABLE IF NOT EXISTS rows (digest BLOB PRIMARY KEY, row BLOB)")
-                training_cache.executemany("INSERT OR IGNORE INTO rows VALUES (?, ?)", rows.items())
+            with closing(sqlite3.connect(self._file)) as database, database:
+                database.execute("CREATE TABLE IF NOT EXISTS rows (digest BLOB PRIMARY KEY, row BLOB)")
+                database.executemany("INSERT OR IGNORE INTO rows VALUES (?, ?)", rows.items())
 
 
 def _file(key: tuple[object, ...], suffix: str) -> Path:

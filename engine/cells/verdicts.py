@@ -33,7 +33,7 @@ _MASS = "A cluster that could not be split into cells. Look at it yourself."
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """What was set aside is `unusable`, and has only its notes."""
+    """The fused opinion on one object. What was set aside is `unusable`, and has only its notes."""
 
     cell: Perceived
     notes: tuple[str, ...] = ()  # The doubts of this very cell, or why it was set aside.
@@ -69,13 +69,15 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Judge:
+    """Fuses the networks' outputs with a knowledge base's rules into verdicts."""
+
     knowledge: KnowledgeBase
     parameters: Parameters
     earns_ok: bool = False
 
     @classmethod
     def of(cls, knowledge: KnowledgeBase, card: CellCard, tuning: Tuning | None = None) -> Self:
-        """With the published Kr and threshold and the model's measured figures, unless `tuning` is set."""
+        """A judge with the published Kr and threshold and the model's figures, unless `tuning` differs."""
         sensitivities = {each.positive: each.sensitivity for each in card.sub_features}
         specificities = {each.positive: each.specificity for each in card.sub_features}
         parameters = parameters_for(knowledge.schema, card.accuracy, sensitivities, specificities)
@@ -92,7 +94,7 @@ class Judge:
         return self.knowledge.schema.outcomes
 
     def verdicts(self, cells: Sequence[Perceived], doubts: Sequence[str] = ()) -> list[Verdict]:
-        """One for each, in order. `doubts` are sentences that send every one of them to review."""
+        """A verdict for each, in order. `doubts` are sentences that send every one of them to review."""
         judged = [cell for cell in cells if not cell.set_aside]
         found = iter(_verdicts(self, judged, doubts) if judged else ())
         return [self._aside(cell) if cell.set_aside else next(found) for cell in cells]
@@ -126,6 +128,8 @@ def chain_of(judge: Judge, verdict: Verdict) -> Chain:
 
 
 def outputs_of(cells: Sequence[Perceived]) -> Outputs:
+    """The cells' outputs as the columns that fusion takes."""
+
     def measured(cell: Perceived, name: str) -> float:
         # A rule must not compare square micrometres that are only a guess.
         guessed = MEASURES[name].rests_on_scale and cell.scale is not ScaleTrust.STATED

@@ -12,6 +12,8 @@ from engine.project.entries import ImageEntry
 from engine.project.project import Project
 from engine.workflows.cells import analysis, results, runs
 from engine.workflows.cells.analysis import PartDone, Plan, Request
+from engine.workflows.core import image_runs
+from engine.workflows.core.worker_pool import Steps
 from gui.cells.shown_result import ShownResult
 from gui.jobs.engine import Lane, Task
 from gui.project.analyst import BaseAnalyst
@@ -97,7 +99,7 @@ class Analyst(BaseAnalyst):
             partial(self._failures.__setitem__, entry.id),
         )
         task = Task(
-            title, lane, analysis.analyse, begin, failed, on_partial=stored, on_end=ended, record=recording
+            title, lane, image_runs.analyse, begin, failed, on_partial=stored, on_end=ended, record=recording
         )
         return self._submit(task, entry)
 
@@ -152,7 +154,7 @@ class _Recording:
     ) -> None:
         self._region, self._points, self._single = region, points, single
 
-    def begin(self, project: Project, image_id: int) -> tuple[Request]:
+    def begin(self, project: Project, image_id: int) -> tuple[Steps, Request]:
         entry = project.images.get(image_id)
         if self._points:
             request = Request(entry.path, runs.serving_points(project, entry), points=self._points)
@@ -162,7 +164,7 @@ class _Recording:
                 single = results.is_single(project, entry) if self._single is None else self._single
                 request = replace(request, single=single)
         self._recorder = runs.recorder_for(project, entry, request)
-        return (self._recorder.request,)
+        return analysis.STEPS, self._recorder.request
 
     def __call__(self, part: Plan | PartDone) -> None:
         self._recorder(part)

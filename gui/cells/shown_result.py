@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from engine.cells.library import Choice
+from engine.cells.library import CellModel
 from engine.cells.perceived import Point
 from engine.errors import EvidiaError, explain
+from engine.learning.model_folder import Choice
 from engine.project.entries import ImageEntry
 from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict
@@ -32,7 +33,7 @@ _QUICK_CELLS = 2000  # Labels are matched to more than these on a thread.
 class Context:
     """What the project says of the current image. What could not be read is None, and `problem` says why."""
 
-    choice: Choice | None = None  # The model that would analyse it now.
+    choice: Choice[CellModel] | None = None  # The model that would analyse it now.
     knowledge: Knowledge | None = None
     reading: Reading | None = None
     problem: str = ""

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from engine.cells import synthetic
-from engine.cells.layers import densities, descend, restained
+from engine.cells.networks.layers import densities, optimise, restained
 from engine.cells.preparation import Preparation
 from engine.cells.preparation_check import LEARNED, WEIGHTS, PreparationNetwork
 from engine.imaging.reader import open_image
@@ -100,7 +100,7 @@ def main() -> None:
             network.logits(batch), torch.tensor([LEARNED.index(shows) for _, shows in drawn])
         )
 
-    descend(Job(), network, loss, _STEPS, 6e-3)
+    optimise(Job(), network, loss, _STEPS, 6e-3)
     save_file({name: tensor.contiguous() for name, tensor in network.state_dict().items()}, given.out)
 
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from engine.cells.adaptation.finding import FindingAdapter
 from engine.cells.adaptation.lessons import CellLesson, teaches
-from engine.cells.adaptation.study import study
+from engine.cells.adaptation.reviewed import read_reviewed
 from engine.cells.adaptation.target import TargetAdapter
 from engine.cells.library import CellModel
-from engine.cells.networks import Networks, backbone_for, load_networks, settings_of
+from engine.cells.networks.model import Networks, backbone_for, load_networks, settings_of
 from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.learning.adaptation import Adapter
 
 
 def cell_adapter(job: Job, model: CellModel, lessons: Sequence[CellLesson], part: str | None) -> Adapter:
-    """`part` names a sub-feature; None is the target classifier C."""
+    """The adapter of the sub-feature that `part` names or, with None, of the target classifier C."""
     names = [each.name for each in model.card.sub_features]
     if part is None:
         useful = [each for each in lessons if each.label in model.card.classes]
@@ -29,16 +29,16 @@ def cell_adapter(job: Job, model: CellModel, lessons: Sequence[CellLesson], part
         raise EvidiaError(f"No verdict has a {lacking}. Review some cells first.")
     if not any(each.weight for each in useful):
         useful = [replace(each, weight=1.0) for each in useful]
-    networks = shelved_networks(model)
-    studied, notes = study(job, networks, useful, with_target=part is None)
+    networks = cached_networks(model)
+    reviewed, notes = read_reviewed(job, networks, useful, with_target=part is None)
     if left := len(lessons) - len(useful):
         notes.append(f"Left out for having no {lacking}: {left:,} of {len(lessons):,} verdicts.")
     if part is None:
-        return TargetAdapter(model, networks, studied, notes)
-    return FindingAdapter(model, names.index(part), studied, notes)
+        return TargetAdapter(model, networks, reviewed, notes)
+    return FindingAdapter(model, names.index(part), reviewed, notes)
 
 
-def shelved_networks(model: CellModel) -> Networks:
-    """The backbone's features are cached, so the next retraining reads only the newly reviewed cells."""
+def cached_networks(model: CellModel) -> Networks:
+    """The model's networks, with a cache, so that the next retraining reads only newly reviewed cells."""
     networks = load_networks(model)
-    return replace(networks, backbone=networks.backbone and backbone_for(settings_of(model), shelved=True))
+    return replace(networks, backbone=networks.backbone and backbone_for(settings_of(model), cached=True))

@@ -12,13 +12,11 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from engine.cells.adaptation.lessons import states
-from engine.cells.adaptation.measuring import measured, out_of_fold
-from engine.cells.adaptation.memory import recall, within
-from engine.cells.adaptation.study import Studied
-from engine.cells.library import CellModel
+from engine.cells.adaptation.lessons import gives_finding, read_record
+from engine.cells.adaptation.reviewed import ReviewedCells, out_of_fold, updated_share
+from engine.cells.library import CellModel, weights_under
+from engine.cells.networks.subfeatures import SubFeatures
 from engine.cells.perceived import MEASURES
-from engine.cells.subfeatures import SubFeatures
 from engine.jobs import Job
 from engine.learning.adaptation import Answers, Lessons, source_numbers
 from engine.learning.card import HASH_LENGTH
@@ -32,22 +30,22 @@ _SHARPENING_DEVIATION = 0.3
 
 
 class FindingAdapter:
-    """Class 0 is the finding below the threshold, and class 1 that above it."""
+    """The `Adapter` of one sub-feature. Class 0 is the finding below the threshold, and 1 that above it."""
 
-    def __init__(self, model: CellModel, number: int, studied: Studied, notes: list[str]) -> None:
-        self.model, self.number, self.studied, self.stored = model, number, studied, model.weights()
+    def __init__(self, model: CellModel, number: int, reviewed: ReviewedCells, notes: list[str]) -> None:
+        self.model, self.number, self.reviewed, self.stored = model, number, reviewed, model.weights()
         self.feature = feature = model.card.sub_features[number]
-        taught, fingerprints = studied.lessons, [each.fingerprint for each in studied.lessons]
-        self.memory = recall(model.card, self.stored, f"sub_features.{number}", fingerprints)
-        self._active = within(self.stored, f"sub_features.{number}.")
+        taught, fingerprints = reviewed.lessons, [each.fingerprint for each in reviewed.lessons]
+        self.record = read_record(model.card, self.stored, f"sub_features.{number}", fingerprints)
+        self._active = weights_under(self.stored, f"sub_features.{number}.")
         figures = np.array([feature.threshold, feature.sensitivity, feature.specificity])
-        self.start = dict(self.memory.start) or self._active | {"figures": figures}
+        self.start = dict(self.record.start) or self._active | {"figures": figures}
 
-        self._values = studied.drawn[:, list(MEASURES).index(feature.measure)]
-        self._given = np.array([states(each, feature) for each in taught])
+        self._values = reviewed.drawn[:, list(MEASURES).index(feature.measure)]
+        self._given = np.array([gives_finding(each, feature) for each in taught])
         said = [each.findings.get(feature.name) == feature.above for each in taught]
         sources = source_numbers(fingerprints)
-        self.worth = np.array([each.weight for each in taught]) * ~np.isin(sources, self.memory.seen_by_start)
+        self.worth = np.array([each.weight for each in taught]) * ~np.isin(sources, self.record.seen_by_start)
         classes = [feature.below, feature.above]
         self.lessons = Lessons(
             classes,
@@ -55,7 +53,7 @@ class FindingAdapter:
             np.where(self._given, said, self._values > feature.threshold).astype(np.int64),
             np.array([each.group for each in taught]),
             [each[:HASH_LENGTH] for each in fingerprints],
-            np.isin(sources, self.memory.seen_by_active).tolist(),
+            np.isin(sources, self.record.seen_by_active).tolist(),
             notes,
         )
 
@@ -63,7 +61,7 @@ class FindingAdapter:
         return self.answers(self._network(self._active, self.feature.threshold), items)
 
     def answers(self, network: SubFeatures, items: Ints) -> Answers:
-        outlines = self.studied.outlines
+        outlines = self.reviewed.outlines
         above = network.probabilities(outlines.measures[items], outlines.summary[items])
         return Answers(np.hstack([1 - above, above]), (above[:, 0] > 0.5).astype(np.int64))
 
@@ -95,7 +93,7 @@ class FindingAdapter:
         return network, threshold
 
     def _logits(self, network: SubFeatures, items: Ints) -> torch.Tensor:
-        return network(self.studied.outlines.measures[items], self.studied.outlines.summary[items])[:, 0]
+        return network(self.reviewed.outlines.measures[items], self.reviewed.outlines.summary[items])[:, 0]
 
     def _network(self, weights: dict[str, NDArray], threshold: float) -> SubFeatures:
         network = SubFeatures([self.feature.measure], [threshold])
@@ -105,6 +103,8 @@ class FindingAdapter:
 
 @dataclass(frozen=True)
 class AdaptedFinding:
+    """A retrained sub-feature network, and its threshold."""
+
     adapter: FindingAdapter
     items: Ints
     network: SubFeatures
@@ -117,8 +117,8 @@ class AdaptedFinding:
     def weights(self) -> dict[str, NDArray]:
         adapter, state = self.adapter, self.network[0].state_dict()
         own = {f"sub_features.{adapter.number}.{name}": values.numpy() for name, values in state.items()}
-        fingerprints = [adapter.studied.lessons[at].fingerprint for at in self.items]
-        return adapter.stored | own | adapter.memory.weights(fingerprints, adapter.start)
+        fingerprints = [adapter.reviewed.lessons[at].fingerprint for at in self.items]
+        return adapter.stored | own | adapter.record.weights(fingerprints, adapter.start)
 
     def card_changes(self) -> dict[str, Any]:
         adapter, feature = self.adapter, self.adapter.feature
@@ -126,8 +126,8 @@ class AdaptedFinding:
         positive = adapter.lessons.labels[self.items] == (feature.positive == feature.above)
         changes = {
             "threshold": self.threshold,
-            "sensitivity": measured(self.right, worth * positive, sensitivity),
-            "specificity": measured(self.right, worth * ~positive, specificity),
+            "sensitivity": updated_share(self.right, worth * positive, sensitivity),
+            "specificity": updated_share(self.right, worth * ~positive, specificity),
             "validated_on": int(np.count_nonzero(worth)) or feature.validated_on,
         }
         features = list(adapter.model.card.sub_features)
@@ -136,12 +136,13 @@ class AdaptedFinding:
 
 
 def _moved(threshold: float, values: Floats, above: Ints) -> float:
+    """The threshold that best fits the experts' findings, at a cost for each move."""
     trials = threshold * np.exp(_MOVES)
     wrong = ((values > trials[:, None]) != above).sum(axis=1)
     return float(f"{trials[np.argmin(wrong + _MOVE_COST * np.abs(_MOVES))]:.3g}")
 
 
 def _sharpening(margins: Floats) -> float:
-    """`margins` are logits, positive where they are right."""
+    """The logarithm of the factor that calibrates `margins`, which are logits, positive where right."""
     losses = np.logaddexp(0, -np.exp(_SHARPENINGS)[:, None] * margins).sum(axis=1)
     return float(_SHARPENINGS[np.argmin(losses + (_SHARPENINGS / _SHARPENING_DEVIATION) ** 2 / 2)])

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.cells.adaptation.correction import MOST_CELLS, Correction, by_class, fit_correction
-from engine.cells.adaptation.measuring import measured, out_of_fold
-from engine.cells.adaptation.memory import recall
-from engine.cells.adaptation.study import Studied
-from engine.cells.head import Head
+from engine.cells.adaptation.lessons import read_record
+from engine.cells.adaptation.reviewed import ReviewedCells, out_of_fold, updated_share
 from engine.cells.library import CellModel
-from engine.cells.networks import Networks
+from engine.cells.networks.correction import MOST_CELLS, Correction, by_class, fit_correction
+from engine.cells.networks.head import Head
+from engine.cells.networks.model import Networks
 from engine.cells.perceived import MEASURES
-from engine.cells.reading import look
+from engine.cells.reading import appearance
 from engine.jobs import Job
 from engine.learning.adaptation import Answers, Lessons, source_numbers
 from engine.learning.card import HASH_LENGTH
@@ -26,15 +25,22 @@ _MOST_STRANGE = 0.05  # With a greater share of unfamiliar cells, the model's id
 
 
 class TargetAdapter:
-    def __init__(self, model: CellModel, networks: Networks, studied: Studied, notes: list[str]) -> None:
-        card, taught = model.card, studied.lessons
-        self.model, self.networks, self.studied = model, networks, studied
+    """The `Adapter` of C, which fits a `Correction` and leaves C itself as it is."""
+
+    def __init__(
+        self, model: CellModel, networks: Networks, reviewed: ReviewedCells, notes: list[str]
+    ) -> None:
+        card, taught = model.card, reviewed.lessons
+        self.model, self.networks, self.reviewed = model, networks, reviewed
         self.stored, fingerprints = model.weights(), [each.fingerprint for each in taught]
-        self.memory, sources = recall(card, self.stored, "target", fingerprints), source_numbers(fingerprints)
-        self.kept = networks.corrections[: -1 if self.memory.start else None]
-        self.accuracy = float(self.memory.start.get("accuracy", [card.accuracy])[0])
+        self.record, sources = (
+            read_record(card, self.stored, "target", fingerprints),
+            source_numbers(fingerprints),
+        )
+        self.kept = networks.corrections[: -1 if self.record.start else None]
+        self.accuracy = float(self.record.start.get("accuracy", [card.accuracy])[0])
         # A cell that C has learned from cannot measure it.
-        self.worth = np.array([each.weight for each in taught]) * ~np.isin(sources, self.memory.seen_by_start)
+        self.worth = np.array([each.weight for each in taught]) * ~np.isin(sources, self.record.seen_by_start)
         if len(taught) > MOST_CELLS:
             notes = [*notes, f"It learns from {MOST_CELLS:,} of the cells, the rarer classes first."]
         self.lessons = Lessons(
@@ -43,12 +49,12 @@ class TargetAdapter:
             np.array([card.classes.index(each.label or "") for each in taught]),
             np.array([each.group for each in taught]),
             [each[:HASH_LENGTH] for each in fingerprints],
-            np.isin(sources, self.memory.seen_by_active).tolist(),
+            np.isin(sources, self.record.seen_by_active).tolist(),
             notes,
         )
 
     def active(self, items: Ints) -> Answers:
-        return _answers(corrected(self.studied.some(items), self.networks.corrections))
+        return _answers(corrected(self.reviewed.some(items), self.networks.corrections))
 
     def fit(self, job: Job, items: Ints) -> "AdaptedTarget":
         job.check()
@@ -56,40 +62,42 @@ class TargetAdapter:
         if len(np.unique(labels)) > 1:
             draws = np.random.default_rng(0).exponential(size=len(items)) / balanced_weights(labels, groups)
             chosen = np.sort(np.argsort(draws)[:MOST_CELLS])
-            cells = self.studied.some(items[chosen])
+            cells = self.reviewed.some(items[chosen])
             seen = corrected(cells, self.kept), cells.outlines, cells.backbone
             learned += (fit_correction(*seen, labels[chosen], groups[chosen], self._usual),)
         return AdaptedTarget(self, job, items, learned)
 
     @cached_property
     def _usual(self) -> Floats:
-        """A head keeps the mean of every feature; any model keeps that of the measures and the texture."""
+        """The mean features of C's training cells. Only a head knows them all; the rest are NaN."""
         if isinstance(target := self.networks.target, Head):
             return target.mean
-        unknown = np.full(self.studied.outlines.summary.shape[1], np.nan)
+        unknown = np.full(self.reviewed.outlines.summary.shape[1], np.nan)
         return np.insert(self.networks.familiarity.mean, len(MEASURES), unknown)
 
 
 @dataclass(frozen=True)
 class AdaptedTarget:
+    """C with its corrections after a retraining."""
+
     adapter: TargetAdapter
     job: Job
     items: Ints
     corrections: tuple[Correction, ...]
 
     def answers(self, items: Ints) -> Answers:
-        return _answers(corrected(self.adapter.studied.some(items), self.corrections))
+        return _answers(corrected(self.adapter.reviewed.some(items), self.corrections))
 
     def weights(self) -> dict[str, NDArray]:
         adapter = self.adapter
-        stale = ("correction.", adapter.memory.prefix)
+        stale = ("correction.", adapter.record.prefix)
         weights = {name: values for name, values in adapter.stored.items() if not name.startswith(stale)}
         parts: dict[str, Any] = {f"correction.{at}": each for at, each in enumerate(self.corrections)}
         for part, held in (parts | {"familiarity": self.familiarity()}).items():
             weights |= {f"{part}.{name}": np.array(each, order="C") for name, each in asdict(held).items()}
         learned = self.items if len(self.corrections) > len(adapter.kept) else ()
-        fingerprints = [adapter.studied.lessons[at].fingerprint for at in learned]
-        return weights | adapter.memory.weights(fingerprints, {"accuracy": np.array([adapter.accuracy])})
+        fingerprints = [adapter.reviewed.lessons[at].fingerprint for at in learned]
+        return weights | adapter.record.weights(fingerprints, {"accuracy": np.array([adapter.accuracy])})
 
     def card_changes(self) -> dict[str, Any]:
         adapter, items = self.adapter, self.items
@@ -99,13 +107,16 @@ class AdaptedTarget:
             adapter.lessons.groups[items],
             lambda learn, test: adapter.fit(self.job, items[learn]).answers(items[test]).probabilities,
         )
-        accuracy = measured(unseen.argmax(axis=1) == labels, worth, adapter.accuracy)
+        accuracy = updated_share(unseen.argmax(axis=1) == labels, worth, adapter.accuracy)
         counted = int(np.count_nonzero(worth)) or adapter.model.card.validated_on
         return {"accuracy": accuracy, "validated_on": counted, "sets": ()}
 
     def familiarity(self) -> Familiarity:
-        """A laboratory's cells are no longer strange once the model has learned from them."""
-        old, looks = self.adapter.networks.familiarity, look(self.adapter.studied.outlines.some(self.items))
+        """The model's familiarity, widened to the reviewed cells if many of them were strange to it."""
+        old, looks = (
+            self.adapter.networks.familiarity,
+            appearance(self.adapter.reviewed.outlines.some(self.items)),
+        )
         if np.mean(old.distance(looks) > old.limit) <= _MOST_STRANGE:
             return old
         new = learn_familiarity(looks)
@@ -113,7 +124,7 @@ class AdaptedTarget:
         return Familiarity((old.mean + new.mean) / 2, spread, max(old.limit, new.limit))
 
 
-def corrected(cells: Studied, corrections: tuple[Correction, ...]) -> Floats:
+def corrected(cells: ReviewedCells, corrections: tuple[Correction, ...]) -> Floats:
     outputs = cells.outputs
     for correction in corrections:
         outputs = correction(outputs, cells.outlines, cells.backbone)

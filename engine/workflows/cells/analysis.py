@@ -13,17 +13,17 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from engine.box import Box
-from engine.cells.library import Choice, choose_model, open_cell_model
+from engine.cells.library import CellModel, choose_model, open_cell_model
 from engine.cells.perceived import Perception, Point
 from engine.cells.preparation import Preparation, doubt_sentence
 from engine.errors import EvidiaError
 from engine.imaging.source import ImageInfo, ImageSource
 from engine.imaging.specimen import left_out_note
-from engine.imaging.tiling import MOST_TILES, grid_over
+from engine.imaging.tiling import MOST_TILES, area_of, box_of, grid_over
 from engine.jobs import Job
 from engine.project.entries import TileRow
 from engine.status import Status
-from engine.workflows.core.stored_runs import RunPlan
+from engine.workflows.core.image_runs import ImagePlan, ImageRequest
 from engine.workflows.core.worker_pool import Steps
 
 if TYPE_CHECKING:
@@ -42,19 +42,13 @@ _GLASS_CONTRAST = 25  # Grey levels. The palest nucleus is several times as far 
 _Part = tuple[int, Box, BaseGeometry | None]  # Its number, its box, and the piece of the region in it.
 
 
-class Plan(RunPlan):
+class Plan(ImagePlan):
     """How a cell image was analysed."""
 
     engine: Literal["cells"] = "cells"
     parts: int
-    mpp: float | None  # The image's pixel size, as it was then known.
-    region: str | None = None  # Hexadecimal WKB, if only part of the image was chosen.
     pointed: bool = False  # The cells are at points that a person gave.
     single: bool = False  # The image was taken to show one cell.
-    model: str
-    synthetic_image: bool
-    synthetic_model: bool
-    note: str = ""  # Of the model.
     left_out: str = ""  # Of what is not specimen.
     refused: Preparation | None = None  # What it looks like, if the model is not for that. It has no parts.
     suspected: Preparation | None = None  # The same, where the model does not say what it is for.
@@ -71,20 +65,17 @@ class Plan(RunPlan):
 
 
 @dataclass(frozen=True)
-class Request:
-    """With neither `points` nor `single`, the cells are searched for."""
+class Request(ImageRequest[CellModel]):
+    """A cell image to analyse. With neither `points` nor `single`, the cells are searched for."""
 
-    path: Path
-    choice: Choice
-    mpp: float | None = None  # Overrides the file's.
-    region: BaseGeometry | None = None
     points: tuple[Point, ...] = ()
     single: bool = False
-    finished: frozenset[int] = frozenset()  # Parts that an earlier run has done.
 
 
 @dataclass(frozen=True)
 class PartDone:
+    """The networks' raw outputs for one part of an image."""
+
     index: int
     box: Box
     perception: Perception | None  # None for empty glass.
@@ -99,32 +90,18 @@ def is_field(info: ImageInfo, mpp: float | None) -> bool:
     return not info.is_slide and info.bounds.area * (mpp or USUAL_MPP) ** 2 <= _WHOLE_UP_TO_MM2 * 1e6
 
 
-def analyse(job: Job, request: Request) -> None:
-    """Emits a `Plan`, then a `PartDone` for each part not yet finished."""
-    for part in analysis(job, request):
-        job.emit(part)
-
-
-def analysis(job: Job, request: Request) -> Iterator[Plan | PartDone]:
-    return STEPS.analysis(job, request)
-
-
 def _survey(_job: Job, source: ImageSource, request: Request) -> tuple[Plan, list[_Part]]:
     model, mpp = request.choice.model, request.mpp or source.info.mpp
     parts = _parts(source, request, mpp)
     strange = _strange_preparation(source, request, mpp)
     refused = None if model.preparations is None else strange
     parts = [] if refused else parts
-    plan = Plan(
+    plan = Plan.for_request(
+        source,
+        request,
         parts=len(parts),
-        mpp=mpp,
-        region=None if request.region is None else request.region.wkb_hex,
         pointed=bool(request.points),
         single=request.single,
-        model=model.name,
-        synthetic_image=source.info.synthetic,
-        synthetic_model=model.card.synthetic,
-        note=request.choice.note,
         left_out=left_out_note(source),
         refused=refused,
         suspected=None if refused else strange,
@@ -139,11 +116,7 @@ def _strange_preparation(source: ImageSource, request: Request, mpp: float | Non
         return None
     from engine.cells.preparation_check import preparation_of
 
-    bounds, part = source.info.bounds, None
-    if request.region is not None:
-        inside = request.region & shapely.box(bounds.x, bounds.y, bounds.right, bounds.bottom)
-        left, top, right, bottom = map(round, inside.bounds)
-        part = Box(left, top, max(1, right - left), max(1, bottom - top))
+    part = None if request.region is None else box_of(request.region & area_of(source.info.bounds))
     seen = preparation_of(source, mpp, part)
     return None if seen in known else seen
 

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from engine.cells.library import SYNTHETIC, choose_model
+from engine.cells.synthetic import draw_field, save_field
 from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows.cells.lines import RESULTS, Detail, lines_of, write_lines
-from engine.workflows.cells.results import analyse_entry
+from engine.workflows.cells.results import analyse_entry, save_picture
 from engine.workflows.core.service import Line, entries_of
 
 # The synthetic model learned from seeds below 1,000,000, so these fields are new to it.
@@ -17,8 +18,6 @@ _FIELDS = (("SYNTHETIC-PAP-1", 5), ("SYNTHETIC-PAP-1", 2), ("SYNTHETIC-PAP-2", 0
 
 
 def add_demo(job: Job, project: Project) -> None:
-    from engine.cells.synthetic import draw_field, save_field
-
     known = {entry.path.name for entry in project.images.all()}
     for number, (accession, abnormal) in job.each("Drawing synthetic Pap fields", [*enumerate(_FIELDS, 1)]):
         path = project.folder / "images" / f"synthetic-pap-{number}.png"
@@ -29,16 +28,12 @@ def add_demo(job: Job, project: Project) -> None:
 
 
 def write_sample(path: Path) -> Path:
-    from engine.cells.synthetic import draw_field, save_field
-
     save_field(draw_field(_FIRST_SEED + 1, 2), path)
     return path
 
 
 def write_demo(job: Job, project: Project, folder: Path) -> list[Line]:
     """Writes every cell, and returns the worst of each field."""
-    from engine.workflows.cells.pictures import save_picture
-
     choice, fields = choose_model(SYNTHETIC), []
     entries = [entry for entry in entries_of(project, Kind.CELLS) if entry.info.synthetic]
     for entry in job.each("Analysing Pap fields", entries):

@@ -52,7 +52,7 @@ class Mark:
 
 
 def marks_of(annotations: Iterable[Annotation], info: ImageInfo) -> list[Mark]:
-    """Those on the image. Of several at one position, the last drawn."""
+    """The marks among annotations that lie on the image. Of several at one position, the last counts."""
     marks = {}
     for annotation in annotations:
         if annotation.shape is Shape.POINTS and (
@@ -65,6 +65,7 @@ def marks_of(annotations: Iterable[Annotation], info: ImageInfo) -> list[Mark]:
 
 
 def stored_marks(project: Project, entry: ImageEntry) -> list[Mark]:
+    """An image's labels and verdicts as the project holds them."""
     drawn = marks_of(project.annotations.load(entry.id), entry.info)
     return with_verdicts(entry, drawn, project.verdicts.all(Kind.CELLS, entry.id))
 
@@ -91,11 +92,12 @@ def with_verdicts(entry: ImageEntry, drawn: Sequence[Mark], verdicts: Iterable[E
 
 
 def adding(at: Point) -> Edit:
+    """The edit that marks a missed cell."""
     return Edit("Add a cell", added=(_point(at, None, ADDED),))
 
 
 def labelling(cells: Sequence[tuple[Point, Mark | None]], term: str | None) -> Edit:
-    """Give a term to cells, each with the mark that it has now. None takes their labels away."""
+    """The edit that gives a term to cells, each with the mark that it has now. None takes labels away."""
     changing = [(at, mark) for at, mark in cells if (mark.term if mark else None) != term]
     marks = [mark for _, mark in changing if mark]
     if any(mark.annotation is None for mark in marks):

@@ -23,6 +23,8 @@ RESULTS = "cells-results.jsonl"
 
 @dataclass(frozen=True)
 class Detail:
+    """How much the lines say."""
+
     explain: bool = False
     set_aside: bool = False
     unearned: bool = True  # The first line's text says so, if the model has not earned `ok`.
@@ -65,9 +67,8 @@ def cell_line(
         "arc": verdict.arc,
         "rr": verdict.rr,
         "arr": verdict.arr,
-    }
-    row |= {"probabilities": dict(seen.probabilities), "measurements": dict(seen.measurements)}
-    row |= {
+        "probabilities": dict(seen.probabilities),
+        "measurements": dict(seen.measurements),
         "kind": seen.kind,
         "cluster": seen.cluster,
         "expert": expert,
@@ -91,12 +92,9 @@ def cell_line(
             chain, steps = chain_of(reading.judge, verdict), [step.sentence for step in reasoning.steps]
             row |= {"decision": EXPLANATIONS[verdict.row], "steps": steps}
             row |= {"evidence": chain.triples, "weakest": chain.weakest}
-            text += [
-                *steps,
-                weakest_sentence(chain, verdict),
-                row["decision"],
-                *filter(None, [reading.set_by_hand]),
-            ]
+            text += [*steps, weakest_sentence(chain, verdict), row["decision"]]
+            if reading.set_by_hand:
+                text.append(reading.set_by_hand)
     if explain:
         row |= {
             name: getattr(cell, name).astype(float).round(1).tolist() for name in ("nucleus", "cytoplasm")

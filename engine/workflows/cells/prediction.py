@@ -11,8 +11,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TextIO
 
-import shapely
-
 from engine.box import Box
 from engine.cells.library import choose_model
 from engine.cells.perceived import Point
@@ -22,11 +20,13 @@ from engine.files import replacing
 from engine.imaging.address import address, resolved
 from engine.imaging.reader import find_images, read_info
 from engine.imaging.scale import checked_mpp
+from engine.imaging.tiling import area_of
 from engine.jobs import Job
 from engine.learning.manifest import read_columns
 from engine.workflows.cells.analysis import STEPS, PartDone, Plan, Request
 from engine.workflows.cells.lines import RESULTS, Detail, cell_line, failure, lines_of, no_cell_line
 from engine.workflows.cells.reading import read
+from engine.workflows.cells.results import save_picture
 from engine.workflows.cells.sheet import Sheet, sheet_of
 from engine.workflows.core import own_results
 from engine.workflows.core.pictures import picture_name
@@ -63,7 +63,7 @@ def predict(
     pool: WorkerPool = IN_PROCESS,
 ) -> None:
     batch, files = _Batch(job, options), find_images(paths)
-    shape = region and shapely.box(region.x, region.y, region.right, region.bottom)
+    shape = region and area_of(region)
 
     def request_for(path: Path) -> Request:
         return replace(batch.request(path), region=shape, single=single)
@@ -120,7 +120,10 @@ def predict_points(
 
 
 def read_points(table: Path, images: Sequence[Path] = ()) -> list[Spot]:
-    """Paths are relative to the table. With `images`, only their rows count; one needs no path column."""
+    """The rows of a table of points, whose paths are relative to it.
+
+    With `images`, only their rows count, and a table about one image needs no path column.
+    """
     wanted = {resolved(image) for image in find_images(images)}
     spots = []
     for cells in read_columns(table, ("x", "y") if len(wanted) == 1 else ("path", "x", "y")):
@@ -170,8 +173,6 @@ class _Batch:
                 self._said.add(note)
                 self._job.emit(f"{request.path}: {note}")
         if self.options.out:
-            from engine.workflows.cells.pictures import save_picture
-
             save_picture(self.options.out / picture_name(request.path, self._pictures), request.path, sheet)
         return sheet
 

@@ -8,16 +8,18 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from engine.box import Box
 from engine.cells.library import CellModel, open_cell_model
 from engine.cells.perceived import Perception, Point, ScaleTrust
 from engine.cells.preparation import Preparation, refusal_sentence
 from engine.cells.verdicts import NOT_VALIDATED, Judge, Verdict
+from engine.imaging.tiling import area_of, box_of
 from engine.project.entries import FileState, ImageEntry
 from engine.project.project import Project
 from engine.words import counted
 from engine.workflows.cells.analysis import USUAL_MPP, Plan
 from engine.workflows.cells.knowledge import project_knowledge
-from engine.workflows.cells.runs import Standing, perceptions, plan_of
+from engine.workflows.cells.runs import CurrentRuns, perceptions
 from engine.workflows.cells.wording import set_sentence
 from engine.workflows.core.stored_runs import why_out_of_date
 from engine.workflows.core.versions import Setup
@@ -43,7 +45,7 @@ class Cell:
 
     @property
     def is_mass(self) -> bool:
-        """A cluster in which no nucleus was found."""
+        """Whether it is a cluster in which no nucleus was found."""
         return self.verdict.label is None and self.verdict.cell.kind is None
 
     @property
@@ -52,7 +54,7 @@ class Cell:
 
     @property
     def order(self) -> tuple[float, bool, float]:
-        """Worst first. What nobody has judged comes before a negative, and so does a doubted negative."""
+        """A key that sorts the worst first. A mass, or a doubted negative, comes before a sure negative."""
         verdict = self.verdict
         return (
             -(0.5 if self.is_mass else verdict.rank),
@@ -63,6 +65,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Reading:
+    """The model's verdicts on one image, with how they were reached. It holds no expert's label."""
+
     model: CellModel
     judge: Judge
     plan: Plan  # Of the newest run.
@@ -89,6 +93,12 @@ class Reading:
     def is_partial(self) -> bool:
         return bool(self.regions or self.plan.pointed)
 
+    def searched_box(self, bounds: Box) -> Box:
+        """The box round all that was searched of an image with these bounds."""
+        if not self.regions:
+            return bounds
+        return box_of(shapely.union_all(shapely.from_wkb(self.regions)) & area_of(bounds))
+
 
 def read(
     model: CellModel,
@@ -97,13 +107,13 @@ def read(
     runs: Sequence[Iterable[Perception]],
     doubts: Sequence[str] = (),
 ) -> Reading:
-    """`runs` holds the parts of each run. Of a nucleus that two have found, the first speaks."""
+    """Judge the parts of each of `runs`. Of a nucleus that two runs have found, the first counts."""
+    regions = (plan.region,) if plan.region else ()
+    basis = Perception((), plan.mpp or USUAL_MPP, ScaleTrust.STATED if plan.mpp else ScaleTrust.ASSUMED)
     if plan.refused:
         notes: tuple[str, ...] = (*doubts, refusal_sentence(plan.refused))
-        scale = ScaleTrust.STATED if plan.mpp else ScaleTrust.ASSUMED
-        regions = (plan.region,) if plan.region else ()
         return Reading(
-            model, judge, plan, (), plan.mpp or USUAL_MPP, scale, notes, regions=regions, refused=plan.refused
+            model, judge, plan, (), basis.mpp, basis.scale, notes, regions=regions, refused=plan.refused
         )
     doubts, cells = [*doubts, *plan.doubts], list[Cell]()
     parts: list[Perception] = []
@@ -116,32 +126,21 @@ def read(
     # One slide has one pixel size. A part with few cells can pass at a wrong one, and a stray part can fail.
     trusted = [cell.verdict.cell.scale is ScaleTrust.STATED for cell in cells if cell.verdict.label]
     doubted = next((part for part in parts if part.scale is not ScaleTrust.STATED), None)
-    if doubted is None or (trusted and np.mean(trusted) > _TRUSTED_SHARE):
-        scale = ScaleTrust.STATED if plan.mpp else ScaleTrust.ASSUMED
-        basis = Perception((), plan.mpp or USUAL_MPP, scale)
-    else:
+    if doubted is not None and not (trusted and np.mean(trusted) > _TRUSTED_SHARE):
         basis, cells = doubted, _at_scale(judge, cells, doubted.scale, doubts)
     said = (note for part in parts if part.scale is basis.scale for note in part.notes)
     notes = tuple(dict.fromkeys(filter(None, [*doubts, *said, plan.left_out, plan.note])))
     ordered = tuple(cells if plan.pointed else sorted(cells, key=lambda cell: cell.order))
-    return Reading(
-        model,
-        judge,
-        plan,
-        ordered,
-        basis.mpp,
-        basis.scale,
-        notes,
-        regions=(plan.region,) if plan.region else (),
-    )
+    return Reading(model, judge, plan, ordered, basis.mpp, basis.scale, notes, regions=regions)
 
 
 def read_stored(
-    project: Project, entry: ImageEntry, runs: Standing, state: FileState, setup: Setup
+    project: Project, entry: ImageEntry, runs: CurrentRuns, state: FileState, setup: Setup
 ) -> Reading:
+    """Judge an image's stored runs under `setup`."""
     model = _kept_model(project.models.folder(runs.newest.model_id))
     judge = Judge.of(project_knowledge(project, setup).base, model.card, setup.tuning)
-    plans = [plan_of(run) for run in runs.searches or runs.pointed]
+    plans = [Plan.of(run) for run in runs.searches or runs.pointed]
     # Regions add up, so one that was refused takes nothing from the others.
     plan = next((each for each in plans if not each.refused), plans[0])
     doubts = list(filter(None, [why_out_of_date(entry, runs.newest, state)]))
@@ -159,9 +158,14 @@ def read_stored(
         notes=(*notes, *whole.notes),
         pointed={cell.at: cell for cell in added},
         regions=tuple(filter(None, (each.region for each in plans if plan.refused or not each.refused))),
-        unfinished=tuple(map(plan_of, unfinished)),
+        unfinished=tuple(map(Plan.of, unfinished)),
         out_of_date=bool(doubts),
     )
+
+
+def box_around(at: Point, side: float) -> Box:
+    """A square of `side` pixels about a point."""
+    return Box(round(at[0] - side / 2), round(at[1] - side / 2), max(1, round(side)), max(1, round(side)))
 
 
 def near(these: Sequence[Point], those: Sequence[Point], reach: float) -> list[tuple[int, int]]:
@@ -189,7 +193,7 @@ def _cells(judge: Judge, part: Perception, doubts: Sequence[str]) -> list[Cell]:
 
 
 def _at_scale(judge: Judge, cells: Sequence[Cell], scale: ScaleTrust, doubts: Sequence[str]) -> list[Cell]:
-    """Judged again with no more trust in the pixel size than `scale`."""
+    """The cells judged again, with no more trust in the pixel size than `scale`."""
     if scale is ScaleTrust.STATED:
         return list(cells)
     verdicts = judge.verdicts([replace(cell.verdict.cell, scale=scale) for cell in cells], doubts)

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from engine.box import Box
 from engine.cells.bethesda import NOT_EPITHELIAL, TERMS, label_meaning, meaning
-from engine.cells.perceived import Point, ScaleTrust
+from engine.cells.perceived import ScaleTrust
 from engine.cells.verdicts import Judge, chain_of
 from engine.imaging.source import ImageSource
 from engine.learning.model_folder import ModelFolder
@@ -26,7 +25,7 @@ from engine.words import counted
 from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.cells.labels import Mark, marks_of, with_verdicts
-from engine.workflows.cells.reading import Cell, Reading
+from engine.workflows.cells.reading import Cell, Reading, box_around
 from engine.workflows.cells.results import reading_of
 from engine.workflows.cells.runs import standing
 from engine.workflows.cells.sheet import Sheet, sheet_of
@@ -56,14 +55,14 @@ class CellReporter(Reporter):
         terms = Counter(mark.term for mark in marks if mark.term and mark.annotation)
         labels = ", ".join(f"{terms[term]:,} {term}" for term in sorted(terms, key=_mildness))
         said = [entry.label] if entry.label else []
-        said += report_verdicts.summary(part, reviewed, _mildness) + (
-            [f"Cells labelled: {labels}"] if terms else []
-        )
+        said += report_verdicts.summary(part, reviewed, _mildness)
+        if terms:
+            said.append(f"Cells labelled: {labels}")
         part.expert = "; ".join((said or [parts.NO_LABEL]) + parts.annotation_words(others))
         reading, runs = reading_of(project, entry), standing(project, entry)
         if reading and runs:
             part.about.append(f"analysed {runs.newest.started:%Y-%m-%d}")
-            _judge(part, project, entry, reading)
+            _describe_verdicts(part, project, entry, reading)
         else:
             part.unanalysed()
         if not detailed:
@@ -79,9 +78,8 @@ class CellReporter(Reporter):
             keys = [*parts.draw_annotations(canvas, project, others), *_draw_labels(canvas, marks)]
             fields.append([canvas.picture(entry.name + (", with the expert's marks" if keys else ""), keys)])
             if reading and sheet:
-                fields.append(
-                    [_field(Canvas(source, _searched(source, reading), SIDE, entry.mpp), reading, shown)]
-                )
+                searched = Canvas(source, reading.searched_box(source.info.bounds), SIDE, entry.mpp)
+                fields.append([_marked_field(searched, reading, shown)])
                 crops.update((cell, _crop(source, sheet, cell, entry.mpp)) for cell in shown)
 
         parts.with_image(part, entry, state, draw)
@@ -93,7 +91,7 @@ class CellReporter(Reporter):
         if sheet and shown:
             part.blocks.append(Heading("The worst cells, by the expert's label or the model's verdict", 3))
             for number, cell in enumerate(shown, 1):
-                words = _cell(sheet, cell, number)
+                words = _cell_panels(sheet, cell, number)
                 part.blocks += [Columns([[crops[cell]], words], (1, 4))] if cell in crops else words
             if rest:
                 part.blocks.append(
@@ -103,18 +101,18 @@ class CellReporter(Reporter):
         part.blocks += parts.annotation_table(noted, entry.mpp)
 
     def bases(self, entry: ImageEntry, case: Case | None) -> dict[str, Basis]:
-        """By what a version holds and not by its number: one that changes no finding here is no change."""
+        """What a signed report rests on. A new version that changes no verdict here is no change."""
         rules = version(self.project).setup.judging if self.project.runs.latest(entry.id) else ""
         shared = {RULES: Basis("The parameters and rules", rules)} if rules else {}
         return shared | {str(entry.id): Basis(entry.name, file_digest(self.project, entry, rules))}
 
     def model_facts(self, model: ModelFolder, card_rows: dict[str, str]) -> dict[str, str]:
-        """The rules, and no probability, decide when a cell is in doubt."""
+        """The card's rows alone: the rules, and no probability, decide when a cell is in doubt."""
         return card_rows
 
 
 def _mildness(label: str) -> int:
-    """Several terms rank as the mildest of them."""
+    """A key that sorts labels worst first. Several terms rank as the mildest of them."""
     return next(
         (-at for at, term in enumerate(TERMS) if term in label.split(OR) and term != NOT_EPITHELIAL), 1
     )
@@ -125,7 +123,8 @@ def _wordings(reading: Reading | None) -> dict[str, str]:
     return {value.name: value.wording for feature in features for value in feature.values}
 
 
-def _judge(part: Part, project: Project, entry: ImageEntry, reading: Reading) -> None:
+def _describe_verdicts(part: Part, project: Project, entry: ImageEntry, reading: Reading) -> None:
+    """Fill in the model's verdict, its notes and gaps, and the settings behind it."""
     summary, judge = sheet_of(reading).summary, reading.judge
     found = [(summary.classes[each.name], each.wording) for each in reversed(judge.outcomes)]
     counts = ", ".join(f"{count:,} {wording}" for count, wording in found if count)
@@ -188,14 +187,14 @@ def _notable(sheet: Sheet) -> tuple[list[Cell], int]:
 
     disputed = {cell for cell, mark in sheet.marks.items() if mark.difference}
     notable = [cell for cell in sheet.cells if max(severity(cell)) or cell.is_doubtful or cell in disputed]
-    notable.sort(
-        key=lambda cell: _mildness(sheet.counted_term(cell) or "")
-    )  # Within a class, SCC before HSIL.
+    # Within a class, SCC comes before HSIL.
+    notable.sort(key=lambda cell: _mildness(sheet.counted_term(cell) or ""))
     notable.sort(key=lambda cell: (max(severity(cell)), severity(cell)[0]), reverse=True)
     return notable[:_CELLS_SHOWN], max(0, len(notable) - _CELLS_SHOWN)
 
 
-def _cell(sheet: Sheet, cell: Cell, number: int) -> list[Block]:
+def _cell_panels(sheet: Sheet, cell: Cell, number: int) -> list[Block]:
+    """The expert's and the model's panels on one cell."""
     verdict, reading = cell.verdict, sheet.reading
     place = f"Cell {number}, at {parts.position(*cell.at)}"
     said: list[Block] = [Text(note, "warning") for note in verdict.notes]
@@ -228,14 +227,6 @@ def _cell(sheet: Sheet, cell: Cell, number: int) -> list[Block]:
     return [Panel("expert", f"Expert · {place}", [*map(Text, expert)]), model] if expert else [model]
 
 
-def _searched(source: ImageSource, reading: Reading) -> Box:
-    box = source.info.bounds
-    if not reading.regions:
-        return box
-    left, top, right, bottom = map(round, shapely.total_bounds(shapely.from_wkb(reading.regions)))
-    return Box(left, top, max(1, right - left), max(1, bottom - top))
-
-
 def _draw_labels(canvas: Canvas, marks: Sequence[Mark]) -> list[Key]:
     keys = {}
     for mark in marks:
@@ -246,7 +237,7 @@ def _draw_labels(canvas: Canvas, marks: Sequence[Mark]) -> list[Key]:
     return list(keys.values())
 
 
-def _field(canvas: Canvas, reading: Reading, numbered: Sequence[Cell]) -> Picture:
+def _marked_field(canvas: Canvas, reading: Reading, numbered: Sequence[Cell]) -> Picture:
     outcomes, radius = reading.judge.outcomes, RADIUS / reading.mpp
     styles = [style_of(rank, len(outcomes)) for rank in range(len(outcomes))]
     keys = [Key(meaning(each), s.colour, s.shape) for each, s in zip(outcomes, styles, strict=True)][::-1]
@@ -265,18 +256,14 @@ def _field(canvas: Canvas, reading: Reading, numbered: Sequence[Cell]) -> Pictur
 
 
 def _crop(source: ImageSource, sheet: Sheet, cell: Cell, mpp: float | None) -> Picture:
-    canvas = Canvas(source, _square(cell.at, _CROP / sheet.reading.mpp), _CROP_SIDE, mpp)
+    canvas = Canvas(source, box_around(cell.at, _CROP / sheet.reading.mpp), _CROP_SIDE, mpp)
     canvas.ring(cell.cytoplasm, _CYTOPLASM)
     canvas.ring(cell.nucleus, _NUCLEUS)
     held = sheet.marks[cell].judgement if cell in sheet.marks else None
     redrawn = [ring for ring in (held.nucleus, held.cytoplasm) if ring] if held else []
     for ring in redrawn:
         canvas.ring(np.array(ring, np.float32), _LESION.colour)
-    caption = (["Outlined by the model."] if cell.nucleus.size else []) + (
-        ["Black: by the expert."] if redrawn else []
-    )
+    caption = ["Outlined by the model."] if cell.nucleus.size else []
+    if redrawn:
+        caption.append("Black: by the expert.")
     return canvas.picture(" ".join(caption))
-
-
-def _square(at: Point, side: float) -> Box:
-    return Box(round(at[0] - side / 2), round(at[1] - side / 2), max(1, round(side)), max(1, round(side)))

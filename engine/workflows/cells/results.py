@@ -11,16 +11,18 @@ from weakref import WeakValueDictionary
 from shapely.geometry.base import BaseGeometry
 
 import engine
-from engine.cells.library import Choice
+from engine.cells.library import CellModel
 from engine.errors import EvidiaError
+from engine.imaging.reader import open_image
 from engine.jobs import Job
+from engine.learning.model_folder import Choice
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.words import counted
-from engine.workflows.cells.analysis import STEPS, Request
+from engine.workflows.cells.analysis import STEPS, Plan, Request
 from engine.workflows.cells.labels import stored_marks
 from engine.workflows.cells.reading import Reading, read_stored
-from engine.workflows.cells.runs import Standing, plan_of, recorder_for, serving_points, standing
+from engine.workflows.cells.runs import CurrentRuns, recorder_for, serving_points, standing
 from engine.workflows.cells.sheet import Sheet, Summary, sheet_of, total
 from engine.workflows.core.service import Line, entries_of
 from engine.workflows.core.versions import Setup, Version, version
@@ -28,29 +30,33 @@ from engine.workflows.core.worker_pool import Analysis
 
 # Raise it when cells are counted differently, or projects would go on showing the counts that they remember.
 _COUNTING = 2
-
+_PICTURE_SIDE = 1600
 # The window holds the reading in view, so that its line in the list is not read from the disk again.
 _held: WeakValueDictionary[tuple[Path, int, str], Reading] = WeakValueDictionary()
 
 
 def reading_of(project: Project, entry: ImageEntry, then: Version | None = None) -> Reading | None:
-    """As it stands, or as an earlier version gave it."""
+    """An image's verdicts as they stand, or as an earlier version gave them."""
     runs, setup = standing(project, entry, then), (then or version(project)).setup
     return _reading(project, entry, runs, project.images.state(entry), setup) if runs else None
 
 
 def stored_sheet(project: Project, entry: ImageEntry, then: Version | None = None) -> Sheet | None:
+    """An image's verdicts, matched with its experts' labels."""
     reading = reading_of(project, entry, then)
     return sheet_of(reading, stored_marks(project, entry)) if reading else None
 
 
 def is_single(project: Project, entry: ImageEntry) -> bool:
-    """An image that was last analysed as one cell stays so."""
+    """Whether the image was last analysed as one cell, which it then stays."""
     runs = standing(project, entry)
-    return runs is not None and plan_of(runs.newest).single
+    return runs is not None and Plan.of(runs.newest).single
 
 
-def search_of(project: Project, entry: ImageEntry, choice: Choice, region: BaseGeometry | None) -> Request:
+def search_of(
+    project: Project, entry: ImageEntry, choice: Choice[CellModel], region: BaseGeometry | None
+) -> Request:
+    """The request that finds an image's cells, or those in `region`."""
     return Request(entry.path, choice, region=region, single=region is None and is_single(project, entry))
 
 
@@ -58,7 +64,7 @@ def analyse_entry(
     job: Job,
     project: Project,
     entry: ImageEntry,
-    choice: Choice,
+    choice: Choice[CellModel],
     region: BaseGeometry | None = None,
     analysis: Analysis = STEPS.analysis,
 ) -> Sheet:
@@ -78,7 +84,7 @@ def analyse_entry(
 
 
 def summary_of(project: Project, entry: ImageEntry, state: FileState) -> Summary | None:
-    """Remembered with all that it depends on, so that listing a project reads none of its cells."""
+    """An image's counts. They are stored with all that they depend on, so that a list reads no cells."""
     runs = standing(project, entry)
     if runs is None:
         return None
@@ -96,7 +102,7 @@ def summary_of(project: Project, entry: ImageEntry, state: FileState) -> Summary
 
 
 def summary_if_readable(project: Project, entry: ImageEntry) -> Summary | None:
-    """For a case's total, where an image whose results are damaged counts as not analysed."""
+    """An image's counts for a case's total, in which damaged results count as not analysed."""
     try:
         return summary_of(project, entry, project.images.state(entry))
     except EvidiaError:
@@ -104,7 +110,7 @@ def summary_if_readable(project: Project, entry: ImageEntry) -> Summary | None:
 
 
 def summary_lines(project: Project) -> Iterator[Line]:
-    """One for each cell image, then one for each case that has any."""
+    """A line of counts for each cell image, then one for each case that has any."""
 
     def line(case: str | None, image: str | None, summaries: list[Summary | None]) -> Line:
         done = list(filter(None, summaries))
@@ -129,8 +135,6 @@ def summary_lines(project: Project) -> Iterator[Line]:
 
 
 def export_picture(job: Job, folder: Path, image_id: int, target: Path) -> None:
-    from engine.workflows.cells.pictures import save_picture
-
     job.begin("Drawing")
     with Project.open(folder, read_only=True) as project:
         entry = project.images.get(image_id)
@@ -140,17 +144,36 @@ def export_picture(job: Job, folder: Path, image_id: int, target: Path) -> None:
     save_picture(target, entry.path, sheet)
 
 
-def outputs_basis(entry: ImageEntry, runs: Standing, state: FileState) -> str:
+def outputs_basis(entry: ImageEntry, runs: CurrentRuns, state: FileState) -> str:
     """All that an image's verdicts depend on, but for the rules and the parameters."""
     stored = [(run.key, run.done) for run in (*runs.searches, *runs.pointed)]
     return repr((engine.__version__, entry.fingerprint, entry.mpp, state, stored))
 
 
-def _reading(project: Project, entry: ImageEntry, runs: Standing, state: FileState, setup: Setup) -> Reading:
+def _reading(
+    project: Project, entry: ImageEntry, runs: CurrentRuns, state: FileState, setup: Setup
+) -> Reading:
     key = project.folder, entry.id, _basis(entry, runs, state, setup)
     reading = _held[key] = _held.get(key) or read_stored(project, entry, runs, state, setup)
     return reading
 
 
-def _basis(entry: ImageEntry, runs: Standing, state: FileState, setup: Setup) -> str:
+def _basis(entry: ImageEntry, runs: CurrentRuns, state: FileState, setup: Setup) -> str:
     return outputs_basis(entry, runs, state) + setup.judging
+
+
+def save_picture(target: Path, image: Path, sheet: Sheet) -> None:
+    """Save the image with its cells marked. Of a slide, only the regions that were analysed are shown."""
+    from engine.reports.cell_field import save_field  # It loads matplotlib.
+
+    reading = sheet.reading
+    with open_image(image) as source:
+        box = reading.searched_box(source.info.bounds)
+        scale = min(1.0, _PICTURE_SIDE / max(box.width, box.height))
+        pixels = source.read(box, (max(1, round(box.width * scale)), max(1, round(box.height * scale))))
+    parts = ["SYNTHETIC IMAGE" if reading.plan.synthetic_image else "", image.name, reading.plan.model]
+    title = " · ".join(
+        filter(None, [*parts, "research use only", " ".join([*reading.notes, reading.unearned]).strip()])
+    )
+    verdicts = [cell.verdict for cell in sheet.cells]
+    save_field(target, title, pixels, box, reading.mpp, verdicts, reading.judge.outcomes)

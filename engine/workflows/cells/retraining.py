@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from engine.cells.adaptation.lessons import CellLesson, teaches
-from engine.cells.adaptation.memory import recall
+from engine.cells.adaptation.lessons import CellLesson, read_record, teaches
 from engine.cells.card import CellCard
 from engine.cells.library import open_cell_model
 from engine.jobs import Job
@@ -17,6 +16,7 @@ from engine.project.project import Project
 from engine.reasoning.labels import rank_of
 from engine.review.consensus import Judgement
 from engine.workflows.cells import runs
+from engine.workflows.cells.analysis import Plan
 from engine.workflows.cells.knowledge import project_knowledge
 from engine.workflows.cells.replay import read_replay_cells
 from engine.workflows.cells.wording import amount
@@ -31,7 +31,7 @@ class CellRetrainer(Retrainer):
     judges_alone = False
 
     def adapter(self, job: Job, project: Project, material: Material) -> Adapter:
-        from engine.cells.adaptation.adapter import cell_adapter
+        from engine.cells.adaptation.adapter import cell_adapter  # It loads torch.
 
         part, entries = material.target.part, {item.entry.id: item.entry for item in material.items}
         read_as = {image: _as_analysed(project, entry) for image, entry in entries.items()}
@@ -82,16 +82,16 @@ class CellRetrainer(Retrainer):
                 yield Reviewed(entry, said, said.findings.get(target.part))
 
     def learned(self, model: ModelFolder, target: Target) -> set[str]:
-        """Retraining a cell's C teaches no Cᵢ."""
+        """The images that one classifier has learned from. Retraining C teaches no Cᵢ."""
         if not model.card.retrained:
             return set(model.card.training_hashes)
         card = open_cell_model(model.path).card
         parts = {each.name: f"sub_features.{number}" for number, each in enumerate(card.sub_features)}
-        seen = recall(card, model.weights(), parts.get(target.part or "", "target"), []).seen_by_active
+        seen = read_record(card, model.weights(), parts.get(target.part or "", "target"), []).seen_by_active
         return {f"{number:0{HASH_LENGTH}x}" for number in seen.tolist()}
 
     def changes_between(self, old: ModelCard, new: ModelCard) -> list[str]:
-        """A cell's verdict rests on measured values of its classifiers, which retraining measures again."""
+        """Sentences on the measured values that retraining changed, as verdicts rest on them."""
         assert isinstance(old, CellCard) and isinstance(new, CellCard)
         pairs = [("measured accuracy (Acc)", f"{old.accuracy:.2f}", f"{new.accuracy:.2f}")]
         for was, now in zip(old.sub_features, new.sub_features, strict=True):
@@ -107,7 +107,7 @@ class CellRetrainer(Retrainer):
 
 
 def cell_lesson(entry: ImageEntry, said: Judgement) -> CellLesson:
-    """All that the verdict itself says. It has no class, group or weight yet."""
+    """A lesson with all that the verdict itself says, but as yet no class, group or weight."""
     lesson = CellLesson(entry.path, entry.fingerprint, entry.mpp, *said.anchor.at, group=0)
     return replace(lesson, findings=said.findings, nucleus=said.nucleus, cytoplasm=said.cytoplasm)
 
@@ -125,4 +125,4 @@ def _as_analysed(project: Project, entry: ImageEntry) -> tuple[float | None, boo
     if standing is None:
         return entry.mpp, False
     first = None if entry.mpp else next(runs.perceptions(project, [standing.newest]), None)
-    return first.mpp if first else entry.mpp, runs.plan_of(standing.newest).single
+    return first.mpp if first else entry.mpp, Plan.of(standing.newest).single

@@ -1,4 +1,4 @@
-"""A cell image's items."""
+"""Cells as the items of a review."""
 
 import re
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def confirming(outcome: Outcome) -> str:
 
 
 def cell_signals(verdicts: Sequence[Verdict]) -> Signals:
-    """Of cells that were judged. A disagreement is one between the network and the rules."""
+    """What the queue ranks judged cells by. A disagreement is one between the network and the rules."""
     probabilities = np.array([[*each.cell.probabilities.values()] for each in verdicts])
     return Signals(
         entr(probabilities).sum(axis=1) / np.log(probabilities.shape[1]),
@@ -51,6 +51,7 @@ def cell_signals(verdicts: Sequence[Verdict]) -> Signals:
 
 
 def said_of(reading: Reading, cell: Cell, version: int) -> Said:
+    """What the model said of a cell, to be stored with an expert's verdict."""
     verdict, schema = cell.verdict, reading.judge.knowledge.schema
     seen = verdict.reasoning.case.names if verdict.reasoning else ()
     return Said(
@@ -70,6 +71,8 @@ def said_of(reading: Reading, cell: Cell, version: int) -> Said:
 
 
 class CellSource(Source):
+    """The cells of one image, and which of them a position means."""
+
     choices = tuple(TERMS)
 
     def __init__(self, project: Project, entry: ImageEntry) -> None:
@@ -128,7 +131,7 @@ class CellSource(Source):
         return grid
 
     def _nearest(self, anchor: Anchor) -> int | None:
-        """As a label belongs to a cell: what was set aside is meant only if it is pointed at exactly."""
+        """The cell that a label here would belong to. What was set aside must be pointed at exactly."""
         if anchor.at in self._exact:
             return self._exact[anchor.at]
         close = self._tree.query_nearest(shapely.Point(anchor.at), self._reach)
@@ -136,7 +139,7 @@ class CellSource(Source):
 
     @cached_property
     def _exact(self) -> dict[Point, int | None]:
-        """A mark that the sheet has left without a cell does not take a neighbour."""
+        """The cell at each known position. A mark that has no cell takes no neighbour."""
         waiting = dict.fromkeys(self._sheet.waiting if self._sheet else ())
         marked = {mark.at: number for number, mark in self._marked.items()}
         return {**waiting, **{cell.at: number for number, cell in enumerate(self._cells)}, **marked}
@@ -168,7 +171,7 @@ class _Grid:
         self._squares.setdefault((anchor.x // self._side, anchor.y // self._side), []).append(anchor)
 
     def closest(self, to: Anchor, reach: float) -> Anchor | None:
-        """`reach` is `side` at most."""
+        """The nearest anchor within `reach`, which is `side` at most."""
         squares = [(to.x // self._side + i, to.y // self._side + j) for i in (-1, 0, 1) for j in (-1, 0, 1)]
         close = [(dist(a.at, to.at), a) for square in squares for a in self._squares.get(square, ())]
         return min(close)[1] if close and min(close)[0] <= reach else None
@@ -186,7 +189,7 @@ class CellReview(Review):
         return project_knowledge(project).base.schema
 
     def label(self, text: str, item: Item, schema: Schema | None) -> str | None:
-        """A term comes before a class of the same name. Several terms must be of one class."""
+        """The label that typed text means. A term goes before a class; several terms must share a class."""
         assert schema is not None
         if "+" in text or "?" in text:  # “ASC-H+” and “HSIL?” do not say what their letters alone would.
             return None
@@ -200,7 +203,7 @@ class CellReview(Review):
         return pixels * (entry.mpp or USUAL_MPP) > SAME_CELL
 
     def counted(self, project: Project, kind: Kind, image_id: int | None = None) -> list[Judgement]:
-        """Cells' labels are among them."""
+        """The verdicts that count, and the labels of cells that have none."""
         entries = entries_of(project, kind) if image_id is None else [project.images.get(image_id)]
         return [
             mark.judgement for entry in entries for mark in stored_marks(project, entry) if mark.judgement

@@ -1,15 +1,16 @@
-"""The networks' raw outputs in a project: storing them, and which runs speak for an image."""
+"""The networks' raw outputs in a project: storing them, and which runs an image's verdicts come from."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from engine.cells.library import Choice, choose_model, open_cell_model
+from engine.cells.library import CellModel, choose_model, open_cell_model
 from engine.cells.perceived import Perception
+from engine.learning.model_folder import Choice
 from engine.project.entries import ImageEntry, Kind, Run
 from engine.project.project import Project
 from engine.workflows.cells.analysis import Plan, Request
 from engine.workflows.core.service import active_model
-from engine.workflows.core.stored_runs import Recorder, read_plan, why_out_of_date
+from engine.workflows.core.stored_runs import Recorder, why_out_of_date
 from engine.workflows.core.versions import Version, runs_at
 
 # Part of every run's key. Raise it when parts are cut, refused or read differently, or a run that is resumed
@@ -18,8 +19,8 @@ _CUTTING = 2
 
 
 @dataclass(frozen=True)
-class Standing:
-    """The runs that speak for an image, the newest first. All used one model."""
+class CurrentRuns:
+    """The runs that an image's verdicts come from, the newest first. All used one model."""
 
     searches: tuple[Run, ...]  # The whole image, or its regions.
     pointed: tuple[Run, ...]
@@ -35,37 +36,40 @@ def recorder_for(project: Project, entry: ImageEntry, request: Request) -> Recor
     return Recorder(project, entry, replace(request, mpp=entry.mpp), depends)
 
 
-def serving(project: Project, entry: ImageEntry) -> Choice:
+def serving(project: Project, entry: ImageEntry) -> Choice[CellModel]:
     """The model that would analyse the image now."""
     return choose_model(active_model(project, Kind.CELLS), synthetic=entry.info.synthetic)
 
 
-def serving_points(project: Project, entry: ImageEntry) -> Choice:
-    """An added cell is judged by the model that judged its neighbours."""
+def serving_points(project: Project, entry: ImageEntry) -> Choice[CellModel]:
+    """The model that judges an added cell: the one that judged its neighbours."""
     runs = standing(project, entry)
     if runs and runs.searches:
         return Choice(open_cell_model(project.models.folder(runs.newest.model_id)))
     return serving(project, entry)
 
 
-def standing(project: Project, entry: ImageEntry, then: Version | None = None) -> Standing | None:
-    """Regions add up, as long as file, scale and model stay the same. The whole image replaces them."""
+def standing(project: Project, entry: ImageEntry, then: Version | None = None) -> CurrentRuns | None:
+    """The image's current runs, or those of an earlier version.
+
+    Regions add up, as long as file, scale and model stay the same. The whole image replaces them.
+    """
     # A run that ended before its first part says nothing, and must not hide an older one.
     runs = [run for run in project.runs.for_image(entry.id) if run.done or run.complete]
     if then:
         runs = runs_at(project, then, Kind.CELLS, runs)
     if not runs:
         return None
-    searches = [run for run in runs if not plan_of(run).pointed]
+    searches = [run for run in runs if not Plan.of(run).pointed]
     newest = (searches or runs)[0]
     searches = [run for run in searches if _basis(run) == _basis(newest)]
-    wholes = [run for run in searches if run.complete and plan_of(run).region is None]
+    wholes = [run for run in searches if run.complete and Plan.of(run).region is None]
     pointed = [
         run
         for run in runs
-        if plan_of(run).pointed and run.model_id == newest.model_id and not why_out_of_date(entry, run)
+        if Plan.of(run).pointed and run.model_id == newest.model_id and not why_out_of_date(entry, run)
     ]
-    return Standing(tuple(wholes[:1] or searches), tuple(pointed)) if searches or pointed else None
+    return CurrentRuns(tuple(wholes[:1] or searches), tuple(pointed)) if searches or pointed else None
 
 
 def perceptions(project: Project, runs: Sequence[Run]) -> Iterator[Perception]:
@@ -75,10 +79,6 @@ def perceptions(project: Project, runs: Sequence[Run]) -> Iterator[Perception]:
                 yield Perception.from_bytes(stored)
 
 
-def plan_of(run: Run) -> Plan:
-    return read_plan(Plan, run)
-
-
 def _basis(run: Run) -> tuple[object, ...]:
-    plan = plan_of(run)
+    plan = Plan.of(run)
     return run.model_id, run.fingerprint, plan.mpp, plan.single

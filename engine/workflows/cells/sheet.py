@@ -24,7 +24,7 @@ SET_ASIDE, MASS = -1, -2
 
 @dataclass(frozen=True)
 class Summary:
-    """Of a field or of several. A cell counts by its `counted_term` if it has one, else by its verdict."""
+    """The counts of a field or of several. A cell counts by its `counted_term`, or else by its verdict."""
 
     classes: dict[str, int] = field(default_factory=dict)  # The mildest first.
     others: dict[str, int] = field(default_factory=dict)  # By terms that no class covers.
@@ -45,7 +45,7 @@ class Summary:
 
     @property
     def abnormal(self) -> dict[str, int]:
-        """The worst first. Terms that no class covers are glandular lesions."""
+        """The counts of abnormal cells, the worst first. Terms that no class covers are glandular lesions."""
         return {name: n for name, n in [*self.others.items(), *[*self.classes.items()][:0:-1]] if n}
 
     @property
@@ -79,6 +79,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Sheet:
+    """A `Reading` with each expert's label matched to its cell."""
+
     reading: Reading
     cells: tuple[Cell, ...]  # Worst first by the model's verdict, so that labelling moves none of them.
     marks: Mapping[Cell, Mark]
@@ -129,6 +131,7 @@ def attached(
 
 
 def sheet_of(reading: Reading, marks: Sequence[Mark] = ()) -> Sheet:
+    """Match labels to cells, and count."""
     cells, reach = list(reading.found), REACH / reading.mpp
     judged = [cell for cell in cells if cell.verdict.label]
     unjudged = {cell.at for cell in cells if cell.verdict.label is None}
@@ -164,7 +167,7 @@ def sheet_of(reading: Reading, marks: Sequence[Mark] = ()) -> Sheet:
 
 
 def standing_rank(reading: Reading, cell: Cell, term: str | None) -> int:
-    """A term that no class covers is a glandular lesion, and ranks above them all."""
+    """A cell's rank by its term, or else by its verdict. A glandular lesion ranks above all classes."""
     if term is None:
         return MASS if cell.is_mass else cell.verdict.rank if cell.verdict.label else SET_ASIDE
     rank = rank_of(term, reading.judge.outcomes)

@@ -1,31 +1,28 @@
-"""Training a cell model and writing its card."""
+"""The jobs that train, evaluate and compare cell models.
+
+Each refuses a bad request first, and only then loads torch. The window imports this module without it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.cells.dataset import Dataset, TooFewCells, read_dataset
-from engine.cells.library import CellModel, open_cell_model
-from engine.cells.preparation import Preparation
-from engine.cells.settings import CellSettings, missing_backbone
+from engine.cells.card import Trial
+from engine.cells.dataset import Dataset, read_dataset
+from engine.cells.library import CellModel, choose_model, open_cell_model
+from engine.cells.settings import CLASSIFIER_NAMES, CellSettings, Classifier, missing_backbone
 from engine.errors import EvidiaError
-from engine.imaging.specimen import open_specimen
 from engine.jobs import Job
-from engine.learning.assurance import Assurance
 from engine.learning.card import About
 from engine.learning.model_folder import check_target, keep_other_model, save_model
 from engine.project.project import is_project
 from engine.workflows.cells.labels import labelled_cells
-from ontology.knowledge import KnowledgeBase, load
+from ontology.knowledge import load
 from ontology.schema import Schema
 
 if TYPE_CHECKING:
-    from engine.cells.samples import Samples
-    from engine.cells.training import Trainer
-    from engine.learning.design import Design
-
-_MOST_CHECKED = 100  # Images of a data set, from which its stain is told.
+    from engine.cells.training.experiments import Evaluation
 
 
 @dataclass(frozen=True)
@@ -46,8 +43,15 @@ class TrainedCells:
     errors: tuple[str, ...]  # Files that could not be read; the model learned from the rest.
 
 
+@dataclass(frozen=True)
+class Comparison:
+    trials: list[Trial]
+    notes: list[str]
+    errors: tuple[str, ...]
+
+
 def train(job: Job, request: CellTrainingRequest) -> TrainedCells:
-    """Emits an `Epoch` whenever a CNN, VAE or VGG19 is validated. Nothing is written unless it finishes."""
+    """Train a model, which is written only if it finishes. Emits an `Epoch` for each validation."""
     check_target(request.out)
     knowledge, settings, about = load(request.knowledge), request.settings, request.about
     keep_other_model(request.out, request.replace, engine="cells", settings=settings)
@@ -58,75 +62,59 @@ def train(job: Job, request: CellTrainingRequest) -> TrainedCells:
             f"`evidia models fetch {missing}`, or use the measures head, which needs none."
         )
     job.begin("Starting the engine")
-    import numpy as np
+    from engine.cells.training import experiments
 
-    from engine.cells.assessment import Marks, set_exam
-    from engine.cells.assurance import own_assurance
-    from engine.cells.perceiver import guessed_mpp
-    from engine.cells.samples import read_samples
-    from engine.cells.scoring import scores_of
-    from engine.cells.training import Trainer
-
-    samples = read_samples(job, datasets, about.assumed_mpp, guessed_mpp)
-    design, notes = plan_folds(samples, knowledge.schema)
-    trainer, marks = Trainer(job, samples, knowledge.schema, settings), Marks(samples, knowledge)
+    experiment = experiments.Experiment(job, datasets, knowledge, settings, about.assumed_mpp)
+    samples = experiment.samples
     named = {"name": about.name or request.out.name, "data": about.data or " and ".join(samples.sources)}
-    about, everything = about.model_copy(update=named), np.arange(len(samples.all))
-    keep_other_model(request.out, request.replace, about=about, **trainer.provenance(everything))
-    for learn, test in design.tests() if request.cross_validate else ():
-        reader = trainer.fit(trainer.prepare(learn), settings.classifier)
-        exam = set_exam(job, reader.networks.anatomy, samples, test)
-        marks.add(job, reader, exam)
-        if settings.from_scratch:
-            marks.add_fields(job, reader, exam)
-    across = _across_laboratories(job, trainer, samples, knowledge, settings) if marks.verdicts else None
-    reader = trainer.fit(trainer.prepare(everything), settings.classifier, mapped=True)
-
-    sets = tuple(each.figures() for each in scores_of(marks))
-    largest = max((each.fused.figures for each in sets), key=lambda figures: figures.n, default=None)
-    learned = {"assurance": across or own_assurance(marks), "preparations": _preparations(samples)}
-    card = reader.card.model_copy(update={"about": about, "figures": largest, "sets": sets, **learned})
-    save_model(request.out, card, reader.networks.weights())
-    return TrainedCells(
-        open_cell_model(request.out), (*samples.notes, *notes, *trainer.notes()), samples.errors
-    )
+    about, provenance = about.model_copy(update=named), experiment.trainer.provenance(experiment.everything)
+    keep_other_model(request.out, request.replace, about=about, **provenance)
+    save_model(request.out, *experiment.train(about, request.cross_validate))
+    return TrainedCells(open_cell_model(request.out), tuple(experiment.notes()), samples.errors)
 
 
-def _preparations(samples: "Samples") -> tuple[Preparation, ...]:
-    """Each data set speaks for itself, so that a small one in another stain is not outvoted."""
-    from engine.cells.preparation_check import preparations_among, windows_of
+def evaluate(job: Job, data: Path, model: str | Path | None, knowledge: str, finder: bool) -> "Evaluation":
+    base = load(knowledge)
+    datasets = load_datasets([data], base.schema)
+    choose_model(model)
+    job.begin("Starting the engine")
+    from engine.cells.training import experiments
 
-    kinds: set[Preparation] = set()
-    for items in samples.sources.values():
-        files, images = [*{each.item.path: each.scene.mpp for each in samples.pick(items)}.items()], []
-        for path, mpp in files[:: -(-len(files) // _MOST_CHECKED)]:
-            with open_specimen(path) as source:
-                images.append(windows_of(source, mpp, source.info.bounds))
-        kinds.update(preparations_among(images))
-    return tuple(kind for kind in Preparation if kind in kinds)
+    return experiments.evaluate(job, datasets, model, base, finder)
 
 
-def _across_laboratories(
-    job: Job, trainer: "Trainer", samples: "Samples", knowledge: KnowledgeBase, settings: CellSettings
-) -> Assurance | None:
-    """A trial with each laboratory left out in turn. None unless the data name several."""
+def compare(
+    job: Job,
+    data: Sequence[Path],
+    out: Path,
+    settings: CellSettings,
+    *,
+    classifiers: Sequence[str],
+    folds: int | None,
+    knowledge: str,
+) -> Comparison:
+    """Cross-validate each classifier before and after fusion, and write tables and figures to `out`."""
+    if unknown := [name for name in classifiers if name not in CLASSIFIER_NAMES]:
+        raise EvidiaError(
+            f"There is no classifier “{unknown[0]}”. Choose from {', '.join(CLASSIFIER_NAMES)}."
+        )
+    kinds: list[Classifier] = [kind for kind in CLASSIFIER_NAMES if kind in classifiers]
+    base, notes = load(knowledge), []
+    if "backbone" in kinds and (missing := missing_backbone(settings.changed(classifier="backbone"))):
+        kinds.remove("backbone")
+        notes.append(f"The backbone head was not run: it needs `evidia models fetch {missing}`.")
+    if not kinds:
+        raise EvidiaError(notes[0] if notes else "No classifier was chosen.")
+    datasets = load_datasets(data, base.schema)
+    out.mkdir(parents=True, exist_ok=True)
+    from engine.cells.training import experiments
+    from engine.reports.cell_comparison import write_cell_comparison
 
-    from engine.cells.assessment import Marks, set_exam
-    from engine.cells.assurance import trial_of
-    from engine.learning.grouping import leave_laboratories_out
-
-    marks, trials = Marks(samples, knowledge), []
-    named = [sample.item.laboratory for sample in samples.all]
-    for name, learn, test in leave_laboratories_out(named, samples.groups()[0]):
-        try:
-            ready = trainer.prepare(learn)
-        except TooFewCells:  # The others cannot teach a model, so nothing is known of this one.
-            trials.append(trial_of(marks, test[:0], False, name))
-            continue
-        reader = trainer.fit(ready, settings.classifier)
-        marks.add(job, reader, set_exam(job, reader.networks.anatomy, samples, test))
-        trials.append(trial_of(marks, test, True, name))
-    return Assurance(basis="laboratories", trials=trials) if trials else None
+    experiment = experiments.Experiment(job, datasets, base, settings)
+    trials, more = experiment.compare(kinds, folds)
+    notes += more
+    write_cell_comparison(out, trials, settings, notes)
+    return Comparison(trials, notes, experiment.samples.errors)
 
 
 def load_datasets(paths: Sequence[Path], schema: Schema) -> list[Dataset]:
@@ -142,23 +130,3 @@ def load_datasets(paths: Sequence[Path], schema: Schema) -> list[Dataset]:
                 f"{path}: two of the data sets are named {dataset.name}. Rename one, or give it once."
             )
     return list(datasets.values())
-
-
-def plan_folds(samples: "Samples", schema: Schema) -> tuple["Design", list[str]]:
-    import numpy as np
-
-    from engine.learning.design import LEAST_GROUPS, make_design
-
-    name, classes = " and ".join(samples.sources), [outcome.name for outcome in schema.outcomes]
-    labels, (groups, split) = samples.labels(classes), samples.groups()
-    for rank, label in enumerate(classes):
-        if (count := len(np.unique(groups[labels == rank]))) < LEAST_GROUPS:
-            unit = {"patient": "patients", "group": "fields or cases", "image": "images"}[split]
-            cause = f" {samples.errors[0]}" if samples.errors else ""
-            raise EvidiaError(
-                f"{name}: each class needs cells from {LEAST_GROUPS} or more {unit}, "
-                f"and {label} has {count}. Label more.{cause}"
-            )
-    design = make_design(name, classes, labels, groups, split, [sample.item.fold for sample in samples.all])
-    unknown = "No patient or group is given, so images of one patient may be on both sides of a split."
-    return design, [unknown] if split == "image" else []

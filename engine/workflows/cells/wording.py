@@ -25,7 +25,7 @@ def amount(measure: str, value: float, finer: int = 0) -> str:
 
 
 def against(cell: Perceived, network: SubFeature) -> str:
-    """Such as “112 µm² > 72 µm²”, with the digits that it takes to tell the two apart."""
+    """A measurement beside its limit, such as “112 µm² > 72 µm²”, in enough digits to tell them apart."""
     measure, limit = network.measure, network.threshold
     if (value := cell.measurements.get(measure)) is None:
         return measured(cell, measure)
@@ -45,7 +45,7 @@ def limit_sentence(card: CellCard, network: SubFeature) -> str:
 
 
 def measured(cell: Perceived, measure: str, finer: int = 0) -> str:
-    """Such as “112 µm²”. An area at a doubtful scale says so."""
+    """A measurement, such as “112 µm²”. An area at a doubtful scale says so."""
     if measure not in cell.measurements:
         return "not measured"
     guessed = MEASURES[measure].rests_on_scale and cell.scale is not ScaleTrust.STATED
@@ -57,7 +57,7 @@ def network_for(card: CellCard, finding: str) -> SubFeature:
 
 
 def finding_sentence(card: CellCard, cell: Perceived, finding: str, wording: str) -> str:
-    """Such as “enlarged nucleus, 112 µm²”."""
+    """A finding with its measurement, such as “enlarged nucleus, 112 µm²”."""
     return f"{wording}, {measured(cell, network_for(card, finding).measure)}"
 
 

@@ -5,18 +5,17 @@ import pytest
 import shapely
 
 from engine.cells.adaptation.adapter import cell_adapter
-from engine.cells.adaptation.correction import by_class, features, fit_correction
 from engine.cells.adaptation.lessons import CellLesson
-from engine.cells.adaptation.measuring import measured, out_of_fold
-from engine.cells.adaptation.study import study
+from engine.cells.adaptation.reviewed import out_of_fold, read_reviewed, updated_share
 from engine.cells.adaptation.target import TargetAdapter
-from engine.cells.anatomy import fresh
 from engine.cells.library import SYNTHETIC, choose_model, open_cell_model
-from engine.cells.networks import load_networks
-from engine.cells.outliner import Outlines
+from engine.cells.networks.correction import by_class, features, fit_correction
+from engine.cells.networks.model import load_networks
+from engine.cells.networks.targets import NETWORKS
+from engine.cells.outlines import Outlines
 from engine.cells.perceiver import Perceiver
 from engine.cells.synthetic import MPP, draw_field, save_field
-from engine.cells.targets import NETWORKS
+from engine.cells.training.anatomy import seeded
 from engine.errors import Cancelled, EvidiaError
 from engine.imaging.fingerprint import fingerprint
 from engine.imaging.reader import open_image
@@ -77,16 +76,16 @@ def test_c_learns_a_laboratory_s_grading_and_the_saved_model_says_the_same(model
 
 @pytest.mark.parametrize("kind", NETWORKS)
 def test_a_network_is_corrected_as_a_head_is(model, lessons, kind):
-    networks = replace(load_networks(model), target=fresh(NETWORKS[kind], 0, 4, 32, 4).eval())
-    adapter = TargetAdapter(model, networks, study(Job(), networks, lessons)[0], [])
+    networks = replace(load_networks(model), target=seeded(NETWORKS[kind], 0, 4, 32, 4).eval())
+    adapter = TargetAdapter(model, networks, read_reviewed(Job(), networks, lessons)[0], [])
     learn, test = parted(adapter)
     assert np.mean(adapter.fit(Job(), learn).answers(test).calls == adapter.lessons.labels[test]) > 0.85
 
 
 def test_accuracy_is_measured_on_cells_that_did_not_train_it(model, adapter):
     noise = np.random.default_rng(0).choice(model.card.classes, len(adapter.lessons.labels))
-    taught = [replace(each, label=label) for each, label in zip(adapter.studied.lessons, noise, strict=True)]
-    guessing = TargetAdapter(model, adapter.networks, replace(adapter.studied, lessons=taught), [])
+    taught = [replace(each, label=label) for each, label in zip(adapter.reviewed.lessons, noise, strict=True)]
+    guessing = TargetAdapter(model, adapter.networks, replace(adapter.reviewed, lessons=taught), [])
     changes = guessing.fit(Job(), np.arange(len(noise))).card_changes()
     assert changes["accuracy"] < 0.55 and changes["validated_on"] == len(noise)
 
@@ -142,7 +141,7 @@ def test_cells_like_the_training_cells_are_judged_as_before():
 
 
 def test_findings_move_a_threshold_to_where_the_expert_draws_the_line(model, lessons, adapter, tmp_path):
-    areas, old = adapter.studied.outlines.measures[:, 0], model.card.sub_features[2]
+    areas, old = adapter.reviewed.outlines.measures[:, 0], model.card.sub_features[2]
     line = float(np.quantile(areas[areas > old.threshold], 0.6))
     taught = [
         replace(each, findings={SIZE: "nu_l" if area > line else "nu_s"})
@@ -168,7 +167,7 @@ def test_a_drawn_outline_is_measured_and_gives_the_finding(model, lessons):
 
     taught = [drawn(lessons[0], 25), drawn(lessons[1], 200), lessons[2]]
     sizes = cell_adapter(Job(), model, taught, SIZE)
-    assert sizes.studied.drawn[:, 0] == pytest.approx([25, 200], rel=0.03)
+    assert sizes.reviewed.drawn[:, 0] == pytest.approx([25, 200], rel=0.03)
     assert sizes.lessons.labels.tolist() == [0, 1] and "1 of 3 verdicts" in sizes.lessons.notes[0]
     assert sizes.fit(Job(), np.arange(2)).threshold == model.card.sub_features[2].threshold
     with pytest.raises(EvidiaError, match="No verdict has a confirmed finding or corrected outline"):
@@ -197,5 +196,7 @@ def test_no_fold_learns_from_the_group_that_it_answers_for():
 
 def test_figures_weigh_verdicts_and_lean_on_the_old_figure():
     right = np.arange(200) < 100
-    assert measured(right, np.where(right, 9.0, 1.0), 0.9) == 0.9
-    assert measured(right[-2:], np.ones(2), 0.9) == 0.72 and measured(right, np.zeros(200), 0.8) == 0.8
+    assert updated_share(right, np.where(right, 9.0, 1.0), 0.9) == 0.9
+    assert (
+        updated_share(right[-2:], np.ones(2), 0.9) == 0.72 and updated_share(right, np.zeros(200), 0.8) == 0.8
+    )

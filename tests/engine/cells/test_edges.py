@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from engine.cells.edges import edge_seen
-from engine.cells.outliner import ANGLES, Outlines
+from engine.cells.outlines import ANGLES, Outlines, edge_seen
 from engine.cells.scene import GLASS, MPP, Scene
 
 

@@ -3,11 +3,11 @@ import pytest
 import torch
 from torch import nn
 
-from engine.cells.head import fit_head
-from engine.cells.outliner import Outlines
+from engine.cells.networks.head import fit_head
+from engine.cells.networks.subfeatures import choose_threshold, features_of, share
+from engine.cells.networks.targets import Vgg19, by_class
+from engine.cells.outlines import Outlines
 from engine.cells.settings import PRESETS, Derivation
-from engine.cells.subfeatures import choose_threshold, features_of, share
-from engine.cells.targets import Vgg19, by_class
 from engine.errors import EvidiaError
 from ontology.knowledge import load
 

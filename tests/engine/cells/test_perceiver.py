@@ -8,9 +8,9 @@ import shapely
 from PIL import Image
 
 from engine.box import Box
-from engine.cells.finder import match
 from engine.cells.library import DEFAULT, SELF_CONTAINED, SYNTHETIC, choose_model
-from engine.cells.measure import dice
+from engine.cells.networks.finder import match
+from engine.cells.outlines import dice
 from engine.cells.perceived import COLUMNAR, LEUCOCYTE, OVERLAPPED, Perception, ScaleTrust
 from engine.cells.perceiver import Perceiver
 from engine.cells.scene import filled
@@ -112,7 +112,7 @@ def test_a_single_cell_is_measured_the_same_however_it_is_cropped(perceiver, ope
     (tight,), (loose,) = (
         perceiver.single(opened(replace(drawn, pixels=p)), None).cells for p in (drawn.pixels, roomy)
     )
-    assert dice(filled(np.array(tight.nucleus), drawn.mask.shape) > 0, drawn.mask == 2) > 0.9
+    assert dice(filled(np.array(tight.nucleus), drawn.mask.shape), drawn.mask == 2) > 0.9
     for cell in (tight, loose):
         assert cell.measurements["cell_area"] == pytest.approx(np.count_nonzero(drawn.mask) * MPP**2, rel=0.2)
         assert best(cell) == CLASSES[drawn.cells[0].label]

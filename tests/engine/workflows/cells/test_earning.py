@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 from cli.app import run
-from engine.cells.assessment import Marks
-from engine.cells.assurance import own_assurance
 from engine.cells.dataset import Item
 from engine.cells.library import DEFAULT, SELF_CONTAINED, choose_model, open_cell_model
 from engine.cells.perceived import ScaleTrust
 from engine.cells.samples import Sample, Samples
 from engine.cells.synthetic import save_dataset
+from engine.cells.training.assessment import Assessment, own_assurance
 from engine.cells.verdicts import NOT_VALIDATED, Judge
 from engine.jobs import Job
 from engine.project.entries import FileState, Kind
@@ -82,7 +81,7 @@ def tried(said=lambda number, rank: cell(1, 1, rank), **who):
     ]
     samples = [Sample(item, "ours", f"{number}", None, None, None, True) for number, item in enumerate(items)]
     verdicts = Judge.of(base, made_cells.card(earned=False)).verdicts([*map(said, np.arange(120), ranks)])
-    return own_assurance(Marks(Samples(tuple(samples), False, (), ()), base, dict(enumerate(verdicts))))
+    return own_assurance(Assessment(Samples(tuple(samples), False, (), ()), base, dict(enumerate(verdicts))))
 
 
 def test_right_verdicts_earn_ok_on_patients_and_cases_but_not_on_fields():

@@ -10,12 +10,13 @@ import shapely
 import skimage.data
 from PIL import Image
 
-from engine.cells.library import SELF_CONTAINED, SYNTHETIC, Choice, choose_model, open_cell_model
+from engine.cells.library import SELF_CONTAINED, SYNTHETIC, choose_model, open_cell_model
 from engine.cells.preparation import Preparation
 from engine.cells.preparation_check import preparation_of
 from engine.cells.synthetic import draw_cell, draw_field, save_dataset
 from engine.imaging.specimen import open_specimen
 from engine.jobs import Job
+from engine.learning.model_folder import Choice
 from engine.project.entries import FileState, Kind
 from engine.project.project import Project
 from engine.tissue.synthetic import draw_tile
@@ -120,7 +121,7 @@ def test_a_refused_region_takes_nothing_from_the_others(saved, networks, tmp_pat
 
 
 def plan_for(path, model):
-    return next(analysis.analysis(Job(), analysis.Request(path, Choice(model))))
+    return next(analysis.STEPS.analysis(Job(), analysis.Request(path, Choice(model))))
 
 
 def test_a_model_trained_on_another_stain_is_given_that_stain(command, saved, tmp_path):

@@ -162,7 +162,7 @@ def test_labels_are_training_data_under_their_classes(project):
 def search(project, region=None, parts=None):
     request = Request(entry(project).path, runs.serving(project, entry(project)), region=region)
     recorder = runs.recorder_for(project, entry(project), request)
-    for done, part in enumerate(analysis.analysis(Job(), recorder.request)):
+    for done, part in enumerate(analysis.STEPS.analysis(Job(), recorder.request)):
         recorder(part)
         if done == parts:
             break
@@ -194,7 +194,7 @@ def test_a_file_replaced_during_its_analysis_leaves_no_mixture(project, networks
     recorder = runs.recorder_for(
         project, entry(project), Request(path, runs.serving(project, entry(project)))
     )
-    parts = analysis.analysis(Job(), recorder.request)
+    parts = analysis.STEPS.analysis(Job(), recorder.request)
     for _ in range(moment):
         recorder(next(parts))
     made_cells.field(path, (1000, 840))

@@ -1,21 +1,19 @@
 """The outliner: along each spoke from a nucleus, where the nucleus ends and where its cell does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, interpolate, smooth_l1_loss
 
-from engine.cells.layers import RingBlock, densities, descend, restained
-from engine.cells.measure import depth_of, inside, mask_radii, measure, radii_of, texture
+from engine.cells.networks.layers import RingBlock, densities, optimise, restained
+from engine.cells.outlines import ANGLES, Outlines, depth_of, inside, mask_radii, measure, radii_of, texture
 from engine.cells.samples import Sample
 from engine.cells.scene import RADII, Scene, rays, spokes
 from engine.jobs import Job
-from engine.learning.splits import Floats, Ints
+from engine.learning.splits import Floats
 
-ANGLES = 32
 TRUNK = 64
 
 _BATCH = 32
@@ -23,22 +21,6 @@ _BATCH = 32
 # in small ones, and fields in large ones.
 _VIEWS_OF_SMALL, _VIEWS_OF_LARGE = 6, 28
 _IN_FIELD = 0.65  # The share of training views that are laid into a field.
-
-
-@dataclass(frozen=True)
-class Outlines:
-    centres: Floats  # (cells, 2)
-    radii: Floats  # (cells, nucleus and cell, angles)
-    measures: Floats  # (cells, `MEASURES`)
-    summary: Floats  # (cells, features): the trunk's output, and how blurred each outline is.
-    texture: Floats  # (cells, features)
-
-    def some(self, cells: Ints) -> "Outlines":
-        return Outlines(**{name: values[cells] for name, values in vars(self).items()})
-
-    def rings(self, cell: int) -> Floats:
-        """(nucleus and cell, angles, 2) in the scene."""
-        return rays(self.centres[cell], spokes(ANGLES), self.radii[cell])
 
 
 class Outliner(nn.Module):
@@ -83,7 +65,7 @@ class Outliner(nn.Module):
         )
 
     def outline(self, scenes: Sequence[Scene], places: Floats, job: Job | None = None) -> Outlines:
-        """A click is seldom on the centre, so each cell is outlined again from its first outline's middle."""
+        """Outline the cell at each place, then again from that outline's middle, as a click is off centre."""
         angles, parts = spokes(ANGLES), []
         for start in range(0, len(places), _BATCH):
             some, near = scenes[start : start + _BATCH], places[start : start + _BATCH]
@@ -178,6 +160,7 @@ def _glass_depth(views: np.ndarray, nucleus: Floats) -> Floats:
 
 
 def _stretched(radii: Floats, pivot: float, factor: float) -> Floats:
+    """The radii with what lies beyond the nucleus, whose radius is `pivot`, stretched by `factor`."""
     return radii + np.maximum(radii - 1.15 * pivot, 0) * (factor - 1)
 
 
@@ -189,4 +172,4 @@ def train_outliner(job: Job, outliner: Outliner, views: MaskedViews, steps: int)
         off = smooth_l1_loss(logits.sigmoid().sum(dim=2), torch.from_numpy(depths).float(), beta=0.3)
         return binary_cross_entropy_with_logits(logits, torch.from_numpy(inside(depths)).float()) + off / 12
 
-    descend(job, outliner, loss, steps, 6e-3)
+    optimise(job, outliner, loss, steps, 6e-3)

@@ -1,16 +1,45 @@
 """Outlines as a radius along each spoke of a polar view, and what is measured from them."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
+from engine.cells.networks.layers import densities
 from engine.cells.perceived import MEASURES
 from engine.cells.samples import CYTOPLASM, NUCLEUS, Sample
-from engine.cells.scene import RADII, rays
-from engine.learning.splits import Floats
+from engine.cells.scene import RADII, Scene, rays, spokes
+from engine.learning.splits import Floats, Ints
 
+ANGLES = 32
 _RING = float(np.log(RADII[1] / RADII[0]))
 _RAY = np.arange(0.075, 50, 0.15)  # µm along which a mask is read.
+
+ENOUGH_EDGE = 0.5
+"""The share of its edge that must show before a cell's size is taken at its word."""
+
+_FALL, _GLASS = 0.5, 0.12  # Beyond an edge lies at most this share of the stain within, or this density.
+_BEYOND = (1.5, 6)  # Rings.
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """The outlines of some cells, with all that is measured from them."""
+
+    centres: Floats  # (cells, 2)
+    radii: Floats  # (cells, nucleus and cell, angles)
+    measures: Floats  # (cells, `MEASURES`)
+    summary: Floats  # (cells, features): the trunk's output, and how blurred each outline is.
+    texture: Floats  # (cells, features)
+
+    def some(self, cells: Ints) -> "Outlines":
+        return Outlines(**{name: values[cells] for name, values in vars(self).items()})
+
+    def rings(self, cell: int) -> Floats:
+        """One cell's outlines in its scene, as (nucleus and cell, angles, 2)."""
+        return rays(self.centres[cell], spokes(ANGLES), self.radii[cell])
 
 
 def depth_of(radii: Floats) -> Floats:
@@ -19,6 +48,7 @@ def depth_of(radii: Floats) -> Floats:
 
 
 def radii_of(depths: Floats) -> Floats:
+    """The inverse of `depth_of`."""
     return RADII[0] * np.exp((depths - 0.5) * _RING)
 
 
@@ -35,7 +65,7 @@ def mask_radii(sample: Sample, centre: Floats, angles: Floats) -> Floats:
 
 
 def measure(densities: NDArray, radii: Floats) -> Floats:
-    """(cells, `MEASURES`) from polar views (cells, 3, rings, angles) and outlines (cells, 2, angles)."""
+    """Each cell's `MEASURES`, from polar views (cells, 3, rings, angles) and radii (cells, 2, angles)."""
     radii = np.maximum(radii, RADII[0])
     turn = 2 * np.pi / radii.shape[-1]
     following = np.roll(radii, 1, axis=-1)
@@ -79,3 +109,30 @@ def contrast(texture: Floats) -> Floats:
 
 def dice(one: NDArray, other: NDArray) -> float:
     return float(2 * (one & other).sum() / max(one.sum() + other.sum(), 1))
+
+
+def edge_seen(scenes: Sequence[Scene], outlines: Outlines) -> Floats:
+    """For each cell, the share of its spokes that end at a visible edge: all, if it is cut out.
+
+    The outliner learned from single cells. Where cells overlap it still draws an edge, mostly too near the
+    nucleus, and is sure of it. So an edge is believed only where the stain falls off beyond it.
+    """
+    return np.array(
+        [
+            1.0 if scene.on_glass else _seen(scene, centre, radii)
+            for scene, centre, radii in zip(scenes, outlines.centres, outlines.radii, strict=True)
+        ]
+    )
+
+
+def _seen(scene: Scene, centre: Floats, radii: Floats) -> float:
+    stain = densities([scene.polar(centre, spokes(ANGLES))]).numpy()[0].mean(axis=0)
+
+    def between(start: Floats, end: Floats) -> Floats:
+        shares = inside(end) - inside(start)
+        return (stain * shares).sum(axis=0) / (shares.sum(axis=0) + 1e-6)
+
+    nucleus, cell = depth_of(radii)
+    within = between(np.minimum(nucleus + 2, cell - 1), cell)
+    beyond = between(np.minimum(cell + _BEYOND[0], len(RADII) - 1), cell + _BEYOND[1])
+    return float(np.mean(beyond < np.maximum(_FALL * within, _GLASS)))

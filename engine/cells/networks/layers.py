@@ -1,4 +1,4 @@
-"""What the cell networks share: their input, their blocks and a plain descent.
+"""What the cell networks share: their input, their blocks and a training loop.
 
 They all compute in float32. Half precision would be quicker on some processors, and change their verdicts.
 """
@@ -18,7 +18,7 @@ _FLARE = 12  # Grey levels added before the logarithm, which would otherwise mag
 
 
 def densities(views: Sequence[Pixels] | Pixels) -> Tensor:
-    """(views, 3, height, width): natural optical density. Glass is 0, and layers of cells add up."""
+    """Natural optical densities, as (views, 3, height, width). Glass is 0, and layers of cells add up."""
     pixels = torch.from_numpy(np.array(views)).permute(0, 3, 1, 2).float()
     return -torch.log((pixels + _FLARE) / (GLASS + _FLARE))
 
@@ -55,7 +55,7 @@ class RingBlock(nn.Sequential):
         return super().forward(wrapped.contiguous(memory_format=torch.channels_last))
 
 
-def descend(job: Job, network: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float) -> None:
+def optimise(job: Job, network: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float) -> None:
     """Train in place, on a fresh batch each step."""
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps + 10, pct_start=0.15)

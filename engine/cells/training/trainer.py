@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 
 import engine
-from engine.cells.anatomy import fit_finder, fit_gauge, fit_outliner, fresh
 from engine.cells.card import CellCard, MapCell, SubFeature
 from engine.cells.dataset import TooFewCells
-from engine.cells.features import BackboneFeatures
-from engine.cells.head import MOST_CELLS, Head, fit_head
 from engine.cells.library import CellModel, choose_model
-from engine.cells.networks import Anatomy, CellMap, Networks, backbone_for, load_anatomy
-from engine.cells.outliner import Outlines
-from engine.cells.reading import Reader, look, outlined
+from engine.cells.networks.head import MOST_CELLS, BackboneFeatures, Head, fit_head
+from engine.cells.networks.model import Anatomy, CellMap, Networks, backbone_for, load_anatomy
+from engine.cells.networks.subfeatures import share
+from engine.cells.networks.targets import NETWORKS, Spots, Target, Vae, class_logits, train_target
+from engine.cells.outlines import Outlines
+from engine.cells.reading import CellReader, appearance, outline_cells
 from engine.cells.samples import Samples, balance
 from engine.cells.settings import CLASSIFIER_NAMES, CellSettings, Classifier
-from engine.cells.subfeatures import share
-from engine.cells.targets import NETWORKS, Spots, Target, Vae, by_class, train_target
+from engine.cells.training.anatomy import fit_finder, fit_gauge, fit_outliner, seeded
 from engine.jobs import Job
 from engine.learning.backbone_files import backbone_digest
 from engine.learning.calibration import calibrate
@@ -50,6 +49,8 @@ class Prepared:
 
 
 class Trainer:
+    """Fits cell models to subsets of the same samples, such as the folds of a cross-validation."""
+
     def __init__(self, job: Job, samples: Samples, schema: Schema, settings: CellSettings) -> None:
         self._job, self._samples, self._schema, self._settings = job, samples, schema, settings
         self.classes = [outcome.name for outcome in schema.outcomes]
@@ -61,21 +62,20 @@ class Trainer:
 
     @cached_property
     def starter(self) -> CellModel | None:
-        """The model that lends whatever these data are not to teach, or cannot."""
+        """The model that lends the finder or the outliner, unless both are trained here."""
         if self._learns_finder and self._learns_outliner:
             return None
         return choose_model(None, synthetic=self._samples.synthetic).model
 
     @cached_property
     def _backbone(self) -> BackboneFeatures:
-        return backbone_for(self._settings, shelved=True)
+        return backbone_for(self._settings, cached=True)
 
     def notes(self) -> list[str]:
         if self.starter is None:
             return []
-        lent = (["finder"] if not self._learns_finder else []) + (
-            ["outliner"] if not self._learns_outliner else []
-        )
+        learns = {"finder": self._learns_finder, "outliner": self._learns_outliner}
+        lent = [name for name, learned in learns.items() if not learned]
         note = f"The {' and the '.join(lent)} came from {self.starter.name}"
         known = set(self.starter.card.training_hashes)
         if seen := sum(sample.content[:HASH_LENGTH] in known for sample in self._samples.all):
@@ -92,6 +92,7 @@ class Trainer:
         }
 
     def prepare(self, items: Ints) -> Prepared:
+        """Train or borrow the networks that find and measure cells, and outline the samples in `items`."""
         job, settings, samples = self._job, self._settings, self._samples
         learn, check = map(samples.pick, parted := samples.validation(items))
         parts, described = {}, []
@@ -106,55 +107,56 @@ class Trainer:
         if self._learns_finder:
             if any(all(s.single for s in part) for part in (learn, check)):
                 raise TooFewCells("Too few fields have labelled nuclei to train a finder from scratch.")
-            parts |= {
-                "finder": fit_finder(job, learn, check, settings),
-                "gauge": fit_gauge(job, learn, settings),
-            }
+            parts["finder"] = fit_finder(job, learn, check, settings)
+            parts["gauge"] = fit_gauge(job, learn, settings)
         anatomy, chosen = Anatomy(**parts), samples.pick(items)
         job.begin("Outlining cells", len(chosen))
-        outlines, spots = outlined(
+        outlines, spots = outline_cells(
             job, anatomy, [(s.scene, s.single) for s in chosen], [sample.place for sample in chosen]
         )
         return Prepared(items, np.isin(items, parted[1]), anatomy, described, outlines, spots)
 
     def fit(
-        self, ready: Prepared, kind: Classifier, size: int | None = None, *, mapped: bool = False
-    ) -> Reader:
-        """C learns from at most `size` cells; each larger set holds the smaller."""
+        self, prepared: Prepared, kind: Classifier, size: int | None = None, *, mapped: bool = False
+    ) -> CellReader:
+        """Fit the classifier C to at most `size` cells; each larger set holds the smaller.
+
+        With `mapped`, the map of similar cells is made too.
+        """
         settings, classes = self._settings.changed(classifier=kind), self.classes
-        check = np.flatnonzero(ready.checking)
+        check = np.flatnonzero(prepared.checking)
         learn = np.sort(
-            np.random.default_rng(settings.seed).permutation(np.flatnonzero(~ready.checking))[:size]
+            np.random.default_rng(settings.seed).permutation(np.flatnonzero(~prepared.checking))[:size]
         )
         backbone = self._backbone if kind == "backbone" else None
         target: Target | Head
         if kind in NETWORKS:
-            target, curve = self._network(ready, learn, settings)
-            judged, scores = check, target.logits(ready.spots_of(check))
+            target, curve = self._network(prepared, learn, settings)
+            judged, scores = check, target.logits(prepared.spots_of(check))
         else:
-            judged = np.arange(len(ready.items)) if size is None else learn
-            target, judged, scores = self._head(ready, judged, backbone)
+            judged = np.arange(len(prepared.items)) if size is None else learn
+            target, judged, scores = self._head(prepared, judged, backbone)
             curve = []
-        items = ready.items[judged]
+        items = prepared.items[judged]
         calibration = calibrate(scores, self._outputs[items], balance(self._samples.pick(items)))
-        familiarity = learn_familiarity(look(ready.outlines))
-        networks = Networks(ready.anatomy, target, backbone, calibration, familiarity, None)
+        familiarity = learn_familiarity(appearance(prepared.outlines))
+        networks = Networks(prepared.anatomy, target, backbone, calibration, familiarity, None)
         if size is not None and kind not in NETWORKS:
-            judged, spots = check, ready.spots_of(check)
-            probabilities = networks.probabilities(self._job.silent(), spots, ready.outlines.some(check))
+            judged, spots = check, prepared.spots_of(check)
+            probabilities = networks.probabilities(self._job.silent(), spots, prepared.outlines.some(check))
         else:
             probabilities = calibration(scores)
-        guesses = by_class(np.log(probabilities + 1e-12)).argmax(axis=1)
-        right = (guesses == self._labels[ready.items[judged]])[ready.checking[judged]]
+        guesses = class_logits(np.log(probabilities + 1e-12)).argmax(axis=1)
+        right = (guesses == self._labels[prepared.items[judged]])[prepared.checking[judged]]
 
         cells: list[MapCell] = []
         if mapped:
             vae = target
             if not isinstance(vae, Vae):
-                vae, more = self._network(ready, learn, settings.changed(classifier="vae"))
+                vae, more = self._network(prepared, learn, settings.changed(classifier="vae"))
                 curve = curve + more
             assert isinstance(vae, Vae)
-            cell_map, cells = self._map(ready, vae)
+            cell_map, cells = self._map(prepared, vae)
             networks = replace(networks, map=cell_map)
         card = CellCard(
             engine="cells",
@@ -170,26 +172,21 @@ class Trainer:
             backbone_digest=backbone_digest(settings.backbone) if backbone else None,
             figures=None,
             curves=curve,
-            **self.provenance(ready.items),
+            **self.provenance(prepared.items),
             accuracy=share(right),
             validated_on=len(right),
-            sub_features=ready.sub_features,
+            sub_features=prepared.sub_features,
             map=cells,
         )
-        return Reader(networks, card)
+        return CellReader(networks, card)
 
-    def _network(self, ready: Prepared, learn: Ints, settings: CellSettings) -> tuple[Target, list[Epoch]]:
-        job, items, checked = self._job, ready.items[learn], ready.items[ready.checking]
-        network = fresh(
-            NETWORKS[settings.classifier],
-            settings.seed,
-            len(self.classes) + 1,
-            settings.window,
-            settings.width,
-        )
-        spots, check = (ready.spots_of(some) for some in (learn, np.flatnonzero(ready.checking)))
+    def _network(self, prepared: Prepared, learn: Ints, settings: CellSettings) -> tuple[Target, list[Epoch]]:
+        job, items, checked = self._job, prepared.items[learn], prepared.items[prepared.checking]
+        shape = (len(self.classes) + 1, settings.window, settings.width)
+        network = seeded(NETWORKS[settings.classifier], settings.seed, *shape)
+        spots, check = (prepared.spots_of(some) for some in (learn, np.flatnonzero(prepared.checking)))
         weights = balance(self._samples.pick(checked))
-        validation = Validation(lambda: by_class(network.logits(check)), self._labels[checked], weights)
+        validation = Validation(lambda: class_logits(network.logits(check)), self._labels[checked], weights)
         self._trained += 1
         settings = settings.changed(epochs=min(settings.epochs, settings.steps))
         job.begin(f"Training the {CLASSIFIER_NAMES[settings.classifier]}", settings.epochs)
@@ -198,29 +195,34 @@ class Trainer:
         return network, curve
 
     def _head(
-        self, ready: Prepared, among: Ints, backbone: BackboneFeatures | None
+        self, prepared: Prepared, among: Ints, backbone: BackboneFeatures | None
     ) -> tuple[Head, Ints, Floats]:
-        """Of too many cells, those of the rarer classes are kept first."""
+        """Fit a head. Of too many cells, those of the rarer classes are kept first."""
         draws = np.random.default_rng(0).exponential(size=len(among))
         among = np.sort(
-            among[np.argsort(draws / balance(self._samples.pick(ready.items[among])))[:MOST_CELLS]]
+            among[np.argsort(draws / balance(self._samples.pick(prepared.items[among])))[:MOST_CELLS]]
         )
-        items = ready.items[among]
+        items = prepared.items[among]
         self._job.begin("Describing cells", len(among))
-        features = backbone(self._job, ready.spots_of(among)) if backbone else None
+        features = backbone(self._job, prepared.spots_of(among)) if backbone else None
         weights, outputs = balance(self._samples.pick(items)), len(self.classes) + 1
         head, scores = fit_head(
-            ready.outlines.some(among), features, self._outputs[items], weights, self._groups[items], outputs
+            prepared.outlines.some(among),
+            features,
+            self._outputs[items],
+            weights,
+            self._groups[items],
+            outputs,
         )
         return head, among, scores
 
-    def _map(self, ready: Prepared, vae: Vae) -> tuple[CellMap, list[MapCell]]:
+    def _map(self, prepared: Prepared, vae: Vae) -> tuple[CellMap, list[MapCell]]:
         """The first two principal components of the codes, turned so that severity rises to the right."""
-        rng, labels = np.random.default_rng(0), self._labels[ready.items]
+        rng, labels = np.random.default_rng(0), self._labels[prepared.items]
         shown = np.concatenate(
             [rng.permutation(np.flatnonzero(labels == c))[:_ON_MAP] for c in np.unique(labels)]
         )
-        codes = vae.codes(ready.spots_of(shown))
+        codes = vae.codes(prepared.spots_of(shown))
         centred = codes - codes.mean(axis=0)
         axes = np.linalg.svd(centred)[2][:2].T
         angle = np.arctan2(*(labels[shown] @ centred @ axes)[::-1])

@@ -1,7 +1,7 @@
-"""Running a model's networks once on the reviewed cells. All that retraining does afterwards is on arrays."""
+"""Reviewed cells as arrays, read once for a retraining, and measuring a classifier on those it left out."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,32 +9,46 @@ import shapely
 from numpy.typing import NDArray
 
 from engine.cells.adaptation.lessons import CellLesson
-from engine.cells.layers import densities
-from engine.cells.measure import measure
-from engine.cells.networks import Networks
-from engine.cells.outliner import ANGLES, Outlines
-from engine.cells.reading import outlined
-from engine.cells.scene import MPP, RADII, Scene, rays, read_scene, spokes
-from engine.cells.targets import Spots
-from engine.cells.tiles import Grid, check_points, one_cell, whole
+from engine.cells.networks.layers import densities
+from engine.cells.networks.model import Networks
+from engine.cells.networks.targets import Spots
+from engine.cells.outlines import ANGLES, Outlines, measure
+from engine.cells.reading import outline_cells
+from engine.cells.scene import (
+    MPP,
+    RADII,
+    Grid,
+    Scene,
+    check_points,
+    one_cell,
+    rays,
+    read_scene,
+    spokes,
+    whole,
+)
 from engine.errors import EvidiaError, explain
 from engine.imaging.specimen import open_specimen
 from engine.jobs import Job
-from engine.learning.splits import Floats, Ints
+from engine.learning.splits import Floats, Ints, spread_groups
 
 _STEP = 0.05  # µm between the places at which a drawn outline is sought along a spoke.
 
+_FOLDS = 5
+_PRIOR_CELLS = 8  # The figure from before counts for as much as this many verdicts.
+
 
 @dataclass(frozen=True)
-class Studied:
+class ReviewedCells:
+    """What the networks make of the reviewed cells."""
+
     lessons: Sequence[CellLesson]
     outlines: Outlines
     drawn: Floats  # (cells, `MEASURES`): from the expert's outlines, and the outliner's where there is none.
     backbone: NDArray | None
     outputs: Floats  # C's probabilities before any correction; the last is that of a columnar cell.
 
-    def some(self, cells: Ints) -> "Studied":
-        return Studied(
+    def some(self, cells: Ints) -> "ReviewedCells":
+        return ReviewedCells(
             [self.lessons[at] for at in cells],
             self.outlines.some(cells),
             self.drawn[cells],
@@ -43,24 +57,24 @@ class Studied:
         )
 
 
-def study(
+def read_reviewed(
     job: Job, networks: Networks, lessons: Sequence[CellLesson], *, with_target: bool = True
-) -> tuple[Studied, list[str]]:
+) -> tuple[ReviewedCells, list[str]]:
     """The lessons that could be read, in their order, and a sentence on each image that could not."""
     images = defaultdict(list)
     for at, lesson in enumerate(lessons):
         images[lesson.path, lesson.mpp, lesson.single].append(at)
-    bare, places, parts, notes = replace(networks, corrections=()), list[int](), list[Studied](), []
+    bare, places, parts, notes = replace(networks, corrections=()), list[int](), list[ReviewedCells](), []
     job.begin("Reading the reviewed cells", len(lessons))
     for held in images.values():
         try:
-            for some, scene, outlines, spots in sightings(job, networks, [lessons[at] for at in held]):
+            for some, scene, outlines, spots in outline_reviewed(job, networks, [lessons[at] for at in held]):
                 own = [lessons[held[at]] for at in some]
                 features, outputs = None, np.zeros((len(own), 0))
                 if with_target:
                     features = bare.features(job.silent(), spots)
                     outputs = bare.judged(spots, outlines, features)
-                parts.append(Studied(own, outlines, _drawn(own, scene, outlines), features, outputs))
+                parts.append(ReviewedCells(own, outlines, _drawn(own, scene, outlines), features, outputs))
                 places += [held[at] for at in some]
                 job.step(len(own))
         except (EvidiaError, OSError) as error:
@@ -70,7 +84,7 @@ def study(
     return _joined(parts).some(np.argsort(places)), notes
 
 
-def sightings(
+def outline_reviewed(
     job: Job, networks: Networks, lessons: Sequence[CellLesson]
 ) -> Iterator[tuple[Ints, Scene, Outlines, Spots]]:
     """The cells of one image, outlined as an analysis would, a scene at a time, with their places."""
@@ -86,11 +100,11 @@ def sightings(
         for box, held in boxes:
             scene = read_scene(source, box, mpp)
             cells, places = [(scene, first.single)] * len(held), [*scene.from_image(points[held])]
-            yield held, scene, *outlined(job.silent(), networks.anatomy, cells, places)
+            yield held, scene, *outline_cells(job.silent(), networks.anatomy, cells, places)
 
 
 def _drawn(lessons: Sequence[CellLesson], scene: Scene, outlines: Outlines) -> Floats:
-    """Measured as the outliner's own are, so that one threshold serves both."""
+    """The `MEASURES` of the experts' outlines, taken as the outliner's are, so that one threshold serves."""
     measures, angles = outlines.measures.copy(), spokes(ANGLES)
     along = np.arange(_STEP / 2, RADII[-1], _STEP)[:, None]
     for at, lesson in enumerate(lessons):
@@ -106,13 +120,30 @@ def _drawn(lessons: Sequence[CellLesson], scene: Scene, outlines: Outlines) -> F
     return measures
 
 
-def _joined(parts: Sequence[Studied]) -> Studied:
+def _joined(parts: Sequence[ReviewedCells]) -> ReviewedCells:
     outlines = zip(*(vars(part.outlines).values() for part in parts), strict=True)
     features = [part.backbone for part in parts if part.backbone is not None]
-    return Studied(
+    return ReviewedCells(
         [lesson for part in parts for lesson in part.lessons],
         Outlines(*map(np.concatenate, outlines)),
         np.concatenate([part.drawn for part in parts]),
         np.concatenate(features) if features else None,
         np.concatenate([part.outputs for part in parts]),
     )
+
+
+def out_of_fold(labels: Ints, groups: Ints, answer: Callable[[Ints, Ints], Floats]) -> Floats:
+    """Each cell's answer by cross-validation. `answer` learns from the first cells, and answers the second.
+
+    If all cells are of one group, it is given none to learn from.
+    """
+    folds = spread_groups(labels, groups, _FOLDS, 0)
+    tests = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    answers = np.concatenate([answer(np.flatnonzero(folds != folds[test[0]]), test) for test in tests])
+    return answers[np.argsort(np.concatenate(tests))]
+
+
+def updated_share(right: NDArray[np.bool_], weights: Floats, before: float) -> float:
+    """The weighted share that is right. Few cells, or a few heavy ones, move it little from `before`."""
+    counts = weights * weights.sum() / max((weights**2).sum(), 1e-12)  # They add up to Kish's number.
+    return round(float((counts @ right + _PRIOR_CELLS * before) / (counts.sum() + _PRIOR_CELLS)), 4)

@@ -1,17 +1,18 @@
-"""From what was said of test cells to figures."""
+"""From the verdicts on test cells to the figures of a card or a comparison."""
 
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from engine.cells.assessment import Marks, passed
-from engine.cells.figures import Count, FinderFigures, Fusion, Opinion, SetFigures, Trial
-from engine.cells.measure import dice
+from engine.cells.card import Count, FinderFigures, Fusion, Opinion, SetFigures, Trial
+from engine.cells.outlines import dice
 from engine.cells.samples import CYTOPLASM, NUCLEUS, Sample
 from engine.cells.scene import filled
+from engine.cells.training.assessment import Assessment, passed_as_normal
 from engine.learning.metrics import Predictions, macro_f1, measure
 from engine.learning.splits import Floats, Ints
 from engine.learning.verdict import SURE_FROM
@@ -23,18 +24,20 @@ Answers = tuple[Floats, Floats]
 
 
 class Scores:
-    """Of the tested cells of one data set."""
+    """The figures of one data set's tested cells."""
 
-    def __init__(self, marks: Marks, name: str, items: Ints) -> None:
-        self._marks, self._name, self._items = marks, name, items
-        self._labels = marks.samples.labels(marks.classes)[items]
-        self._certain = np.eye(len(marks.classes))
+    def __init__(self, assessment: Assessment, name: str, items: Ints) -> None:
+        self._assessment, self._name, self._items = assessment, name, items
+        self._labels = assessment.samples.labels(assessment.classes)[items]
+        self._certain = np.eye(len(assessment.classes))
 
     def figures(self) -> SetFigures:
-        marks = self._marks
-        own = [marks.verdicts[at] for at in self._items]
-        missed = [v for v, label in zip(own, self._labels, strict=True) if label and v.rc == marks.classes[0]]
-        cells = zip(marks.samples.pick(self._items), (verdict.cell for verdict in own), strict=True)
+        assessment = self._assessment
+        own = [assessment.verdicts[at] for at in self._items]
+        missed = [
+            v for v, label in zip(own, self._labels, strict=True) if label and v.rc == assessment.classes[0]
+        ]
+        cells = zip(assessment.samples.pick(self._items), (verdict.cell for verdict in own), strict=True)
         masked = [(sample, cell) for sample, cell in cells if sample.mask is not None]
         return SetFigures(
             name=self._name,
@@ -43,24 +46,18 @@ class Scores:
             fused=self._fusion(),
             rules_silent=_count([verdict.rr is None for verdict in own]),
             rules_reliable=_count([is_reliable(verdict.arr or 0, PUBLISHED_THRESHOLD) for verdict in own]),
-            caught_by_rules=_count([verdict.rr in marks.classes[1:] for verdict in missed]),
+            caught_by_rules=_count([verdict.rr in assessment.classes[1:] for verdict in missed]),
             nucleus_dice=fmean(_dice(s, cell.nucleus, NUCLEUS) for s, cell in masked) if masked else None,
             cell_dice=fmean(_dice(s, cell.cytoplasm, CYTOPLASM) for s, cell in masked) if masked else None,
-            finder=_finder_figures(marks.tallies[self._name]) if self._name in marks.tallies else None,
+            finder=_finder_figures(assessment.tallies[self._name])
+            if self._name in assessment.tallies
+            else None,
         )
 
     def trial(self, classifier: str, size: int) -> Trial:
         labels = self._labels
-        values: dict[str, object] = {
-            "classifier": classifier,
-            "size": size,
-            "data": self._name,
-            "n": len(labels),
-        }
-        for prefix, (probabilities, scores) in (
-            ("", self._classifier()),
-            ("fused_", self._fused()),
-        ):
+        values: dict[str, Any] = {}
+        for prefix, (probabilities, scores) in (("", self._classifier()), ("fused_", self._fused())):
             guesses = probabilities.argmax(axis=1)
             values |= {
                 f"{prefix}accuracy": np.mean(guesses == labels),
@@ -68,27 +65,28 @@ class Scores:
                 f"{prefix}balanced_accuracy": fmean(np.mean(guesses[labels == c] == c) for c in set(labels)),
                 f"{prefix}auc": roc_auc_score(labels > 0, scores) if _both(labels) else None,
             }
-        return Trial.model_validate(
-            values | {"rules_accuracy": np.mean(self._rules()[0].argmax(axis=1) == labels)}
-        )
+        values["rules_accuracy"] = np.mean(self._rules()[0].argmax(axis=1) == labels)
+        return Trial(classifier=classifier, size=size, data=self._name, n=len(labels), **values)
 
     def _classifier(self) -> Answers:
-        said = (self._marks.verdicts[at].cell.probabilities for at in self._items)
-        probabilities = np.array([[each[name] for name in self._marks.classes] for each in said])
+        said = (self._assessment.verdicts[at].cell.probabilities for at in self._items)
+        probabilities = np.array([[each[name] for name in self._assessment.classes] for each in said])
         return probabilities, 1 - probabilities[:, 0]
 
     def _rules(self) -> Answers:
-        ranks = np.array([self._marks.by_rules[at] for at in self._items])
+        ranks = np.array([self._assessment.by_rules[at] for at in self._items])
         answers = np.where(ranks < 0, self._labels == 0, ranks)  # No answer is a wrong answer.
         return self._certain[answers], answers.astype(np.float64)
 
     def _fused(self) -> Answers:
-        own = [self._marks.verdicts[at] for at in self._items]
+        own = [self._assessment.verdicts[at] for at in self._items]
         return self._certain[[verdict.rank for verdict in own]], np.array([verdict.score for verdict in own])
 
     def _fusion(self) -> Fusion:
-        verdicts = self._marks.verdicts
-        severest = [passed(verdicts[at]) for at in self._items[self._labels == len(self._certain) - 1]]
+        verdicts = self._assessment.verdicts
+        severest = [
+            passed_as_normal(verdicts[at]) for at in self._items[self._labels == len(self._certain) - 1]
+        ]
         normal = [verdicts[at].doubted for at in self._items[self._labels == 0]]
         return Fusion(
             **dict(self._opinion(self._fused())),
@@ -98,10 +96,12 @@ class Scores:
 
     def _opinion(self, answers: Answers) -> Opinion:
         (probabilities, scores), labels = answers, self._labels
-        groups, split = self._marks.samples.groups()
+        groups, split = self._assessment.samples.groups()
         ill, called = labels > 0, probabilities.argmax(axis=1) > 0
         figures = measure(
-            Predictions(probabilities, labels, groups[self._items], split), self._marks.classes, SURE_FROM
+            Predictions(probabilities, labels, groups[self._items], split),
+            self._assessment.classes,
+            SURE_FROM,
         )
         two = Predictions(
             np.column_stack([-scores, scores]), ill.astype(np.int64), groups[self._items], split
@@ -121,12 +121,13 @@ class Scores:
         )
 
 
-def scores_of(marks: Marks) -> list[Scores]:
-    """One for each data set of which any cell was tested."""
+def scores_of(assessment: Assessment) -> list[Scores]:
+    """The scores of each data set of which any cell was tested."""
     tested = {
-        name: np.intersect1d(items, list(marks.verdicts)) for name, items in marks.samples.sources.items()
+        name: np.intersect1d(items, list(assessment.verdicts))
+        for name, items in assessment.samples.sources.items()
     }
-    return [Scores(marks, name, items) for name, items in tested.items() if len(items)]
+    return [Scores(assessment, name, items) for name, items in tested.items() if len(items)]
 
 
 def _count(flags: Sequence[object]) -> Count:
@@ -134,12 +135,13 @@ def _count(flags: Sequence[object]) -> Count:
 
 
 def _both(labels: Ints) -> bool:
+    """Whether there are both normal and abnormal cells."""
     return 0 < int(np.count_nonzero(labels)) < len(labels)
 
 
 def _dice(sample: Sample, outline: Sequence[tuple[float, float]], part: int) -> float:
     assert sample.mask is not None
-    return dice(filled(np.array(outline), sample.mask.shape) > 0, sample.mask >= part)
+    return dice(filled(np.array(outline), sample.mask.shape), sample.mask >= part)
 
 
 def _finder_figures(tally: Counter[str]) -> FinderFigures:

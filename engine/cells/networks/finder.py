@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, logsigmoid, pad
 
-from engine.cells.layers import block, densities, descend, restained
+from engine.cells.networks.layers import block, densities, optimise, restained
 from engine.cells.samples import Sample, by_scene
 from engine.cells.scene import Scene, random_turn
 from engine.jobs import Job
@@ -45,7 +45,7 @@ class Finder(nn.Module):
 
     @torch.inference_mode()
     def peaks(self, scene: Scene) -> tuple[Floats, Floats]:
-        """Places and scores, best first. Those that reach `threshold` are candidates."""
+        """The places and scores of peaks, best first. Those that reach `threshold` are candidates."""
         batch = densities([scene.levels[1]])
         height, width = batch.shape[2:]
         margin = 16  # Of glass, as in training; the sides become multiples of the coarsest step.
@@ -59,7 +59,7 @@ class Finder(nn.Module):
 
 
 def _summits(heat: np.ndarray) -> tuple[Floats, Floats]:
-    """Each peak is taken off the map, so that a touching nucleus, a mere shoulder on it, stands out."""
+    """The heat map's peaks. Each is subtracted, so that a touching nucleus, a shoulder on it, stands out."""
     reach = 8
     distances = np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) * _STEP
     shape = np.where(distances <= _APART, 10, 1.3 * np.exp(-((distances / _TAKEN) ** 2) / 2))
@@ -83,7 +83,7 @@ def train_finder(
     steps: int,
     seed: int,
 ) -> None:
-    """`weights` say how often a patch is taken near each nucleus, so that rare kinds are met enough."""
+    """Train in place. `weights` say how often a patch is taken near each nucleus, to favour rare kinds."""
     rng = np.random.default_rng(seed)
     nuclei = {id(learn[held[0]].scene): np.array([learn[i].place for i in held]) for held in by_scene(learn)}
     fields = [learn[held[0]].scene for held in by_scene(learn) if not learn[held[0]].single]
@@ -107,12 +107,12 @@ def train_finder(
         # A miss costs more than a false peak, which may well be a nucleus that nobody labelled.
         return -20 * (3 * target * logsigmoid(logits) + (1 - target) * logsigmoid(-logits)).mean()
 
-    descend(job, finder, loss, steps, 6e-3)
+    optimise(job, finder, loss, steps, 6e-3)
     finder.threshold.fill_(_threshold(finder, [sample for sample in validation if not sample.single]))
 
 
 def _threshold(finder: Finder, checked: Sequence[Sample]) -> float:
-    """Well below the faintest validation nucleus, unless that would bring too many candidates."""
+    """The least score of a candidate: half the faintest validation nucleus's, unless that brings too many."""
     scores, faintest = [np.array([_FAINTEST])], 1.0
     for held in by_scene(checked):
         places, found = finder.peaks(checked[held[0]].scene)

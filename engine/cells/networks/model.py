@@ -8,17 +8,17 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from engine.cells.adaptation.correction import Correction
 from engine.cells.card import CellCard
-from engine.cells.features import BackboneFeatures
-from engine.cells.finder import Finder
-from engine.cells.gauge import Gauge
-from engine.cells.head import Head
-from engine.cells.library import CellModel
-from engine.cells.outliner import Outliner, Outlines
-from engine.cells.settings import CellSettings, checked_settings
-from engine.cells.subfeatures import SubFeatures
-from engine.cells.targets import NETWORKS, Spots, Target, Vae
+from engine.cells.library import CellModel, weights_under
+from engine.cells.networks.correction import Correction
+from engine.cells.networks.finder import Finder
+from engine.cells.networks.gauge import Gauge
+from engine.cells.networks.head import BackboneFeatures, Head
+from engine.cells.networks.outliner import Outliner
+from engine.cells.networks.subfeatures import SubFeatures
+from engine.cells.networks.targets import NETWORKS, Spots, Target, Vae
+from engine.cells.outlines import Outlines
+from engine.cells.settings import CellSettings
 from engine.cells.training_cache import TrainingCache
 from engine.errors import EvidiaError
 from engine.jobs import Job
@@ -26,12 +26,13 @@ from engine.learning.backbone_choice import require_same_backbone
 from engine.learning.backbone_files import backbone_digest
 from engine.learning.calibration import Calibration
 from engine.learning.familiarity import Familiarity
+from engine.learning.settings import checked
 from engine.learning.splits import Floats
 
 
 @dataclass(frozen=True)
 class Anatomy:
-    """The networks that know no classes. A laboratory's own model takes them from the starter."""
+    """The networks that find and measure cells, whatever their class. A trained model may borrow them."""
 
     finder: Finder
     gauge: Gauge
@@ -41,6 +42,8 @@ class Anatomy:
 
 @dataclass(frozen=True)
 class CellMap:
+    """The map of similar cells: a VAE, and the plane onto which its codes are projected."""
+
     vae: Vae
     axes: Floats  # (latent + 1, 2): from a code, and a 1, to the map.
 
@@ -50,6 +53,8 @@ class CellMap:
 
 @dataclass(frozen=True)
 class Networks:
+    """All the networks of one model."""
+
     anatomy: Anatomy
     target: Target | Head
     backbone: BackboneFeatures | None
@@ -59,13 +64,14 @@ class Networks:
     corrections: tuple[Correction, ...] = ()  # What experts' verdicts have taught C, oldest first.
 
     def probabilities(self, job: Job, spots: Spots, outlines: Outlines) -> Floats:
-        """Of each class, and last of a columnar cell."""
+        """For each cell, the probability of each class, and last of a columnar cell."""
         return self.judged(spots, outlines, self.features(job, spots))
 
     def features(self, job: Job, spots: Spots) -> NDArray | None:
         return self.backbone(job, spots) if self.backbone else None
 
     def judged(self, spots: Spots, outlines: Outlines, features: NDArray | None) -> Floats:
+        """`probabilities`, where the backbone's features are known already."""
         target = self.target
         scores = target.logits(spots) if isinstance(target, Target) else target.scores(outlines, features)
         outputs = self.calibration(scores)
@@ -94,12 +100,12 @@ def load_anatomy(model: CellModel) -> Anatomy:
         raise EvidiaError(f"{model.path}: the weights do not fit the card.") from None
 
 
-def backbone_for(settings: CellSettings, *, shelved: bool) -> BackboneFeatures:
+def backbone_for(settings: CellSettings, *, cached: bool) -> BackboneFeatures:
     name, layer = settings.backbone, settings.backbone_layer
-    training_cache = (
-        TrainingCache((backbone_digest(name), layer, settings.preprocessing, "float32")) if shelved else None
+    cache = (
+        TrainingCache((backbone_digest(name), layer, settings.preprocessing, "float32")) if cached else None
     )
-    return BackboneFeatures(name, layer, training_cache)
+    return BackboneFeatures(name, layer, cache)
 
 
 def load_networks(model: CellModel) -> Networks:
@@ -107,23 +113,23 @@ def load_networks(model: CellModel) -> Networks:
     backbone = None
     if settings.classifier == "backbone":
         require_same_backbone(model.path, settings.backbone, card.backbone_digest)
-        backbone = backbone_for(settings, shelved=False)
+        backbone = backbone_for(settings, cached=False)
     shape = (len(card.classes) + 1, settings.window, settings.width)
     corrections = len({name.split(".")[1] for name in weights if name.startswith("correction.")})
     try:
         target = vae = _loaded(Vae(*shape), weights, "vae")
         if settings.classifier not in NETWORKS:
-            target = Head(**_part(weights, "target"))
+            target = Head(**weights_under(weights, "target."))
         elif settings.classifier != "vae":
             target = _loaded(NETWORKS[settings.classifier](*shape), weights, "target")
         return Networks(
             _anatomy(card, weights),
             target,
             backbone,
-            Calibration(**_part(weights, "calibration")),
-            Familiarity(**_part(weights, "familiarity")),
+            Calibration(**weights_under(weights, "calibration.")),
+            Familiarity(**weights_under(weights, "familiarity.")),
             CellMap(vae, weights["map.axes"]),
-            tuple(Correction(**_part(weights, f"correction.{at}")) for at in range(corrections)),
+            tuple(Correction(**weights_under(weights, f"correction.{at}.")) for at in range(corrections)),
         )
     except (KeyError, RuntimeError, TypeError):
         raise EvidiaError(f"{model.path}: the weights do not fit the card.") from None
@@ -131,7 +137,7 @@ def load_networks(model: CellModel) -> Networks:
 
 def settings_of(model: CellModel) -> CellSettings:
     try:
-        return checked_settings(model.card.settings)
+        return checked(CellSettings, model.card.settings)
     except EvidiaError as error:
         raise EvidiaError(f"{model.path}: the card is damaged or needs a newer Evidia. {error}") from None
 
@@ -145,14 +151,12 @@ def _anatomy(card: CellCard, weights: dict[str, NDArray]) -> Anatomy:
 
 
 def _halved(network: nn.Module) -> dict[str, NDArray]:
-    """Filters need only half precision; a variance may exceed its range."""
+    """The weights to store. Filters need only half precision; a variance may exceed its range."""
     return {name: (t.half() if t.dim() > 1 else t).numpy() for name, t in network.state_dict().items()}
 
 
-def _part(weights: dict[str, NDArray], part: str) -> dict[str, Any]:
-    return {name[len(part) + 1 :]: array for name, array in weights.items() if name.startswith(f"{part}.")}
-
-
 def _loaded(network: nn.Module, weights: dict[str, NDArray], part: str) -> Any:
-    network.load_state_dict({name: torch.tensor(array) for name, array in _part(weights, part).items()})
+    network.load_state_dict(
+        {name: torch.tensor(array) for name, array in weights_under(weights, f"{part}.").items()}
+    )
     return network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]

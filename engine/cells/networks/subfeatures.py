@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from engine.cells.card import SubFeature
-from engine.cells.layers import descend
-from engine.cells.measure import measure
-from engine.cells.outliner import TRUNK, MaskedViews, Outliner
+from engine.cells.networks.layers import optimise
+from engine.cells.networks.outliner import TRUNK, MaskedViews, Outliner
+from engine.cells.outlines import measure
 from engine.cells.perceived import MEASURES
 from engine.cells.settings import Derivation
 from engine.errors import EvidiaError
@@ -34,10 +34,11 @@ class SubFeatures(nn.ModuleList):
         self._thresholds = np.array(thresholds)
 
     def margins(self, measures: Floats) -> Floats:
+        """The logarithm of each measure over its threshold."""
         return np.log(measures[:, self._columns] / self._thresholds)
 
     def forward(self, measures: Floats, summary: Floats) -> Tensor:
-        """A network sets how far to trust the outline's number, so the two seldom disagree on screen."""
+        """Logits. A network sets how far to trust its measure, so the two seldom disagree on screen."""
         seen = torch.from_numpy(np.hstack([np.log(measures), summary]) / 4).float()
         trust, shift = torch.stack([network(seen) for network in self], dim=2).unbind(1)
         return (2 + trust).exp() * (torch.from_numpy(self.margins(measures)).float() + 0.1 * shift.tanh())
@@ -58,6 +59,7 @@ def features_of(schema: Schema, derivations: Sequence[Derivation]) -> list[Featu
 
 
 def choose_threshold(derivation: Derivation, measures: Floats, ranks: Ints, weights: Floats) -> float:
+    """The value of a measure that parts its two findings, as `Derivation` describes."""
     values = measures[:, list(MEASURES).index(derivation.measure)]
     if derivation.chosen_as == "grade" and len(np.unique(ranks[ranks > 0])) > 1:
         order = np.flatnonzero(ranks > 0)[np.argsort(values[ranks > 0])]
@@ -89,7 +91,7 @@ def train_sub_features(
         picked = torch.randint(len(wanted), (256,)).numpy()
         return binary_cross_entropy_with_logits(networks(measures[picked], summary[picked]), wanted[picked])
 
-    descend(job.silent(), networks, loss, _STEPS, 3e-3)
+    optimise(job.silent(), networks, loss, _STEPS, 3e-3)
 
 
 def validate_sub_features(
@@ -125,5 +127,5 @@ def validate_sub_features(
 
 
 def share(right: np.ndarray) -> float:
-    """Laplace's estimate: a few cells, all right, are no ground for certainty, and none give one half."""
+    """The share that is right, by Laplace's rule: a few cells give no certainty, and none give one half."""
     return round((int(right.sum()) + 1) / (len(right) + 2), 4)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from engine.cells.layers import block, densities, descend, restained
+from engine.cells.networks.layers import block, densities, optimise, restained
 from engine.cells.scene import Scene, random_turn
 from engine.jobs import Job
 
@@ -21,13 +21,15 @@ _BATCH = 32
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScaleEstimate:
+    """How much too large or small things look at a field's stated pixel size."""
+
     octaves: float  # 1 where things look twice as large as they should.
     error: float
 
     @property
     def fits(self) -> bool:
-        """A field that shows too little to tell is given the benefit of the doubt."""
+        """Whether the pixel size is plausible. A field that shows too little to tell passes."""
         return _SMALLEST < self.octaves < _LARGEST or abs(self.octaves) < 1.3 * self.error
 
 
@@ -39,7 +41,7 @@ class Gauge(nn.Sequential):
         super().__init__(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 2))
 
     @torch.inference_mode()
-    def read(self, scenes: Sequence[Scene]) -> Reading:
+    def read(self, scenes: Sequence[Scene]) -> ScaleEstimate:
         views = []
         for scene in scenes:
             xs, ys = ((np.arange(n := round(side / 45) or 1) + 0.5) * side / n for side in scene.size)
@@ -48,7 +50,7 @@ class Gauge(nn.Sequential):
         precision = log_precision.exp()
         # Patches that have nothing in them say 0, vaguely; they must not outvote the few that know.
         weights = precision**2 / (precision**2).sum()
-        return Reading(float(weights @ octaves), float((weights @ precision) ** -0.5 / 2))
+        return ScaleEstimate(float(weights @ octaves), float((weights @ precision) ** -0.5 / 2))
 
 
 def train_gauge(job: Job, gauge: Gauge, fields: Sequence[Scene], steps: int, seed: int) -> None:
@@ -68,4 +70,4 @@ def train_gauge(job: Job, gauge: Gauge, fields: Sequence[Scene], steps: int, see
         off = (octaves - torch.from_numpy(wanted).float()) ** 2
         return (off + (off.detach() * log_precision.exp() - log_precision) / 8).mean()
 
-    descend(job, gauge, loss, steps, 5e-3)
+    optimise(job, gauge, loss, steps, 5e-3)

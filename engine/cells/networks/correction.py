@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from engine.cells.head import feature_groups
-from engine.cells.outliner import Outlines
+from engine.cells.networks.head import feature_groups
+from engine.cells.outlines import Outlines
 from engine.learning.splits import Floats, Ints, balanced_weights
 
 MOST_CELLS = 2000
 """Each takes 10 kB of the model, and time grows with the cube of their number."""
 
 # How much a difference in each group of features counts: measures, summary, texture and backbone.
-_SAYS, _SAYS_ALONE = (0.05, 0.02, 0.1, 0.3), (0.15, 0.15, 0.3)
+_GROUP_WEIGHTS, _WEIGHTS_WITHOUT_BACKBONE = (0.05, 0.02, 0.1, 0.3), (0.15, 0.15, 0.3)
 _RIDGE, _EVENNESS, _FAVOUR = 0.2, 0.5, 2.0
 _FLOOR = 0.01  # Added to C's probabilities, so that a few verdicts can overturn its certainty.
 # The calibration's prior, as means and deviations: the weight of the correction, that of C, each offset.
@@ -29,6 +29,8 @@ _FADES_FROM, _FADES_TO = 2.0, 4.0  # Deviations of the reviewed cells, towards C
 
 @dataclass(frozen=True)
 class Correction:
+    """One retraining's correction to the probabilities of C."""
+
     classes: Ints  # Those that the verdicts held. Each other keeps its probability.
     mean: NDArray
     scale: NDArray
@@ -38,14 +40,14 @@ class Correction:
     towards: NDArray  # The way to C's training cells, in the unit of `_FADES_FROM`.
 
     def __call__(self, outputs: Floats, outlines: Outlines, backbone: NDArray | None) -> Floats:
-        """`outputs` are the probabilities of the classes, and last of a columnar cell."""
+        """Correct `outputs`, which are the probabilities of the classes, and last of a columnar cell."""
         placed, before = (features(outlines, backbone) - self.mean) * self.scale, by_class(outputs)
         held = before[:, self.classes]
         scores = _kernel(placed, self.cells.astype(np.float32)) @ self.coefficients
         corrected = softmax(_logits(self.calibration, scores, _shares(held)), axis=1)
-        say = np.interp(placed @ self.towards, (_FADES_FROM, _FADES_TO), (1, 0))[:, None]
+        strength = np.interp(placed @ self.towards, (_FADES_FROM, _FADES_TO), (1, 0))[:, None]
         after = before.copy()
-        after[:, self.classes] += say * (corrected * held.sum(axis=1, keepdims=True) - held)
+        after[:, self.classes] += strength * (corrected * held.sum(axis=1, keepdims=True) - held)
         # No verdict says whether a normal cell is columnar, so that stays C's opinion.
         columnar = after[:, 0] * _shares(outputs[:, [0, -1]])[:, 1]
         return np.column_stack([after[:, 0] - columnar, after[:, 1:], columnar])
@@ -54,10 +56,18 @@ class Correction:
 def fit_correction(
     outputs: Floats, outlines: Outlines, backbone: NDArray | None, labels: Ints, groups: Ints, usual: Floats
 ) -> Correction:
-    """`usual` holds the mean features of C's training cells, NaN where unknown. Two classes are needed."""
+    """Fit a correction to reviewed cells of two classes or more.
+
+    `usual` holds the mean features of C's training cells, NaN where unknown.
+    """
     classes, labels = np.unique(labels, return_inverse=True)
-    parts, says = feature_groups(outlines, backbone), _SAYS_ALONE if backbone is None else _SAYS
-    gains = np.concatenate([say * _relevance(p, labels) for p, say in zip(parts, says, strict=True)]) ** 0.5
+    parts, group_weights = (
+        feature_groups(outlines, backbone),
+        _WEIGHTS_WITHOUT_BACKBONE if backbone is None else _GROUP_WEIGHTS,
+    )
+    gains = (
+        np.concatenate([w * _relevance(p, labels) for p, w in zip(parts, group_weights, strict=True)]) ** 0.5
+    )
     seen = np.hstack(parts)
     mean, scale = seen.mean(axis=0), (gains / (seen.std(axis=0) + 1e-3)).astype(np.float32)
     cells = ((seen - mean) * scale).astype(np.float16)
@@ -81,12 +91,12 @@ def features(outlines: Outlines, backbone: NDArray | None) -> NDArray[np.float32
 
 
 def by_class(outputs: Floats) -> Floats:
-    """Columnar cells, the last output, join the mildest class."""
+    """The probabilities of the classes, with columnar cells, the last output, in the mildest."""
     return np.column_stack([outputs[:, 0] + outputs[:, -1], outputs[:, 1:-1]])
 
 
 def _relevance(values: NDArray, labels: Ints) -> Floats:
-    """Each feature's share of its group's say: greater where the classes' means lie further apart."""
+    """Each feature's share of its group's weight: greater where the classes' means lie further apart."""
     means = np.array([values[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
     apart = np.square(means - values.mean(axis=0)).sum(axis=0) / (values.var(axis=0) + 1e-6)
     shares = 1 + _FAVOUR * apart / (apart.mean() + 1e-9)
@@ -116,6 +126,6 @@ def _shares(values: Floats) -> Floats:
 
 
 def _kernel(these: NDArray, those: NDArray) -> Floats:
-    """The 1 is the intercept."""
+    """A Gaussian kernel, plus 1 for the intercept."""
     squares = np.einsum("ij,ij->i", these, these)[:, None] + np.einsum("ij,ij->i", those, those)
     return np.exp(2 * (these @ those.T) - squares, dtype=np.float64) + 1

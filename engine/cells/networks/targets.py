@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, cross_entropy, mse_loss
 
-from engine.cells.layers import block, densities, restained
+from engine.cells.networks.layers import block, densities, restained
 from engine.cells.scene import Scene, random_turn
 from engine.cells.settings import CellSettings
 from engine.imaging.source import Pixels
@@ -31,6 +31,8 @@ Spots = Sequence[tuple[Scene, Floats]]
 
 
 class Target(nn.Module):
+    """A classifier that looks at a square window about the nucleus."""
+
     def __init__(self, side: int) -> None:
         super().__init__()
         self._side = side
@@ -97,7 +99,7 @@ class Vae(Target):
 
     @torch.inference_mode()
     def codes(self, spots: Spots) -> Floats:
-        """The mean over four turns, so that cells are not alike for lying alike."""
+        """Latent codes, averaged over four turns so that a cell's orientation does not count."""
         turned = (sum(self.encoder(b.rot90(k, (2, 3))) for k in range(4)) for b in self.batches(spots))
         return np.concatenate([np.asarray(each, np.float64)[:, :LATENT] for each in turned]) / 4
 
@@ -126,8 +128,8 @@ class Vgg19(Target):
 NETWORKS: dict[str, type[Cnn | Vae | Vgg19]] = {"cnn": Cnn, "vae": Vae, "vgg19": Vgg19}
 
 
-def by_class(logits: Floats) -> Floats:
-    """Columnar cells, the last output, join the mildest class."""
+def class_logits(logits: Floats) -> Floats:
+    """The logits of the classes, with columnar cells, the last output, in the mildest."""
     return np.column_stack([logsumexp(logits[:, [0, -1]], axis=1), logits[:, 1:-1]])
 
 

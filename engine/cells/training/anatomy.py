@@ -1,4 +1,4 @@
-"""The networks that find and measure cells, whatever their class, and how they are trained."""
+"""Training the networks that find and measure cells, whatever their class."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,24 +9,23 @@ import torch
 from torch import nn
 
 from engine.cells.card import SubFeature
-from engine.cells.edges import ENOUGH, edge_seen
-from engine.cells.finder import Finder, train_finder
-from engine.cells.gauge import Gauge, train_gauge
-from engine.cells.layers import densities
-from engine.cells.measure import mask_radii, measure
-from engine.cells.outliner import ANGLES, MaskedViews, Outliner, train_outliner
-from engine.cells.perceived import MEASURES
-from engine.cells.samples import Sample, balance, digest
-from engine.cells.scene import Scene, spokes
-from engine.cells.settings import CellSettings
-from engine.cells.subfeatures import (
+from engine.cells.networks.finder import Finder, train_finder
+from engine.cells.networks.gauge import Gauge, train_gauge
+from engine.cells.networks.layers import densities
+from engine.cells.networks.outliner import MaskedViews, Outliner, train_outliner
+from engine.cells.networks.subfeatures import (
     SubFeatures,
     choose_threshold,
     features_of,
     train_sub_features,
     validate_sub_features,
 )
-from engine.cells.training_cache import remembered
+from engine.cells.outlines import ANGLES, ENOUGH_EDGE, edge_seen, mask_radii, measure
+from engine.cells.perceived import MEASURES
+from engine.cells.samples import Sample, balance, digest
+from engine.cells.scene import Scene, spokes
+from engine.cells.settings import CellSettings
+from engine.cells.training_cache import load_or_train
 from engine.jobs import Job
 from engine.learning.splits import Floats
 from ontology.schema import Schema
@@ -36,7 +35,8 @@ Network = TypeVar("Network", bound=nn.Module)
 _GAUGE_STEPS_A_FINDER_STEP = 0.3
 
 
-def fresh(kind: type[Network], seed: int, *arguments: object) -> Network:
+def seeded(kind: type[Network], seed: int, *arguments: object) -> Network:
+    """A new network whose first weights follow from `seed`."""
     torch.manual_seed(seed)
     return kind(*arguments).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -45,9 +45,9 @@ def fit_finder(job: Job, learn: Sequence[Sample], check: Sequence[Sample], setti
     placed = [sample for sample in learn if sample.place is not None]
     # A single cell teaches little, as there is nothing round it to pass over.
     weights = balance(placed) * [0.35 if sample.single else 1 for sample in placed]
-    finder, steps, seed = fresh(Finder, settings.seed), settings.finder_steps, settings.seed
+    finder, steps, seed = seeded(Finder, settings.seed), settings.finder_steps, settings.seed
     job.begin("Training the finder", steps)
-    remembered(
+    load_or_train(
         (digest(placed), digest(check), steps, seed),
         finder,
         lambda: train_finder(job, finder, placed, weights / weights.sum(), check, steps, seed),
@@ -56,11 +56,11 @@ def fit_finder(job: Job, learn: Sequence[Sample], check: Sequence[Sample], setti
 
 
 def fit_gauge(job: Job, learn: Sequence[Sample], settings: CellSettings) -> Gauge:
-    gauge, seed = fresh(Gauge, settings.seed), settings.seed
+    gauge, seed = seeded(Gauge, settings.seed), settings.seed
     steps = round(_GAUGE_STEPS_A_FINDER_STEP * settings.finder_steps) + 1
     job.begin("Training the gauge of scale", steps)
     key = (digest(learn), steps, seed)
-    remembered(key, gauge, lambda: train_gauge(job, gauge, _fields(learn), steps, seed))
+    load_or_train(key, gauge, lambda: train_gauge(job, gauge, _fields(learn), steps, seed))
     return gauge
 
 
@@ -69,9 +69,9 @@ def fit_outliner(
 ) -> tuple[Outliner, SubFeatures, list[SubFeature]]:
     features, seed, steps = features_of(schema, settings.derivations), settings.seed, settings.outliner_steps
     views = cache(lambda: MaskedViews(_masked(learn), _fields(learn), seed, varied=True))
-    outliner, key = fresh(Outliner, seed), (digest(learn), steps, seed)
+    outliner, key = seeded(Outliner, seed), (digest(learn), steps, seed)
     job.begin("Training the outliner", steps)
-    remembered(key, outliner, lambda: train_outliner(job, outliner, views(), steps))
+    load_or_train(key, outliner, lambda: train_outliner(job, outliner, views(), steps))
 
     job.begin("Training the sub-feature networks")
     squamous = [sample for sample in learn if sample.place is not None and not sample.item.columnar]
@@ -91,16 +91,16 @@ def fit_outliner(
     torch.manual_seed(seed)
     networks = SubFeatures([how.measure for how in settings.derivations], thresholds)
     key += (settings.derivations, thresholds)  # type: ignore[assignment]
-    remembered(key, networks, lambda: train_sub_features(job, networks, outliner, views(), seed))
+    load_or_train(key, networks, lambda: train_sub_features(job, networks, outliner, views(), seed))
     checked = MaskedViews(_masked(check), _fields(check), seed, varied=False)
     described = list(zip(features, settings.derivations, thresholds, strict=True))
     return outliner, networks, validate_sub_features(networks, outliner, checked, described)
 
 
 def _best_measures(outliner: Outliner, samples: Sequence[Sample]) -> tuple[Floats, np.ndarray]:
-    """From a cell's mask where it has one; otherwise from the outliner, which makes it model-labelled.
+    """Each cell's measures, and whether enough of its edge is known for its size to count.
 
-    Also whether enough of each cell's edge is known for its size to count.
+    They are from its mask where it has one; otherwise from the outliner, which makes them model-labelled.
     """
     scenes = [sample.scene for sample in samples]
     outlines = outliner.outline(scenes, np.array([sample.place for sample in samples]))
@@ -109,7 +109,7 @@ def _best_measures(outliner: Outliner, samples: Sequence[Sample]) -> tuple[Float
         if sample.mask is not None and sample.place is not None:
             view = densities([sample.scene.polar(sample.place, angles)]).numpy()
             row[:] = measure(view, mask_radii(sample, sample.place, angles)[None])[0]
-    return measures, (edge_seen(scenes, outlines) >= ENOUGH) | [s.mask is not None for s in samples]
+    return measures, (edge_seen(scenes, outlines) >= ENOUGH_EDGE) | [s.mask is not None for s in samples]
 
 
 def _masked(samples: Sequence[Sample]) -> list[Sample]:
@@ -117,6 +117,6 @@ def _masked(samples: Sequence[Sample]) -> list[Sample]:
 
 
 def _fields(samples: Sequence[Sample]) -> list[Scene]:
-    """Where there are no fields, images of other cells stand in for them."""
+    """The scenes of fields. Where there are none, images of single cells stand in for them."""
     chosen = [sample for sample in samples if not sample.single] or samples
     return list({id(sample.scene): sample.scene for sample in chosen}.values())

@@ -1,0 +1,1 @@
+"""Training cell models and measuring them. `experiments.py` is the way in."""

@@ -1,0 +1,176 @@
+"""The three uses of labelled cells: training a model, comparing classifiers, and evaluating a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.cells.card import CellCard, SetFigures, Trial
+from engine.cells.dataset import Dataset, TooFewCells
+from engine.cells.library import choose_model
+from engine.cells.networks.model import load_networks
+from engine.cells.perceiver import guessed_mpp
+from engine.cells.preparation import Preparation
+from engine.cells.preparation_check import preparations_among, windows_of
+from engine.cells.reading import CellReader
+from engine.cells.samples import Samples, read_samples
+from engine.cells.settings import CLASSIFIER_NAMES, CellSettings, Classifier
+from engine.cells.training.assessment import Assessment, hold_out, own_assurance, trial_of
+from engine.cells.training.scoring import scores_of
+from engine.cells.training.trainer import Trainer
+from engine.errors import EvidiaError
+from engine.imaging.specimen import open_specimen
+from engine.jobs import Job
+from engine.learning.assurance import Assurance
+from engine.learning.card import HASH_LENGTH, About
+from engine.learning.design import LEAST_GROUPS, Design, make_design
+from engine.learning.grouping import leave_laboratories_out
+from engine.learning.splits import Ints
+from ontology.knowledge import KnowledgeBase
+
+_PAPER_SIZES = (1000, 2000, 3000)
+_MOST_CHECKED = 100  # Images of a data set, from which its stain is told.
+
+
+class Experiment:
+    """Labelled cells, read and dealt into folds."""
+
+    def __init__(
+        self,
+        job: Job,
+        datasets: Sequence[Dataset],
+        knowledge: KnowledgeBase,
+        settings: CellSettings,
+        assumed_mpp: float | None = None,
+    ) -> None:
+        self._job, self._knowledge, self._settings = job, knowledge, settings
+        self.samples = read_samples(job, datasets, assumed_mpp, guessed_mpp)
+        self.everything = np.arange(len(self.samples.all))
+        self.trainer = Trainer(job, self.samples, knowledge.schema, settings)
+        self._design = _design(self.samples, self.trainer.classes)
+
+    def notes(self) -> list[str]:
+        unknown = "No patient or group is given, so images of one patient may be on both sides of a split."
+        split = [unknown] if self.samples.groups()[1] == "image" else []
+        return [*self.samples.notes, *split, *self.trainer.notes()]
+
+    def train(self, about: About, cross_validate: bool) -> tuple[CellCard, dict[str, NDArray]]:
+        """The card and weights of a model that has learned from every cell."""
+        assessment = Assessment(self.samples, self._knowledge)
+        for learn, test in self._design.tests() if cross_validate else ():
+            self._test_fold(assessment, learn, test, with_fields=self._settings.from_scratch)
+        across = self._across_laboratories() if assessment.verdicts else None
+        prepared = self.trainer.prepare(self.everything)
+        reader = self.trainer.fit(prepared, self._settings.classifier, mapped=True)
+        sets = tuple(each.figures() for each in scores_of(assessment))
+        measured = {
+            "about": about,
+            "figures": max((each.fused.figures for each in sets), key=lambda each: each.n, default=None),
+            "sets": sets,
+            "assurance": across or own_assurance(assessment),
+            "preparations": _preparations(self.samples),
+        }
+        return reader.card.model_copy(update=measured), reader.networks.weights()
+
+    def compare(self, kinds: Sequence[Classifier], folds: int | None) -> tuple[list[Trial], list[str]]:
+        """The paper's experiment on the first `folds`: each classifier at three sizes, with notes."""
+        job, samples, trainer = self._job, self.samples, self.trainer
+        tests = list(self._design.tests())[:folds]
+        fewest = min(len(samples.validation(learn)[0]) for learn, _ in tests)
+        thirds = sorted({-(-fewest * k // 3) for k in (1, 2, 3)})
+        sizes = _PAPER_SIZES if fewest >= _PAPER_SIZES[-1] else thirds
+        assessments = {(kind, size): Assessment(samples, self._knowledge) for kind in kinds for size in sizes}
+        for learn, test in tests:
+            prepared = trainer.prepare(learn)
+            held_out = hold_out(job, prepared.anatomy, samples, test)
+            for (kind, size), assessment in assessments.items():
+                assessment.add(job, trainer.fit(prepared, kind, size), held_out)
+        trials = [
+            each.trial(CLASSIFIER_NAMES[kind], size)
+            for (kind, size), assessment in assessments.items()
+            for each in scores_of(assessment)
+        ]
+        notes = [*self.notes(), f"Tested on {len(tests)} of {len(set(self._design.folds))} folds."]
+        if samples.synthetic:
+            notes.append("The images are synthetic: these figures say nothing of real cells.")
+        return trials, notes
+
+    def _test_fold(self, assessment: Assessment, learn: Ints, test: Ints, with_fields: bool = False) -> None:
+        reader = self.trainer.fit(self.trainer.prepare(learn), self._settings.classifier)
+        _test(self._job, assessment, reader, test, with_fields)
+
+    def _across_laboratories(self) -> Assurance | None:
+        """A trial with each laboratory left out in turn. None unless the data name several."""
+        assessment, trials = Assessment(self.samples, self._knowledge), []
+        named = [sample.item.laboratory for sample in self.samples.all]
+        for name, learn, test in leave_laboratories_out(named, self.samples.groups()[0]):
+            try:
+                self._test_fold(assessment, learn, test)
+            except TooFewCells:  # The others cannot teach a model, so nothing is known of this one.
+                trials.append(trial_of(assessment, test[:0], False, name))
+            else:
+                trials.append(trial_of(assessment, test, True, name))
+        return Assurance(basis="laboratories", trials=trials) if trials else None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str
+    classes: list[str]
+    figures: SetFigures
+    seen_in_training: int
+    notes: tuple[str, ...]
+    errors: tuple[str, ...]
+
+
+def evaluate(
+    job: Job, datasets: Sequence[Dataset], model: str | Path | None, knowledge: KnowledgeBase, finder: bool
+) -> Evaluation:
+    """Measure a model. With `finder`, whole fields are also analysed, which takes three times as long."""
+    samples = read_samples(job, datasets, guess=guessed_mpp)
+    choice, count = choose_model(model, synthetic=samples.synthetic), len(samples.all)
+    reader, assessment = (
+        CellReader(load_networks(choice.model), choice.model.card),
+        Assessment(samples, knowledge),
+    )
+    _test(job, assessment, reader, np.arange(count), finder)
+    known = set(reader.card.training_hashes)
+    seen = sum(sample.content[:HASH_LENGTH] in known for sample in samples.all)
+    warning = f"The model was trained on {seen} of these {count} cells, so the figures flatter it."
+    notes = tuple(filter(None, (choice.note, *samples.notes, warning if seen else "")))
+    figures = scores_of(assessment)[0].figures()
+    return Evaluation(choice.model.name, assessment.classes, figures, seen, notes, samples.errors)
+
+
+def _test(job: Job, assessment: Assessment, reader: CellReader, items: Ints, with_fields: bool) -> None:
+    held_out = hold_out(job, reader.networks.anatomy, assessment.samples, items)
+    assessment.add(job, reader, held_out)
+    if with_fields:
+        assessment.add_fields(job, reader, held_out)
+
+
+def _design(samples: Samples, classes: list[str]) -> Design:
+    name, labels, (groups, split) = " and ".join(samples.sources), samples.labels(classes), samples.groups()
+    for rank, label in enumerate(classes):
+        if (count := len(np.unique(groups[labels == rank]))) < LEAST_GROUPS:
+            unit = {"patient": "patients", "group": "fields or cases", "image": "images"}[split]
+            cause = f" {samples.errors[0]}" if samples.errors else ""
+            raise EvidiaError(
+                f"{name}: each class needs cells from {LEAST_GROUPS} or more {unit}, "
+                f"and {label} has {count}. Label more.{cause}"
+            )
+    return make_design(name, classes, labels, groups, split, [sample.item.fold for sample in samples.all])
+
+
+def _preparations(samples: Samples) -> tuple[Preparation, ...]:
+    """The stains in the samples. Each data set is judged alone, so that a small one is not outvoted."""
+    kinds: set[Preparation] = set()
+    for items in samples.sources.values():
+        files, images = [*{each.item.path: each.scene.mpp for each in samples.pick(items)}.items()], []
+        for path, mpp in files[:: -(-len(files) // _MOST_CHECKED)]:
+            with open_specimen(path) as source:
+                images.append(windows_of(source, mpp, source.info.bounds))
+        kinds.update(preparations_among(images))
+    return tuple(kind for kind in Preparation if kind in kinds)
