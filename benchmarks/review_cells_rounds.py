@@ -86,13 +86,13 @@ class Workstation:
 
     def retrained(self, model: CellModel, networks: Networks, pool: Cells, answers: Answers) -> "Workstation":
         """Every candidate is promoted, unless the product refuses to make one."""
-        reviewed = pool.reviewed.some(answers.at)
-        labels, groups = [each.label or "" for each in reviewed.lessons], pool.groups[answers.at].tolist()
+        taught = pool.reviewed.some(answers.at)
+        labels, groups = [each.label or "" for each in taught.lessons], pool.groups[answers.at].tolist()
         if why_too_few(Target(Kind.CELLS), labels, groups, "group"):
             return self
         weights = answers.weight if answers.weight.any() else np.ones(len(answers))
-        lessons = [replace(each, weight=w) for each, w in zip(reviewed.lessons, weights, strict=True)]
-        adapter = TargetAdapter(model, networks, replace(reviewed, lessons=lessons), [])
+        lessons = [replace(each, weight=w) for each, w in zip(taught.lessons, weights, strict=True)]
+        adapter = TargetAdapter(model, networks, replace(taught, lessons=lessons), [])
         adapted = adapter.fit(Job(), np.arange(len(answers)))
         card = model.card.model_copy(update=adapted.card_changes())
         return replace(self, card=card, familiarity=adapted.familiarity(), corrections=adapted.corrections)

@@ -5,7 +5,7 @@ from torch import nn
 
 from engine.cells.networks.head import fit_head
 from engine.cells.networks.subfeatures import choose_threshold, features_of, share
-from engine.cells.networks.targets import Vgg19, by_class
+from engine.cells.networks.targets import Vgg19, class_logits
 from engine.cells.outlines import Outlines
 from engine.cells.settings import PRESETS, Derivation
 from engine.errors import EvidiaError
@@ -50,7 +50,7 @@ def test_sub_features_take_their_names_from_the_knowledge_base():
 
 
 def test_columnar_cells_count_as_the_mildest_class():
-    assert np.exp(by_class(np.log([[0.2, 0.1, 0.3, 0.4]]))) == pytest.approx(np.array([[0.6, 0.1, 0.3]]))
+    assert np.exp(class_logits(np.log([[0.2, 0.1, 0.3, 0.4]]))) == pytest.approx(np.array([[0.6, 0.1, 0.3]]))
 
 
 def test_the_paper_preset_has_the_whole_vgg19():
