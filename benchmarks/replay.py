@@ -93,7 +93,7 @@ def main() -> None:
         timed(lambda: None, lambda: window.session.listings)
         page = window.review.page("Parameters")
         first = timed(
-            lambda: window.show_workspace("review/Parameters"), lambda: page.replay_cells and not page.is_busy
+            lambda: window.show_workspace("review/Parameters"), lambda: page.replay_set and not page.is_busy
         )
         again = timed(page.reload, lambda: not page.is_busy)
 
@@ -109,10 +109,8 @@ def main() -> None:
                 flips.add(page.outcome.flips.value.text())
         busy = time.thread_time() - busy
         assert len(flips) > len(moves) / 2, "The figures did not follow the sliders."
-        rules = timed(lambda: page.replay_cells.preview(knowledge=read_knowledge("paper")))
-        print(
-            f"{len(page.replay_cells.opinions):,} cells, {len(page.replay_cells.answers):,} of them labelled"
-        )
+        rules = timed(lambda: page.replay_set.preview(knowledge=read_knowledge("paper")))
+        print(f"{len(page.replay_set.opinions):,} cells, {len(page.replay_set.answers):,} of them labelled")
         print(f"Slider to figures: median {1000 * np.median(moves):.0f} ms, worst {1000 * max(moves):.0f} ms")
         print(f"    over {len(moves)} moves, each {1000 * busy / len(moves):.0f} ms of the window's thread")
         print(f"Other rules: {1000 * rules:.0f} ms")

@@ -6,12 +6,12 @@ import typer
 
 from cli.options import Author, ProjectFolder, opened
 from cli.output import JsonFlag, show, tell
-from cli.review_evolution import Reason
-from cli.review_rules import DryRun, carry_out
+from cli.review.changes import DryRun, Engine, Reason, carry_out, ending
 from engine.errors import EvidiaError
 from engine.review.rules.edits import importing
 from engine.terminal import in_lines
-from engine.workflows.cells.knowledge import project_knowledge, read_knowledge
+from engine.workflows.core.service import reasoner_of
+from engine.workflows.core.versions import DEFAULT_KIND
 from engine.workflows.evolution.changes import change
 from ontology import check as checking
 from ontology.check import Report
@@ -46,25 +46,27 @@ def use(
     off: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Switch this rule off; may be repeated.")
     ] = None,
+    kind: Engine = DEFAULT_KIND,
     dry_run: DryRun = False,
     reason: Reason = "",
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a project's cell verdicts follow a knowledge base, and show what changes. It keeps a copy."""
-    chosen = read_knowledge(file, off or ())
+    """Make a project's verdicts follow a knowledge base, and show what changes. It keeps a copy."""
+    store = reasoner_of(kind).knowledge
+    chosen = store.read(file, off or ())
     with opened(folder, read_only=dry_run, author=author) as project:
         try:
-            now = project_knowledge(project)
+            now = store.load(project)
         except EvidiaError as error:
             if dry_run:
                 raise
             tell(f"Nothing can be compared: {error}")
-            number = change(project, knowledge=chosen, reason=reason, author=author).number
+            number = change(project, kind=kind, knowledge=chosen, reason=reason, author=author).number
             row: dict[str, Any] = {"version": number}
-            text = f"Version {number} is in force."
+            text = ending(number)
         else:
-            row, text = carry_out(project, importing(now, chosen), dry_run, reason, author)
+            row, text = carry_out(project, kind, importing(now, chosen), dry_run, reason, author)
     rules = [rule.name for rule in chosen.base.rules if rule.enabled]
     show(as_json, {"knowledge": chosen.name, "rules": rules, **row}, text)
 

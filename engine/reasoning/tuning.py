@@ -61,6 +61,11 @@ class TunableParameter:
         """Whether its own value was measured of the model. The others are the knowledge base's defaults."""
         return self.letter in (SENSITIVITY, SPECIFICITY)
 
+    @property
+    def source(self) -> str:
+        """Where its value comes from when none is set."""
+        return "measured" if self.is_measured else "default"
+
     def read(self, parameters: Parameters) -> float:
         value = getattr(parameters, _FIELDS[self.letter])
         return value[self.at] if self.feature else value
@@ -118,6 +123,14 @@ def with_values(
     return {key: value for key, value in result.items() if value is not None}
 
 
+def checked(schema: Schema, tuning: Tuning) -> dict[str, float]:
+    """Refuse a tuning with an unknown key or a value out of range, and complete its weights."""
+    tunable = {parameter.key: parameter for parameter in tunable_parameters(schema)}
+    if unknown := [key for key in tuning if key not in tunable]:
+        raise EvidiaError(f"The knowledge base has no parameter “{unknown[0]}”.")
+    return with_values(schema, {}, {tunable[key]: value for key, value in tuning.items()})
+
+
 def parse(schema: Schema, words: Iterable[str]) -> dict[TunableParameter, float | None]:
     """From words such as `kr=0.8`, `A = 0,85`, `m2=90%` or `y1=measured`."""
     known = {
@@ -165,9 +178,7 @@ def differences(schema: Schema, measured: Parameters, before: Tuning, after: Tun
             name = "the weights"
             was, now = (" : ".join(f"{weight:.2f}" for weight in each.weights) for each in (old, new))
         if parameter.key not in after:
-            said.append(
-                f"{name} from {was} back to the {'measured' if parameter.is_measured else 'default'} {now}"
-            )
+            said.append(f"{name} from {was} back to the {parameter.source} {now}")
         else:
             said.append(f"{name} to stay at {now}" if was == now else f"{name} from {was} to {now}")
     return list(dict.fromkeys(said))

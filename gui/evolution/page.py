@@ -8,8 +8,10 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from engine.jobs import Job
+from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows.core.versions import Version
+from gui.evolution.engine_choice import EngineChoice
 from gui.jobs.engine import Lane, Task
 from gui.project.reviewer import ask_reviewer
 from gui.project.session import ProjectSession
@@ -17,27 +19,30 @@ from gui.widgets.empty import Empty
 
 
 class EvolutionPage(QStackedWidget):
-    """Shows `body` once `read` has run, and until then, why it cannot."""
+    """A page that shows what `read` gives for the chosen engine or, until then, why it cannot."""
 
-    def __init__(self, session: ProjectSession, read: Callable[[Job, Project], Any]) -> None:
+    def __init__(
+        self, session: ProjectSession, engines: EngineChoice, read: Callable[[Job, Project, Kind], Any]
+    ) -> None:
         super().__init__()
-        self.session, self._read = session, read
+        self.session, self.engines, self._read = session, engines, read
         self._task: Task | None = None
         self._saving = self._unfocused = False
         self.notice = Empty("", "", "Try again", self.reload)
         self.addWidget(self.notice)
-        session.closing.connect(self._forget)
-        session.model_changed.connect(self.reload)  # Opening a project signals it too.
+        session.access.closing.connect(self._forget)
+        session.access.model_changed.connect(self.reload)  # Opening a project signals it too.
+        engines.changed.connect(self._engine_changed)
         self._forget()
 
     @property
     def is_busy(self) -> bool:
-        """What is in view may be out of date."""
+        """Whether what is in view may be out of date."""
         return self._task is not None or self._saving
 
     @property
     def may_change(self) -> bool:
-        return self.session.writable and not self.is_busy
+        return self.session.access.writable and not self.is_busy
 
     def present(self, read: Any) -> QWidget:
         """Show what `read` gave, and return the widget to bring into view."""
@@ -48,13 +53,13 @@ class EvolutionPage(QStackedWidget):
         return None
 
     def enable(self) -> None:
-        """`may_change` may have changed."""
+        """Enable the actions, as `may_change` may have changed."""
 
     def clear(self) -> None:
-        """Let go of the project that is being closed."""
+        """Drop what was read, as the project is closing or another engine was chosen."""
 
     def reload(self) -> None:
-        project = self.session.project
+        project = self.session.access.project
         if project is None or not self.isVisible():
             return
         if self._task:
@@ -62,30 +67,38 @@ class EvolutionPage(QStackedWidget):
         if self.currentWidget() is self.notice:
             self._say("Reading the project…", "")
         failed = partial(self._say, "This cannot be shown", again=True)
-        task = Task("Reading the cells", Lane.FILES, self._read, lambda: (project,), failed, self._arrived)
+        kind = self.engines.kind
+        task = Task(
+            f"Reading the {kind.nouns}",
+            Lane.FILES,
+            self._read,
+            lambda: (project, kind),
+            failed,
+            self._arrived,
+        )
         task.on_end = partial(self._ended, task)
-        self._task = self.session.submit(task)
+        self._task = self.session.access.submit(task)
         self.enable()
 
     def commit(
         self, work: Callable[[Project, str], Version], then: Callable[[], object] = lambda: None
     ) -> None:
-        """`work` gets the author's name. Every workspace follows the version that it makes."""
+        """Make a version with `work`, which gets the author's name, and tell every workspace."""
 
         def done(version: Version) -> None:
-            self.session.message.emit(f"Version {version.number}: {version.change}")
+            self.session.notifier.message.emit(f"Version {version.number}: {version.change}")
             then()
 
         def ended() -> None:
             self._saving = False
-            self.session.model_changed.emit()
-            self.session.reload()
+            self.session.access.model_changed.emit()
+            self.session.catalogue.reload()
 
         if self.may_change and (author := ask_reviewer(self)):
             self._saving = True
             self.enable()
-            self.session.write(lambda project: work(project, author), done)
-            self.session.after_pending(ended)  # Whether it worked or not.
+            self.session.access.write(lambda project: work(project, author), done)
+            self.session.access.after_pending(ended)  # Whether it worked or not.
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -105,6 +118,13 @@ class EvolutionPage(QStackedWidget):
             if task.cancelled:
                 self._say("Reading was cancelled", "", again=True)
             self.enable()
+
+    def _engine_changed(self) -> None:
+        """One engine's draft or rule must never be shown, or applied, as another's."""
+        if self.session.access.project:
+            self.clear()
+            self._say("Reading the project…", "")
+            self.reload()
 
     def _forget(self) -> None:
         self._task, self._saving = None, False

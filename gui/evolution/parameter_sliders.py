@@ -40,15 +40,15 @@ _NAMES = {
 }
 _TIPS = {
     KR: "How far you trust the rules, given right findings. Higher makes their opinion count more often.",
-    THRESHOLD: "An opinion counts when its reliability reaches this. Higher sends more cells to review.",
+    THRESHOLD: "An opinion counts when its reliability reaches this. Higher sends more to review.",
     WEIGHT: "This finding's part in the rules' reliability. The weights add up to 1, so the others move too.",
     SENSITIVITY: "How often the network sees “{}” where it is there.",
     SPECIFICITY: "How often the network does not see “{}” where it is not there.",
 }
 _HEADS = {
     3: ("In force", "What the verdicts follow now. Bold if it was set by hand."),
-    4: ("Measured", "On the model's validation cells. In brackets, a default: nothing measures it."),
-    5: ("Right in", "In how many reviewed cells it was right, of those that tell. It takes ten."),
+    4: ("Measured", "On the model's validation data. In brackets, a default: nothing measures it."),
+    5: ("Right in", "In how many of the reviewed it was right, of those that tell. It takes ten."),
 }
 
 

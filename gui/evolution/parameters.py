@@ -4,11 +4,14 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLineEdit, QWidget
 
 from engine.jobs import Job
+from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.reasoning.tuning import WEIGHT, TunableParameter, Tuning, differences, tuned, with_values
 from engine.review.estimates import Rate, rates_of
-from engine.workflows.cells.replay import ReplayCells, read_replay_cells
+from engine.workflows.core.replay import ReplaySet
+from engine.workflows.core.service import reasoner_of
 from engine.workflows.evolution.changes import change
+from gui.evolution.engine_choice import EngineChoice
 from gui.evolution.outcome import OutcomeView
 from gui.evolution.page import EvolutionPage
 from gui.evolution.parameter_sliders import ParameterSliders
@@ -18,15 +21,15 @@ from gui.widgets.keys import key_button
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, row, scrolling
 
-_UNMOVED = "Move a slider, and the cells that would change appear here.\nNothing changes until you apply."
+_UNMOVED = "Move a slider, and the {}s that would change appear here.\nNothing changes until you apply."
 
 
 class ParametersPage(EvolutionPage):
-    replay_cells: ReplayCells | None = None
+    replay_set: ReplaySet | None = None
     sliders: ParameterSliders | None = None
 
-    def __init__(self, session: ProjectSession) -> None:
-        super().__init__(session, _read)
+    def __init__(self, session: ProjectSession, engines: EngineChoice) -> None:
+        super().__init__(session, engines, _read)
         self.draft: Tuning = {}
         # The parameter that was last moved, and the draft before that.
         self._dragged: tuple[TunableParameter | None, Tuning] = (None, {})
@@ -52,77 +55,79 @@ class ParametersPage(EvolutionPage):
         layout.addWidget(left)
         layout.addWidget(self.outcome, 1)
         self.addWidget(self._body)
-        # A drag moves a slider many times between two paints; the cells are replayed once.
+        # A drag moves a slider many times between two paints; the items are replayed once.
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._replay)
 
-    def present(self, read: tuple[ReplayCells, dict[TunableParameter, Rate | None]]) -> QWidget:
-        (replay_cells, rates), before = read, self.replay_cells
-        self.replay_cells, schema = replay_cells, replay_cells.knowledge.base.schema
-        if before is None or before.version.number != replay_cells.version.number:
-            self.draft, self._dragged = replay_cells.tuning, (None, {})
+    def present(self, read: tuple[ReplaySet, dict[TunableParameter, Rate | None]]) -> QWidget:
+        (replay_set, rates), before = read, self.replay_set
+        self.replay_set, schema = replay_set, replay_set.knowledge.base.schema
+        if before is None or before.version.number != replay_set.version.number:
+            self.draft, self._dragged = replay_set.tuning, (None, {})
         if self.sliders is None or self.sliders.schema != schema:
             self.sliders = ParameterSliders(schema)
             self.sliders.moved.connect(self._move)
             self._scroll.setWidget(self.sliders)
-        self.sliders.show_standing(replay_cells.measured, replay_cells.tuning, rates)
+        self.sliders.show_standing(replay_set.measured, replay_set.tuning, rates)
         self._replay()
         return self._body
 
     def enable(self) -> None:
-        moved = self.replay_cells is not None and self.draft != self.replay_cells.tuning
+        moved = self.replay_set is not None and self.draft != self.replay_set.tuning
         self.apply.setEnabled(moved and self.may_change)
         self.discard.setEnabled(moved)
-        self.reason.setEnabled(self.session.writable)
+        self.reason.setEnabled(self.session.access.writable)
 
     def clear(self) -> None:
-        self.replay_cells = None
+        self.replay_set = None
 
     def _move(self, parameter: TunableParameter, value: float | None) -> None:
-        if (replay_cells := self.replay_cells) is None:
+        if (replay_set := self.replay_set) is None:
             return
         # From where the drag began, or a weight that passes through 1 would level the others.
         if parameter != self._dragged[0]:
             self._dragged = parameter, self.draft
-        schema, start = replay_cells.knowledge.base.schema, self._dragged[1]
-        if value != round(parameter.read(tuned(replay_cells.measured, schema, replay_cells.tuning)), 2):
+        schema, start = replay_set.knowledge.base.schema, self._dragged[1]
+        if value != round(parameter.read(tuned(replay_set.measured, schema, replay_set.tuning)), 2):
             self.draft = with_values(schema, start, {parameter: value})
         elif parameter.letter != WEIGHT:
-            self.draft = with_values(schema, start, {parameter: replay_cells.tuning.get(parameter.key)})
-        elif start.get(parameter.key) == replay_cells.tuning.get(parameter.key):
+            self.draft = with_values(schema, start, {parameter: replay_set.tuning.get(parameter.key)})
+        elif start.get(parameter.key) == replay_set.tuning.get(parameter.key):
             self.draft = start
         else:
             self.draft = with_values(schema, start, {parameter: value})
         self._soon.start()
 
     def _discard(self) -> None:
-        if self.replay_cells:
-            self.draft, self._dragged = self.replay_cells.tuning, (None, {})
+        if self.replay_set:
+            self.draft, self._dragged = self.replay_set.tuning, (None, {})
             self._replay()
 
     def _replay(self) -> None:
-        if (replay_cells := self.replay_cells) is None or self.sliders is None:
+        if (replay_set := self.replay_set) is None or self.sliders is None:
             return
-        said = differences(self.sliders.schema, replay_cells.measured, replay_cells.tuning, self.draft)
-        self.sliders.show_draft(replay_cells.measured, replay_cells.tuning, self.draft)
+        said = differences(self.sliders.schema, replay_set.measured, replay_set.tuning, self.draft)
+        self.sliders.show_draft(replay_set.measured, replay_set.tuning, self.draft)
         self.outcome.show_preview(
-            replay_cells, replay_cells.preview(self.draft), "No cell would change." if said else _UNMOVED
+            replay_set, replay_set.preview(self.draft), "" if said else _UNMOVED.format(replay_set.noun)
         )
         more = f" and {len(said) - 1} more" if len(said) > 1 else ""
-        standing = f"Version {replay_cells.version.number} is in force. These values apply to cells only."
+        standing = (
+            f"Version {replay_set.version.number} is in force. These values apply to {replay_set.kind} only."
+        )
         self.status.setText(f"Not applied yet: {said[0]}{more}." if said else standing)
         self.enable()
 
     def _apply(self) -> None:
         if isinstance(typing := self.focusWidget(), QDoubleSpinBox):
             typing.interpretText()
-        draft, reason = self.draft, self.reason.text()
+        kind, draft, reason = self.engines.kind, self.draft, self.reason.text()
         self.commit(
-            lambda project, author: change(project, tuning=draft, reason=reason, author=author),
+            lambda project, author: change(project, kind=kind, tuning=draft, reason=reason, author=author),
             self.reason.clear,
         )
 
 
-def _read(job: Job, project: Project) -> tuple[ReplayCells, dict[TunableParameter, Rate | None]]:
-    replay_cells = read_replay_cells(job, project)
-    return replay_cells, rates_of(replay_cells.opinions, replay_cells.answers)
+def _read(job: Job, project: Project, kind: Kind) -> tuple[ReplaySet, dict[TunableParameter, Rate | None]]:
+    replay_set = reasoner_of(kind).replay_set(job, project)
+    return replay_set, rates_of(replay_set.opinions, replay_set.answers)

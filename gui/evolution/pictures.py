@@ -1,4 +1,4 @@
-"""Cells from any of a project's images, as pictures at one scale with a few words under each."""
+"""Items from any of a project's images, as pictures with a few words under each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,32 +6,39 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPointF, QRect, QRectF, QSize, Qt
+from PySide6.QtCore import (
+    QAbstractListModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QPointF,
+    QRect,
+    QRectF,
+    QSize,
+    Qt,
+)
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from engine.box import Box
 from engine.imaging.reader import open_image
 from engine.reports.cell_marks import MarkStyle
-from engine.workflows.cells.replay import CellLocation
+from engine.workflows.core.replay import ItemLocation
 from gui.background import Background
-from gui.cells.cell_list import Index
-from gui.cells.glyphs import ink, pen
-from gui.project.jump import reveal
 from gui.project.session import ProjectSession
+from gui.verdicts.colours import ink, pen
 from gui.widgets.labels import plain_tip
 from gui.widgets.pixels import to_image
 
-_MICRONS = 40.0
 _SIDE, _MARGIN = 112, 6
 _KEPT = 400
 
+Index = QModelIndex | QPersistentModelIndex
 _Crop = tuple[Path, Box]
 
 
 @dataclass(frozen=True)
-class Tile:
-    spot: CellLocation
+class Thumbnail:
+    location: ItemLocation
     style: MarkStyle
     for_review: bool
     lines: tuple[str, str, str]  # The second is in the class's colour.
@@ -39,12 +46,11 @@ class Tile:
 
     @property
     def crop(self) -> _Crop:
-        side, (x, y) = max(1, round(_MICRONS / self.spot.mpp)), self.spot.at
-        return self.spot.entry.path, Box(round(x - side / 2), round(y - side / 2), side, side)
+        return self.location.entry.path, self.location.picture
 
 
 class _Rows(QAbstractListModel):
-    tiles: Sequence[Tile] = ()
+    tiles: Sequence[Thumbnail] = ()
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return 0 if parent.isValid() else len(self.tiles)
@@ -53,7 +59,9 @@ class _Rows(QAbstractListModel):
         if role not in (Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleTextRole):
             return None
         tile = self.tiles[index.row()]
-        where = f"{tile.spot.entry.name}, x {tile.spot.at[0]:.0f}, y {tile.spot.at[1]:.0f}"
+        place = tile.location.place
+        x, y = (place.x, place.y) if isinstance(place, Box) else place
+        where = f"{tile.location.entry.name}, x {x:.0f}, y {y:.0f}"
         text = "\n".join([where, *filter(None, tile.lines)])
         return plain_tip(text) if role == Qt.ItemDataRole.ToolTipRole else text
 
@@ -84,8 +92,9 @@ class _Painter(QStyledItemDelegate):
         painter.drawRect(QRectF(frame))
         painter.setPen(pen(colour, 2))
         middle = QRectF(frame).center()
-        for way in (QPointF(1, 0), QPointF(0, 1), QPointF(-1, 0), QPointF(0, -1)):  # Which nucleus is meant.
-            painter.drawLine(middle + way * (_SIDE / 2), middle + way * (_SIDE / 2 - 9))
+        if not isinstance(tile.location.place, Box):  # Ticks show which point is meant.
+            for way in (QPointF(1, 0), QPointF(0, 1), QPointF(-1, 0), QPointF(0, -1)):
+                painter.drawLine(middle + way * (_SIDE / 2), middle + way * (_SIDE / 2 - 9))
         last = palette.linkVisited() if tile.alarming else palette.text()
         inks = palette.placeholderText().color(), colour, last.color()
         for place, (line, own) in enumerate(zip(tile.lines, inks, strict=True)):
@@ -98,7 +107,7 @@ class _Painter(QStyledItemDelegate):
 
 
 class Pictures(QListView):
-    """Enter or a double click goes to a cell in the Cells workspace."""
+    """A gallery of items. Enter or a double click shows one in its own workspace."""
 
     def __init__(self, session: ProjectSession) -> None:
         super().__init__(uniformItemSizes=True, isWrapping=True)
@@ -115,19 +124,19 @@ class Pictures(QListView):
         self.setFlow(QListView.Flow.LeftToRight)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.activated.connect(lambda index: self._go(session, self.tiles[index.row()].spot))
-        session.closing.connect(self._forget)
+        self.activated.connect(lambda index: self._go(session, self.tiles[index.row()].location))
+        session.access.closing.connect(self._forget)
 
     @property
-    def tiles(self) -> Sequence[Tile]:
+    def tiles(self) -> Sequence[Thumbnail]:
         return self._rows.tiles
 
-    def show_tiles(self, tiles: Sequence[Tile], empty: str) -> None:
+    def show_tiles(self, tiles: Sequence[Thumbnail], empty: str) -> None:
         self._rows.beginResetModel()
         self._rows.tiles, self.empty = tiles, empty
         self._rows.endResetModel()
 
-    def picture(self, tile: Tile) -> QImage | None:
+    def picture(self, tile: Thumbnail) -> QImage | None:
         """None until it has been read."""
         if tile.crop not in self._images:
             self._wanted[tile.crop] = None
@@ -148,8 +157,8 @@ class Pictures(QListView):
             blank = dict.fromkeys(crops, QImage())
             self._reader.run(partial(_read, crops), self._store, lambda _: self._store(blank))
 
-    def _go(self, session: ProjectSession, spot: CellLocation) -> None:
-        reveal(session, spot.entry.id, spot.at)
+    def _go(self, session: ProjectSession, location: ItemLocation) -> None:
+        session.navigation.reveal(location.entry.id, location.place)
 
     def _store(self, images: dict[_Crop, QImage]) -> None:
         self._images = dict([*self._images.items()][-_KEPT:]) | images
@@ -164,6 +173,6 @@ class Pictures(QListView):
 
 
 def _read(crops: Sequence[_Crop]) -> dict[_Crop, QImage]:
-    """All of one image, which is opened once."""
+    """Read crops of one image, which is opened once."""
     with open_image(crops[0][0]) as source:
         return {crop: to_image(source.read(crop[1], (2 * _SIDE, 2 * _SIDE))) for crop in crops}

@@ -23,14 +23,14 @@ from engine.review.answers import FEWEST
 from engine.review.proposal import CheckRule, Conclude, Proposal, Retrain, SetValue
 from engine.review.proposals import Advice
 from engine.words import counted
-from engine.workflows.cells.replay import ReplayCells, read_replay_cells
-from engine.workflows.cells.wording import network_for
-from engine.workflows.core.replay import Preview
+from engine.workflows.core.replay import Preview, ReplaySet
+from engine.workflows.core.service import model_under, reasoner_of
 from engine.workflows.evolution import advice
-from gui.cells.cell_list import Index
+from gui.evolution.engine_choice import EngineChoice
 from gui.evolution.outcome import OutcomeView
 from gui.evolution.page import EvolutionPage
 from gui.evolution.parameter_sliders import sliding_range
+from gui.evolution.pictures import Index
 from gui.project.session import ProjectSession
 from gui.theme import icon
 from gui.widgets.actions import action
@@ -60,11 +60,11 @@ class _Wrapping(QStyledItemDelegate):
 
 
 class ProposalsPage(EvolutionPage):
-    replay_cells: ReplayCells | None = None
+    replay_set: ReplaySet | None = None
     proposals: tuple[Proposal, ...] = ()
 
-    def __init__(self, session: ProjectSession) -> None:
-        super().__init__(session, _read)
+    def __init__(self, session: ProjectSession, engines: EngineChoice) -> None:
+        super().__init__(session, engines, _read)
         self.list = QListWidget()
         self.list.setWordWrap(True)
         self.list.setAccessibleName("Proposals")
@@ -99,7 +99,7 @@ class ProposalsPage(EvolutionPage):
         # The next proposal comes up under the pointer, and a double click must not take it too.
         self._pause = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
         self._pause.timeout.connect(self.enable)
-        self.none = Empty("", "", "Start a round", partial(session.wanted.emit, "review/Round"))
+        self.none = Empty("", "", "Start a round", partial(session.navigation.wanted.emit, "review/Round"))
         self._nothing = column(20, 0, self.none, row(0, 0, None, key_button(self.reconsider), None))
         *choices, again = map(key_button, (self.accept, self.work, self.reject, self.reconsider))
         left = column(0, 6, self.heading, self.list, self.accepted, self.notes, row(0, 0, again, None))
@@ -125,19 +125,20 @@ class ProposalsPage(EvolutionPage):
             else proposal
         )
 
-    def present(self, read: tuple[ReplayCells, Advice]) -> QWidget:
-        (self.replay_cells, found), place = read, self.list.currentRow()
+    def present(self, read: tuple[ReplaySet, Advice]) -> QWidget:
+        (self.replay_set, found), place = read, self.list.currentRow()
         self.proposals = ()
         self.list.clear()
-        self.proposals, reviewed = found.proposals, len(self.replay_cells.answers)
+        self.proposals, reviewed = found.proposals, len(self.replay_set.answers)
+        noun = self.replay_set.noun
         for each in self.proposals:
-            faults = f" ({counted(each.support, 'wrong cell')})" if not each.is_applicable else ""
+            faults = f" ({counted(each.support, f'wrong {noun}')})" if not each.is_applicable else ""
             self.list.addItem(QListWidgetItem(icon(_SYMBOLS[type(each.action)]), each.title + faults))
         self.list.setCurrentRow(min(max(place, 0), len(self.proposals) - 1))
         self.heading.setText(
-            f"{counted(len(self.proposals), 'proposal')} from {counted(reviewed, 'reviewed cell')}"
+            f"{counted(len(self.proposals), 'proposal')} from {counted(reviewed, f'reviewed {noun}')}"
         )
-        now = self.replay_cells.version
+        now = self.replay_set.version
         say(
             self.accepted,
             f"In force, version {now.number}: {shorten(now.change, 120, placeholder='…')}"
@@ -149,7 +150,7 @@ class ProposalsPage(EvolutionPage):
         self.reconsider.setVisible(bool(found.rejected))
         title = "Nothing to propose" if reviewed >= FEWEST else "Too few verdicts to propose from"
         settled = (
-            [f"The verdicts on {counted(reviewed, 'cell')} speak for no other change."]
+            [f"The verdicts on {counted(reviewed, noun)} speak for no other change."]
             if reviewed >= FEWEST
             else []
         )
@@ -167,7 +168,7 @@ class ProposalsPage(EvolutionPage):
         self.reconsider.setEnabled(self.may_change)
 
     def clear(self) -> None:
-        self.replay_cells, self.proposals = None, ()
+        self.replay_set, self.proposals = None, ()
 
     def _choose(self, place: int) -> None:
         if not 0 <= place < len(self.proposals):
@@ -189,21 +190,23 @@ class ProposalsPage(EvolutionPage):
         self.enable()
 
     def _preview(self) -> None:
-        replay_cells, chosen = self.replay_cells, self.chosen
-        if replay_cells is None or chosen is None:
+        replay_set, chosen = self.replay_set, self.chosen
+        if replay_set is None or chosen is None:
             return
 
         def show(preview: Preview) -> None:
-            if self.replay_cells is replay_cells and self.chosen == chosen:
-                self.outcome.show_preview(replay_cells, preview)
+            if self.replay_set is replay_set and self.chosen == chosen:
+                self.outcome.show_preview(replay_set, preview)
 
         if isinstance(chosen.action, SetValue):
-            show(advice.preview_of(replay_cells, chosen))
+            show(advice.preview_of(replay_set, chosen))
             return
         opinion = "network" if chosen.action == Retrain(None) else "rules"
-        self.outcome.show_cells(replay_cells, "The reviewed cells behind it", chosen.items, opinion)
+        self.outcome.show_items(
+            replay_set, f"The reviewed {replay_set.noun}s behind it", chosen.items, opinion
+        )
         if isinstance(chosen.action, Conclude):
-            self.session.read(lambda _: advice.preview_of(replay_cells, chosen), show)
+            self.session.access.read(lambda _: advice.preview_of(replay_set, chosen), show)
 
     def _edit(self) -> None:
         if self._editor.isVisible():
@@ -214,35 +217,45 @@ class ProposalsPage(EvolutionPage):
 
     def _accept(self) -> None:
         self.value.interpretText()
-        if (replay_cells := self.replay_cells) and (chosen := self.chosen):
-            risk = advice.preview_of(replay_cells, chosen).risk
+        if (replay_set := self.replay_set) and (chosen := self.chosen):
+            risk = advice.preview_of(replay_set, chosen).risk
             if risk and not confirm(self, "Accept", risk, "Accept anyway"):
                 return
             self._pause.start()
-            self.commit(lambda project, author: advice.accept(project, replay_cells, [chosen], author=author))
+            self.commit(lambda project, author: advice.accept(project, replay_set, [chosen], author=author))
 
     def _reject(self) -> None:
         as_proposed = self.proposals[self.list.currentRow()]
         self._pause.start()
         self.enable()
-        self.session.write(partial(advice.reject, proposals=[as_proposed]), lambda _: self.reload())
+        self.session.access.write(
+            partial(advice.reject, kind=self.engines.kind, proposals=[as_proposed]), lambda _: self.reload()
+        )
 
     def _reconsider(self) -> None:
-        self.session.write(advice.reconsider, lambda _: self.reload())
+        self.session.access.write(partial(advice.reconsider, kind=self.engines.kind), lambda _: self.reload())
 
     def _open(self) -> None:
-        if not (self.replay_cells and self.chosen):
+        if not (self.replay_set and self.chosen):
             return
         wanted = self.chosen.action
         if isinstance(wanted, Retrain):
-            part = wanted.feature and network_for(self.replay_cells.card, wanted.feature.positive.name).name
-            self.session.retraining_wanted.emit(Kind.CELLS.value, part)
+            kind, navigation = self.replay_set.kind, self.session.navigation
+            self.session.access.read(
+                partial(_classifier, self.replay_set, wanted),
+                partial(navigation.retraining_wanted.emit, kind.value),
+            )
         elif isinstance(wanted, CheckRule):
-            self.session.rule_wanted.emit(wanted.name)
+            self.session.navigation.rule_wanted.emit(wanted.name)
         elif isinstance(wanted, Conclude):
-            self.session.combination_wanted.emit(wanted.combination)
+            self.session.navigation.combination_wanted.emit(wanted.combination)
 
 
-def _read(job: Job, project: Project) -> tuple[ReplayCells, Advice]:
-    replay_cells = read_replay_cells(job, project)
-    return replay_cells, advice.advise(project, replay_cells)
+def _read(job: Job, project: Project, kind: Kind) -> tuple[ReplaySet, Advice]:
+    replay_set = reasoner_of(kind).replay_set(job, project)
+    return replay_set, advice.advise(project, replay_set)
+
+
+def _classifier(replay_set: ReplaySet, wanted: Retrain, project: Project) -> str | None:
+    model = model_under(project, replay_set.kind, replay_set.version.setup)
+    return reasoner_of(replay_set.kind).classifier_of(model, wanted.feature) if wanted.feature else None

@@ -10,13 +10,15 @@ from engine.errors import EvidiaError, explain
 from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.workflows.cells.knowledge import project_knowledge
-from engine.workflows.cells.replay import ReplayCells, read_replay_cells
-from engine.workflows.core.replay import Preview
-from engine.workflows.core.versions import Effect, Version, history
+from engine.reasoning.knowledge import Knowledge
+from engine.reasoning.tuning import figure, tunable_parameters
+from engine.words import listed
+from engine.workflows.core.replay import Preview, ReplaySet
+from engine.workflows.core.service import model_under, reasoner_of
+from engine.workflows.core.versions import Effect, Setup, Version, history
 from engine.workflows.evolution.changes import revert
-from engine.workflows.evolution.past import settings_of
 from gui.cells.shown_result import ShownResult
+from gui.evolution.engine_choice import EngineChoice
 from gui.evolution.outcome import OutcomeView
 from gui.evolution.page import EvolutionPage
 from gui.project.backlog import BacklogBar
@@ -42,11 +44,11 @@ _GAP = "    "  # Columns that fit their contents would otherwise touch.
 
 
 class TimelinePage(EvolutionPage):
-    replay_cells: ReplayCells | None = None
+    replay_set: ReplaySet | None = None
     versions: tuple[Version, ...] = ()  # Newest first.
 
-    def __init__(self, session: ProjectSession) -> None:
-        super().__init__(session, _read)
+    def __init__(self, session: ProjectSession, engines: EngineChoice) -> None:
+        super().__init__(session, engines, _read)
         self.table = QTreeWidget()
         self.table.setRootIsDecorated(False)
         self.table.setAlternatingRowColors(True)
@@ -71,7 +73,7 @@ class TimelinePage(EvolutionPage):
         )
         self.look = action(
             self,
-            "Explain cells with it",
+            "Explain with it",
             self._look,
             "L",
             tip="Nothing is changed by looking.",
@@ -105,11 +107,12 @@ class TimelinePage(EvolutionPage):
         item = self.table.currentItem()
         return self.versions[self.table.indexOfTopLevelItem(item)] if item and self.versions else None
 
-    def present(self, read: tuple[list[Version], ReplayCells | None]) -> QWidget:
+    def present(self, read: tuple[list[Version], ReplaySet | None]) -> QWidget:
         kept = self.chosen if len(read[0]) == len(self.versions) else None
         self.versions = ()
         self.table.clear()
-        self.versions, self.replay_cells = tuple(reversed(read[0])), read[1]
+        self.versions, self.replay_set = tuple(reversed(read[0])), read[1]
+        self.look.setText(f"Explain {self.engines.kind.nouns} with it")
         items = [_item(each, each is self.versions[0]) for each in self.versions]
         for item in items:
             item.setSizeHint(_WIDE[0], QSize(0, self.fontMetrics().height() + 10))
@@ -125,10 +128,10 @@ class TimelinePage(EvolutionPage):
         self.revert.setEnabled(
             self.may_change and chosen is not None and chosen.setup != self.versions[0].setup
         )
-        self.look.setEnabled(self.replay_cells is not None and len(self.replay_cells.opinions) > 0)
+        self.look.setEnabled(self.replay_set is not None and len(self.replay_set.opinions) > 0)
 
     def clear(self) -> None:
-        self.replay_cells, self.versions = None, ()
+        self.replay_set, self.versions = None, ()
 
     def _choose(self) -> None:
         if (chosen := self.chosen) is None:
@@ -137,15 +140,24 @@ class TimelinePage(EvolutionPage):
         self.change.setText(f"{chosen.change.rstrip('.')}.")
         say(self.reason, chosen.reason and f"Reason: {chosen.reason}")
         unmeasured = "Its effect is unknown: nothing had been reviewed, or a model was chosen untried."
-        say(self.effect, chosen.effect.text if chosen.effect else unmeasured * (chosen.number > 1))
+        say(self.effect, chosen.effect.text if chosen.effect else unmeasured if chosen.number > 1 else "")
         then, now = chosen.setup.models, self.versions[0].setup.models
         back = [
             f"{then[kind].name if kind in then else 'the starter'} for {kind}"
             for kind in Kind
             if then.get(kind) != now.get(kind)
         ]
-        say(self.models, f"Reverting also changes models: {'; '.join(back)}." if back else "")
-        self.session.read(partial(_details, self.replay_cells, chosen), partial(self._show_details, chosen))
+        warnings = [f"Reverting also changes models: {'; '.join(back)}."] if back else []
+        if others := [
+            kind
+            for kind in _rules_differ(chosen.setup, self.versions[0].setup)
+            if kind is not self.engines.kind
+        ]:
+            warnings.append(f"Reverting also changes the rules or parameters for {listed(others)}.")
+        say(self.models, " ".join(warnings))
+        self.session.access.read(
+            partial(_details, self.engines.kind, self.replay_set, chosen), partial(self._show_details, chosen)
+        )
         self.enable()
 
     def _show_details(self, version: Version, details: tuple[str, Preview | str]) -> None:
@@ -156,17 +168,15 @@ class TimelinePage(EvolutionPage):
         self.outcome.setVisible(not isinstance(preview, str))
         if isinstance(preview, str):
             self.caption.setText(preview)
-        elif self.replay_cells:
+        elif self.replay_set:
             current = version is self.versions[0]
             self.caption.setText(
-                "The cells as they stand:" if current else "Reverting to it now would do this:"
-            )
-            empty = (
-                "Choose an earlier version to see what reverting would do."
+                f"The {self.replay_set.noun}s as they stand:"
                 if current
-                else "No cell would change."
+                else "Reverting to it now would do this:"
             )
-            self.outcome.show_preview(self.replay_cells, preview, empty)
+            empty = "Choose an earlier version to see what reverting would do." if current else ""
+            self.outcome.show_preview(self.replay_set, preview, empty)
 
     def _revert(self) -> None:
         if chosen := self.chosen:
@@ -175,7 +185,16 @@ class TimelinePage(EvolutionPage):
     def _look(self) -> None:
         if shown := self.window().findChild(ShownResult):
             shown.look_back(None if self.chosen is self.versions[0] else self.chosen)
-            self.session.wanted.emit(Kind.CELLS.value)
+            self.session.navigation.wanted.emit(self.engines.kind.value)
+
+
+def _rules_differ(one: Setup, other: Setup) -> list[Kind]:
+    return [
+        kind
+        for kind in Kind
+        if one.knowledge.get(kind) != other.knowledge.get(kind)
+        or one.tuning_of(kind) != other.tuning_of(kind)
+    ]
 
 
 def _item(version: Version, in_force: bool) -> QTreeWidgetItem:
@@ -196,28 +215,46 @@ def _figures(effect: Effect | None) -> tuple[str, ...]:
     return "{:.0%} → {:.0%}".format(*effect.accuracy), *counts, shorten(effect.on, 32, placeholder="…")
 
 
-def _read(job: Job, project: Project) -> tuple[list[Version], ReplayCells | None]:
+def _read(job: Job, project: Project, kind: Kind) -> tuple[list[Version], ReplaySet | None]:
     try:
-        replay_cells = read_replay_cells(job, project)
+        replay_set = reasoner_of(kind).replay_set(job, project)
     except EvidiaError:  # The way back must stay open when the version in force is broken.
-        replay_cells = None
-    return history(project), replay_cells
+        replay_set = None
+    return history(project), replay_set
 
 
 def _details(
-    replay_cells: ReplayCells | None, version: Version, project: Project
+    kind: Kind, replay_set: ReplaySet | None, version: Version, project: Project
 ) -> tuple[str, Preview | str]:
     """The version's settings, and what bringing it back would do, or why that cannot be shown."""
     setup = version.setup
     try:
-        settings, knowledge = "\n".join(settings_of(project, setup)), project_knowledge(project, setup)
-        if replay_cells is None:
-            return settings, "The cells cannot be read under the version in force."
-        if setup.models.get(Kind.CELLS) != replay_cells.version.setup.models.get(Kind.CELLS):
+        knowledge = reasoner_of(kind).knowledge.load(project, setup)
+        settings = "\n".join(_settings(project, kind, setup, knowledge))
+        if replay_set is None:
+            return settings, f"The {kind.nouns} cannot be read under the version in force."
+        if setup.models.get(kind) != replay_set.version.setup.models.get(kind):
             return settings, (
-                "This version has another cell model. Reverting brings that model back, with its results "
-                "for the images that it has analysed. The others will need analysing again."
+                f"This version has another {kind.noun} model. Reverting brings that model back, with its "
+                "results for the images that it has analysed. The others will need analysing again."
             )
-        return settings, replay_cells.preview(setup.tuning, knowledge)
+        return settings, replay_set.preview(setup.tuning_of(kind), knowledge)
     except EvidiaError as error:
         return "", explain(error)
+
+
+def _settings(project: Project, kind: Kind, setup: Setup, knowledge: Knowledge) -> list[str]:
+    """A line each for the models, and for one engine's knowledge base and set values."""
+    reasoner, tuning = reasoner_of(kind), setup.tuning_of(kind)
+    measured = reasoner.measured(knowledge, model_under(project, kind, setup))
+    names = {each: model.name for each, model in setup.models.items()}
+    lines = [f"{each.title()} model: {names.get(each, 'starter')}" for each in Kind]
+    lines.append(f"Knowledge base: {reasoner.knowledge.rules(project, setup).words}")
+    lines += [f"Field of view: {field:g} µm, in place of the model's" for field in setup.fields.values()]
+    for parameter in tunable_parameters(knowledge.base.schema):
+        name, own = f"{parameter.symbol}, {parameter.wording}", f"{parameter.read(measured):.2f}"
+        if parameter.key in tuning:
+            lines.append(f"{name}: {figure(tuning[parameter.key])} ({parameter.source} {own})")
+        elif parameter.feature is None:
+            lines.append(f"{name}: {own} ({parameter.source})")
+    return lines

@@ -68,8 +68,8 @@ class RetrainPage(QStackedWidget):
         self._retrainer.listed.connect(self._listed)
         self._retrainer.began.connect(self._show)
         self._retrainer.promoted.connect(self._promoted)
-        session.opened.connect(self._opened)
-        session.model_changed.connect(self._read)
+        session.access.opened.connect(self._opened)
+        session.access.model_changed.connect(self._read)
         session.engine.changed.connect(self._show_progress)
         self._show()
 
@@ -150,7 +150,7 @@ class RetrainPage(QStackedWidget):
     def _show(self) -> None:
         now = self.current
         busy = now is not None and now.target in self._retrainer.tasks
-        free = now is not None and self._session.writable and not busy and not self._retrainer.deciding
+        free = now is not None and self._session.access.writable and not busy and not self._retrainer.deciding
         self.retrain.setEnabled(bool(free and now and not now.obstacle))
         self.promote.setEnabled(bool(free and now and now.candidate and not now.outdated))
         self.discard.setEnabled(bool(free and now and now.candidate))
@@ -182,7 +182,7 @@ class RetrainPage(QStackedWidget):
             return self._outcomes[now.target]
         if now.obstacle:
             return "It cannot be retrained yet", now.obstacle
-        if not self._session.writable:
+        if not self._session.access.writable:
             return "This project is open for reading only", "Open it for writing to retrain its models."
         return (
             "Ready to retrain" if now.comparable else "There is nothing to compare on",
@@ -200,7 +200,7 @@ class RetrainPage(QStackedWidget):
             self.stage.setMinimumWidth(self.stage.sizeHint().width())
 
     def _review(self) -> None:
-        self._session.wanted.emit("review/Round")
+        self._session.navigation.wanted.emit("review/Round")
 
     def _retrain(self) -> None:
         assert self.current is not None
@@ -222,7 +222,7 @@ class RetrainPage(QStackedWidget):
 
     def _promoted(self, target: Target, number: int) -> None:
         self.reason.clear()
-        self._session.came_from = target.kind  # So the Models workspace opens on the new model.
+        self._session.navigation.came_from = target.kind  # So the Models workspace opens on the new model.
         self._outcomes[target] = (
             f"Promoted as version {number}",
             "Results from now on are the new model's. The Timeline can bring the old one back.",

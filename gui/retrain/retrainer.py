@@ -27,7 +27,7 @@ class Retrainer(QObject):
         self._session = session
         self.tasks: dict[Target, Task] = {}
         self.deciding = False
-        session.opened.connect(self._forget)
+        session.access.opened.connect(self._forget)
 
     def read(self, first: Callable[[], object] = lambda: None) -> None:
         """Behind every write that has been asked for. `first` runs just before the views hear of it."""
@@ -36,20 +36,23 @@ class Retrainer(QObject):
             first()
             self.listed.emit(found)
 
-        self._session.read(_standings, arrived)
+        self._session.access.read(_standings, arrived)
 
     def retrain(self, now: Standing) -> None:
         def done(retrained: Retrained) -> None:
             said = f"{now.title}: the candidate waits under Review ▸ Retrain"
             keep = partial(candidates.keep, retrained=retrained)
-            self._session.write(keep, lambda _: self._session.message.emit(said))
+            self._session.access.write(keep, lambda _: self._session.notifier.message.emit(said))
 
-        assert self._session.project is not None
-        failed, arguments = partial(self._session.fail, "Retrain"), (self._session.project.folder, now.target)
+        assert self._session.access.project is not None
+        failed, arguments = (
+            partial(self._session.notifier.fail, "Retrain"),
+            (self._session.access.project.folder, now.target),
+        )
         task = Task(f"Retraining {now.title}", Lane.BATCH, jobs.retrain, lambda: arguments, failed, done)
         # It counts as running until its candidate is listed, or the page would first say that there is none.
         task.on_end = partial(self.read, lambda: self.tasks.pop(now.target, None))
-        self.tasks[now.target] = self._session.submit(task)
+        self.tasks[now.target] = self._session.access.submit(task)
         self.began.emit()
 
     def cancel(self, target: Target) -> None:
@@ -59,7 +62,7 @@ class Retrainer(QObject):
     def promote(self, target: Target, reason: str, author: str) -> None:
         def done(version: Version) -> None:
             self.promoted.emit(target, version.number)
-            self._session.model_changed.emit()
+            self._session.access.model_changed.emit()
 
         self._decide(partial(candidates.promote, target=target, reason=reason, author=author), done)
 
@@ -70,7 +73,7 @@ class Retrainer(QObject):
         """The buttons stay off until the page has been read again, so a second press does nothing."""
         self.deciding = True
         self.began.emit()
-        self._session.write(work, on_done)
+        self._session.access.write(work, on_done)
         self.read(partial(setattr, self, "deciding", False))
 
     def _forget(self) -> None:

@@ -10,7 +10,6 @@ from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows.core.review import Item
 from engine.workflows.review.items import Items
-from gui.project.reviewer import reviewer_of
 from gui.project.session import ProjectSession
 from gui.review.pairs import Pairs
 from gui.review.second_look import SecondLook
@@ -77,11 +76,11 @@ class AgreementPage(QSplitter):
         self.ended.toggled.connect(self._list_verdicts)
         for signal in (self.lists.currentChanged, self.differences.picked, self.verdicts.picked):
             signal.connect(self._show)
-        for signal in (self.look.stored, self._writer.failed, session.opened):
+        for signal in (self.look.stored, self._writer.failed, session.access.opened):
             signal.connect(self._read)
         self.tables.imported.connect(self._imported)
-        reviewer_of(session).changed.connect(self._show)
-        session.closing.connect(self._let_go)
+        session.reviewer.changed.connect(self._show)
+        session.access.closing.connect(self._let_go)
 
     @property
     def in_view(self) -> VerdictList:
@@ -97,14 +96,14 @@ class AgreementPage(QSplitter):
             self._writer.tell_others()
 
     def _round(self) -> None:
-        self._session.wanted.emit("review/Round")
+        self._session.navigation.wanted.emit("review/Round")
 
     def _imported(self) -> None:
         if self.overview and not self.overview.counts[self.overview.kind]:
             self._kind = None
         self._items = {}
         self._read()
-        self._session.model_changed.emit()
+        self._session.access.model_changed.emit()
 
     def _other_list(self) -> None:
         self.lists.setCurrentIndex(1 - self.lists.currentIndex())
@@ -121,7 +120,7 @@ class AgreementPage(QSplitter):
     def _read(self) -> None:
         self._turn += 1
         if self.isVisible():
-            self._session.read(
+            self._session.access.read(
                 partial(read_overview, self._kind, [*KINDS]), partial(self._listed, self._turn)
             )
 
@@ -136,7 +135,7 @@ class AgreementPage(QSplitter):
         self.kinds.blockSignals(False)
         self._kind = overview.kind if any(overview.counts.values()) else self._kind
         self.tables.offer(any(overview.counts.values()))
-        self.pairs.show_pairs(overview.pairs)
+        self.pairs.show_pairs(overview.pairs, list(self.look.views[overview.kind].terms))
         self.lists.setTabText(0, f"Differences ({len(overview.differences):,})")
         self.differences.show_lines(overview.differences)
         self._list_verdicts()
@@ -167,7 +166,7 @@ class AgreementPage(QSplitter):
         anchors = [each.anchor for each in self.in_view.lines[at : at + 1 + _AHEAD]]
         self._asked = [anchor for anchor in anchors if anchor not in self._items]
         if self._asked:
-            self._session.read(partial(self._read_items, self._asked), self._keep)
+            self._session.access.read(partial(self._read_items, self._asked), self._keep)
         # The keys must never judge the item before under the name of this line.
         self.look.setEnabled(line.anchor in self._items)
         if line.anchor in self._items:
@@ -188,7 +187,7 @@ class AgreementPage(QSplitter):
         if overview is None:
             self.empty.say("", "")
         elif not overview.counts[overview.kind]:
-            text = f"Once you have reviewed {overview.kind.noun}s, compare and amend their verdicts here."
+            text = f"Once you have reviewed {overview.kind.nouns}, compare and amend their verdicts here."
             self.empty.say("No verdicts yet", f"{text} To import them from a table, press Ctrl+I.")
         elif self.in_view is self.differences:
             text = "Where two reviewers differ, the item waits here until somebody settles it."

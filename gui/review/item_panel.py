@@ -1,40 +1,27 @@
 """One item under review: the item, the model's answer, and all with which the expert gives their own."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from PySide6.QtCore import QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QHideEvent, QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QStackedWidget, QWidget
 
+from engine.project.entries import Kind
 from engine.project.signing import LONGEST_TEXT
-from engine.project.verdict import Outline
 from engine.workflows.core.review import Item
-from gui.project.jump import reveal
 from gui.project.session import ProjectSession
 from gui.review.choices import Choices
-from gui.review.draft import Draft
-from gui.review.findings import FindingsBox
-from gui.review.item_content import CellContent
-from gui.review.item_view import ItemView
-from gui.review.opinion import OpinionBox
-from gui.review.prefetch import Prefetch
+from gui.review.prefetch import ITEM_VIEWS, Prefetch
+from gui.verdicts.draft import Draft
+from gui.verdicts.item_view import ItemView, OpinionBox, ShownItem
 from gui.widgets.actions import action
+from gui.widgets.empty import Empty
 from gui.widgets.keys import key_button
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, row, scrolling
 
 SIDE = 350
-
-
-@dataclass(frozen=True)
-class ShownItem:
-    """The item in view, and how it may be shown."""
-
-    item: Item
-    draft: Draft
-    hidden: bool = False  # Nothing of the model's answer may be seen.
-    editable: bool = True
 
 
 class ItemPanel(QWidget):
@@ -44,10 +31,18 @@ class ItemPanel(QWidget):
 
     def __init__(self, session: ProjectSession) -> None:
         super().__init__()
-        self._session, self.prefetch = session, Prefetch(session, self)
+        self._session, self.prefetch = session, Prefetch(session.access, self)
         self.host: ShownItem | None = None
-        self.view, self.opinion, self.choices = ItemView(), OpinionBox(), Choices()
-        self.findings, self.note = FindingsBox(self.view.outlines), _Note()
+        self.views: dict[Kind, ItemView] = {kind: view() for kind, view in ITEM_VIEWS.items()}
+        self.view = next(iter(self.views.values()))  # That of the item's engine.
+        self.problem, self._stack = Empty(), QStackedWidget()
+        self._stack.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self._stack.addWidget(self.problem)
+        for view in self.views.values():
+            self._stack.addWidget(view)
+            view.edited.connect(self.edited)
+            view.failed.connect(session.notifier.message)
+        self.choices, self.note = Choices(), _Note()
         self.withdraw = self.key(
             "Withdraw", lambda: self._edit(label=None), "X", "It is kept, and no longer counts"
         )
@@ -56,12 +51,9 @@ class ItemPanel(QWidget):
 
         self.prefetch.arrived.connect(self._arrived)
         self.choices.chosen.connect(self.answer)
-        self.findings.edited.connect(self.edited)
-        self.view.canvas.outlines.dragged.connect(self._dragged)
-        self.view.canvas.failed.connect(session.message)
         self.note.editingFinished.connect(self.keep_note)
-        self.note.left.connect(self.view.take_focus)
-        session.closing.connect(self._let_go)
+        self.note.left.connect(self.take_focus)
+        session.access.closing.connect(self._let_go)
         self._waiting = False
         # A click on a button then ends the typing of a note, or of another reviewer's name.
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -70,7 +62,7 @@ class ItemPanel(QWidget):
         self, head: QWidget, yours: QWidget, before: Sequence[QWidget], after: Sequence[QWidget]
     ) -> None:
         """`head` lies above the item and `yours` above the note. The others stand around the labels."""
-        reasons = column(10, 12, self.opinion, self.view.switches, self.findings, None)
+        reasons = column(10, 12, *(view.side for view in self.views.values()), None)
         notice = text_label("For research use only. Not for diagnosis.", "warning")
         actions = row(0, 4, key_button(self.jump), key_button(self.withdraw), None)
         side = column(0, 0, scrolling(reasons), column(10, 5, yours, self.note, actions, notice))
@@ -79,7 +71,7 @@ class ItemPanel(QWidget):
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(0)
         grid.addWidget(head, 0, 0)
-        grid.addWidget(self.view, 1, 0)
+        grid.addWidget(self._stack, 1, 0)
         grid.addWidget(side, 0, 1, 2, 1)
         bar = row(6, 6, *before, self.choices, None, *after)
         bar.setMinimumWidth(600)  # On a narrow screen its buttons shrink, and the window still fits.
@@ -93,6 +85,13 @@ class ItemPanel(QWidget):
         made.setAutoRepeat(False)
         self.addAction(made)
         return made
+
+    def take_focus(self) -> None:
+        (self.view if self._stack.currentWidget() is self.view else self._stack).setFocus()
+
+    @property
+    def opinion(self) -> OpinionBox:
+        return self.view.opinion
 
     @property
     def answerable(self) -> bool:
@@ -126,7 +125,7 @@ class ItemPanel(QWidget):
             self.note.setModified(False)
             self._edit(note=self.note.text().strip())
         if self.note.hasFocus():
-            self.view.take_focus()
+            self.take_focus()
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.PaletteChange and self.isVisible():
@@ -142,9 +141,10 @@ class ItemPanel(QWidget):
     def _let_go(self) -> None:
         self.keep_note()
         self.host = None
-        self.prefetch.let_go()
-        self.view.show_content("", Draft(), hidden=True, editable=False)
-        self.view.canvas.let_go()
+        self.prefetch.release()
+        self._stack.setCurrentWidget(self.problem)
+        for view in self.views.values():
+            view.release()
 
     def _arrived(self) -> None:
         if self._waiting:
@@ -153,38 +153,33 @@ class ItemPanel(QWidget):
     def _refresh(self) -> None:
         if (host := self.host) is None:
             return
-        item, draft, hidden, editable = host.item, host.draft, host.hidden, self.answerable
-        content, focused = (
-            self.prefetch.ready.get(item.anchor),
-            self.view.isAncestorOf(self.window().focusWidget()),
-        )
-        self._waiting = content is None
-        self.view.show_content(content or "Reading…", draft, hidden, editable)
+        item, draft, editable = host.item, host.draft, self.answerable
+        content = self.prefetch.ready.get(item.anchor)
+        focused = self._stack.isAncestorOf(self.window().focusWidget())
+        self.view, self._waiting = self.views[item.anchor.kind], content is None
+        for view in self.views.values():
+            view.side.setVisible(view is self.view)
+        if content is None or isinstance(content, str):
+            self.problem.say("", content or "Reading…")
+            content = None
+        self.view.show_item(replace(host, editable=editable), content)
+        self._stack.setCurrentWidget(self.problem if content is None else self.view)
         if focused:
-            self.view.take_focus()
-        self.opinion.show_opinion(item, None if isinstance(content, str) else content, hidden)
-        cell = content if isinstance(content, CellContent) and not hidden else None
-        self.findings.setVisible(bool(cell and cell.cell and cell.cell.verdict.reasoning))
-        if cell and cell.reading and cell.cell and cell.cell.verdict.reasoning:
-            self.findings.show_findings(cell.reading, cell.cell, draft, editable)
-        self.choices.show_choices(item.choices, draft.label, editable)
+            self.take_focus()
+        self.choices.show_choices(item.choices, draft.label, editable, self.view)
         self.note.setEnabled(host.editable)
         self.withdraw.setEnabled(host.editable and draft.label is not None)
-        self.jump.setEnabled(not hidden)  # Its workspace shows what the model says.
+        self.jump.setEnabled(not host.hidden)  # Its workspace shows what the model says.
         self.jump.setText(f"Show in {item.anchor.kind.title()}")
         self.shown.emit()
 
-    def _edit(self, **changes: str | Outline | None) -> None:
+    def _edit(self, **changes: str | None) -> None:
         if self.host:
             self.edited.emit(replace(self.host.draft, **changes))  # type: ignore[arg-type]
 
-    def _dragged(self, which: int) -> None:
-        ring = tuple((x, y) for x, y in self.view.canvas.outlines.rings[which].round(2).tolist())
-        self._edit(**{("nucleus", "cytoplasm")[which]: ring})
-
     def _jump(self) -> None:
         if self.host:
-            reveal(self._session, self.host.item.anchor.image_id, self.host.item.place)
+            self._session.navigation.reveal(self.host.item.anchor.image_id, self.host.item.place)
 
 
 class _Note(QLineEdit):

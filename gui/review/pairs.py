@@ -6,7 +6,6 @@ from html import escape
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
 
-from engine.cells.bethesda import TERMS
 from engine.reasoning.labels import OR
 from engine.review.agreement import Agreement
 from gui.widgets.labels import text_label
@@ -22,6 +21,7 @@ class Pairs(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._pairs: Sequence[Agreement] = ()
+        self._terms: Sequence[str] = ()
         self.choice, self.sentence, self.table = QComboBox(), text_label(), QLabel()
         self.choice.setAccessibleName("Pair of reviewers")
         self.choice.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -37,8 +37,9 @@ class Pairs(QWidget):
         for part in (self.choice, self.sentence, self.table):
             layout.addWidget(part)
 
-    def show_pairs(self, pairs: Sequence[Agreement]) -> None:
-        self._pairs, chosen = pairs, self.choice.currentText()
+    def show_pairs(self, pairs: Sequence[Agreement], terms: Sequence[str] = ()) -> None:
+        """Labels stand in the order of `terms`, and others by the alphabet."""
+        self._pairs, self._terms, chosen = pairs, terms, self.choice.currentText()
         self.choice.clear()
         self.choice.addItems([f"{pair.first} and {pair.second}" for pair in pairs])
         self.choice.setCurrentIndex(max(0, self.choice.findText(chosen)))
@@ -57,7 +58,7 @@ class Pairs(QWidget):
 
     def _crossed(self, pair: Agreement) -> str:
         """Its columns go by letters, as the labels would not fit above them."""
-        labels = sorted({label for both in pair.table for label in both}, key=_place)
+        labels = sorted({label for both in pair.table for label in both}, key=self._place)
         if len(labels) > _MOST_LABELS:
             return ""
         palette = self.palette()
@@ -76,7 +77,5 @@ class Pairs(QWidget):
         sides = f"Down: {escape(pair.first[:20])}. Across: {escape(pair.second[:20])}."
         return f"<font color={faint}>{sides}</font><table cellspacing=0 cellpadding=1>{''.join(rows)}</table>"
 
-
-def _place(label: str) -> tuple[list[int], str]:
-    """Bethesda terms from mild to severe, and other labels by the alphabet."""
-    return [list(TERMS).index(term) for term in label.split(OR) if term in TERMS], label
+    def _place(self, label: str) -> tuple[list[int], str]:
+        return [self._terms.index(term) for term in label.split(OR) if term in self._terms], label

@@ -10,7 +10,7 @@ from engine.project.verdict import ExpertVerdict, Flag
 from engine.review.consensus import by_item
 from engine.workflows.core.review import Item
 from engine.workflows.review.items import Items
-from gui.review.draft import Draft
+from gui.verdicts.draft import Draft
 from gui.verdicts.writer import Writer
 
 

@@ -50,7 +50,7 @@ class RoundPage(QStackedWidget):
         self._task: Task | None = None
         self._stale = False  # The round in view was read before parameters, rules or results changed.
         self.empty, self.form = Empty(text=_OPENING), StartForm(session)
-        self.view, self.summary = RoundView(session), SummaryView(session)
+        self.view, self.summary = RoundView(session), SummaryView(session.navigation)
         self.backlog = BacklogBar(session)
         self.empty.add(self.backlog)
         self._form = scrolling(self.form)
@@ -70,16 +70,20 @@ class RoundPage(QStackedWidget):
         self.summary.again.connect(self._leave)
         self.summary.returned.connect(self._return)
         self._writer.failed.connect(self._read_again)
-        session.closing.connect(self._let_go)
-        session.opened.connect(self._count)
-        for signal in (session.listed, session.listing_changed, session.model_changed):
+        session.access.closing.connect(self._let_go)
+        session.access.opened.connect(self._count)
+        for signal in (
+            session.catalogue.listed,
+            session.catalogue.listing_changed,
+            session.access.model_changed,
+        ):
             signal.connect(self._outdate)
 
     def showEvent(self, event: QShowEvent) -> None:
         if self.currentWidget() is self.view and self._stale:
             self._read_again()
-        if kind := self._session.came_from:
-            self._session.came_from = None  # Once, or it would undo a choice made here.
+        if kind := self._session.navigation.came_from:
+            self._session.navigation.came_from = None  # Once, or it would undo a choice made here.
             self.form.prefer(kind)
         self._count()
         self._take_focus()
@@ -97,7 +101,7 @@ class RoundPage(QStackedWidget):
         if page is None or not self.isVisible():
             return
         if page is self.view:
-            self.view.view.take_focus()
+            self.view.take_focus()
         elif page is self._form and not self.form.reviewer.name:
             self.form.reviewer.setFocus()
         else:
@@ -110,12 +114,12 @@ class RoundPage(QStackedWidget):
 
     def _count(self) -> None:
         if self.isVisible() and self.currentWidget() in (self.empty, self._form):
-            self._session.read(partial(_round_options, self.form.reviewer.name), self._counted)
+            self._session.access.read(partial(_round_options, self.form.reviewer.name), self._counted)
 
     def _counted(self, options: _RoundOptions) -> None:
         if self.currentWidget() not in (self.empty, self._form) or self._task:
             return
-        if not self._session.writable:
+        if not self._session.access.writable:
             self.empty.say(
                 "Open for viewing only", "Verdicts cannot be given here. The Agreement tab lists them."
             )
@@ -125,7 +129,8 @@ class RoundPage(QStackedWidget):
                 self._turn_to(self._form)
             return
         elif (
-            any(task.lane is not Lane.FILES for task in self._session.engine.tasks) and self._session.listings
+            any(task.lane is not Lane.FILES for task in self._session.engine.tasks)
+            and self._session.catalogue.listings
         ):
             self.empty.say(
                 "Nothing to review yet", "A round can start as soon as the first file has been analysed."
@@ -157,7 +162,7 @@ class RoundPage(QStackedWidget):
             say(self.form.problem, sentence)
 
         if self._task is None:
-            given, self._stale = (self._session.project, what, self._writer), False
+            given, self._stale = (self._session.access.project, what, self._writer), False
             task = self._task = Task(
                 title, Lane.FILES, job, lambda: given, failed, self._show_round, on_end=ended
             )
@@ -165,7 +170,7 @@ class RoundPage(QStackedWidget):
             self.form.setEnabled(False)
             self.view.setEnabled(False)
             # Through the session's queue, so that every verdict given so far has been written.
-            self._session.after_pending(lambda: self._session.submit(task))
+            self._session.access.after_pending(lambda: self._session.access.submit(task))
 
     def _show_round(self, review_round: ReviewRound) -> None:
         if not review_round.items:  # Its files have been removed from the project.
@@ -187,7 +192,7 @@ class RoundPage(QStackedWidget):
             self._turn_to(self.summary)
 
         self.view.keep_note()
-        self._session.write(end, ended)
+        self._session.access.write(end, ended)
 
     def _return(self) -> None:
         if self.summary.round:

@@ -8,10 +8,11 @@ from PySide6.QtWidgets import QSizePolicy
 from engine.project.rounds import State
 from engine.workflows.review.rounds import reason
 from gui.project.session import ProjectSession
-from gui.review.draft import Draft
-from gui.review.item_panel import ItemPanel, ShownItem
+from gui.review.item_panel import ItemPanel
 from gui.review.progress import Mark, Progress
 from gui.review.review_round import ReviewRound
+from gui.verdicts.draft import Draft
+from gui.verdicts.item_view import ShownItem
 from gui.verdicts.words import agrees, in_short
 from gui.widgets.actions import literal
 from gui.widgets.keys import key_button
@@ -103,7 +104,9 @@ class RoundView(ItemPanel):
         if review_round := self.review_round:
             draft, flagged = review_round.draft, review_round.item.anchor in review_round.flagged
             if draft.label is None and draft != Draft(note=draft.note * flagged):
-                self._session.message.emit("Skipped. Its note and corrections are saved only with a verdict.")
+                self._session.notifier.message.emit(
+                    "Skipped. Its note and corrections are saved only with a verdict."
+                )
             review_round.skip()
             if review_round.at + 1 < len(review_round.items):
                 self._step(1)

@@ -11,9 +11,10 @@ from engine.workflows.core.review import Item
 from gui.project.reviewer import ask_reviewer, reviewer_name
 from gui.project.session import ProjectSession
 from gui.review.cards import Cards
-from gui.review.draft import Draft
-from gui.review.item_panel import ItemPanel, ShownItem
+from gui.review.item_panel import ItemPanel
 from gui.review.verdict_list import Line
+from gui.verdicts.draft import Draft
+from gui.verdicts.item_view import ShownItem
 from gui.verdicts.words import is_same_name
 from gui.verdicts.writer import Writer
 from gui.widgets.labels import text_label
@@ -50,7 +51,7 @@ class SecondLook(ItemPanel):
         self._settles = settles
         self.name.setText(item.name)
         self.cards.show_verdicts([*given, chosen] if chosen and chosen.ended else given)
-        if not self._session.writable:
+        if not self._session.access.writable:
             verb, hint = "", "This project is open for viewing only."
         elif chosen is None:
             verb, hint = (
@@ -67,7 +68,7 @@ class SecondLook(ItemPanel):
             )
         self.verb.setText(verb)
         self.hint.setText(hint)
-        self.examine(ShownItem(item, draft, editable=self._session.writable), nearby)
+        self.examine(ShownItem(item, draft, editable=self._session.access.writable), nearby)
 
     def _answer(self, label: str) -> None:
         if self.host:

@@ -62,7 +62,7 @@ class StartForm(QWidget):
         self._session, self._offers = session, dict[Kind, Offer]()
         self._rounds: list[Round] = []
         self._wanted = Kind.CELLS  # Another stands in while it has nothing to review.
-        self.reviewer, self.case = ReviewerBox(session), QComboBox()
+        self.reviewer, self.case = ReviewerBox(session.reviewer), QComboBox()
         self.kinds = {kind: QRadioButton() for kind in KINDS}
         self.queues = {queue: QRadioButton() for queue in _QUEUES}
         for buttons in (self.kinds, self.queues):
@@ -176,7 +176,7 @@ class StartForm(QWidget):
     def _refresh(self) -> None:
         offer, chosen = self._offers[self.kind], self.case.currentData()
         self.case.clear()
-        for case in self._session.cases:
+        for case in self._session.catalogue.cases:
             if count := offer.cases.get(case.id):
                 self.case.addItem(f"{case.accession} ({count:,})", case.id)
         self.case.setCurrentIndex(max(0, self.case.findData(chosen)))
@@ -189,7 +189,7 @@ class StartForm(QWidget):
         self.case.setVisible(self.case.count() > 0)
         self.case.setEnabled(self.queue is Queue.CASE)
         self.length.setEnabled(self.queue is not Queue.CASE)
-        self.length.setSuffix(f" {self.kind.noun}s")
+        self.length.setSuffix(f" {self.kind.nouns}")
         # A kind that has nothing to review cannot be chosen, and may be waiting for just this.
         self.backlog.show_kinds(
             *(kind for kind in KINDS if kind is self.kind or not self._offers[kind].items)

@@ -1,14 +1,12 @@
 """What a round came to, and where its verdicts can do good."""
 
-from functools import partial
-
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from engine.project.entries import Kind
 from engine.project.rounds import Round
+from engine.workflows.core.service import service_of
 from engine.workflows.review.summary import RoundSummary
-from gui.project.session import ProjectSession
+from gui.project.signals import Navigation
 from gui.theme import alarm_colour
 from gui.widgets.actions import action
 from gui.widgets.bars import Bar, Bars
@@ -23,9 +21,9 @@ class SummaryView(QWidget):
     again = Signal()
     returned = Signal()
 
-    def __init__(self, session: ProjectSession) -> None:
+    def __init__(self, navigation: Navigation) -> None:
         super().__init__()
-        self._session = session
+        self._navigation = navigation
         self._summary: RoundSummary | None = None
         self.title, self.text, self.onward = (
             text_label("The round is over", "title"),
@@ -34,9 +32,7 @@ class SummaryView(QWidget):
         )
         self.counts, self.changes = Bars(), Bars()
         self._changed = text_label("Your corrections", "heading")
-        self.proposals = action(
-            self, "See the proposals", partial(session.wanted.emit, "review/Proposals"), "P"
-        )
+        self.proposals = action(self, "See the proposals", self._see_proposals, "P")
         self.retrain = action(self, "Retrain a model", self._retrain, "R")
         # Not Enter or N: one press too many at the end of a round must not sweep its summary away.
         back = action(self, "Back to the items", self.returned.emit, ["B", "Backspace"])
@@ -61,16 +57,18 @@ class SummaryView(QWidget):
         if event.type() == QEvent.Type.PaletteChange and self._summary:
             self.show_summary(self._summary)
 
+    def _see_proposals(self) -> None:
+        if self.round:
+            self._navigation.came_from = self.round.kind
+            self._navigation.wanted.emit("review/Proposals")
+
     def _retrain(self) -> None:
         if self.round:
-            self._session.retraining_wanted.emit(self.round.kind.value, None)
+            self._navigation.retraining_wanted.emit(self.round.kind.value, None)
 
     def show_summary(self, summary: RoundSummary) -> None:
-        cells, total, grey = (
-            summary.round.kind is Kind.CELLS,
-            len(summary.round.slots),
-            self.palette().placeholderText(),
-        )
+        has_rules = service_of(summary.round.kind).reasoner is not None
+        total, grey = len(summary.round.slots), self.palette().placeholderText()
         self._summary = summary
         self.text.setText("\n".join(summary.sentences))
         counts = (
@@ -87,9 +85,9 @@ class SummaryView(QWidget):
             ]
         )
         self._changed.setVisible(bool(summary.changes))
-        self.proposals.setVisible(cells)
+        self.proposals.setVisible(has_rules)
         ways = (
             "Evidia may now propose changes to its parameters and rules, and its networks can be retrained."
         )
-        ways = ways if cells else "The model can be retrained on them, and compared with the one in use."
+        ways = ways if has_rules else "The model can be retrained on them, and compared with the one in use."
         say(self.onward, f"Your verdicts are saved. {ways} Nothing changes until you accept it.")

@@ -45,7 +45,7 @@ class VerdictTables(QWidget):
         layout.addStretch()
 
     def offer(self, any_verdict: bool) -> None:
-        self.importing.setEnabled(self._session.writable)
+        self.importing.setEnabled(self._session.access.writable)
         self.exporting.setEnabled(any_verdict)
 
     def _choose(self) -> None:
@@ -53,7 +53,9 @@ class VerdictTables(QWidget):
             self._import(Request(path))
 
     def _import(self, request: Request) -> None:
-        self._session.run("Importing verdicts", import_or_ask, request, on_done=partial(self._done, request))
+        self._session.access.run(
+            "Importing verdicts", import_or_ask, request, on_done=partial(self._done, request)
+        )
 
     def _done(self, request: Request, outcome: Imported | Question) -> None:
         if isinstance(outcome, Question):
@@ -88,7 +90,7 @@ class VerdictTables(QWidget):
 
     def _ask_target(self) -> None:
         def saved(count: int) -> None:
-            self._session.message.emit(f"Saved {counted(count, 'verdict')} to {target}")
+            self._session.notifier.message.emit(f"Saved {counted(count, 'verdict')} to {target}")
 
         if target := ask_target(self, "Export verdicts", "verdicts", SPREADSHEETS):
-            self._session.run("Exporting verdicts", export_verdicts, target, on_done=saved)
+            self._session.access.run("Exporting verdicts", export_verdicts, target, on_done=saved)

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 
 from engine.review.grid import Grid, Square
 from engine.words import counted
-from gui.cells.glyphs import ink, rank_style
+from gui.verdicts.colours import rank_ink
 from ontology.schema import Schema
 
 _PAD = 8
@@ -30,6 +30,7 @@ class GridView(QTableWidget):
         super().__init__()
         self.grid: Grid | None = None
         self.schema: Schema | None = None
+        self.noun = ""  # What one item is called.
         self.setAccessibleName("Combinations of findings")
         self.setItemDelegate(_Painter(self))
         self.setShowGrid(False)
@@ -55,7 +56,8 @@ class GridView(QTableWidget):
     def square_at(self, index: QModelIndex | QPersistentModelIndex) -> Square | None:
         return self.grid.squares[index.row() * self.columnCount() + index.column()] if self.grid else None
 
-    def show_grid(self, schema: Schema, grid: Grid) -> None:
+    def show_grid(self, schema: Schema, grid: Grid, noun: str) -> None:
+        self.noun = noun
         self.blockSignals(True)
         self.clear()
         self.grid, self.schema, half = grid, schema, math.ceil(len(schema.features) / 2)
@@ -68,12 +70,12 @@ class GridView(QTableWidget):
         self.setVerticalHeaderLabels(rows)
         self.setHorizontalHeaderLabels(columns)
         for square in grid.squares:  # The text is for screen readers.
-            item = QTableWidgetItem("; ".join(filter(None, _lines(schema, square))))
+            item = QTableWidgetItem("; ".join(filter(None, _lines(schema, square, noun))))
             self.setItem(*divmod(square.place, len(columns)), item)
         self.blockSignals(False)
 
     def choose(self, place: int | None) -> None:
-        """With None, the offer that most verdicts speak for, else the square with the most cells."""
+        """With None, the offer that most verdicts speak for, else the square with the most items."""
         if self.grid:
             if place is None or place >= len(self.grid.squares):
                 place = max(self.grid.squares, key=_urgency).place
@@ -84,13 +86,13 @@ def _urgency(square: Square) -> tuple[int, int]:
     return square.offer.agreeing - square.offer.right_now if square.offer else -1, len(square.items)
 
 
-def _lines(schema: Schema, square: Square) -> tuple[str, str, str, str]:
+def _lines(schema: Schema, square: Square, noun: str) -> tuple[str, str, str, str]:
     outcome, offer, reviewed = square.reasoning.outcome, square.offer, sum(square.decided)
-    cells = counted(len(square.items), "cell") + (f", {reviewed:,} reviewed" if reviewed else "")
+    items = counted(len(square.items), noun) + (f", {reviewed:,} reviewed" if reviewed else "")
     offered = (
         f"{'Experts' if offer.supported else 'Perhaps'}: {schema.outcomes[offer.to].name}" if offer else ""
     )
-    return outcome.name if outcome else "No rule", ", ".join(square.deciding), cells, offered
+    return outcome.name if outcome else "No rule", ", ".join(square.deciding), items, offered
 
 
 class _Painter(QStyledItemDelegate):
@@ -104,7 +106,7 @@ class _Painter(QStyledItemDelegate):
         square, schema, palette = self._view.square_at(index), self._view.schema, self._view.palette()
         if square is None or schema is None:
             return
-        inks = [ink(rank_style(rank, len(schema.outcomes))) for rank in range(len(schema.outcomes))]
+        inks = [rank_ink(rank, len(schema.outcomes)) for rank in range(len(schema.outcomes))]
         outcome, muted = square.reasoning.outcome, palette.placeholderText().color()
         own = inks[schema.outcomes.index(outcome)] if outcome else muted
         box, line = QRectF(option.rect).adjusted(3, 3, -3, -3), self._view.fontMetrics().height()
@@ -128,10 +130,10 @@ class _Painter(QStyledItemDelegate):
             shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
             painter.drawText(QRectF(box.left(), top, box.width(), line), shown)
 
-        concluded, rules, cells, offered = _lines(schema, square)
+        concluded, rules, items, offered = _lines(schema, square, self._view.noun)
         write(concluded, box.top(), own, True)
         write(rules, box.top() + line, muted)
-        write(cells, box.bottom() - 3 * line - 2, palette.text().color() if square.items else muted)
+        write(items, box.bottom() - 3 * line - 2, palette.text().color() if square.items else muted)
         if square.offer:
             write(f"→ {offered}", box.bottom() - line, inks[square.offer.to], square.offer.supported)
         self._bar(painter, QRectF(box.left(), box.bottom() - 2 * line, box.width(), line - 2), square, inks)

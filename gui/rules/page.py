@@ -13,13 +13,16 @@ from PySide6.QtWidgets import (
 )
 
 from engine.jobs import Job
+from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.review.grid import Grid, grid_of
 from engine.review.rules import edits
 from engine.review.rules.book import Book, read_book
 from engine.review.rules.edits import Plan
 from engine.words import counted, few
-from engine.workflows.cells.replay import ReplayCells, read_replay_cells
+from engine.workflows.core.replay import ReplaySet
+from engine.workflows.core.service import reasoner_of
+from gui.evolution.engine_choice import EngineChoice
 from gui.evolution.page import EvolutionPage
 from gui.project.session import ProjectSession
 from gui.rules.editor import Editor
@@ -40,23 +43,26 @@ _MOST_PROBLEMS = 3
 
 @dataclass(frozen=True)
 class _Read:
-    replay_cells: ReplayCells
+    replay_set: ReplaySet
     book: Book
     grid: Grid
 
 
 class RulesPage(EvolutionPage):
-    def __init__(self, session: ProjectSession) -> None:
+    def __init__(self, session: ProjectSession, engines: EngineChoice) -> None:
         self.read: _Read | None = None
         self.editor: Editor | None = None
         self._proposer = Proposer(self)
         self._rule: str | None = None
         self._place: int | None = None
-        super().__init__(session, _read)
+        super().__init__(session, engines, _read)
         self.rules, self.grid, self.square = RuleList(), GridView(), SquarePanel(session)
         self.title, self.coverage = text_label(role="heading"), text_label(role="muted")
         self.problems, self.legend = text_label(role="warning"), text_label(role="muted")
-        self.transfer, self.protege = TransferMenu(session, self), ProtegeMenu(session, self, self._propose)
+        self.transfer, self.protege = (
+            TransferMenu(session, self),
+            ProtegeMenu(session.access, session.notifier, self, self._propose),
+        )
         self._make_actions()
         self._lay_out()
         self.rules.chosen.connect(self._edit)
@@ -95,7 +101,7 @@ class RulesPage(EvolutionPage):
                 "Ctrl+G",
             ),
         ]
-        self.addActions([*keys, self.protege.export, self.protege.importing[0], *self.transfer.actions()])
+        self.addActions([*keys, self.protege.export, self.protege.importing, *self.transfer.actions()])
 
     def _lay_out(self) -> None:
         protege, transfer = QPushButton("Protégé"), QPushButton("Transfer")
@@ -135,8 +141,9 @@ class RulesPage(EvolutionPage):
     def present(self, read: _Read) -> QWidget:
         old, self.read, book = self.read, read, read.book
         schema, problems = book.knowledge.base.schema, book.problems
+        self.protege.offer(read.replay_set.kind)
         self.title.setText(
-            f"Knowledge base: {book.knowledge.name} · project version {read.replay_cells.version.number}"
+            f"Knowledge base: {book.knowledge.name} · project version {read.replay_set.version.number}"
         )
         self.coverage.setText(book.coverage)
         say(self.problems, "\n".join(few(problems, _MOST_PROBLEMS)))
@@ -144,12 +151,14 @@ class RulesPage(EvolutionPage):
         # Coming back to the page must not lose what is being typed.
         if old is None or old.book.knowledge.digest != book.knowledge.digest:
             self._list(book)
-        self.grid.show_grid(schema, read.grid)
+        self.grid.show_grid(schema, read.grid, read.replay_set.noun)
         self.grid.choose(self._place)
         return self._body
 
     def _list(self, book: Book) -> None:
-        self.rules.show_entries(book.entries, book.knowledge.base.schema.outcomes, self.session.writable)
+        self.rules.show_entries(
+            book.entries, book.knowledge.base.schema.outcomes, self.session.access.writable
+        )
         self.rules.choose(self._rule)
         if not book.entries:
             self._edit()
@@ -160,7 +169,7 @@ class RulesPage(EvolutionPage):
             self._rule = entry.rule.name if entry else None
             name = free_name([each.rule.name for each in book.entries])
             self.editor = Editor(book.knowledge, entry, name)
-            self.editor.setEnabled(self.session.writable)
+            self.editor.setEnabled(self.session.access.writable)
             self.editor.changed.connect(self.enable)
             self._holder.setWidget(self.editor)
             self.enable()
@@ -168,14 +177,14 @@ class RulesPage(EvolutionPage):
     def _show_square(self) -> None:
         if self.read and (square := self.grid.square):
             self._place = square.place
-            self.square.show_square(self.read.replay_cells, square)
+            self.square.show_square(self.read.replay_set, square)
 
     def first_focus(self) -> QWidget:
         return self.grid if self.tabs.currentIndex() else self.rules
 
     def enable(self) -> None:
         can, entry = self.may_change and self.read is not None, self.rules.entry
-        for each in (self.new, *self.protege.importing, self.transfer.receiving):
+        for each in (self.new, self.protege.importing, *self.protege.built_in, self.transfer.receiving):
             each.setEnabled(can)
         for each in (self.protege.export, self.transfer.sending):
             each.setEnabled(self.read is not None)
@@ -215,28 +224,29 @@ class RulesPage(EvolutionPage):
         """`then` is the rule to choose once it is applied."""
         if self.read and self.may_change:
             self._proposer.propose(
-                self.read.replay_cells,
+                self.read.replay_set,
                 lambda now: planner(now, *arguments),
                 lambda: self.choose_rule(then) if then else None,
             )
 
     def _imported(self) -> None:
-        self.session.model_changed.emit()
-        self.session.reload()
+        self.session.access.model_changed.emit()
+        self.session.catalogue.reload()
 
 
-def _read(job: Job, project: Project) -> _Read:
-    replay_cells = read_replay_cells(job, project)
+def _read(job: Job, project: Project, kind: Kind) -> _Read:
+    replay_set = reasoner_of(kind).replay_set(job, project)
     return _Read(
-        replay_cells, read_book(replay_cells.knowledge), grid_of(replay_cells.opinions, replay_cells.answers)
+        replay_set, read_book(replay_set.knowledge), grid_of(replay_set.opinions, replay_set.answers)
     )
 
 
 def _legend(read: _Read) -> str:
-    if not len(read.replay_cells.opinions):
-        return "Analyse a field in Cells, and its cells will be counted here."
-    said = "The bar shows what experts decided. Rounds favour hard cells, so those need not be typical."
-    if not len(read.replay_cells.answers):
-        said = "Review some cells in a round, and what you decide will be shown beside the rules."
-    others = f" Left out: {counted(read.grid.others, 'cell')} of a kind that the rules are not written for."
+    kind, noun = read.replay_set.kind, read.replay_set.noun
+    if not len(read.replay_set.opinions):
+        return f"Analyse an image in {kind.title()}, and its {noun}s will be counted here."
+    said = f"The bar shows what experts decided. Rounds favour hard {noun}s, so those need not be typical."
+    if not len(read.replay_set.answers):
+        said = f"Review some {noun}s in a round, and what you decide will be shown beside the rules."
+    others = f" Left out: {counted(read.grid.others, noun)} of a kind that the rules are not written for."
     return said + others if read.grid.others else said

@@ -7,8 +7,8 @@ from PySide6.QtGui import QFontDatabase, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableWidget, QTableWidgetItem
 
 from engine.review.rules.book import Entry
-from gui.cells.glyphs import ink, rank_style
 from gui.theme import icon
+from gui.verdicts.colours import rank_ink
 from gui.widgets.labels import plain_tip
 from gui.widgets.ticks import TickDelegate
 from ontology.schema import Outcome
@@ -78,7 +78,7 @@ class RuleList(QTableWidget):
             if entry.problem:
                 items[_WORDS].setIcon(icon("mdi6.alert-outline"))
             if outcome:
-                items[_CLASS].setForeground(ink(rank_style(outcomes.index(outcome), len(outcomes))))
+                items[_CLASS].setForeground(rank_ink(outcomes.index(outcome), len(outcomes)))
             items[_SWRL].setFont(code)
             for column, item in enumerate(items):
                 if column == _SWRL or not rule.enabled:

@@ -3,12 +3,13 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QLabel, QPushButton, QVBoxLayout, QWidget
 
+from engine.reports.cell_marks import style_of
 from engine.review.grid import Square, evidence
 from engine.words import counted
-from engine.workflows.cells.replay import ReplayCells
-from gui.cells.glyphs import ink, rank_style
-from gui.evolution.pictures import Pictures, Tile
+from engine.workflows.core.replay import ReplaySet
+from gui.evolution.pictures import Pictures, Thumbnail
 from gui.project.session import ProjectSession
+from gui.verdicts.colours import rank_ink
 from gui.widgets.bars import Bar, Bars
 from gui.widgets.labels import say, text_label
 from gui.widgets.layout import row
@@ -40,8 +41,8 @@ class SquarePanel(QWidget):
             layout.addWidget(part)
         layout.addWidget(self.pictures, 1)
 
-    def show_square(self, replay_cells: ReplayCells, square: Square) -> None:
-        self._square, reasoning, schema = square, square.reasoning, replay_cells.knowledge.base.schema
+    def show_square(self, replay_set: ReplaySet, square: Square) -> None:
+        self._square, reasoning, schema = square, square.reasoning, replay_set.knowledge.base.schema
         outcomes, outcome, reviewed = schema.outcomes, reasoning.outcome, sum(square.decided)
         findings = ", ".join(finding.wording for finding in reasoning.case.findings)
         self.findings.setText(findings[:1].upper() + findings[1:])
@@ -51,25 +52,29 @@ class SquarePanel(QWidget):
             if milder := [each.name for each in reasoning.concluded[1:]]:
                 said.append(f"Other rules give {' and '.join(milder)}; the most severe wins.")
         if square.by_measurement:
-            said.append(f"A measurement gives {counted(square.by_measurement, 'cell')} here another class.")
+            said.append(
+                f"A measurement gives {counted(square.by_measurement, replay_set.noun)} here another class."
+            )
         self.rules.setText(" ".join(said))
         decided = f"Experts decided {reviewed:,}:" if reviewed else "None has been reviewed."
-        self.counts.setText(f"{counted(len(square.items), 'cell')} of this project. {decided}")
+        self.counts.setText(f"{counted(len(square.items), replay_set.noun)} of this project. {decided}")
         self.bars.show_bars(
             [
-                Bar(each.name, count / reviewed, f"{count:,}", ink(rank_style(rank, len(outcomes))))
+                Bar(each.name, count / reviewed, f"{count:,}", rank_ink(rank, len(outcomes)))
                 for rank, (each, count) in enumerate(zip(outcomes, square.decided, strict=True))
                 if reviewed
             ]
         )
-        say(self.offer, evidence(replay_cells.opinions, square.offer) if square.offer else None)
+        say(self.offer, evidence(replay_set.opinions, square.offer) if square.offer else None)
         self.outcome.clear()
         self.outcome.addItems([each.name for each in outcomes])
         self.outcome.setCurrentIndex(
             square.offer.to if square.offer else outcomes.index(outcome or outcomes[0])
         )
         shown = square.items[:_MOST_SHOWN]
-        self.pictures.show_tiles([_tile(replay_cells, cell) for cell in shown], "No cell has these findings.")
+        self.pictures.show_tiles(
+            [_tile(replay_set, item) for item in shown], f"No {replay_set.noun} has these findings."
+        )
         self._enable()
 
     def enable(self, may_change: bool) -> None:
@@ -89,13 +94,13 @@ class SquarePanel(QWidget):
             self.wanted.emit(self._square.place, self.outcome.currentIndex())
 
 
-def _tile(replay_cells: ReplayCells, cell: int) -> Tile:
-    outcomes, mark = replay_cells.knowledge.base.schema.outcomes, replay_cells.marks.get(cell)
-    rank, doubt = int(replay_cells.replayed.label[cell]), bool(replay_cells.replayed.review[cell])
-    network = f"network: {outcomes[replay_cells.opinions.rc[cell]].name}"
+def _tile(replay_set: ReplaySet, item: int) -> Thumbnail:
+    outcomes, term = replay_set.knowledge.base.schema.outcomes, replay_set.expert_label(item)
+    rank, doubt = int(replay_set.replayed.label[item]), bool(replay_set.replayed.review[item])
+    network = f"network: {outcomes[replay_set.opinions.rc[item]].name}"
     lines = (
         network,
         outcomes[rank].name + ("?" if doubt else ""),
-        f"expert: {mark.term}" if mark and mark.term else "",
+        f"expert: {term}" if term else "",
     )
-    return Tile(replay_cells.location(cell), rank_style(rank, len(outcomes)), doubt, lines)
+    return Thumbnail(replay_set.location(item), style_of(rank, len(outcomes)), doubt, lines)

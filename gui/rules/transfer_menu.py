@@ -36,7 +36,7 @@ class TransferMenu(QMenu):
         fill(self, [self.sending, self.receiving])
 
     def receive(self, file: Path) -> None:
-        self._session.run(
+        self._session.access.run(
             "Reading the transfer file", transfer.inspect, file, on_done=partial(self._show, file)
         )
 
@@ -58,7 +58,7 @@ class TransferMenu(QMenu):
             )
 
         if target := ask_target(self._page, "Save a transfer file", "tuned", _FILES):
-            self._session.run(
+            self._session.access.run(
                 "Saving the transfer file", transfer.pack, target, with_patient_data, on_done=sent
             )
 
@@ -69,7 +69,7 @@ class TransferMenu(QMenu):
     def _show(self, file: Path, contents: Contents) -> None:
         def unpack(reason: str) -> None:
             author = reviewer_name()
-            self._session.run(
+            self._session.access.run(
                 "Importing", transfer.unpack, file, reason, author, on_done=lambda _: self.imported.emit()
             )
 

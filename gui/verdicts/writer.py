@@ -27,16 +27,16 @@ class Writer(QObject):
             return None
 
         self._untold = True
-        self._session.write(attempt, self._written)
+        self._session.access.write(attempt, self._written)
 
     def tell_others(self) -> None:
         """Not after each verdict, as they would read a whole slide's cells again each time."""
         if self._untold:
             self._untold = False
-            self._session.reload()
-            self._session.model_changed.emit()
+            self._session.catalogue.reload()
+            self._session.access.model_changed.emit()
 
     def _written(self, problem: str | None) -> None:
         if problem:
-            self._session.fail("Review", f"That was not saved. {problem}")
+            self._session.notifier.fail("Review", f"That was not saved. {problem}")
             self.failed.emit()

@@ -23,7 +23,7 @@ def page(qtbot, tmp_path, monkeypatch):
         window.show()
         window.activateWindow()
     window.opener.start([made_rules.project(tmp_path, monkeypatch)])
-    qtbot.waitUntil(lambda: window.session.project is not None, timeout=60_000)
+    qtbot.waitUntil(lambda: window.session.access.project is not None, timeout=60_000)
     made = window.review.page("Rules")
     window.show_workspace("review/Rules")
     qtbot.waitUntil(lambda: made.read is not None and made.may_change, timeout=60_000)
@@ -41,11 +41,9 @@ def previewed(qtbot, page, kind=PreviewDialog):
 
 
 def apply(qtbot, page, dialog):
-    number = page.read.replay_cells.version.number + 1
+    number = page.read.replay_set.version.number + 1
     qtbot.keyClick(dialog.reason, Qt.Key.Key_Return)
-    qtbot.waitUntil(
-        lambda: page.read.replay_cells.version.number == number and page.may_change, timeout=60_000
-    )
+    qtbot.waitUntil(lambda: page.read.replay_set.version.number == number and page.may_change, timeout=60_000)
 
 
 def test_a_rule_is_stated_previewed_and_applied(qtbot, page):
@@ -60,11 +58,11 @@ def test_a_rule_is_stated_previewed_and_applied(qtbot, page):
     editor.outcome.setCurrentIndex(2)
     qtbot.keyClick(editor.name, Qt.Key.Key_Return, CTRL)
     dialog = previewed(qtbot, page)
-    assert "Added <b>large</b>" in dialog.changes.text() and version(page.session.project).number == 2
+    assert "Added <b>large</b>" in dialog.changes.text() and version(page.session.access.project).number == 2
     dialog.reason.setText("A trial")
     assert [each.shortcut().toString() for each in dialog.actions()] == ["Ctrl+Return"]
     apply(qtbot, page, dialog)
-    made = version(page.session.project)
+    made = version(page.session.access.project)
     assert (made.author, made.reason, made.effect.accuracy[1]) == ("Reviewer B", "A trial", 0)
     assert page.rules.entry.says.endswith(
         "medium-sized cell and nucleus area > 39.5 µm², then ASC-H or worse."
@@ -90,7 +88,7 @@ def test_a_rule_is_stated_previewed_and_applied(qtbot, page):
 
 def test_the_grid_s_offer_takes_effect_and_travels(qtbot, page, tmp_path, monkeypatch):
     def concluded():
-        return project_knowledge(page.session.project).base.reason(MISJUDGED.split()).outcome.name
+        return project_knowledge(page.session.access.project).base.reason(MISJUDGED.split()).outcome.name
 
     page.tabs.setCurrentIndex(1)
     assert page.grid.square.reasoning.case.names == tuple(MISJUDGED.split())
@@ -118,9 +116,9 @@ def test_the_grid_s_offer_takes_effect_and_travels(qtbot, page, tmp_path, monkey
 def test_other_pages_can_ask_for_a_rule_a_combination_or_a_classifier(page):
     window, session = page.window(), page.session
     window.show_workspace("review/Proposals")
-    session.rule_wanted.emit("rule3a")
+    session.navigation.rule_wanted.emit("rule3a")
     assert window.place == "review/Rules" and page.rules.entry.rule.name == "rule3a"
-    session.retraining_wanted.emit("cells", None)
+    session.navigation.retraining_wanted.emit("cells", None)
     assert window.place == "review/Retrain"
-    session.combination_wanted.emit(3)
+    session.navigation.combination_wanted.emit(3)
     assert window.place == "review/Rules" and page.tabs.currentIndex() == 1

@@ -1,4 +1,4 @@
-"""The transfer file: a project's knowledge base, parameters and active models, for another workstation.
+"""The transfer file: a project's knowledge bases, parameters and active models, for another workstation.
 
 It is a zip archive. Only members with the names below are ever read, and no name in the file becomes a path.
 """
@@ -14,9 +14,6 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 import engine
-from engine.cells.library import open_cell_model
-from engine.cells.perceived import CELLS
-from engine.cells.verdicts import Judge
 from engine.errors import EvidiaError
 from engine.files import replacing
 from engine.folders import data_folder
@@ -27,15 +24,14 @@ from engine.learning.model_folder import CARD, WEIGHTS, ModelFolder
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.reasoning.knowledge import Knowledge, knowledge_from
-from engine.reasoning.tuning import differences
+from engine.reasoning.tuning import checked, differences
 from engine.review.rules.edits import plan
 from engine.scratch import scratch_folder
+from engine.words import counted
 from engine.workflows.admin.stripping import model_files
-from engine.workflows.cells.knowledge import project_knowledge
-from engine.workflows.cells.replay import card_of
-from engine.workflows.core.service import service_of
-from engine.workflows.core.versions import Version, version
-from engine.workflows.evolution.changes import change, checked
+from engine.workflows.core.service import model_under, reasoner_of, reasoners, service_of
+from engine.workflows.core.versions import DEFAULT_KIND, Setup, Version, naming_engine, version
+from engine.workflows.evolution.changes import Revision, change
 from ontology.reader import parse_document
 from ontology.safe_xml import MAX_BYTES
 
@@ -48,33 +44,52 @@ _MOST_IN_ALL = 3_200_000_000
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
 
-class _Manifest(BaseModel):
+class _Rules(BaseModel):
+    """One engine's knowledge base and set values."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    format: int
-    evidia_version: str
     knowledge: str = Field(min_length=1, max_length=300)
     off: tuple[str, ...]
     parameters: dict[str, float]
-    models: tuple[Kind, ...] = Field(max_length=len(Kind))  # The starter models serve for the other kinds.
+
+
+class _Manifest(_Rules):
+    """Its own rules are those of `DEFAULT_KIND`. An engine that it does not name gets its defaults."""
+
+    format: int
+    evidia_version: str
+    models: tuple[Kind, ...] = Field(max_length=len(Kind))
+    patient_data: bool
+    others: dict[Kind, _Rules] = {}
+
+
+@dataclass(frozen=True)
+class _Parts:
+    """All that a transfer file sets up."""
+
+    knowledge: dict[Kind, Knowledge]
+    tunings: dict[Kind, dict[str, float]]
+    models: dict[Kind, ModelFolder]
     patient_data: bool
 
 
 @dataclass(frozen=True)
 class Contents:
-    knowledge: str
-    parameters: dict[str, float]
+    """What a transfer file holds, and what importing it would change."""
+
+    rules: dict[Kind, tuple[str, dict[str, float]]]  # A knowledge base's name, and the set values.
     models: dict[Kind, str]  # Their names.
     patient_data: bool
-    # Of importing it into a project:
     changes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @property
     def sentence(self) -> str:
-        parts = [f"the knowledge base {self.knowledge}"]
-        if count := len(self.parameters):
-            parts.append(f"{count} set parameter{'s' if count > 1 else ''}")
+        parts = []
+        for kind, (name, values) in self.rules.items():
+            parts.append(naming_engine(kind, f"the knowledge base {name}"))
+            parts += [naming_engine(kind, counted(len(values), "set parameter"))] if values else []
         parts += [f"the {kind} model “{name}”" for kind, name in self.models.items()]
         held = "the models' training records" if self.patient_data else "no patient data"
         return f"It holds {', '.join(parts)}, and {held}."
@@ -82,46 +97,53 @@ class Contents:
 
 def pack(job: Job, project: Project, target: Path, with_patient_data: bool = False) -> Contents:
     setup = version(project).setup
-    knowledge = project_knowledge(project, setup)
+    knowledge = {kind: reasoner.knowledge.load(project, setup) for kind, reasoner in reasoners().items()}
+    rules = {
+        kind: _Rules(knowledge=each.name, off=each.off, parameters=setup.tuning_of(kind))
+        for kind, each in knowledge.items()
+    }
     manifest = _Manifest(
+        **dict(rules[DEFAULT_KIND]),
         format=FORMAT,
         evidia_version=engine.__version__,
-        knowledge=knowledge.name,
-        off=knowledge.off,
-        parameters=setup.tuning,
         models=tuple(sorted(setup.models)),
         patient_data=with_patient_data and bool(setup.models),
+        others={kind: each for kind, each in rules.items() if kind is not DEFAULT_KIND},
     )
     with replacing(target) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_MANIFEST, manifest.model_dump_json(indent=1))
-        archive.writestr(_KNOWLEDGE, knowledge.content)
+        for kind, each in knowledge.items():
+            archive.writestr(_knowledge_member(kind), each.content)
         for kind in job.each("Packing the models", manifest.models):
-            model = service_of(kind).open_model(project.models.folder(setup.models[kind].id))
+            model = model_under(project, kind, setup)
             for name, content in model_files(service_of(kind), model, with_patient_data).items():
                 archive.writestr(f"{kind}/{name}", content, compresslevel=1)
     names = {kind: active.name for kind, active in setup.models.items()}
-    stays = () if with_patient_data else (service_of(kind).stripping_warning for kind in names)
-    warnings = (*_own_individuals(knowledge), *filter(None, stays))
-    return Contents(knowledge.name, setup.tuning, names, manifest.patient_data, warnings=warnings)
+    warnings = [
+        naming_engine(kind, said) for kind, each in knowledge.items() for said in _own_individuals(each)
+    ]
+    if not with_patient_data:
+        warnings += filter(None, (service_of(kind).stripping_warning for kind in names))
+    held = {kind: (each.knowledge, each.parameters) for kind, each in rules.items()}
+    return Contents(held, names, manifest.patient_data, warnings=tuple(warnings))
 
 
 def inspect(job: Job, project: Project, file: Path) -> Contents:
-    """What importing it would change. It is checked as fully as it would be then."""
-    with _opened(job, file) as (manifest, knowledge, models):
-        return _contents(project, manifest, knowledge, models)
+    """Say what importing a file would change. It is checked as fully as it would be then."""
+    with _opened(job, file) as parts:
+        return _contents(project, parts)
 
 
 def unpack(
     job: Job, project: Project, file: Path, reason: str = "", author: str = ""
 ) -> tuple[Contents, Version]:
-    """One new version, in which the project is set up as the sender's was."""
-    with _opened(job, file) as (manifest, knowledge, models):
-        contents = _contents(project, manifest, knowledge, models)
+    """Make one new version, in which the project is set up as the sender's was."""
+    with _opened(job, file) as parts:
+        contents = _contents(project, parts)
         made = change(
             project,
-            knowledge=knowledge,
-            models={kind: models.get(kind) for kind in Kind},
-            tuning=manifest.parameters,
+            revisions={kind: Revision(each, parts.tunings[kind]) for kind, each in parts.knowledge.items()},
+            models={kind: parts.models.get(kind) for kind in Kind},
             words=f"Import {file.name}",
             reason=reason,
             author=author,
@@ -129,25 +151,19 @@ def unpack(
     return contents, made
 
 
-def _contents(
-    project: Project, manifest: _Manifest, knowledge: Knowledge, models: dict[Kind, ModelFolder]
-) -> Contents:
-    setup, schema = version(project).setup, knowledge.base.schema
-    cells = models.get(Kind.CELLS)
-    card = (
-        open_cell_model(cells.path).card
-        if cells
-        else card_of(project, setup.model_copy(update={"models": {}}))
-    )
-    measured, tuning = Judge.of(knowledge.base, card).parameters, checked(schema, manifest.parameters)
-    planned = plan(project_knowledge(project, setup), knowledge, "")
-    changes = [
-        *planned.changes,
-        *(f"Set {each}." for each in differences(schema, measured, setup.tuning, tuning)),
-    ]
-    warnings = list(planned.warnings)
+def _contents(project: Project, parts: _Parts) -> Contents:
+    setup, rules, changes, warnings = version(project).setup, {}, list[str](), list[str]()
+    for kind, knowledge in parts.knowledge.items():
+        reasoner, schema = reasoner_of(kind), knowledge.base.schema
+        measured = reasoner.measured(knowledge, parts.models.get(kind) or model_under(project, kind, Setup()))
+        tuning = checked(schema, parts.tunings[kind])
+        planned = plan(reasoner.knowledge.load(project, setup), knowledge, "")
+        values = (f"Set {each}." for each in differences(schema, measured, setup.tuning_of(kind), tuning))
+        changes += (naming_engine(kind, each) for each in (*planned.changes, *values))
+        warnings += (naming_engine(kind, each) for each in planned.warnings)
+        rules[kind] = knowledge.name, tuning
     for kind in Kind:
-        old, new = setup.models.get(kind), models.get(kind)
+        old, new = setup.models.get(kind), parts.models.get(kind)
         if (old and old.id) != (new and new.id):
             was, now = (f"“{each.name}”" if each else "the starter model" for each in (old, new))
             changes.append(f"For {kind}, {now} takes the place of {was}.")
@@ -156,26 +172,32 @@ def _contents(
                 f"The {kind} model needs the backbone {backbone}, which this machine lacks. Fetch it, or "
                 f"copy its folder to {data_folder() / 'backbones' / folder_name(backbone)}."
             )
-    names = {kind: model.name for kind, model in models.items()}
-    return Contents(knowledge.name, tuning, names, manifest.patient_data, tuple(changes), tuple(warnings))
+    names = {kind: model.name for kind, model in parts.models.items()}
+    return Contents(rules, names, parts.patient_data, tuple(changes), tuple(warnings))
 
 
 @contextmanager
-def _opened(job: Job, file: Path) -> Iterator[tuple[_Manifest, Knowledge, dict[Kind, ModelFolder]]]:
+def _opened(job: Job, file: Path) -> Iterator[_Parts]:
     if file.stat().st_size > _MOST_IN_ALL:
         raise EvidiaError(f"{file}: it is over the limit of {_MOST_IN_ALL / 1e9:g} GB for a transfer file.")
     with scratch_folder() as scratch:
         try:
-            manifest, content = _extract(job, file, scratch)
+            manifest, contents = _extract(job, file, scratch)
             models = {kind: _model(kind, Path(scratch, kind)) for kind in manifest.models}
-            knowledge = knowledge_from(CELLS, " ".join(manifest.knowledge.split()), content, manifest.off)
-            yield manifest, knowledge, models
+            knowledge = {kind: each.knowledge.read("default") for kind, each in reasoners().items()}
+            tunings: dict[Kind, dict[str, float]] = {kind: {} for kind in knowledge}
+            for kind, rules in (manifest.others | {DEFAULT_KIND: manifest}).items():
+                domain, name = reasoner_of(kind).knowledge.domain, " ".join(rules.knowledge.split())
+                knowledge[kind] = knowledge_from(domain, name, contents[kind], rules.off)
+                tunings[kind] = rules.parameters
+            yield _Parts(knowledge, tunings, models, manifest.patient_data)
         except EvidiaError as error:
             cause = str(error).replace(str(Path(scratch, "_"))[:-1], "")
             raise EvidiaError(f"{file}: {cause}") from None
 
 
-def _extract(job: Job, file: Path, folder: Path) -> tuple[_Manifest, bytes]:
+def _extract(job: Job, file: Path, folder: Path) -> tuple[_Manifest, dict[Kind, bytes]]:
+    """Write the models into `folder`, and return the manifest and the knowledge bases' files."""
     with file.open("rb") as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
@@ -186,9 +208,14 @@ def _extract(job: Job, file: Path, folder: Path) -> tuple[_Manifest, bytes]:
                     (folder / kind).mkdir(exist_ok=True)
                     for name in (CARD, WEIGHTS):
                         (folder / kind / name).write_bytes(_member(archive, f"{kind}/{name}"))
-                return manifest, _member(archive, _KNOWLEDGE)
+                kinds = {DEFAULT_KIND, *manifest.others}
+                return manifest, {kind: _member(archive, _knowledge_member(kind)) for kind in kinds}
         except _UNREADABLE:
             raise EvidiaError("it is damaged, or is not a transfer file. Copy it again.") from None
+
+
+def _knowledge_member(kind: Kind) -> str:
+    return _KNOWLEDGE if kind is DEFAULT_KIND else f"{kind}/{_KNOWLEDGE}"
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -221,7 +248,7 @@ def _model(kind: Kind, folder: Path) -> ModelFolder:
 
 
 def _own_individuals(knowledge: Knowledge) -> tuple[str, ...]:
-    """Cases may have been typed into the ontology, and only its author can tell."""
+    """Warn of named individuals: cases may have been typed into it, and only its author can tell."""
     findings = {value.iri for feature in knowledge.base.schema.features for value in feature.values}
     axioms = parse_document(knowledge.content).axioms
     named = {

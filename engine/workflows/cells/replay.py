@@ -2,41 +2,45 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from engine.box import Box
 from engine.cells.bethesda import NOT_EPITHELIAL
 from engine.cells.card import CellCard
-from engine.cells.library import CellModel, choose_model, open_cell_model
+from engine.cells.library import CellModel, open_cell_model
 from engine.cells.perceived import Point
 from engine.cells.verdicts import Judge, outputs_of
 from engine.errors import EvidiaError, explain
 from engine.jobs import Job
 from engine.learning.card import HASH_LENGTH
+from engine.learning.model_folder import ModelFolder
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
-from engine.project.rounds import Queue
 from engine.reasoning.fusion import Indices, Outputs
 from engine.reasoning.knowledge import Knowledge
 from engine.reasoning.labels import rank_of
-from engine.reasoning.tuning import Tuning
-from engine.review.answers import UNSEEN, Answers, answers_of
+from engine.reasoning.reliability import Parameters
+from engine.review.answers import Answers
 from engine.review.replay import Batch, Flags, Opinions, opinions_of, replay
 from engine.words import counted
-from engine.workflows.cells.knowledge import project_knowledge
+from engine.workflows.cells.knowledge import CELL_KNOWLEDGE, project_knowledge
 from engine.workflows.cells.labels import Mark, stored_marks
 from engine.workflows.cells.reading import Reading
 from engine.workflows.cells.results import outputs_basis, reading_of
 from engine.workflows.cells.runs import standing
 from engine.workflows.cells.sheet import REACH, attached
-from engine.workflows.core.replay import ReplaySet
-from engine.workflows.core.service import entries_of
-from engine.workflows.core.versions import Effect, Setup, Version, version
-from ontology.schema import Schema
+from engine.workflows.cells.wording import network_for
+from engine.workflows.core.reasoning import Reasoner
+from engine.workflows.core.replay import ItemLocation, ReplaySet, answers_from, hard_rounds
+from engine.workflows.core.service import entries_of, model_under
+from engine.workflows.core.versions import Setup, Version, version
+from ontology.schema import Feature, Schema
+
+_PICTURE = 40.0  # µm across a cell's picture in a gallery.
 
 
 @dataclass(frozen=True)
@@ -68,14 +72,9 @@ _kept: WeakKeyDictionary[Project, dict[int, dict[str, Field | None]]] = WeakKeyD
 
 
 @dataclass(frozen=True)
-class CellLocation:
-    entry: ImageEntry
-    at: Point
-    mpp: float
-
-
-@dataclass(frozen=True)
 class ReplayCells(ReplaySet):
+    kind = Kind.CELLS
+
     marks: dict[int, Mark]  # By cell.
     _batches: tuple[tuple[CellCard, Outputs, Flags], ...]
     _fields: tuple[Field, ...]
@@ -87,9 +86,13 @@ class ReplayCells(ReplaySet):
     def card(self) -> CellCard:
         return self._batches[0][0]
 
-    def location(self, cell: int) -> CellLocation:
-        field, place = self._fields[self._places[cell, 0]], self._places[cell, 1]
-        return CellLocation(field.entry, field.places[place], field.mpp)
+    def location(self, item: int) -> ItemLocation:
+        field, place = self._fields[self._places[item, 0]], self._places[item, 1]
+        (x, y), side = field.places[place], max(1, round(_PICTURE / field.mpp))
+        return ItemLocation(field.entry, (x, y), Box(round(x - side / 2), round(y - side / 2), side, side))
+
+    def expert_label(self, item: int) -> str | None:
+        return self.marks[item].term if item in self.marks else None
 
     def check_fit(self, knowledge: Knowledge) -> None:
         Judge.of(knowledge.base, self.card)
@@ -97,6 +100,25 @@ class ReplayCells(ReplaySet):
     def under(self, knowledge: Knowledge) -> tuple[Opinions, Answers]:
         opinions, schema = _opinions(knowledge, self._batches), knowledge.base.schema
         return opinions, _answers(schema, len(opinions), self.marks, self._hard_rounds, self._learned)
+
+
+class CellReasoner(Reasoner):
+    knowledge = CELL_KNOWLEDGE
+
+    def measured(self, knowledge: Knowledge, model: ModelFolder) -> Parameters:
+        return Judge.of(knowledge.base, _card(model)).parameters
+
+    def replay_set(
+        self, job: Job, project: Project, then: Version | None = None, reviewed_only: bool = False
+    ) -> ReplayCells:
+        return read_replay_cells(job, project, then, reviewed_only)
+
+    def same_network(self, old: ModelFolder, new: ModelFolder, finding: str) -> bool:
+        before, networks = _card(old).sub_features, _card(new).sub_features
+        return any(each in before and finding in (each.above, each.below) for each in networks)
+
+    def classifier_of(self, model: ModelFolder, feature: Feature) -> str:
+        return network_for(_card(model), feature.positive.name).name
 
 
 def read_replay_cells(
@@ -130,7 +152,7 @@ def read_replay_cells(
         cells = np.cumsum(wanted) - 1 + len(places)
         by_cell |= {int(cells[place]): mark for place, mark in marked.items() if mark.term or mark.difference}
         places += [(number, place) for place in np.flatnonzero(wanted).tolist()]
-    hard = frozenset(each.id for each in project.rounds.all() if each.queue is not Queue.CASE)
+    hard = hard_rounds(project)
     opinions, schema = _opinions(knowledge, batches), knowledge.base.schema
     earlier = _earlier(schema, {cell: (read[places[cell][0]][0], mark) for cell, mark in by_cell.items()})
     taught = [f.entry.fingerprint[:HASH_LENGTH] in f.model.card.training_hashes for f, _ in read]
@@ -140,7 +162,7 @@ def read_replay_cells(
         knowledge,
         opinions,
         replace(_answers(schema, len(opinions), by_cell, hard, learned), earlier=earlier),
-        replay(opinions, current.setup.tuning),
+        replay(opinions, current.setup.tuning_of(Kind.CELLS)),
         (*notes, *_cautions(current.setup, read, len(learned))),
         by_cell,
         batches,
@@ -151,23 +173,12 @@ def read_replay_cells(
     )
 
 
-def measure_effect(project: Project, knowledge: Knowledge, tuning: Tuning) -> Effect | None:
-    """Of these rules and values in place of those in force. Damaged ones can still be replaced."""
-    with suppress(EvidiaError):
-        return read_replay_cells(Job(), project, reviewed_only=True).preview(tuning, knowledge).effect
-    return None
-
-
-def card_of(project: Project, setup: Setup) -> CellCard:
-    """That of the cell model that serves under a setup."""
-    if active := setup.models.get(Kind.CELLS):
-        return open_cell_model(project.models.folder(active.id)).card
-    entries = entries_of(project, Kind.CELLS)
-    return choose_model(None, synthetic=bool(entries) and all(e.info.synthetic for e in entries)).model.card
+def _card(model: ModelFolder) -> CellCard:
+    return open_cell_model(model.path).card
 
 
 def _none(project: Project, current: Version) -> tuple[tuple[CellCard, Outputs, Flags]]:
-    card = card_of(project, current.setup)
+    card = _card(model_under(project, Kind.CELLS, current.setup))
     findings = (name for each in card.sub_features for name in (each.above, each.below))
     return ((card, Outputs(dict.fromkeys(card.classes, ()), dict.fromkeys(findings, ())), np.zeros(0, bool)),)
 
@@ -179,28 +190,12 @@ def _opinions(knowledge: Knowledge, batches: Sequence[tuple[CellCard, Outputs, F
 
 
 def _answers(
-    schema: Schema, cells: int, marks: dict[int, Mark], hard_rounds: frozenset[int], learned: frozenset[int]
+    schema: Schema, cells: int, marks: dict[int, Mark], hard: frozenset[int], learned: frozenset[int]
 ) -> Answers:
-    """Terms that no class covers, such as the glandular ones, say nothing of the classes."""
-    values = [{value.name: at for at, value in enumerate(feature.values)} for feature in schema.features]
-    said = {cell: mark.judgement for cell, mark in sorted(marks.items()) if mark.judgement}
-    ranks = {cell: rank_of(each.label, schema.outcomes) for cell, each in said.items()}
-    said = {cell: each for cell, each in said.items() if ranks[cell] is not None}
-    findings = [
-        next((known[name] for name in each.findings.values() if name in known), UNSEEN)
-        for each in said.values()
-        for known in values
-    ]
-    queued = [any(one.round_id in hard_rounds for one in each.verdicts[:1]) for each in said.values()]
-    random = np.array([each.random for each in said.values()], bool)
-    label, table = np.array([ranks[cell] for cell in said]), np.reshape(findings, (-1, len(values)))
-    independent = (rank_of(each.independent_label, schema.outcomes) for each in said.values())
-    return replace(
-        answers_of(cells, list(said), label, table, random, np.array(queued, bool) & ~random),
-        independent=np.array([-1 if rank is None else rank for rank in independent], np.intp),
-        learned=np.array([cell in learned for cell in said], bool),
-        abnormal=np.array([cell for cell in sorted(marks) if _is_abnormal(schema, marks[cell])], np.intp),
-    )
+    """Terms that no class covers, such as the glandular ones, count only as abnormal."""
+    said = {cell: mark.judgement for cell, mark in marks.items() if mark.judgement}
+    abnormal = [cell for cell in sorted(marks) if _is_abnormal(schema, marks[cell])]
+    return replace(answers_from(schema, cells, said, hard, learned), abnormal=np.array(abnormal, np.intp))
 
 
 def _is_abnormal(schema: Schema, mark: Mark) -> bool:

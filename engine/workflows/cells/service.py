@@ -20,6 +20,7 @@ from engine.status import Status
 from engine.workflows.cells import demo
 from engine.workflows.cells.analysis import STEPS, Request
 from engine.workflows.cells.lines import RESULTS, Detail, failure, lines_of
+from engine.workflows.cells.replay import CellReasoner
 from engine.workflows.cells.report import CellReporter
 from engine.workflows.cells.results import analyse_entry, search_of, stored_sheet, summary_of
 from engine.workflows.cells.retraining import CellRetrainer
@@ -38,6 +39,7 @@ class CellService(Service):
     review = CellReview()
     reporter = CellReporter
     retrainer = CellRetrainer()
+    reasoner = CellReasoner()
     demo_results = (RESULTS,)
     stripping_warning = (
         "A cell model may classify by a nameless row of numbers for each training cell. Those rows stay."

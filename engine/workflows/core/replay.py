@@ -1,19 +1,28 @@
 """An engine's judged items and their experts' verdicts, on which changes are tried before they are made."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
+from engine.box import Box
 from engine.errors import EvidiaError
+from engine.project.entries import ImageEntry, Kind
+from engine.project.project import Project
+from engine.project.rounds import Queue
 from engine.reasoning.fusion import Indices
 from engine.reasoning.knowledge import Knowledge
+from engine.reasoning.labels import rank_of
 from engine.reasoning.reliability import Parameters
 from engine.reasoning.tuning import Tuning
-from engine.review.answers import Answers, Score, score
+from engine.review.answers import UNSEEN, Answers, Score, answers_of, score
+from engine.review.consensus import Judgement
 from engine.review.replay import Opinions, Replayed, replay
 from engine.words import counted
 from engine.workflows.core.versions import Effect, Version
+from ontology.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -72,8 +81,17 @@ class Preview:
 
 
 @dataclass(frozen=True)
+class ItemLocation:
+    entry: ImageEntry
+    place: tuple[float, float] | Box  # A point or a tile, as the engine's workspace goes to it.
+    picture: Box  # The square that shows it in a gallery.
+
+
+@dataclass(frozen=True)
 class ReplaySet(ABC):
     """All of an engine's items in a project, under one version. Each engine with rules has a subclass."""
+
+    kind: ClassVar[Kind]
 
     version: Version
     knowledge: Knowledge
@@ -90,17 +108,28 @@ class ReplaySet(ABC):
     def under(self, knowledge: Knowledge) -> tuple[Opinions, Answers]:
         """The same items and verdicts, in the terms of another knowledge base."""
 
+    @abstractmethod
+    def location(self, item: int) -> ItemLocation: ...
+
+    @abstractmethod
+    def expert_label(self, item: int) -> str | None:
+        """What the experts call an item, in their own terms."""
+
+    @property
+    def noun(self) -> str:
+        return self.knowledge.domain.noun
+
     @property
     def tuning(self) -> Tuning:
-        return self.version.setup.tuning
+        return self.version.setup.tuning_of(self.kind)
 
     @property
     def measured(self) -> Parameters:
-        """Of the model that judged the most items."""
+        """The measured parameters of the model that judged the most items."""
         return self.opinions.measured[0]
 
     def preview(self, tuning: Tuning | None = None, knowledge: Knowledge | None = None) -> Preview:
-        """Other values are quick enough for the window's thread. Other rules are not."""
+        """Try other values or rules. Only other values are quick enough for the window's thread."""
         opinions, answers, before = self.opinions, self.answers, self.replayed
         if knowledge and knowledge.digest != self.knowledge.digest:
             opinions, answers = self.under(knowledge)
@@ -126,3 +155,38 @@ class ReplaySet(ABC):
         except EvidiaError as error:
             raise EvidiaError(f"{knowledge.name}: {error}") from None
         return self.preview(knowledge=knowledge)
+
+
+def hard_rounds(project: Project) -> frozenset[int]:
+    """The rounds whose queue chose the items, which therefore are no fair sample."""
+    return frozenset(each.id for each in project.rounds.all() if each.queue is not Queue.CASE)
+
+
+def answers_from(
+    schema: Schema,
+    items: int,
+    judgements: Mapping[int, Judgement],
+    hard: Collection[int] = (),
+    learned: Collection[int] = (),
+) -> Answers:
+    """Put the experts' judgements, by item, into arrays. Labels that no class covers are left out.
+
+    `hard` is from `hard_rounds`, and `learned` are the items whose image the model has learned from.
+    """
+    values = [{value.name: at for at, value in enumerate(feature.values)} for feature in schema.features]
+    ranks = {item: rank_of(each.label, schema.outcomes) for item, each in judgements.items()}
+    said = {item: judgements[item] for item in sorted(judgements) if ranks[item] is not None}
+    findings = [
+        next((known[name] for name in each.findings.values() if name in known), UNSEEN)
+        for each in said.values()
+        for known in values
+    ]
+    queued = [any(one.round_id in hard for one in each.verdicts[:1]) for each in said.values()]
+    random = np.array([each.random for each in said.values()], bool)
+    label, table = np.array([ranks[item] for item in said]), np.reshape(findings, (-1, len(values)))
+    independent = (rank_of(each.independent_label, schema.outcomes) for each in said.values())
+    return replace(
+        answers_of(items, list(said), label, table, random, np.array(queued, bool) & ~random),
+        independent=np.array([-1 if rank is None else rank for rank in independent], np.intp),
+        learned=np.array([item in learned for item in said], bool),
+    )

@@ -112,7 +112,7 @@ def file_digest(project: Project, entry: ImageEntry, rules: str = "") -> str:
         (entry.fingerprint, entry.kind, entry.label, entry.mpp),
         [(each.geometry.wkb_hex, each.label, each.name, each.note) for each in drawn],
         project.choices.all(entry.id),
-        [(run.key, run.done) for run in project.runs.for_image(entry.id)],
+        [(run.key, run.done) for run in project.runs.for_image(entry.id, entry.kind)],
         rules,
         [verdict.id for verdict in project.verdicts.all(entry.kind, entry.id)],
     )

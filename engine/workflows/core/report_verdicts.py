@@ -24,7 +24,7 @@ def summary(part: Part, held: Consensus, worst_first: Callable[[str], int]) -> l
         labels = Counter(each.label for each in held.counted)
         counts = ", ".join(f"{labels[label]:,} {label}" for label in sorted(labels, key=worst_first))
         names = dict.fromkeys(name for each in held.counted for name in each.reviewers)
-        said.append(f"{noun.capitalize()}s reviewed: {counts} ({listed(list(names))})")
+        said.append(f"{part.kind.nouns.capitalize()} reviewed: {counts} ({listed(list(names))})")
     if held.differences:
         said.append(f"Reviewers differ on {counted(len(held.differences), noun)}")
         part.gaps.append(f"{said[-1]}, and that has not been settled.")

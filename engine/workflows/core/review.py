@@ -20,8 +20,8 @@ from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict, Said
 from engine.reasoning.labels import term_key
-from engine.records.table import level_key
 from engine.review.consensus import Judgement, conclude
+from engine.tables.table import level_key
 from engine.workflows.core.versions import version
 from ontology.schema import Entity, Schema
 

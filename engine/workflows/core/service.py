@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.status import Status
 from engine.workflows.core.purging import Traces
-from engine.workflows.core.versions import Version, version
+from engine.workflows.core.versions import Setup, Version, version
 from engine.workflows.core.worker_pool import IN_PROCESS, WorkerPool
 
 if TYPE_CHECKING:  # The window opens without them.
+    from engine.workflows.core.reasoning import Reasoner
     from engine.workflows.core.report import Reporter
     from engine.workflows.core.retraining import Retrainer
     from engine.workflows.core.review import Review
@@ -54,6 +56,7 @@ class Service(ABC):
     review: Review
     reporter: type[Reporter]
     retrainer: Retrainer | None = None
+    reasoner: Reasoner | None = None  # Of an engine that has a knowledge base.
     traces: type[Traces] = Traces
     demo_results: tuple[str, ...] = ()  # The files of JSON lines that `write_demo` writes.
     stripping_warning = ""  # What a model still holds of patients after `strip_model`.
@@ -117,6 +120,14 @@ class Service(ABC):
         """The card and the weights without what the engine's own fields remember of single patients."""
         return card, weights
 
+    def export(
+        self, job: Job, project: Project, entry: ImageEntry, path: Path, within: str | None, replace: bool
+    ) -> list[str]:
+        """Write a file's results inside `guarded`, and return notes on them."""
+        raise EvidiaError(
+            f"Results of {self.kind} are printed by `evidia project results`, and not exported."
+        )
+
     def after_revert(self, project: Project) -> None:
         """A revert has brought another of this engine's models back."""
         return
@@ -140,11 +151,34 @@ def service_of(kind: Kind) -> Service:
     return service
 
 
+def reasoners(kinds: Iterable[Kind] = Kind) -> dict[Kind, Reasoner]:
+    """Those of the engines that have rules."""
+    return {kind: reasoner for kind in kinds if (reasoner := service_of(kind).reasoner)}
+
+
+def reasoner_of(kind: Kind) -> Reasoner:
+    if reasoner := service_of(kind).reasoner:
+        return reasoner
+    raise EvidiaError(f"The {kind} engine has no rules. These have: {', '.join(reasoners())}.")
+
+
 def entries_of(project: Project, kind: Kind) -> list[ImageEntry]:
-    return [entry for entry in project.images.all() if entry.kind is kind and not entry.info.is_associated]
+    """The engine's own files, and those of another engine that it has analysed too."""
+    taken = (each for each in project.images.all() if kind.takes(each.kind) and not each.info.is_associated)
+    return [
+        each.for_engine(kind) for each in taken if each.kind is kind or project.runs.latest(each.id, kind)
+    ]
 
 
 def active_model(project: Project, kind: Kind) -> Path | None:
     """The project's copy of its chosen model; None while the starter models serve."""
     active = version(project).setup.models.get(kind)
     return project.models.folder(active.id) if active else None
+
+
+def model_under(project: Project, kind: Kind, setup: Setup) -> ModelFolder:
+    """The model that serves under a setup: the project's copy of the chosen one, else the starter."""
+    if active := setup.models.get(kind):
+        return service_of(kind).open_model(project.models.folder(active.id))
+    entries = entries_of(project, kind)
+    return service_of(kind).choose_model(None, bool(entries) and all(e.info.synthetic for e in entries))

@@ -50,7 +50,9 @@ class Recorder(Generic[Request]):
         require_unchanged(project, entry)
         self._project, self._entry, self._model = project, entry, request.choice.model
         self._key = hashlib.sha256(repr(depends).encode()).hexdigest()
-        self.run = next((run for run in project.runs.for_image(entry.id) if run.key == self._key), None)
+        self.run = next(
+            (run for run in project.runs.for_image(entry.id, entry.kind) if run.key == self._key), None
+        )
         finished = frozenset(project.runs.finished(self.run.id) if self.run else ())
         self.request: Request = replace(request, finished=finished)
 
@@ -78,7 +80,9 @@ class Recorder(Generic[Request]):
         require_unchanged(project, self._entry)  # It may have waited long to be opened.
         project.models.keep(model.id, model.path)
         stored = plan.model_dump(mode="json")
-        self.run = project.runs.start(self._entry.id, self._key, model.id, stored, plan.pieces)
+        self.run = project.runs.start(
+            self._entry.id, self._key, model.id, stored, plan.pieces, self._entry.kind
+        )
 
     def _commit(self, held: list[PieceDone]) -> None:
         tiles, held[:] = [piece.stored() for piece in held], []

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from engine.errors import EvidiaError
+from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.reasoning.knowledge import Knowledge
 from engine.reasoning.tuning import parse
@@ -13,19 +14,19 @@ from engine.review.proposal import Conclude, Proposal, Rejections, SetValue
 from engine.review.proposals import Advice, accepting, propose
 from engine.review.rules.edits import concluding
 from engine.workflows.core.replay import Preview, ReplaySet
-from engine.workflows.core.versions import Version, version
+from engine.workflows.core.versions import DEFAULT_KIND, Version, version
 from engine.workflows.evolution.changes import change
 
-_REJECTED = "rejected proposal "
 _FORMAT = 1
 
 
 def advise(project: Project, replay_set: ReplaySet) -> Advice:
-    """Values and rules first, then what needs more work than a click, then values that change no item."""
-    kept = project.choices.all(None, _REJECTED)
+    """List the proposals: values and rules first, then work to be done, then values that change no item."""
+    prefix = _rejected(replay_set.kind)
+    kept = project.choices.all(None, prefix)
     rejections = Rejections(
         {
-            key.removeprefix(_REJECTED): (each["support"], each["value"])
+            key.removeprefix(prefix): (each["support"], each["value"])
             for key, each in kept.items()
             if each.get("format") == _FORMAT
         }
@@ -48,7 +49,7 @@ def advise(project: Project, replay_set: ReplaySet) -> Advice:
 
 
 def preview_of(replay_set: ReplaySet, *proposals: Proposal) -> Preview:
-    """Of accepting them together."""
+    """Preview accepting the proposals together."""
     return replay_set.preview(
         accepting(replay_set.tuning, proposals), _concluding(replay_set.knowledge, proposals)
     )
@@ -57,7 +58,7 @@ def preview_of(replay_set: ReplaySet, *proposals: Proposal) -> Preview:
 def without_risk(
     replay_set: ReplaySet, proposals: Sequence[Proposal]
 ) -> tuple[list[Proposal], dict[str, str]]:
-    """Those that may be accepted together unasked, and by its key, why each of the others may not."""
+    """Choose those that may be accepted together unasked, and say by key why the others may not."""
     if not preview_of(replay_set, *proposals).risk:
         return list(proposals), {}
     chosen, risks = list[Proposal](), dict[str, str]()
@@ -80,7 +81,7 @@ def accept(
     reason: str = "",
     author: str = "",
 ) -> Version:
-    """As one version. Unless there is another reason, their evidence is kept as that."""
+    """Accept proposals as one version. Their evidence is its reason, unless another is given."""
     if version(project).number != replay_set.version.number:
         raise EvidiaError("The parameters or rules have changed since this was proposed. Look at it again.")
     if other := next((each for each in proposals if not each.is_applicable), None):
@@ -88,6 +89,7 @@ def accept(
         raise EvidiaError(f"{other.key} cannot be applied at once: it is work for {where}.")
     return change(
         project,
+        kind=replay_set.kind,
         knowledge=_concluding(replay_set.knowledge, proposals),
         tuning=accepting(replay_set.tuning, proposals),
         words="; ".join(each.title for each in proposals if isinstance(each.action, Conclude)),
@@ -96,20 +98,23 @@ def accept(
     )
 
 
-def reject(project: Project, proposals: Sequence[Proposal]) -> None:
-    kept = {_REJECTED + p.key: {"format": _FORMAT, "support": p.support, "value": p.value} for p in proposals}
+def reject(project: Project, kind: Kind, proposals: Sequence[Proposal]) -> None:
+    kept = {
+        _rejected(kind) + p.key: {"format": _FORMAT, "support": p.support, "value": p.value}
+        for p in proposals
+    }
     project.choices.put(None, kept, f"Reject: {'; '.join(each.title for each in proposals)}")
 
 
-def reconsider(project: Project) -> None:
-    """Forget every rejection."""
+def reconsider(project: Project, kind: Kind) -> None:
+    """Forget every rejection of an engine's proposals."""
     project.choices.put(
-        None, dict.fromkeys(project.choices.all(None, _REJECTED)), "Reconsider rejected proposals"
+        None, dict.fromkeys(project.choices.all(None, _rejected(kind))), "Reconsider rejected proposals"
     )
 
 
 def named(replay_set: ReplaySet, advice: Advice, words: Sequence[str]) -> list[Proposal]:
-    """By their keys, rejected or not. `kr=0.8` is that proposal with another value."""
+    """Find proposals by their keys, rejected or not. `kr=0.8` is that proposal with another value."""
     known, chosen = {each.key.casefold(): each for each in (*advice.proposals, *advice.rejected)}, {}
     for word in words:
         key, edited, _ = word.partition("=")
@@ -134,6 +139,11 @@ def edit(proposal: Proposal, value: float) -> Proposal:
     return replace(proposal, action=replace(proposal.action, value=value))
 
 
+def _rejected(kind: Kind) -> str:
+    """The prefix of the keys under which a project keeps an engine's rejected proposals."""
+    return "rejected proposal " if kind is DEFAULT_KIND else f"rejected {kind} proposal "
+
+
 def _concluding(knowledge: Knowledge, proposals: Sequence[Proposal]) -> Knowledge:
     for each in proposals:
         if isinstance(each.action, Conclude):
@@ -142,7 +152,7 @@ def _concluding(knowledge: Knowledge, proposals: Sequence[Proposal]) -> Knowledg
 
 
 def _on_rules(replay_set: ReplaySet) -> Iterator[Proposal]:
-    """For gaps, and for combinations of findings on which the experts and the rules part."""
+    """Propose rules for gaps, and for combinations of findings on which the experts and the rules part."""
     schema = replay_set.knowledge.base.schema
     if len(replay_set.answers) < FEWEST:
         return

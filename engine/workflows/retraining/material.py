@@ -13,7 +13,7 @@ from engine.learning.model_folder import ModelFolder
 from engine.learning.splits import Ints
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
-from engine.records.table import level_key
+from engine.tables.table import level_key
 from engine.words import counted
 from engine.workflows.core.retraining import Material, Retrainer, Reviewed, Target
 from engine.workflows.core.service import entries_of, service_of
@@ -123,7 +123,7 @@ def why_too_few(
 
     A label is None while it has not been measured, and may then be any class.
     """
-    things, source = f"{target.kind.noun}s", GROUP_WORDS[split]
+    things, source = f"{target.kind.nouns}", GROUP_WORDS[split]
     how = f"Confirm or correct this finding on more {things}" if target.part else f"Review more {things}"
     if len(labels) < LEAST_VERDICTS:
         has = f"There {'is' if len(labels) == 1 else 'are'} {counted(len(labels), 'verdict')}"

@@ -7,9 +7,9 @@ from math import isnan
 
 from engine.errors import EvidiaError
 from engine.project.entries import ImageEntry
-from engine.records.names import words
-from engine.records.table import Column, Table
 from engine.tables.cells import is_missing
+from engine.tables.names import words
+from engine.tables.table import Column, Table
 from engine.words import listed
 from engine.workflows.core.review import SheetLine, Where, is_called
 from ontology.schema import Feature
@@ -21,6 +21,7 @@ _HEADINGS = {
     "reviewer": "reviewer, reviewed by, reviewer name, reader, pathologist, cytologist, observer, author",
     "x": "x, centroid x, centre x, center x, nucleus x, x coordinate, position x",
     "y": "y, centroid y, centre y, center y, nucleus y, y coordinate, position y",
+    "kind": "engine",
     "width": "width",
     "height": "height",
     "row": "row, row number, row no",

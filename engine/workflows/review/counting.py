@@ -46,7 +46,7 @@ def learned_from(project: Project, verdicts: Iterable[ExpertVerdict]) -> set[Anc
         with suppress(EvidiaError, OSError):  # The project has lost its copy of the model, or a table.
             model = open_model(project.models.folder(model_id))
             for image_id, theirs in by_image.items():
-                entry = project.images.get(image_id)
+                entry = project.images.get(image_id).for_engine(theirs[0].kind)
                 found.update(service_of(entry.kind).review.learned(project, entry, model, theirs))
     return found
 

@@ -11,7 +11,7 @@ from engine.project.anchor import Anchor
 from engine.project.project import Project
 from engine.project.rounds import Round, Slot, State
 from engine.project.verdict import ExpertVerdict, Outline
-from engine.records.table import level_key
+from engine.tables.table import level_key
 from engine.workflows.core.review import Item, is_called
 from engine.workflows.core.service import service_of
 from ontology.schema import Feature, Schema

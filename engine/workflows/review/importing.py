@@ -14,15 +14,15 @@ from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.project.signing import checked_text
 from engine.project.verdict import ExpertVerdict, Outline
-from engine.records.reader import read_table
-from engine.records.sources import SheetNeeded
-from engine.records.table import Table
+from engine.tables.reader import read_table
+from engine.tables.sources import SheetNeeded
+from engine.tables.table import Table
 from engine.words import counted
 from engine.workflows.core.review import GONE, Item, NotFound, Source
 from engine.workflows.core.service import service_of
 from engine.workflows.review.columns import Columns, Question, Unsaid, find_columns
 from engine.workflows.review.giving import confirms, findings_named, label_named, outline_of
-from engine.workflows.review.items import source_of
+from engine.workflows.review.items import as_kind, source_of
 from engine.workflows.review.merging import Match, after_blind_answers, apart, changes, one_each
 from ontology.schema import Schema
 
@@ -161,8 +161,13 @@ def _with_sources(
         entry = named(name) if (name := columns.text("image", row)) else default or "It names no image."
         if isinstance(entry, str):
             problems[row] = entry
-        else:
-            by_entry.setdefault(entry, []).append(row)
+            continue
+        try:
+            # Another program's table may have such a column too, so only an engine's name counts.
+            kind = next((each for each in Kind if each == columns.text("kind", row).casefold()), None)
+            by_entry.setdefault(as_kind(entry, kind), []).append(row)
+        except EvidiaError as error:
+            problems[row] = explain(error)
     for entry, theirs in by_entry.items():
         try:
             source = source_of(project, entry)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from engine.errors import EvidiaError, explain
 from engine.project.anchor import Anchor
-from engine.project.entries import ImageEntry
+from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.workflows.core.review import Item, Source, Where
 from engine.workflows.core.service import service_of
@@ -14,8 +14,15 @@ def source_of(project: Project, entry: ImageEntry) -> Source:
     return service_of(entry.kind).review.source(project, entry)
 
 
+def as_kind(entry: ImageEntry, kind: Kind | None) -> ImageEntry:
+    """The file as that of the engine which a person has named, if any."""
+    if kind and not kind.takes(entry.kind):
+        raise EvidiaError(f"{entry.name} is a {entry.kind.file_noun}, which has no {kind.nouns}.")
+    return entry.for_engine(kind or entry.kind)
+
+
 class Items:
-    """It remembers the last file that it read, so make a new one after the project has changed."""
+    """Finds items. It keeps the last file that it read, so make a new one after the project has changed."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -26,11 +33,11 @@ class Items:
 
     def each(self, anchors: Iterable[Anchor]) -> list[Item]:
         """Each file is read once. The items of one that cannot be read have a note that says why."""
-        anchors, by_image, found = list(anchors), dict[int, list[Anchor]](), dict[Anchor, Item]()
+        anchors, by_image, found = list(anchors), dict[tuple[int, Kind], list[Anchor]](), dict[Anchor, Item]()
         for anchor in anchors:
-            by_image.setdefault(anchor.image_id, []).append(anchor)
-        for image_id, theirs in by_image.items():
-            entry = self._project.images.get(image_id)
+            by_image.setdefault((anchor.image_id, anchor.kind), []).append(anchor)
+        for (image_id, kind), theirs in by_image.items():
+            entry = self._project.images.get(image_id).for_engine(kind)
             try:
                 source = self._source(entry)
             except (EvidiaError, OSError) as error:

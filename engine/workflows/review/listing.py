@@ -14,9 +14,9 @@ from engine.project.anchor import Anchor
 from engine.project.project import Project
 from engine.project.rounds import Slot
 from engine.project.verdict import ExpertVerdict, Outline, Said
-from engine.records.reader import read_table
 from engine.reports.record_export import Cell, table_suffix, write_rows
 from engine.review.consensus import conclude
+from engine.tables.reader import read_table
 from engine.terminal import in_lines
 from engine.workflows.core.review import GONE, Item
 from engine.workflows.core.service import Line
@@ -24,7 +24,7 @@ from engine.workflows.review.counting import states_of
 from engine.workflows.review.importing import ENDED
 from engine.workflows.review.items import Items
 
-_PLACE = ("image", "x", "y", "width", "height", "row", "id")
+_PLACE = ("image", "engine", "x", "y", "width", "height", "row", "id")
 QUEUE_COLUMNS = (*_PLACE, "model_said", "verdict", "note", "row_mark")
 _GIVEN = ("verdict", "reviewer", "note", "findings", "nucleus_outline", "cytoplasm_outline", "time")
 VERDICT_COLUMNS = (
@@ -165,6 +165,9 @@ def write_lines(project: Project, target: Path, lines: Sequence[Line], columns: 
     """As .csv or .xlsx. Of the columns that place an item, only those in use."""
     check_target(project, target)
     rows = [_flat(line.row) for line in lines]
+    kinds = {entry.name: entry.kind for entry in project.images.all()}
+    for row in rows:  # Without it, a nucleus on a tissue image would be read back as a tile.
+        row["engine"] = None if row["kind"] is kinds[row["image"]] else row["kind"]
     optional = {*_PLACE[1:], "model_said", "values_changed", "row_mark"}
     header = [c for c in columns if c not in optional or any(row.get(c) is not None for row in rows)]
     cells = [[_cell(row.get(column)) for column in header] for row in rows]

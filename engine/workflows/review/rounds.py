@@ -141,7 +141,7 @@ def _sources(
     job: Job, project: Project, entries: Sequence[ImageEntry], problems: list[str]
 ) -> Iterator[Source]:
     """Those that can be shown. A file that cannot is passed over, and its cause added to `problems`."""
-    for entry in job.each("Reading the results", [e for e in entries if project.runs.latest(e.id)]):
+    for entry in job.each("Reading the results", [e for e in entries if project.runs.latest(e.id, e.kind)]):
         try:
             source = source_of(project, entry)
         except (EvidiaError, OSError) as error:

@@ -18,7 +18,7 @@ from engine.review.replay import Batch, opinions_of, replay
 from engine.review.rules import edits, stating
 from engine.review.rules.book import read_book
 from engine.workflows.core.replay import ReplaySet
-from engine.workflows.core.versions import Rules, Setup, Version
+from engine.workflows.core.versions import Setup, Version
 from ontology.form import Form
 from tests.ontology.owl import write
 from tests.ontology.test_generic import BRIDGES
@@ -57,6 +57,9 @@ def inspected(knowledge):
 
 @dataclass(frozen=True)
 class Bridges(ReplaySet):
+    kind = "bridges"
+    location = expert_label = None
+
     def check_fit(self, knowledge):
         inspected(knowledge)
 
@@ -72,7 +75,7 @@ def knowledge(tmp_path_factory):
 
 @pytest.fixture
 def bridges(knowledge):
-    version = Version(number=1, at=None, author="", change="", setup=Setup(rules=Rules(name="", file="")))
+    version = Version(number=1, at=None, author="", change="", setup=Setup())
     opinions, answers = inspected(knowledge)
     return Bridges(version, knowledge, opinions, answers, replay(opinions, {}), ())
 

@@ -27,7 +27,7 @@ def window(qtbot, tmp_path, monkeypatch):
         made.show()
         made.activateWindow()
     made.opener.start([tmp_path / "project"])
-    until(qtbot, lambda: made.session.listings)
+    until(qtbot, lambda: made.session.catalogue.listings)
     yield made
     made.close()
     made.deleteLater()
@@ -35,9 +35,7 @@ def window(qtbot, tmp_path, monkeypatch):
 
 
 def at_version(qtbot, page, number):
-    until(
-        qtbot, lambda: page.replay_cells and page.replay_cells.version.number == number and not page.is_busy
-    )
+    until(qtbot, lambda: page.replay_set and page.replay_set.version.number == number and not page.is_busy)
     return page
 
 
@@ -55,13 +53,15 @@ def test_a_slider_is_tried_applied_explained_in_the_past_and_reverted(qtbot, win
     assert page.draft == {}
     kr.slider.setValue(50)
     until(qtbot, lambda: outcome.flips.value.text() == "15")
-    assert outcome.accuracy.value.text() == "40% → 100%" and version(window.session.project).number == 2
+    assert (
+        outcome.accuracy.value.text() == "40% → 100%" and version(window.session.access.project).number == 2
+    )
     assert outcome.pictures.tiles[0].lines == ("was Non-ASC-H?", "Sus-ASC-H?", "expert: LSIL")
     until(qtbot, lambda: outcome.pictures.picture(outcome.pictures.tiles[0]))
 
     qtbot.keyClicks(page.reason, "Too trusted")
     qtbot.keyClick(page.reason, Qt.Key.Key_Return)
-    made = at_version(qtbot, page, 3).replay_cells.version
+    made = at_version(qtbot, page, 3).replay_set.version
     assert (made.author, made.reason, kr.in_force.text(), kr.measured.text()) == (
         "Reviewer B",
         "Too trusted",
@@ -106,7 +106,7 @@ def test_proposals_are_rejected_reconsidered_edited_and_accepted(qtbot, window):
     assert page.outcome.flips.value.text() == "0"
     page.value.setValue(0.55)
     qtbot.keyClick(page.list, "a")
-    assert at_version(qtbot, page, 3).replay_cells.tuning == {"kr": 0.55}
+    assert at_version(qtbot, page, 3).replay_set.tuning == {"kr": 0.55}
 
     page.list.setCurrentRow([each.key for each in page.proposals].index("check-rule4"))
     assert len(page.outcome.pictures.tiles) == 12 and not page.accept.isEnabled()

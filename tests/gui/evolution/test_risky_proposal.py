@@ -18,6 +18,6 @@ def test_it_is_accepted_only_after_a_yes(qtbot, launch, project_of, monkeypatch)
     until(qtbot, page.accept.isEnabled)
     assert (page.outcome.called_normal.value.text(), page.outcome.missed.value.text()) == ("1", "0 → 1")
     page.accept.trigger()
-    assert answers == [True] and not page.is_busy and version(window.session.project).number == 2
+    assert answers == [True] and not page.is_busy and version(window.session.access.project).number == 2
     page.accept.trigger()
-    until(qtbot, lambda: version(window.session.project).number == 3)
+    until(qtbot, lambda: version(window.session.access.project).number == 3)

@@ -21,14 +21,14 @@ class Reviewing:
     def __init__(self, qtbot, folder):
         self.qtbot, self.window = qtbot, MainWindow(Preferences())
         self.session, self.failures = self.window.session, []
-        self.session.failed.disconnect()
-        self.session.failed.connect(lambda title, sentence, details: self.failures.append(sentence))
+        self.session.notifier.failed.disconnect()
+        self.session.notifier.failed.connect(lambda title, sentence, details: self.failures.append(sentence))
         self.window.resize(1366, 740)
         with qtbot.waitActive(self.window):
             self.window.show()
             self.window.activateWindow()
         self.window.opener.start([folder])
-        self.until(lambda: self.session.project)
+        self.until(lambda: self.session.access.project)
         for box in self.window.findChildren(QMessageBox):  # That it is open for viewing only.
             box.close()
             self.window.activateWindow()
@@ -52,7 +52,7 @@ class Reviewing:
     def written(self):
         """Until the session has done all that it was asked."""
         done = []
-        self.session.read(lambda _: None, done.append)
+        self.session.access.read(lambda _: None, done.append)
         self.until(lambda: done)
 
     def name(self, name):
@@ -87,7 +87,7 @@ class Reviewing:
 
     def verdicts(self, ended=False):
         self.written()
-        return self.session.project.verdicts.all(ended=ended)
+        return self.session.access.project.verdicts.all(ended=ended)
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def looking(at, page, place):
 
 def labels(at):
     at.written()
-    return {each.anchor.at: each.label for each in counted(at.session.project, Kind.CELLS)}
+    return {each.anchor.at: each.label for each in counted(at.session.access.project, Kind.CELLS)}
 
 
 def test_differences_are_shown_side_by_side_and_settled(launch, read_twice):

@@ -17,7 +17,7 @@ from engine.project.verdict_store import Verdicts
 from engine.records.wdbc import write_wdbc
 from engine.workflows.admin.backlog import Backlog, backlog_of
 from engine.workflows.evolution.changes import set_active_model
-from gui.review.outlines import is_cell, pulled
+from gui.cells.outline_tool import is_cell, pulled
 from tests import made_case, made_cells
 from tests.made_cells import cell
 
@@ -83,7 +83,7 @@ def test_a_round_from_the_name_to_the_summary(launch, folder):
     }
     assert "1 confirmed, 1 corrected; 1 skipped" in at.page.summary.text.text()
     assert [bar.name for bar in at.page.summary.changes.bars] == ["Non-ASC-H → HSIL"]
-    assert at.session.project.rounds.paused() == []
+    assert at.session.access.project.rounds.paused() == []
 
     at.press("Return", "N")  # Too many presses leave the summary standing.
     assert at.page.summary.isVisible()
@@ -132,9 +132,9 @@ def test_findings_outline_and_note_are_stored_with_the_verdict(launch, folder):
     at = launch(folder)
     at.start()
     at.go_to(NORMAL)
-    canvas, numbers = at.view.view.canvas, [number for *_, number in at.view.findings.rows]
+    canvas, numbers = at.view.view.canvas, [number for *_, number in at.view.view.findings.rows]
     at.press("Alt+3")
-    assert at.view.findings.rules.text() == "From your findings the rules conclude Sus-ASC-H."
+    assert at.view.view.findings.rules.text() == "From your findings the rules conclude Sus-ASC-H."
     start, end = (canvas.camera.to_screen(x, 100).toPoint() for x in (114, 134))
     QTest.mousePress(canvas, Qt.MouseButton.LeftButton, pos=start)
     QTest.mouseMove(canvas, end)
@@ -188,7 +188,7 @@ def test_a_blind_item_looks_the_same_whatever_the_model_said(launch, tmp_path, k
         hidden.append(at.view.grab().toImage())
         at.press("1")
         assert [each.blind for each in at.verdicts()] == [True]
-        revealed.append((at.view.opinion.title.text(), bool(canvas.outlines.rings)))
+        revealed.append((at.view.opinion.title.text(), bool(at.view.views[Kind.CELLS].outlines.rings)))
         at.window.close()
     assert hidden[0] == hidden[1]
     assert revealed[0] != revealed[1] and revealed[0][1] == (kind is Kind.CELLS)
@@ -269,7 +269,7 @@ def test_a_flag_brings_the_item_to_a_senior(launch, folder):
     assert at.view.others.text() == "Flagged by Reviewer A. “koilocyte?”"
     at.press("3")
     at.until(at.page.summary.isVisible)
-    assert at.session.project.flags.all() == []
+    assert at.session.access.project.flags.all() == []
 
 
 def test_each_kind_of_item_is_found_in_its_own_workspace(launch, folder):
@@ -299,7 +299,9 @@ def test_each_kind_of_item_is_found_in_its_own_workspace(launch, folder):
     at.press("Ctrl+4")
     at.seated()
     at.press("Esc")
-    made_case.judge_tissue(at.session.project, at.session.project.images.find("tile.png"), [0.1, 0.9])
+    made_case.judge_tissue(
+        at.session.access.project, at.session.access.project.images.find("tile.png"), [0.1, 0.9]
+    )
     at.start(Kind.TISSUE)
     at.go_to(Box(100, 0, 100, 100))
     at.press("J")
@@ -325,8 +327,6 @@ def test_an_item_whose_file_has_gone_can_only_be_skipped(launch, folder):
     (folder.parent / "field.png").unlink()
     at.written()
     at.press("Ctrl+R")
-    at.until(
-        lambda: at.view.isVisible() and at.view.isEnabled() and "missing" in at.view.view.problem.text.text()
-    )
+    at.until(lambda: at.view.isVisible() and at.view.isEnabled() and "missing" in at.view.problem.text.text())
     at.press("1", "Return", "N")
     assert at.verdicts() == [] and at.view.review_round.at == 1

@@ -14,14 +14,14 @@ from engine.project.project import Project
 from engine.project.verdict import Said
 from engine.status import Status
 from engine.workflows.cells import labels
-from engine.workflows.cells.knowledge import project_knowledge, read_knowledge
+from engine.workflows.cells.knowledge import CELL_KNOWLEDGE, project_knowledge, read_knowledge
 from engine.workflows.cells.replay import read_replay_cells
 from engine.workflows.cells.results import stored_sheet, summary_of
 from engine.workflows.cells.service import service
 from engine.workflows.core import versions
-from engine.workflows.core.versions import Effect, history, version
+from engine.workflows.core.versions import Effect, Rules, history, version
 from engine.workflows.evolution import advice
-from engine.workflows.evolution.changes import change, revert, rules_of
+from engine.workflows.evolution.changes import change, revert
 from tests import made_case, made_cells
 from tests.made_evolution import fill, laid_out, review, store
 
@@ -70,8 +70,7 @@ def test_version_1_keeps_the_default_rules_that_a_later_release_changes(project,
     content = project_knowledge(project).content
     change(project, tuning={"kr": 0.8})
     paper = read_knowledge("paper")
-    monkeypatch.setattr(versions, "_default_rules", lambda: rules_of(paper))
-    monkeypatch.setattr(versions, "_default", lambda: paper.content)
+    monkeypatch.setitem(vars(CELL_KNOWLEDGE), "default", (Rules.of("default", paper.content), paper.content))
     assert project_knowledge(project, version(project, 1).setup).content == content
 
 
@@ -83,14 +82,17 @@ def test_a_new_model_drops_only_the_values_set_for_networks_that_changed(project
     card.sub_features[3] = card.sub_features[3].model_copy(update={"specificity": 0.99})
     model = open_cell_model(save_model(tmp_path / "new", card, {"none": np.zeros(1)}).path)
     made = change(project, models={Kind.CELLS: model}, effect=Effect(on="9 cells", accuracy=(0.5, 0.75)))
-    assert made.setup.tuning == {"kr": 0.8, "m:Cell_size": 0.5} and "go back to the measured" in made.change
+    assert (
+        made.setup.tuning_of(Kind.CELLS) == {"kr": 0.8, "m:Cell_size": 0.5}
+        and "go back to the measured" in made.change
+    )
     assert "has not yet analysed 1 image" in read_replay_cells(Job(), project).notes[0]
 
     store(project, entry, [made_cells.cell(cell.x, cell.y, 2) for cell in cells])
     new = rows(project)
     assert {row["model"] for row in new} == {"Retrained"} and rows(project, version(project, 3)) == old
     back = revert(project, 3)
-    assert back.setup.tuning == tuning and back.effect.accuracy == (0.75, 0.5)
+    assert back.setup.tuning_of(Kind.CELLS) == tuning and back.effect.accuracy == (0.75, 0.5)
     assert rows(project) == old and rows(project, made) == new
 
 
@@ -123,7 +125,7 @@ def test_the_replay_holds_the_sheets_cells_with_labels_and_verdicts_alike(projec
     }
     terms = {cell: mark.term for cell, mark in replay_cells.marks.items()}
     assert wanted == {
-        (replay_cells.location(at).entry.id, replay_cells.location(at).at): (
+        (replay_cells.location(at).entry.id, replay_cells.location(at).place): (
             replay_cells.replayed.label[at],
             replay_cells.replayed.review[at],
             terms.get(at),

@@ -1,4 +1,6 @@
-"""A whole engine for the tests: it calls an image dark or light."""
+"""A whole engine for the tests: it calls an image dark or light, by a network and by rules."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
@@ -8,12 +10,18 @@ from engine.learning.model_folder import open_model
 from engine.project.anchor import Anchor
 from engine.project.entries import Kind, TileRow
 from engine.project.verdict import Said
+from engine.reasoning.domain import Domain, Quantity
+from engine.reasoning.fusion import Outputs, parameters_for
 from engine.review.consensus import conclude
+from engine.review.replay import Batch, opinions_of, replay
 from engine.status import Status
 from engine.workflows.core import report_verdicts
+from engine.workflows.core.reasoning import KnowledgeStore, Reasoner
+from engine.workflows.core.replay import ItemLocation, ReplaySet, answers_from
 from engine.workflows.core.report import Reporter
 from engine.workflows.core.review import Item, Review, Signals, Source
 from engine.workflows.core.service import Headline, Line, Service, entries_of
+from engine.workflows.core.versions import version
 
 CLASSES = ("light", "dark")
 
@@ -65,7 +73,64 @@ class ShadeReporter(Reporter):
         part.judged_by(service.serving_model(self.project), "Shades", entry)
 
 
+def measured(knowledge):
+    figures = {"dim": 0.9, "black": 0.9}
+    return parameters_for(knowledge.base.schema, 0.9, figures, figures)
+
+
+def opinions_and_answers(knowledge, lights, judgements):
+    light = np.array(lights, float)
+    findings = {"dim": np.where(light < 0.7, 0.99, 0.01), "black": np.where(light < 0.1, 0.99, 0.01)}
+    outputs = Outputs({"light": light, "dark": 1 - light}, findings, measurements={"brightness": light})
+    opinions = opinions_of(knowledge.base, Batch(outputs, measured(knowledge)), noun="spot")
+    return opinions, answers_from(knowledge.base.schema, len(light), judgements)
+
+
+@dataclass(frozen=True)
+class Spots(ReplaySet):
+    kind = Kind.TOY
+
+    entries: list
+    lights: list
+    judgements: dict
+
+    def check_fit(self, knowledge):
+        self.under(knowledge)
+
+    def under(self, knowledge):
+        return opinions_and_answers(knowledge, self.lights, self.judgements)
+
+    def location(self, item):
+        return ItemLocation(self.entries[item], *2 * [self.entries[item].info.bounds])
+
+    def expert_label(self, item):
+        return self.judgements[item].label if item in self.judgements else None
+
+
+class ShadeReasoner(Reasoner):
+    knowledge = KnowledgeStore(
+        Kind.TOY,
+        Domain("spot", {"brightness": Quantity("brightness", "")}),
+        {str(data_folder() / "shades.owl"): "the shades"},
+    )
+
+    def measured(self, knowledge, model):
+        return measured(knowledge)
+
+    def replay_set(self, job, project, then=None, reviewed_only=False):
+        then = then or version(project)
+        knowledge = self.knowledge.load(project, then.setup)
+        entries = [entry for entry in entries_of(project, Kind.TOY) if stored(project, entry)]
+        lights = [stored(project, entry)[1]["light"] for entry in entries]
+        said = {each.anchor.image_id: each for each in service.review.counted(project, Kind.TOY)}
+        judgements = {at: said[entry.id] for at, entry in enumerate(entries) if entry.id in said}
+        opinions, answers = opinions_and_answers(knowledge, lights, judgements)
+        replayed = replay(opinions, then.setup.tuning_of(Kind.TOY))
+        return Spots(then, knowledge, opinions, answers, replayed, (), entries, lights, judgements)
+
+
 class ToyService(Service):
+    reasoner = ShadeReasoner()
     kind, review, reporter = Kind.TOY, ShadeReview(), ShadeReporter
 
     def headline(self, project, entry, state):

@@ -3,23 +3,24 @@
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
-import typer
 from typer import Option
 
+from cli.options import ProjectFolder, opened
 from cli.output import JsonFlag, ReplaceFlag, running, show, tell
-from cli.project_common import ProjectFolder, opened
 from engine.errors import EvidiaError
 from engine.outputs import guarded
 from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.project.rounds import Queue, State
+from engine.review.agreement import agreements
 from engine.terminal import in_lines
-
-if TYPE_CHECKING:
-    from engine.project.project import Project
-    from engine.workflows.core.service import Line
-
-app = typer.Typer()
+from engine.words import counted
+from engine.workflows.core.service import Line
+from engine.workflows.review import listing, rounds
+from engine.workflows.review.listing import check_target, is_blank_sheet, write_lines
+from engine.workflows.review.summary import summarise
 
 KindOption = Annotated[
     Kind | None,
@@ -38,7 +39,6 @@ _Case = Annotated[str | None, Option(metavar="ACCESSION", help="Only this case."
 _Size = Annotated[int, Option(metavar="N", help="At most this many items of a kind.")]
 
 
-@app.command("list")
 def list_queue(
     folder: ProjectFolder,
     kind: KindOption = None,
@@ -53,9 +53,6 @@ def list_queue(
     as_json: JsonFlag = False,
 ) -> None:
     """List what to review next, in the queue's order. It changes nothing."""
-    from engine.project.rounds import Queue, State
-    from engine.workflows.review import listing, rounds
-
     with opened(folder, read_only=True) as project, _sheet(project, out, replace), running() as job:
         if number is not None:
             played = project.rounds.get(number)
@@ -75,7 +72,6 @@ def list_queue(
         put_out(project, lines, out, listing.QUEUE_COLUMNS, as_json)
 
 
-@app.command()
 def start(
     folder: ProjectFolder,
     reviewer: Reviewer,
@@ -90,9 +86,6 @@ def start(
     as_json: JsonFlag = False,
 ) -> None:
     """Start a round, and list its items. Answer them with `give` or `import`, or in the window."""
-    from engine.project.rounds import Queue
-    from engine.workflows.review import listing, rounds
-
     with opened(folder) as project, _sheet(project, out, replace), running() as job:
         first, *others = _kinds(project, kind)
         if others:
@@ -106,16 +99,12 @@ def start(
         put_out(project, lines, out, listing.QUEUE_COLUMNS, as_json)
 
 
-@app.command("rounds")
 def list_rounds(
     folder: ProjectFolder,
     end: Annotated[int | None, Option(metavar="ROUND", help="End this round, and show only it.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Summarise each round, the oldest first."""
-    from engine.project.rounds import State
-    from engine.workflows.review.summary import summarise
-
     with opened(folder, read_only=end is None) as project:
         found = project.rounds.all()[::-1] if end is None else [project.rounds.end(end)]
         if not found:
@@ -133,11 +122,8 @@ def list_rounds(
             show(as_json, row, in_lines([head, *summary.sentences]))
 
 
-@app.command()
 def agreement(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFlag = False) -> None:
     """Show how far each pair of reviewers agrees, with Cohen's kappa."""
-    from engine.review.agreement import agreements
-
     with opened(folder, read_only=True) as project:
         kinds = [kind] if kind else list(Kind)
         pairs = [
@@ -155,11 +141,8 @@ def agreement(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFlag 
 
 
 def put_out(
-    project: "Project", lines: Iterable["Line"], out: Path | None, columns: Sequence[str], as_json: bool
+    project: Project, lines: Iterable[Line], out: Path | None, columns: Sequence[str], as_json: bool
 ) -> None:
-    from engine.words import counted
-    from engine.workflows.review.listing import write_lines
-
     lines = list(lines)
     if out:
         write_lines(project, out, lines, columns)
@@ -168,16 +151,14 @@ def put_out(
         show(as_json, line.row, line.text)
 
 
-def _sheet(project: "Project", out: Path | None, replace: bool) -> AbstractContextManager[None]:
+def _sheet(project: Project, out: Path | None, replace: bool) -> AbstractContextManager[None]:
     """Refuses before a round is started. Only a sheet that nobody has filled in is replaced unasked."""
-    from engine.workflows.review.listing import check_target, is_blank_sheet
-
     if out:
         check_target(project, out)
     return guarded([out], replace, f"review queue {project.folder}", recognised=is_blank_sheet)
 
 
-def _kinds(project: "Project", kind: Kind | None) -> list[Kind]:
+def _kinds(project: Project, kind: Kind | None) -> list[Kind]:
     held = {entry.kind for entry in project.images.all()}
     if not held:
         raise EvidiaError(
@@ -186,7 +167,7 @@ def _kinds(project: "Project", kind: Kind | None) -> list[Kind]:
     return [kind] if kind else [each for each in Kind if each in held]
 
 
-def _case(project: "Project", accession: str | None, queue: str) -> int | None:
+def _case(project: Project, accession: str | None, queue: str) -> int | None:
     if accession is None:
         if queue == "case":
             raise EvidiaError("Name the case to review with --case. `evidia project case` lists them.")

@@ -12,7 +12,7 @@ from engine.cells.perceived import MEASURES, Perceived
 from engine.cells.verdicts import Verdict
 from engine.workflows.cells.reading import Cell, Reading
 from engine.workflows.cells.wording import limit_sentence, measured, network_for
-from gui.review.draft import Draft
+from gui.verdicts.draft import Draft
 from gui.widgets.actions import action, literal
 from gui.widgets.keys import key_button
 from gui.widgets.labels import plain_tip, say, text_label
@@ -22,7 +22,7 @@ _DRAG = "Drag an outline to correct it; with Shift it moves whole."
 
 
 class FindingsBox(QWidget):
-    """Its keys work while it is in view."""
+    """A button for each finding, which flips it. Its keys work while it is in view."""
 
     edited = Signal(object)  # The new draft.
 
@@ -80,7 +80,10 @@ class FindingsBox(QWidget):
             self.rules,
             f"From your findings the rules conclude {supposed.rr or 'nothing'}." if supposed else "",
         )
-        say(self.hint, "The areas and the ratio are those of your outlines." if drawn else _DRAG * editable)
+        say(
+            self.hint,
+            "The areas and the ratio are those of your outlines." if drawn else _DRAG if editable else "",
+        )
 
     def _found(self) -> dict[str, str]:
         assert self._shown and self._shown[1].reasoning

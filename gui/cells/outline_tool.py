@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter
 
 from gui.annotate.paths import to_polygon
-from gui.cells.glyphs import pen
 from gui.cells.marks import CYTOPLASM, NUCLEUS
+from gui.verdicts.colours import pen
 from gui.viewer.camera import Camera
 from gui.viewer.tool import Pointer, Tool
 from gui.viewer.viewer import Viewer

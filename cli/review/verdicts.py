@@ -2,21 +2,24 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from cli.options import ProjectFolder, opened
 from cli.output import JsonFlag, ReplaceFlag, running, show, tell
-from cli.project_common import ProjectFolder, opened
-from cli.review_rounds import KindOption, OutOption, Reviewer, put_out
+from cli.review.rounds import KindOption, OutOption, Reviewer, put_out
+from engine.errors import EvidiaError
 from engine.outputs import guarded
-
-if TYPE_CHECKING:
-    from engine.project.project import Project
-    from engine.workflows.core.review import Item
-
-app = typer.Typer()
+from engine.project.entries import Kind
+from engine.project.project import Project
+from engine.workflows.core.review import Item, NotFound
+from engine.workflows.core.service import service_of
+from engine.workflows.review import counting, giving, listing
+from engine.workflows.review.importing import Request, import_verdicts
+from engine.workflows.review.items import Items, as_kind
+from engine.workflows.review.listing import place_row, verdict_lines
 
 _Image = Annotated[str, Argument(metavar="IMAGE", help="The name of an image or a table in the project.")]
 _At = Annotated[
@@ -24,12 +27,13 @@ _At = Annotated[
 ]
 _Row = Annotated[int | None, Option(metavar="N", help="A table's row, from 1.")]
 _Id = Annotated[str | None, Option("--id", metavar="ID", help="A table's row, by its id.")]
+_ItemKind = Annotated[
+    Kind | None, Option("--kind", case_sensitive=False, help="The engine of the item, if not the file's own.")
+]
 _Note = Annotated[str, Option(metavar="TEXT")]
 _Add = Annotated[bool, Option("--add", help="Accept a cell or a tile that the analysis does not have.")]
 
 
-@app.command("give", help="Give a verdict. Giving another on the same item amends it.")
-@app.command("settle", help="Settle a difference: this verdict stands over those given so far.")
 def give(
     context: typer.Context,
     folder: ProjectFolder,
@@ -44,13 +48,11 @@ def give(
         list[str] | None, Option(metavar="NAME", help="A finding of the cell, such as nc_l; may be repeated.")
     ] = None,
     add: _Add = False,
+    kind: _ItemKind = None,
     as_json: JsonFlag = False,
 ) -> None:
-    from engine.workflows.core.service import service_of
-    from engine.workflows.review import giving, listing
-
     with opened(folder) as project:
-        item = _item(project, image, at, row, row_id, add)
+        item = _item(project, image, kind, at, row, row_id, add)
         played, _ = giving.awaited(project).get(
             (project.reviewers.spelled(reviewer), item.anchor), (None, None)
         )
@@ -69,7 +71,6 @@ def give(
         put_out(project, listing.verdict_lines(project, [verdict]), None, (), as_json)
 
 
-@app.command()
 def flag(
     folder: ProjectFolder,
     image: _Image,
@@ -79,13 +80,12 @@ def flag(
     row_id: _Id = None,
     note: _Note = "",
     remove: Annotated[bool, Option("--remove", help="Take the flag away.")] = False,
+    kind: _ItemKind = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Flag an item for a senior. `list --queue flagged` shows it until somebody else gives a verdict."""
-    from engine.workflows.review.listing import place_row
-
     with opened(folder) as project:
-        item = _item(project, image, at, row, row_id)
+        item = _item(project, image, kind, at, row, row_id)
         if remove:
             project.flags.remove(item.anchor, reviewer)
         else:
@@ -95,22 +95,18 @@ def flag(
     )
 
 
-@app.command()
 def withdraw(
     folder: ProjectFolder,
     numbers: Annotated[list[int], Argument(metavar="NUMBER...", help="As `verdicts` lists them.")],
     as_json: JsonFlag = False,
 ) -> None:
     """Withdraw verdicts. They are kept, and no longer count."""
-    from engine.workflows.review.listing import verdict_lines
-
     with opened(folder) as project:
         project.verdicts.withdraw(asked := set(numbers))
         ended = [each for each in project.verdicts.all(ended=True) if each.id in asked]
         put_out(project, verdict_lines(project, ended), None, (), as_json)
 
 
-@app.command("import")
 def import_table(
     folder: ProjectFolder,
     table: Annotated[
@@ -124,8 +120,6 @@ def import_table(
     as_json: JsonFlag = False,
 ) -> None:
     """Import verdicts from a table. Importing it again adds nothing; rows that match nothing are named."""
-    from engine.workflows.review.importing import Request, import_verdicts
-
     with opened(folder, author=reviewer or "") as project, running() as job:
         done = import_verdicts(job, project, Request(table, reviewer, image, column, sheet, add))
     for sentence in [*done.notes, *done.problems.values()]:
@@ -140,7 +134,6 @@ def import_table(
     raise typer.Exit(int(bool(problems)))
 
 
-@app.command()
 def verdicts(
     folder: ProjectFolder,
     kind: KindOption = None,
@@ -150,8 +143,6 @@ def verdicts(
     as_json: JsonFlag = False,
 ) -> None:
     """List or export the verdicts, the oldest first, each beside what the model said."""
-    from engine.workflows.review import listing
-
     with opened(folder, read_only=True) as project:
         given = project.verdicts.all(kind, ended=ended)
         if not given:
@@ -161,11 +152,8 @@ def verdicts(
             put_out(project, listing.verdict_lines(project, given), out, listing.VERDICT_COLUMNS, as_json)
 
 
-@app.command()
 def differences(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFlag = False) -> None:
     """List the items on which reviewers differ. None of them counts until it is settled."""
-    from engine.workflows.review import counting, listing
-
     with opened(folder, read_only=True) as project:
         found = counting.differences(project, kind)
         items = listing.named_items(project, [each.anchor for each in found])
@@ -177,22 +165,20 @@ def differences(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFla
 
 
 def _item(
-    project: "Project",
+    project: Project,
     image: str,
+    kind: Kind | None,
     at: tuple[float, float] | None,
     row: int | None,
     row_id: str | None,
     add: bool | None = None,
-) -> "Item":
+) -> Item:
     """`add` is None for a command that has no such option."""
-    from engine.errors import EvidiaError
-    from engine.workflows.core.review import NotFound
-    from engine.workflows.review.items import Items
-
+    entry = as_kind(project.images.find(image), kind)
     x, y = at or (None, None)
     number = None if row is None else row - 1
     try:
-        return Items(project).find(project.images.find(image), x, y, row=number, row_id=row_id, add=bool(add))
+        return Items(project).find(entry, x, y, row=number, row_id=row_id, add=bool(add))
     except NotFound as error:
         raise EvidiaError(
             f"{error}{' --add keeps the verdict all the same.' if add is False else ''}"

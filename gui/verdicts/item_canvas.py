@@ -1,46 +1,77 @@
-"""A cell or a tile in its image. A picture read beforehand is there at once, and the rest follows."""
+"""A point or a tile in its image. A picture that was read ahead shows at once, and the image follows."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF, Qt, QTimer
-from PySide6.QtGui import QColor, QPainter, QResizeEvent
+from PySide6.QtGui import QColor, QImage, QPainter, QResizeEvent
 
 from engine.box import Box
 from engine.imaging.reader import open_image
 from engine.imaging.source import ImageSource
 from engine.project.entries import ImageEntry
 from gui.background import Background
-from gui.cells.glyphs import pen
-from gui.review.item_content import CELL_VIEW, CellContent, ImageContent, TileContent
-from gui.review.outlines import OutlineTool
+from gui.verdicts.colours import pen
 from gui.viewer.camera import Camera
 from gui.viewer.overlay import Overlay
 from gui.viewer.viewer import Viewer
+from gui.widgets.pixels import to_image
 
 _OPEN_AFTER_MS = 200  # An item that is passed over faster than this never opens its image.
+_POINT_VIEW = 90.0  # µm along the view's shorter side: a large cell, with neighbours to compare it with.
 _BRACKET = 9.0  # µm from a nucleus's centre: clear of any but a giant one.
+_ASSUMED_MPP = 0.25  # It only frames a point, and is never shown.
+_LARGEST = 1400  # Pixels along a picture's side.
 _MAP_OPACITY = 0.55
 
 
-class Canvas(Viewer):
+@dataclass(frozen=True)
+class ItemPicture:
+    entry: ImageEntry
+    place: tuple[float, float] | Box
+    mpp: float  # It may be an assumed one.
+    around: Box
+    image: QImage  # Of `around`.
+
+
+def read_picture(
+    entry: ImageEntry, place: tuple[float, float] | Box, mpp: float | None = None
+) -> ItemPicture:
+    """Read an item with as much of its surroundings as a view shows."""
+    mpp, bounds = mpp or _ASSUMED_MPP, entry.info.bounds
+    if isinstance(place, Box):
+        x, y = place.x + place.width / 2, place.y + place.height / 2
+        width, height = 2.0 * place.width, 1.5 * place.height
+    else:
+        (x, y), width, height = place, 2.8 * _POINT_VIEW / mpp, 1.5 * _POINT_VIEW / mpp
+    left, top = max(bounds.x, round(x - width / 2)), max(bounds.y, round(y - height / 2))
+    right, bottom = min(bounds.right, round(x + width / 2)), min(bounds.bottom, round(y + height / 2))
+    box = Box(left, top, max(1, right - left), max(1, bottom - top))
+    scale = min(1.0, _LARGEST / max(box.width, box.height))
+    with open_image(entry.path) as source:
+        pixels = source.read(box, (max(1, round(box.width * scale)), max(1, round(box.height * scale))))
+    return ItemPicture(entry, place, mpp, box, to_image(pixels))
+
+
+class ItemCanvas(Viewer):
     def __init__(self) -> None:
         super().__init__()
-        self.content: ImageContent | None = None
-        self.map: str | None = None  # Of the tile's `maps`.
-        self.outlines = OutlineTool(self)
+        self.content: ItemPicture | None = None
+        self.map: QImage | None = None  # Colours that lie over a tile.
         self.is_open = False
-        self._across = CELL_VIEW  # µm. One magnification for every cell, so that sizes can be compared.
+        self._across = _POINT_VIEW  # µm. One magnification for every point, so that sizes can be compared.
         self._framed: list[float] = []
         self._opener = Background(self)
         self._opening = QTimer(self, singleShot=True, interval=_OPEN_AFTER_MS)
         self._opening.timeout.connect(self._open)
         self._marks = _Marks(self)
         self.add_overlay(self._marks)
-        self.set_tool(self.outlines)
 
-    def show_content(self, content: ImageContent | None) -> None:
+    def show_content(self, content: ItemPicture | None) -> None:
         before, self.content = self.content, content
-        if isinstance(before, CellContent) and self._framed[2:] != [self.camera.zoom]:
+        if content is before:
+            return
+        if before and isinstance(before.place, tuple) and self._framed[2:] != [self.camera.zoom]:
             self._across = min(self.width(), self.height()) / self.camera.zoom * before.mpp
         if not (content and before and content.entry == before.entry and self.is_open):
             self.is_open = False
@@ -50,25 +81,23 @@ class Canvas(Viewer):
             self.set_mpp(content.entry.mpp)
             self.frame()
 
-    def show_map(self, name: str | None) -> None:
-        self.map = name
+    def show_map(self, colours: QImage | None) -> None:
+        self.map = colours
         self._marks.changed.emit()
 
     def frame(self) -> None:
-        content = self.content
-        if isinstance(content, CellContent):
-            zoom, bounds = (
-                min(self.width(), self.height()) * content.mpp / self._across,
-                content.entry.info.bounds,
-            )
-            x = _inward(content.at[0], bounds.x, bounds.right, self.width() / zoom)
-            y = _inward(content.at[1], bounds.y, bounds.bottom, self.height() / zoom)
-            self.restore_view([x, y, zoom])
-        elif isinstance(content, TileContent):
-            if content.box == content.entry.info.bounds:
+        """Bring the item into view."""
+        if content := self.content:
+            place, bounds = content.place, content.entry.info.bounds
+            if place == bounds:
                 self.fit()
+            elif isinstance(place, Box):
+                self.show_box(place)
             else:
-                self.show_box(content.box)
+                zoom = min(self.width(), self.height()) * content.mpp / self._across
+                x = _inward(place[0], bounds.x, bounds.right, self.width() / zoom)
+                y = _inward(place[1], bounds.y, bounds.bottom, self.height() / zoom)
+                self.restore_view([x, y, zoom])
         self._framed = self.view_state()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -77,8 +106,9 @@ class Canvas(Viewer):
         if untouched:
             self.frame()
 
-    def let_go(self) -> None:
+    def release(self) -> None:
         """Leave no file open and no thread."""
+        self.show_content(None)
         self._opener.close()
         self._opener = Background(self)
         self.close_source()
@@ -102,9 +132,9 @@ class Canvas(Viewer):
 
 
 class _Marks(Overlay):
-    """The picture, the model's map, and what is meant. That mark is the same whatever the model said."""
+    """Paints the picture, the model's map, and the item's mark, which is the same whatever the model said."""
 
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: ItemCanvas) -> None:
         super().__init__(canvas)
         self._canvas = canvas
 
@@ -118,23 +148,25 @@ class _Marks(Overlay):
 
         painter.setRenderHints(QPainter.RenderHint.SmoothPixmapTransform | QPainter.RenderHint.Antialiasing)
         if canvas.is_loading() or not canvas.is_open:
-            painter.drawImage(on_screen(content.around), content.picture)
-        if isinstance(content, CellContent):
-            _brackets(painter, camera.to_screen(*content.at), max(8.0, _BRACKET / content.mpp * camera.zoom))
-        elif isinstance(content, TileContent):
-            tile = on_screen(content.box)
-            if colours := content.maps.get(canvas.map or ""):
+            painter.drawImage(on_screen(content.around), content.image)
+        if isinstance(content.place, tuple):
+            _brackets(
+                painter, camera.to_screen(*content.place), max(8.0, _BRACKET / content.mpp * camera.zoom)
+            )
+        else:
+            tile = on_screen(content.place)
+            if canvas.map:
                 painter.setOpacity(_MAP_OPACITY)
-                painter.drawImage(tile, colours)
+                painter.drawImage(tile, canvas.map)
                 painter.setOpacity(1)
-            if content.box != content.entry.info.bounds:
+            if content.place != content.entry.info.bounds:
                 for colour, width in (("white", 4), ("black", 2)):
                     painter.setPen(pen(colour, width))
                     painter.drawRect(tile)
 
 
 def _inward(at: float, low: int, high: int, view: float) -> float:
-    """A view's centre along one axis. At the image's edge, a cell gives way a little to its surroundings."""
+    """A view's centre along one axis. At the image's edge, a point gives way a little to its surroundings."""
     filling = min(max(at, low + view / 2), high - view / 2) if high - low > view else (low + high) / 2
     return min(max(filling, at - view / 5), at + view / 5)
 

@@ -1,30 +1,28 @@
 """`evidia review retrain` and `promote`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from cli.options import Author, ProjectFolder, opened
 from cli.output import JsonFlag, running, show, tell
-from cli.project_common import Author, ProjectFolder, opened
-from cli.review_evolution import Reason, show_version
+from cli.review.changes import Reason, show_version
 from engine.errors import EvidiaError, explain
+from engine.jobs import Job
+from engine.project.project import Project
 from engine.terminal import in_lines
-
-if TYPE_CHECKING:
-    from engine.project.project import Project
-    from engine.workflows.core.retraining import Target
-    from engine.workflows.retraining.candidates import Candidate
-    from engine.workflows.retraining.jobs import Standing
+from engine.workflows.core.retraining import Target
+from engine.workflows.retraining import candidates, jobs
+from engine.workflows.retraining.candidates import Candidate, keep
+from engine.workflows.retraining.jobs import Standing, standing, standings
+from engine.workflows.retraining.material import target_named
 
 Classifier = Annotated[
     str | None, Argument(metavar="[CLASSIFIER]", help="tissue, records, cells, or a cell's sub-feature.")
 ]
 
-app = typer.Typer()
 
-
-@app.command()
 def retrain(
     folder: ProjectFolder,
     classifier: Classifier = None,
@@ -37,9 +35,6 @@ def retrain(
 
     With no CLASSIFIER, each engine that has enough verdicts is retrained. Nothing changes until `promote`.
     """
-    from engine.workflows.retraining import jobs
-    from engine.workflows.retraining.candidates import keep
-
     failed = False
     with opened(folder, read_only=only_list) as project:
         found = _standings(project, classifier)
@@ -61,7 +56,6 @@ def retrain(
         raise typer.Exit(1)
 
 
-@app.command()
 def promote(
     folder: ProjectFolder,
     classifier: Classifier = None,
@@ -72,8 +66,6 @@ def promote(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a retrained candidate the active model, as a new version that `revert` can take back."""
-    from engine.workflows.retraining import candidates
-
     with opened(folder, author=author) as project:
         target = _waiting(project, classifier)
         if drop:
@@ -84,15 +76,11 @@ def promote(
         candidate = candidates.waiting(project, target)
         if candidate and candidate.warnings() and not force:
             raise EvidiaError(f"{project.name}: {' '.join(candidate.warnings())} --force promotes it anyway.")
-        show_version(as_json, candidates.promote(project, target, reason, author))
+        show_version(as_json, project, candidates.promote(project, target, reason, author))
     tell("`evidia project analyse` gives the project's files the new model's results.")
 
 
-def _standings(project: "Project", classifier: str | None) -> list["Standing"]:
-    from engine.jobs import Job
-    from engine.workflows.retraining.jobs import standing, standings
-    from engine.workflows.retraining.material import target_named
-
+def _standings(project: Project, classifier: str | None) -> list[Standing]:
     if classifier is not None:
         return [standing(Job(), project, target_named(project, classifier))]
     if found := standings(Job(), project):
@@ -100,9 +88,7 @@ def _standings(project: "Project", classifier: str | None) -> list["Standing"]:
     raise EvidiaError(f"{project.name} holds no image or table, so it has no verdict to learn from.")
 
 
-def _waiting(project: "Project", classifier: str | None) -> "Target":
-    from engine.workflows.retraining.material import target_named
-
+def _waiting(project: Project, classifier: str | None) -> Target:
     if classifier is not None:
         return target_named(project, classifier)
     targets = [each.target for each in _standings(project, None) if each.candidate]
@@ -115,7 +101,7 @@ def _waiting(project: "Project", classifier: str | None) -> "Target":
     return targets[0]
 
 
-def _show(as_json: bool, each: "Standing") -> None:
+def _show(as_json: bool, each: Standing) -> None:
     candidate = each.candidate
     row = {
         "classifier": each.target.name,
@@ -132,7 +118,7 @@ def _show(as_json: bool, each: "Standing") -> None:
     show(as_json, row, in_lines(lines))
 
 
-def _described(candidate: "Candidate") -> list[str]:
+def _described(candidate: Candidate) -> list[str]:
     lines = [f"Candidate: {candidate.name}"]
     if comparison := candidate.comparison:
         lines.append(f"{comparison.headline()}. {comparison.sentence()}")

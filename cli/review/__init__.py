@@ -1,0 +1,32 @@
+"""`evidia review`: its commands, in the order of its help."""
+
+import typer
+
+from cli.review import evolution, retrain, rounds, rules, verdicts
+
+app = typer.Typer()
+app.command("list")(rounds.list_queue)
+app.command("start")(rounds.start)
+app.command("rounds")(rounds.list_rounds)
+app.command("agreement")(rounds.agreement)
+app.command("settle", help="Settle a difference: this verdict stands over those given so far.")(verdicts.give)
+app.command("give", help="Give a verdict. Giving another on the same item amends it.")(verdicts.give)
+app.command("flag")(verdicts.flag)
+app.command("withdraw")(verdicts.withdraw)
+app.command("import")(verdicts.import_table)
+app.command("verdicts")(verdicts.verdicts)
+app.command("differences")(verdicts.differences)
+app.command("set")(evolution.set_)
+app.command("parameters")(evolution.parameters)
+app.command("history")(evolution.history)
+app.command("revert")(evolution.revert)
+app.command("propose")(evolution.propose)
+app.command("apply")(evolution.apply)
+app.command("reject")(evolution.reject)
+app.command("rules")(rules.rules)
+app.command("rule")(rules.rule)
+app.command("grid")(rules.grid)
+app.command("pack")(rules.pack)
+app.command("unpack")(rules.unpack)
+app.command("retrain")(retrain.retrain)
+app.command("promote")(retrain.promote)
