@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cli import COMMANDS
 from engine.folders import make_private, start_log
-from engine.interpreter import collect_less, pause_collection
+from engine.interpreter import collect_less
 
 
 def main() -> None:
@@ -45,7 +45,7 @@ def _window(paths: Sequence[Path], demo: Path | None = None) -> int:
 
 
 def load_window() -> Callable[[Sequence[Path], Path | None], int]:
-    pause_collection()  # Until the window is built.
+    collect_less()
     # Before PySide6, which reads the source of every module that is imported after it.
     import engine.workflows.tissue.similar  # noqa: F401
     from gui.app import run

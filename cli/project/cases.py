@@ -84,19 +84,19 @@ def rows(
         asked = project.cases.find(case) if case is not None else None
         if case is not None and asked is None:
             raise EvidiaError(f"{folder}: it has no case “{case}”. `evidia project case` lists or adds them.")
-        served = case_rows.case_table(project, entry)
+        by_case = case_rows.case_table(project, entry)
         if asked and chooses:
-            chosen = set(range(len(served.table))) if every else {number - 1 for number in row or ()}
-            keys = [id_key(name) for name in served.index.ids]
+            chosen = set(range(len(by_case.table))) if every else {number - 1 for number in row or ()}
+            keys = [id_key(name) for name in by_case.index.ids]
             for text in id_ or ():
                 if not (wanted := id_key(text)) or wanted not in keys:
                     raise EvidiaError(f"{entry.name} has no row with the id “{text[:60]}”.")
                 chosen |= {number for number, key in enumerate(keys) if key == wanted}
-            case_rows.choose_rows(project, served, asked, chosen, not remove)
-            served = case_rows.case_table(project, entry)
-        ids = served.index.ids or [None] * len(served.table)  # Reading it says why it has no rows.
-        cases = case_rows.cases_by_row(project, served)
-        for number in served.rows_of(asked) if asked else range(len(ids)):
+            case_rows.choose_rows(project, by_case, asked, chosen, not remove)
+            by_case = case_rows.case_table(project, entry)
+        ids = by_case.index.ids or [None] * len(by_case.table)  # Reading it says why it has no rows.
+        cases = case_rows.cases_by_row(project, by_case)
+        for number in by_case.rows_of(asked) if asked else range(len(ids)):
             names, name = [each.accession for each in cases.get(number, ())], ids[number]
             found = {"image": entry.name, "row": number + 1, "id": name, "cases": names}
             show(

@@ -20,10 +20,10 @@ from engine.learning.splits import Floats, Ints, fewest_groups
 from engine.records.classifier import Classifier
 from engine.records.dataset import Dataset
 from engine.records.fitting import fit
-from engine.records.judging import beyond
+from engine.records.judging import has_doubtful_values
 from engine.records.model import (
-    Known,
     RecordsModel,
+    TrainingRows,
     all_id_digests,
     id_digests,
     pack,
@@ -38,6 +38,8 @@ _MOST_EMPHASIS = 5.0
 
 @dataclass(frozen=True)
 class RowLesson:
+    """A reviewed row to learn from."""
+
     name: str  # As explanations cite it.
     id: str | None
     source: str  # A digest that names its table.
@@ -50,7 +52,7 @@ class RowLesson:
 @dataclass(frozen=True)
 class Retrained:
     classifier: Classifier
-    known: Known
+    known: TrainingRows
     reviewed: Floats  # The values of every lesson.
 
     def answers(self, items: Ints) -> Answers:
@@ -64,8 +66,10 @@ class Retrained:
 
 
 class RecordsAdapter:
+    """Retrains a model on its own rows and the reviewed ones."""
+
     def __init__(self, model: RecordsModel, rows: Sequence[RowLesson], at_hand: Collection[str]) -> None:
-        """What the model remembers of the tables `at_hand` (digests) gives way to `rows`."""
+        """`rows` replace all that the model remembers of the tables `at_hand`, which are digests."""
         card = model.folder.card
         if cause := why_not_adaptable(model.folder):
             raise EvidiaError(cause)
@@ -114,11 +118,11 @@ class RecordsAdapter:
         width = max(part.shape[1] for part in parts)
         all_ids = np.vstack([np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts])
         ids = np.r_[old.ids, self._ids[items]]
-        rows = Known(dataset.names, dataset.values, dataset.labels, ids, sources, all_ids)
+        rows = TrainingRows(dataset.names, dataset.values, dataset.labels, ids, sources, all_ids)
         return Retrained(classifier, rows, self._values)
 
-    def _without_judged(self, items: Ints) -> Known:
-        """The expert's word replaces the label of one of the model's own rows, but not of its lookalikes."""
+    def _without_judged(self, items: Ints) -> TrainingRows:
+        """The model's own rows, less those that a verdict relabels. Rows that only look alike stay."""
         judged = {(self.lessons.hashes[item], self._ids[item]) for item in items}
         alike = Counter(self._old_hashes)
         lone = {digest for digest, _ in judged if alike[digest] == 1}
@@ -129,5 +133,5 @@ class RecordsAdapter:
 
 def _answers(classifier: Classifier, values: Floats) -> Answers:
     probabilities = classifier.probabilities(values)
-    doubted = beyond(classifier.scaling.far(values), np.isnan(values))
+    doubted = has_doubtful_values(classifier.scaling.far(values), np.isnan(values))
     return Answers(probabilities, classifier.decision(probabilities), doubted)

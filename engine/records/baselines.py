@@ -104,7 +104,7 @@ def _candidates(method: str, inputs: int) -> Iterator[Candidate]:
 def predict_fold_by(
     method: str, job: Job, dataset: Dataset, settings: RecordsSettings, learn: Ints, test: Ints
 ) -> Answers:
-    """`method` is logistic, svm, knn, bayes, tree or boosting."""
+    """Tune, fit and apply a baseline: logistic, svm, knn, bayes, tree or boosting."""
     x = fit_scaling(dataset.features, dataset.values[learn])(dataset.values).astype(np.float64)
     labels, weights = dataset.labels, dataset.class_weights(learn, settings)
     folds = dataset.folds(_TUNING_FOLDS, settings.seed, learn)

@@ -25,6 +25,8 @@ Fold = tuple[Ints, Ints]  # Rows to learn from, and rows to test on.
 
 @dataclass(frozen=True)
 class Dataset:
+    """Labelled rows, as the values of their features."""
+
     name: str
     features: tuple[Feature, ...]
     values: Floats  # (rows, features)
@@ -42,7 +44,7 @@ class Dataset:
         return [(rows[dealt != fold], rows[dealt == fold]) for fold in np.unique(dealt)]
 
     def class_weights(self, rows: Ints, settings: RecordsSettings) -> Floats:
-        """For every method alike: weights that make the classes count the same, if they are uneven."""
+        """Weights that make uneven classes count the same. Every method uses them."""
         counts = np.bincount(self.labels[rows], minlength=len(self.classes))
         uneven = settings.weigh_classes and counts.max() > _UNEVEN_FROM * counts.min()
         return counts.mean() / counts if uneven else np.ones(len(counts))

@@ -17,10 +17,10 @@ from engine.records.model import (
     ALL_IDS,
     IDS,
     SOURCES,
+    card_settings,
     id_digests,
     load_model,
     row_hashes,
-    stored_in,
     stored_rows,
     summary_of,
 )
@@ -40,7 +40,7 @@ class TableRows:
     sources: Sequence[int] = ()  # How models name a table that goes as a whole.
 
     def values(self, features: Sequence[Feature]) -> list[Floats]:
-        """With their edits, and without."""
+        """The rows' values in each form in which a model may hold them, with edits and without."""
         if self.table is None:
             return []
         match = match_columns(self.table, assign_roles(self.table, self.setup), features, self.setup)
@@ -58,6 +58,8 @@ class TableRows:
 
 @dataclass(frozen=True)
 class Erasure:
+    """What is to be erased from one model."""
+
     model: ModelFolder
     rows: NDArray[np.bool_]
     hashes: frozenset[str]  # Among the card's `training_hashes`.
@@ -67,8 +69,8 @@ class Erasure:
 
 
 def find_erasure(model: ModelFolder, names: Collection[str], tables: Sequence[TableRows]) -> Erasure:
-    """Rows go by any of their ids, or by their values unless other patients have the very same."""
-    stored = stored_in(model)
+    """Find the model's rows by any of their ids, or by values that no other patient has."""
+    stored = card_settings(model)
     held = stored_rows(stored, model.weights())
     hashes, learned = np.array(row_hashes(held.values), str), set(model.card.training_hashes)
     _, inverse, counts = np.unique(hashes, return_inverse=True, return_counts=True)
@@ -93,7 +95,10 @@ def find_erasure(model: ModelFolder, names: Collection[str], tables: Sequence[Ta
 
 
 def erase(erasure: Erasure) -> None:
-    """Erased rows keep their places, so the model opens even if only its card has been rewritten."""
+    """Rewrite the model's files.
+
+    Erased rows keep their places, so the model opens even if only its card has been rewritten.
+    """
     model, rows = erasure.model, erasure.rows
     card, weights = json.loads((model.path / CARD).read_bytes()), model.weights()
     names = ["" if gone else name for name, gone in zip(card["settings"]["known"], rows, strict=True)]
@@ -116,6 +121,6 @@ def erase(erasure: Erasure) -> None:
 
 
 def _rounded(values: Floats, outwards: np.ufunc) -> Floats:
-    """To two digits: the least and the greatest value in training are single patients'."""
+    """Round outwards to two digits, as the least and greatest training values are single patients'."""
     unit = 10.0 ** (np.floor(np.log10(np.where(values, np.abs(values), 1))) - 1)
     return outwards(values / unit) * unit

@@ -21,6 +21,8 @@ _FAR_BELOW = 3  # For a quantity that was always positive: this many times under
 
 
 class Feature(BaseModel):
+    """One measurement or category that a model learned from."""
+
     model_config = ConfigDict(frozen=True)
 
     name: str
@@ -31,9 +33,17 @@ class Feature(BaseModel):
     span: tuple[float, float] | None = None  # Its least and greatest value, rounded outwards.
     codes: tuple[float, ...] = ()  # For “not measured”, beyond the usual ones: 97 and 98 beside 99.
 
+    def show(self, value: float, missing: str = "missing") -> str:
+        """One of its values, as text."""
+        if np.isnan(value):
+            return missing
+        return self.levels[int(value)] if self.levels else show_number(value)
+
 
 @dataclass(frozen=True)
 class Scaling:
+    """Turns values into the network's inputs, and knows their training range."""
+
     features: tuple[Feature, ...]
     centre: Floats  # For each input.
     spread: Floats
@@ -70,9 +80,10 @@ class Scaling:
 
 
 def is_far(values: Floats | float, low: Floats | float, high: Floats | float) -> np.ndarray:
-    """A size in mm for µm is near zero, which is no great distance from a range such as 7 to 28.
+    """Whether values lie far outside a range.
 
-    So below, a quantity that was never negative is judged by its ratio.
+    A size in mm for µm is near zero, which is no great distance from a range such as 7 to 28. So below the
+    range, a quantity that was never negative is judged by its ratio.
     """
     width = high - low
     floor = np.where(low >= 0, np.maximum(low / _FAR_BELOW, low - width), low - width)

@@ -65,7 +65,10 @@ def tuning_loss(logits: Floats, labels: Ints, weights: Floats) -> float:
 def calibrate_calls(
     dataset: Dataset, rows: Ints, logits: Floats, weights: Floats, settings: RecordsSettings
 ) -> tuple[Calibration, Decision]:
-    """From held-out `logits` of `rows`: probabilities for classes as common as in training, and the call."""
+    """The calibration and the decision rule, from the held-out `logits` of `rows`.
+
+    The probabilities are for classes as common as in training.
+    """
     labels = dataset.labels[rows]
     even = calibrate(logits, labels, weights[labels] / weights[labels].sum())
     calibration = Calibration(even.scale, even.offsets - np.log(weights))
@@ -77,6 +80,7 @@ def calibrate_calls(
 
 
 def predict_fold(job: Job, dataset: Dataset, settings: RecordsSettings, learn: Ints, test: Ints) -> Answers:
+    """Train on the `learn` rows, and predict the `test` rows."""
     classifier, _ = fit(job, dataset, learn, settings)
     probabilities = classifier.probabilities(dataset.values[test])
     return probabilities, classifier.decision(probabilities)

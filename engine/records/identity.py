@@ -1,12 +1,13 @@
 """Whose each row is: its patient, its specimen and its other ids, from every column that holds one."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Self
 
 from engine.identifiers import id_key
-from engine.records.roles import ANOTHER_ID, PERSON_WORDS, SET_BY_USER, Assigned, Roles, is_named_id
+from engine.records.roles import ANOTHER_ID, PERSON_WORDS, SET_BY_USER, ColumnRole, Roles, is_named_id
 from engine.tables.cells import has_digit
 from engine.tables.names import words
 from engine.tables.numbers import each_text
@@ -42,7 +43,7 @@ class Identity:
 
     @property
     def keys(self) -> set[str]:
-        """Those that name somebody."""
+        """The keys that name somebody."""
         return {key for kind, key in self.ids if kind is not IdKind.SERIAL}
 
     def is_of(self, accession: str, patient: str) -> bool:
@@ -52,19 +53,19 @@ class Identity:
         return patient in self.keys and self.of(IdKind.SPECIMEN) <= {patient}
 
     def is_another_patients(self, patient: str) -> bool:
-        """A name and a number cannot be compared."""
+        """Whether the row states another patient. A name and a number cannot be compared."""
         comparable = any(has_digit(key) == has_digit(patient) for key in self.of(IdKind.PATIENT))
         return bool(patient) and comparable and patient not in self.keys
 
     def is_another_specimen(self, other: "Identity") -> bool:
-        """One of the two may have a column of specimens more."""
+        """Whether their specimens differ. One of the two may have a column of specimens more."""
         own, theirs = self.of(IdKind.SPECIMEN), other.of(IdKind.SPECIMEN)
         return not (own <= theirs or theirs <= own)
 
 
 @dataclass(frozen=True)
 class IdColumns:
-    """The `id_key` of each cell, which is empty where the cell names nobody."""
+    """A table's columns of ids. Each cell is its `id_key`, or empty where it names nobody."""
 
     columns: Sequence[tuple[IdKind, Sequence[str]]] = ()
 
@@ -77,6 +78,17 @@ class IdColumns:
             if kind is not IdKind.SERIAL:
                 yield from ((row, key) for row, key in enumerate(keys) if key)
 
+    @cached_property
+    def rows(self) -> dict[str, list[int]]:
+        """For each key that names somebody, the rows that have it."""
+        rows: dict[str, list[int]] = {}
+        for row, key in self.naming():
+            rows.setdefault(key, []).append(row)
+        return rows
+
+    def rows_with(self, keys: Iterable[str]) -> set[int]:
+        return {row for key in keys for row in self.rows.get(key, ())}
+
     def without(self, rows: Collection[int]) -> "IdColumns":
         return IdColumns(
             [
@@ -87,7 +99,7 @@ class IdColumns:
 
 
 def id_columns(roles: Roles) -> IdColumns:
-    """A column that only counts rows names nobody, unless the table has no other ids."""
+    """Find the columns of ids. One that only counts rows names nobody, unless it is the only one."""
     found = [one for one in roles.all if _holds_ids(one)]
     keys = {one.column: [id_key(text) for text in each_text(one.column.cells)] for one in found}
     first, columns = roles.id, list[tuple[IdKind, Sequence[str]]]()
@@ -108,7 +120,7 @@ def id_columns(roles: Roles) -> IdColumns:
     return IdColumns(columns)
 
 
-def _holds_ids(one: Assigned) -> bool:
+def _holds_ids(one: ColumnRole) -> bool:
     heading = set(words(one.column.heading))
     if one.role is Role.ID:
         return True
@@ -126,7 +138,7 @@ def _kind(heading: set[str]) -> IdKind:
 
 
 def _only_counts(keys: Sequence[str]) -> bool:
-    """Rows may have been deleted since they were numbered."""
+    """Whether the keys just number the rows, of which some may have been deleted since."""
     return all(key.isdecimal() and len(key) < 9 and int(key) <= 2 * len(keys) for key in keys if key)
 
 

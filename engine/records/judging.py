@@ -37,6 +37,8 @@ _ROWS_AT_ONCE = 8 * ROWS_AT_ONCE
 
 @dataclass(frozen=True, eq=False)
 class Verdicts:
+    """A model's verdicts on all the rows of a table."""
+
     classes: list[str]
     probabilities: Floats  # (rows, classes); meaningless in an unusable row.
     calls: Ints
@@ -47,7 +49,7 @@ class Verdicts:
         return None if self.statuses[row] == UNUSABLE else self.classes[self.calls[row]]
 
     def rows(self, ids: list[str | None]) -> Iterator[dict[str, Any]]:
-        """As scripts get them."""
+        """The verdicts as the JSON objects that scripts get."""
         for row, (name, call, status) in enumerate(zip(ids, self.calls.tolist(), self.statuses, strict=True)):
             judged = status != UNUSABLE
             yield {
@@ -92,7 +94,7 @@ def judge(job: Job, model: RecordsModel, table: Table, match: Match) -> Verdicts
         calls[rows] = classifier.decision(probabilities[rows])
         far, unknown = classifier.scaling.far(values), np.isnan(values)
         unsure = probabilities[rows][np.arange(len(values)), calls[rows]] < card.sure_from
-        doubted = beyond(far, unknown) | (doubts > Doubt.SETTLED).any(axis=1) | ragged[rows]
+        doubted = has_doubtful_values(far, unknown) | (doubts > Doubt.SETTLED).any(axis=1) | ragged[rows]
         statuses[rows] = np.where(unknown.all(axis=1), UNUSABLE, np.where(doubted | unsure, REVIEW, OK))
         for place in np.flatnonzero(doubted | unsure | unknown.any(axis=1) | doubts.any(axis=1)).tolist():
             row = start + place
@@ -104,7 +106,7 @@ def judge(job: Job, model: RecordsModel, table: Table, match: Match) -> Verdicts
     return Verdicts(card.classes, probabilities, calls, statuses, notes)
 
 
-def beyond(far: NDArray[np.bool_], unknown: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def has_doubtful_values(far: NDArray[np.bool_], unknown: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Which rows are for review because of their values, however sure the model is."""
     return far.any(axis=1) | (unknown.mean(axis=1) > _MOST_MISSING)
 
@@ -151,7 +153,7 @@ def _on_doubt(model: RecordsModel, probabilities: Floats, call: int) -> str:
 
 @dataclass(frozen=True, eq=False)
 class RowIndex:
-    """Whose each row is."""
+    """The ids of a table's rows, which are stored with its verdicts."""
 
     ids: list[str | None]
     columns: IdColumns

@@ -40,7 +40,7 @@ class Labels:
 
 
 def read_labels(column: Column, meanings: Mapping[str, str]) -> Labels:
-    """Spellings that differ only in case are one class, and so are values given the same meaning."""
+    """Read a label column. Values that differ only in case, or have one meaning, are one class."""
     values, codes = column.levels
     told = {level_key(value): meaning.strip() for value, meaning in meanings.items() if meaning.strip()}
     spelling: dict[str, str] = {}
@@ -53,7 +53,7 @@ def read_labels(column: Column, meanings: Mapping[str, str]) -> Labels:
     return Labels(classes, places[codes], dict(sorted(class_of.items(), key=lambda pair: pair[0].casefold())))
 
 
-def among(table: str, labels: Labels, classes: Sequence[str]) -> Ints:
+def model_labels(table: str, labels: Labels, classes: Sequence[str]) -> Ints:
     """Each row's label as an index into a model's classes. A letter stands for the only class it begins."""
     places, initials = [], [level_key(name)[0] for name in labels.classes if len(name) > 1]
     for name in labels.classes:

@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from hashlib import blake2b
 from itertools import chain, combinations, islice
 from typing import Self
 
@@ -17,7 +16,7 @@ from engine.identifiers import id_key
 from engine.records.identity import IdColumns, Identity, IdKind, id_columns
 from engine.records.roles import EMPTY, Roles, Setup, assign_roles
 from engine.tables.numbers import each_text
-from engine.tables.table import Column, Role, Table, level_key
+from engine.tables.table import Column, Role, Table, level_key, row_digest, rows_by_key
 
 Codes = NDArray[np.uint32]
 
@@ -54,13 +53,13 @@ class RowMark:
 
     @property
     def identity(self) -> Identity:
-        """An earlier release's mark has no more than its `id`."""
+        """The row's ids. An earlier release's mark has only its `id`."""
         key = id_key(self.id)
         return self.ids if self.ids.ids or not key else Identity(((IdKind.OTHER, key),))
 
 
-class Marks:
-    """Marks the rows of a table and finds marked ones. Edits made in Evidia move no row."""
+class RowMarker:
+    """Makes the marks of a table's rows, and finds marked rows. Edits made in Evidia move no row."""
 
     def __init__(self, table: Table, setup: Setup) -> None:
         self.table, self._setup = table, setup
@@ -75,11 +74,11 @@ class Marks:
         if column and (key := id_key(name)):
             twins = len(self._of_specimen(identity, self._rows_by_id(column)[key]))
         else:
-            name, (values, alike) = "", self._indexed(self._names)
+            name, (values, alike) = "", self._indexed(self._compared)
             twins = len(alike[values[row].tobytes()])
         cells = self._cells.copy()
         cells["value"] = self._values[row]
-        cells["own"] = True if name and twins == 1 else self._own[row]
+        cells["own"] = True if name and twins == 1 else self._is_unique[row]
         digest = self.table.digest(row)
         return RowMark(row, digest, name, column.name if column else "", twins, _packed(cells), identity)
 
@@ -90,14 +89,14 @@ class Marks:
             return
         together = (tuple(range(at, at + added)) for at in reversed(range(former_count + 1)))
         tried = chain(together, combinations(range(count), added) if added > 1 else ())
-        wanted, texts = set(digests), [self._texts(row) for row in range(len(self.table))]
+        wanted, texts = set(digests), [self.table.file_texts(row) for row in range(len(self.table))]
         for places in islice(tried, max(count, _MOST_SEARCHED // max(1, len(texts)) // count)):
             if any(_digest(each, places) in wanted for each in texts):
                 self._index_digests(places)
                 return
 
     def place(self, marks: Iterable[RowMark]) -> dict[RowMark, int]:
-        """Where they are now, each on a row of its own. One whose row is gone is left out."""
+        """The present row of each mark, with no row given twice. A mark whose row is gone is left out."""
         found: dict[RowMark, int] = {}
         taken: set[int] = set()
         offers = sorted(((self._candidates(mark), mark) for mark in marks), key=lambda offer: offer[0][0])
@@ -108,7 +107,7 @@ class Marks:
         return found
 
     def find(self, mark: RowMark) -> int | None:
-        """None also if it has moved and several rows could be it."""
+        """The mark's present row. None if it is gone, or has moved and several rows could be it."""
         _, rows = self._candidates(mark)
         return rows[0] if len(rows) == 1 else None
 
@@ -124,7 +123,7 @@ class Marks:
         return self._differing(values, self.table, row)
 
     def changed_in_file(self, mark: RowMark, row: int) -> list[str]:
-        return self._differing(mark.cells, self._filed, row)
+        return self._differing(mark.cells, self._unedited, row)
 
     def digests(self, names: Iterable[str]) -> NDArray[np.uint64]:
         """For each row, a number that changes with its values in these columns."""
@@ -140,27 +139,23 @@ class Marks:
         return not mark.cells and any(row in each.get(mark.digest, ()) for each in self._by_digest.values())
 
     @cached_property
-    def _filed(self) -> Table:
+    def _unedited(self) -> Table:
         return self.table.edited(self.table.originals)
 
     @cached_property
     def _roles(self) -> Roles:
-        return assign_roles(self._filed, self._setup)
+        return assign_roles(self._unedited, self._setup)
 
     @cached_property
     def _ids(self) -> IdColumns:
         return id_columns(self._roles)
 
     @cached_property
-    def _by_key(self) -> dict[str, list[int]]:
-        rows: dict[str, list[int]] = {}
-        for row, key in self._ids.naming():
-            rows.setdefault(key, []).append(row)
-        return rows
+    def _compared(self) -> tuple[str, ...]:
+        """The columns by which rows are told apart.
 
-    @cached_property
-    def _names(self) -> tuple[str, ...]:
-        """Ignored numbers tell no row, as a counter is renumbered when rows go."""
+        Ignored numbers are left out, as a counter is renumbered when rows go.
+        """
         return tuple(
             one.column.name
             for one in self._roles.all
@@ -169,7 +164,7 @@ class Marks:
 
     @cached_property
     def _cells(self) -> np.ndarray:
-        return _blank_cells(self._names)
+        return _blank_cells(self._compared)
 
     @cached_property
     def _judged(self) -> tuple[list[str], np.ndarray]:
@@ -183,15 +178,15 @@ class Marks:
         return names, _blank_cells(names)
 
     @cached_property
-    def _named(self) -> dict[int, str]:
+    def _names_by_code(self) -> dict[int, str]:
         return {_name_code(name): name for name in self.table.named}
 
     @cached_property
     def _values(self) -> Codes:
-        return self._stacked(self._names)
+        return self._stacked(self._compared)
 
     @cached_property
-    def _own(self) -> NDArray[np.bool_]:
+    def _is_unique(self) -> NDArray[np.bool_]:
         groups = np.zeros(len(self.table), np.int64)
         for key, rows in self._rows_by_id(self._roles.id).items() if self._roles.id else ():
             groups[rows] = rows[0] + 1 if key else 0
@@ -205,12 +200,10 @@ class Marks:
         """How sure the match is, and the rows that fit it equally."""
         if mark.row < len(self.table) and self.table.digest(mark.row) == mark.digest:
             return _IN_PLACE, [mark.row]
-        column = (self._filed.named.get(mark.id_column) or self._roles.id) if mark.id else None
-        specimens = mark.ids.of(IdKind.SPECIMEN)
+        column = (self._unedited.named.get(mark.id_column) or self._roles.id) if mark.id else None
+        specimens, rows = mark.ids.of(IdKind.SPECIMEN), []
         if specimens and id_key(mark.id) not in mark.ids.keys:  # Its id only counted the rows, if it had one.
-            rows = sorted({row for key in specimens for row in self._by_key.get(key, ())})
-        else:
-            rows = []
+            rows = sorted(self._ids.rows_with(specimens))
         rows = rows or (self._rows_by_id(column).get(id_key(mark.id), []) if column else [])
         if rows:
             if not (rows := self._of_specimen(mark.ids, rows)):
@@ -234,10 +227,10 @@ class Marks:
 
     def _by_cells(self, mark: RowMark, among: list[int] | None) -> tuple[int, list[int]]:
         every = _unpacked(mark.cells)
-        cells = every[[code in self._named for code in every["column"].tolist()]]
+        cells = every[[code in self._names_by_code for code in every["column"].tolist()]]
         if 2 * len(cells) <= len(every):
             return _BY_VALUES, []
-        values, alike = self._indexed(tuple(self._named[code] for code in cells["column"].tolist()))
+        values, alike = self._indexed(tuple(self._names_by_code[code] for code in cells["column"].tolist()))
         same = [row for row in alike.get(cells["value"].tobytes(), []) if among is None or row in among]
         if same and (mark.id or len(same) >= mark.twins):
             return _BY_VALUES, [mark.row] if mark.row in same else same
@@ -248,7 +241,7 @@ class Marks:
         return _RESEMBLING, rows[near].tolist() if near.sum() == 1 else []
 
     def _with_digest(self, mark: RowMark) -> list[int]:
-        """For a mark with no cells, also as the rows would be without columns that were added."""
+        """The rows with the mark's digest; for a mark with no cells, also without added columns."""
         if not mark.cells and mark.row < len(self.table) and (added := self._added_columns(mark, mark.row)):
             self._index_digests(added)
         self._index_digests(())
@@ -257,44 +250,36 @@ class Marks:
 
     def _index_digests(self, added: tuple[int, ...]) -> None:
         if added not in self._by_digest:
-            index = self._by_digest[added] = {}
-            for row in range(len(self.table)):
-                index.setdefault(_digest(self._texts(row), added), []).append(row)
+            rows = map(self.table.file_texts, range(len(self.table)))
+            self._by_digest[added] = rows_by_key(_digest(texts, added) for texts in rows)
 
     def _added_columns(self, mark: RowMark, row: int) -> tuple[int, ...] | None:
         if mark.cells:
             return None
-        texts = self._texts(row)
+        texts = self.table.file_texts(row)
         counts = range(1, _MOST_ADDED + 1)
         spans = (tuple(range(at, at + count)) for count in counts for at in range(len(texts) - count + 1))
         return next((span for span in spans if _digest(texts, span) == mark.digest), None)
 
-    def _texts(self, row: int) -> list[str]:
-        return [(one.cells if one.stored is None else one.stored)[row] for one in self._filed.columns]
-
     def _rows_by_id(self, column: Column) -> dict[str, list[int]]:
         if column.name not in self._by_id:
-            index = self._by_id[column.name] = {}
-            for row, text in enumerate(each_text(column.cells)):
-                index.setdefault(id_key(text), []).append(row)
+            self._by_id[column.name] = rows_by_key(map(id_key, each_text(column.cells)))
         return self._by_id[column.name]
 
     def _indexed(self, names: tuple[str, ...]) -> tuple[Codes, dict[bytes, list[int]]]:
         if names not in self._by_values:
-            values, index = self._stacked(names), dict[bytes, list[int]]()
-            for row, codes in enumerate(values):
-                index.setdefault(codes.tobytes(), []).append(row)
-            self._by_values[names] = values, index
+            values = self._stacked(names)
+            self._by_values[names] = values, rows_by_key(codes.tobytes() for codes in values)
         return self._by_values[names]
 
     def _stacked(self, names: Sequence[str]) -> Codes:
         values = np.empty((len(self.table), len(names)), "<u4")
         for place, name in enumerate(names):
-            values[:, place] = self._coded(self._filed.named[name])
+            values[:, place] = self._coded(self._unedited.named[name])
         return values
 
     def _coded(self, column: Column) -> Codes:
-        """The same for 12.5, 12,5 and 12.50, so that saving a file again changes no value."""
+        """A code for each cell. It is the same for 12.5, 12,5 and 12.50, so saving again changes none."""
         if column not in self._codes:
             with np.errstate(over="ignore"):
                 codes = (column.numbers + 0.0).astype("<f4").view("<u4")
@@ -307,16 +292,18 @@ class Marks:
 
     def _differing(self, packed: str, table: Table, row: int) -> list[str]:
         cells = _unpacked(packed)
-        pairs = zip(map(self._named.get, cells["column"].tolist()), cells["value"].tolist(), strict=True)
+        pairs = zip(
+            map(self._names_by_code.get, cells["column"].tolist()), cells["value"].tolist(), strict=True
+        )
         return [name for name, value in pairs if name and self._coded(table.named[name])[row] != value]
 
 
 def _digest(texts: list[str], without: tuple[int, ...]) -> str:
-    """`Table.digest` of a row without these columns, which are in rising order."""
+    """The `row_digest` of a row without these columns, which are in rising order."""
     kept = texts.copy()
     for place in reversed(without):
         del kept[place]
-    return blake2b("\x1f".join(kept).encode(), digest_size=12).hexdigest()
+    return row_digest(kept)
 
 
 def _text_code(text: str) -> int:

@@ -21,6 +21,8 @@ _ALIKE, _CLEAR_GAIN = 0.5, 2.0
 
 @dataclass(frozen=True)
 class Match:
+    """The columns that hold a model's features."""
+
     columns: dict[str, str | None]  # For each feature that was found; None if it was not measured.
     lacking: tuple[str, ...]
     problem: str = ""  # Why some are lacking.
@@ -47,7 +49,7 @@ def candidates(roles: Roles, features: Sequence[Feature]) -> list[str]:
 
 
 def match_columns(table: Table, roles: Roles, features: Sequence[Feature], setup: Setup) -> Match:
-    """By hand first, then by name; by position only if the table names nothing and the counts agree."""
+    """Match by hand, then by name; by position only if the table names nothing and counts agree."""
     names = [feature.name for feature in features]
     by_hand = {
         name: column
@@ -91,7 +93,7 @@ def match_columns(table: Table, roles: Roles, features: Sequence[Feature], setup
 
 
 def checked_order(table: Table, match: Match, scaling: Scaling) -> Match:
-    """A match by position stands only if the columns' typical values bear it out."""
+    """The match, with its pairs by position undone unless the columns' typical values bear them out."""
     places = [p for p, one in enumerate(scaling.features) if one.name in match.by_position and not one.levels]
     if not places:
         return match

@@ -34,7 +34,7 @@ _SCALING = ("centre", "spread", "low", "high")
 STARTER = "records-wdbc"
 
 
-class Stored(BaseModel):
+class CardSettings(BaseModel):
     """The `settings` of a records card."""
 
     training: RecordsSettings
@@ -46,7 +46,7 @@ class Stored(BaseModel):
 
 
 @dataclass(frozen=True)
-class Known:
+class TrainingRows:
     """Rows that a model learned from."""
 
     names: list[str]
@@ -56,17 +56,19 @@ class Known:
     sources: NDArray[np.uint64]  # The table in which each was reviewed, or 0.
     all_ids: NDArray[np.uint64]  # See `all_id_digests`.
 
-    def part(self, rows: Ints) -> "Known":
+    def part(self, rows: Ints) -> "TrainingRows":
         names = [self.names[row] for row in rows]
         ids, all_ids = self.ids[rows], self.all_ids[rows]
-        return Known(names, self.values[rows], self.labels[rows], ids, self.sources[rows], all_ids)
+        return TrainingRows(names, self.values[rows], self.labels[rows], ids, self.sources[rows], all_ids)
 
 
 @dataclass(frozen=True, eq=False)
 class RecordsModel:
+    """A loaded model: its folder, its classifier and the rows that it learned from."""
+
     folder: ModelFolder
     classifier: Classifier
-    rows: Known  # All of them; none once stripped.
+    rows: TrainingRows  # All of them; none once stripped.
     # What `ranges` and `shares` were before the known cases were stripped.
     summary: tuple[Floats, Floats] | None = None
 
@@ -79,7 +81,7 @@ class RecordsModel:
         return self.classifier.scaling.features
 
     @cached_property
-    def known(self) -> Known:
+    def known(self) -> TrainingRows:
         """The rows that explanations cite. Every class is among them."""
         kinds = (np.flatnonzero(self.rows.sources == 0), np.flatnonzero(self.rows.sources))
         return self.rows.part(np.concatenate([rows[_some(self.rows.labels[rows])] for rows in kinds]))
@@ -154,11 +156,12 @@ def all_id_digests(rows: Sequence[Collection[str]]) -> NDArray[np.uint64]:
 
 
 def name_digests(names: Iterable[str]) -> NDArray[np.uint64]:
-    """Of rows that are called by their ids or, for want of one, by their numbers."""
+    """The `id_digests` of rows' names. A row that is called by its number gets 0."""
     return id_digests(None if _NAMELESS.fullmatch(name) else name for name in names)
 
 
 def _some(labels: Ints) -> Ints:
+    """At most `MOST_KNOWN` rows, drawn evenly from the classes."""
     if len(labels) <= MOST_KNOWN:
         return np.arange(len(labels))
     rng, each = np.random.default_rng(0), MOST_KNOWN // (labels.max() + 1)
@@ -166,9 +169,9 @@ def _some(labels: Ints) -> Ints:
     return np.sort(np.concatenate(drawn))
 
 
-def pack(classifier: Classifier, known: Known) -> tuple[dict[str, Any], dict[str, NDArray]]:
+def pack(classifier: Classifier, known: TrainingRows) -> tuple[dict[str, Any], dict[str, NDArray]]:
     """The card's `settings`, and the weights."""
-    stored = Stored(
+    stored = CardSettings(
         training=classifier.networks.settings,
         features=classifier.scaling.features,
         threshold=classifier.decision.threshold,
@@ -211,6 +214,7 @@ def without_known(model: RecordsModel) -> dict[str, NDArray]:
 
 
 def summary_of(model: RecordsModel) -> dict[str, NDArray]:
+    """The weights that sum up the known cases, without the ranges of classes too small to hide one."""
     ranges, known = model.ranges.copy(), model.known
     if not model.summary:
         counts = np.array(
@@ -225,28 +229,28 @@ def _summary_shapes(features: tuple[Feature, ...], classes: int) -> tuple[tuple[
     return (len(features), classes, len(_QUANTILES)), (len(features), classes, levels)
 
 
-def stored_in(folder: ModelFolder) -> Stored:
+def card_settings(folder: ModelFolder) -> CardSettings:
     if folder.card.engine != "records":
         raise EvidiaError(f"{folder.path}: this is not a records model.")
     try:
-        return Stored.model_validate(folder.card.settings)
+        return CardSettings.model_validate(folder.card.settings)
     except ValidationError as error:
         raise EvidiaError(
             f"{folder.path}: the card is damaged or needs a newer Evidia ({first_problem(error)})."
         ) from None
 
 
-def stored_rows(stored: Stored, weights: Mapping[str, NDArray]) -> Known:
-    """With those that were purged. An earlier release's model calls its rows by their ids."""
+def stored_rows(stored: CardSettings, weights: Mapping[str, NDArray]) -> TrainingRows:
+    """The model's rows, with those that were purged. An earlier release's are called by their ids."""
     names = stored.known
     ids = weights[IDS] if names and IDS in weights else name_digests(names)
     sources = weights[SOURCES] if names and SOURCES in weights else np.zeros(len(names), np.uint64)
     all_ids = weights[ALL_IDS] if names and ALL_IDS in weights else np.zeros((len(names), 0), np.uint64)
-    return Known(names, weights["known_values"], weights["known_labels"], ids, sources, all_ids)
+    return TrainingRows(names, weights["known_values"], weights["known_labels"], ids, sources, all_ids)
 
 
 def load_model(folder: ModelFolder) -> RecordsModel:
-    card, stored, weights = folder.card, stored_in(folder), folder.weights()
+    card, stored, weights = folder.card, card_settings(folder), folder.weights()
     positive, summary = card.classes.index(card.positive) if card.positive else None, None
     try:
         scaling = Scaling(stored.features, *(weights[name] for name in _SCALING))
@@ -276,9 +280,9 @@ def load_model(folder: ModelFolder) -> RecordsModel:
 
 
 def open_records_model(path: Path) -> ModelFolder:
-    """A purge rewrites a model's files. It keeps its id, by which results and versions name it."""
+    """Open a model's folder, under the id that it had before a purge rewrote its files."""
     folder = open_model(path)
-    return replace(folder, id=stored_in(folder).kept_id or folder.id)
+    return replace(folder, id=card_settings(folder).kept_id or folder.id)
 
 
 def list_models() -> list[ModelFolder]:
@@ -286,7 +290,7 @@ def list_models() -> list[ModelFolder]:
 
 
 def choose_folder(asked: str | Path | None) -> ModelFolder:
-    """`asked` is a model's folder or its name in the list; None is the starter model."""
+    """The model with this folder or this name in the list; for None, the starter."""
     return open_records_model(STARTERS / STARTER if asked is None else find_model(asked))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from engine.learning.splits import Floats
 from engine.records.features import Feature
 from engine.records.labels import Labels, gives_away, read_labels
-from engine.records.roles import MOST_LEVELS, Assigned, Roles, Setup, assign_roles
+from engine.records.roles import MOST_LEVELS, ColumnRole, Roles, Setup, assign_roles
 from engine.records.values import Doubt, Doubts, numeric_feature, possible_codes, read_values
 from engine.tables.cells import number_in, readings
 from engine.tables.numbers import Flags, each_text, show_number
@@ -20,6 +20,8 @@ _HIGHEST_SCORE = 12  # Remmele's; Allred's ends at 8.
 
 @dataclass(frozen=True)
 class ColumnView:
+    """One column, as the preview describes it."""
+
     name: str
     role: Role
     reason: str
@@ -67,12 +69,12 @@ def preview_table(table: Table, setup: Setup) -> Preview:
 
 
 def name_rows(rows: np.ndarray) -> str:
-    """Rows count from 1, under the header."""
+    """“row 3” or “2 rows (3, 5)”. They count from 1, under the header."""
     return f"row {rows[0] + 1}" if len(rows) == 1 else f"{counted(len(rows), 'row')} ({listed(rows + 1)})"
 
 
-def _view(assigned: Assigned, labels: Labels | None) -> tuple[ColumnView, list[str]]:
-    """With notes on how its cells are read."""
+def _view(assigned: ColumnRole, labels: Labels | None) -> tuple[ColumnView, list[str]]:
+    """Describe a column, with notes on how its cells are read."""
     column, role, warnings, notes = assigned.column, assigned.role, list[str](), list[str]()
     missing, values = int(column.missing.sum()), column.amounts
     if role is Role.FEATURE and labels and gives_away(column, labels.of_row):

@@ -20,21 +20,8 @@ _ID = PERSON_WORDS | {"id", "identifier", "accession", "case", "sample", "specim
 _ID |= {"fallnummer", "einsendenummer", "identifiant", "编号", "病理号", "病历号", "标本号", "姓名"}
 _ID_PART = {"no", "nr", "num", "number", "n", "lab", "hospital", "medical", "first", "last"}
 _ID_PART |= {"bcr", "barcode", "uuid", "submitter"}  # TCGA's.
-_COUNTER = {
-    "rownames",
-    "row",
-    "index",
-    "idx",
-    "unnamed",
-    "0",
-    "no",
-    "nr",
-    "number",
-    "serial",
-    "sl",
-    "s",
-    "fold",
-}
+_COUNTER = {"rownames", "row", "index", "idx", "no", "nr", "number", "serial", "fold"}
+_COUNTER |= {"unnamed", "0", "sl", "s"}  # As in “Unnamed: 0” and “Sl. No.”.
 _LABEL = {"diagnosis", "class", "classification", "label", "outcome", "target", "y"}
 _LABEL |= {"diagnose", "diagnostic", "diagnostico", "diagnosi", "诊断", "病理诊断"}
 _REMARK = {"comment", "comments", "note", "notes", "remark", "remarks"}
@@ -65,14 +52,14 @@ class Setup(BaseModel):
         return self.model_copy(update=changes)
 
     def with_role(self, column: str, role: Role) -> "Setup":
-        """There is one id and one label, so the column that was it is ignored from now on."""
+        """A copy with that role. There is one id and one label, so the former one becomes ignored."""
         single = role in (Role.ID, Role.LABEL)
         others = {name: Role.IGNORED if single and had is role else had for name, had in self.roles.items()}
         return self.changed(roles=others | {column: role})
 
 
 @dataclass(frozen=True)
-class Assigned:
+class ColumnRole:
     column: Column
     role: Role
     reason: str = ""  # Why it is not simply a feature.
@@ -80,7 +67,7 @@ class Assigned:
 
 @dataclass(frozen=True)
 class Roles:
-    all: tuple[Assigned, ...]
+    all: tuple[ColumnRole, ...]
 
     def having(self, role: Role) -> list[Column]:
         return [one.column for one in self.all if one.role is role]
@@ -95,9 +82,9 @@ class Roles:
 
 
 def assign_roles(table: Table, setup: Setup) -> Roles:
-    """A role in `setup` for a column that the table lacks has no effect."""
+    """Give each column its role. One in `setup` for a column that the table lacks has no effect."""
     found = {
-        column.name: Assigned(column, setup.roles[column.name], SET_BY_USER)
+        column.name: ColumnRole(column, setup.roles[column.name], SET_BY_USER)
         if column.name in setup.roles
         else _propose(table, column)
         for column in table.columns
@@ -105,7 +92,7 @@ def assign_roles(table: Table, setup: Setup) -> Roles:
     ids = [one for one in found.values() if one.role is Role.ID]
     ids.sort(key=lambda one: (one.column.name not in setup.roles, *_id_rank(one.column.name)))
     for one in ids[1:]:
-        found[one.column.name] = Assigned(one.column, Role.IGNORED, ANOTHER_ID)
+        found[one.column.name] = ColumnRole(one.column, Role.IGNORED, ANOTHER_ID)
 
     labels = [one for one in found.values() if one.role is Role.LABEL]
     free = [
@@ -114,25 +101,25 @@ def assign_roles(table: Table, setup: Setup) -> Roles:
     declared = [column for column in free if table.declared.get(column.name) is Role.LABEL]
     named = [column for column in free if _is_named_label(column) or column in declared]
     likely = declared or named or [column for column in free if _looks_like_label(table, column)]
-    found |= {column.name: Assigned(column, Role.IGNORED, "named like a label") for column in named}
+    found |= {column.name: ColumnRole(column, Role.IGNORED, "named like a label") for column in named}
     if not labels and len(likely) == 1:
         reason = _DECLARED if declared else "by its name" if named else "by its values"
-        found[likely[0].name] = Assigned(likely[0], Role.LABEL, reason)
+        found[likely[0].name] = ColumnRole(likely[0], Role.LABEL, reason)
     return Roles(tuple(found.values()))
 
 
 def is_named_id(heading: set[str]) -> bool:
-    """Of a heading's `words`."""
+    """Whether a heading with these `words` names an id."""
     return ("id" in heading and len(heading) <= 3) or bool(heading & _ID and heading <= _ID | _ID_PART)
 
 
 def _id_rank(name: str) -> tuple[bool, bool]:
-    """A patient's id comes before a sample's, and one that people use before a UUID."""
+    """The order of id columns: a patient's before a sample's, and one that people use before a UUID."""
     parts = set(words(name))
     return not PERSON_WORDS & parts, "uuid" in parts
 
 
-def _propose(table: Table, whole: Column) -> Assigned:
+def _propose(table: Table, whole: Column) -> ColumnRole:
     column, name = whole.part(_SAMPLE), set(words(whole.heading))
     known = int((~column.missing).sum())
     numbers = column.amounts[~np.isnan(column.amounts)]
@@ -140,13 +127,13 @@ def _propose(table: Table, whole: Column) -> Assigned:
     is_whole = column.is_numeric and not column.quantities and bool((numbers == numbers.round()).all())
     is_first = whole is table.columns[0]
 
-    def ignored(reason: str) -> Assigned:
-        return Assigned(whole, Role.IGNORED, reason)
+    def ignored(reason: str) -> ColumnRole:
+        return ColumnRole(whole, Role.IGNORED, reason)
 
     if whole.name.startswith(RESULT_PREFIX):
         return ignored("an earlier result")
     if is_named_id(name):
-        return Assigned(whole, Role.ID, "by its name")
+        return ColumnRole(whole, Role.ID, "by its name")
     if whole.heading.strip() == "#" or (name - {"0", "s"} and name <= _COUNTER):
         return ignored("a row or fold number")
     if whole.missing.all():
@@ -160,25 +147,29 @@ def _propose(table: Table, whole: Column) -> Assigned:
         if rising or np.nanmax(whole.numbers) - np.nanmin(whole.numbers) < 1.1 * len(table):
             return ignored("a row number")
     if table.has_header and not whole.heading.strip():
-        return Assigned(whole, Role.ID, "row names") if is_first else ignored("it has no heading")
+        return ColumnRole(whole, Role.ID, "row names") if is_first else ignored("it has no heading")
     if is_whole and 2 * distinct > known and _are_codes(column, is_first, distinct / known):
-        return Assigned(whole, Role.ID, "its numbers look like codes")
+        return ColumnRole(whole, Role.ID, "its numbers look like codes")
     if not whole.is_numeric and known:
         if 2 * sum(bool(_DATE.fullmatch(level)) for level in column.levels[0]) > distinct:
             return ignored("dates")
         if distinct > MOST_LEVELS or (known >= _ENOUGH and 2 * distinct > known):
             if is_first and not any(len(level.split()) > 3 for level in column.levels[0]):
-                return Assigned(whole, Role.ID, "a different text in most rows")
+                return ColumnRole(whole, Role.ID, "a different text in most rows")
             return ignored(f"free text, such as “{column.levels[0][0][:20]}”")
     return (
         ignored(_DECLARED)
         if table.declared.get(whole.name) is Role.IGNORED
-        else Assigned(whole, Role.FEATURE)
+        else ColumnRole(whole, Role.FEATURE)
     )
 
 
 def _are_codes(column: Column, is_first: bool, distinct_share: float) -> bool:
-    """Long numbers in front; elsewhere they could be cell counts, unless they also hardly repeat or round."""
+    """Whether whole numbers look like ids.
+
+    Long numbers in the first column do. Elsewhere they could be cell counts, unless they also hardly repeat
+    and are not round.
+    """
     numbers = column.numbers[~np.isnan(column.numbers)]
     if any(len(text) > 1 and text[0] == "0" and text.isdigit() for text in column.levels[0]):
         return True

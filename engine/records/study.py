@@ -41,7 +41,7 @@ class Scenario:
         return dict.fromkeys(np.unique(labels).tolist(), self.each) if self.each else {}
 
     def thin(self, rows: Ints, labels: Ints, groups: Ints, rare: int, rng: np.random.Generator) -> Ints:
-        """Of `rows`, those to learn from. A thinned class keeps at most one row of a patient."""
+        """The `rows` that are left to learn from. A thinned class keeps at most one row of a patient."""
         for label, count in self.kept(labels[rows], rare).items():
             own = rng.permutation(rows[labels[rows] == label])
             firsts = np.sort(np.unique(groups[own], return_index=True)[1])

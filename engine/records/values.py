@@ -45,7 +45,7 @@ _MOST_FRACTION = 1.5
 
 
 class Doubt(IntEnum):
-    """Those after `SETTLED` put a row up for review."""
+    """Why a cell's value is in doubt. Those after `SETTLED` put its row up for review."""
 
     NONE = 0
     SETTLED = 1  # It has two readings, and the training range allows only one.
@@ -77,7 +77,7 @@ def numeric_feature(column: Column) -> Feature:
 
 
 def _is_in_a_run(code: float, present: set[float], feature: Feature) -> bool:
-    """Whether it cannot be a value, and the column has a usual code near it."""
+    """Whether the code cannot be a value, and the column has a usual code near it."""
     low, high = feature.span or (0, 0)
     if code in (-2, -3) and 5 * low < high:
         return False  # Values that come near zero may well go on below it.
@@ -120,7 +120,7 @@ def possible_codes(column: Column, feature: Feature) -> Flags:
 
 
 def describe_doubt(column: Column, row: int, feature: Feature) -> str:
-    """The sentence on that cell, or nothing."""
+    """The sentence on a doubtful cell; empty for any other."""
     text = column.cells[row].strip()
     value, doubt = _levels({text}, feature)[text] if feature.levels else _number(text, column, feature)
     wanted = f"one of {listed(feature.levels)}" if feature.levels else "a clear number"
@@ -186,7 +186,7 @@ def _units_in_one(unit: str, feature: Feature) -> int | None:
 
 
 def _unit_of(column: Column) -> str:
-    """That of most of its values; or per cent, if its heading says so or any of them has it."""
+    """The unit of most of its values; or per cent, if its heading or any of them says so."""
     cells = each_text(column.cells[column.worded]) if column.quantities else ()
     units = Counter(found.unit for text in cells if (found := column.quantities.get(text)) and found.unit)
     plain = column.numbers[~np.isnan(column.numbers)]

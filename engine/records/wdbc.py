@@ -10,7 +10,7 @@ _HELD_OUT_EVERY = 10
 
 def write_wdbc(path: Path, *, held_out: bool) -> Path:
     """Every tenth record is held out for the demo; the starter model learns from the rest."""
-    from sklearn.datasets import load_breast_cancer
+    from sklearn.datasets import load_breast_cancer  # The window imports this module.
 
     data = load_breast_cancer()
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:

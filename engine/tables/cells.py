@@ -86,7 +86,7 @@ def shown_mark(text: str) -> Mark:
 
 
 def to_number(text: str, mark: Mark) -> float:
-    """NaN unless `text` is one number. With no mark to go by, both 1.234 and 1,234 are decimals."""
+    """The number in `text`, or NaN. With no mark to go by, both 1.234 and 1,234 are decimals."""
     found = readings(text)
     if mark in found:
         return found[mark]
@@ -94,7 +94,7 @@ def to_number(text: str, mark: Mark) -> float:
 
 
 def quantity(text: str) -> Quantity | None:
-    """For a text that is not a plain number."""
+    """Parse a number with a limit, unit or flag. None for a plain number, and for other text."""
     found = _QUANTITY.fullmatch(_folded(text)) if len(text) <= _LONGEST else None
     if found is None or found["number"] == found[0] or not readings(found["number"]):
         return None

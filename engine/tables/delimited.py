@@ -58,7 +58,7 @@ def _lines(path: Path, text: str) -> Iterator[str]:
 
 
 def split_rows(path: Path, lines: Iterator[str]) -> tuple[str, Iterator[tuple[int, Row]]]:
-    """The separator, and each row with the line on which it starts."""
+    """Find the separator, and give it with each row and the line on which the row starts."""
     first = list(islice(lines, SAMPLE))
     if first and (stated := _STATED_SEPARATOR.fullmatch(first[0])):
         return stated[1], _cut(path, chain(["\n"], first[1:], lines), stated[1])

@@ -44,7 +44,10 @@ def filled(row: Row) -> int:
 
 
 def find_layout(rows: Sequence[Row], header: bool | None) -> Layout:
-    """`rows` are the first that are not empty. `header` is the user's word on whether there is one."""
+    """Find the header among the first rows that are not empty.
+
+    `header` is the user's word on whether there is one.
+    """
     if header is False:
         return _by_content(rows, header)
     return (
@@ -53,7 +56,7 @@ def find_layout(rows: Sequence[Row], header: bool | None) -> Layout:
 
 
 def _under_comments(rows: Sequence[Row]) -> Layout | None:
-    """cBioPortal describes its columns in rows that start with #. But a header may start so too."""
+    """The layout under cBioPortal's rows of descriptions. They start with #, as a header may too."""
     count = len(list(takewhile(lambda row: row[0].lstrip().startswith("#"), rows)))
     rest = rows[count:]
     if not count or len(rest) < 2 or not (count > 1 or _numeric_columns(rest[1:])):
@@ -65,7 +68,7 @@ def _under_comments(rows: Sequence[Row]) -> Layout | None:
 
 
 def _of_tcga(rows: Sequence[Row]) -> Layout | None:
-    """Under the names stand their synonyms, and the numbers of their definitions."""
+    """TCGA's layout: under the names stand their synonyms, and the numbers of their definitions."""
     for place, row in enumerate(rows[1:3], 1):
         if all(cell.startswith("CDE_ID") for cell in row if cell.strip()):
             return Layout(rows[0], place + 1, rows[1 : place + 1])
@@ -73,7 +76,7 @@ def _of_tcga(rows: Sequence[Row]) -> Layout | None:
 
 
 def _of_orange(rows: Sequence[Row]) -> Layout | None:
-    """Under the names stand the types, where a category may list its values, and then any roles."""
+    """Orange's layout: under the names stand the types, or a category's values, and then any roles."""
     if len(rows) < 3:
         return None
     types = {cell.strip() for cell in rows[1] if " " not in cell.strip()}
@@ -88,7 +91,7 @@ def _of_orange(rows: Sequence[Row]) -> Layout | None:
 
 
 def _unprefixed(layout: Layout) -> Layout:
-    """In a header of one row, Orange puts the role and the type before the name: cD#diagnosis."""
+    """Take the role and type off the names in Orange's header of one row: cD#diagnosis."""
     found = [_ORANGE_HEADING.fullmatch(cell) for cell in layout.header or ()]
     if layout.header is None or not any(found):
         return layout
@@ -100,6 +103,7 @@ def _unprefixed(layout: Layout) -> Layout:
 
 
 def _by_content(rows: Sequence[Row], header: bool | None) -> Layout:
+    """The layout of any other file, judged by where words give way to numbers."""
     widest = max(map(filled, rows))
     full = [place for place, row in enumerate(rows) if 2 * filled(row) > widest]
     numeric = _numeric_columns([rows[place] for place in full[1:] or full])
@@ -162,7 +166,7 @@ def _by_content(rows: Sequence[Row], header: bool | None) -> Layout:
 
 
 def _may_name_groups(row: Row) -> bool:
-    """Unlike a title, or “Exported:” and a date."""
+    """Whether the row could name groups of columns, unlike a title or “Exported:” and a date."""
     return filled(row) > 1 and ":" not in row[0]
 
 
@@ -175,7 +179,7 @@ def _grouped(rows: Sequence[Row], last: int) -> tuple[int, list[Row]]:
 
 
 def _is_like_records(row: Row, rows: Sequence[Row], numeric: Mapping[int, object]) -> bool:
-    """By its id or its diagnosis, whatever its values are."""
+    """Whether the row has an id or a diagnosis as the records do, whatever its values are."""
     has_id = (
         0 not in numeric and has_digit(row[0]) and any(has_digit(other[0]) for other in rows if other != row)
     )
@@ -196,7 +200,7 @@ def _has_values_for_names(row: Row, records: Sequence[Row], numeric: Mapping[int
 
 
 def _shares_a_word(row: Row, records: Sequence[Row], numeric: Mapping[int, object]) -> bool:
-    """Such as a diagnosis, in a record whose numbers are all still pending."""
+    """Whether a record has one of the row's words, such as a diagnosis, in the same column."""
     words = [(at, cell) for at, cell in enumerate(row) if at not in numeric and not is_missing(cell)]
     return any(other[at : at + 1] == [cell] and other != row for at, cell in words for other in records)
 
@@ -240,12 +244,15 @@ def _form(cell: str) -> str:
 
 
 def _is_number(cell: str, forms: set[str]) -> bool:
-    """“24 h” or “<10” over plain numbers is a heading."""
+    """Whether the cell is a value in one of its column's forms. “24 h” over plain numbers is not."""
     return is_value(cell) and _form(cell) in forms
 
 
 def _numeric_columns(rows: Sequence[Row]) -> dict[int, set[str]]:
-    """With the forms of their values. A plain number fits, unless they all have a unit."""
+    """The columns of numbers, each with its values' forms.
+
+    A plain number fits, unless they all have a unit.
+    """
     found = {}
     for column in range(max(map(len, rows))):
         cells = [row[column] for row in rows[-40:] if column < len(row) and not is_missing(row[column])]
@@ -262,7 +269,7 @@ def _is_numbering(row: Row) -> bool:
 
 
 def _stands_out(first: Row, others: Sequence[Row]) -> bool:
-    """In a table of words, a header's words do not come again in their columns."""
+    """Whether the first row heads a table of words: its words do not come again in their columns."""
     again = sum(
         any(row[column : column + 1] == [cell] for row in others if row != first)
         for column, cell in enumerate(first)
@@ -271,7 +278,10 @@ def _stands_out(first: Row, others: Sequence[Row]) -> bool:
 
 
 def _lower_rows(top: Row, rest: Sequence[Row]) -> list[Row]:
-    """The first of `rest` that belong to `top`. A number or a unit gets its group's name: “size 2019”."""
+    """The first of `rest` that belong to the header `top`.
+
+    A number or a unit gets its group's name: “size 2019”.
+    """
     width = max(map(len, [top, *rest]))
     upper, *rows = ([cell.strip() for cell in row] + [""] * (width - len(row)) for row in (top, *rest))
     found = []
@@ -293,7 +303,7 @@ def _lower_rows(top: Row, rest: Sequence[Row]) -> list[Row]:
 
 
 def _filled_across(row: Row) -> Row:
-    """A group's name stands only over its first column."""
+    """The row with each group's name repeated over all the group's columns."""
     return list(accumulate(row, lambda group, cell: cell or group, initial=""))[1:]
 
 

@@ -14,6 +14,7 @@ _AGE = {"age", "alter", "edad", "eta", "idade", "leeftijd", "alder", "wiek", "в
 
 
 def words(name: str) -> tuple[str, ...]:
+    """A name's words, without case, accents or punctuation."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     found = _WORD.findall(_CAMEL.sub(" ", plain).casefold().replace("standard error", "error"))
     return tuple(_SAME.get(word, word) for word in found if word != "of")

@@ -105,7 +105,10 @@ def _one(text: str, mark: Mark) -> float:
 
 
 def _all_plain(cells: Texts, mark: Mark) -> Floats | None:
-    """The usual case, fifty times as fast. `float` also takes 1_000 and inf, which are not measurements."""
+    """Convert cells that are all plain numbers, fifty times as fast; else None.
+
+    `float` also takes 1_000 and inf, which are not measurements.
+    """
     texts = cells.tolist()
     joined = "\n".join(texts)
     if "_" in joined or "n" in joined or "N" in joined or (mark == "," and "." in joined):

@@ -74,7 +74,7 @@ class _Body:
 
 
 def read_table(job: Job, path: Path, sheet: str | None = None, header: bool | None = None) -> Table:
-    """`header` says whether the columns are named, where that is not to be worked out."""
+    """Read any supported file. `header` says whether the columns are named; None works that out."""
     job.begin(f"Reading {path.name}")
     with open_source(path, sheet) as source:
         rows = (row for row in source.rows if any(map(str.strip, row)))
@@ -135,7 +135,7 @@ def _start_body(source: Source, names: Row | None, first: Sequence[Row]) -> _Bod
 
 
 def _without_footer(rows: Iterator[Row], width: int, footer: list[Row]) -> Iterator[Row]:
-    """Last rows that are a sentence go to `footer`. A lone id is a row with no values."""
+    """The rows, less the closing sentences, which go to `footer`. A lone id is a row with no values."""
     for row in rows:
         start = (row[0] or next(filter(None, row))).strip()
         is_remark = " " in start or not any(map(str.isalnum, start))
@@ -151,7 +151,7 @@ def _without_footer(rows: Iterator[Row], width: int, footer: list[Row]) -> Itera
 
 
 def _columns(job: Job, source: Source, body: _Body) -> tuple[dict[int, Column], Mark]:
-    """By their place in the file; and the table's decimal mark, if it has one."""
+    """The columns by their place in the file, and the table's decimal mark if it has one."""
     texts = list(body.columns(job, body.parts))
     notations = [notation_of(cells) for cells in texts]
     shown = frozenset(mark for notation in notations for mark in notation.shown)

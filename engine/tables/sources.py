@@ -39,6 +39,8 @@ class ShownRow(Row):
 
 @dataclass(frozen=True)
 class Source:
+    """A file's rows as text, with what its format says of them."""
+
     name: str
     rows: Iterator[Row]
     separator: str = ","  # Empty where there is none.
@@ -50,6 +52,8 @@ class Source:
 
 
 class SheetNeeded(EvidiaError):
+    """The workbook has several tables, or lacks the sheet that was asked for."""
+
     def __init__(self, message: str, sheets: tuple[str, ...]) -> None:
         super().__init__(message)
         self.sheets = sheets
@@ -57,7 +61,10 @@ class SheetNeeded(EvidiaError):
 
 @contextmanager
 def open_source(path: Path, sheet: str | None) -> Iterator[Source]:
-    """A workbook is known by its content, as laboratory systems give the name .xls to much else."""
+    """Open a table's file.
+
+    A workbook is known by its content, as laboratory systems give the name .xls to much else.
+    """
     if not path.is_file():
         raise EvidiaError(f"{path}: {'this is not a file' if path.exists() else 'there is no such file'}.")
     if path.stat().st_size > MOST_BYTES:
@@ -128,7 +135,7 @@ def _workbook(path: Path, asked: str | None) -> Source:
 
 
 def _holds_numbers(sheet: CalamineSheet) -> bool:
-    """Unlike a cover sheet or one of notes."""
+    """Whether the sheet looks like a table, and not like a cover or notes."""
     rows = islice(_sheet_rows(sheet), SAMPLE)
     return any(sum(map(is_value, row)) > 1 for row in rows)
 

@@ -39,7 +39,7 @@ _STATISTICS: dict[str, Callable[[Floats], Any]] = _COMPUTED | {
 
 
 def other_rows(columns: Sequence[Column]) -> dict[int, str]:
-    """Each such row, with what to call it."""
+    """The rows that are no records, each with its name for a note."""
     body = _Body(columns)
     found = dict(body.between_records())
     end = body.count  # Of the records.
@@ -61,6 +61,8 @@ def _is_used(column: Column, row: int, end: int) -> bool:
 
 
 class _Body:
+    """The columns under a header, searched for rows that sum up the others."""
+
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns, self.count = columns, len(columns[0].cells)
 

@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from engine.tables.cells import Mark, Quantity, has_two_readings, number_in, qua
 from engine.tables.names import find_name
 from engine.tables.numbers import Flags, Floats, Ints, Texts, each_text, has_mark, to_numbers
 from engine.words import listed
+
+K = TypeVar("K")
 
 _MOST_GRADES = 7
 _MOST_WORDINGS = 3  # Of "not measured", in a column that has more of them than numbers.
@@ -43,6 +46,8 @@ class Role(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One column's text, and the numbers read from it."""
+
     name: str  # Unique in its table, and never empty.
     heading: str  # As in the file.
     cells: Texts
@@ -63,7 +68,10 @@ class Column:
 
     @cached_property
     def quantities(self) -> dict[str, Quantity]:
-        """By their text: `35%`, `<0.5`, `12 mm`. A long column of words, such as ids, is not searched."""
+        """The cells such as `35%`, `<0.5` and `12 mm`, by their text.
+
+        A long column of words, such as ids, is not searched.
+        """
         rows = np.flatnonzero(self.worded)
         some = set(self.cells[rows[:: len(rows) // _SAMPLE + 1]].tolist())
         if 2 * len(some) > _SAMPLE and not any(map(quantity, some)):
@@ -92,7 +100,10 @@ class Column:
 
     @cached_property
     def is_numeric(self) -> bool:
-        """A few words among numbers are slips. Grades (0, 1+, 2+) and bands (<50, ≥50) are categories."""
+        """Whether it holds measurements, and not categories.
+
+        A few words among numbers are slips. Grades (0, 1+, 2+) and bands (<50, ≥50) are categories.
+        """
         is_word = self.worded & np.isnan(self.amounts)
         words, amounts = is_word.sum(), self.amounts[~np.isnan(self.amounts)]
         if not len(amounts) or self._has_bands():
@@ -164,7 +175,10 @@ def is_minus(text: str) -> bool:
 
 
 def _with_signs(cells: Texts, numbers: Floats, worded: Flags) -> Flags:
-    """+1, +2 and +3 are a stain's results too, unless the column has other numbers, such as −1 or +12."""
+    """`worded`, with the minuses of a column of stain results.
+
+    +1, +2 and +3 are a stain's results too, unless the column has other numbers, such as −1 or +12.
+    """
     is_graded = np.isin(numbers[~np.isnan(numbers)], range(_HIGHEST_GRADE + 1)).all()
     rows = np.flatnonzero(worded | (numbers > 0) if is_graded else worded)
     if not has_plus({level_key(text) for text in set(cells[rows[:: len(rows) // _SAMPLE + 1]].tolist())}):
@@ -173,7 +187,7 @@ def _with_signs(cells: Texts, numbers: Floats, worded: Flags) -> Flags:
 
 
 def level_key(text: str) -> str:
-    """The same for spellings that differ only in case, spaces, a full stop or a whole number's ".0"."""
+    """A category's key, which ignores case, spaces, a full stop and a whole number's ".0"."""
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).replace("−", "-")
     key = key if key.strip("–—") else key.translate(_DASHES)
     key = key.removesuffix(".") or key
@@ -203,7 +217,7 @@ class Table:
         return {column.name: column for column in self.columns}
 
     def find(self, name: str) -> Column:
-        """By name in any spelling, or by position from 1."""
+        """The column with this name in any spelling, or at this position from 1."""
         found = find_name(name, list(self.named))
         if found is None and name.isdecimal() and 1 <= int(name) <= len(self.columns):
             return self.columns[int(name) - 1]
@@ -232,9 +246,24 @@ class Table:
         return replace(self, columns=columns, originals=originals)
 
     def digest(self, row: int) -> str:
-        """Of the row as the file has it. Projects store these, so the recipe must not change."""
-        texts = (
+        return row_digest(self.file_texts(row))
+
+    def file_texts(self, row: int) -> list[str]:
+        """The row's cells as the file holds them, without edits or number formats."""
+        return [
             self.originals.get((row, one.name), one.cells[row]) if one.stored is None else one.stored[row]
             for one in self.columns
-        )
-        return blake2b("\x1f".join(texts).encode(), digest_size=12).hexdigest()
+        ]
+
+
+def row_digest(texts: Iterable[str]) -> str:
+    """A digest of a row's cells. Projects store these, so the recipe must not change."""
+    return blake2b("\x1f".join(texts).encode(), digest_size=12).hexdigest()
+
+
+def rows_by_key(keys: Iterable[K]) -> dict[K, list[int]]:
+    """For each key, the rows that have it."""
+    rows: dict[K, list[int]] = {}
+    for row, key in enumerate(keys):
+        rows.setdefault(key, []).append(row)
+    return rows

@@ -9,7 +9,7 @@ _WIDEST_SPAN = 1000  # As in browsers.
 
 
 def web_rows(lines: Iterator[str], most_columns: int) -> Iterator[Row]:
-    """A cell that spans rows is in each of them. A row is cut off just past `most_columns`."""
+    """The page's rows, each cut off just past `most_columns`. A cell that spans rows is in each."""
     parser = _Rows(most_columns)
     for line in lines:
         parser.feed(line)
@@ -27,9 +27,8 @@ class _Rows(HTMLParser):
         self._row: Row = []
         self._cell: list[str] | None = None
         self._down = self._across = 1
-        self._from_above: dict[
-            int, tuple[str, int]
-        ] = {}  # By column: a text, and how many rows still get it.
+        # By column: a text, and how many rows still get it.
+        self._from_above: dict[int, tuple[str, int]] = {}
 
     def taken(self) -> list[Row]:
         rows, self._rows = self._rows, []

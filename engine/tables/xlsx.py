@@ -162,7 +162,7 @@ def sheet_formats(path: Path, sheet: str) -> Formats:
 
 
 def as_shown(number: float, code: str) -> str | None:
-    """A percentage keeps all its digits. None if the format does not fit the number."""
+    """The number as that format shows it, or None if it does not fit. A percentage keeps all its digits."""
     if _is_percent(code):
         return f"{100 * number:.13g}%"
     if number < 0 or not float(number).is_integer():

@@ -15,7 +15,7 @@ from engine.records.roles import Setup
 from engine.tables.table import Table
 from engine.workflows.records import stored, tables, typed
 from engine.workflows.records.analysis import Analysis
-from engine.workflows.records.table_view import Opened, open_entry, open_patients, prepared
+from engine.workflows.records.table_view import OpenedTable, open_entry, open_patients, precomputed
 from gui.jobs.engine import Lane, Task
 from gui.project.session import ProjectSession
 
@@ -35,7 +35,7 @@ class Sheet(QObject):
         self._turn = 0  # An answer to an earlier turn never reaches the view.
         self._awake = False  # Nothing is read until someone looks.
         self.model: RecordsModel | None = None
-        self.opened = Opened()
+        self.opened = OpenedTable()
         self.busy = self.typed = False  # `typed`: the typed patients are in view, not a file.
         self.row: int | None = None
         self.explanation: Explanation | None = None
@@ -161,14 +161,20 @@ class Sheet(QObject):
     def _leave(self) -> None:
         """The old table goes at once, so that nothing is read from it under the new name."""
         self.typed = self.typed and self.entry is None
-        self.opened, self.row, self.explanation = Opened(), None, None
+        self.opened, self.row, self.explanation = OpenedTable(), None, None
         self.reload()
         self.explained.emit()
 
     def _let_go(self) -> None:
         self._store_now()
         self._turn += 1
-        self.opened, self.typed, self.busy, self.row, self.explanation = Opened(), False, False, None, None
+        self.opened, self.typed, self.busy, self.row, self.explanation = (
+            OpenedTable(),
+            False,
+            False,
+            None,
+            None,
+        )
         self.changed.emit()
         self.explained.emit()
 
@@ -177,7 +183,7 @@ class Sheet(QObject):
             return
         self.model, project, entry = model, self._session.project, self.entry
         if not (entry or self.typed):
-            self._show(turn, Opened())
+            self._show(turn, OpenedTable())
             return
         self._task = self._session.submit(
             Task(
@@ -185,15 +191,15 @@ class Sheet(QObject):
                 Lane.FILES,
                 open_entry if entry else open_patients,
                 lambda: (project, entry, model, table) if entry else (project, model),
-                lambda sentence: self._show(turn, Opened(problem=sentence)),
+                lambda sentence: self._show(turn, OpenedTable(problem=sentence)),
                 partial(self._show, turn),
                 on_end=lambda: (
-                    self._show(turn, Opened(problem="Reading was stopped.")) if self.busy else None
+                    self._show(turn, OpenedTable(problem="Reading was stopped.")) if self.busy else None
                 ),
             )
         )
 
-    def _show(self, turn: int, opened: Opened) -> None:
+    def _show(self, turn: int, opened: OpenedTable) -> None:
         if turn != self._turn:
             return
         self.opened, self.busy, self.explanation = opened, False, None
@@ -234,4 +240,4 @@ class Sheet(QObject):
 
 def _serving(known: RecordsModel | None, project: Project) -> RecordsModel:
     folder = stored.serving_model(project)
-    return known if known and known.folder == folder else prepared(load_model(folder))
+    return known if known and known.folder == folder else precomputed(load_model(folder))

@@ -1,4 +1,4 @@
-"""A table in the light of a model."""
+"""A table judged by a model, and the lines that commands print of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from engine.learning.verdict import percent
 from engine.records.explanation import Explanation, explain_row
 from engine.records.identity import id_columns
 from engine.records.judging import REVIEW, UNUSABLE, RowIndex, Verdicts, judge
-from engine.records.marks import Marks
+from engine.records.marks import RowMarker
 from engine.records.matching import Match, checked_order, match_columns, read_matched
 from engine.records.model import RecordsModel, choose_model
 from engine.records.roles import Roles, Setup, assign_roles
@@ -29,6 +29,8 @@ from engine.workflows.records.tables import TableRequest, open_table
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
+    """A table, its match with a model's features, and the verdicts."""
+
     table: Table
     setup: Setup
     roles: Roles
@@ -38,6 +40,7 @@ class Analysis:
 
     @property
     def judged(self) -> Verdicts:
+        """The verdicts. It raises an error that names the columns, if some are lacking."""
         self.match.require(self.table)
         assert self.verdicts is not None
         return self.verdicts
@@ -54,13 +57,15 @@ class Analysis:
     def index(self) -> RowIndex:
         judged = [self.match.columns.get(feature.name) for feature in self.model.features]
         names = filter(None, [*judged, self.roles.label.name if self.roles.label else None])
-        return replace(index_of(self.table, self.roles), digests=Marks(self.table, self.setup).digests(names))
+        return replace(
+            index_of(self.table, self.roles), digests=RowMarker(self.table, self.setup).digests(names)
+        )
 
     def values(self, rows: slice) -> Floats:
         return read_matched(self.table, self.match, self.model.features, rows)[0]
 
     def edited(self, row: int, column: str, text: str) -> "Analysis":
-        """Only that row is judged again."""
+        """A copy with one cell changed, in which only that row is judged again."""
         table, verdicts = self.table.edited({(row, column): text}), self.verdicts
         if verdicts:
             verdicts = verdicts.with_row(row, judge(Job(), self.model, table.row(row), self.match))

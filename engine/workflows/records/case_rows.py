@@ -12,14 +12,14 @@ from engine.project.project import Project
 from engine.project.table_keys import CASE_ROW_KEY, PURGED_KEY
 from engine.records.identity import IdColumns, IdKind
 from engine.records.judging import RowIndex
-from engine.records.marks import Marks
+from engine.records.marks import RowMarker
 from engine.records.roles import Setup, assign_roles
 from engine.tables.table import Table
 from engine.words import counted, listed
 from engine.workflows.core.service import entries_of
 from engine.workflows.records import stored
 from engine.workflows.records.analysis import Analysis, analyse_table, index_of
-from engine.workflows.records.following import Follower, choice_mark
+from engine.workflows.records.following import RowLocator, choice_mark
 from engine.workflows.records.tables import read_entry, stored_setup
 
 
@@ -27,7 +27,7 @@ def keys_of(case: Case) -> set[str]:
     return {id_key(case.accession), id_key(case.patient)} - {""}
 
 
-class CaseIds:
+class CasesById:
     """The cases that an id names, by their number or their patient."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
@@ -45,9 +45,11 @@ class CaseIds:
 
 
 class CaseTable:
-    """One table, as it serves every case. Its file is read only when the stored results do not suffice."""
+    """A table's rows, sorted into cases. Its file is read only when the stored results do not suffice."""
 
-    def __init__(self, project: Project, entry: ImageEntry, ids: CaseIds, table: Table | None = None) -> None:
+    def __init__(
+        self, project: Project, entry: ImageEntry, ids: CasesById, table: Table | None = None
+    ) -> None:
         """With a `table`, the file is not read and nothing is judged."""
         self._project, self.entry, self._ids, self._given = project, entry, ids, table
         self.run = stored.finished_run(project, entry)
@@ -68,22 +70,22 @@ class CaseTable:
 
     @cached_property
     def analysis(self) -> Analysis:
-        """By the model of the stored results, with the edits as they are now."""
+        """The table with its present edits, judged by the model of the stored results."""
         assert self.run is not None
         return analyse_table(Job(), self.table, self._setup, stored.model_of(self._project, self.run))
 
     @cached_property
-    def follower(self) -> Follower:
+    def locator(self) -> RowLocator:
         with suppress(EvidiaError, OSError):
-            return Follower(self._project, self.entry.id, Marks(self.table, self._setup))
-        return Follower(self._project, self.entry.id, None)
+            return RowLocator(self._project, self.entry.id, RowMarker(self.table, self._setup))
+        return RowLocator(self._project, self.entry.id, None)
 
     @cached_property
     def index(self) -> RowIndex:
-        """Empty if neither the file nor stored results can be read."""
+        """The rows' ids. It is empty if neither the file nor stored results can be read."""
         kept = self._stored_index
         whole = kept.digests is not None and not self._project.state.get(f"{PURGED_KEY}{self.entry.id}")
-        if (whole and self.is_current and not self._given) or self.follower.marks is None:
+        if (whole and self.is_current and not self._given) or self.locator.marker is None:
             return kept
         with suppress(EvidiaError):
             if self.run and not self._given:
@@ -92,9 +94,9 @@ class CaseTable:
 
     @cached_property
     def choices(self) -> dict[str, tuple[int | None, int, bool]]:
-        """By key: the row if it is there, the case, and whether it was given to the case or taken out."""
+        """What people chose, by key: the row if it is still there, the case, and whether it is in."""
         kept = self._project.choices.all(self.entry.id, CASE_ROW_KEY)
-        return {key: (self.follower.find(choice_mark(c)), c["case"], c["held"]) for key, c in kept.items()}
+        return {key: (self.locator.find(choice_mark(c)), c["case"], c["held"]) for key, c in kept.items()}
 
     @cached_property
     def by_id(self) -> dict[int, set[int]]:
@@ -110,17 +112,18 @@ class CaseTable:
 
     @cached_property
     def rows(self) -> dict[int, list[int]]:
-        """For each case that has any, from 0."""
+        """Each case's rows, from 0, by id or by choice. A case with none is left out."""
         found = {case_id: set(rows) for case_id, rows in self.by_id.items()}
         for row, case_id, held in self.choices.values():
-            if row is not None:
-                theirs = found.setdefault(case_id, set())
-                theirs.add(row) if held else theirs.discard(row)
+            if row is not None and held:
+                found.setdefault(case_id, set()).add(row)
+            elif row is not None:
+                found.get(case_id, set()).discard(row)
         live = {case.id for case in self._project.cases.all()} if self.choices else found.keys()
         return {case_id: sorted(rows) for case_id, rows in found.items() if rows and case_id in live}
 
     def rows_named(self, among: Iterable[int], accession: str, patient: str) -> set[int]:
-        """Those that are of a case with these keys. Where some have its number, the others are not."""
+        """The rows of a case with these keys. Where some have its number, the others are not its."""
         fitting = {
             row: own for row in among if (own := self.index.columns.identity(row)).is_of(accession, patient)
         }
@@ -133,15 +136,15 @@ class CaseTable:
         return set(found) if is_clear else set()
 
     def as_stored(self) -> "CaseTable":
-        """With the rows of its stored results, which may be those of an older file."""
+        """The table as its stored results have it, which may be of an older file."""
         then = CaseTable(self._project, self.entry, self._ids)
         then.index = self._stored_index
         if not (self.is_current or self._is_read_alike):
-            then.follower = Follower(self._project, self.entry.id, None)
+            then.locator = RowLocator(self._project, self.entry.id, None)
         return then
 
     def rows_of(self, case: Case | None) -> list[int]:
-        """With None, those that are no case's."""
+        """The case's rows; for None, the rows that are no case's."""
         if case:
             return self.rows.get(case.id, [])
         taken = {row for rows in self.rows.values() for row in rows}
@@ -209,28 +212,32 @@ class CaseTable:
 
 
 def case_tables(project: Project) -> list[CaseTable]:
-    ids = CaseIds(project.cases.all())
+    ids = CasesById(project.cases.all())
     return [CaseTable(project, entry, ids) for entry in entries_of(project, Kind.RECORDS)]
 
 
 def case_table(project: Project, entry: ImageEntry, table: Table | None = None) -> CaseTable:
-    return CaseTable(project, entry, CaseIds(project.cases.all()), table)
+    return CaseTable(project, entry, CasesById(project.cases.all()), table)
 
 
-def cases_by_row(project: Project, served: CaseTable) -> dict[int, list[Case]]:
+def cases_by_row(project: Project, by_case: CaseTable) -> dict[int, list[Case]]:
     found: dict[int, list[Case]] = {}
     for case in project.cases.all():
-        for row in served.rows_of(case):
+        for row in by_case.rows_of(case):
             found.setdefault(row, []).append(case)
     return found
 
 
-def choose_rows(project: Project, served: CaseTable, case: Case, rows: Collection[int], held: bool) -> None:
+def choose_rows(project: Project, by_case: CaseTable, case: Case, rows: Collection[int], held: bool) -> None:
     """Give rows to a case or, if not `held`, take them out of it. It is one step, which can be undone."""
-    entry, marks, rows = served.entry, Marks(served.table, stored_setup(project, served.entry.id)), set(rows)
-    if outside := [row + 1 for row in rows if not 0 <= row < len(served.table)]:
-        raise EvidiaError(f"{entry.name} has rows 1 to {len(served.table):,}, and no row {outside[0]}.")
-    for row, others in cases_by_row(project, served).items() if held else ():
+    entry, marker, rows = (
+        by_case.entry,
+        RowMarker(by_case.table, stored_setup(project, by_case.entry.id)),
+        set(rows),
+    )
+    if outside := [row + 1 for row in rows if not 0 <= row < len(by_case.table)]:
+        raise EvidiaError(f"{entry.name} has rows 1 to {len(by_case.table):,}, and no row {outside[0]}.")
+    for row, others in cases_by_row(project, by_case).items() if held else ():
         for other in others if row in rows else ():
             if other.id != case.id and not keys_of(other) & keys_of(case):
                 raise EvidiaError(
@@ -238,9 +245,9 @@ def choose_rows(project: Project, served: CaseTable, case: Case, rows: Collectio
                     "another patient's. Take it out of that case first."
                 )
     values: dict[str, object] = {
-        key: None for key, (row, case_id, _) in served.choices.items() if case_id == case.id and row in rows
+        key: None for key, (row, case_id, _) in by_case.choices.items() if case_id == case.id and row in rows
     }
-    for mark in map(marks.of, sorted(rows)):
+    for mark in map(marker.of, sorted(rows)):
         chosen = {"mark": mark.text, "row": mark.row, "case": case.id, "held": held}
         values[f"{CASE_ROW_KEY}{case.id} {mark.digest} {mark.row}"] = chosen
     which = f"{counted(len(rows), 'row')} ({listed([row + 1 for row in sorted(rows)])})"

@@ -14,10 +14,10 @@ from engine.project.project import Project
 from engine.project.table_keys import EDIT_KEY, MARKS_KEY
 from engine.records.identity import IdColumns
 from engine.records.judging import RowIndex, from_bytes
-from engine.records.marks import Marks, RowMark
+from engine.records.marks import RowMark, RowMarker
+from engine.tables.table import rows_by_key
 
-# How the history's entries begin after which a row's number may mean another patient.
-_READ_ANEW = ("Accept the changed", "Read the sheet", "Read it with")
+SETUP_KEY = "table setup"  # Among a table's choices.
 
 READER = 2
 """Kept with a table's results. Raise it when files come to be read with other rows or values."""
@@ -32,37 +32,40 @@ def mark_of(anchor: Anchor) -> RowMark:
 
 
 def choice_mark(choice: Mapping) -> RowMark:
-    """Of an edit, or of a row that was chosen for a case."""
+    """The mark of an edit, or of a row that was chosen for a case."""
     return RowMark.read(choice["row"], choice.get("mark") or choice["digest"])
 
 
-class Follower:
-    """Places marks on a table's rows. Without `marks`, as the file cannot be read, on its stored results."""
+class RowLocator:
+    """Finds the present rows of a table's marks.
 
-    def __init__(self, project: Project, image_id: int, marks: Marks | None) -> None:
-        self._project, self._image_id, self.marks = project, image_id, marks
+    It has no `marker` if the file cannot be read, and then goes by the stored results.
+    """
+
+    def __init__(self, project: Project, image_id: int, marker: RowMarker | None) -> None:
+        self._project, self._image_id, self.marker = project, image_id, marker
         self._has_sought = False
 
     def find(self, mark: RowMark) -> int | None:
         mark = self.completed(mark)
-        return self.marks.find(mark) if self.marks else self._among_stored(mark)
+        return self.marker.find(mark) if self.marker else self._among_stored(mark)
 
     @cached_property
     def rows(self) -> dict[Anchor, int]:
-        """Of all the anchors that the project has on this table."""
+        """The present row of each anchor that the project has on this table."""
         return self.rows_of(self._project.verdicts.anchors(Kind.RECORDS, self._image_id))
 
     def rows_of(self, anchors: Iterable[Anchor]) -> dict[Anchor, int]:
-        """Where they are now. One whose row is gone is left out."""
+        """The present row of each anchor. One whose row is gone is left out."""
         marks = {anchor: self.completed(mark_of(anchor)) for anchor in anchors}
-        if self.marks:
-            rows: Mapping[RowMark, int | None] = self.marks.place(dict.fromkeys(marks.values()))
+        if self.marker:
+            rows: Mapping[RowMark, int | None] = self.marker.place(dict.fromkeys(marks.values()))
         else:
             rows = {mark: self._among_stored(mark) for mark in marks.values()}
         return {anchor: row for anchor, mark in marks.items() if (row := rows.get(mark)) is not None}
 
     def completed(self, mark: RowMark) -> RowMark:
-        """An earlier release's mark has no id. It takes that of the results stored for the same file."""
+        """The mark, with an id if an earlier release made it: that of the results of the same file."""
         if mark.twins:
             return mark
         if kept := self._kept.get(kept_key(mark)):
@@ -72,20 +75,20 @@ class Follower:
         started = run.started if run else None
         if when is None or started is None or mark.row >= len(self.stored_ids):
             return mark
-        if any(min(when, started) < each < max(when, started) for each in self.readings):
+        if any(min(when, started) < each < max(when, started) for each in self.renumberings):
             return mark
         name = self.stored_ids[mark.row] or ""
         return replace(mark, id=name, twins=len(self._stored_rows[id_key(name)])) if id_key(name) else mark
 
     def keep_completed(self) -> None:
         """Store what is now known of an earlier release's marks, before the stored results are replaced."""
-        assert self.marks is not None
+        assert self.marker is not None
         new = {}
         for mark in self._times:
             if not mark.twins and kept_key(mark) not in self._kept:
                 whole, row = self.completed(mark), self.find(mark)
-                if row is not None and self.marks.is_unchanged(mark, row):
-                    whole = self.marks.of(row)
+                if row is not None and self.marker.is_unchanged(mark, row):
+                    whole = self.marker.of(row)
                 if whole.twins:
                     new[kept_key(mark)] = whole.row, whole.text
         if new:
@@ -97,20 +100,15 @@ class Follower:
         return bool(key and any(self.stored_ids)) and key not in self._stored_rows
 
     @property
-    def was_read_anew(self) -> bool:
-        """Until it has been, no row can have moved or gone."""
-        return bool(self.readings)
-
-    @property
     def stored_ids(self) -> Sequence[str | None]:
         return self._stored[1].ids
 
     def _seek_added_columns(self) -> None:
-        """The stored results tell how many columns the table had."""
-        if self.marks and not self._has_sought and (run := self._stored[0]):
+        """Look once for columns that the table has gained since its results were stored."""
+        if self.marker and not self._has_sought and (run := self._stored[0]):
             bare = [m.digest for m in self._times if not m.twins and kept_key(m) not in self._kept]
             if bare:
-                self.marks.seek_added_columns(bare, self._project.runs.tiles(run.id)[0].box.width)
+                self.marker.seek_added_columns(bare, self._project.runs.tiles(run.id)[0].box.width)
         self._has_sought = True
 
     def _among_stored(self, mark: RowMark) -> int | None:
@@ -119,7 +117,7 @@ class Follower:
         rows = [row for row in rows if not mark.ids.is_another_specimen(index.columns.identity(row))]
         if mark.twins == 1 == len(rows):
             return rows[0]
-        if run is None or self.readings or (mark.cells and not is_by_this_reader(run)):
+        if run is None or self.renumberings or (mark.cells and not is_by_this_reader(run)):
             return None
         return mark.row if mark.row < len(index.ids) else None
 
@@ -137,16 +135,19 @@ class Follower:
 
     @cached_property
     def _stored_rows(self) -> dict[str, list[int]]:
-        rows: dict[str, list[int]] = {}
-        for row, name in enumerate(self.stored_ids):
-            rows.setdefault(id_key(name), []).append(row)
-        return rows
+        return rows_by_key(map(id_key, self.stored_ids))
 
     @cached_property
-    def readings(self) -> list[datetime]:
-        """The times from which a row's number may mean another patient."""
-        entries = self._project.history.entries(self._image_id)
-        return [entry.when for entry in entries if entry.description.startswith(_READ_ANEW)]
+    def renumberings(self) -> list[datetime]:
+        """When the file was replaced, or given another sheet or header. Each may have renumbered the rows."""
+        project, image_id = self._project, self._image_id
+        times, before = project.history.times(image_id, "replacement"), [None, None]
+        for when, setup in project.choices.changes(image_id, SETUP_KEY):
+            after = [(setup or {}).get(key) for key in ("sheet", "header")]
+            if after != before:
+                times.append(when)
+            before = after
+        return times
 
     @cached_property
     def _times(self) -> dict[RowMark, datetime]:

@@ -28,7 +28,7 @@ from engine.words import listed
 from engine.workflows.core.purging import Traces
 from engine.workflows.core.service import entries_of
 from engine.workflows.records import stored
-from engine.workflows.records.case_rows import CaseIds, CaseTable, keys_of
+from engine.workflows.records.case_rows import CasesById, CaseTable, keys_of
 from engine.workflows.records.following import choice_mark, kept_key, mark_of
 from engine.workflows.records.tables import stored_setup, with_purge
 
@@ -37,22 +37,22 @@ from engine.workflows.records.tables import stored_setup, with_purge
 class OwnRows:
     """The subject's rows in a table that stays."""
 
-    served: CaseTable
+    table: CaseTable
     rows: frozenset[int]
     keys: frozenset[str]  # The ids that are the subject's alone.
     marks: tuple[RowMark, ...]
     erasure: RowErasure
 
 
-class Tables:
-    """A project's tables, removed ones too, as a purge sees them."""
+class PurgeScope:
+    """Finds the subject's rows in all of a project's tables, removed ones too."""
 
     def __init__(self, project: Project, subject: Subject, keys: Collection[str] | None = None) -> None:
-        """In a backup, the subject's `keys` are the project's: its number there may be a mistyped one."""
+        """For a backup, give the `keys` from the project, as the number in the backup may be mistyped."""
         self._project, self._subject = project, subject
         cases = project.cases.all()
         self._others = [case for case in cases if case.id not in subject.case_ids]
-        self._ids = CaseIds(cases)
+        self._ids = CasesById(cases)
         entries = [*entries_of(project, Kind.RECORDS), *project.eraser.removed_tables()]
         self._all = [CaseTable(project, entry, self._ids) for entry in entries]
         self._taken = {key for case in self._others for key in keys_of(case)}
@@ -67,23 +67,23 @@ class Tables:
         self._by_cases = subject.case_ids if keys is None else frozenset()
 
     def shared(self) -> set[int]:
-        """Of those that are filed under the subject, the ones that have other patients' rows too."""
+        """The tables that are filed under the subject and have other patients' rows too."""
         return {each.entry.id for each in self._going() if self._has_others(each)}
 
-    def cases_served(self) -> Iterator[Case]:
-        """Those whose reports may show what is purged."""
+    def cases_shown(self) -> Iterator[Case]:
+        """The other cases whose reports may show a table that is purged."""
         going = self._going()
         return (case for case in self._others if any(each.rows_of(case) for each in going))
 
     def own_rows(self, known: Sequence[OwnRows] = ()) -> list[OwnRows]:
-        """In a backup, the rows that are `known` from the project count too."""
-        by_table = {each.served.entry.id: each for each in known}
+        """The subject's rows in the tables that stay. For a backup, give those `known` from the project."""
+        by_table = {each.table.entry.id: each for each in known}
         found = (self._own(each, by_table.get(each.entry.id)) for each in self._staying())
         return [each for each in found if each.rows or each.erasure]
 
     def sole_keys(self, own: Sequence[OwnRows]) -> set[str]:
         """The subject's keys, less those that a row which stays has too."""
-        going = {(each.served.entry.id, row) for each in own for row in each.rows}
+        going = {(each.table.entry.id, row) for each in own for row in each.rows}
         return self.keys - {
             key
             for each in self._staying()
@@ -92,7 +92,7 @@ class Tables:
         }
 
     def for_models(self, own: Sequence[OwnRows]) -> list[TableRows]:
-        parts = [self._as_rows(each.served, sorted(each.rows), sorted(each.keys)) for each in own]
+        parts = [self._as_rows(each.table, sorted(each.rows), sorted(each.keys)) for each in own]
         for each in self._going():
             whole = self._as_rows(each, range(len(each.index.ids)), each.index.ids)
             sources = source_numbers(stored.sources_of(self._project, each.entry))
@@ -103,7 +103,7 @@ class Tables:
         """Tables that stay, with the rows that have a like or a former number, or another patient."""
         cases = [case for case in self._project.cases.all() if case.id in self._subject.case_ids]
         for each in self._staying():
-            rows = {row for row, key in each.index.columns.naming() if key in self._former}
+            rows = each.index.columns.rows_with(self._former)
             rows = rows.union(*map(each.doubtful_for, cases), *map(each.conflicting_for, cases))
             if rows := rows - self._rows(each, ()):
                 yield each.entry.name, sorted(rows)
@@ -111,10 +111,10 @@ class Tables:
     def other_specimens(self, own: Sequence[OwnRows]) -> Iterator[tuple[str, list[int]]]:
         """Tables that stay, with the patient's rows that are not the subject's."""
         for each in self._staying():
-            theirs = [one for one in own if one.served is each]
+            theirs = [one for one in own if one.table is each]
             identity, gone = each.index.columns.identity, {row for one in theirs for row in one.rows}
             patients = self._patients.union(*(identity(row).of(IdKind.PATIENT) for row in gone))
-            if rows := {row for row, key in each.index.columns.naming() if key in patients} - gone:
+            if rows := each.index.columns.rows_with(patients) - gone:
                 yield each.entry.name, sorted(rows)
 
     def _staying(self) -> list[CaseTable]:
@@ -123,33 +123,33 @@ class Tables:
     def _going(self) -> list[CaseTable]:
         return [each for each in self._all if each.entry.id in self._subject.image_ids]
 
-    def _has_others(self, served: CaseTable) -> bool:
-        own = self._rows(served, ())
-        named = any(row not in own for row, _ in served.index.columns.naming())
-        return any(served.rows_of(case) for case in self._others) or bool(own and named)
+    def _has_others(self, table: CaseTable) -> bool:
+        own = self._rows(table, ())
+        named = any(row not in own for row, _ in table.index.columns.naming())
+        return any(table.rows_of(case) for case in self._others) or bool(own and named)
 
     def _names(self, known: Collection[str]) -> list[tuple[str, str]]:
         """The pairs of a number and a patient by which rows are the subject's."""
         pairs = [(number, self._patient) for number in self.keys - self._patients or {""}]
         return pairs + [("", key) for key in known if key not in self.keys]
 
-    def _rows(self, served: CaseTable, marks: Collection[RowMark], known: Collection[str] = ()) -> set[int]:
-        """A row that another case has too stays."""
+    def _rows(self, table: CaseTable, marks: Collection[RowMark], known: Collection[str] = ()) -> set[int]:
+        """The subject's rows in one table, less those that another case has too."""
         case_ids, keys = self._subject.case_ids, self.keys | set(known)
-        naming = {row for row, key in served.index.columns.naming() if key in keys}
-        rows = set[int]().union(*(served.rows_named(naming, *pair) for pair in self._names(known)))
-        rows.update(*(served.by_id.get(case_id, ()) for case_id in self._by_cases))
-        rows |= {row for mark in marks if (row := served.follower.find(mark)) is not None}
-        for row, case_id, held in served.choices.values():
+        naming = table.index.columns.rows_with(keys)
+        rows = set[int]().union(*(table.rows_named(naming, *pair) for pair in self._names(known)))
+        rows.update(*(table.by_id.get(case_id, ()) for case_id in self._by_cases))
+        rows |= {row for mark in marks if (row := table.locator.find(mark)) is not None}
+        for row, case_id, held in table.choices.values():
             if row is not None and case_id in case_ids:
                 rows = rows | {row} if held else rows - {row}
-        return rows.difference(*map(served.rows_of, self._others))
+        return rows.difference(*map(table.rows_of, self._others))
 
-    def _own(self, served: CaseTable, known: OwnRows | None) -> OwnRows:
-        project, image_id, follower = self._project, served.entry.id, served.follower
-        named, marks = (known.keys, known.marks) if known else (frozenset(), ())
-        rows, columns = self._rows(served, marks, named), served.index.columns
-        marks = tuple(map(follower.marks.of, sorted(rows))) if follower.marks else marks
+    def _own(self, table: CaseTable, known: OwnRows | None) -> OwnRows:
+        project, image_id, locator = self._project, table.entry.id, table.locator
+        named, marks = (known.keys, known.marker) if known else (frozenset(), ())
+        rows, columns = self._rows(table, marks, named), table.index.columns
+        marks = tuple(map(locator.marker.of, sorted(rows))) if locator.marker else marks
         staying = {key for row, key in columns.naming() if row not in rows} | self._taken
         keys = (self.keys | named).union(*(columns.identity(row).keys for row in rows)) - staying
         left = set[str]()  # The ids of the subject's rows that have left the table.
@@ -157,7 +157,7 @@ class Tables:
         def is_own(mark: RowMark, row: int | None) -> bool:
             if row is not None:
                 return row in rows
-            identity = follower.completed(mark).identity
+            identity = locator.completed(mark).identity
             others = ((id_key(case.accession), id_key(case.patient)) for case in self._others)
             by_name = any(identity.is_of(*pair) for pair in self._names(named))
             is_unspecific = bool(identity.keys & keys) and not identity.of(IdKind.SPECIMEN)
@@ -167,12 +167,12 @@ class Tables:
             return True
 
         anchors = project.verdicts.anchors(Kind.RECORDS, image_id)
-        anchors = [each for each in anchors if is_own(mark_of(each), follower.rows.get(each))]
+        anchors = [each for each in anchors if is_own(mark_of(each), locator.rows.get(each))]
         chosen = {
             number: choice_mark(value)
             for number, value in project.eraser.row_choices(image_id).items()
             if value.get("case") in self._subject.case_ids
-            or is_own(choice_mark(value), follower.find(choice_mark(value)))
+            or is_own(choice_mark(value), locator.find(choice_mark(value)))
         }
         keys |= left - staying
         gone = {kept_key(mark) for mark in (*map(mark_of, anchors), *chosen.values())}
@@ -182,19 +182,17 @@ class Tables:
             state |= {f"{MARKS_KEY}{image_id}": {k: kept[k] for k in kept.keys() - own}} if own else {}
         if rows or left:
             state[f"{PURGED_KEY}{image_id}"] = with_purge(project, image_id, sorted(keys), marks)
-        erasure = RowErasure(image_id, anchors, list(chosen), self._results(served, marks, keys), state)
-        return OwnRows(served, frozenset(rows), frozenset(keys if rows or left else ()), marks, erasure)
+        erasure = RowErasure(image_id, anchors, list(chosen), self._results(table, marks, keys), state)
+        return OwnRows(table, frozenset(rows), frozenset(keys if rows or left else ()), marks, erasure)
 
-    def _results(
-        self, served: CaseTable, marks: Collection[RowMark], keys: Collection[str]
-    ) -> Results | None:
+    def _results(self, table: CaseTable, marks: Collection[RowMark], keys: Collection[str]) -> Results | None:
         """The stored results without the subject's. They may be of an older file, with other rows."""
-        if served.run is None:
+        if table.run is None:
             return None
-        rows = self._rows(served.as_stored(), marks, keys)
+        rows = self._rows(table.as_stored(), marks, keys)
         if not rows:
             return None
-        verdicts, index = stored.stored_verdicts(self._project, served.run)
+        verdicts, index = stored.stored_verdicts(self._project, table.run)
         gone = np.isin(np.arange(len(index.ids)), list(rows))
         verdicts = replace(
             verdicts,
@@ -206,14 +204,12 @@ class Tables:
         ids = [None if row in rows else name for row, name in enumerate(index.ids)]
         digests = None if index.digests is None else index.digests * ~gone
         index = RowIndex(ids, index.columns.without(rows), digests)
-        counts, whole = stored.overview(verdicts, self._project.runs.tiles(served.run.id)[0].box)
-        return served.run.id, {**served.run.plan, **counts}, whole, to_bytes(verdicts, index)
+        counts, whole = stored.run_summary(verdicts, self._project.runs.tiles(table.run.id)[0].box)
+        return table.run.id, {**table.run.plan, **counts}, whole, to_bytes(verdicts, index)
 
-    def _as_rows(self, served: CaseTable, rows: Sequence[int], ids: Sequence[str | None]) -> TableRows:
-        table = served.table if served.follower.marks else None
-        return TableRows(
-            served.entry.path.name, ids, table, stored_setup(self._project, served.entry.id), rows
-        )
+    def _as_rows(self, table: CaseTable, rows: Sequence[int], ids: Sequence[str | None]) -> TableRows:
+        read = table.table if table.locator.marker else None
+        return TableRows(table.entry.path.name, ids, read, stored_setup(self._project, table.entry.id), rows)
 
 
 def _is_only(mark: RowMark, keys: set[str]) -> bool:
@@ -223,7 +219,7 @@ def _is_only(mark: RowMark, keys: set[str]) -> bool:
 def model_erasures(
     homes: Sequence[Path], keys: Collection[str], tables: Sequence[TableRows]
 ) -> Mapping[Path, Erasure]:
-    """Of the records models that lie in these folders, those that hold some of the rows."""
+    """What is to be erased from each records model that lies in one of the folders `homes`."""
     found = {}
     cards = (card for home in homes for card in sorted(home.glob(f"*/{CARD}")))
     for card in (card for card in cards if not card.parent.is_symlink()):  # A link could lead anywhere.
@@ -238,7 +234,7 @@ class RowTraces(Traces):
 
     def __init__(self, project: Project, subject: Subject, original: Self | None = None) -> None:
         super().__init__(project, subject)
-        self._tables: Tables = Tables(project, subject, original._tables.keys if original else None)
+        self._tables: PurgeScope = PurgeScope(project, subject, original._tables.keys if original else None)
         self._own: list[OwnRows] = self._tables.own_rows(original._own if original else ())
         self._keys: set[str] = original._keys if original else self._tables.sole_keys(self._own)
         self._rows: list[TableRows] = original._rows if original else self._tables.for_models(self._own)
@@ -247,10 +243,10 @@ class RowTraces(Traces):
 
     @classmethod
     def shared_files(cls, project: Project, subject: Subject) -> set[int]:
-        return Tables(project, subject).shared()
+        return PurgeScope(project, subject).shared()
 
     def going(self) -> Iterator[str]:
-        if tables := [each.served.entry.name for each in self._own]:
+        if tables := [each.table.entry.name for each in self._own]:
             yield f"Results, verdicts and edits of its rows in {listed(tables)}."
         if copied := {each.model.name for each in self._models(copies=True)}:
             yield f"Its ids and values in the project's copy of {listed(sorted(copied))}."
@@ -267,9 +263,12 @@ class RowTraces(Traces):
         return _originals(self._in_models, self._copies)
 
     def cases_showing(self) -> set[int | None]:
-        """An earlier release printed all of a table in the report of the case that it was filed under."""
-        filed = {each.served.entry.case_id for each in self._own}
-        return filed | {case.id for case in self._tables.cases_served()}
+        """The cases whose reports may show the rows.
+
+        An earlier release printed all of a table in the report of the case that it was filed under.
+        """
+        filed = {each.table.entry.case_id for each in self._own}
+        return filed | {case.id for case in self._tables.cases_shown()}
 
     def erase_from_models(self) -> None:
         for erasure in self._in_models.values():
@@ -286,10 +285,10 @@ class RowTraces(Traces):
         return [each for path, each in self._in_models.items() if (path.parent == self._copies) == copies]
 
 
-def _rows_elsewhere(tables: Tables, own: Sequence[OwnRows]) -> Iterator[str]:
+def _rows_elsewhere(tables: PurgeScope, own: Sequence[OwnRows]) -> Iterator[str]:
     for each in (each for each in own if each.rows):
         numbers = listed(sorted(row + 1 for row in each.rows))
-        yield f"Row {numbers} in the file of {each.served.entry.name}. Evidia reads it as empty from now on."
+        yield f"Row {numbers} in the file of {each.table.entry.name}. Evidia reads it as empty from now on."
     for name, rows in tables.doubtful():
         numbers = listed([row + 1 for row in rows])
         yield f"Row {numbers} of {name}, which may be another patient's. To purge it, give it to the case."
@@ -299,7 +298,10 @@ def _rows_elsewhere(tables: Tables, own: Sequence[OwnRows]) -> Iterator[str]:
 
 
 def _originals(erasures: Mapping[Path, Erasure], copies: Path) -> Iterator[str]:
-    """A retrained model has no original: it was made in the project."""
+    """Sentences on the models that hold rows and lie outside the project.
+
+    A retrained model has no original: it was made in the project.
+    """
     reached = {each.model.id for path, each in erasures.items() if path.parent != copies}
     models = (each.model for path, each in erasures.items() if path.parent == copies)
     for name in sorted({m.name for m in models if m.id not in reached and not m.card.retrained}):
@@ -307,8 +309,8 @@ def _originals(erasures: Mapping[Path, Erasure], copies: Path) -> Iterator[str]:
 
 
 def _signed_with_rows(project: Project, subject: Subject, own: Sequence[OwnRows]) -> Iterator[str]:
-    """A report names a row as "Row 3 (id)"."""
-    ids = {each.served.index.ids[row] for each in own for row in each.rows} - {None}
+    """Sentences on other cases' signed reports that show a row, which they name as "Row 3 (id)"."""
+    ids = {each.table.index.ids[row] for each in own for row in each.rows} - {None}
     for case_id in project.signatures.counts().keys() - subject.case_ids if ids else ():
         with suppress(EvidiaError):
             contents = (Content.from_bytes(each.content) for each in project.signatures.of(case_id))

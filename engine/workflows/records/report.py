@@ -14,7 +14,6 @@ from engine.project.anchor import Anchor
 from engine.project.entries import Case, FileState, ImageEntry
 from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict
-from engine.records.explanation import explain_row
 from engine.records.judging import REVIEW, UNUSABLE, Verdicts
 from engine.records.model import load_model
 from engine.reports.case_document import Basis, Block, Heading, Panel, Table, Text
@@ -35,8 +34,8 @@ from engine.workflows.core.report import (
 from engine.workflows.core.versions import version
 from engine.workflows.records import stored, typed
 from engine.workflows.records.analysis import Analysis
-from engine.workflows.records.case_rows import CaseIds, CaseTable, case_tables
-from engine.workflows.records.row_states import RowState, states_in
+from engine.workflows.records.case_rows import CasesById, CaseTable, case_tables
+from engine.workflows.records.row_states import RowState, table_row_states
 
 _ROWS_LISTED, _ROWS_EXPLAINED, _FEATURES_SHOWN = 25, 3, 8
 _TYPED = "typed"  # The key of the typed patients' basis.
@@ -49,11 +48,11 @@ class RecordsReporter(Reporter):
         _describe(part, self.project, self._tables[entry.id], case, detailed)
 
     def holds(self, entry: ImageEntry, case: Case | None) -> bool:
-        """A table that was added after the others were read waits for the next report."""
+        """Whether the report has a part on this table. One added since they were read has to wait."""
         return entry.id in self._tables and _serves(self._tables[entry.id], case)
 
     def bases(self, entry: ImageEntry, case: Case | None) -> dict[str, Basis]:
-        """The second digest is the whole table's, which earlier releases signed."""
+        """What a signature covers. The second digest is the whole table's, which earlier releases signed."""
         rows = digest_of(_rows_basis(self.project, self._tables[entry.id], case))
         return {str(entry.id): Basis(entry.name, f"{rows} {file_digest(self.project, entry)}")}
 
@@ -80,7 +79,7 @@ class RecordsReporter(Reporter):
         return {table.entry.id: table for table in case_tables(self.project)}
 
     def _typed(self, case: Case | None) -> list[typed.Patient]:
-        ids = CaseIds(self.project.cases.all())
+        ids = CasesById(self.project.cases.all())
 
         def is_own(patient: typed.Patient) -> bool:
             named = {each.id for each in ids.of(patient.cells[typed.ID_COLUMN])}
@@ -98,26 +97,26 @@ def _serves(table: CaseTable, case: Case | None) -> bool:
 
 
 def _rows_basis(project: Project, table: CaseTable, case: Case | None) -> object:
-    """Neither other patients' rows nor the order of rows is part of it."""
+    """What the case's part depends on. Other patients' rows and the order of rows are left out."""
     entry, index, rows = table.entry, table.index, set(table.rows_of(case))
     given = project.verdicts.all(entry.kind, entry.id) if rows else []
     return (
         entry.label if entry.case_id == (case.id if case else None) else None,
         table.run.model_id if rows and table.run else None,
         sorted((id_key(index.ids[r]), 0 if index.digests is None else int(index.digests[r])) for r in rows),
-        [verdict.id for verdict in given if table.follower.rows.get(verdict.anchor) in rows],
+        [verdict.id for verdict in given if table.locator.rows.get(verdict.anchor) in rows],
     )
 
 
-def _describe(part: Part, project: Project, served: CaseTable, case: Case | None, detailed: bool) -> None:
-    """Of the case's rows alone: other patients have no place in its report."""
-    entry, run, present = served.entry, served.run, served.state is FileState.PRESENT
-    ids = served.index.ids or ([None] * len(served.table) if present else [])
-    rows = served.rows_of(case)
+def _describe(part: Part, project: Project, by_case: CaseTable, case: Case | None, detailed: bool) -> None:
+    """Fill in a table's part from the case's rows alone, as other patients have no place in it."""
+    entry, run, present = by_case.entry, by_case.run, by_case.state is FileState.PRESENT
+    ids = by_case.index.ids or ([None] * len(by_case.table) if present else [])
+    rows = by_case.rows_of(case)
     if entry.label and entry.case_id == (case.id if case else None):
         part.expert = entry.label
     if case and ids:
-        part.gaps += _on_choosing(served, case)
+        part.gaps += _on_choosing(by_case, case)
         if not rows:
             part.verdict = "No verdict: no row is known to be this case's"
             return
@@ -127,7 +126,7 @@ def _describe(part: Part, project: Project, served: CaseTable, case: Case | None
             f"only the {counted(len(rows), 'row')} {'of this case' if case else 'with no case'}"
         )
     every, own = project.verdicts.all(entry.kind, entry.id), set(rows)
-    states = states_in(project, served.follower, every) if every else {}
+    states = table_row_states(project, by_case.locator, every) if every else {}
     given = [each for each in every if states[each.id].row in own]
     part.gaps += _on_unplaced([states[each.id] for each in every], case)
     if run is None or not ids:
@@ -135,17 +134,23 @@ def _describe(part: Part, project: Project, served: CaseTable, case: Case | None
         part.gaps += ["Its reviewers' verdicts are listed once it has been analysed."] if given else []
         return
     part.model, part.model_name = stored.model_of(project, run).folder, run.plan["model"]
+    analysis, stale = None, False
     if present:
-        # As `project results` does: with the table's edits as they are now.
-        analysis = served.analysis
-        # The table's own notes quote any row.
-        part.notes += analysis.match.notes if case else analysis.notes
-        _rows(part, analysis.judged, ids, rows, analysis, detailed, False, given, states)
-        return
-    stale = served.state is FileState.REPLACED or not served.is_current
-    if stale:
+        analysis = by_case.analysis  # As in `project results`: with the table's edits as they are now.
+        part.notes += analysis.match.notes if case else analysis.notes  # The table's own notes quote any row.
+    elif stale := by_case.state is FileState.REPLACED or not by_case.is_current:
         part.gaps.append("Out of date: the table has changed since it was analysed.")
-    _rows(part, stored.stored_verdicts(project, run)[0], ids, rows, None, detailed, stale, given, states)
+    verdicts = analysis.judged if analysis else stored.stored_verdicts(project, run)[0]
+    _add_model_verdict(part, verdicts, rows, stale)
+    reviewed = _add_expert_verdicts(part, ids, given, states)
+    if analysis:
+        _add_table_labels(part, analysis, rows)
+    if detailed:
+        part.blocks += [
+            *part.opinions(),
+            *reviewed,
+            *_row_blocks(_positive(part), verdicts, ids, rows, analysis),
+        ]
 
 
 def _describe_typed(part: Part, project: Project, patients: Sequence[typed.Patient]) -> None:
@@ -153,19 +158,25 @@ def _describe_typed(part: Part, project: Project, patients: Sequence[typed.Patie
     analysis = typed.analyse_patients(Job(), [patient.cells for patient in patients], model)
     part.model, part.model_name = model.folder, model.folder.name
     part.about.append(counted(len(patients), "row"))
-    _rows(part, analysis.judged, analysis.ids(), range(len(patients)), analysis, True, False, (), {})
+    rows = list(range(len(patients)))
+    _add_model_verdict(part, analysis.judged, rows, stale=False)
+    _add_table_labels(part, analysis, rows)
+    part.blocks += [
+        *part.opinions(),
+        *_row_blocks(_positive(part), analysis.judged, analysis.ids(), rows, analysis),
+    ]
 
 
-def _on_choosing(served: CaseTable, case: Case) -> Iterator[str]:
-    doubtful, lacking = served.doubtful_for(case), not served.rows_of(case)
-    if lost := served.lost_for(case):
+def _on_choosing(by_case: CaseTable, case: Case) -> Iterator[str]:
+    doubtful, lacking = by_case.doubtful_for(case), not by_case.rows_of(case)
+    if lost := by_case.lost_for(case):
         yield f"It no longer has {counted(lost, 'row')} chosen for this case."
     if lacking:
         yield "No row has been found to be this case's, by its id or by choice, so none is shown."
     if doubtful:
         numbers = listed([row + 1 for row in doubtful])
         yield f"The id in row {numbers} is like this case's, but may be another patient's. It is left out."
-    if conflicting := served.conflicting_for(case):
+    if conflicting := by_case.conflicting_for(case):
         numbers = listed([row + 1 for row in conflicting])
         yield f"Row {numbers} has this case's number or name, but may be another patient's. It is left out."
     if lacking or doubtful or conflicting:
@@ -183,28 +194,27 @@ def _on_unplaced(states: Sequence[RowState], case: Case | None) -> Iterator[str]
         yield "Some reviewers' verdicts cannot be placed without the file."
 
 
-def _rows(
-    part: Part,
-    verdicts: Verdicts,
-    ids: Sequence[str | None],
-    own: Sequence[int],
-    analysis: Analysis | None,
-    detailed: bool,
-    stale: bool,
-    given: Sequence[ExpertVerdict],
-    states: Mapping[int, RowState],
-) -> None:
-    rows = np.array(own, int)
-    statuses, positive = verdicts.statuses[rows], part.model.card.positive if part.model else None
+def _positive(part: Part) -> str | None:
+    return part.model.card.positive if part.model else None
+
+
+def _add_model_verdict(part: Part, verdicts: Verdicts, rows: list[int], stale: bool) -> None:
+    statuses, positive = verdicts.statuses[rows], _positive(part)
     if empty := int(np.sum(statuses == UNUSABLE)):
         part.gaps.append(f"{counted(empty, 'row')} had no value to judge.")
     doubted = int(np.sum(statuses == REVIEW))
-    calls = Counter(filter(None, map(verdicts.label, rows.tolist())))
+    calls = Counter(filter(None, map(verdicts.label, rows)))
     tally = listed([f"{calls[name]:,} {name}" for name in sorted(calls, key=lambda name: name != positive)])
     one = len(rows) == 1
     said = _call(verdicts, rows[0]) if one else tallied(tally or "No verdict", len(rows), "row", doubted)
     part.verdict = qualified(said, review=one and bool(doubted), stale=stale, unfinished=False, partial=False)
     part.notes += filter(None, [verdicts.notes.get(rows[0])] if one else [])
+
+
+def _add_expert_verdicts(
+    part: Part, ids: Sequence[str | None], given: Sequence[ExpertVerdict], states: Mapping[int, RowState]
+) -> list[Block]:
+    """Sum up the reviewers' verdicts in the part, and return the blocks that list them."""
     held, latest = conclude(given), {each.anchor: states[each.id] for each in given}
     where = {anchor: state.row for anchor, state in latest.items() if state.row is not None}
     changed = {where[anchor]: state.columns for anchor, state in latest.items() if state.changed}
@@ -218,11 +228,15 @@ def _rows(
         return _row_name(ids, where[anchor]) + (", changed since" if where[anchor] in changed else "")
 
     def mildness(label: str) -> int:
-        return label != positive
+        return label != _positive(part)
 
     if reviewed := report_verdicts.summary(part, held, mildness):
         part.expert = "; ".join(([part.expert] if part.expert != NO_LABEL else []) + reviewed)
-    column = analysis.roles.label if analysis else None
+    return report_verdicts.table(part.kind, held, place, mildness)
+
+
+def _add_table_labels(part: Part, analysis: Analysis, rows: list[int]) -> None:
+    column = analysis.roles.label
     # By its levels, so that “Cancer” and “cancer” count as one.
     if column and (own_labels := Counter(column.levels[0][at] for at in column.levels[1][rows] if at >= 0)):
         labels = listed(
@@ -230,14 +244,20 @@ def _rows(
         )
         told = f"The table's column “{column.name}” says {labels}"
         part.expert = told if part.expert == NO_LABEL else f"{part.expert}. {told}"
-    if not detailed:
-        return
 
+
+def _row_blocks(
+    positive: str | None,
+    verdicts: Verdicts,
+    ids: Sequence[str | None],
+    rows: list[int],
+    analysis: Analysis | None,
+) -> Iterator[Block]:
+    """The list of the rows, the most worrying first, and the reasons for the first few."""
+    column = analysis.roles.label if analysis else None
     probabilities = verdicts.probabilities[rows]
     worry = probabilities[:, verdicts.classes.index(positive)] if positive else -probabilities.max(axis=1)
-    worst = rows[np.lexsort((-worry, statuses == UNUSABLE))][:_ROWS_LISTED].tolist()
-    part.blocks += part.opinions()
-    part.blocks += report_verdicts.table(part.kind, held, place, mildness)
+    worst = [rows[at] for at in np.lexsort((-worry, verdicts.statuses[rows] == UNUSABLE))[:_ROWS_LISTED]]
     if len(rows) > 1:
         table = [
             (
@@ -248,13 +268,13 @@ def _rows(
             )
             for row in worst
         ]
-        part.blocks.append(Heading(f"Rows, the most {'suspicious' if positive else 'doubtful'} first", 3))
-        part.blocks.append(Table(("Row", "The table's label", "Model", "Model's notes"), table, (3, 3, 4, 6)))
+        yield Heading(f"Rows, the most {'suspicious' if positive else 'doubtful'} first", 3)
+        yield Table(("Row", "The table's label", "Model", "Model's notes"), table, (3, 3, 4, 6))
         if len(rows) > len(worst):
-            part.blocks.append(Text(f"Not listed: {counted(len(rows) - len(worst), 'more row')}.", "warning"))
+            yield Text(f"Not listed: {counted(len(rows) - len(worst), 'more row')}.", "warning")
     for row in worst[:_ROWS_EXPLAINED]:
         if analysis and verdicts.label(row):
-            part.blocks.append(_reasons(analysis, row, f"{_row_name(ids, row)}: {_call(verdicts, row)}"))
+            yield _reasons(analysis, row, f"{_row_name(ids, row)}: {_call(verdicts, row)}")
 
 
 def _row_name(ids: Sequence[str | None], row: int) -> str:
@@ -267,29 +287,20 @@ def _call(verdicts: Verdicts, row: int) -> str:
 
 
 def _reasons(analysis: Analysis, row: int, title: str) -> Panel:
-    model, values = analysis.model, analysis.values(slice(row, row + 1))[0]
-    why = explain_row(model, values)
+    model, why = analysis.model, analysis.explain(row)
     towards = model.classes[why.towards]
     compared = [0, 1] if len(model.classes) == 2 else [why.towards]
     rows = []
-    for place in np.argsort(-np.abs(why.contributions), kind="stable")[:_FEATURES_SHOWN].tolist():
-        feature, value, push = model.features[place], values[place], why.contributions[place]
-        shown = (
-            "missing"
-            if np.isnan(value)
-            else feature.levels[int(value)]
-            if feature.levels
-            else show_number(value)
-        )
+    for place in why.strongest[:_FEATURES_SHOWN]:
+        feature, value, push = model.features[place], why.values[place], why.contributions[place]
         was = analysis.table.originals.get((row, analysis.match.columns[feature.name] or ""))
         usual = [
             "" if feature.levels or np.isnan(low) else f"{show_number(low)} to {show_number(high)}"
             for low, high in model.ranges[place, compared][:, [0, -1]]
         ]
         weight = f"{push:+z.2f}".replace("-", "−")
-        rows.append(
-            (feature.name, shown + (f" (edited from “{was}”)" if was is not None else ""), *usual, weight)
-        )
+        edited = "" if was is None else f" (edited from “{was}”)"
+        rows.append((feature.name, feature.show(value) + edited, *usual, weight))
     head = ("Feature", "Value", *(f"Usual in {model.classes[each]}" for each in compared), f"For {towards}")
     nearest = ", ".join(
         f"{n} {name}" for name, n in Counter(each.label for each in why.similar).most_common()
@@ -298,7 +309,7 @@ def _reasons(analysis: Analysis, row: int, title: str) -> Panel:
         Text(title),
         Table(head, rows, (5, 3, *[5] * len(compared), 4)),
         Text(
-            f"The {len(rows)} weightiest of {len(values)} features, with what each adds to the log-odds. "
+            f"The {len(rows)} weightiest of {len(why.values)} features, with what each adds to the log-odds. "
             "“Usual” is the middle 90% of the training rows."
             + (f" The most similar training rows: {nearest}." if nearest else ""),
             "small",

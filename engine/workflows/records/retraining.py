@@ -76,7 +76,7 @@ class RecordsRetrainer(Retrainer):
         return (item for entry in judged for item in _rows(job, project, model, entry, notes))
 
     def completed(self, project: Project, material: Material) -> Material:
-        """A model remembers rows, and the tables that they came from under each of their fingerprints."""
+        """The material, with the project's tables and the patients that the model has already seen."""
         if not (rows := [item for item in material.items if isinstance(item, ReviewedRow)]):
             return material
         at_hand = [each for entry in entries_of(project, Kind.RECORDS) for each in sources_of(project, entry)]
@@ -119,7 +119,7 @@ def _rows(
 
 
 def _seen_rows(model: ModelFolder, items: Sequence[ReviewedRow], at_hand: list[str]) -> list[bool]:
-    """Those that the model has learned from, and other rows of the same patients."""
+    """For each item, whether the model has learned from that row or from another of its patient."""
     rows, learned = load_model(model).rows, set(model.card.training_hashes)
     reviewed = set(rows.ids[np.isin(rows.sources, source_numbers(at_hand))].tolist()) - {0}
     every, ids = set(rows.ids.tolist()), id_digests(item.row_id for item in items).tolist()

@@ -1,4 +1,4 @@
-"""A table's items: its rows."""
+"""A table's rows as items for review."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,14 +17,15 @@ from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict, Said
 from engine.records.classifier import ROWS_AT_ONCE
 from engine.records.judging import REVIEW, STATUSES, UNUSABLE
-from engine.records.labels import among, read_labels
-from engine.records.marks import Marks
+from engine.records.labels import model_labels, read_labels
+from engine.records.marks import RowMarker
 from engine.records.model import load_model, row_hashes
 from engine.review.queue import doubt_of
+from engine.tables.table import rows_by_key
 from engine.words import listed
 from engine.workflows.core.review import Item, Review, Signals, Source, Where
 from engine.workflows.records import stored
-from engine.workflows.records.following import Follower, mark_of
+from engine.workflows.records.following import RowLocator, mark_of
 from engine.workflows.records.row_states import RowState, row_states
 from engine.workflows.records.sheet_rows import SheetRows, sheet_mark
 
@@ -43,15 +44,17 @@ class RowSource(Source):
         verdicts, self._ids = self._analysis.verdicts, self._analysis.ids()
         self.judged = np.flatnonzero(verdicts.statuses != UNUSABLE if verdicts else [])
         self.current = run is not None
-        self._marks = Marks(self._analysis.table, self._analysis.setup)
+        self._marker = RowMarker(self._analysis.table, self._analysis.setup)
 
     def signals(self) -> Signals:
-        """A disagreement is one with the table's own label column."""
+        """What the queue ranks rows by. A disagreement is one with the table's own label column."""
         analysis, verdicts = self._analysis, self._analysis.judged
         differs = np.zeros(len(verdicts.calls), bool)
         if column := analysis.roles.label:
             with suppress(EvidiaError):  # Its values are not the model's classes.
-                told = among(self.entry.name, read_labels(column, analysis.setup.meanings), self.choices)
+                told = model_labels(
+                    self.entry.name, read_labels(column, analysis.setup.meanings), self.choices
+                )
                 differs = (told >= 0) & (told != verdicts.calls)
         parts = []
         for start in range(0, len(differs), ROWS_AT_ONCE):
@@ -88,18 +91,14 @@ class RowSource(Source):
 
     @cached_property
     def _sheets(self) -> SheetRows:
-        return SheetRows(self.project, self.entry, self._marks, self._ids, self.numbers)
+        return SheetRows(self.project, self.entry, self._marker, self._ids, self.numbers)
 
     @cached_property
-    def _rows_by_id(self) -> dict[str, list[int]]:
-        rows: dict[str, list[int]] = {}
-        for row, name in enumerate(self._ids):
-            if key := id_key(name):
-                rows.setdefault(key, []).append(row)
-        return rows
+    def _rows_by_id(self) -> dict[str | None, list[int]]:
+        return rows_by_key(id_key(name) or None for name in self._ids)
 
     def item(self, anchor: Anchor) -> Item:
-        """An anchor whose row is gone gets no other: all that are stored are placed together."""
+        """The anchor's item. A stored anchor whose row is gone is never given another row."""
         if anchor in self._stored and anchor not in self.numbers:
             return replace(Item.bare(anchor, self.entry, self.choices), id=mark_of(anchor).id or None)
         return super().item(anchor)
@@ -109,10 +108,10 @@ class RowSource(Source):
         return set(self.project.verdicts.anchors(self.entry.kind, self.entry.id))
 
     def _match(self, anchors: list[Anchor]) -> dict[Anchor, int]:
-        return Follower(self.project, self.entry.id, self._marks).rows_of(anchors)
+        return RowLocator(self.project, self.entry.id, self._marker).rows_of(anchors)
 
     def _new_anchor(self, number: int) -> Anchor:
-        return Anchor.of_row(self.entry.id, number, self._marks.of(number).text)
+        return Anchor.of_row(self.entry.id, number, self._marker.of(number).text)
 
     def _item(self, anchor: Anchor, number: int) -> Item:
         verdicts, said, note = self._analysis.verdicts, None, None
@@ -120,8 +119,8 @@ class RowSource(Source):
             shares = dict(zip(verdicts.classes, verdicts.probabilities[number].tolist(), strict=True))
             status, note = STATUSES[verdicts.statuses[number]].value, verdicts.notes.get(number)
             said = Said(label, status, shares, self._model, self.model_id, self.version, label)
-        notes, values = (note,) if note else (), self._marks.values(number)
-        name, mark = self._ids[number], sheet_mark(self._marks.of(number))
+        notes, values = (note,) if note else (), self._marker.values(number)
+        name, mark = self._ids[number], sheet_mark(self._marker.of(number))
         return Item(
             anchor, self.entry.name, number, said, self.choices, notes, name, values=values, mark=mark
         )
@@ -139,9 +138,9 @@ class RowReview(Review):
         return row_states(project, verdicts)
 
     def gone(self, project: Project, verdicts: Sequence[ExpertVerdict]) -> set[int]:
-        """Only a table that has been read anew can have lost a row, so no other is opened."""
+        """The verdicts whose rows are gone. Only tables that may have been renumbered are opened."""
         tables = {each.anchor.image_id for each in verdicts}
-        changed = {table for table in tables if Follower(project, table, None).was_read_anew}
+        changed = {table for table in tables if RowLocator(project, table, None).renumberings}
         states = row_states(project, [each for each in verdicts if each.anchor.image_id in changed])
         return {number for number, state in states.items() if state.gone}
 

@@ -14,12 +14,14 @@ from engine.terminal import in_lines
 from engine.words import listed
 from engine.workflows.core.service import Line
 from engine.workflows.core.standing import Standing, standings, with_standing
-from engine.workflows.records.following import Follower, choice_mark, mark_of
-from engine.workflows.records.tables import follower_of, stored_edits
+from engine.workflows.records.following import RowLocator, choice_mark, mark_of
+from engine.workflows.records.tables import locator_of, stored_edits
 
 
 @dataclass(frozen=True)
 class RowState:
+    """Where a verdict's row is now, and what has changed in it."""
+
     row: int | None  # From 0. None if it is gone, or cannot be found without its file.
     id: str | None  # As it was.
     gone: bool = False
@@ -37,63 +39,65 @@ class RowState:
 
 
 def row_states(project: Project, verdicts: Sequence[ExpertVerdict]) -> dict[int, RowState]:
-    """By the verdicts' ids, for those on rows. Each table is read once."""
+    """The state of each verdict on a row, by its id. Each table is read once."""
     by_table: dict[int, list[ExpertVerdict]] = {}
     for verdict in verdicts:
         if verdict.anchor.kind is Kind.RECORDS:
             by_table.setdefault(verdict.anchor.image_id, []).append(verdict)
     found: dict[int, RowState] = {}
     for image_id, given in by_table.items():
-        found |= states_in(project, follower_of(project, project.images.get(image_id)), given)
+        found |= table_row_states(project, locator_of(project, project.images.get(image_id)), given)
     return found
 
 
 def row_standings(
     project: Project, entry: ImageEntry, table: Table | None = None
 ) -> dict[int, tuple[Standing, RowState]]:
-    """By the rows as they are now, from 0. The state is that of the row's latest verdict."""
+    """The reviewers' standing on each present row, with the state of its latest verdict."""
     found = list(standings(project, entry).values())
     if not found:
         return {}
     latest = [standing.verdicts[-1] for standing in found]
-    states = states_in(project, follower_of(project, entry, table), latest)
+    states = table_row_states(project, locator_of(project, entry, table), latest)
     pairs = zip(found, (states[verdict.id] for verdict in latest), strict=True)
     return {state.row: (standing, state) for standing, state in pairs if state.row is not None}
 
 
-def states_in(project: Project, follower: Follower, given: Sequence[ExpertVerdict]) -> dict[int, RowState]:
-    """Of verdicts on one table."""
+def table_row_states(
+    project: Project, locator: RowLocator, given: Sequence[ExpertVerdict]
+) -> dict[int, RowState]:
+    """`row_states` for verdicts on one table."""
     if not given:
         return {}
-    image_id, marks = given[0].anchor.image_id, follower.marks
+    image_id, marker = given[0].anchor.image_id, locator.marker
     times = project.choices.times(image_id, EDIT_KEY)
     edits: dict[int | None, list[tuple[str, str]]] = {}
     for key, edit in stored_edits(project, image_id).items():
-        edits.setdefault(follower.find(choice_mark(edit)), []).append((key, edit["column"]))
+        edits.setdefault(locator.find(choice_mark(edit)), []).append((key, edit["column"]))
 
     def state(verdict: ExpertVerdict) -> RowState:
-        mark, row = follower.completed(mark_of(verdict.anchor)), follower.rows.get(verdict.anchor)
+        mark, row = locator.completed(mark_of(verdict.anchor)), locator.rows.get(verdict.anchor)
         if row is None:
-            gone = marks is not None or follower.lacks(mark)
+            gone = marker is not None or locator.lacks(mark)
             return RowState(None, mark.id or None, gone, identity=mark.identity)
-        if marks and verdict.values:
-            columns, unknown = marks.changed(verdict.values, row), False
+        if marker and verdict.values:
+            columns, unknown = marker.changed(verdict.values, row), False
         else:
             columns = [name for key, name in edits.get(row, ()) if verdict.when and times[key] > verdict.when]
-            columns += marks.changed_in_file(mark, row) if marks else []
-            unknown = marks is not None and not mark.cells and not marks.is_unchanged(mark, row)
+            columns += marker.changed_in_file(mark, row) if marker else []
+            unknown = marker is not None and not mark.cells and not marker.is_unchanged(mark, row)
         return RowState(row, mark.id or None, False, unknown or bool(columns), tuple(dict.fromkeys(columns)))
 
     return {verdict.id: state(verdict) for verdict in given}
 
 
 def counted_rows(project: Project, entry: ImageEntry, table: Table) -> dict[int, Judgement]:
-    """By the rows of the table as it is now, from 0."""
-    rows, held = follower_of(project, entry, table).rows, conclude(project.verdicts.all(entry.kind, entry.id))
+    """The judgements that count, by their present rows."""
+    rows, held = locator_of(project, entry, table).rows, conclude(project.verdicts.all(entry.kind, entry.id))
     return {rows[each.anchor]: each for each in held.counted if each.anchor in rows}
 
 
-def rows_beside(project: Project, entry: ImageEntry, lines: Iterable[Line]) -> Iterator[Line]:
+def with_expert_verdicts(project: Project, entry: ImageEntry, lines: Iterable[Line]) -> Iterator[Line]:
     found = row_standings(project, entry)
     for line in lines:
         standing, state = found.get(line.row["row"] - 1, (None, None))

@@ -13,12 +13,12 @@ from engine.learning.verdict import percent
 from engine.project.entries import FileState, ImageEntry, Kind, Run
 from engine.project.project import Project
 from engine.records.model import (
+    card_settings,
     choose_folder,
     choose_model,
     list_models,
     load_model,
     open_records_model,
-    stored_in,
     without_known,
 )
 from engine.records.wdbc import write_wdbc
@@ -36,7 +36,7 @@ from engine.workflows.records.purging import RowTraces
 from engine.workflows.records.report import RecordsReporter
 from engine.workflows.records.retraining import RecordsRetrainer
 from engine.workflows.records.review import RowReview
-from engine.workflows.records.row_states import rows_beside
+from engine.workflows.records.row_states import with_expert_verdicts
 
 DEMO_TABLE = "wdbc-held-out.csv"
 
@@ -56,17 +56,19 @@ class RecordsService(Service):
         current = state is FileState.PRESENT and run.fingerprint == entry.fingerprint
         is_read_anew = current and not is_by_this_reader(run)
         if entry.case_id or is_read_anew:
-            served = case_table(project, entry)
+            by_case = case_table(project, entry)
             try:
-                verdicts = served.analysis.judged if is_read_anew else stored.stored_verdicts(project, run)[0]
+                verdicts = (
+                    by_case.analysis.judged if is_read_anew else stored.stored_verdicts(project, run)[0]
+                )
             except (EvidiaError, OSError):
                 return Headline(Status.REVIEW, None, "out of date", 0.0, None)
             if entry.case_id:  # It is listed under the case's name, so only the case's rows may speak.
-                rows = (served if is_read_anew else served.as_stored()).rows.get(entry.case_id)
+                rows = (by_case if is_read_anew else by_case.as_stored()).rows.get(entry.case_id)
                 if not rows:
                     return Headline(Status.REVIEW, None, "no row of its case", 0.0, None)
                 verdicts = verdicts.part([row for row in rows if row < len(verdicts.calls)])
-            calls, whole = tally(verdicts), stored.overview(verdicts, whole.box)[1]
+            calls, whole = tally(verdicts), stored.run_summary(verdicts, whole.box)[1]
         alarming = bool(calls[positive]) if positive else None
         label = positive if alarming else max(calls, key=calls.get) if any(calls.values()) else None
         text = f"{calls[label]:,} {label}" if label else "no verdict"
@@ -87,34 +89,33 @@ class RecordsService(Service):
         chosen = choose_model(model or active_model(project, Kind.RECORDS))
         for entry in entries:
             try:
-                analysis = stored.analyse_entry(job, project, entry, chosen)
-                stored.store_analysis(project, entry, analysis)
+                analysis = stored.analyse_and_store(job, project, entry, chosen)
             except (EvidiaError, OSError) as error:
                 job.emit(_failed(entry, error))
                 continue
-            for line in rows_beside(project, entry, analysis.lines(path=entry.path, image=entry.name)):
+            for line in with_expert_verdicts(
+                project, entry, analysis.lines(path=entry.path, image=entry.name)
+            ):
                 job.emit(line)
 
     def results(
         self, project: Project, then: Version | None = None, explained: bool = False
     ) -> Iterator[Line]:
-        """Of each analysed table, with its edits as they are now; then of the typed patients."""
+        """The rows of each analysed table, with its present edits, and then the typed patients."""
         if then:
             yield from _results_at(project, then)
             return
         for entry in entries_of(project, Kind.RECORDS):
             if run := stored.finished_run(project, entry):
                 try:
-                    yield from rows_beside(project, entry, _results(project, entry, run))
+                    yield from with_expert_verdicts(project, entry, _results(project, entry, run))
                 except (EvidiaError, OSError) as error:
                     yield _failed(entry, error)
         if records := [patient.cells for patient in typed.patients(project)]:
             analysis = typed.analyse_patients(Job(), records, load_model(self.serving_model(project)))
             yield from analysis.lines(path=None, image=typed.NAME, expert=None, expert_values_changed=False)
 
-    def list_models(
-        self,
-    ) -> list[ModelFolder]:
+    def list_models(self) -> list[ModelFolder]:
         return list_models()
 
     def open_model(self, path: Path) -> ModelFolder:
@@ -127,23 +128,23 @@ class RecordsService(Service):
         return write_wdbc(folder / "records.csv", held_out=True)
 
     def card_rows(self, model: ModelFolder) -> dict[str, str]:
-        kept, card = stored_in(model), model.card
+        kept, card = card_settings(model), model.card
         used, rule = kept.training, "The most probable class"
         if kept.threshold is not None:
             aim = f"for a sensitivity of {used.sensitivity:.0%}"
             rule = f"{card.positive} from {percent(kept.threshold)} up, {aim}"
         elif load_model(model).classifier.decision.weights.max() > 1:
             rule += ", as if the classes were equally common"
+        holds = "No training row: they were purged, or left out when it was moved"
+        if held := sum(map(bool, kept.known)):
+            holds = f"The values of {counted(held, 'training row')}, to show similar cases and for retraining"
         return {
             "Features": f"{len(kept.features)}: {listed([feature.name for feature in kept.features])}",
             "Calls": rule,
             "Training": f"SupCon-MLP, α = {used.alpha:g}, τ = {used.temperature:g}, "
             f"{used.masking:.0%} masked, {counted(used.networks, 'network')}, "
             f"{used.epochs} epochs, seed {used.seed}",
-            "Holds": f"The values of {counted(held, 'training row')}, "
-            "to show similar cases and for retraining"
-            if (held := sum(map(bool, kept.known)))
-            else "No training row: they were purged, or left out when it was moved",
+            "Holds": holds,
         }
 
     def check_model(self, model: ModelFolder) -> None:
@@ -166,12 +167,11 @@ class RecordsService(Service):
             )
 
     def write_demo(self, job: Job, project: Project, folder: Path) -> list[Line]:
-        from engine.reports.record_reasons import draw_reasons
+        from engine.reports.record_reasons import draw_reasons  # It loads matplotlib.
 
         lines: list[Line] = []
         for entry in _demo_entries(project):
-            analysis = stored.analyse_entry(job, project, entry, choose_model(None))
-            stored.store_analysis(project, entry, analysis)
+            analysis = stored.analyse_and_store(job, project, entry, choose_model(None))
             for suffix in ("csv", "xlsx"):
                 target = folder / f"records-results.{suffix}"
                 export_table(job, target, analysis.table, analysis.roles, analysis.judged)
@@ -196,18 +196,9 @@ def _results(project: Project, entry: ImageEntry, run: Run) -> Iterator[Line]:
 
 def _failed(entry: ImageEntry, error: Exception) -> Line:
     sentence = explain(error)
-    row: dict[str, object] = {
-        "row": None,
-        "id": None,
-        "status": Status.ERROR,
-        "label": None,
-        "probabilities": {},
-    }
-    return Line(
-        row | {"notes": [sentence], "path": entry.path, "image": entry.name, "expert": None},
-        sentence,
-        sentence,
-    )
+    verdict = {"status": Status.ERROR, "label": None, "probabilities": {}, "notes": [sentence]}
+    row = {"row": None, "id": None, **verdict, "path": entry.path, "image": entry.name, "expert": None}
+    return Line(row, sentence, sentence)
 
 
 def _demo_entries(project: Project) -> list[ImageEntry]:
@@ -215,7 +206,7 @@ def _demo_entries(project: Project) -> list[ImageEntry]:
 
 
 def _results_at(project: Project, then: Version) -> Iterator[Line]:
-    """Only a table's latest verdicts are stored, as they take a moment to compute again."""
+    """The results under an earlier version. They are computed again, as only the latest are stored."""
     active = then.setup.models.get(Kind.RECORDS)
     for entry in entries_of(project, Kind.RECORDS):
         if stored.finished_run(project, entry):
@@ -223,7 +214,7 @@ def _results_at(project: Project, then: Version) -> Iterator[Line]:
             try:
                 model = choose_model(project.models.folder(active.id) if active else None)
                 lines = stored.analyse_entry(Job(), project, entry, model).lines(**where)
-                yield from rows_beside(project, entry, lines)
+                yield from with_expert_verdicts(project, entry, lines)
             except (EvidiaError, OSError) as error:
                 yield _failed(entry, error)
 

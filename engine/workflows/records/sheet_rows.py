@@ -1,4 +1,4 @@
-"""Which row a line of a sheet is about, as its table may have changed while the sheet was filled in."""
+"""Which row a line of a reviewer's sheet means, as the table may have changed since it was made."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,9 +11,9 @@ from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.records.identity import IdKind
-from engine.records.marks import Marks, RowMark
+from engine.records.marks import RowMark, RowMarker
 from engine.workflows.core.review import SheetLine, Where
-from engine.workflows.records.following import Follower, mark_of
+from engine.workflows.records.following import RowLocator, mark_of
 
 _MARK = re.compile(r"r(\d{1,9})-([0-9a-f]{24})(?:-([0-9a-f]{8}))?")
 _INSTEAD = "Give this verdict in a new sheet from `evidia review list`."
@@ -35,17 +35,18 @@ class SheetRows:
         self,
         project: Project,
         entry: ImageEntry,
-        marks: Marks,
+        marker: RowMarker,
         ids: Sequence[str | None],
         numbers: Mapping[Anchor, int],
     ) -> None:
         """`numbers` are the present rows of the project's anchors."""
         self._project, self._entry, self._numbers = project, entry, numbers
-        self._marks, self._ids = marks, ids
-        self._follower = Follower(project, entry.id, marks)
-        self._readings = self._follower.readings
+        self._marker, self._ids = marker, ids
+        self._follower = RowLocator(project, entry.id, marker)
+        self._renumberings = self._follower.renumberings
 
     def marked(self, where: Where, text: str) -> int:
+        """The present row of a line that has a row mark."""
         if not (parts := _MARK.fullmatch(text.casefold())):
             raise EvidiaError(f"“{text[:50]}” is not a row's mark as Evidia writes it.")
         bare = RowMark(int(parts[1]) - 1, parts[2])
@@ -56,20 +57,20 @@ class SheetRows:
             anchor = alike[0]
         if anchor:
             row = self._numbers.get(anchor)
-        elif (row := self._marks.find(bare)) is None and parts[3]:
+        elif (row := self._marker.find(bare)) is None and parts[3]:
             row = self._by_ids.get(parts[3])
         if row is None:
             raise EvidiaError(
                 f"{self._entry.name} no longer has row {bare.row + 1} as the sheet had it. {_INSTEAD}"
             )
         is_other_id = where.id and self._ids[row] and id_key(where.id) != id_key(self._ids[row])
-        if where.row not in (None, bare.row) or (is_other_id and not self._readings):
+        if where.row not in (None, bare.row) or (is_other_id and not self._renumberings):
             raise EvidiaError("Its row_mark is that of another row. Give each row its own line of the sheet.")
         return row
 
     def of_round(self, where: Where, line: SheetLine) -> int | None:
-        """For a sheet with no marks that was saved before the table's only change."""
-        if len(self._readings) != 1 or line.saved is None or line.saved > self._readings[0]:
+        """The present row of a line with no mark, in a sheet from before the table's only change."""
+        if len(self._renumberings) != 1 or line.saved is None or line.saved > self._renumberings[0]:
             return None
         anchor = None if where.row is None else self._first_rows.get(where.row)
         if anchor is None:
@@ -86,10 +87,12 @@ class SheetRows:
             raise EvidiaError(
                 f"{self._entry.name} was read with other rows when the sheet was made. {_INSTEAD}"
             )
-        if not self._readings or (not line.is_filled_in and line.saved and line.saved > max(self._readings)):
+        if not self._renumberings or (
+            not line.is_filled_in and line.saved and line.saved > max(self._renumberings)
+        ):
             return
         anchor = self._first_rows.get(row)
-        if len(self._readings) > 1 or anchor is None or self._numbers.get(anchor) != row:
+        if len(self._renumberings) > 1 or anchor is None or self._numbers.get(anchor) != row:
             raise EvidiaError(
                 f"{self._entry.name} has changed, so row {row + 1} may be another patient's now. {_INSTEAD}"
             )
@@ -97,11 +100,11 @@ class SheetRows:
     @cached_property
     def _is_renumbered(self) -> bool:
         """Whether rows have moved although the file is the same."""
-        return not self._readings and any(anchor.row != row for anchor, row in self._numbers.items())
+        return not self._renumberings and any(anchor.row != row for anchor, row in self._numbers.items())
 
     @cached_property
     def _anchors(self) -> dict[str, list[Anchor]]:
-        """By their rows' digests."""
+        """The table's anchors, by their rows' digests."""
         found: dict[str, list[Anchor]] = {}
         for anchor in self._project.verdicts.anchors(Kind.RECORDS, self._entry.id):
             found.setdefault(mark_of(anchor).digest, []).append(anchor)
@@ -111,13 +114,13 @@ class SheetRows:
     def _by_ids(self) -> dict[str, int | None]:
         rows: dict[str, int | None] = {}
         for row in range(len(self._ids)):
-            digest = _ids_digest(self._marks.of(row))
+            digest = _ids_digest(self._marker.of(row))
             rows[digest] = None if digest in rows else row
         return rows
 
     @cached_property
     def _first_rows(self) -> dict[int, Anchor]:
         """The anchors of rounds from before the table first changed, by their rows then."""
-        rounds = (each for each in self._project.rounds.all() if each.started < min(self._readings))
+        rounds = (each for each in self._project.rounds.all() if each.started < min(self._renumberings))
         anchors = (slot.anchor for each in rounds for slot in each.slots)
         return {anchor.row: anchor for anchor in anchors if anchor.image_id == self._entry.id}

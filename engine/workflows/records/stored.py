@@ -19,7 +19,7 @@ from engine.status import Status
 from engine.workflows.core.service import active_model, entries_of
 from engine.workflows.records.analysis import Analysis, analyse_table, tally
 from engine.workflows.records.following import READER, is_by_this_reader
-from engine.workflows.records.tables import follower_of, read_entry, stored_edits, stored_setup
+from engine.workflows.records.tables import locator_of, read_entry, stored_edits, stored_setup
 
 
 def analyse_entry(job: Job, project: Project, entry: ImageEntry, model: RecordsModel) -> Analysis:
@@ -35,18 +35,18 @@ def run_key(project: Project, entry: ImageEntry, model_id: str) -> str:
 
 
 def is_current(project: Project, entry: ImageEntry, run: Run) -> bool:
-    """Whether its rows are those that the table has now. An earlier release may have read others."""
+    """Whether the run's rows are those that the table has now. An earlier release may have read others."""
     if run.key != run_key(project, entry, run.model_id):
         return False
     return is_by_this_reader(run) or project.images.state(entry) is not FileState.PRESENT
 
 
 def store_analysis(project: Project, entry: ImageEntry, analysis: Analysis) -> None:
-    """It replaces the table's earlier verdicts, which take a moment to compute again."""
+    """Store a table's verdicts in place of its earlier ones, which take a moment to compute again."""
     folder, verdicts = analysis.model.folder, analysis.judged
     project.models.keep(folder.id, folder.path)
-    follower_of(project, entry, analysis.table).keep_completed()
-    counts, whole = overview(verdicts, Box(0, 0, len(analysis.table.columns), len(analysis.table)))
+    locator_of(project, entry, analysis.table).keep_completed()
+    counts, whole = run_summary(verdicts, Box(0, 0, len(analysis.table.columns), len(analysis.table)))
     plan = {"format": 1, "reader": READER, "model": folder.name, "positive": folder.card.positive, **counts}
     run = project.runs.start(entry.id, run_key(project, entry, folder.id), folder.id, plan, 1)
     project.runs.store(run.id, whole, to_bytes(verdicts, analysis.index()))
@@ -54,7 +54,13 @@ def store_analysis(project: Project, entry: ImageEntry, analysis: Analysis) -> N
         project.runs.remove(old.id)
 
 
-def overview(verdicts: Verdicts, size: Box) -> tuple[dict[str, object], TileRow]:
+def analyse_and_store(job: Job, project: Project, entry: ImageEntry, model: RecordsModel) -> Analysis:
+    analysis = analyse_entry(job, project, entry, model)
+    store_analysis(project, entry, analysis)
+    return analysis
+
+
+def run_summary(verdicts: Verdicts, size: Box) -> tuple[dict[str, object], TileRow]:
     """What a list needs of a table's verdicts: their part of the run's plan, and the run's one tile."""
     doubted = int(np.sum(verdicts.statuses != OK))
     judged = verdicts.probabilities[verdicts.statuses != UNUSABLE]
@@ -69,7 +75,7 @@ def judge_again(project: Project) -> None:
     for entry in entries_of(project, Kind.RECORDS):
         if (run := finished_run(project, entry)) and run.key != run_key(project, entry, model.folder.id):
             with suppress(EvidiaError, OSError):
-                store_analysis(project, entry, analyse_entry(Job(), project, entry, model))
+                analyse_and_store(Job(), project, entry, model)
 
 
 def source_of(project: Project, entry: ImageEntry) -> str:
@@ -79,7 +85,7 @@ def source_of(project: Project, entry: ImageEntry) -> str:
 
 
 def sources_of(project: Project, entry: ImageEntry) -> list[str]:
-    """With the fingerprints, by which earlier releases' models name it."""
+    """Every name that a model may have for the table. Earlier releases used its fingerprints."""
     analysed = (run.fingerprint for run in project.runs.for_image(entry.id))
     return [source_of(project, entry), entry.fingerprint, *analysed]
 

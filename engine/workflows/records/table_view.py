@@ -1,6 +1,6 @@
 """A table as the window shows it: opened, filtered and sorted, away from the GUI thread."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from engine.project.project import Project
 from engine.records.classifier import ROWS_AT_ONCE
 from engine.records.judging import OK, UNUSABLE
 from engine.records.matching import match_columns
-from engine.records.model import RecordsModel, list_models, stored_in
+from engine.records.model import RecordsModel, card_settings, list_models
 from engine.records.preview import Preview, preview_table
 from engine.records.roles import Setup
 from engine.tables.sources import SheetNeeded
@@ -25,7 +25,9 @@ VERDICT, CHANCE, STATUS = "verdict", "chance", "status"
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedTable:
+    """A table with its verdicts and preview, or the reason why it could not be opened."""
+
     setup: Setup = field(default_factory=Setup)
     analysis: Analysis | None = None
     preview: Preview | None = None
@@ -34,12 +36,9 @@ class Opened:
     learned: int = 0  # How many of its rows the model was trained on.
     fitting: ModelFolder | None = None  # Another model, that can judge it where this one cannot.
 
-    def having(self, analysis: Analysis) -> "Opened":
-        return replace(self, analysis=analysis)
 
-
-def prepared(model: RecordsModel) -> RecordsModel:
-    """With what it computes on first use computed now."""
+def precomputed(model: RecordsModel) -> RecordsModel:
+    """The model, with its map and ranges computed now and not on the GUI thread."""
     model.on_map(model.embeddings[:1])
     _ = model.ranges
     return model
@@ -47,17 +46,17 @@ def prepared(model: RecordsModel) -> RecordsModel:
 
 def open_entry(
     job: Job, project: Project, entry: ImageEntry, model: RecordsModel, table: Table | None
-) -> Opened:
+) -> OpenedTable:
     setup = stored_setup(project, entry.id)
     try:
         table = table or read_entry(job, project, entry, setup)
     except SheetNeeded as needed:
-        return Opened(setup, sheets=needed.sheets, problem="Choose the sheet that holds the table.")
+        return OpenedTable(setup, sheets=needed.sheets, problem="Choose the sheet that holds the table.")
     analysis = analyse_table(job, table, setup, model)
     # A table that was trained on has labels, and new rows are spared the search.
     starts = range(0, len(table), ROWS_AT_ONCE) if analysis.verdicts and analysis.roles.label else ()
     learned = sum(model.count_seen(analysis.values(slice(at, at + ROWS_AT_ONCE))) for at in starts)
-    return Opened(
+    return OpenedTable(
         setup,
         analysis,
         preview_table(table, setup),
@@ -68,18 +67,20 @@ def open_entry(
 
 
 def _fitting(analysis: Analysis) -> ModelFolder | None:
-    """The newest whose features all have a column."""
+    """The newest model whose features all have a column, if the present one lacks some."""
     table, roles, setup = analysis.table, analysis.roles, analysis.setup
     folders = sorted(list_models(), key=lambda each: each.card.created) if analysis.match.lacking else []
     fit = [
-        each for each in folders if not match_columns(table, roles, stored_in(each).features, setup).lacking
+        each
+        for each in folders
+        if not match_columns(table, roles, card_settings(each).features, setup).lacking
     ]
     return fit[-1] if fit else None
 
 
-def open_patients(job: Job, project: Project, model: RecordsModel) -> Opened:
+def open_patients(job: Job, project: Project, model: RecordsModel) -> OpenedTable:
     records = [patient.cells for patient in typed.patients(project)]
-    return Opened(analysis=typed.analyse_patients(job, records, model)) if records else Opened()
+    return OpenedTable(analysis=typed.analyse_patients(job, records, model)) if records else OpenedTable()
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class RowQuery:
 
 
 def headings(analysis: Analysis) -> list[Heading]:
-    """The id, the results and the label come first, so that they are seen without scrolling."""
+    """The view's columns. The id, results and label come first, to be seen without scrolling."""
     roles, positive = analysis.roles, analysis.model.folder.card.positive
     ids, labels = ([column.name] if column else [] for column in (roles.id, roles.label))
     numeric = {analysis.match.columns.get(one.name) for one in analysis.model.features if not one.levels}
@@ -120,7 +121,7 @@ def headings(analysis: Analysis) -> list[Heading]:
 
 
 def chance_of(analysis: Analysis, rows: int | Ints) -> Floats:
-    """Of the positive class or, without one, of the class called."""
+    """The probability of the positive class or, without one, of the class called."""
     verdicts, positive = analysis.judged, analysis.model.folder.card.positive
     return verdicts.probabilities[
         rows, verdicts.classes.index(positive) if positive else verdicts.calls[rows]

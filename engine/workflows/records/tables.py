@@ -15,7 +15,7 @@ from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project, is_project
 from engine.project.table_keys import EDIT_KEY, PURGED_KEY
 from engine.records.identity import id_columns
-from engine.records.marks import Marks, RowMark
+from engine.records.marks import RowMark, RowMarker
 from engine.records.model import id_digests
 from engine.records.preview import Preview, preview_table
 from engine.records.roles import Setup, assign_roles
@@ -23,9 +23,7 @@ from engine.tables.reader import read_table
 from engine.tables.table import Table
 from engine.words import counted, listed
 from engine.workflows.core.service import entries_of
-from engine.workflows.records.following import Follower, choice_mark
-
-_SETUP = "table setup"
+from engine.workflows.records.following import SETUP_KEY, RowLocator, choice_mark
 
 
 @dataclass(frozen=True)
@@ -65,13 +63,13 @@ def inspect(job: Job, request: TableRequest) -> Preview:
 
 def stored_setup(project: Project, image_id: int) -> Setup:
     try:
-        return Setup.model_validate(project.choices.get(image_id, _SETUP, {}))
+        return Setup.model_validate(project.choices.get(image_id, SETUP_KEY, {}))
     except ValidationError:
         raise EvidiaError(f"{project.folder}: this table was set up by a newer Evidia.") from None
 
 
 def store_setup(project: Project, image_id: int, setup: Setup, description: str) -> None:
-    project.choices.put(image_id, {_SETUP: setup.model_dump(mode="json")}, description)
+    project.choices.put(image_id, {SETUP_KEY: setup.model_dump(mode="json")}, description)
 
 
 def stored_edits(project: Project, image_id: int) -> dict[str, Any]:
@@ -79,45 +77,49 @@ def stored_edits(project: Project, image_id: int) -> dict[str, Any]:
 
 
 def store_edit(project: Project, image_id: int, table: Table, row: int, column: str, text: str) -> None:
-    """`table` is as it was before. The edit follows its row, as a verdict does."""
-    mark, was = Marks(table, stored_setup(project, image_id)).of(row), table.named[column].cells[row]
+    """Store an edit of a cell in `table`, which lacks it as yet. It follows its row, as a verdict does."""
+    mark, was = RowMarker(table, stored_setup(project, image_id)).of(row), table.named[column].cells[row]
     edit = {"digest": mark.digest, "mark": mark.text, "row": row, "column": column, "text": text}
     description = f"Row {row + 1}: change {column} from “{was}” to “{text}”"
     project.choices.put(image_id, {f"{EDIT_KEY}{mark.digest} {row} {column}": edit}, description)
 
 
 def read_entry(job: Job, project: Project, entry: ImageEntry, setup: Setup) -> Table:
-    """With its edits."""
+    """Read a project's table, with its edits and without its purged rows."""
     state = project.images.state(entry)
     if state is FileState.MISSING:
         raise EvidiaError(f"{entry.name} is missing from {entry.path.parent}.")
     if state is FileState.REPLACED:
         raise EvidiaError(f"{entry.path} has changed since it was added.")
     table = without_purged(project, entry.id, read_table(job, entry.path, setup.sheet, setup.header), setup)
-    return _with_edits(Follower(project, entry.id, Marks(table, setup)), stored_edits(project, entry.id))
+    return _with_edits(
+        RowLocator(project, entry.id, RowMarker(table, setup)), stored_edits(project, entry.id)
+    )
 
 
-def follower_of(project: Project, entry: ImageEntry, table: Table | None = None) -> Follower:
-    """`table` spares reading the file. If that cannot be read, the stored results stand in."""
+def locator_of(project: Project, entry: ImageEntry, table: Table | None = None) -> RowLocator:
+    """The table's locator. `table` spares reading the file; if that fails, stored results stand in."""
     try:
         setup = stored_setup(project, entry.id)
-        return Follower(project, entry.id, Marks(table or read_entry(Job(), project, entry, setup), setup))
+        return RowLocator(
+            project, entry.id, RowMarker(table or read_entry(Job(), project, entry, setup), setup)
+        )
     except (EvidiaError, OSError):
-        return Follower(project, entry.id, None)
+        return RowLocator(project, entry.id, None)
 
 
-def _with_edits(follower: Follower, edits: dict[str, Any]) -> Table:
-    """Where the file has since given a cell another value, that value stands."""
-    marks = follower.marks
-    assert marks is not None
-    table, placed = marks.table, dict[tuple[int, str], str]()
+def _with_edits(locator: RowLocator, edits: dict[str, Any]) -> Table:
+    """The table with its edits. Where the file has since given a cell another value, that stands."""
+    marker = locator.marker
+    assert marker is not None
+    table, placed = marker.table, dict[tuple[int, str], str]()
     strays, overtaken = list[str](), dict[tuple[int, str], str]()
     for edit in edits.values():
-        mark, column, text = follower.completed(choice_mark(edit)), edit["column"], edit["text"]
-        row = marks.find(mark)
+        mark, column, text = locator.completed(choice_mark(edit)), edit["column"], edit["text"]
+        row = marker.find(mark)
         if row is None or column not in table.named:
             strays.append(f"{column} = {text} in former row {edit['row'] + 1}")
-        elif table.digest(row) == mark.digest or column not in marks.changed_in_file(mark, row):
+        elif table.digest(row) == mark.digest or column not in marker.changed_in_file(mark, row):
             placed[row, column] = text
             overtaken.pop((row, column), None)
         elif table.named[column].cells[row] != text:
@@ -148,15 +150,18 @@ def with_purge(project: Project, image_id: int, ids: Iterable[str], marks: Colle
 
 
 def without_purged(project: Project, image_id: int, table: Table, setup: Setup) -> Table:
-    """A row comes back if a case with its id has been made since."""
+    """The table with its purged rows empty, as its file still has them.
+
+    A row comes back if a case with its id has been made since.
+    """
     if not (purges := project.state.get(f"{PURGED_KEY}{image_id}")):
         return table
-    columns, marks, rows = id_columns(assign_roles(table, setup)), Marks(table, setup), set[int]()
+    columns, marker, rows = id_columns(assign_roles(table, setup)), RowMarker(table, setup), set[int]()
     naming, cases = list(columns.naming()), project.cases.all()
     digests = id_digests(key for _, key in naming)
     for purge in purges:
         found = [naming[at][0] for at in np.flatnonzero(np.isin(digests, np.array(purge["ids"], np.uint64)))]
-        found += marks.place(RowMark(*each) for each in purge["rows"]).values()
+        found += marker.place(RowMark(*each) for each in purge["rows"]).values()
         newer = (case for case in cases if case.id > purge["last case"])
         back = {id_key(name) for case in newer for name in (case.accession, case.patient)}
         rows |= {row for row in found if not columns.identity(row).keys & back}

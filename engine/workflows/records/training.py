@@ -21,8 +21,8 @@ from engine.project.project import Project, is_project
 from engine.records.dataset import group_rows, make_dataset, required_labels
 from engine.records.identity import id_columns
 from engine.records.judging import REVIEW, UNUSABLE
-from engine.records.labels import among, read_labels
-from engine.records.model import Known, all_id_digests, name_digests, pack, row_hashes
+from engine.records.labels import model_labels, read_labels
+from engine.records.model import TrainingRows, all_id_digests, name_digests, pack, row_hashes
 from engine.records.preview import name_rows, preview_table
 from engine.records.roles import Setup, assign_roles
 from engine.records.settings import RecordsSettings
@@ -101,7 +101,7 @@ def train(job: Job, request: TrainingRequest) -> Trained:
     names = dataset.names if request.keep_ids else numbered
     columns = id_columns(preview.roles)
     all_ids = all_id_digests([columns.identity(row).keys for row in places])
-    known = Known(names, dataset.values, dataset.labels, ids, np.zeros_like(ids), all_ids)
+    known = TrainingRows(names, dataset.values, dataset.labels, ids, np.zeros_like(ids), all_ids)
     stored, weights = pack(classifier, known)
     card = ModelCard(
         evidia_version=engine.__version__,
@@ -139,7 +139,7 @@ def evaluate(job: Job, request: TableRequest, model: str | Path | None) -> Evalu
     analysis = predict(job, request, model)
     table, verdicts, card = analysis.table, analysis.judged, analysis.model.folder.card
     labelled = preview_table(*with_verdicts(request, table, analysis.setup))
-    labels = among(table.name, required_labels(labelled), card.classes)
+    labels = model_labels(table.name, required_labels(labelled), card.classes)
     usable, notes = (labels >= 0) & (verdicts.statuses != UNUSABLE), analysis.notes
     notes += labelled.table.notes[len(table.notes) :]
     if not usable.any():

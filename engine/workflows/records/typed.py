@@ -54,7 +54,10 @@ def undo(project: Project) -> str | None:
 
 
 def analyse_patients(job: Job, records: list[Mapping[str, str]], model: RecordsModel) -> Analysis:
-    """What was typed for another model's features stays, under this model's names where they match."""
+    """Judge typed patients as a table.
+
+    What was typed for another model's features stays, under this model's names where they match.
+    """
     features, rows = [feature.name for feature in model.features], []
     for cells in records:
         renamed = {old: new for new, old in pair_names(features, list(cells)).items()}

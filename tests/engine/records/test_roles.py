@@ -4,7 +4,7 @@ import pytest
 from engine.errors import EvidiaError
 from engine.records.dataset import make_dataset
 from engine.records.features import Feature
-from engine.records.labels import among
+from engine.records.labels import model_labels
 from engine.records.matching import match_columns
 from engine.records.preview import preview_table
 from engine.records.roles import Setup, assign_roles
@@ -58,16 +58,18 @@ def test_a_person_overrules_the_proposal_and_the_patient_outranks_the_sample(tab
 def test_labels_in_any_case_are_one_class_and_numbers_mean_only_what_is_said(table_of):
     words = preview_table(table_of("x,class\n1,benign\n2,BENIGN\n3,Benign.\n4, M \n5,m\n"), Setup()).labels
     assert words.counts == {"benign": 3, "M": 2}
-    assert among("t", words, ["malignant", "benign"]).tolist() == [1, 1, 1, 0, 0]
+    assert model_labels("t", words, ["malignant", "benign"]).tolist() == [1, 1, 1, 0, 0]
 
     with pytest.raises(EvidiaError, match="not one of the model's classes"):
-        among("t", preview_table(table_of("x,class\n1,benign\n2,borderline\n"), Setup()).labels, ["B", "M"])
+        model_labels(
+            "t", preview_table(table_of("x,class\n1,benign\n2,borderline\n"), Setup()).labels, ["B", "M"]
+        )
 
     table = table_of("x,class\n1,2\n2,2.0\n3,4\n4,\n")
     with pytest.raises(EvidiaError, match="--classes 2=CLASS,4=CLASS"):
-        among("t", preview_table(table, Setup()).labels, ["benign", "malignant"])
+        model_labels("t", preview_table(table, Setup()).labels, ["benign", "malignant"])
     told = preview_table(table, Setup(meanings={"2": "malignant", "4": "benign"})).labels
-    assert among("t", told, ["benign", "malignant"]).tolist() == [1, 1, 0, -1]
+    assert model_labels("t", told, ["benign", "malignant"]).tolist() == [1, 1, 0, -1]
 
 
 @pytest.mark.parametrize(
