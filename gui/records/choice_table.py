@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from gui.records.rows import Index
+from gui.records.rows_view import Index
 from gui.widgets.labels import plain_tip
 
 _Role = Qt.ItemDataRole
@@ -34,7 +34,7 @@ class Choices(QAbstractTableModel):
         self.warned: set[int] = set()
 
     def show(self, rows: Sequence[Sequence[str]], options: Sequence[str], warned: set[int]) -> None:
-        """With no `options`, nothing can be changed."""
+        """Show these rows. With no `options`, nothing can be changed."""
         if len(rows) == len(self.rows) > 0:  # The view keeps its place.
             self.rows, self.options, self.warned = rows, options, warned
             self.dataChanged.emit(self.index(0, 0), self.index(len(rows) - 1, len(self.titles) - 1))
@@ -90,7 +90,7 @@ class _Chooser(QStyledItemDelegate):
 
 class ChoiceTable(QTableView):
     def __init__(self, widths: dict[str, int]) -> None:
-        """The second of these columns is the one that is chosen."""
+        """`widths` names the columns, of which the second is chosen."""
         super().__init__(showGrid=False, wordWrap=False)
         self.setAlternatingRowColors(True)
         self.choices = Choices(list(widths), self)

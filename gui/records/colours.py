@@ -12,7 +12,7 @@ _FURTHER = ("#c76b9f", "#a68a00", "#8b7be0", "#12a578", "#808890")
 
 
 def class_colours(card: ModelCard) -> list[QColor]:
-    """Orange is kept for the positive class."""
+    """A colour for each of the card's classes. Orange is kept for the positive one."""
     others = cycle([alarm_colour(False), *map(QColor, _FURTHER)])
     return [alarm_colour(True) if name == card.positive else next(others) for name in card.classes]
 

@@ -1,8 +1,10 @@
-"""The known cases most like the current row, and its place among all of them."""
+"""The known cases most like the current row, and its place on a map of them all."""
 
-import math
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
+from PySide6.QtGui import QBrush, QColor
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QHBoxLayout,
@@ -14,20 +16,53 @@ from PySide6.QtWidgets import (
 
 from engine.records.explanation import Explanation
 from engine.records.model import RecordsModel
-from engine.tables.numbers import show_number
-from gui.records.case_map import CaseMap
 from gui.records.colours import class_colours, faded
-from gui.records.sheet import Sheet
+from gui.records.open_table import OpenTable
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column
+from gui.widgets.plot import Plot, Points, pairs
+
+_MOST_OF_A_CLASS = 2000  # More dots show nothing more, and take longer than a frame.
 
 _FEATURES = 2  # Of the strongest, shown for each case.
 
 
+class CaseMap(Plot):
+    def __init__(self) -> None:
+        super().__init__("Map of known cases (★ this row)")
+        self.setMinimumSize(220, 150)
+        self.setToolTip("The first two principal components of the network's embedding")
+        self._places: list[Points] = []
+        self._cases, self._near = self.add_dots(size=5), self.add_dots(size=9)
+        self._star = self.add_dots(size=20, symbol="star")
+        self.mark([], [])
+
+    def show_cases(self, classes: Sequence[tuple[ArrayLike, QColor]]) -> None:
+        self._places = []
+        self._cases.clear()
+        for places, colour in classes:
+            own = pairs(places)
+            self._places.append(shown := own[:: 1 + len(own) // _MOST_OF_A_CLASS])
+            self._cases.addPoints(pos=shown, brush=[QBrush(colour)] * len(shown))
+
+    def mark(self, row: ArrayLike, near: ArrayLike) -> None:
+        self.row = pairs(row)
+        self._star.setData(pos=self.row)
+        self._near.setData(pos=pairs(near))
+        self.fit(self.row, pairs(near), *self._places)
+
+    def recolour(self) -> None:
+        super().recolour()
+        ink = self.palette().windowText().color()
+        self._near.setPen(ink)
+        self._star.setPen(self.palette().base().color())
+        self._star.setBrush(ink)
+
+
 class Neighbours(QWidget):
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, open_table: OpenTable) -> None:
         super().__init__()
-        self._sheet = sheet
+        self._open_table = open_table
         self._mapped: RecordsModel | None = None
         self.heading = text_label(role="heading")
         self.cases = QTableWidget()
@@ -43,14 +78,14 @@ class Neighbours(QWidget):
         layout.setContentsMargins(6, 4, 6, 4)
         layout.addWidget(column(0, 4, self.heading, self.cases), 3)
         layout.addWidget(self.map, 2)
-        sheet.explained.connect(self.refresh)
+        open_table.explained.connect(self.refresh)
 
     def recolour(self) -> None:
         self._mapped = None
         self.refresh()
 
     def refresh(self) -> None:
-        model, why = self._sheet.model, self._sheet.explanation
+        model, why = self._open_table.model, self._open_table.explanation
         if model is None or why is None:
             self.heading.setText("Most similar known cases")
             self.cases.setRowCount(0)
@@ -75,10 +110,7 @@ class Neighbours(QWidget):
         colours = dict(zip(model.classes, class_colours(model.folder.card), strict=True))
 
         def shown(values: np.ndarray) -> list[str]:
-            pairs = ((model.features[feature].levels, values[feature]) for feature in strongest)
-            return [
-                "" if math.isnan(v) else levels[int(v)] if levels else show_number(v) for levels, v in pairs
-            ]
+            return [model.features[one].show(values[one], missing="") for one in strongest]
 
         lines = [["★ this row", "", *shown(why.values)]]
         lines += [[one.name[:24], one.label, *shown(model.known.values[one.case])] for one in why.similar]

@@ -8,9 +8,10 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QWidget
 from engine.project.entries import FileState, Kind
 from engine.words import counted, listed
 from engine.workflows.evolution.changes import set_active_model
+from gui.project.access import ProjectAccess
+from gui.project.catalogue import Catalogue
 from gui.project.image_actions import ImageActions
-from gui.project.session import ProjectSession
-from gui.records.sheet import Sheet
+from gui.records.open_table import OpenTable
 from gui.widgets.labels import text_label
 
 
@@ -18,13 +19,11 @@ class Notice(QWidget):
     mapping_wanted = Signal()
     training_wanted = Signal()
 
-    def __init__(self, session: ProjectSession, sheet: Sheet, files: ImageActions) -> None:
+    def __init__(
+        self, access: ProjectAccess, catalogue: Catalogue, open_table: OpenTable, files: ImageActions
+    ) -> None:
         super().__init__()
-        self._session, self._sheet, self._file_selection = (
-            session,
-            sheet,
-            session.file_selection(Kind.RECORDS),
-        )
+        self._access, self._catalogue, self._open_table = access, catalogue, open_table
         self.text, self.sheets = text_label(role="warning"), QComboBox(placeholderText="Sheet")
         self.sheets.activated.connect(self._choose_sheet)
         self.match, self.train = QPushButton("Match by hand"), QPushButton("Train on this table")
@@ -37,28 +36,22 @@ class Notice(QWidget):
         self.match.clicked.connect(self.mapping_wanted)
         self.train.clicked.connect(self.training_wanted)
         self.relink.clicked.connect(files.relink)
-        self.accept.clicked.connect(lambda: files.accept_replacement(sheet.entry) if sheet.entry else None)
+        self.accept.clicked.connect(
+            lambda: files.accept_replacement(open_table.entry) if open_table.entry else None
+        )
         self.again = QPushButton("Read again")
         self.again.clicked.connect(self._read_again)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(8, 6, 6, 2)
         layout.addWidget(self.text, 1)
-        for widget in (
-            self.sheets,
-            self.switch,
-            self.without,
-            self.match,
-            self.train,
-            self.relink,
-            self.accept,
-            self.again,
-        ):
+        remedies = (self.switch, self.without, self.match, self.train, self.relink, self.accept, self.again)
+        for widget in (self.sheets, *remedies):
             layout.addWidget(widget)
-        sheet.changed.connect(self._refresh)
+        open_table.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        opened, analysis, writable = self._sheet.opened, self._sheet.analysis, self._session.writable
+        opened, analysis, writable = self._open_table.opened, self._open_table.analysis, self._access.writable
         said = [opened.problem, *(analysis.notes[:3] if analysis else ())]
         if lacking := bool(analysis and analysis.match.lacking):
             assert analysis
@@ -74,7 +67,8 @@ class Notice(QWidget):
             name for name in opened.sheets if analysis and analysis.table.name.endswith(f", sheet {name}")
         ]
         self.sheets.setCurrentIndex(self.sheets.findText(opened.setup.sheet or next(iter(read), "")))
-        state = self._file_selection.current.file if self._file_selection.current else FileState.PRESENT
+        current = self._catalogue.file_selection(Kind.RECORDS).current
+        state = current.file if current else FileState.PRESENT
         nearly = analysis is not None and 2 * len(analysis.match.lacking) < len(analysis.model.features)
         shown = {
             self.sheets: len(opened.sheets) > 1,
@@ -91,21 +85,21 @@ class Notice(QWidget):
         self.setVisible(bool(self.text.text()) or any(shown.values()))
 
     def _switch_model(self) -> None:
-        work = partial(set_active_model, kind=Kind.RECORDS, model=self._sheet.opened.fitting)
-        self._session.write(work, lambda _: self._session.model_changed.emit())
+        work = partial(set_active_model, kind=Kind.RECORDS, model=self._open_table.opened.fitting)
+        self._access.write(work, lambda _: self._access.model_changed.emit())
 
     def _judge_without(self) -> None:
-        if analysis := self._sheet.analysis:
+        if analysis := self._open_table.analysis:
             absent = dict.fromkeys(analysis.match.lacking)
-            self._sheet.set_up(
+            self._open_table.set_up(
                 lambda setup: setup.changed(mapping=setup.mapping | absent),
                 f"Judge without {listed(analysis.match.lacking)}",
             )
 
     def _read_again(self) -> None:
-        self._session.look_again()
-        self._sheet.reload()
+        self._catalogue.look_again()
+        self._open_table.reload()
 
     def _choose_sheet(self) -> None:
         name = self.sheets.currentText()
-        self._sheet.set_up(lambda setup: setup.changed(sheet=name), f"Read the sheet {name}")
+        self._open_table.set_up(lambda setup: setup.changed(sheet=name), f"Read the sheet {name}")

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 from engine.jobs import Job
 from engine.records.model import RecordsModel
 from engine.workflows.records.typed import ID_COLUMN, analyse_patients
-from gui.records.sheet import Sheet
+from gui.records.open_table import OpenTable
 from gui.records.verdict_panel import VerdictBox
 from gui.widgets.actions import dialog_buttons
 from gui.widgets.labels import text_label
@@ -27,12 +27,12 @@ _HINT = "Grey figures are the training range. Leave empty what was not measured.
 
 
 class PatientForm(QDialog):
-    """Closing it keeps what was typed, until that is saved."""
+    """The dialog for typing a patient. Closing it keeps what was typed, until that is saved."""
 
-    def __init__(self, sheet: Sheet, model: RecordsModel, parent: QWidget) -> None:
+    def __init__(self, open_table: OpenTable, model: RecordsModel, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Type a patient")
-        self._sheet, self.model = sheet, model
+        self._open_table, self.model = open_table, model
         self.name = QLineEdit(placeholderText="Name or number")
         self.fields: dict[str, QLineEdit | QComboBox] = {}
         self.box = VerdictBox()
@@ -101,5 +101,5 @@ class PatientForm(QDialog):
 
     def _save(self) -> None:
         self.save.setEnabled(False)
-        self._sheet.add_patient(self.cells(), self.accept)
+        self._open_table.add_patient(self.cells(), self.accept)
         self._soon.start(1000)  # If it could not be saved, it can be tried again.

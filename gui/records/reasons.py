@@ -20,7 +20,7 @@ _LEAST_SCALE = 1.0  # In log-odds. A row with only weak evidence is not stretche
 
 
 class Reasons(QWidget):
-    """The strongest feature first."""
+    """A line for each feature, the strongest first."""
 
     chosen = Signal(str)  # A feature was double-clicked.
 
@@ -86,8 +86,8 @@ class Reasons(QWidget):
 
     def _value(self, feature: int) -> str:
         assert self._shown
-        levels, value = self._shown[0].features[feature].levels, self._shown[1].values[feature]
-        return "missing" if math.isnan(value) else levels[int(value)][:20] if levels else show_number(value)
+        model, why = self._shown
+        return model.features[feature].show(why.values[feature])[:20]
 
     def _words(self, painter: QPainter, box: QRectF, feature: int) -> None:
         assert self._shown

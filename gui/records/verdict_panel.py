@@ -3,24 +3,25 @@
 from functools import partial
 from html import escape
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from engine.learning.verdict import percent
 from engine.records.judging import REVIEW
 from engine.workflows.core.standing import Standing
 from engine.workflows.records.analysis import Analysis
 from engine.workflows.records.row_states import RowState, row_standings
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
+from gui.project.catalogue import Catalogue
 from gui.records.colours import class_colours
+from gui.records.open_table import OpenTable
 from gui.records.reasons import Reasons
 from gui.records.row_cases import RowCases
-from gui.records.sheet import Sheet
 from gui.verdicts.expert_box import ExpertBox
 from gui.widgets.bars import Bar, Bars
 from gui.widgets.labels import say, text_label
-from gui.widgets.layout import column
+from gui.widgets.layout import column, scrolling
 
 _MOST_BARS = 5
 _HOW = (
@@ -63,10 +64,10 @@ class VerdictBox(QWidget):
 class VerdictPanel(QWidget):
     standings_read = Signal(object)  # By row.
 
-    def __init__(self, session: ProjectSession, sheet: Sheet) -> None:
+    def __init__(self, access: ProjectAccess, catalogue: Catalogue, open_table: OpenTable) -> None:
         super().__init__(minimumWidth=330)
-        self._session, self._sheet = session, sheet
-        self.cases, self.expert, self._turn = RowCases(session, sheet), ExpertBox(), 0
+        self._access, self._open_table = access, open_table
+        self.cases, self.expert, self._generation = RowCases(access, catalogue, open_table), ExpertBox(), 0
         self._standings: dict[int, tuple[Standing, RowState]] = {}
         self.since = text_label(role="warning")
         self.expert.stack.addWidget(self.since)
@@ -77,27 +78,28 @@ class VerdictPanel(QWidget):
         legend.setContentsMargins(0, 6, 0, 0)
         legend.addWidget(self._key, 1)
         legend.addWidget(self._sides)
-        self._scroll = QScrollArea(widgetResizable=True)
-        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
-        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         inner = column(0, 0, self.reasons, None)
         inner.setContentsMargins(0, 0, 6, 0)
-        self._scroll.setWidget(inner)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(10, 10, 10, 4)
         for widget in (self.name, self.cases, self.box, self.expert, self._legend):
             layout.addWidget(widget)
-        layout.addWidget(self._scroll, 1)
+        layout.addWidget(scrolling(inner), 1)
         layout.addWidget(self._model)
         layout.addWidget(text_label("For research use only. Not for diagnosis.", "warning"))
-        sheet.explained.connect(self.refresh)
-        for signal in (sheet.changed, sheet.edited):
+        open_table.explained.connect(self.refresh)
+        for signal in (open_table.changed, open_table.edited):
             signal.connect(self._read_standings)
         self.refresh()
 
     def refresh(self) -> None:
-        sheet = self._sheet
-        analysis, row, why, model = sheet.analysis, sheet.row, sheet.explanation, sheet.model
+        open_table = self._open_table
+        analysis, row, why, model = (
+            open_table.analysis,
+            open_table.row,
+            open_table.explanation,
+            open_table.model,
+        )
         name = "A row's verdict and its reasons appear here."
         if analysis and analysis.verdicts and row is not None:
             name = " · ".join(filter(None, (f"Row {row + 1}", *analysis.ids(slice(row, row + 1)))))
@@ -117,19 +119,19 @@ class VerdictPanel(QWidget):
             self._sides.setText(f"<b></b>{against} ◂ ▸ {names[why.towards]}")
 
     def _read_standings(self) -> None:
-        sheet, self._turn = self._sheet, self._turn + 1
-        self._take(self._turn, {})
-        if sheet.entry and sheet.analysis and not sheet.busy:
-            work = partial(row_standings, entry=sheet.entry, table=sheet.analysis.table)
-            self._session.read(work, partial(self._take, self._turn))
+        open_table, self._generation = self._open_table, self._generation + 1
+        self._take(self._generation, {})
+        if open_table.entry and open_table.analysis and not open_table.busy:
+            work = partial(row_standings, entry=open_table.entry, table=open_table.analysis.table)
+            self._access.read(work, partial(self._take, self._generation))
 
-    def _take(self, turn: int, standings: dict[int, tuple[Standing, RowState]]) -> None:
-        if turn == self._turn:
+    def _take(self, generation: int, standings: dict[int, tuple[Standing, RowState]]) -> None:
+        if generation == self._generation:
             self._standings = standings
             self.standings_read.emit({row: standing for row, (standing, _) in standings.items()})
             self._show_standing()
 
     def _show_standing(self) -> None:
-        found = None if self._sheet.row is None else self._standings.get(self._sheet.row)
+        found = None if self._open_table.row is None else self._standings.get(self._open_table.row)
         self.expert.show_standing(found[0] if found else None)
         say(self.since, found[1].sentence if found else None)

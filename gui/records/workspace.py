@@ -24,13 +24,12 @@ from gui.project.history_panel import HistoryPanel
 from gui.project.image_actions import ImageActions
 from gui.project.session import ProjectSession
 from gui.project.workspace import Place, Workspace
-from gui.records.columns_view import ColumnsView
-from gui.records.mapping_view import MappingView
+from gui.records.columns_view import ColumnsView, MappingView
 from gui.records.neighbours import Neighbours
 from gui.records.notice import Notice
+from gui.records.open_table import OpenTable
 from gui.records.patient_form import PatientForm
 from gui.records.rows_view import RowsView
-from gui.records.sheet import Sheet
 from gui.records.train_view import RecordsTrainView
 from gui.records.verdict_panel import VerdictPanel
 from gui.widgets.actions import action, button, fill
@@ -49,19 +48,23 @@ class RecordsWorkspace(Workspace):
 
     def __init__(self, session: ProjectSession, preferences: Preferences) -> None:
         super().__init__(session, preferences)
-        self.sheet, self.files = Sheet(session, self), ImageActions(session, self, lambda _: None)
+        access, catalogue = session.access, session.catalogue
+        self.open_table = table = OpenTable(session, self)
+        self.sheet = table
+        self.files = ImageActions(session, self, lambda _: None)
         self.browser, self.history = Browser(session, self.files, self.kind), HistoryPanel(session, self.kind)
-        self.notice, self.rows = Notice(session, self.sheet, self.files), RowsView(session, self.sheet)
-        self.columns, self.mapping = ColumnsView(session, self.sheet), MappingView(session, self.sheet)
-        self.neighbours, self.verdict = Neighbours(self.sheet), VerdictPanel(session, self.sheet)
+        self.notice = Notice(access, catalogue, table, self.files)
+        self.rows = RowsView(access, session.notifier, table)
+        self.columns, self.mapping = ColumnsView(access, table), MappingView(access, table)
+        self.neighbours, self.verdict = Neighbours(table), VerdictPanel(access, catalogue, table)
         self.verdict.standings_read.connect(self.rows.rows.show_standings)
-        self.trainer = RecordsTrainView(session, self.sheet)
+        self.trainer = RecordsTrainView(session, self.open_table)
         self.form: PatientForm | None = None
         self._make_actions()
         self._lay_out()
 
-        self.sheet.changed.connect(self._refresh)
-        for signal in (self.sheet.changed, self.sheet.edited):
+        self.open_table.changed.connect(self._refresh)
+        for signal in (self.open_table.changed, self.open_table.edited):
             signal.connect(self.history.refresh)
         self.verdict.reasons.chosen.connect(self._edit_feature)
         self.notice.mapping_wanted.connect(lambda: self.views.setCurrentWidget(self.mapping))
@@ -71,29 +74,35 @@ class RecordsWorkspace(Workspace):
             lambda at: self.file_selection.select(self.browser.rows.rows[at.row()].entry.id)
         )
         self._refresh()
-        self.file_read = self.sheet.changed
+        self.file_read = self.open_table.changed
 
     def make_trainer(self) -> RecordsTrainView:
         return self.trainer
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.sheet.wake()
+        self.open_table.activate()
 
     def analyse_demo(self) -> None:
-        self.sheet.wake()
+        self.open_table.activate()
 
     def analyse_files(self, entries: Sequence[ImageEntry]) -> None:
-        self._session.run("Judging the tables", _judge, entries, on_done=partial(_judged, self._session))
+        self._session.access.run(
+            "Judging the tables", _judge, entries, on_done=partial(_judged, self._session)
+        )
 
     def show_place(self, place: Place) -> bool:
         if not isinstance(place, int):
             return True
-        if self.sheet.analysis and not self.sheet.busy and place < len(self.sheet.analysis.table):
+        if (
+            self.open_table.analysis
+            and not self.open_table.busy
+            and place < len(self.open_table.analysis.table)
+        ):
             self.rows.search.clear()
             self.rows.filter.setCurrentIndex(0)
-            self.sheet.select(place)
+            self.open_table.select(place)
             self.rows.ask(doubted=False, called=None)
-        return not self.sheet.busy
+        return not self.open_table.busy
 
     def recolour(self) -> None:
         self.rows.rows.repaint()
@@ -101,13 +110,16 @@ class RecordsWorkspace(Workspace):
         self.verdict.refresh()
 
     def export_to(self, target: Path) -> None:
-        if (analysis := self.sheet.analysis) and analysis.verdicts:
+        if (analysis := self.open_table.analysis) and analysis.verdicts:
             given = (target, analysis.table, analysis.roles, analysis.verdicts)
+            notifier = self._session.notifier
             failed, done = (
-                partial(self._session.fail, "Export"),
-                lambda _: self._session.message.emit(f"Saved {target}"),
+                partial(notifier.fail, "Export"),
+                lambda _: notifier.message.emit(f"Saved {target}"),
             )
-            self._session.submit(Task("Exporting", Lane.FILES, export_table, lambda: given, failed, done))
+            self._session.access.submit(
+                Task("Exporting", Lane.FILES, export_table, lambda: given, failed, done)
+            )
 
     def _lay_out(self) -> None:
         typed = button(self.show_typed)
@@ -135,23 +147,23 @@ class RecordsWorkspace(Workspace):
     def _make_actions(self) -> None:
         self.type_patient = action(self, "Type a patient…", self._type, "Ctrl+T", "mdi6.account-plus-outline")
         self.show_typed = action(
-            self, "Typed patients", self.sheet.show_typed, "Ctrl+Shift+T", "mdi6.account-multiple-outline"
+            self,
+            "Typed patients",
+            self.open_table.show_typed,
+            "Ctrl+Shift+T",
+            "mdi6.account-multiple-outline",
         )
         self.show_typed.setCheckable(True)
-        self.remove = action(self, "Remove this typed patient", self.sheet.remove_patient, "Ctrl+Del")
-        self.undo = action(self, "Undo", self.sheet.undo, "Ctrl+Z", "mdi6.undo")
+        self.remove = action(self, "Remove this typed patient", self.open_table.remove_patient, "Ctrl+Del")
+        self.undo = action(self, "Undo", self.open_table.undo, "Ctrl+Z", "mdi6.undo")
         self.export = action(
             self, "Export with verdicts…", self._ask_export, "Ctrl+E", "mdi6.table-arrow-right"
         )
         self.train = action(self, "Train on this table…", self._train, "Ctrl+Shift+M", "mdi6.school-outline")
+        forward = partial(self.rows.next_doubted, 1)
+        next_row = action(self, "Next row for review", forward, "N", "mdi6.alert-circle-outline")
         go = [
-            action(
-                self,
-                "Next row for review",
-                partial(self.rows.next_doubted, 1),
-                "N",
-                "mdi6.alert-circle-outline",
-            ),
+            next_row,
             action(self, "Previous row for review", partial(self.rows.next_doubted, -1), "Shift+N"),
             action(self, "Find an id", self.rows.search.setFocus, "Ctrl+F"),
             None,
@@ -159,7 +171,7 @@ class RecordsWorkspace(Workspace):
             action(self, "Previous table", partial(self.browser.step, -1), "Ctrl+PgUp"),
         ]
         self.file_actions = [self.export]
-        self.tool_groups = [[self.type_patient, self.undo], [*filter(None, go[:1]), self.train, self.export]]
+        self.tool_groups = [[self.type_patient, self.undo], [next_row, self.train, self.export]]
         self.menus = [
             fill(QMenu("&Edit", self), [self.undo, None, self.type_patient, self.remove]),
             fill(QMenu("&View", self), [self.show_typed, None, *go]),
@@ -167,31 +179,31 @@ class RecordsWorkspace(Workspace):
         ]
 
     def _refresh(self) -> None:
-        sheet, analysis = self.sheet, self.sheet.analysis
+        open_table, analysis = self.open_table, self.open_table.analysis
         judged = bool(analysis and analysis.verdicts)
-        idle = "" if sheet.entry else _NO_PATIENTS if sheet.typed else _EMPTY
-        self._empty.setText("Reading…" if sheet.busy and sheet.entry else idle)
+        idle = "" if open_table.entry else _NO_PATIENTS if open_table.typed else _EMPTY
+        self._empty.setText("Reading…" if open_table.busy and open_table.entry else idle)
         self._pages.setCurrentWidget(self.views if analysis else self._empty)
         if analysis is None:
             self.views.setCurrentIndex(0)
-        self.views.tabBar().setVisible(not sheet.typed)
+        self.views.tabBar().setVisible(not open_table.typed)
         self.neighbours.setVisible(judged)
-        self.show_typed.setChecked(sheet.typed)
-        if sheet.typed:
+        self.show_typed.setChecked(open_table.typed)
+        if open_table.typed:
             self.browser.list.clearSelection()
-        self.type_patient.setEnabled(self._session.writable and sheet.model is not None)
-        self.remove.setEnabled(sheet.typed and sheet.editable)
-        self.undo.setEnabled(self._session.writable and bool(sheet.entry or sheet.typed))
+        self.type_patient.setEnabled(self._session.access.writable and open_table.model is not None)
+        self.remove.setEnabled(open_table.typed and open_table.editable)
+        self.undo.setEnabled(self._session.access.writable and bool(open_table.entry or open_table.typed))
         self.export.setEnabled(judged)
-        self.train.setEnabled(sheet.opened.preview is not None)
+        self.train.setEnabled(open_table.opened.preview is not None)
 
     def _type(self) -> None:
-        if (model := self.sheet.model) is None:
+        if (model := self.open_table.model) is None:
             return
         if self.form and (self.form.result() or self.form.model is not model):
             self.form.deleteLater()
             self.form = None
-        self.form = self.form or PatientForm(self.sheet, model, self)
+        self.form = self.form or PatientForm(self.open_table, model, self)
         self.form.open()
 
     def _edit_feature(self, feature: str) -> None:
@@ -199,26 +211,26 @@ class RecordsWorkspace(Workspace):
         self.rows.edit_feature(feature)
 
     def _train(self) -> None:
-        self._session.wanted.emit("training")
+        self._session.navigation.wanted.emit("training")
 
     def _ask_export(self) -> None:
-        stem = Path(self.sheet.entry.name).stem if self.sheet.entry else "patients"
+        stem = Path(self.open_table.entry.name).stem if self.open_table.entry else "patients"
         if target := ask_target(self, "Export with verdicts", f"{stem}-verdicts", SPREADSHEETS):
             self.export_to(target)
 
 
 def _judge(job: Job, project: Project, entries: Sequence[ImageEntry]) -> list[str]:
-    """Returns why some could not be."""
+    """Judge and store each table, and return why some could not be."""
     model, problems = choose_model(active_model(project, Kind.RECORDS)), []
     for entry in job.each("Judging", entries):
         try:
-            stored.store_analysis(project, entry, stored.analyse_entry(job.silent(), project, entry, model))
+            stored.analyse_and_store(job.silent(), project, entry, model)
         except (EvidiaError, OSError) as error:
             problems.append(explain(error))
     return problems
 
 
 def _judged(session: ProjectSession, problems: list[str]) -> None:
-    session.reload()
+    session.catalogue.reload()
     if problems:
-        session.fail("Records", problems[0], problems[1:] and problems)
+        session.notifier.fail("Records", problems[0], problems[1:] and problems)

@@ -32,7 +32,10 @@ def rewrite(path, change):
 def dropped(qtbot, window, path):
     space = window.spaces[Kind.RECORDS]
     drop(window, path)
-    until(qtbot, lambda: space.sheet.entry and space.sheet.entry.path == path and not space.sheet.busy)
+    until(
+        qtbot,
+        lambda: space.open_table.entry and space.open_table.entry.path == path and not space.open_table.busy,
+    )
     return space
 
 
@@ -90,8 +93,8 @@ def test_from_dropping_a_table_to_a_rows_reasons(qtbot, launch, held_out):
 def test_an_edit_is_judged_kept_exported_and_undone(qtbot, launch, held_out, tmp_path, monkeypatch):
     before, window = held_out.read_bytes(), launch()
     space = dropped(qtbot, window, held_out)
-    until(qtbot, lambda: space.sheet.explanation and space.rows.rows.rowCount())
-    feature = space.sheet.model.features[space.verdict.reasons.order[0]].name
+    until(qtbot, lambda: space.open_table.explanation and space.rows.rows.rowCount())
+    feature = space.open_table.model.features[space.verdict.reasons.order[0]].name
     qtbot.mouseDClick(space.verdict.reasons, LEFT, pos=QPoint(20, 8))
     editor = space.rows.table.findChild(QLineEdit)
     qtbot.keyClicks(editor, "-5")
@@ -118,13 +121,13 @@ def test_an_edit_is_judged_kept_exported_and_undone(qtbot, launch, held_out, tmp
 def test_a_long_tables_verdicts_are_stored_though_the_window_closes_first(
     qtbot, launch, held_out, monkeypatch
 ):
-    monkeypatch.setattr("gui.records.sheet._LONG_TABLE", 10)
-    monkeypatch.setattr("gui.records.sheet._PAUSE_MS", 600_000)
+    monkeypatch.setattr("gui.records.open_table._LONG_TABLE", 10)
+    monkeypatch.setattr("gui.records.open_table._PAUSE_MS", 600_000)
     window = launch()
-    sheet = dropped(qtbot, window, held_out).sheet
-    folder, entry = window.session.project.folder, sheet.entry
-    with qtbot.waitSignal(sheet.edited, timeout=90_000):
-        sheet.edit(0, "mean radius", "-5")
+    open_table = dropped(qtbot, window, held_out).open_table
+    folder, entry = window.session.access.project.folder, open_table.entry
+    with qtbot.waitSignal(open_table.edited, timeout=90_000):
+        open_table.edit(0, "mean radius", "-5")
     window.close()
     with Project.open(folder) as project:
         verdicts, _ = stored.stored_verdicts(project, stored.finished_run(project, entry))
@@ -153,11 +156,11 @@ def test_a_typed_patient_is_judged_while_typing_and_kept(qtbot, launch, held_out
     until(qtbot, lambda: space.verdict.name.text() == "Row 1 · <b>A-1")
 
     space.remove.trigger()
-    until(qtbot, lambda: space.sheet.analysis is None)
+    until(qtbot, lambda: space.open_table.analysis is None)
     space.undo.trigger()
     window.close()
     space = launch().spaces[Kind.RECORDS]
-    space.sheet.wake()
+    space.open_table.activate()
     space.show_typed.trigger()
     until(qtbot, lambda: space.rows.rows.rowCount() and shown(space, "Verdict") == ["malignant"])
 
@@ -176,7 +179,7 @@ def test_a_missing_column_is_mapped_by_hand_and_a_sheet_is_asked_for(qtbot, laun
     qtbot.mouseClick(space.notice.match, LEFT)
     choose_in(qtbot, space.mapping.table, 0, "r")
     until(qtbot, lambda: space.rows.summary.text().startswith("8 rows: "))
-    assert not space.notice.text.text() and space.sheet.opened.setup.mapping == {"mean radius": "r"}
+    assert not space.notice.text.text() and space.open_table.opened.setup.mapping == {"mean radius": "r"}
 
 
 def test_training_asks_what_the_labels_mean_then_serves(qtbot, launch, held_out):
@@ -190,17 +193,17 @@ def test_training_asks_what_the_labels_mean_then_serves(qtbot, launch, held_out)
     trainer, columns = space.trainer, space.trainer.columns
     assert trainer.isVisible()
     choose_in(qtbot, columns.table, 5, Role.IGNORED.value)
-    until(qtbot, lambda: space.sheet.opened.setup.roles and not space.sheet.busy)
+    until(qtbot, lambda: space.open_table.opened.setup.roles and not space.open_table.busy)
     qtbot.mouseClick(trainer.start, LEFT)
     assert "Say what the label 2 means" in trainer.status.text()
     for value, meaning in (("2", "calm"), ("4", "angry")):
         qtbot.keyClicks(columns.meanings[value], meaning)
         qtbot.keyClick(columns.meanings[value], Qt.Key.Key_Return)
-    until(qtbot, lambda: columns.positive.findText("angry") >= 0 and not space.sheet.busy)
+    until(qtbot, lambda: columns.positive.findText("angry") >= 0 and not space.open_table.busy)
     qtbot.mouseClick(trainer.start, LEFT)
     assert "Choose the positive class" in trainer.status.text()
     choose(columns.positive, "angry")
-    until(qtbot, lambda: space.sheet.opened.setup.positive and not space.sheet.busy)
+    until(qtbot, lambda: space.open_table.opened.setup.positive and not space.open_table.busy)
 
     trainer.numbers["epochs"].setValue(3)
     qtbot.mouseClick(trainer.start, LEFT)
@@ -212,12 +215,12 @@ def test_training_asks_what_the_labels_mean_then_serves(qtbot, launch, held_out)
     until(qtbot, window.models.use.isEnabled)
     qtbot.mouseClick(window.models.use, LEFT)
     until(qtbot, lambda: "angry" in space.rows.summary.text())
-    assert [feature.name for feature in space.sheet.model.features] == ["a", "b", "c"]
+    assert [feature.name for feature in space.open_table.model.features] == ["a", "b", "c"]
     assert space.notice.text.text().startswith("The model was trained on 56 rows here")
     qtbot.mouseClick(window.models.automatic, LEFT)
     until(qtbot, lambda: space.notice.text.text().endswith("cannot judge this table, but My model 1 can."))
     space.notice.switch.click()
-    until(qtbot, lambda: "angry" in space.rows.summary.text() and not space.sheet.busy)
+    until(qtbot, lambda: "angry" in space.rows.summary.text() and not space.open_table.busy)
 
     trainer.numbers["epochs"].setValue(1)
     trainer.compare.click()
@@ -230,7 +233,7 @@ def test_training_asks_what_the_labels_mean_then_serves(qtbot, launch, held_out)
 
 def test_a_table_that_lacks_one_column_is_judged_without_it_at_a_click(qtbot, launch, held_out):
     space = dropped(qtbot, launch(), rewrite(held_out, lambda rows: [row[:-1] for row in rows]))
-    assert space.sheet.analysis.verdicts is None and not space.notice.train.isVisible()
+    assert space.open_table.analysis.verdicts is None and not space.notice.train.isVisible()
     qtbot.mouseClick(space.notice.without, LEFT)
     until(qtbot, lambda: "Missing 1 of 30" in space.verdict.box.notes.text())
     assert "trained on" not in space.notice.text.text()

@@ -28,9 +28,9 @@ def test_a_row_is_given_to_a_case_and_its_verdict_says_when_a_value_is_edited(qt
     ]
     cases.menu.actions()[0].trigger()
     until(qtbot, lambda: cases.words.text() == "In the report of case B-1")
-    assert case_table(window.session.project, entry).rows_of(case) == [0]
+    assert case_table(window.session.access.project, entry).rows_of(case) == [0]
 
-    space.sheet.edit(0, "mean radius", "9")
+    space.open_table.edit(0, "mean radius", "9")
     until(qtbot, lambda: panel.since.text() == "Values have changed since: mean radius.")
     for _ in range(2):
         space.undo.trigger()

@@ -1,6 +1,8 @@
 """Verdicts and edits stay on their patients when a table changes."""
 
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,8 @@ import pytest
 from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
+from engine.project.schema import MIGRATIONS, migrate
+from engine.records.roles import Setup
 from engine.workflows.core.retraining import Target
 from engine.workflows.records import tables
 from engine.workflows.records.case_rows import case_table
@@ -166,3 +170,30 @@ def test_an_earlier_releases_verdicts_follow_their_ids(release, tmp_path):
         assert states(project) == expected
         change_file(project, reversed_rows, name)
         assert [row for row, _ in states(project)] == [row for row, _ in before]
+
+
+def test_a_renumbering_is_known_by_what_changed_and_not_by_its_wording(project):
+    entry = add_table(project, TABLES["no ids"])
+
+    def count():
+        return len(tables.locator_of(project, entry).renumberings)
+
+    tables.store_setup(project, entry.id, Setup(positive="malignant"), "Read the sheet and choose a class")
+    assert count() == 0
+    tables.store_setup(project, entry.id, Setup(header=False), "Ohne Kopfzeile lesen")
+    assert count() == 1
+    for _ in range(2):
+        project.choices.undo(entry.id)
+    assert count() == 2
+    change_file(project, reversed_rows)
+    assert count() == 3
+
+
+def test_an_earlier_releases_replacement_of_a_file_counts_as_a_renumbering():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(f"{MIGRATIONS[0]}; PRAGMA user_version = 1")
+        entry = "INSERT INTO history (at, author, subject, description) VALUES ('', '', 'image', ?)"
+        database.executemany(entry, [("Add lab.csv",), ("Accept the changed lab.csv",)])
+        database.commit()
+        migrate(database)
+        assert database.execute("SELECT subject FROM history").fetchall() == [("image",), ("replacement",)]

@@ -1,6 +1,7 @@
 """The table in view, its verdicts and the row being explained. Views subscribe to it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,17 +24,20 @@ _LONG_TABLE = 10_000  # Rows.
 _PAUSE_MS = 400
 
 
-class Sheet(QObject):
+class OpenTable(QObject):
+    """Reads and judges the selected table, or the typed patients, and stores edits and verdicts."""
+
     changed = Signal()  # Another table, set-up or model; or reading has begun.
     edited = Signal(int)  # A row's values and verdict.
     explained = Signal()  # `row` or `explanation`.
 
     def __init__(self, session: ProjectSession, parent: QObject) -> None:
         super().__init__(parent)
-        self._session, self._file_selection = session, session.file_selection(Kind.RECORDS)
+        self._access, self._catalogue, self._notifier = session.access, session.catalogue, session.notifier
+        self._file_selection = session.catalogue.file_selection(Kind.RECORDS)
         self._task: Task | None = None
-        self._turn = 0  # An answer to an earlier turn never reaches the view.
-        self._awake = False  # Nothing is read until someone looks.
+        self._generation = 0  # Counts the reloads. The answer to an earlier one is dropped.
+        self._active = False  # Nothing is read until the workspace is first shown.
         self.model: RecordsModel | None = None
         self.opened = OpenedTable()
         self.busy = self.typed = False  # `typed`: the typed patients are in view, not a file.
@@ -42,9 +46,9 @@ class Sheet(QObject):
         self._unstored: tuple[ImageEntry, Analysis] | None = None
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._store_now)
-        self._file_selection.current_changed.connect(self._leave)
-        session.model_changed.connect(self.reload)
-        session.closing.connect(self._let_go)
+        self._file_selection.current_changed.connect(self._switch_table)
+        session.access.model_changed.connect(self.reload)
+        session.access.closing.connect(self._close)
 
     @property
     def entry(self) -> ImageEntry | None:
@@ -56,15 +60,15 @@ class Sheet(QObject):
 
     @property
     def editable(self) -> bool:
-        return self._session.writable and not self.busy and self.analysis is not None
+        return self._access.writable and not self.busy and self.analysis is not None
 
-    def wake(self) -> None:
-        if not self._awake:
-            self._awake = True
+    def activate(self) -> None:
+        if not self._active:
+            self._active = True
             self.reload()
 
     def renew_preview(self) -> None:
-        """An edit judges only its own row, so ranges and warnings wait until someone looks at them."""
+        """Bring the columns' ranges and warnings up to date, as an edit judges only its own row."""
         preview, analysis = self.opened.preview, self.analysis
         if preview and analysis and preview.table is not analysis.table and not self.busy:
             self.reload(analysis.table)
@@ -74,27 +78,23 @@ class Sheet(QObject):
         if self.entry:
             self._file_selection.select(None)
         else:
-            self._leave()
+            self._switch_table()
 
     def reload(self, table: Table | None = None) -> None:
-        """`table` spares reading the file again."""
+        """Read and judge the table again. `table` spares reading the file."""
         self._store_now()
-        self._turn += 1
+        self._generation += 1
         if self._task:
             self._task.cancel()
-        self.busy = self._awake and self._session.project is not None
+        self.busy = self._active and self._access.project is not None
         self.changed.emit()
-        if self.busy:  # Through the session's queue, so that every change made so far has been written.
-            self._session.read(partial(_serving, self.model), partial(self._read, self._turn, table))
+        if self.busy:  # Through the project's queue, so that every change made so far has been written.
+            self._access.read(partial(_serving, self.model), partial(self._read, self._generation, table))
 
     def select(self, row: int | None) -> None:
         analysis, self.row = self.analysis, row
-        if (
-            row is None
-            or not analysis
-            or not analysis.verdicts
-            or analysis.verdicts.statuses[row] == UNUSABLE
-        ):
+        verdicts = analysis.verdicts if analysis else None
+        if row is None or not (analysis and verdicts) or verdicts.statuses[row] == UNUSABLE:
             self._show_explanation(analysis, row, None)
             return
 
@@ -103,10 +103,10 @@ class Sheet(QObject):
                 return None
             return analysis.explain(row)
 
-        self._session.read(explain, partial(self._show_explanation, analysis, row))
+        self._access.read(explain, partial(self._show_explanation, analysis, row))
 
     def edit(self, row: int, column: str, text: str) -> None:
-        """The view follows once the value is on the disk."""
+        """Change a cell. The view follows once the value is stored."""
         analysis, entry = self.analysis, self.entry
         if not (analysis and self.editable) or text == analysis.table.named[column].cells[row]:
             return
@@ -117,10 +117,10 @@ class Sheet(QObject):
             else:
                 typed.edit_patient(project, row, column, text)
 
-        self._change(write, partial(self._show_edit, self._turn, row, column, text))
+        self._change(write, partial(self._show_edit, self._generation, row, column, text))
 
     def set_up(self, change: Callable[[Setup], Setup], description: str) -> None:
-        if not (entry := self.entry) or not self._session.writable:
+        if not (entry := self.entry) or not self._access.writable:
             return
 
         def write(project: Project) -> None:
@@ -138,36 +138,36 @@ class Sheet(QObject):
             self.show_typed()
             self.row = -1  # The last.
 
-        self._session.write(partial(typed.add_patient, cells=cells), saved)
+        self._access.write(partial(typed.add_patient, cells=cells), saved)
 
     def remove_patient(self) -> None:
         if self.typed and self.editable and self.row is not None:
-            self._session.write(partial(typed.remove_patient, row=self.row))
+            self._access.write(partial(typed.remove_patient, row=self.row))
             self.reload()
 
     def undo(self) -> None:
         def undone(step: str | None) -> None:
-            self._session.message.emit(f"Undone: {step}" if step else "There is nothing to undo here")
+            self._notifier.message.emit(f"Undone: {step}" if step else "There is nothing to undo here")
 
         entry = self.entry
-        if self._session.writable and (entry or self.typed):
+        if self._access.writable and (entry or self.typed):
             self._change(lambda p: p.choices.undo(entry.id) if entry else typed.undo(p), undone)
             self.reload()
 
     def _change(self, write: Callable[[Project], Any], then: Callable[[Any], object]) -> None:
         self._unstored = None  # They would be stored as the verdicts of the changed table.
-        self._session.write(write, then)
+        self._access.write(write, then)
 
-    def _leave(self) -> None:
-        """The old table goes at once, so that nothing is read from it under the new name."""
+    def _switch_table(self) -> None:
+        """Drop the old table at once, so that nothing is read from it under the new name."""
         self.typed = self.typed and self.entry is None
         self.opened, self.row, self.explanation = OpenedTable(), None, None
         self.reload()
         self.explained.emit()
 
-    def _let_go(self) -> None:
+    def _close(self) -> None:
         self._store_now()
-        self._turn += 1
+        self._generation += 1
         self.opened, self.typed, self.busy, self.row, self.explanation = (
             OpenedTable(),
             False,
@@ -178,29 +178,29 @@ class Sheet(QObject):
         self.changed.emit()
         self.explained.emit()
 
-    def _read(self, turn: int, table: Table | None, model: RecordsModel) -> None:
-        if turn != self._turn:
+    def _read(self, generation: int, table: Table | None, model: RecordsModel) -> None:
+        if generation != self._generation:
             return
-        self.model, project, entry = model, self._session.project, self.entry
+        self.model, project, entry = model, self._access.project, self.entry
         if not (entry or self.typed):
-            self._show(turn, OpenedTable())
+            self._show(generation, OpenedTable())
             return
-        self._task = self._session.submit(
+        self._task = self._access.submit(
             Task(
                 f"Reading {entry.name if entry else typed.NAME}",
                 Lane.FILES,
                 open_entry if entry else open_patients,
                 lambda: (project, entry, model, table) if entry else (project, model),
-                lambda sentence: self._show(turn, OpenedTable(problem=sentence)),
-                partial(self._show, turn),
+                lambda sentence: self._show(generation, OpenedTable(problem=sentence)),
+                partial(self._show, generation),
                 on_end=lambda: (
-                    self._show(turn, OpenedTable(problem="Reading was stopped.")) if self.busy else None
+                    self._show(generation, OpenedTable(problem="Reading was stopped.")) if self.busy else None
                 ),
             )
         )
 
-    def _show(self, turn: int, opened: OpenedTable) -> None:
-        if turn != self._turn:
+    def _show(self, generation: int, opened: OpenedTable) -> None:
+        if generation != self._generation:
             return
         self.opened, self.busy, self.explanation = opened, False, None
         count = len(opened.analysis.table) if opened.analysis else 0
@@ -209,9 +209,9 @@ class Sheet(QObject):
         self.select(self.row)
         self._store()
 
-    def _show_edit(self, turn: int, row: int, column: str, text: str, _: None) -> None:
-        if turn == self._turn and self.analysis:
-            self.opened = self.opened.having(self.analysis.edited(row, column, text))
+    def _show_edit(self, generation: int, row: int, column: str, text: str, _: None) -> None:
+        if generation == self._generation and self.analysis:
+            self.opened = replace(self.opened, analysis=self.analysis.edited(row, column, text))
             self.edited.emit(row)
             self.select(self.row)
             self._store()
@@ -222,9 +222,9 @@ class Sheet(QObject):
             self.explained.emit()
 
     def _store(self) -> None:
-        """A long table's verdicts wait until it is painted: together, the two would stall the window."""
+        """Store the verdicts. A long table's wait until it is painted, or the window would stall."""
         analysis, entry = self.analysis, self.entry
-        if entry and analysis and analysis.verdicts and self._session.writable:
+        if entry and analysis and analysis.verdicts and self._access.writable:
             self._unstored = entry, analysis
             if len(analysis.table) < _LONG_TABLE:
                 self._store_now()
@@ -235,7 +235,7 @@ class Sheet(QObject):
         if self._unstored:
             (entry, analysis), self._unstored = self._unstored, None
             work = partial(stored.store_analysis, entry=entry, analysis=analysis)
-            self._session.write(work, lambda _: self._session.refresh(entry.id))
+            self._access.write(work, lambda _: self._catalogue.refresh(entry.id))
 
 
 def _serving(known: RecordsModel | None, project: Project) -> RecordsModel:
