@@ -42,7 +42,8 @@ class _Root(TyperGroup):
     """`evidia` itself. It loads only the command that runs, and keeps usage errors printable."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options | {"commands": _LazyCommands()})
+        options["commands"] = _LazyCommands()
+        super().__init__(**options)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         unloaded = [TyperCommand(name, help=summary) for name, summary in COMMANDS.items()]

@@ -30,6 +30,7 @@ _WORDS |= {"gutartig", "bösartig", "benigne", "maligne", "bénin", "malin", "be
 _WORDS |= {"良性", "恶性", "惡性", "悪性"}
 _VAGUER_WORDS = ({"negative", "positive"}, {"normal", "abnormal"})
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{2,4})([ T].*)?")
+_IMAGE_FILE = re.compile(r"\.(?:bif|bmp|czi|dcm|jpe?g|mrxs|ndpi|png|scn|svs|tiff?|vms|webp)\b", re.I)
 _DECLARED = "as the file says"
 _SAMPLE = slice(5000)
 _ENOUGH = 10  # Rows, before a pattern in them means anything.
@@ -157,11 +158,11 @@ def _propose(table: Table, whole: Column) -> ColumnRole:
             if is_first and not any(len(level.split()) > 3 for level in column.levels[0]):
                 return ColumnRole(whole, Role.ID, "a different text in most rows")
             return ignored(f"free text, such as “{column.levels[0][0][:20]}”")
-    return (
-        ignored(_DECLARED)
-        if table.declared.get(whole.name) is Role.IGNORED
-        else ColumnRole(whole, Role.FEATURE)
-    )
+        if all(map(_IMAGE_FILE.search, column.levels[0])):  # Their folders are often named by diagnosis.
+            return ignored("file names")
+    if table.declared.get(whole.name) is Role.IGNORED:
+        return ignored(_DECLARED)
+    return ColumnRole(whole, Role.FEATURE)
 
 
 def _are_codes(column: Column, is_first: bool, distinct_share: float) -> bool:

@@ -147,7 +147,7 @@ class PurgeScope:
 
     def _own(self, table: CaseTable, known: OwnRows | None) -> OwnRows:
         project, image_id, locator = self._project, table.entry.id, table.locator
-        named, marks = (known.keys, known.marker) if known else (frozenset(), ())
+        named, marks = (known.keys, known.marks) if known else (frozenset(), ())
         rows, columns = self._rows(table, marks, named), table.index.columns
         marks = tuple(map(locator.marker.of, sorted(rows))) if locator.marker else marks
         staying = {key for row, key in columns.naming() if row not in rows} | self._taken

@@ -196,8 +196,13 @@ def _results(project: Project, entry: ImageEntry, run: Run) -> Iterator[Line]:
 
 def _failed(entry: ImageEntry, error: Exception) -> Line:
     sentence = explain(error)
-    verdict = {"status": Status.ERROR, "label": None, "probabilities": {}, "notes": [sentence]}
-    row = {"row": None, "id": None, **verdict, "path": entry.path, "image": entry.name, "expert": None}
+    verdict: dict[str, Any] = {
+        "status": Status.ERROR,
+        "label": None,
+        "probabilities": {},
+        "notes": [sentence],
+    }
+    row = {"row": None, "id": None, **failed, "path": entry.path, "image": entry.name, "expert": None}
     return Line(row, sentence, sentence)
 
 

@@ -148,3 +148,9 @@ def test_a_missing_or_doubled_column_is_named_and_can_be_mapped(table_of):
     assert match(table, Setup(mapping={"area": "aera"})).columns == {"size": "Size", "area": "aera"}
     assert match(table, Setup(mapping={"area": None})).lacking == ()
     assert match(table_of("size,area,area\n1,2,3\n")).problem == "two columns are called area."
+
+
+def test_the_names_of_image_files_are_not_learned_from_even_in_a_short_table(table_of):
+    table = table_of("size,path,Path result\n1.5,benign/a.png,clear\n2.5,malignant/b.SVS,involved\n")
+    roles = [one.role for one in assign_roles(table, Setup()).all]
+    assert roles == [Role.FEATURE, Role.IGNORED, Role.FEATURE]
