@@ -1,6 +1,7 @@
 """What each setting in `engine/interpreter.py` spares the user: `python -m benchmarks.interpreter`.
 
-Times are the process's CPU time, so that other work on the machine matters little.
+Times are the process's CPU time. The last row needs a quiet machine all the same: a thread waits for the
+GIL by the clock, and a busy machine gives the process only part of that time.
 """
 
 import gc

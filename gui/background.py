@@ -26,7 +26,7 @@ class Background(QObject):
     def run(
         self, work: Callable[[], T], on_done: Callable[[T], object], on_error: Callable[[str], object]
     ) -> None:
-        """`on_error` gets a plain sentence. Neither is called after `close`."""
+        """Queue `work`. `on_error` gets a plain sentence; neither callback runs after `close`."""
 
         def attempt() -> None:
             try:

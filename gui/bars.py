@@ -71,7 +71,7 @@ class Bars:
         self._file_menu.insertActions(self._before_quit, self._own_files)
 
     def _show_own(self) -> None:
-        """A workspace's keys must not change a file that is out of sight."""
+        """Hide the other pages' menus and tools, whose keys must not change a file that is out of sight."""
         for name, own in self._own.items():
             for each in own:
                 each.setVisible(name == self._name)

@@ -41,14 +41,14 @@ def ask_new_folder(parent: QWidget, title: str, suggested: str) -> Path | None:
 
 
 def ask_target(parent: QWidget, title: str, stem: str, kinds: Kinds, beside: str = "") -> Path | None:
-    """A file to write, with a suffix of `kinds`. None is replaced without the user's word.
+    """Ask for a file to write, with a suffix of `kinds`. No file is replaced unless the user agrees.
 
     `beside` is the suffix of a second file of that name that is written with it.
     """
     filters = {_filter(text, suffixes): suffixes[0] for text, suffixes in kinds.items()}
     usual = next(iter(filters.values()))
     # With several kinds, a suggested suffix would override the one that the user then picks.
-    suggested = _start(_WRITING) / (stem + usual * (len(kinds) == 1))
+    suggested = _start(_WRITING) / (stem + usual if len(kinds) == 1 else stem)
     name, picked = QFileDialog.getSaveFileName(parent, title, str(suggested), ";;".join(filters))
     if not name:
         return None
@@ -75,7 +75,7 @@ def _remembered(key: str, name: str) -> Path:
 
 
 def _readable(kinds: Kinds) -> str:
-    """Cameras and Windows write suffixes in capitals, which a filter on Linux would hide."""
+    """Filters that also match capital suffixes, which cameras write and Linux would hide."""
     cased = (_filter(text, [*suffixes, *map(str.upper, suffixes)]) for text, suffixes in kinds.items())
     return ";;".join([*cased, "All files (*)"])
 

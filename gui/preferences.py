@@ -16,7 +16,7 @@ class Preferences:
         self._settings = QSettings(str(data_folder() / "window.ini"), QSettings.Format.IniFormat)
 
     def get(self, key: str, default: Any) -> Any:
-        """`default` also stands in for a value that is damaged or of another type."""
+        """The stored value, or `default` if it is missing, damaged or of another type."""
         try:
             value = json.loads(str(self._settings.value(key)))
         except ValueError:

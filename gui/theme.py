@@ -1,11 +1,15 @@
-"""Light and dark looks. Widgets take their colours from the palette, so a switch needs no restart."""
+"""Light and dark looks, and icons. Colours come from the palette, so a switch needs no restart."""
 
-from PySide6.QtCore import QPoint, QRect, QSize, Qt
-from PySide6.QtGui import QColor, QIcon, QIconEngine, QPainter, QPalette, QPixmap
-from PySide6.QtWidgets import QApplication
+import json
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPoint, QRect, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QIconEngine, QPainter, QPalette, QPixmap
+from PySide6.QtWidgets import QApplication, QStyledItemDelegate, QStyleOptionViewItem
 
 import resources
-from gui.glyphs import draw_glyph
 
 _Role = QPalette.ColorRole
 
@@ -31,6 +35,8 @@ _COLOURS = {
     _Role.Link: ("#1a62a0", "#74b6f0"),
     _Role.LinkVisited: ("#9a5200", "#f2b45a"),
 }
+_FONT_FILES = "materialdesignicons6-*"
+_GLYPH_SHARE = 0.875  # The share of its square that a glyph takes.
 
 
 def apply(app: QApplication, dark: bool) -> None:
@@ -72,8 +78,14 @@ class _PaletteIcon(PaintedIcon):
 
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
         group = QPalette.ColorGroup.Disabled if mode == QIcon.Mode.Disabled else QPalette.ColorGroup.Active
-        colour = QApplication.palette().color(group, _Role.ButtonText)
-        draw_glyph(painter, rect, self._name, colour)
+        family, codes = _icon_font()
+        character, font = chr(int(codes[self._name.removeprefix("mdi6.")], 16)), QFont(family)
+        font.setPixelSize(max(1, round(_GLYPH_SHARE * rect.height())))
+        painter.save()
+        painter.setPen(QApplication.palette().color(group, _Role.ButtonText))
+        painter.setFont(font)
+        painter.drawText(rect, Qt.AlignmentFlag.AlignCenter, character)
+        painter.restore()
 
     def clone(self) -> QIconEngine:
         return _PaletteIcon(self._name)
@@ -89,3 +101,29 @@ def alarm_colour(alarming: bool | None) -> QColor:
     if not alarming:
         return palette.color(_Role.Text if alarming is None else _Role.Link)
     return QColor("#ff8f4d" if is_dark() else "#c24400")
+
+
+@cache
+def _icon_font() -> tuple[str, dict[str, str]]:
+    """The family of qtawesome's Material Design font, and each icon's code point in hexadecimal.
+
+    Importing qtawesome itself would take a third as long as the whole launch: it loads qtpy and twelve fonts.
+    """
+    package = find_spec("qtawesome")
+    assert package and package.origin
+    fonts = Path(package.origin).with_name("fonts")
+    (font,), (codes,) = fonts.glob(f"{_FONT_FILES}.ttf"), fonts.glob(f"{_FONT_FILES}.json")
+    family = QFontDatabase.applicationFontFamilies(QFontDatabase.addApplicationFont(str(font)))[0]
+    return family, json.loads(codes.read_bytes())
+
+
+class TickDelegate(QStyledItemDelegate):
+    """Draws a list's check boxes with an outline that, unlike Fusion's own, shows in the dark look."""
+
+    def initStyleOption(
+        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> None:
+        super().initStyleOption(option, index)
+        palette = option.palette
+        palette.setColor(QPalette.ColorRole.Window, palette.placeholderText().color().lighter(120))
+        option.palette = palette

@@ -14,8 +14,9 @@ from gui.annotate.operations import LOCKED
 
 
 class AreaStroke:
-    """Adding extends the selected area if the stroke starts on it, or with `join`; else it makes one.
+    """The drafts of the annotations that a stroke changes.
 
+    Adding extends the selected area if the stroke starts on it, or with `join`; else it makes one.
     Erasing takes from the selected areas, or with nothing selected from every area that it meets.
     """
 

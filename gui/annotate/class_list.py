@@ -45,7 +45,7 @@ def swatch(colour: str) -> QIcon:
 
 
 class ClassList(QWidget):
-    """A click chooses the class of what is drawn next; a double click also gives it to the selection."""
+    """The classes. A click chooses the class to draw; a double click also gives it to the selection."""
 
     assigned = Signal(object)  # A class's name, or None.
     about_to_change = Signal()

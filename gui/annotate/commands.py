@@ -3,23 +3,23 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMenu, QWidget
 
 from engine.project.annotation import Edit
 from gui.annotate import operations
-from gui.annotate.actions import action, confine
 from gui.annotate.class_list import NO_CLASS, swatch
 from gui.annotate.document import NOTHING
 from gui.annotate.panel import AnnotationPanel
 from gui.annotate.tool_context import ToolContext
+from gui.widgets.actions import literal
 
 BRUSH_STEP = 1.25
 Operation = Callable[[operations.Selection], Edit]
 
 
-class Commands(QObject):
+class EditCommands(QObject):
     def __init__(
         self, context: ToolContext, panel: AnnotationPanel, parent: QObject, class_keys: bool
     ) -> None:
@@ -28,11 +28,11 @@ class Commands(QObject):
         self._on_selection: list[tuple[QAction, int]] = []  # With the fewest objects that each needs.
         viewer, layer = context.viewer, context.layer
 
-        self._undo = action(viewer, "Undo", self.undo, ["Ctrl+Z"], "undo")
-        self._redo = action(viewer, "Redo", self.redo, ["Ctrl+Shift+Z", "Ctrl+Y"], "redo")
+        self._undo = context.action("Undo", self.undo, ["Ctrl+Z"], "undo")
+        self._redo = context.action("Redo", self.redo, ["Ctrl+Shift+Z", "Ctrl+Y"], "redo")
         self._class_menu = QMenu("Set class", viewer)
         self._class_keys = [
-            action(viewer, "", partial(self._press_class, n), ([str(n)] if class_keys else []))
+            context.action("", partial(self._press_class, n), ([str(n)] if class_keys else []))
             for n in (*range(1, 10), 0)
         ]
         self._class_menu.addActions(self._class_keys)
@@ -41,8 +41,8 @@ class Commands(QObject):
             self._undo,
             self._redo,
             None,
-            confine(action(viewer, "Select all annotations", self._select_all, ["Ctrl+A"]), panel),
-            confine(action(viewer, "Select none", lambda: layer.document.select(NOTHING), ["Esc"]), panel),
+            _confined(context.action("Select all annotations", self._select_all, ["Ctrl+A"]), panel),
+            _confined(context.action("Select none", lambda: layer.document.select(NOTHING), ["Esc"]), panel),
             None,
             self._class_menu.menuAction(),
             self._operation("Merge", operations.merge, ["Ctrl+M"], "vector-union", 2),
@@ -52,15 +52,14 @@ class Commands(QObject):
             self._operation("Split into parts", operations.split, ["Ctrl+Shift+P"], "call-split"),
             self._operation("Fill holes", operations.fill_holes, ["Ctrl+Shift+F"], "format-color-fill"),
             self._operation("Lock or unlock", operations.toggle_lock, ["Ctrl+Shift+K"], "lock"),
-            confine(
+            _confined(
                 self._operation("Delete", operations.delete, ["Del", "Backspace"], "delete"), panel.objects
             ),
         ]
         self.on_selection = [self._class_menu.menuAction(), *(made for made, _ in self._on_selection)]
 
-        self._show = action(viewer, "Show annotations", self._toggle_shown, ["A"], "eye-outline")
-        fill = action(
-            viewer,
+        self._show = context.action("Show annotations", self._toggle_shown, ["A"], "eye-outline")
+        fill = context.action(
             "Fill annotations",
             lambda: layer.set_filled(not layer.filled),
             ["F", "Shift+F"],
@@ -73,12 +72,12 @@ class Commands(QObject):
             self._show,
             fill,
             None,
-            action(viewer, "Smaller brush", partial(context.resize_brush, 1 / BRUSH_STEP), ["["]),
-            action(viewer, "Larger brush", partial(context.resize_brush, BRUSH_STEP), ["]"]),
+            context.action("Smaller brush", partial(context.resize_brush, 1 / BRUSH_STEP), ["["]),
+            context.action("Larger brush", partial(context.resize_brush, BRUSH_STEP), ["]"]),
         ]
 
         panel.classes.assigned.connect(self.assign)
-        panel.classes.about_to_change.connect(self.settle)
+        panel.classes.about_to_change.connect(self.finish_input)
         panel.details.assigned.connect(self.assign)
         panel.details.lock_toggled.connect(partial(self.run, operations.toggle_lock))
         layer.changed.connect(lambda: self._show.setChecked(layer.visible))
@@ -88,13 +87,13 @@ class Commands(QObject):
         self._name_class_keys()
         self._enable()
 
-    def settle(self) -> None:
-        """Keep the shape being drawn and the note being typed, before anything else happens to them."""
+    def finish_input(self) -> None:
+        """Save the shape being drawn and the note being typed, before anything else happens to them."""
         self._panel.details.save_typing()
         self._context.viewer.controls.interrupt()
 
     def run(self, operation: Operation) -> None:
-        self.settle()
+        self.finish_input()
         document = self._store.document
         if document is not None and self._store.is_editable and (selection := document.selection()):
             self._store.edit(document, partial(operation, selection), len(selection))
@@ -110,24 +109,24 @@ class Commands(QObject):
             self._context.viewer.update()
 
     def undo(self) -> None:
-        self.settle()
+        self.finish_input()
         if self._store.is_editable:
             self._store.step(self._context.document, self._context.document.history.undo())
 
     def redo(self) -> None:
-        self.settle()
+        self.finish_input()
         if self._store.is_editable:
             self._store.step(self._context.document, self._context.document.history.redo())
 
     def _operation(
-        self, text: str, operation: Operation, keys: list[str], picture: str, fewest: int = 1
+        self, text: str, operation: Operation, keys: list[str], symbol: str, fewest: int = 1
     ) -> QAction:
-        made = action(self._context.viewer, text, partial(self.run, operation), keys, picture)
+        made = self._context.action(text, partial(self.run, operation), keys, symbol)
         self._on_selection.append((made, fewest))
         return made
 
     def _press_class(self, number: int) -> None:
-        """After drawing, a key is meant for the next shape. In the menu, a class is for the selection."""
+        """Assign a class by its key. Just after drawing, it is meant for the next shape, not the last."""
         if self._context.layer.document.just_drawn:
             self._panel.details.save_typing()
             self._context.layer.document.select(NOTHING)
@@ -137,11 +136,11 @@ class Commands(QObject):
         names = [one.name for one in self._store.classes[:9]]
         for key, name in zip(self._class_keys, [*names, *[""] * (9 - len(names)), None], strict=True):
             key.setVisible(name != "")
-            key.setText((name or NO_CLASS).replace("&", "&&"))
+            key.setText(literal(name or NO_CLASS))
             key.setIcon(swatch(self._context.layer.colour(name).name()))
 
     def _select_all(self) -> None:
-        self.settle()
+        self.finish_input()
         layer = self._context.layer
         layer.visible = True
         layer.document.select(layer.document.index.live())
@@ -157,3 +156,10 @@ class Commands(QObject):
             key.setEnabled(editable)
         for made, fewest in self._on_selection:
             made.setEnabled(editable and len(document.selected) >= fewest)
+
+
+def _confined(made: QAction, also: QWidget) -> QAction:
+    """Let an action's keys work only in the viewer and in `also`: elsewhere they mean something else."""
+    made.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+    also.addAction(made)
+    return made

@@ -1,4 +1,4 @@
-"""One image's annotations, selection and history. It knows neither Qt nor the disk."""
+"""One image's annotations, selection and undo history, without Qt or the disk."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,14 +6,74 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.project.annotation import Annotation, Edit
-from gui.annotate.history import History, Step
 from gui.annotate.index import ShapeIndex, Slots
 
 NOTHING: Slots = np.empty(0, np.intp)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class _Stack:
+    top: Edit
+    below: "_Stack | None"
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Undo and redo, without a limit: a step holds only the objects that it changed.
+
+    It is immutable, so a step that could not be saved is taken back by keeping the history before it.
+    """
+
+    done: _Stack | None = None
+    undone: _Stack | None = None
+
+    def then(self, edit: Edit) -> "Step":
+        return Step(edit, History(_Stack(edit, self.done)))
+
+    def undo(self) -> "Step | None":
+        if self.done is None:
+            return None
+        edit = self.done.top
+        after = History(self.done.below, _Stack(edit, self.undone))
+        return Step(edit.reversed(f"Undo: {edit.description}"), after)
+
+    def redo(self) -> "Step | None":
+        if self.undone is None:
+            return None
+        edit = self.undone.top
+        after = History(_Stack(edit, self.done), self.undone.below)
+        return Step(Edit(f"Redo: {edit.description}", edit.removed, edit.added), after)
+
+    def rewritten(self, change: Callable[[Annotation], Annotation]) -> "History":
+        """A copy with `change` applied to every object, as when a class is renamed."""
+        return History(_rewritten(self.done, change), _rewritten(self.undone, change))
+
+
 @dataclass(frozen=True)
-class Prepared:
+class Step:
+    """An edit to make, and the history once it is made."""
+
+    edit: Edit
+    history: History
+
+    @property
+    def size(self) -> int:
+        return len(self.edit.removed) + len(self.edit.added)
+
+
+def _rewritten(stack: _Stack | None, change: Callable[[Annotation], Annotation]) -> _Stack | None:
+    edits = []
+    while stack is not None:
+        edits.append(stack.top)
+        stack = stack.below
+    for edit in reversed(edits):
+        removed, added = tuple(map(change, edit.removed)), tuple(map(change, edit.added))
+        stack = _Stack(Edit(edit.description, removed, added), stack)
+    return stack
+
+
+@dataclass(frozen=True)
+class PreparedStep:
     """A large step with its outcome, worked out on a thread."""
 
     step: Step
@@ -42,13 +102,13 @@ class Document:
         self.history = step.history
         self._changed(self.index.slots_of(step.edit.added) if select else self._surviving())
 
-    def prepare(self, step: Step) -> Prepared:
-        """The slow part of `take`. Safe on a thread, provided that no other step is taken meanwhile."""
+    def prepare(self, step: Step) -> PreparedStep:
+        """Do the slow part of `take`. It is safe on a thread if no other step is taken meanwhile."""
         index = self.index.copy()
         index.apply(step.edit)
-        return Prepared(step, index, index.slots_of(step.edit.added))
+        return PreparedStep(step, index, index.slots_of(step.edit.added))
 
-    def adopt(self, prepared: Prepared, select: bool = True) -> None:
+    def adopt(self, prepared: PreparedStep, select: bool = True) -> None:
         self.index, self.history = prepared.index, prepared.step.history
         self._changed(prepared.added if select else self._surviving())
 

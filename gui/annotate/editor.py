@@ -1,4 +1,4 @@
-"""Annotation, assembled: the one object that a window wires to its viewer."""
+"""The annotation editor, which joins the tools, the panel and the saving of edits to a viewer."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,19 +9,18 @@ from engine.imaging.address import stem_of
 from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.entries import ImageEntry
 from engine.project.project import Project
-from gui.annotate.commands import Commands
+from gui.annotate.commands import EditCommands
 from gui.annotate.document import Document
 from gui.annotate.layer import AnnotationLayer
 from gui.annotate.panel import AnnotationPanel
 from gui.annotate.scale_dialog import ScaleDialog
-from gui.annotate.store import Store
+from gui.annotate.store import DocumentStore
 from gui.annotate.superpixels import Segmenter
 from gui.annotate.tool_context import ToolContext
 from gui.annotate.toolbox import Toolbox
 from gui.annotate.transfer import Transfer
 from gui.viewer.tool import Pointer
-from gui.viewer.viewer import Viewer
-from gui.viewer.zoom import zoom_actions
+from gui.viewer.viewer import Viewer, zoom_actions
 from gui.widgets.actions import fill
 from gui.widgets.messages import tell
 
@@ -42,7 +41,7 @@ class AnnotationEditor(QObject):
         self._viewer = viewer
         self._entry: ImageEntry | None = None
         self._layer = AnnotationLayer()
-        self._store = store = Store(viewer, self)
+        self._store = store = DocumentStore(viewer, self)
         self._context = ToolContext(viewer, self._layer, store)
         viewer.add_overlay(self._layer, LAYER_Z)
         # Connected first, since the panel reads the document and the colours from the layer.
@@ -52,8 +51,8 @@ class AnnotationEditor(QObject):
 
         self.panel = AnnotationPanel(self._context)
         self._toolbox = Toolbox(self._context, self)
-        self._commands = Commands(self._context, self.panel, self, class_keys)
-        self.transfer = Transfer(self._context, self._commands.settle, self)
+        self._commands = EditCommands(self._context, self.panel, self, class_keys)
+        self.transfer = Transfer(self._context, self._commands.finish_input, self)
         self.tool_actions = self._toolbox.actions
         self.edit_actions = self._commands.edit_actions
         self.view_actions = [*zoom_actions(viewer, store.message.emit), None, *self._commands.view_actions]
@@ -92,16 +91,16 @@ class AnnotationEditor(QObject):
         self._store.forget(image_id)
 
     def set_image(self, project: Project | None, entry: ImageEntry | None) -> None:
-        """Call it with no entry before closing a project: it then returns with every edit on disk."""
+        """Edit this image. Before a project closes, call it with None: it waits until all is on disk."""
         same = entry and self._entry and entry.id == self._entry.id and project is self._store.project
         if not same:
-            self._commands.settle()
+            self._commands.finish_input()
         self._set_entry(entry)
         self._store.open(project, entry.id if entry else None)
 
     def is_busy(self) -> bool:
         """Whether anything is still being read or written."""
-        return not self._store.tasks.is_idle
+        return not self._store.queue.is_idle
 
     def selected(self) -> list[Annotation]:
         return self._layer.document.selection()
@@ -122,13 +121,13 @@ class AnnotationEditor(QObject):
     def apply(self, edit: Edit, select: bool = False) -> None:
         """Change the image's annotations as one undo step."""
         if self._store.document is not None:
-            self._commands.settle()
+            self._commands.finish_input()
             if select:
                 self._store.document.just_drawn = False
             self._store.edit(self._store.document, lambda: edit, len(edit.added) + len(edit.removed), select)
 
     def annotations(self) -> list[Annotation] | None:
-        """In drawing order; None until they are loaded."""
+        """The image's annotations in drawing order; None until they are loaded."""
         if self._store.document is None or not self._store.document.loaded:
             return None
         index = self._store.document.index
@@ -145,12 +144,12 @@ class AnnotationEditor(QObject):
         if project.read_only:
             tell(self._viewer, "Pixel size", "The project is open for reading only.")
             return False
-        self._commands.settle()
+        self._commands.finish_input()
         line = self._layer.document.single()
         ruler = line.geometry.length if line and line.shape is Shape.LINE else None
-        dialog = ScaleDialog(self._viewer, project, self._store.tasks, entries, ruler)
+        dialog = ScaleDialog(self._viewer, project, self._store.queue, entries, ruler)
         accepted = bool(dialog.exec())
-        self._store.tasks.flush()  # The dialog's own reads call back into it.
+        self._store.queue.flush()  # The dialog's own reads call back into it.
         dialog.deleteLater()
         if accepted:
             self._set_entry(project.images.get(self._entry.id) if self._entry else None)
@@ -163,7 +162,7 @@ class AnnotationEditor(QObject):
         self.set_image(None, None)
 
     def _pop_up(self, position: QPoint) -> None:
-        """As in QuPath: an annotation's class and commands, or elsewhere, the tools and the view."""
+        """Show QuPath's context menu: an annotation's commands or, elsewhere, the tools and the view."""
         viewer, document = self._viewer, self._layer.document
         if viewer.info is None or viewer.controls.is_dragging:
             return
@@ -174,7 +173,7 @@ class AnnotationEditor(QObject):
                 return
             under = self._context.under(at)[:1]
             if len(under) and under[0] not in document.selected:
-                self._commands.settle()
+                self._commands.finish_input()
                 document.select(under)
             elsewhere = [*self.tool_actions, None, *self.view_actions]
             self._menu.clear()

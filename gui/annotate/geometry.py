@@ -48,7 +48,7 @@ def repaired(geometry: BaseGeometry) -> BaseGeometry:
 
 
 def areas_only(geometry: BaseGeometry) -> BaseGeometry:
-    """Without the stray lines and points that clipping leaves."""
+    """The geometry without the stray lines and points that clipping leaves."""
     if geometry.geom_type in ("Polygon", "MultiPolygon"):
         return geometry
     return shapely.union_all([part for part in shapely.get_parts(geometry) if part.area > 0])

@@ -36,7 +36,7 @@ _COLUMNS = (
 
 
 class ShapeIndex:
-    """An annotation keeps its slot, the row in every column, through changes, deletion and undo."""
+    """The columns. An annotation keeps its slot, its row in each, through changes, deletion and undo."""
 
     def __init__(self, annotations: Sequence[Annotation] = ()) -> None:
         self.objects: NDArray[Any] = np.empty(0, object)
@@ -95,14 +95,14 @@ class ShapeIndex:
         return live[np.array([style[0] == label for style in self.styles], bool)[self.style[live]]]
 
     def near(self, bounds: Bounds) -> Slots:
-        """Those whose bounding boxes meet `bounds`."""
+        """The slots whose bounding boxes meet `bounds`."""
         left, top, right, bottom = self.edges.T
         return np.flatnonzero(
             (left <= bounds[2]) & (right >= bounds[0]) & (top <= bounds[3]) & (bottom >= bounds[1])
         )
 
     def in_box(self, bounds: Bounds) -> Slots:
-        """Those in the box or crossing it. A region that merely surrounds the box is not meant."""
+        """The slots in the box or crossing it, but not those that merely surround it."""
         slots = self.near(bounds)
         left, top, right, bottom = (column[slots] for column in self.edges.T)
         chosen = (left >= bounds[0]) & (right <= bounds[2]) & (top >= bounds[1]) & (bottom <= bounds[3])
@@ -112,7 +112,7 @@ class ShapeIndex:
         return slots[chosen]
 
     def at(self, x: float, y: float, reach: float) -> Slots:
-        """Those within `reach` of a point, the smallest first: it is the hardest to hit in any other way."""
+        """The slots within `reach` of a point. The smallest is first, as it is the hardest to hit."""
         slots = self.near((x - reach, y - reach, x + reach, y + reach))
         distance = shapely.distance(self.geometries[slots], shapely.Point(x, y))
         slots, distance = slots[distance <= reach], distance[distance <= reach]

@@ -96,7 +96,7 @@ class AnnotationLayer(Overlay):
         self._caption(painter, camera, draft)
 
     def _worth_a_path(self, slots: Slots, selected: NDArray[np.bool_], zoom: float) -> NDArray[np.bool_]:
-        """All of a few; of a crowd, the largest of those that the raster would misrepresent."""
+        """Which to draw exactly: all if few, else the largest of those that the raster would distort."""
         if len(slots) * PATH_COST <= EXACT_BUDGET and self._costs(slots, zoom).sum() <= EXACT_BUDGET:
             return np.ones(len(slots), bool)
         index = self.document.index
@@ -115,7 +115,7 @@ class AnnotationLayer(Overlay):
         return exact
 
     def _costs(self, slots: Slots, zoom: float) -> NDArray[np.float64]:
-        """A long outline is thinned to about a vertex a pixel, but the thinning itself takes time."""
+        """The cost of drawing each, in vertices. Thinning a long outline saves some, and costs some."""
         index = self.document.index
         vertices = index.vertices[slots]
         thinned = np.minimum(vertices, 4 * zoom * index.size[slots]) + vertices / 8 + 4 * PATH_COST

@@ -22,6 +22,13 @@ from gui.theme import icon
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
+_ANSWERED = {
+    _Role.DisplayRole,
+    _Role.DecorationRole,
+    _Role.TextAlignmentRole,
+    _Role.BackgroundRole,
+    _Role.ForegroundRole,
+}
 _LOCK_WIDTH = 22
 CONTEXT = 200  # A small object is shown within at least this many image pixels.
 
@@ -40,7 +47,7 @@ class _Model(QAbstractTableModel):
         return 2
 
     def refresh(self) -> None:
-        """Rows come and go at the end and all are redrawn, which unlike a reset keeps the scroll position."""
+        """Add or remove rows at the end, which unlike a reset keeps the scroll position."""
         slots, before = self._layer.document.index.live(), len(self.slots)
         if len(slots) > before:
             self.beginInsertRows(_ROOT, before, len(slots) - 1)
@@ -74,19 +81,8 @@ class _Model(QAbstractTableModel):
         return palette.highlight() if role == _Role.BackgroundRole else palette.highlightedText()
 
 
-_ANSWERED = frozenset(
-    (
-        _Role.DisplayRole,
-        _Role.DecorationRole,
-        _Role.TextAlignmentRole,
-        _Role.BackgroundRole,
-        _Role.ForegroundRole,
-    )
-)
-
-
 class ObjectList(QTableView):
-    """A table, since a list view lays out every row."""
+    """The list. It is a table view, since a list view would lay out every row."""
 
     def __init__(self, context: ToolContext) -> None:
         super().__init__()
@@ -130,7 +126,7 @@ class ObjectList(QTableView):
             self._pick(self.currentIndex().row(), event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
 
     def keyboardSearch(self, search: str) -> None:
-        """Letters belong to the tools; and Qt's search would ask for every row."""
+        """Do nothing: letters are the tools' keys, and Qt's search would read every row."""
 
     def _pick(self, row: int, held: Qt.KeyboardModifier) -> None:
         self._context.viewer.controls.interrupt()

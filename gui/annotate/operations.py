@@ -14,6 +14,7 @@ from shapely.geometry.base import BaseGeometry
 
 from engine.errors import EvidiaError
 from engine.project.annotation import Annotation, Edit, Shape
+from engine.words import counted
 from gui.annotate.geometry import AREAS, repaired, without_holes
 
 Selection = Sequence[Annotation]
@@ -21,19 +22,15 @@ Selection = Sequence[Annotation]
 LOCKED = "Locked annotations cannot be changed. Unlock them first."
 
 
-def counted(number: int) -> str:
-    return "1 annotation" if number == 1 else f"{number:,} annotations"
-
-
 def reshape(annotation: Annotation, geometry: BaseGeometry, description: str) -> Edit:
-    """An empty geometry deletes the annotation."""
+    """Give an annotation another geometry. An empty one deletes it."""
     added = () if geometry.is_empty else (replace(annotation, geometry=geometry),)
     return Edit(description, (annotation,), added)
 
 
 def delete(selection: Selection) -> Edit:
     free = _unlocked(selection)
-    return Edit(f"Delete {counted(len(free))}", removed=free)
+    return Edit(f"Delete {counted(len(free), 'annotation')}", removed=free)
 
 
 def classify(selection: Selection, label: str | None) -> Edit:
@@ -47,17 +44,19 @@ def describe(selection: Selection, name: str, note: str) -> Edit:
 
 def toggle_lock(selection: Selection) -> Edit:
     locked = not all(one.locked for one in selection)
-    return _set(selection, f"{'Lock' if locked else 'Unlock'} {counted(len(selection))}", locked=locked)
+    return _set(
+        selection, f"{'Lock' if locked else 'Unlock'} {counted(len(selection), 'annotation')}", locked=locked
+    )
 
 
 def move(selection: Selection, across: float, down: float) -> Edit:
     free = _unlocked(selection)
     shifted = tuple(replace(one, geometry=repaired(translate(one.geometry, across, down))) for one in free)
-    return Edit(f"Move {counted(len(free))}", free, shifted)
+    return Edit(f"Move {counted(len(free), 'annotation')}", free, shifted)
 
 
 def merge(selection: Selection) -> Edit:
-    """The largest lends its name; every note is kept."""
+    """Merge into one annotation, with the name of the largest and every note."""
     free = _unlocked(selection)
     kinds = {Shape.AREA if one.shape in AREAS else one.shape for one in free}
     if len(free) < 2 or len(kinds) > 1:
@@ -76,7 +75,7 @@ def merge(selection: Selection) -> Edit:
         label=next(iter(labels), None),
         note="\n".join(dict.fromkeys(one.note for one in free if one.note)),
     )
-    return Edit(f"Merge {counted(len(free))}", free, (merged,))
+    return Edit(f"Merge {counted(len(free), 'annotation')}", free, (merged,))
 
 
 def subtract(selection: Selection) -> Edit:
@@ -102,7 +101,7 @@ def split(selection: Selection) -> Edit:
         for one in whole
         for part in shapely.get_parts(one.geometry)
     )
-    return Edit(f"Split {counted(len(whole))} into {len(parts):,} parts", whole, parts)
+    return Edit(f"Split {counted(len(whole), 'annotation')} into {len(parts):,} parts", whole, parts)
 
 
 def fill_holes(selection: Selection) -> Edit:

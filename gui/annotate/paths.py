@@ -71,7 +71,7 @@ def screen_path(geometry: BaseGeometry, camera: Camera) -> QPainterPath:
 
 
 def stroke(painter: QPainter, path: QPainterPath, colour: QColor, selected: bool, bold: bool = True) -> None:
-    """A pale edge sets a bold outline off from the stain. A selected one is yellow, edged with its colour.
+    """Draw an outline. A bold one has a pale edge, or if selected is yellow and edged with its colour.
 
     It is built of shifted hairlines, which Qt draws many times faster than one wide antialiased line.
     """
@@ -109,7 +109,7 @@ def draw_geometry(
 
 
 def draw_handles(painter: QPainter, points: Points) -> None:
-    """`points` are on screen."""
+    """Draw a handle at each screen point."""
     painter.setPen(QPen(QColor("#202020"), 1))
     painter.setBrush(QColor("white"))
     painter.drawRects([QRectF(x - 2.5, y - 2.5, 6, 6) for x, y in np.rint(points).tolist()])

@@ -25,7 +25,7 @@ Colours = NDArray[np.uint32]  # 0xAARRGGBB, opaque.
 
 
 class AnnotationRaster:
-    """Keeps its raster between frames."""
+    """A raster of the view's size, which is reused from frame to frame."""
 
     def __init__(self) -> None:
         self._raster = np.zeros((0, 0), np.uint32)
@@ -116,7 +116,7 @@ class AnnotationRaster:
 
 
 def _scatter(flat: Colours, centres: NDArray[np.intp], offsets: NDArray[np.intp], colours: Colours) -> None:
-    """Numpy is slow along a short last axis, so the longer one goes last."""
+    """Set the pixels at `offsets` from each centre. Numpy is slow along a short last axis."""
     if len(offsets) > 16:
         flat[centres[:, None] + offsets] = colours[:, None]
     else:
@@ -125,7 +125,7 @@ def _scatter(flat: Colours, centres: NDArray[np.intp], offsets: NDArray[np.intp]
 
 
 def _translucent(colours: Colours) -> Colours:
-    """Premultiplied by the fill's opacity."""
+    """The colours premultiplied by the fill's opacity."""
     return (colours.view(np.uint8).astype(np.uint16) * FILL_ALPHA >> 8).astype(np.uint8).view(np.uint32)
 
 
@@ -135,9 +135,8 @@ def _disc(diameter: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     axis = np.arange(diameter) - (diameter - 1) / 2
     distance = np.hypot(*np.meshgrid(axis, axis))
     inside = distance < diameter / 2 - 1
-    return np.argwhere((distance <= diameter / 2) & ~inside) - diameter // 2, np.argwhere(
-        inside
-    ) - diameter // 2
+    rim = (distance <= diameter / 2) & ~inside
+    return np.argwhere(rim) - diameter // 2, np.argwhere(inside) - diameter // 2
 
 
 def _stamp_offsets(diameter: int, columns: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -18,10 +18,9 @@ from engine.errors import EvidiaError
 from engine.imaging.scale import checked_mpp
 from engine.project.entries import ImageEntry
 from engine.project.project import Project
-from gui.annotate.tasks import Task, Tasks
+from gui.annotate.work_queue import Work, WorkQueue
 from gui.widgets.actions import dialog_buttons
-from gui.widgets.labels import text_label
-from gui.widgets.problem import show_problem
+from gui.widgets.labels import show_problem, text_label
 
 _Button = QDialogButtonBox.StandardButton
 _LENGTH = re.compile(r"(.*?)\s*(mm|nm|[uµμ]m|)\s*", re.IGNORECASE)
@@ -29,13 +28,13 @@ _MICRONS = {"mm": 1000.0, "nm": 0.001}
 
 
 class ScaleDialog(QDialog):
-    """The ruler and the microscopes only fill in the number. It is accepted once that is on disk."""
+    """Asks for a pixel size, which the ruler or a saved microscope can fill in, and stores it."""
 
     def __init__(
         self,
         parent: QWidget,
         project: Project,
-        tasks: Tasks,
+        queue: WorkQueue,
         entries: Sequence[ImageEntry],
         ruler: float | None,
     ) -> None:
@@ -43,7 +42,7 @@ class ScaleDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Pixel size")
         self.setMinimumWidth(460)
-        self._project, self._tasks, self._entries, self._ruler = project, tasks, entries, ruler
+        self._project, self._queue, self._entries, self._ruler = project, queue, entries, ruler
         sizes = {entry.mpp for entry in entries}
         known = next(iter(sizes)) if len(sizes) == 1 else None
 
@@ -86,9 +85,9 @@ class ScaleDialog(QDialog):
         self.buttons.accepted.connect(self._confirm)
         self.buttons.rejected.connect(self.reject)
         (self.true_length if ruler else self.number).setFocus()
-        tasks.add(Task("Pixel size", project.profiles.all, self._list_profiles))
+        queue.add(Work("Pixel size", project.profiles.all, self._list_profiles))
         if len(entries) == 1:
-            tasks.add(Task("Pixel size", project.images.all, self._offer_scopes))
+            queue.add(Work("Pixel size", project.images.all, self._offer_scopes))
 
     def _list_profiles(self, profiles: dict[str, float]) -> None:
         self.profiles.clear()
@@ -125,7 +124,7 @@ class ScaleDialog(QDialog):
             self._project.profiles.remove(name)
             return self._project.profiles.all()
 
-        self._tasks.add(Task("Pixel size", work, self._list_profiles, on_error=self._fail))
+        self._queue.add(Work("Pixel size", work, self._list_profiles, on_error=self._fail))
 
     def _confirm(self) -> None:
         number = _parsed(self.number.text())
@@ -146,7 +145,7 @@ class ScaleDialog(QDialog):
             self._project.images.set_mpp(ids, mpp)
 
         self.buttons.setEnabled(False)
-        self._tasks.add(Task("Pixel size", work, lambda _: self.accept(), on_error=self._fail))
+        self._queue.add(Work("Pixel size", work, lambda _: self.accept(), on_error=self._fail))
 
     def reject(self) -> None:
         if self.buttons.isEnabled():  # Otherwise the write is under way, and cannot be called off.
@@ -165,7 +164,7 @@ def _present_state(entries: Sequence[ImageEntry]) -> str:
 
 
 def _parsed(text: str) -> float | None:
-    """In µm, unless it names another unit: a stage micrometer is marked in millimetres."""
+    """A typed length in µm. It may name another unit, as a stage micrometer is marked in millimetres."""
     found = _LENGTH.fullmatch(text.replace(",", "."))
     try:
         return float(found[1]) * _MICRONS.get(found[2].lower(), 1) if found else None

@@ -1,4 +1,4 @@
-"""Keeps documents and the project in step."""
+"""Loading each image's annotation document from the project, and saving its edits."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,10 +10,9 @@ from PySide6.QtWidgets import QWidget
 from engine.errors import EvidiaError
 from engine.project.annotation import Annotation, AnnotationClass, Edit
 from engine.project.project import Project
-from gui.annotate.document import Document, Prepared
-from gui.annotate.history import History, Step
+from gui.annotate.document import Document, History, PreparedStep, Step
 from gui.annotate.index import ShapeIndex
-from gui.annotate.tasks import Task, Tasks
+from gui.annotate.work_queue import Work, WorkQueue
 
 QUICK_OBJECTS = 300  # An edit of more is worked out on a thread, and shown once it is saved.
 
@@ -27,7 +26,7 @@ class ImageDocument(Document):
         self.awaited = 0  # Strokes that are still to come, for which it stays loaded.
 
 
-class Store(QObject):
+class DocumentStore(QObject):
     objects_changed = Signal()
     selection_changed = Signal()
     classes_changed = Signal()
@@ -41,11 +40,11 @@ class Store(QObject):
         self.project: Project | None = None
         self.document: ImageDocument | None = None
         self.classes: list[AnnotationClass] = []
-        self.tasks = Tasks(window, self)
+        self.queue = WorkQueue(window, self)
         self._documents: dict[int, ImageDocument] = {}  # Those not shown keep only their history.
         self._waiting: list[tuple[ImageDocument, Callable[[], object]]] = []
-        self.tasks.changed.connect(self._tasks_changed)
-        self.tasks.cancelled.connect(self.message)
+        self.queue.changed.connect(self._queue_changed)
+        self.queue.cancelled.connect(self.message)
 
     @property
     def is_writable(self) -> bool:
@@ -53,16 +52,16 @@ class Store(QObject):
 
     @property
     def is_ready(self) -> bool:
-        return self.document is not None and self.document.loaded and not self.tasks.is_exclusive
+        return self.document is not None and self.document.loaded and not self.queue.is_exclusive
 
     @property
     def is_editable(self) -> bool:
         return self.is_writable and self.is_ready
 
     def open(self, project: Project | None, image_id: int | None) -> None:
-        """Leaving a project, or showing no image, first waits for every write: it may be closed next."""
+        """Show an image. On leaving a project or showing none, wait for every write: it may close next."""
         if project is not self.project or image_id is None:
-            self.tasks.flush()
+            self.queue.flush()
         if project is not self.project:
             self.project, self._documents, self._waiting = project, {}, []
             self._set_classes([])
@@ -89,7 +88,7 @@ class Store(QObject):
         """Call `act` as soon as `document` can be edited, which is usually now."""
         if document.project is not self.project:
             return
-        if document.loaded and not self.tasks.is_exclusive:
+        if document.loaded and not self.queue.is_exclusive:
             act()
             return
         self._waiting.append((document, act))
@@ -106,21 +105,21 @@ class Store(QObject):
         if step is not None:
             self._advance(document, lambda: step, step.size, True)
 
-    def take_in(
+    def run_import(
         self, document: ImageDocument, title: str, write: Callable[[], Edit], then: Callable[[], object]
     ) -> None:
         """Run `write`, which saves an edit by itself, and make that edit one undo step."""
 
-        def work() -> tuple[Prepared, list[AnnotationClass]]:
+        def work() -> tuple[PreparedStep, list[AnnotationClass]]:
             return document.prepare(document.history.then(write())), document.project.classes.all()
 
-        def done(outcome: tuple[Prepared, list[AnnotationClass]]) -> None:
+        def done(outcome: tuple[PreparedStep, list[AnnotationClass]]) -> None:
             if outcome[0].step.size:
                 document.adopt(outcome[0], select=False)
             self._saved(document, outcome[1])
             then()
 
-        self.tasks.add(Task(title, work, done, exclusive=True))
+        self.queue.add(Work(title, work, done, exclusive=True))
 
     def put_class(self, annotation_class: AnnotationClass) -> None:
         self._change_classes(lambda project: project.classes.put(annotation_class))
@@ -148,8 +147,8 @@ class Store(QObject):
         if step.size:
             take_back = partial(document.take_back, step.edit, document.history)
             # Queued first, as showing it can set off another edit, such as a note that was being typed.
-            self.tasks.add(
-                Task(
+            self.queue.add(
+                Work(
                     "Not saved",
                     partial(_write, document, step),
                     partial(self._saved, document),
@@ -160,11 +159,11 @@ class Store(QObject):
             self.message.emit(step.edit.description)
 
     def _advance_slowly(self, document: ImageDocument, make: Callable[[], Step], select: bool) -> None:
-        def work() -> tuple[Prepared, list[AnnotationClass]]:
+        def work() -> tuple[PreparedStep, list[AnnotationClass]]:
             step = make()
             return document.prepare(step), _write(document, step)
 
-        def done(outcome: tuple[Prepared, list[AnnotationClass]]) -> None:
+        def done(outcome: tuple[PreparedStep, list[AnnotationClass]]) -> None:
             step = outcome[0].step
             self.message.emit(step.edit.description if step.size else "")
             if step.size:
@@ -172,7 +171,7 @@ class Store(QObject):
                 self._saved(document, outcome[1])
 
         self.message.emit("Working…")
-        self.tasks.add(Task("Nothing was changed", work, done, exclusive=True))
+        self.queue.add(Work("Nothing was changed", work, done, exclusive=True))
 
     def _saved(self, document: ImageDocument, classes: list[AnnotationClass]) -> None:
         self._set_classes(classes)  # An edit brings its labels into the project's classes.
@@ -182,7 +181,7 @@ class Store(QObject):
         if self.document is not None and not self.document.loaded:
             self._load_document(self.document)
         elif self.project is not None:
-            self.tasks.add(Task("Classes", self.project.classes.all, self._set_classes))
+            self.queue.add(Work("Classes", self.project.classes.all, self._set_classes))
 
     def _load_document(self, document: ImageDocument) -> None:
         def work() -> tuple[ShapeIndex, list[AnnotationClass]] | None:
@@ -199,7 +198,7 @@ class Store(QObject):
                 self._set_classes(outcome[1])
                 document.load(outcome[0])
 
-        self.tasks.add(Task("The annotations could not be read", work, done))
+        self.queue.add(Work("The annotations could not be read", work, done))
 
     def _change_classes(
         self, change: Callable[[Project], None], renamed: tuple[str, str] | None = None
@@ -225,20 +224,20 @@ class Store(QObject):
                 self._load()
             self._set_classes(outcome[0])
 
-        self.tasks.add(Task("The classes were not changed", work, done, exclusive=True))
+        self.queue.add(Work("The classes were not changed", work, done, exclusive=True))
 
     def _set_classes(self, classes: list[AnnotationClass]) -> None:
         if classes != self.classes:
             self.classes = classes
             self.classes_changed.emit()
 
-    def _tasks_changed(self) -> None:
-        if not self.tasks.is_exclusive:
+    def _queue_changed(self) -> None:
+        if not self.queue.is_exclusive:
             ready = [pair for pair in self._waiting if pair[0].loaded]
             self._waiting = [pair for pair in self._waiting if not pair[0].loaded]
             for document, act in ready:
                 self.when_ready(document, act)
-        if self.tasks.is_idle:
+        if self.queue.is_idle:
             self._unload_others()
         self.state_changed.emit()
 
@@ -247,7 +246,7 @@ class Store(QObject):
             if document is not self.document and not document.awaited and len(document.index.objects):
                 index, document.loaded = document.index, False
                 document.load(ShapeIndex())
-                self.tasks.add(Task("Annotations", index.release, lambda _: None))
+                self.queue.add(Work("Annotations", index.release, lambda _: None))
 
 
 def _write(document: ImageDocument, step: Step) -> list[AnnotationClass]:

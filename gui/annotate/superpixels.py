@@ -65,7 +65,7 @@ class Superpixels:
         return set(self._labels[cells[:, 1], cells[:, 0]].tolist())
 
     def shape(self, label: int) -> BaseGeometry:
-        """Along pixel edges, so that neighbours fit together without a sliver between them."""
+        """A superpixel's outline. It follows pixel edges, so that neighbours fit without slivers."""
         if label not in self._shapes:
             mask = self._labels == label
             rows = np.flatnonzero(mask.any(axis=1))

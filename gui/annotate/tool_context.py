@@ -1,8 +1,9 @@
-"""What the tools work on."""
+"""What the tools, the panel and the commands share: the viewer, the annotations and the current class."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import shapely
+from PySide6.QtGui import QAction
 from shapely.geometry.base import BaseGeometry
 
 from engine.project.annotation import Annotation, Edit, Shape
@@ -11,15 +12,16 @@ from gui.annotate.document import NOTHING
 from gui.annotate.geometry import XY
 from gui.annotate.index import Slots
 from gui.annotate.layer import REACH, AnnotationLayer
-from gui.annotate.store import ImageDocument, Store
+from gui.annotate.store import DocumentStore, ImageDocument
 from gui.viewer.tool import Pointer
 from gui.viewer.viewer import Viewer
+from gui.widgets.actions import action
 
 BRUSH_SIZES = (4, 400)  # The least and the greatest.
 
 
 class ToolContext:
-    def __init__(self, viewer: Viewer, layer: AnnotationLayer, store: Store) -> None:
+    def __init__(self, viewer: Viewer, layer: AnnotationLayer, store: DocumentStore) -> None:
         self.viewer = viewer
         self.layer = layer
         self.store = store
@@ -28,12 +30,20 @@ class ToolContext:
 
     @property
     def document(self) -> ImageDocument:
-        """Only for a tool that has had True from `begin`."""
+        """The document in view. A tool may use it once `begin` has returned True."""
         assert self.store.document is not None
         return self.store.document
 
+    def action(
+        self, text: str, slot: Callable[[], object], keys: Sequence[str] = (), symbol: str = "", tip: str = ""
+    ) -> QAction:
+        """An action whose keys work anywhere in the viewer's window, except in a text field."""
+        made = action(self.viewer, text, slot, keys, symbol and f"mdi6.{symbol}", tip)
+        self.viewer.addAction(made)
+        return made
+
     def begin(self) -> bool:
-        """Whether a stroke may start. Nobody should draw blind, so it brings hidden annotations back."""
+        """Return whether a stroke may start, and if so show the annotations, should they be hidden."""
         if self.store.is_editable:
             self.layer.visible = self.document.just_drawn = True
         elif self.store.document is not None and self.store.is_writable:
@@ -69,8 +79,8 @@ class ToolContext:
     def edit(self, make: Callable[[], Edit], size: int = 1) -> None:
         self.store.edit(self.document, make, size)
 
-    def area_stroke(self, document: ImageDocument, area_stroke: AreaStroke, description: str) -> None:
-        """Keep a finished stroke. Erasing selects nothing, or the next stroke would be confined to it."""
+    def save_stroke(self, document: ImageDocument, area_stroke: AreaStroke, description: str) -> None:
+        """Save a finished stroke. Erasing selects nothing, or the next stroke would be confined to it."""
         self.store.edit(
             document,
             lambda: area_stroke.edit(description),

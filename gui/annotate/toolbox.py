@@ -5,16 +5,12 @@ from functools import partial
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QActionGroup
 
-from gui.annotate.actions import action
 from gui.annotate.tool_context import ToolContext
-from gui.annotate.tools.brush import BrushTool
-from gui.annotate.tools.ellipse import EllipseTool
-from gui.annotate.tools.eraser import EraserTool
+from gui.annotate.tools.brush import BrushTool, EraserTool
 from gui.annotate.tools.move import MoveTool
 from gui.annotate.tools.points import PointsTool
 from gui.annotate.tools.polygon import PolygonTool
-from gui.annotate.tools.rectangle import RectangleTool
-from gui.annotate.tools.ruler import RulerTool
+from gui.annotate.tools.shapes import EllipseTool, RectangleTool, RulerTool
 from gui.annotate.tools.wand import WandTool
 from gui.viewer.tool import Tool
 
@@ -76,8 +72,8 @@ class Toolbox(QObject):
             self.actions[0].setChecked(True)
             self._context.viewer.set_tool(self.actions[0].data())
 
-    def _add(self, tool: Tool, text: str, key: str, picture: str, tip: str) -> QAction:
-        made = action(self._context.viewer, text, partial(self._choose, tool, tip), [key], picture, tip)
+    def _add(self, tool: Tool, text: str, key: str, symbol: str, tip: str) -> QAction:
+        made = self._context.action(text, partial(self._choose, tool, tip), [key], symbol, tip)
         made.setCheckable(True)
         made.setData(tool)
         return self._group.addAction(made)

@@ -12,10 +12,9 @@ from engine.jobs import Job
 from engine.project.annotation import Edit
 from engine.project.exchange import ANNOTATION_SUFFIXES, Imported, export_annotations, import_annotations
 from engine.project.exchange.mask import LEGEND_SUFFIX
-from gui.annotate.actions import action
-from gui.annotate.operations import counted
-from gui.annotate.tasks import Task
+from engine.words import counted
 from gui.annotate.tool_context import ToolContext
+from gui.annotate.work_queue import Work
 from gui.choosing import ask_file, ask_target
 from gui.widgets.messages import tell
 
@@ -24,28 +23,22 @@ NOTES_IN_VIEW = 5
 
 
 class Transfer(QObject):
-    def __init__(self, context: ToolContext, settle: Callable[[], None], parent: QObject) -> None:
+    def __init__(self, context: ToolContext, finish_input: Callable[[], None], parent: QObject) -> None:
         super().__init__(parent)
         self.stem = ""  # Of the image's name, from which an export's is suggested.
         self.following: Callable[[str], AbstractContextManager[Job]] = lambda _: nullcontext(Job())
-        self._context, self._store, self._settle = context, context.store, settle
-        viewer = context.viewer
-        self._import = action(viewer, "Import annotations…", self._ask_import, ["Ctrl+I"], "file-import")
+        self._context, self._store, self._finish_input = context, context.store, finish_input
+        self._import = context.action("Import annotations…", self._ask_import, ["Ctrl+I"], "file-import")
         self._exports = [
-            action(
-                viewer,
+            context.action(
                 "Export annotations for QuPath…",
                 partial(self._ask_export, "GeoJSON", "", ".geojson", ".json"),
             ),
-            action(
-                viewer,
-                "Export a label mask…",
-                partial(self._ask_export, "Mask", "_mask", ".png", ".tif", ".tiff"),
+            context.action(
+                "Export a label mask…", partial(self._ask_export, "Mask", "_mask", ".png", ".tif", ".tiff")
             ),
-            action(
-                viewer,
-                "Export measurements…",
-                partial(self._ask_export, "Table", "_measurements", ".csv", ".tsv"),
+            context.action(
+                "Export measurements…", partial(self._ask_export, "Table", "_measurements", ".csv", ".tsv")
             ),
         ]
         self.actions: list[QAction | None] = [self._import, *self._exports]
@@ -57,7 +50,7 @@ class Transfer(QObject):
             self.import_file(path)
 
     def import_file(self, path: Path) -> None:
-        self._settle()
+        self._finish_input()
         document = self._context.document
         results: list[Imported] = []
 
@@ -70,17 +63,17 @@ class Transfer(QObject):
             self._context.layer.visible = True
             self._report(
                 "Import",
-                f"Imported {counted(len(results[0].edit.added))} from {path.name}.",
+                f"Imported {counted(len(results[0].edit.added), 'annotation')} from {path.name}.",
                 results[0].notes,
             )
 
         self._context.say(f"Importing {path.name}…")
         self._store.when_ready(
-            document, partial(self._store.take_in, document, "Nothing was imported", write, report)
+            document, partial(self._store.run_import, document, "Nothing was imported", write, report)
         )
 
     def _ask_export(self, kind: str, tag: str, *suffixes: str) -> None:
-        self._settle()
+        self._finish_input()
         document, viewer = self._context.document, self._context.viewer
         path = ask_target(
             viewer, "Export", self.stem + tag, {kind: suffixes}, LEGEND_SUFFIX if ".png" in suffixes else ""
@@ -97,7 +90,7 @@ class Transfer(QObject):
         self._context.say(f"Writing {path.name}…")
         report = partial(self._report, "Export", f"Saved {path}")
         # Exclusive, as an edit queued behind a long export would not be on disk at once.
-        self._store.tasks.add(Task("Nothing was exported", write, report, exclusive=True))
+        self._store.queue.add(Work("Nothing was exported", write, report, exclusive=True))
 
     def _report(self, title: str, summary: str, notes: Sequence[str]) -> None:
         self._context.say(summary)

@@ -36,12 +36,12 @@ def moved(annotation: Annotation, handle: int, to: XY) -> BaseGeometry:
 
 
 def removed(annotation: Annotation, handle: int) -> BaseGeometry:
-    """A hole or a part that is left with too few vertices goes as well."""
+    """The geometry without a vertex, and without any hole or part that is left with too few."""
     return _spliced(annotation, handle, [])
 
 
 def inserted(annotation: Annotation, at: XY) -> BaseGeometry:
-    """With a new vertex at `at`, in the nearest edge."""
+    """The geometry with a new vertex at `at`, in the nearest edge."""
     rings = [ring for part in _parts(annotation) for ring in part]
     starts = np.concatenate(rings)
     if annotation.shape is Shape.AREA:

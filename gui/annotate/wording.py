@@ -4,6 +4,7 @@ import shapely
 
 from engine.imaging.units import area_text, length_text
 from engine.project.annotation import Annotation, Shape
+from engine.words import counted
 
 
 def title(annotation: Annotation) -> str:
@@ -13,10 +14,9 @@ def title(annotation: Annotation) -> str:
 
 
 def size_text(annotation: Annotation, mpp: float | None) -> str:
-    """Its one telling measure."""
+    """An annotation's area, length or number of points."""
     if annotation.shape is Shape.POINTS:
-        count = shapely.get_num_geometries(annotation.geometry)
-        return "1 point" if count == 1 else f"{count:,} points"
+        return counted(int(shapely.get_num_geometries(annotation.geometry)), "point")
     if annotation.shape is Shape.LINE:
         return length_text(annotation.geometry.length, mpp)
     return area_text(annotation.geometry.area, mpp)

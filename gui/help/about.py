@@ -66,9 +66,7 @@ class AboutBox(QDialog):
         self.resize(780, 620)
         buttons.rejected.connect(self.reject)
         self.rows.currentItemChanged.connect(self._read)
-        background.run(
-            lambda: [*_everything(), *_models(), *_libraries()], self._list, self.text.setPlainText
-        )
+        background.run(lambda: [*_bundled(), *_models(), *_libraries()], self._list, self.text.setPlainText)
 
     def _list(self, parts: list[Part]) -> None:
         self.parts = parts
@@ -81,8 +79,8 @@ class AboutBox(QDialog):
         self._background.run(part.full_text, self.text.setPlainText, self.text.setPlainText)
 
 
-def _everything() -> list[Part]:
-    """Only the executable brings fonts, a backbone and system libraries, and this index of their licences."""
+def _bundled() -> list[Part]:
+    """The index of licences for fonts, a backbone and system libraries. Only the executable has one."""
     index = resources.FOLDER.parent / "licences" / "README.txt"
     if not index.exists():
         return []

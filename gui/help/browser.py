@@ -67,7 +67,7 @@ class ManualBrowser(QDialog):
         background.run(read_manual, self._read, lambda sentence: self.text.show_markup(escape(sentence)))
 
     def show_topic(self, address: str) -> None:
-        """`address` is a page's file name, perhaps with `#` and a heading's anchor."""
+        """Show `address`: a page's file name, perhaps with `#` and a heading's anchor."""
         self.show()
         self.activateWindow()
         self.text.setFocus()

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QTabBar, QVBoxLayout, QWidget
 
 from engine.project.entries import Kind
 from gui.help.commands import EVERYWHERE, Command, Commands, place_names
-from gui.help.reader import Reader
+from gui.help.page_view import TextView
 
 _COLUMNS = 4
 _VIEWER = '<p>Panning, zooming and drawing are in <a href="annotation.md">Viewing and annotating</a>.</p>'
@@ -25,7 +25,7 @@ class KeySheet(QDialog):
         self.setWindowTitle("Keys")
         self._commands = commands
         self._places = [EVERYWHERE, *(place for place in commands.places if "/" not in place)]
-        self.tabs, self.text = QTabBar(drawBase=False, expanding=False), Reader()
+        self.tabs, self.text = QTabBar(drawBase=False, expanding=False), TextView()
         for place in self._places:
             self.tabs.addTab(place.title() or "Everywhere")
         layout = QVBoxLayout(self)
@@ -41,7 +41,7 @@ class KeySheet(QDialog):
         self._soon.timeout.connect(self._list)
         self.tabs.currentChanged.connect(self._draw)
         self.text.anchorClicked.connect(lambda address: show_topic(address.toString()))
-        commands.changed.connect(self._catch_up)
+        commands.changed.connect(self._refresh)
 
     def show_place(self, place: str) -> None:
         workspace = place.partition("/")[0]
@@ -53,7 +53,7 @@ class KeySheet(QDialog):
         self.activateWindow()
         self.tabs.setFocus(Qt.FocusReason.OtherFocusReason)
 
-    def _catch_up(self) -> None:
+    def _refresh(self) -> None:
         if self.isVisible() and self._commands.complete:
             self._soon.start()
 

@@ -81,7 +81,7 @@ class Engine(QObject):
 
     @contextmanager
     def following(self, title: str) -> Iterator[Job]:
-        """For work that must keep its place in another thread's queue: it shows, and cancels, as a task."""
+        """Show work that runs on another thread as a task, with progress and a cancel button."""
         task = Task(title, Lane.FILES, _ignore, tuple, _ignore)
         self._event.emit(partial(self._added, task))
         try:

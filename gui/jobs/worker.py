@@ -23,7 +23,7 @@ _GRACE_S = 15.0  # A job that ignores a cancel for this long is ended with its p
 
 
 class Worker:
-    """Starts its process when first needed, and again after it has died."""
+    """A worker process, which is started when first needed, and again after it has died."""
 
     def __init__(self, name: str, niceness: int) -> None:
         self._name, self._niceness = name, niceness
@@ -68,7 +68,7 @@ class Worker:
         raise Cancelled if kind == "cancelled" else EvidiaError(value)
 
     def kill(self) -> None:
-        """From any thread: stop for good. Jobs write only whole files, so nothing is left half done."""
+        """Stop for good, from any thread. Jobs write only whole files, so none is left half done."""
         self._closed = True
         if link := self._link:
             link[0].kill()

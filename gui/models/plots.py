@@ -48,7 +48,7 @@ class Curves(LinePlot):
             Line(
                 pairs([(point.epoch, getattr(point, key)) for point in self._points[slice(*span)]]),
                 _pen(place, faint=span != spans[-1]),
-                name * (span == spans[-1]),
+                name if span == spans[-1] else "",
             )
             for span in spans
             for place, (key, name) in enumerate(self._series.items())

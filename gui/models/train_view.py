@@ -10,7 +10,6 @@ from pydantic.fields import FieldInfo
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import (
-    QComboBox,
     QDoubleSpinBox,
     QFormLayout,
     QHBoxLayout,
@@ -24,18 +23,15 @@ from engine.errors import EvidiaError
 from engine.learning.card import Epoch
 from engine.learning.model_folder import ModelFolder, trained_models_folder
 from engine.words import counted, few
-from gui.choosing import ask_file, ask_folder
 from gui.jobs.engine import Lane, Task
 from gui.models.plots import f1_curves, loss_curves
 from gui.project.session import ProjectSession
 from gui.widgets.actions import action
-from gui.widgets.collapsible_form import CollapsibleForm
 from gui.widgets.keys import key_button
 from gui.widgets.labels import say, text_label
-from gui.widgets.layout import scrolling
+from gui.widgets.layout import CollapsibleForm, scrolling
 
 _NAME, _MOST_REMARKS = "My model", 40
-_SOURCES = ("This project's annotations and labels", "A folder with a folder for each class…", "A manifest…")
 
 
 class Trained(Protocol):
@@ -102,9 +98,7 @@ class TrainView(QWidget):
             return
         typed = self.name.text().strip()
         out = _new_folder(typed or _NAME)
-        name = (
-            typed or f"{_NAME} {out.name.rpartition('-')[2]}"
-        )  # Numbered as its folder, to tell them apart.
+        name = typed or f"{_NAME} {out.name.rpartition('-')[2]}"  # Numbered as its folder is.
         self._use.setVisible(False)
         self.remarks.hide()
         try:
@@ -167,37 +161,8 @@ class TrainView(QWidget):
         self._train.setEnabled(True)
 
 
-class ImageData(QComboBox):
-    """Where labelled images come from: the open project, a folder or a manifest."""
-
-    def __init__(self, session: ProjectSession) -> None:
-        super().__init__()
-        self._session = session
-        self.chosen: Path | None = None  # None is the open project.
-        self.label = text_label(role="muted")
-        self.label.hide()
-        self.addItems(_SOURCES)
-        self.activated.connect(self._ask)
-
-    def path(self) -> Path:
-        if self.chosen:
-            return self.chosen
-        if self._session.access.project is None:
-            raise EvidiaError("Open a project, or choose a folder or a manifest.")
-        return self._session.access.project.folder
-
-    def _ask(self, source: int) -> None:
-        self.chosen = None
-        if source == 1:
-            self.chosen = ask_folder(self, "Choose the folder")
-        elif source == 2:
-            self.chosen = ask_file(self, "Choose the manifest", {"Tables": (".csv", ".tsv", ".txt")})
-        self.setCurrentIndex(source if self.chosen else 0)
-        say(self.label, str(self.chosen or ""))
-
-
 def spin_box(field: FieldInfo, tip: str) -> QSpinBox | QDoubleSpinBox:
-    """For a setting with the limits `ge` and `le`."""
+    """A spin box for a setting with the limits `ge` and `le`."""
     box = QSpinBox() if field.annotation is int else QDoubleSpinBox(singleStep=0.1)
     limits = {
         name: getattr(rule, name) for rule in field.metadata for name in ("ge", "le") if hasattr(rule, name)

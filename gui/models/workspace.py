@@ -9,7 +9,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QListWidget,
-    QPushButton,
     QSplitter,
     QStackedWidget,
     QTabBar,
@@ -29,7 +28,7 @@ from gui.choosing import ask_folder
 from gui.jobs.engine import Lane, Task
 from gui.models.card_view import CardView
 from gui.project.session import ProjectSession
-from gui.widgets.actions import action
+from gui.widgets.actions import action, push_button
 from gui.widgets.keys import key_button
 
 
@@ -61,22 +60,13 @@ class ModelsWorkspace(QSplitter):
         self._fetching = action(self, "Fetch its backbone", self._fetch, tip=tip)
         opening = action(self, "Open a model's folder…", self._ask_folder, "Ctrl+I")
         self.use, self.automatic, other = map(key_button, (self._use, self._automatic, opening))
-        self.fetch = QPushButton(self._fetching.text())
-        self.fetch.setToolTip(tip)
-        self.fetch.clicked.connect(self._fetch)
+        self.fetch = push_button(self._fetching.text(), self._fetch, tip)
         self.addActions([self._use, self._automatic, self._fetching, opening])
-        for place, text in enumerate(("Show the model's card", "Train a model")):
-            self.addAction(action(self, text, partial(self._show_tab, place), f"F{place + 2}"))
+        self.addAction(action(self, "Show the model's card", lambda: self.tabs.setCurrentIndex(0), "F2"))
+        self.addAction(action(self, "Train a model", lambda: self.tabs.setCurrentIndex(1), "F3"))
         side = QWidget()
         layout = QVBoxLayout(side)
-        for widget in (
-            self.kinds,
-            self.list,
-            self.fetch,
-            self.use,
-            self.automatic,
-            other,
-        ):
+        for widget in (self.kinds, self.list, self.fetch, self.use, self.automatic, other):
             layout.addWidget(widget)
 
         self.card = CardView()
@@ -140,9 +130,6 @@ class ModelsWorkspace(QSplitter):
         self._automatic.setVisible(self._chosen and self._session.access.writable)
         if model and self.isVisible():
             self.card.show_model(model, service_of(self.kind))
-
-    def _show_tab(self, place: int) -> None:
-        self.tabs.setCurrentIndex(place)
 
     def _use_chosen(self) -> None:
         self._activate(self.models[self.list.currentRow()])

@@ -1,4 +1,4 @@
-"""What the analysts of tissue and of cells share: which images are under way, and working through a list."""
+"""The base class of the image engines' analysts, which submit analyses and track those under way."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -40,7 +40,7 @@ class BaseAnalyst(QObject):
         self.changed.emit()
 
     def analyse_all(self, entries: Sequence[ImageEntry], lane: Lane = Lane.BATCH) -> None:
-        """One after another. A failure is noted and the rest go on; a cancel stops them all."""
+        """Analyse one after another. A failure is noted and the rest go on; a cancel stops them all."""
         project, began = self._session.access.project, time.monotonic()
 
         def proceed(done: int, last: Task | None) -> None:
@@ -65,7 +65,7 @@ class BaseAnalyst(QObject):
         raise NotImplementedError
 
     def _submit(self, task: Task, entry: ImageEntry) -> Task:
-        """Its `on_end` must take it out of `_running`."""
+        """Submit an image's task, whose `on_end` must take it out of `_running`."""
         self._failures.pop(entry.id, None)
         self._running[self._session.access.submit(task)] = entry.id
         self.changed.emit()

@@ -14,7 +14,7 @@ _READ_AFTER_MS = 500
 
 
 class BacklogBar(QWidget):
-    """It takes no room while there is nothing to say."""
+    """A line that counts those files. It takes no room while there are none."""
 
     def __init__(self, session: ProjectSession) -> None:
         super().__init__()

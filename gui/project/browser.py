@@ -18,11 +18,11 @@ from PySide6.QtWidgets import (
 )
 
 from engine.project.entries import Case, ImageEntry, Kind
+from engine.words import counted
 from engine.workflows.admin.catalogue import ORDERS, STATUSES, Query
 from gui.project.image_actions import ImageActions
-from gui.project.image_rows import ImageDelegate, ImageRows
+from gui.project.image_rows import ImageDelegate, ImageRows, Thumbnails
 from gui.project.session import ProjectSession
-from gui.project.thumbnails import Thumbnails
 from gui.theme import icon
 from gui.widgets.actions import literal
 from gui.widgets.labels import text_label
@@ -38,7 +38,7 @@ class Browser(QWidget):
         )
         self._noun = "table" if kind.is_table else "image"
         self.query = Query()
-        self._following = False  # The list is being brought in line with the session, not the other way.
+        self._following = False  # The list is being brought in line with the current file, not the other way.
         self.rows, self.thumbnails = ImageRows(self), Thumbnails(self)
 
         self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
@@ -123,8 +123,11 @@ class Browser(QWidget):
         if self.rows.show(query.select(listings)):
             self._follow()
         self.list.viewport().update()
-        count = f"{total} {self._noun}{'s' if total != 1 else ''}"
-        parts = [count if len(self.rows.rows) == total else f"{len(self.rows.rows)} of {count}", query.status]
+        count = counted(total, self._noun)
+        parts = [
+            count if len(self.rows.rows) == total else f"{len(self.rows.rows):,} of {count}",
+            query.status,
+        ]
         if query.label is not None:
             parts.append(f"label {query.label}" if query.label else "no label")
         parts.append(query.finding and f"finding {query.finding}")

@@ -9,8 +9,7 @@ from engine.project.dates import read_date
 from engine.project.entries import Case
 from engine.project.project import Project
 from gui.widgets.actions import dialog_buttons
-from gui.widgets.labels import text_label
-from gui.widgets.problem import show_problem
+from gui.widgets.labels import show_problem, text_label
 
 
 class CaseDialog(QDialog):

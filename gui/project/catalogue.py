@@ -1,6 +1,6 @@
 """The open project's files and cases as the window lists them, and the current file of each engine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,54 @@ from engine.project.project import Project
 from engine.workflows.admin.catalogue import Listing, add_files, read_catalogue, read_listing
 from gui.jobs.engine import Lane, Task
 from gui.project.access import ProjectAccess
-from gui.project.file_selection import FileSelection
 from gui.project.signals import Navigation, Notifier
 
 _RELIST_MS = 300
+
+
+class FileSelection(QObject):
+    """The files that one engine can analyse, and which of them is current."""
+
+    current_changed = Signal()  # Another file is current, or this one's content or scale changed.
+    annotations_offered = Signal(object)  # The path of a file to import into the current image.
+
+    def __init__(
+        self,
+        kind: Kind,
+        everything: Mapping[int, Listing],
+        remember: Callable[[str, object], None],
+        parent: QObject,
+    ) -> None:
+        super().__init__(parent)
+        self.kind, self.key = kind, f"current {kind}"
+        self.current: Listing | None = None
+        self._everything, self._remember = everything, remember
+
+    @property
+    def listings(self) -> dict[int, Listing]:
+        return {number: one for number, one in self._everything.items() if self.kind.takes(one.entry.kind)}
+
+    def select(self, image_id: int | None) -> None:
+        listing, before = self._own(image_id), self.current
+        self.current = listing
+        if _identity(listing) != _identity(before):
+            self._remember(self.key, listing and listing.entry.id)
+            self.current_changed.emit()
+
+    def select_or_first(self, image_id: int | None) -> None:
+        self.select(image_id if self._own(image_id) else next(iter(self.listings), None))
+
+    def _own(self, image_id: int | None) -> Listing | None:
+        listing = self._everything.get(image_id or 0)
+        return listing if listing and self.kind.takes(listing.entry.kind) else None
+
+
+def _identity(listing: Listing | None) -> tuple[object, ...] | None:
+    """The parts of a listing that the viewer and the results depend on."""
+    if listing is None:
+        return None
+    entry = listing.entry
+    return entry.id, entry.path, entry.fingerprint, entry.mpp, listing.file
 
 
 class Catalogue(QObject):
@@ -40,7 +84,7 @@ class Catalogue(QObject):
         self._relist.timeout.connect(self.listed)
         access.model_changed.connect(self.reload)
         if isinstance(app := QGuiApplication.instance(), QGuiApplication):
-            app.applicationStateChanged.connect(self._come_back)
+            app.applicationStateChanged.connect(self._activated)
 
     def file_selection(self, kind: Kind) -> FileSelection:
         return self._file_selections[kind]
@@ -96,13 +140,13 @@ class Catalogue(QObject):
                     self._navigation.wanted.emit(own.value)
                 shown.add(own)
 
-        def name_the_rest(notes: list[str]) -> None:
+        def report_left_out(notes: list[str]) -> None:
             if notes:
                 self._notifier.message.emit(" ".join(notes))
 
         def finished(refused: list[str]) -> None:
             if not kind.is_table:
-                self._access.read(lambda _: left_out(paths), name_the_rest)
+                self._access.read(lambda _: left_out(paths), report_left_out)
             if len(refused) == 1:
                 self._notifier.fail("Open", refused[0])
             elif refused:
@@ -125,7 +169,7 @@ class Catalogue(QObject):
             )
         )
 
-    def _come_back(self, state: Qt.ApplicationState) -> None:
+    def _activated(self, state: Qt.ApplicationState) -> None:
         if state == Qt.ApplicationState.ApplicationActive:
             self.look_again()
 

@@ -1,20 +1,27 @@
-"""What can be done to cases, and to the images chosen in the list."""
+"""The commands on cases, and on the images chosen in the list."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QInputDialog, QMenu, QWidget
+from PySide6.QtGui import QImage, QPixmap
+from PySide6.QtWidgets import QDialog, QInputDialog, QLabel, QMenu, QVBoxLayout, QWidget
 
+from engine.imaging.address import address, file_of
+from engine.imaging.reader import open_image
 from engine.project.entries import Case, ImageEntry, Kind
 from engine.project.project import Project
 from engine.workflows.admin import catalogue
 from gui.choosing import ask_folder
-from gui.project.associated import add_associated
 from gui.project.case_dialog import CaseDialog, new_case
 from gui.project.session import ProjectSession
 from gui.widgets.actions import literal
 from gui.widgets.messages import confirm
+from gui.widgets.pixels import to_image
+
+_ASSOCIATED_SIDE = 640
+_LEAST_WIDTH = 320  # Room for the window's title.
 
 
 class ImageActions:
@@ -42,7 +49,7 @@ class ImageActions:
             cases.addAction(literal(case.accession), partial(self.move, ids, case.id))
         if entries and not (kind := entries[0].kind).is_table:
             for other in (each for each in Kind if each is not kind and not each.is_table):
-                menu.addAction(f"Move to {other.title()}…", partial(self._hand_over, ids, other))
+                menu.addAction(f"Move to {other.title()}…", partial(self._move_to_kind, ids, other))
             menu.addAction("Set pixel size…", partial(self._ask_scale, entries))
         menu.addSeparator()
         menu.addAction("Remove from project…", partial(self._remove, ids))
@@ -50,7 +57,7 @@ class ImageActions:
         for each in menu.actions():
             each.setEnabled(bool(ids) and session.access.writable)
         if len(entries) == 1:
-            add_associated(menu, session, self._parent, entries[0])
+            _add_associated(menu, session, self._parent, entries[0])
 
     def label(self, ids: list[int], label: str | None) -> None:
         self._session.catalogue.write_and_reload(lambda project: project.images.set_label(ids, label))
@@ -59,7 +66,7 @@ class ImageActions:
         self._session.catalogue.write_and_reload(lambda project: project.images.move(ids, case_id))
 
     def edit_case(self, case: Case | None, ids: Sequence[int] = ()) -> None:
-        """With None, make a new case and file the images `ids` under it."""
+        """Edit a case or, given None, make a new one and file the images `ids` under it."""
         dialog = CaseDialog(
             self._parent, case, [other.accession for other in self._session.catalogue.cases if other != case]
         )
@@ -112,7 +119,7 @@ class ImageActions:
                 "Relink", "No file in that folder has the content of a missing image."
             )
 
-    def _hand_over(self, ids: list[int], kind: Kind) -> None:
+    def _move_to_kind(self, ids: list[int], kind: Kind) -> None:
         def moved() -> None:
             self._session.catalogue.file_selection(kind).select(ids[0])
             self._session.navigation.wanted.emit(kind.value)
@@ -134,3 +141,44 @@ class ImageActions:
         )
         if confirm(self._parent, "Remove", text, "Remove"):
             self._session.catalogue.write_and_reload(lambda project: project.images.remove(ids))
+
+
+def _add_associated(menu: QMenu, session: ProjectSession, parent: QWidget, entry: ImageEntry) -> None:
+    """Offer a slide's label and overview. A label may name the patient, so none is shown unasked."""
+    if not entry.info.associated:
+        return
+    images = menu.addMenu("Show associated image")
+    for name in entry.info.associated:
+        title = _associated_title(name)
+        show = partial(_show_associated, parent, f"{title} of {file_of(entry.path).name}")
+        images.addAction(
+            title, partial(session.access.read, partial(_read_associated, entry.path, name), show)
+        )
+    if entry.info.guessed and session.access.writable:
+        guessed = menu.addMenu("Analyse associated image")
+        for name in entry.info.guessed:
+            paths = [address(file_of(entry.path), name)]
+            guessed.addAction(
+                _associated_title(name), partial(session.catalogue.add, paths, entry.kind, entry.case_id)
+            )
+
+
+def _associated_title(name: str) -> str:
+    return name.replace("-", " ").capitalize()
+
+
+def _read_associated(path: Path, name: str, _project: object) -> QImage:
+    with open_image(address(file_of(path), name)) as source:
+        return to_image(source.thumbnail(_ASSOCIATED_SIDE))
+
+
+def _show_associated(parent: QWidget, title: str, image: QImage) -> None:
+    dialog, picture = QDialog(parent), QLabel()
+    dialog.setWindowTitle(title)
+    dialog.setMinimumWidth(_LEAST_WIDTH)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    picture.setPixmap(QPixmap.fromImage(image))
+    picture.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    picture.setAccessibleName(title)
+    QVBoxLayout(dialog).addWidget(picture)
+    dialog.show()

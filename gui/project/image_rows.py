@@ -1,22 +1,86 @@
-"""The rows of the image list, and how one is drawn."""
+"""The rows of the image list, their thumbnails, and how a row is drawn."""
 
+from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, QRect, QSize, Qt
-from PySide6.QtGui import QColor, QPainter, QPalette
+from PySide6.QtCore import (
+    QAbstractListModel,
+    QModelIndex,
+    QObject,
+    QPersistentModelIndex,
+    QRect,
+    QSize,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QColor, QImage, QPainter, QPalette
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from engine.imaging.reader import open_image
 from engine.project.entries import FileState, ImageEntry
 from engine.status import Status
 from engine.workflows.admin.catalogue import Listing
-from gui.project.thumbnails import Thumbnails
+from gui.background import Background
 from gui.theme import alarm_colour, icon
 from gui.widgets.labels import plain_tip
+from gui.widgets.pixels import to_image
 
+_THUMBNAIL_SIDE = 144
+_THUMBNAILS_KEPT = 600
+_THUMBNAILS_WAITING = 40  # After a fast scroll, rows that were passed are forgotten.
 Index = QModelIndex | QPersistentModelIndex
 
 _THUMBNAIL = QSize(68, 48)
+
+
+class Thumbnails(QObject):
+    """Small pictures of the images, made on a thread when their rows are first drawn."""
+
+    ready = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._made: OrderedDict[str, QImage] = OrderedDict()
+        self._wanted: OrderedDict[str, Path] = OrderedDict()
+        self._making: str | None = None
+        self._background = Background(self)
+
+    def get(self, entry: ImageEntry) -> QImage | None:
+        key = entry.fingerprint
+        if key in self._made:
+            self._made.move_to_end(key)
+            return self._made[key]
+        if key != self._making:
+            self._wanted[key] = entry.path
+            if len(self._wanted) > _THUMBNAILS_WAITING:
+                self._wanted.popitem(last=False)
+            self._next()
+        return None
+
+    def close(self) -> None:
+        self._background.close()
+
+    def _next(self) -> None:
+        if self._making is None and self._wanted:
+            self._making, path = self._wanted.popitem(last=False)
+            # The viewer says why a file cannot be read; here it is only left blank.
+            self._background.run(partial(_thumbnail, path), self._keep, lambda _: self._keep(QImage()))
+
+    def _keep(self, image: QImage) -> None:
+        assert self._making is not None
+        self._made[self._making], self._making = image, None
+        if len(self._made) > _THUMBNAILS_KEPT:
+            self._made.popitem(last=False)
+        self._next()
+        self.ready.emit()
+
+
+def _thumbnail(path: Path) -> QImage:
+    with open_image(path) as source:
+        return to_image(source.thumbnail(_THUMBNAIL_SIDE))
 
 
 class ImageRows(QAbstractListModel):
@@ -26,7 +90,7 @@ class ImageRows(QAbstractListModel):
         self.row_of: dict[int, int] = {}
 
     def show(self, rows: list[Listing]) -> bool:
-        """Returns whether other images, or the same in another order, are now listed."""
+        """List these rows, and return whether the images or their order changed."""
         places = {listing.entry.id: row for row, listing in enumerate(rows)}
         if places == self.row_of:
             self.rows = rows
@@ -74,13 +138,13 @@ def _verdict(listing: Listing) -> tuple[str, str]:
 
 
 def lower_lines(listing: Listing, fits: Callable[[str], bool]) -> tuple[str, str]:
-    """What people said, and what the model did. Sooner than be cut, its qualifier moves up a line."""
+    """A row's line of case and label, and its verdict's. A qualifier that does not fit moves up."""
     entry, (found, qualifier) = listing.entry, _verdict(listing)
     case = listing.case.accession if listing.case else "no case"
     marked = entry.info.synthetic and "synthetic" not in f"{entry.name} {case}".casefold()
     whole = fits(verdict_text(listing))
     details = [
-        qualifier * (not whole),
+        "" if whole else qualifier,
         "synthetic" if marked else "",
         case,
         entry.label and f"label {entry.label}",
@@ -89,7 +153,7 @@ def lower_lines(listing: Listing, fits: Callable[[str], bool]) -> tuple[str, str
 
 
 class ImageDelegate(QStyledItemDelegate):
-    """A thumbnail, the name, what people said of it, and what the model did."""
+    """Draws a row: its thumbnail, name, case and label, and the model's verdict."""
 
     def __init__(self, rows: ImageRows, thumbnails: Thumbnails) -> None:
         super().__init__(rows)

@@ -1,4 +1,4 @@
-"""What the workspaces of tissue and of cells share: the lists on the left, and the commands on them."""
+"""The base class of the image engines' workspaces: the lists on the left, and the commands on them."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -11,7 +11,7 @@ from engine.project.entries import FileState, ImageEntry
 from engine.project.project import Project
 from gui.annotate.editor import AnnotationEditor
 from gui.background import Background
-from gui.project.file_selection import FileSelection
+from gui.project.catalogue import FileSelection
 from gui.project.session import ProjectSession
 from gui.viewer.viewer import Viewer
 
@@ -21,7 +21,7 @@ Opening = tuple[ImageSource | None, str, object]
 
 class OpenImage(QObject):
     left = Signal()  # `entry` is another image, or None. Its file is not open yet.
-    opened = Signal()  # It is, or cannot be.
+    opened = Signal()  # Its file is now open, or could not be opened.
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class OpenImage(QObject):
         self.readable = False
         self._in_view: int | None = None
         self._outdated: set[int | None] = set()  # Images that another workspace has annotated since.
-        self._turn = 0  # An answer to an earlier turn never reaches the view.
+        self._turn = 0  # Counts the images opened, so that a late answer for an earlier one is dropped.
         self._background = Background(self)
         self.viewer = Viewer()
         self.viewer.set_placeholder(empty)
@@ -55,9 +55,9 @@ class OpenImage(QObject):
         )
         session.catalogue.annotations_changed.connect(self._note_edit)
         self.viewer.shown.connect(self._forget_outdated)
-        file_selection.current_changed.connect(self._leave)
+        file_selection.current_changed.connect(self._follow_selection)
         file_selection.annotations_offered.connect(self.editor.transfer.import_file)
-        session.access.closing.connect(self._let_go)
+        session.access.closing.connect(self._release)
 
     def shutdown(self) -> None:
         self._background.close()
@@ -80,13 +80,13 @@ class OpenImage(QObject):
             view = None if self.viewer.is_fitted else self.viewer.view_state()
             self._session.access.remember(f"view {self._in_view}", view)
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         self._remember_view()
         self._in_view = None
         self.editor.set_image(None, None)
 
-    def _leave(self) -> None:
-        """The old image goes at once, so that nothing is drawn on it or read from it under the new name."""
+    def _follow_selection(self) -> None:
+        """Open the current image. The old one goes at once, lest it be drawn on under the new name."""
         self._remember_view()
         listing, project = self._file_selection.current, self._session.access.project
         self._turn += 1

@@ -24,6 +24,7 @@ from gui.widgets.actions import action, literal
 from gui.widgets.messages import tell
 
 UNFILED = "Unfiled work"
+_NEW_NAME = "Evidia project"
 
 
 class Opener(QObject):
@@ -66,7 +67,7 @@ class Opener(QObject):
         self.open(paths or last)
 
     def open(self, paths: Sequence[Path]) -> None:
-        """Files go into the open project or, where there is none, into the one for unfiled work."""
+        """Open a project or files. With no project open, files go into the one for unfiled work."""
         folders = [path.parent if path.name == DATABASE else path for path in paths]
         project = next(filter(is_project, folders), None)
         files = [path for path in folders if not is_project(path)]
@@ -117,11 +118,10 @@ class Opener(QObject):
         self._background.run(opening, opened, failed)
 
     def _add(self, files: Sequence[Path]) -> None:
-        (kind, case), outlines = self._place(), [f for f in files if f.suffix.lower() in ANNOTATION_SUFFIXES]
-        file_selection, others = (
-            self._session.catalogue.file_selection(kind),
-            [file for file in files if file not in outlines],
-        )
+        kind, case = self._place()
+        outlines = [file for file in files if file.suffix.lower() in ANNOTATION_SUFFIXES]
+        others = [file for file in files if file not in outlines]
+        file_selection = self._session.catalogue.file_selection(kind)
         if not self._session.access.writable:
             tell(
                 self._window, "Open", "This project is open for viewing only, so nothing can be added to it."
@@ -151,15 +151,14 @@ class Opener(QObject):
             self.open_project(folder)
 
     def _ask_new(self) -> None:
-        if folder := self._ask_name_of_folder("New project"):
+        if folder := ask_new_folder(self._window, "New project", _NEW_NAME):
             self._switch(lambda: (Project.create(folder), ""))
 
     def _ask_copy(self) -> None:
-        if self._session.access.project and (folder := self._ask_name_of_folder("Save as project")):
+        if self._session.access.project and (
+            folder := ask_new_folder(self._window, "Save as project", _NEW_NAME)
+        ):
             self._session.access.run("Saving", catalogue.back_up, folder, on_done=self.open_project)
-
-    def _ask_name_of_folder(self, title: str) -> Path | None:
-        return ask_new_folder(self._window, title, "Evidia project")
 
     def _back_up(self) -> None:
         def done(folder: Path) -> None:
@@ -172,7 +171,7 @@ class Opener(QObject):
     def _check(self) -> None:
         def done(problems: list[str]) -> None:
             text = f"Problems found: {len(problems)}. {problems[0]}" if problems else "No problem was found."
-            tell(self._window, "Check project", text, problems[1:] and problems)
+            tell(self._window, "Check project", text, problems if len(problems) > 1 else ())
             self._session.catalogue.reload()
 
         if self._session.access.project:
@@ -202,7 +201,7 @@ def _existing(folder: Path) -> tuple[Project, str]:
 
 
 def _unfiled() -> tuple[Project, str]:
-    """A second window gets a project of its own, which stays among the recent ones."""
+    """Open the project for unfiled work. A second window gets a numbered one of its own."""
     for number in itertools.count(1):
         folder = data_folder() / (UNFILED if number == 1 else f"{UNFILED} {number}")
         try:

@@ -102,7 +102,7 @@ class PurgeDialog(QDialog):
 
 
 def _purged(folder: Path, author: str, planned: Purge) -> tuple[Project, Purge | str]:
-    """The project is handed back open even if the purge fails."""
+    """Purge, and return the reopened project with the outcome or the sentence of a failure."""
     project = Project.open(folder)
     project.author = author
     try:

@@ -14,7 +14,7 @@ _KEY = "author"
 
 
 class Reviewer(QObject):
-    """A session has one, which all its boxes show."""
+    """The reviewer's name, which every `ReviewerBox` of the window shows."""
 
     changed = Signal()
 
@@ -36,7 +36,7 @@ def reviewer_of(session: Any) -> Reviewer:  # OLD NAME
 
 
 def reviewer_name() -> str:
-    """Empty until somebody has given one."""
+    """The stored name, which is empty until somebody has given one."""
     return _tidy(Preferences().get(_KEY, ""))
 
 
@@ -85,7 +85,7 @@ class ReviewerBox(QComboBox):
         return self.name
 
     def event(self, event: QEvent) -> bool:
-        """Enter ends the name, and must not also confirm a cell."""
+        """Take Enter, which ends the name and must not also confirm a cell."""
         if isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             event.accept()
             if event.type() == QEvent.Type.KeyPress:
@@ -117,5 +117,5 @@ class ReviewerBox(QComboBox):
 
 
 def _tidy(name: str) -> str:
-    """Empty unless it could be a name."""
+    """The name with single spaces, or empty if it has no letter or digit."""
     return " ".join(name.split())[:LONGEST_NAME] if any(map(str.isalnum, name)) else ""

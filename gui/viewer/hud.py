@@ -98,7 +98,7 @@ def paint_label(painter: QPainter, point: QPointF, text: str) -> None:
 
 
 def paint_tags(painter: QPainter, tags: Iterable[tuple[QPointF, str]]) -> list[QRectF]:
-    """Words close to the right of their points. One that would cover an earlier one is left out."""
+    """Draw words just right of their points. One that would cover an earlier one is left out."""
     metrics, taken = painter.fontMetrics(), list[QRectF]()
     for point, text in tags:
         plate = QRectF(0, 0, metrics.horizontalAdvance(text) + 6, metrics.height())

@@ -24,7 +24,7 @@ class Request:
 
 
 class Loader(QObject):
-    """Owns a source. Requests are read on threads and answered on the GUI thread."""
+    """Reads an image source on threads, answers on the GUI thread, and closes the source in the end."""
 
     _answered = Signal(object, object)
 
@@ -32,7 +32,7 @@ class Loader(QObject):
         super().__init__()
         self._source = source
         self._wake = threading.Condition()
-        self._promised: deque[Request] = deque()
+        self._first: deque[Request] = deque()
         self._wanted: deque[Request] = deque()
         self._started: set[Hashable] = set()
         self._stopping = False
@@ -44,24 +44,24 @@ class Loader(QObject):
         for thread in self._threads:
             thread.start()
 
-    def want(self, requests: Iterable[Request]) -> None:
-        """Replace what is waiting: the view that asked for it has gone."""
+    def read_next(self, requests: Iterable[Request]) -> None:
+        """Queue these in place of the tiles that are waiting, which were for an earlier view."""
         with self._wake:
             self._wanted = deque(request for request in requests if request.key not in self._started)
             self._wake.notify_all()
 
-    def promise(self, request: Request) -> None:
-        """Read this first, whatever happens to the view."""
+    def read_first(self, request: Request) -> None:
+        """Queue a request ahead of the tiles. A change of view does not drop it."""
         with self._wake:
-            self._promised.append(request)
+            self._first.append(request)
             self._wake.notify()
 
     def is_busy(self) -> bool:
         with self._wake:
-            return bool(self._promised or self._wanted or self._started)
+            return bool(self._first or self._wanted or self._started)
 
     def stop(self) -> None:
-        """Returns at once; the last thread to end closes the source."""
+        """Ask the threads to end, without waiting. The last thread to end closes the source."""
         with self._wake:
             self._stopping = True
             self._wanted.clear()
@@ -89,8 +89,8 @@ class Loader(QObject):
 
     def _next(self) -> Request | None:
         with self._wake:
-            self._wake.wait_for(lambda: self._promised or self._wanted or self._stopping)
-            queue = self._promised or self._wanted
+            self._wake.wait_for(lambda: self._first or self._wanted or self._stopping)
+            queue = self._first or self._wanted
             if not queue:
                 return None
             self._started.add(queue[0].key)

@@ -7,7 +7,7 @@ from gui.viewer.camera import Camera
 
 
 class Overlay(QObject):
-    """The viewer keeps what its overlays drew until the view moves or one of them emits `changed`."""
+    """A layer that the viewer paints again only when the view moves or an overlay emits `changed`."""
 
     changed = Signal()
 
@@ -24,7 +24,7 @@ class Overlay(QObject):
             self.changed.emit()
 
     def paint(self, painter: QPainter, camera: Camera) -> None:
-        """`painter` is in screen coordinates; its state is saved and restored by the caller."""
+        """Draw in screen coordinates. The caller saves and restores the painter's state."""
         raise NotImplementedError
 
     def describe(self, x: float, y: float) -> str | None:

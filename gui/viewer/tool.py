@@ -1,4 +1,4 @@
-"""What the viewer asks of a tool."""
+"""The base class of the viewer's tools."""
 
 from dataclasses import dataclass
 
@@ -30,7 +30,7 @@ class Tool:
     shows_tips = True
 
     def press(self, at: Pointer) -> bool:
-        """True to receive `drag` and `release`. Otherwise a drag pans, and a press in place is a `click`."""
+        """Return True to get `drag` and `release`. Else a drag pans, and a press in place is a `click`."""
         return False
 
     def drag(self, at: Pointer) -> None: ...
@@ -40,7 +40,7 @@ class Tool:
     def click(self, at: Pointer) -> None: ...
 
     def double_click(self, at: Pointer) -> bool:
-        """False to have it treated as another press."""
+        """Return False to have it treated as another press."""
         return False
 
     def hover(self, at: Pointer | None) -> None:

@@ -1,11 +1,12 @@
-"""The canvas."""
+"""The image viewer, and the View menu's ways to zoom it."""
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QImage, QPainter, QPaintEvent, QPalette, QResizeEvent, QShowEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtGui import QAction, QImage, QPainter, QPaintEvent, QPalette, QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QMenu, QWidget
 
 from engine.box import Box
 from engine.imaging.source import ImageInfo, ImageSource, Pixels
@@ -15,9 +16,11 @@ from gui.viewer.controls import Controls
 from gui.viewer.overlay import Overlay
 from gui.viewer.tiles import TileLayer
 from gui.viewer.tool import Tool
+from gui.widgets.actions import action
 
 MAX_ZOOM = 32.0
 SHOWN_BOX_SHARE = 0.85  # Leaves some context around a box that is jumped to.
+OBJECTIVES = {2: "Shift+F2", 4: "F2", 10: "F3", 20: "F4", 40: "F5"}
 
 
 class Viewer(QWidget):
@@ -68,14 +71,13 @@ class Viewer(QWidget):
         self._redraw()
         self.fit()
 
-    def close_source(self) -> None:
+    def shutdown(self) -> None:
         """Empty the view, and wait until its file is closed."""
         self.set_source(None)
         for tiles in self._closing:
             tiles.loader.join()
 
-    def shutdown(self) -> None:
-        self.close_source()
+    close_source = shutdown  # OLD NAME
 
     def set_mpp(self, mpp: float | None) -> None:
         """Override the pixel size that `set_source` took from the file."""
@@ -278,3 +280,18 @@ class Viewer(QWidget):
     def _redraw(self) -> None:
         self._stale = True
         self.update()
+
+
+def zoom_actions(viewer: Viewer, say: Callable[[str], object]) -> list[QAction]:
+    def magnify(objective: int) -> None:
+        if viewer.info and (now := hud.power_at(viewer.camera.zoom, viewer.info, viewer.mpp)):
+            viewer.zoom_by(objective / now)
+        elif viewer.info:
+            say("A magnification needs the pixel size: Image ▸ Set pixel size.")
+
+    fit = action(viewer, "Zoom to fit", viewer.fit, "Ctrl+0", "mdi6.fit-to-screen-outline")
+    turret = [action(viewer, f"{power}×", partial(magnify, power), key) for power, key in OBJECTIVES.items()]
+    viewer.addActions([fit, *turret])
+    menu = QMenu("Magnification", viewer)
+    menu.addActions(turret)
+    return [fit, menu.menuAction()]

@@ -29,7 +29,7 @@ def action(
 
 
 def fill(menu: QMenu, actions: Iterable[QAction | None]) -> QMenu:
-    """None is a separator."""
+    """Add the actions to the menu. None is a separator."""
     for each in actions:
         if each is None:
             menu.addSeparator()
@@ -60,7 +60,7 @@ def dialog_buttons(
 
 
 class _PlainButtons(QDialogButtonBox):
-    """Without Qt's stock icons. A style sheet could say so too, but would not follow a change of theme."""
+    """Dialog buttons without Qt's stock icons. A style sheet would not follow a change of theme."""
 
     def showEvent(self, event: QShowEvent) -> None:
         for each in self.buttons():

@@ -1,4 +1,4 @@
-"""Buttons that wear their key."""
+"""Buttons that show their key."""
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QAction, QIcon, QIconEngine, QKeySequence, QPainter
@@ -10,7 +10,7 @@ _SHORT = {"Return": "Enter"}
 
 
 def key_name(key: QKeySequence | str) -> str:
-    """As this system's keyboards print it."""
+    """A key's name, as this system's keyboards print it."""
     native = QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)
     return "+".join(_SHORT.get(part, part) for part in native.split("+"))
 
@@ -19,12 +19,12 @@ def wear_key(button: QAbstractButton, key: QKeySequence | str) -> None:
     text = key_name(key)
     metrics = button.fontMetrics()
     side = metrics.height() + 2
-    button.setIcon(QIcon(_Cap(text)))
-    button.setIconSize(QSize(max(side, metrics.horizontalAdvance(text) + 8) + _Cap.GAP, side))
+    button.setIcon(QIcon(_KeyCap(text)))
+    button.setIconSize(QSize(max(side, metrics.horizontalAdvance(text) + 8) + _KeyCap.GAP, side))
 
 
 def key_button(of: QAction, flat: bool = False) -> QAbstractButton:
-    """It follows the action, and never takes the focus, so that a click does not change what keys do."""
+    """A button for an action. It never takes the focus, so a click does not change what keys do."""
     made = _flat() if flat else QPushButton()
     made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
@@ -51,7 +51,7 @@ def _flat() -> QToolButton:
     return made
 
 
-class _Cap(PaintedIcon):
+class _KeyCap(PaintedIcon):
     GAP = 3
 
     def __init__(self, text: str) -> None:
@@ -76,4 +76,4 @@ class _Cap(PaintedIcon):
         painter.drawText(cap, Qt.AlignmentFlag.AlignCenter, self._text)
 
     def clone(self) -> QIconEngine:
-        return _Cap(self._text)
+        return _KeyCap(self._text)

@@ -34,5 +34,13 @@ def plain_tip(text: str) -> str:
 
 
 def say(label: QLabel, text: str | None) -> None:
+    """Set a label's text, and hide the label while it has none."""
     label.setText(text or "")
     label.setVisible(bool(text))
+
+
+def show_problem(label: QLabel, sentence: str) -> None:
+    """Say in a dialog why it cannot be accepted, and make room: Qt does not for text that wraps."""
+    label.setText(sentence)
+    window = label.window()
+    window.resize(window.width(), max(window.height(), window.heightForWidth(window.width())))

@@ -1,16 +1,25 @@
-"""Stacking widgets."""
+"""Laying widgets out in rows, columns and forms."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QScrollArea,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 
 def column(margin: int, spacing: int, *parts: QWidget | None) -> QWidget:
-    """None is a stretch."""
+    """A widget that holds the parts one under another. None is a stretch."""
     return _stacked(QVBoxLayout(), margin, spacing, *parts)
 
 
 def row(margin: int, spacing: int, *parts: QWidget | None) -> QWidget:
-    """None is a stretch."""
+    """A widget that holds the parts side by side. None is a stretch."""
     return _stacked(QHBoxLayout(), margin, spacing, *parts)
 
 
@@ -24,7 +33,7 @@ def stack(panel: QWidget, *parts: QWidget) -> None:
 
 
 def scrolling(panel: QWidget) -> QScrollArea:
-    """Up and down only."""
+    """A frameless area in which the panel scrolls up and down."""
     scroll = QScrollArea(widgetResizable=True)
     scroll.setFrameShape(QFrame.Shape.NoFrame)
     scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -43,3 +52,26 @@ def _stacked(layout: QBoxLayout, margin: int, spacing: int, *parts: QWidget | No
         else:
             layout.addWidget(part)
     return made
+
+
+class CollapsibleForm(QWidget):
+    """Settings that few people change, out of sight until they are asked for."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.switch, body = QToolButton(autoRaise=True), QWidget()
+        self.switch.setText(title)
+        self.switch.setCheckable(True)
+        self.switch.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.switch.toggled.connect(body.setVisible)
+        self.switch.toggled.connect(self._turn_arrow)
+        self.form, layout = QFormLayout(body), QVBoxLayout(self)
+        for each in (self.form, layout):
+            each.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.switch)
+        layout.addWidget(body)
+        body.hide()
+        self._turn_arrow(False)
+
+    def _turn_arrow(self, unfolded: bool) -> None:
+        self.switch.setArrowType(Qt.ArrowType.DownArrow if unfolded else Qt.ArrowType.RightArrow)

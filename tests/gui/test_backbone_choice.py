@@ -4,7 +4,7 @@ from engine.errors import EvidiaError
 from engine.folders import data_folder
 from engine.learning.backbone_files import DEFAULT_BACKBONE
 from gui.cells.train_view import CellsTrainView
-from gui.models import backbone_choice
+from gui.models import image_train_view
 from gui.tissue.train_view import TissueTrainView
 from tests.made_backbones import make_backbone
 
@@ -28,10 +28,10 @@ def test_the_form_trains_on_the_backbone_that_it_shows(form, way, launch, qtbot,
     pick(choice, "paige-ai/Virchow2")
     assert chosen() == ("backbone", "paige-ai/Virchow2", 3)
     choice.layer.setValue(2)
-    monkeypatch.setattr(backbone_choice, "ask_folder", lambda *_: None)
+    monkeypatch.setattr(image_train_view, "ask_folder", lambda *_: None)
     pick(choice, "A folder…")
     assert chosen() == ("backbone", "paige-ai/Virchow2", 2)
-    monkeypatch.setattr(backbone_choice, "ask_folder", lambda *_: folder)
+    monkeypatch.setattr(image_train_view, "ask_folder", lambda *_: folder)
     pick(choice, "A folder…")
     assert chosen() == ("backbone", str(folder.resolve()), 4) and choice.problem.isHidden()
 

@@ -1,4 +1,4 @@
-"""The brush. Its size is fixed on screen, so zooming in paints finer."""
+"""The brush and the eraser. Their size is fixed on screen, so zooming in paints finer."""
 
 import math
 
@@ -63,7 +63,7 @@ class BrushTool(Tool):
         area_stroke, self._area_stroke = self._area_stroke, None
         if area_stroke is not None:
             self._context.layer.hide(NOTHING)
-            self._context.area_stroke(
+            self._context.save_stroke(
                 self._context.document, area_stroke, "Erase" if self._erasing else "Paint with the brush"
             )
 
@@ -87,3 +87,9 @@ class BrushTool(Tool):
         self._last = at.xy
         self._area_stroke.apply(dab if self._erasing else dab.intersection(context.frame()))
         context.layer.hide(context.document.index.slots_of(self._area_stroke.originals.values()))
+
+
+class EraserTool(BrushTool):
+    """The brush with Alt held, for desktops that keep Alt-drag to themselves."""
+
+    erases = True

@@ -72,7 +72,7 @@ class Reshape(Drag):
         self._context.layer.draw_draft(painter, camera, self._draft)
 
 
-class Shift(Drag):
+class MoveSelection(Drag):
     def __init__(self, context: ToolContext, start: Pointer) -> None:
         super().__init__(context, start)
         self._selection = context.document.selection()

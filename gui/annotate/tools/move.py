@@ -13,7 +13,7 @@ from gui.annotate import operations, paths, vertices
 from gui.annotate.geometry import Points
 from gui.annotate.index import Slots
 from gui.annotate.tool_context import ToolContext
-from gui.annotate.tools.drags import Drag, Reshape, SelectionBox, Shift
+from gui.annotate.tools.drags import Drag, MoveSelection, Reshape, SelectionBox
 from gui.viewer.camera import Camera
 from gui.viewer.tool import Pointer, Tool
 
@@ -37,7 +37,7 @@ class MoveTool(Tool):
         elif (one := self._reshapable()) and (handle := self._handle_at(one, at)) is not None:
             self._drag = Reshape(context, one, handle, at)
         elif context.store.is_editable and self._grips_selection(at):
-            self._drag = Shift(context, at)
+            self._drag = MoveSelection(context, at)
         return self._drag is not None
 
     def drag(self, at: Pointer) -> None:
@@ -45,7 +45,7 @@ class MoveTool(Tool):
             self._drag.drag(at)
 
     def release(self, at: Pointer) -> None:
-        clicked = isinstance(self._drag, Shift | SelectionBox) and not self._drag.moved
+        clicked = isinstance(self._drag, MoveSelection | SelectionBox) and not self._drag.moved
         self.finish()
         if clicked:
             self.click(at)
@@ -60,7 +60,7 @@ class MoveTool(Tool):
             document.just_drawn = False
 
     def double_click(self, at: Pointer) -> bool:
-        """On a vertex, removes it; on an edge, adds one."""
+        """Remove the vertex under the pointer, or add one to the edge there."""
         one = self._reshapable()
         if one is None or one.shape in vertices.BOXED:
             return False
@@ -123,7 +123,7 @@ class MoveTool(Tool):
         return bool(outline.distance(shapely.Point(at.xy)) <= self._context.pixels(HANDLE_REACH))
 
     def _grips_selection(self, at: Pointer) -> bool:
-        """A region that fills the whole view does not count: inside it, a drag is meant to pan."""
+        """Whether the pointer is on the selection. Inside a region that fills the view, a drag pans."""
         document = self._context.document
         view = shapely.box(*paths.view_bounds(self._context.viewer.camera))
         gripped = document.index.get(np.intersect1d(self._context.under(at), document.selected))

@@ -178,7 +178,7 @@ class WandTool(Tool):
                 return
             self._strokes.pop(0)
             context.layer.hide(NOTHING)
-            context.area_stroke(document, stroke.area_stroke, "Paint with the wand")
+            context.save_stroke(document, stroke.area_stroke, "Paint with the wand")
             document.awaited -= 1
 
     def _drop(self, reason: str) -> None:

@@ -21,7 +21,7 @@ HELD = {
 }
 
 
-class ProjectSession:
+class EditorWindow:
     """A window with a viewer and the panel, and a hand that works it. Positions are image pixels."""
 
     def __init__(self, qtbot, project):
@@ -122,7 +122,7 @@ def project(tmp_path):
 @pytest.fixture
 def session(qtbot, project):
     threads = set(threading.enumerate())
-    session = ProjectSession(qtbot, project)
+    session = EditorWindow(qtbot, project)
     qtbot.addWidget(session.window)
     yield session
     session.editor.shutdown()

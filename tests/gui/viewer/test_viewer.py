@@ -12,8 +12,7 @@ from engine.imaging.source import ImageInfo, ImageSource
 from gui.viewer import hud
 from gui.viewer.camera import Camera
 from gui.viewer.overlay import Overlay
-from gui.viewer.pyramid import TILE, Tile, TileCache
-from gui.viewer.tiles import TileLayer
+from gui.viewer.tiles import TILE, Tile, TileCache, TileLayer
 from gui.viewer.viewer import Viewer
 
 approx = pytest.approx

@@ -17,9 +17,11 @@ _CANCELLED = "You cancelled it."
 
 
 @dataclass(eq=False)
-class Task:
+class Work:
+    """One read or write, and what to do with its outcome."""
+
     title: str  # Of the message, should it fail.
-    work: Callable[[], Any]
+    function: Callable[[], Any]
     on_done: Callable[[Any], object]
     exclusive: bool = False  # It reads or replaces a document's objects, so no edit may be made meanwhile.
     take_back: Callable[[], object] | None = None  # For an edit that the view shows already.
@@ -28,23 +30,23 @@ class Task:
 
     def attempt(self) -> None:
         try:
-            self.outcome = (self.work(), None)
+            self.outcome = (self.function(), None)
         except Cancelled:
             self.outcome = (None, _CANCELLED)
         except Exception as error:
             self.outcome = (None, explain(error))
 
 
-class Tasks(QObject):
-    """An edit that cannot be saved halts the queue until the user retries it or gives it up."""
+class WorkQueue(QObject):
+    """Runs work in order on a thread. An edit that fails halts it until it is retried or discarded."""
 
     changed = Signal()
-    cancelled = Signal(str)  # The task's title.
+    cancelled = Signal(str)  # The work's title.
 
     def __init__(self, window: QWidget, parent: QObject) -> None:
         super().__init__(parent)
         self._window = window
-        self._queue: deque[Task] = deque()
+        self._queue: deque[Work] = deque()
         self._background = Background(self)
         self._running = False
         self._question: QMessageBox | None = None
@@ -55,12 +57,12 @@ class Tasks(QObject):
 
     @property
     def is_exclusive(self) -> bool:
-        return any(task.exclusive for task in self._queue)
+        return any(work.exclusive for work in self._queue)
 
-    def add(self, task: Task) -> None:
-        self._queue.append(task)
+    def add(self, work: Work) -> None:
+        self._queue.append(work)
         self._start()
-        if task.exclusive:
+        if work.exclusive:
             self.changed.emit()
 
     def flush(self) -> None:
@@ -76,9 +78,9 @@ class Tasks(QObject):
         while self._queue:
             if self._queue[0].outcome is None:
                 self._queue[0].attempt()
-            if question := self._settle():
+            if question := self._deliver():
                 question.exec()
-                self._obey(question)
+                self._apply_answer(question)
         self._running = False
 
     def _start(self) -> None:
@@ -87,8 +89,8 @@ class Tasks(QObject):
             self._background.run(self._queue[0].attempt, self._ended, self._ended)
 
     def _ended(self, _: object) -> None:
-        self._running = False  # First, as the outcome may open a dialog that has tasks of its own.
-        if question := self._settle():
+        self._running = False  # First, as the outcome may open a dialog that queues work of its own.
+        if question := self._deliver():
             self._question = question
             question.finished.connect(partial(self._answered, question))
             question.open()
@@ -96,25 +98,25 @@ class Tasks(QObject):
 
     def _answered(self, question: QMessageBox, _: int) -> None:
         self._question = None
-        self._obey(question)
+        self._apply_answer(question)
         self._start()
 
-    def _settle(self) -> QMessageBox | None:
-        """Deliver the first task's outcome, or return what to ask the user about it."""
-        task = self._queue[0]
-        assert task.outcome is not None
-        (result, failure), task.outcome = task.outcome, None
-        if failure is not None and task.take_back is not None:
-            return self._ask(task.title, failure)
+    def _deliver(self) -> QMessageBox | None:
+        """Deliver the oldest work's outcome, or return what to ask the user about it."""
+        work = self._queue[0]
+        assert work.outcome is not None
+        (result, failure), work.outcome = work.outcome, None
+        if failure is not None and work.take_back is not None:
+            return self._ask(work.title, failure)
         self._queue.popleft()
         if failure is None:
-            task.on_done(result)
+            work.on_done(result)
         elif failure == _CANCELLED:
-            self.cancelled.emit(task.title)
-        elif task.on_error is not None:
-            task.on_error(failure)
+            self.cancelled.emit(work.title)
+        elif work.on_error is not None:
+            work.on_error(failure)
         else:
-            tell(self._window, task.title, failure)
+            tell(self._window, work.title, failure)
         self.changed.emit()
         return None
 
@@ -130,14 +132,14 @@ class Tasks(QObject):
         box.setEscapeButton(buttons.Retry)  # Closing the box must not throw work away.
         return box
 
-    def _obey(self, question: QMessageBox) -> None:
+    def _apply_answer(self, question: QMessageBox) -> None:
         question.deleteLater()
         if question.clickedButton() is not question.button(QMessageBox.StandardButton.Discard):
             return
         # Later edits were made on top of the one that failed, so they go with it.
-        edits = [task for task in self._queue if task.take_back is not None]
-        self._queue = deque(task for task in self._queue if task.take_back is None)
-        for task in reversed(edits):
-            assert task.take_back is not None
-            task.take_back()
+        edits = [work for work in self._queue if work.take_back is not None]
+        self._queue = deque(work for work in self._queue if work.take_back is None)
+        for work in reversed(edits):
+            assert work.take_back is not None
+            work.take_back()
         self.changed.emit()

@@ -1,14 +1,15 @@
-"""What the rectangle, the ellipse and the ruler share: one drag makes one shape."""
+"""The tools with which one drag makes one shape: the rectangle, the ellipse and the ruler."""
 
 import math
 
+import shapely
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter
 from shapely.geometry.base import BaseGeometry
 
 from engine.project.annotation import Annotation, Shape
 from gui.annotate.document import NOTHING
-from gui.annotate.geometry import XY
+from gui.annotate.geometry import XY, bounds_of, ellipse
 from gui.annotate.tool_context import ToolContext
 from gui.viewer.camera import Camera
 from gui.viewer.tool import Pointer, Tool
@@ -70,3 +71,34 @@ class DragShapeTool(Tool):
             self._context.layer.draw_draft(
                 painter, camera, Annotation(self._geometry, self.shape, self._context.label)
             )
+
+
+class RectangleTool(DragShapeTool):
+    shape = Shape.RECTANGLE
+    description = "Draw a rectangle"
+
+    def geometry(self, start: XY, end: XY) -> BaseGeometry:
+        return shapely.box(*bounds_of(start, end))
+
+
+class EllipseTool(DragShapeTool):
+    shape = Shape.ELLIPSE
+    description = "Draw an ellipse"
+
+    def geometry(self, start: XY, end: XY) -> BaseGeometry:
+        return ellipse(bounds_of(start, end))
+
+
+class RulerTool(DragShapeTool):
+    """Its line is kept as an annotation, with its length beside it."""
+
+    shape = Shape.LINE
+    description = "Measure a line"
+
+    def geometry(self, start: XY, end: XY) -> BaseGeometry:
+        return shapely.LineString([start, end])
+
+    def constrained(self, start: XY, end: XY) -> XY:
+        """Level or upright, as a stage micrometer lies."""
+        level = abs(end[0] - start[0]) >= abs(end[1] - start[1])
+        return (end[0], start[1]) if level else (start[0], end[1])
