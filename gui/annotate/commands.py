@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QMenu
 
 from engine.project.annotation import Edit
 from gui.annotate import operations
@@ -13,7 +13,7 @@ from gui.annotate.class_list import NO_CLASS, swatch
 from gui.annotate.document import NOTHING
 from gui.annotate.panel import AnnotationPanel
 from gui.annotate.tool_context import ToolContext
-from gui.widgets.actions import literal
+from gui.widgets.actions import confine, literal
 
 BRUSH_STEP = 1.25
 Operation = Callable[[operations.Selection], Edit]
@@ -41,8 +41,8 @@ class EditCommands(QObject):
             self._undo,
             self._redo,
             None,
-            _confined(context.action("Select all annotations", self._select_all, ["Ctrl+A"]), panel),
-            _confined(context.action("Select none", lambda: layer.document.select(NOTHING), ["Esc"]), panel),
+            confine(context.action("Select all annotations", self._select_all, ["Ctrl+A"]), panel),
+            confine(context.action("Select none", lambda: layer.document.select(NOTHING), ["Esc"]), panel),
             None,
             self._class_menu.menuAction(),
             self._operation("Merge", operations.merge, ["Ctrl+M"], "vector-union", 2),
@@ -52,7 +52,7 @@ class EditCommands(QObject):
             self._operation("Split into parts", operations.split, ["Ctrl+Shift+P"], "call-split"),
             self._operation("Fill holes", operations.fill_holes, ["Ctrl+Shift+F"], "format-color-fill"),
             self._operation("Lock or unlock", operations.toggle_lock, ["Ctrl+Shift+K"], "lock"),
-            _confined(
+            confine(
                 self._operation("Delete", operations.delete, ["Del", "Backspace"], "delete"), panel.objects
             ),
         ]
@@ -156,10 +156,3 @@ class EditCommands(QObject):
             key.setEnabled(editable)
         for made, fewest in self._on_selection:
             made.setEnabled(editable and len(document.selected) >= fewest)
-
-
-def _confined(made: QAction, also: QWidget) -> QAction:
-    """Let an action's keys work only in the viewer and in `also`: elsewhere they mean something else."""
-    made.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-    also.addAction(made)
-    return made

@@ -71,13 +71,14 @@ class Viewer(QWidget):
         self._redraw()
         self.fit()
 
-    def shutdown(self) -> None:
+    def close_source(self) -> None:
         """Empty the view, and wait until its file is closed."""
         self.set_source(None)
         for tiles in self._closing:
             tiles.loader.join()
 
-    close_source = shutdown  # OLD NAME
+    def shutdown(self) -> None:
+        self.close_source()
 
     def set_mpp(self, mpp: float | None) -> None:
         """Override the pixel size that `set_source` took from the file."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QIcon, QKeySequence, QShowEvent
-from PySide6.QtWidgets import QDialogButtonBox, QMenu, QPushButton, QToolButton
+from PySide6.QtWidgets import QDialogButtonBox, QMenu, QPushButton, QToolButton, QWidget
 
 from gui.theme import icon
 
@@ -25,6 +25,14 @@ def action(
         made.setToolTip(f"{made.toolTip()} ({shown})\n{tip}".strip())
     if symbol:
         made.setIcon(icon(symbol))
+    return made
+
+
+def confine(made: QAction, *others: QWidget) -> QAction:
+    """Let an action's keys work only in its own widget and `others`: elsewhere they mean something else."""
+    made.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+    for widget in others:
+        widget.addAction(made)
     return made
 
 
