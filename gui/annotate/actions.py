@@ -1,0 +1,1 @@
+from gui.widgets.actions import confine  # noqa
