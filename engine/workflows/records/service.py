@@ -196,13 +196,8 @@ def _results(project: Project, entry: ImageEntry, run: Run) -> Iterator[Line]:
 
 def _failed(entry: ImageEntry, error: Exception) -> Line:
     sentence = explain(error)
-    verdict: dict[str, Any] = {
-        "status": Status.ERROR,
-        "label": None,
-        "probabilities": {},
-        "notes": [sentence],
-    }
-    row = {"row": None, "id": None, **failed, "path": entry.path, "image": entry.name, "expert": None}
+    row: dict[str, Any] = {"row": None, "id": None, "status": Status.ERROR, "label": None}
+    row |= {"probabilities": {}, "notes": [sentence], "path": entry.path, "image": entry.name, "expert": None}
     return Line(row, sentence, sentence)
 
 
