@@ -22,9 +22,9 @@ from engine.imaging.source import Pixels
 from engine.imaging.stain import restain, stain_densities
 from engine.learning.card import Scale
 from engine.status import Status
-from engine.tissue.fitting import fit_to_model, why_unusable
 from engine.tissue.library import DEFAULT, choose_model
 from engine.tissue.model import TissueModel
+from engine.tissue.scaling import fit_to_model, why_unusable
 from engine.tissue.synthetic import draw_tile
 from engine.tissue.synthetic.artefacts import INKS, defocused, folded, inked
 

@@ -19,9 +19,9 @@ from engine.imaging.reader import open_image
 from engine.imaging.source import Pixels
 from engine.jobs import Job, Progress
 from engine.project.project import Project
-from engine.tissue.fitting import fit_to_model
 from engine.tissue.graph import backbone_map
 from engine.tissue.library import DEFAULT, choose_model, scale_of, settings_of
+from engine.tissue.scaling import fit_to_model
 from engine.workflows.tissue.runs import analyse_project
 
 SIDE = 18_000  # 9 mm: about 400 tiles.

@@ -2,26 +2,35 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from cli.findings import (
-    FieldOption,
-    ModelOption,
+from cli.options import FieldOption, ModelOption, SchedulerOption, WorkersOption, worker_pool
+from cli.output import (
+    JsonFlag,
     Printer,
+    ReplaceFlag,
     close_batch,
     figures_row,
     figures_text,
+    running,
+    show,
+    tell,
 )
-from cli.output import JsonFlag, ReplaceFlag, running, show, tell
-from cli.worker_pool import SchedulerOption, WorkersOption, worker_pool
+from engine.imaging.discovery import left_out
+from engine.learning.backbone_choice import backbone_settings
+from engine.learning.card import About, read_about
+from engine.tissue.settings import PRESETS, TissueSettings, missing_backbone
+from engine.workflows.core import own_results
+from engine.workflows.tissue import prediction, training
+from engine.workflows.tissue.training_data import load_dataset
 
-if TYPE_CHECKING:
-    from engine.tissue.settings import TissueSettings
+app = typer.Typer()
 
-app = typer.Typer(help="Diagnose H&E images; train, evaluate and compare models.", no_args_is_help=True)
+# These options have the names of the settings that they change.
+_PLAIN_SETTINGS = ("superpixel_size", "lambda1", "lambda2", "epochs", "learning_rate", "networks", "seed")
 
 
 class Preset(StrEnum):
@@ -64,8 +73,6 @@ def predict(
     as_json: JsonFlag = False,
 ) -> None:
     """Give each image a verdict."""
-    from engine.imaging.discovery import left_out
-    from engine.workflows.tissue import prediction
 
     for note in left_out(paths):
         tell(note)
@@ -79,10 +86,10 @@ def predict(
 @app.command()
 def evaluate(data: Data, model: ModelOption = None, as_json: JsonFlag = False) -> None:
     """Measure a model on labelled images."""
-    from engine.workflows.tissue import prediction
+    from engine.workflows.tissue import evaluation  # It loads scikit-learn.
 
     with running() as job:
-        result = prediction.evaluate(job, data, model)
+        result = evaluation.evaluate(job, data, model)
     row = figures_row(result.figures, result.classes, result.positive)
     row |= {"model": result.model, "seen_in_training": result.seen_in_training, "notes": result.notes}
     show(as_json, row, f"{result.model}: {figures_text(result.figures)}")
@@ -91,6 +98,7 @@ def evaluate(data: Data, model: ModelOption = None, as_json: JsonFlag = False) -
 
 @app.command()
 def train(
+    context: typer.Context,
     data: Data,
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to write the model to.")],
     preset: PresetOption = Preset.DEFAULT,
@@ -115,23 +123,8 @@ def train(
     as_json: JsonFlag = False,
 ) -> None:
     """Train CA-GAT on labelled images or a project's annotations."""
-    from engine.learning.card import About, read_about
-    from engine.workflows.tissue import training
 
-    settings = _settings(
-        preset,
-        features,
-        backbone,
-        backbone_layer,
-        superpixel_size,
-        lambda1,
-        lambda2,
-        epochs,
-        learning_rate,
-        networks,
-        restain,
-        seed,
-    )
+    settings = _settings(context.params)
     told = read_about(about) if about else About()
     with running() as job:
         trained = training.train(
@@ -146,6 +139,7 @@ def train(
 
 @app.command()
 def compare(
+    context: typer.Context,
     data: Data,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for tables and figures.")],
     only: Annotated[
@@ -172,25 +166,12 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Cross-validate CA-GAT beside its baselines."""
-    from engine.workflows.core import own_results
-    from engine.workflows.tissue import comparison
 
-    settings = _settings(
-        preset,
-        features,
-        backbone,
-        backbone_layer,
-        superpixel_size,
-        lambda1,
-        lambda2,
-        epochs,
-        learning_rate,
-        networks,
-        restain,
-        seed,
-    )
+    settings, dataset = _settings(context.params), load_dataset(data)
+    from engine.workflows.tissue import comparison  # It loads torch, so bad input is refused first.
+
     methods = only.casefold().replace(",", " ").split() if only else tuple(comparison.METHODS)
-    request = comparison.ComparisonRequest(data, out, settings, methods, positive, by_image, sweep)
+    request = comparison.ComparisonRequest(dataset, out, settings, methods, positive, by_image, sweep)
     with own_results.comparison(out, comparison.FIGURES, replace), running() as job:
         result = comparison.compare(job, request)
     for outcome in result.outcomes:
@@ -199,34 +180,14 @@ def compare(
     close_batch([*result.notes, f"Tables and figures are in {out}."], result.errors)
 
 
-def _settings(
-    preset: Preset,
-    features: FeatureSet | None,
-    backbone: str | None,
-    backbone_layer: int | None,
-    superpixel_size: int | None,
-    lambda1: float | None,
-    lambda2: float | None,
-    epochs: int | None,
-    learning_rate: float | None,
-    networks: int | None,
-    restain: int | None,
-    seed: int | None,
-) -> "TissueSettings":
-    from engine.learning.backbone_choice import backbone_settings
-    from engine.tissue.settings import PRESETS, missing_backbone
-
-    settings = PRESETS[preset].changed(
-        features=features.value if features else backbone and "backbone",
-        **backbone_settings(backbone, backbone_layer),
-        superpixel_size=superpixel_size,
-        lambda1=lambda1,
-        lambda2=lambda2,
-        epochs=epochs,
-        learning_rate=learning_rate,
-        networks=networks,
-        restained_copies=restain,
-        seed=seed,
+def _settings(options: dict[str, Any]) -> TissueSettings:
+    """The preset with the changes that a command's options ask for."""
+    features, backbone = options["features"], options["backbone"]
+    settings = PRESETS[options["preset"]].changed(
+        features=str(features) if features else backbone and "backbone",
+        **backbone_settings(backbone, options["backbone_layer"]),
+        **{name: options[name] for name in _PLAIN_SETTINGS},
+        restained_copies=options["restain"],
     )
     if not (features or backbone) and (missing := missing_backbone(settings)):
         tell(

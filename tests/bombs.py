@@ -26,7 +26,7 @@ from engine.errors import EvidiaError
 from engine.imaging.reader import open_image
 from engine.imaging.source import ImageInfo
 from engine.jobs import Job
-from engine.learning.backbone_check import check_backbone
+from engine.learning.backbone_folder import check_backbone
 from engine.learning.manifest import read_columns, read_manifest
 from engine.learning.model_folder import open_model
 from engine.project.exchange.importing import read_annotations

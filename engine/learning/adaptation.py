@@ -18,6 +18,8 @@ from engine.learning.splits import Floats, Ints
 
 @dataclass(frozen=True)
 class Answers:
+    """What a classifier says of some items."""
+
     probabilities: Floats  # (items, classes)
     calls: Ints
     # Which are for review however sure it is. None where the classifier alone does not decide that.
@@ -61,5 +63,5 @@ class Adapter(Protocol):
 
 
 def source_numbers(fingerprints: Iterable[str]) -> NDArray[np.uint64]:
-    """Files' fingerprints as a model's weights can hold them, to tell where a remembered item came from."""
+    """Files' fingerprints as numbers, with which a model's weights record where an item came from."""
     return np.array([int(fingerprint[:HASH_LENGTH], 16) for fingerprint in fingerprints], np.uint64)

@@ -26,7 +26,7 @@ NOT_VALIDATED = (
 
 
 class Trial(BaseModel):
-    """What the results without any doubt of their own were worth, on items held out from training."""
+    """How often results with no doubt of their own were right, on items held out from training."""
 
     model_config = ConfigDict(frozen=True)
 

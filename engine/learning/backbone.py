@@ -56,7 +56,7 @@ class Backbone:
             raise EvidiaError(f"{path}: this backbone cannot be loaded ({cause})") from error
 
     def feature_map(self, pixels: NDArray[np.uint8], scale: float) -> NDArray[np.float32]:
-        """(rows, columns, channels) for RGB pixels resized by `scale`; each vector is standardised."""
+        """Standardised features as (rows, columns, channels), of RGB pixels resized by `scale`."""
         return self.batch_maps(pixels[None], [self._layer], scale)[0][0]
 
     @torch.inference_mode()
@@ -74,7 +74,7 @@ class Backbone:
             return [torch.layer_norm(grid, grid.shape[-1:]).float().cpu().numpy() for grid in grids]
 
     def _try_out(self, folder: BackboneFolder, network: "_FromPixels") -> None:
-        """A map must have the image's shape, and a marked patch must show in its own place."""
+        """Refuse a network unless its map has the image's shape, and shows a marked patch in its place."""
         cell, (rows, columns) = network.cell, (1, 1) if network.fixed else (3, 4)
         images = np.full((2, rows * cell, columns * cell, 3), 200, np.uint8)
         images[1, cell : 2 * cell, 2 * cell : 3 * cell] = (90, 20, 140)
@@ -120,7 +120,7 @@ class _FromPixels:
 
 
 def _library_network(folder: BackboneFolder, depth: int, device: torch.device) -> LibraryNetwork:
-    """Either library takes seconds to import, which the default backbone need not pay."""
+    """Build it with timm or `transformers`. Either takes seconds to import, so only one is loaded."""
     if folder.is_timm:
         from engine.learning.backbone_timm import TimmBackbone
 
@@ -131,6 +131,7 @@ def _library_network(folder: BackboneFolder, depth: int, device: torch.device) -
 
 
 def load_backbone(name: str, layer: int, *, exact: bool = False) -> Backbone:
+    """The backbone with this hub name or folder. The last two stay loaded."""
     with _loading:
         return _loaded(open_backbone(require_backbone(name)), layer, exact)
 

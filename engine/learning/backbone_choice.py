@@ -7,9 +7,15 @@ from typing import Any
 import numpy as np
 
 from engine.errors import EvidiaError
-from engine.learning.backbone_check import read_json
 from engine.learning.backbone_files import DEFAULT_BACKBONE, backbone_digest, require_backbone, weights_digest
-from engine.learning.backbone_folder import IMAGENET, LAST_LAYER, PREPROCESSOR, BackboneFolder, open_backbone
+from engine.learning.backbone_folder import (
+    IMAGENET,
+    LAST_LAYER,
+    PREPROCESSOR,
+    BackboneFolder,
+    open_backbone,
+    read_json,
+)
 
 
 def backbone_settings(name: str | None, layer: int | None = None) -> dict[str, Any]:

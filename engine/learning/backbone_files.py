@@ -14,8 +14,17 @@ import resources
 from engine.errors import EvidiaError
 from engine.files import is_on_network
 from engine.folders import data_folder
-from engine.learning.backbone_check import CONFIG, SHARDS, WEIGHTS, read_json, shard_names, weight_files
-from engine.learning.backbone_folder import BackboneFolder, open_backbone
+from engine.jobs import Job
+from engine.learning.backbone_folder import (
+    CONFIG,
+    SHARDS,
+    WEIGHTS,
+    BackboneFolder,
+    open_backbone,
+    read_json,
+    shard_names,
+    weight_files,
+)
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 COMPARISON_CNN = "microsoft/resnet-50"
@@ -80,7 +89,7 @@ def _why_no_weights(folder: Path) -> str:
 
 
 def backbone_digest(name: str) -> str:
-    """Of its weights and, after a hyphen, of the configuration and colours that they are run with."""
+    """A digest of its weights and, after a hyphen, one of its configuration and colours."""
     path = require_backbone(name)
     if name == DEFAULT_BACKBONE:
         return weights_digest(path)
@@ -108,6 +117,12 @@ def _digest(file: Path, size: int, changed: int) -> str:
         return hashlib.file_digest(weights, "sha256").hexdigest()
 
 
+def fetch(job: Job, name: str) -> Path:
+    """The job that fetches a backbone."""
+    job.begin(f"Fetching {name}")
+    return fetch_backbone(name)
+
+
 def fetch_backbone(name: str) -> Path:
     """Download a backbone from huggingface.co, unless it is here already."""
     if folder := find_backbone(name):
@@ -132,24 +147,22 @@ def fetch_backbone(name: str) -> Path:
 
 
 def _download(name: str, folder: Path) -> list[str]:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
-    from huggingface_hub.utils import disable_progress_bars
+    import huggingface_hub as hub  # Only a download loads the code that reaches the network.
 
     def first_of(*files: str) -> list[str]:
         for file in files:
-            with suppress(EntryNotFoundError):
-                hf_hub_download(name, file, local_dir=folder)
+            with suppress(hub.errors.EntryNotFoundError):
+                hub.hf_hub_download(name, file, local_dir=folder)
                 return [file]
         return []
 
-    disable_progress_bars()
-    hf_hub_download(name, CONFIG, local_dir=folder)
+    hub.utils.disable_progress_bars()
+    hub.hf_hub_download(name, CONFIG, local_dir=folder)
     is_timm = "architecture" in read_json(folder / CONFIG)
     colours = [] if is_timm else first_of("preprocessor_config.json", "processor_config.json", "README.md")
     if not (weights := first_of(WEIGHTS, SHARDS)):
         raise EvidiaError(f"no {WEIGHTS} was found; weights in a pickle must be downloaded and converted")
     shards = shard_names(folder / SHARDS) if weights == [SHARDS] else []
     for shard in shards:
-        hf_hub_download(name, shard, local_dir=folder)
+        hub.hf_hub_download(name, shard, local_dir=folder)
     return [CONFIG, *colours, *shards, *weights]

@@ -63,7 +63,7 @@ class TimmBackbone:
 
 
 def _built(folder: BackboneFolder, arguments: dict[str, Any]) -> Any:
-    """Not by `timm.create_model`, to which a name or an argument can be an address to load from."""
+    """Build the network, but not by `timm.create_model`, which may take a name for an address."""
     name = folder.config["architecture"].partition(".")[0]
     if not timm.is_model(name):
         raise EvidiaError(
@@ -74,7 +74,7 @@ def _built(folder: BackboneFolder, arguments: dict[str, Any]) -> Any:
 
 
 def _arguments(folder: BackboneFolder) -> dict[str, Any]:
-    """Those that config.json states, and those that makers give only in their model cards."""
+    """The network's arguments: those that config.json states, and those that its weights imply."""
     stated = dict(folder.config.get("model_args") or {}) | {"num_classes": 0}
     if "swiglu" in str(stated.get("mlp_layer")).casefold():  # JSON can only name the class.
         stated |= {"mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU}

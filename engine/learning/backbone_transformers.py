@@ -68,7 +68,7 @@ class TransformersBackbone:
 
 
 def _config(folder: BackboneFolder) -> Any:
-    """Of the part that takes images."""
+    """The configuration of the part that takes images."""
     if (kind := folder.config["model_type"]) not in transformers.CONFIG_MAPPING:
         raise EvidiaError(
             f"{folder.path}: transformers does not know the model type “{kind[:100]}”, and Evidia never runs "
@@ -84,7 +84,7 @@ def _config(folder: BackboneFolder) -> Any:
 
 
 def _check_fit(folder: BackboneFolder, network: Any, report: dict[str, Any], depth: int | None) -> None:
-    """`transformers` makes up the weights that it lacks, and drops those that it has no place for."""
+    """Refuse weights that do not fit. `transformers` would make up missing ones, and drop the rest."""
     if network.main_input_name != "pixel_values":
         raise EvidiaError(f"{folder.path}: this is not a network for images.")
     parts = {name.partition(".")[0] for name in network.state_dict()}

@@ -92,6 +92,10 @@ class Scale(_Part):
         """The width of a tile in µm."""
         return self.mpp * self.tile_width if self.mpp else None
 
+    def with_field(self, field: float | None) -> Self:
+        """The same tile over a width of `field` µm, if one is given."""
+        return self if field is None else self.model_copy(update={"mpp": field / self.tile_width})
+
 
 class About(_Part):
     """What only the person who trains a model can say of it."""
@@ -150,14 +154,14 @@ class ModelCard(_Part):
     usual_flaws: list[str] = []  # Checks that a tissue model's own tiles often failed, and that it skips.
     false_alarms: FalseAlarms | None = None  # Out of fold, of a tissue model with a positive class.
     assurance: Assurance | None = None  # Of an image model. Where it is None, `figures` stand in.
+    measured: str = ""  # The accuracy in a sentence, where `figures` cannot hold it.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.positive not in (None, *self.classes):
             raise ValueError("the positive class is not one of the classes")
-        if self.figures and {len(self.figures.confusion), *map(len, self.figures.confusion)} != {
-            len(self.classes)
-        }:
+        confusion = self.figures.confusion if self.figures else None
+        if confusion is not None and {len(confusion), *map(len, confusion)} != {len(self.classes)}:
             raise ValueError("the confusion matrix does not fit the classes")
         return self
 
@@ -196,6 +200,8 @@ class ModelCard(_Part):
             return self.retrained[-1].sentence() + (
                 " It began on synthetic data only." if self.synthetic else ""
             )
+        if self.measured:
+            return self.measured
         if self.figures is None:
             return "Its accuracy has not been measured."
         figures = self.figures

@@ -31,7 +31,7 @@ class Design:
             yield np.flatnonzero(self.folds != fold), np.flatnonzero(self.folds == fold)
 
     def validations(self, items: Ints, count: int, seed: int) -> list[tuple[Ints, Ints]]:
-        """Up to `count` ways to part `items` into training and validation, with no validation item twice."""
+        """Up to `count` splits of `items` into training and validation. No item validates twice."""
         folds = deal_folds(self.labels[items], self.units[items], count if count > 1 else _FOLDS, seed)
         return [(items[folds != fold], items[folds == fold]) for fold in np.unique(folds)[:count]]
 
@@ -46,7 +46,7 @@ class Design:
 def make_design(
     name: str, classes: list[str], labels: Ints, groups: Ints, split: Split, folds: Sequence[int | None]
 ) -> Design:
-    """Stated `folds` are used if every item has one. Dealt ones do not depend on a training seed."""
+    """Use the stated `folds` if every item has one, and otherwise deal them with a fixed seed."""
     if len(set(folds) - {None}) < 2 or None in folds:
         return Design(classes, labels, groups, groups, deal_folds(labels, groups, _FOLDS, 0), split)
     design = Design(classes, labels, groups, groups, np.array(folds, np.int64), split)

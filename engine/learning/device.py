@@ -11,7 +11,7 @@ def best_device() -> torch.device:
 
 
 def backbone_device() -> torch.device:
-    """Apple's GPU too, which suits the backbone's large, dense products but not small graphs."""
+    """The device for the backbone. Apple's GPU suits its dense products, though not small graphs."""
     return torch.device("mps") if _usable("mps") else best_device()
 
 
@@ -46,13 +46,13 @@ def _trial(kind: str) -> tuple[bool, str]:
 
 
 def _compute(kind: str) -> None:
-    """One operation from each library of kernels, as they give up old GPUs at different times."""
+    """Run one operation from each library of kernels, as they give up old GPUs at different times."""
     ones = torch.ones(1, 1, 8, 8, device=kind)
     (torch.conv2d(ones, ones) * (ones @ ones)).sum().item()
 
 
 def backbone_arithmetic() -> str:
-    """Features differ slightly between the two, so whatever caches them has this in its key."""
+    """“int8” or “float32”. Features differ slightly between them, so caches have this in their key."""
     return "int8" if vnni_bits() and backbone_device().type == "cpu" else "float32"
 
 

@@ -13,7 +13,7 @@ _LEAST = 1e-6
 
 
 class FalseAlarms(BaseModel):
-    """Measured out of fold. Cards and stored analyses hold it, so fields are only ever added."""
+    """A model's mistakes, out of fold. Cards and analyses store it, so fields are only ever added."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -22,7 +22,7 @@ class FalseAlarms(BaseModel):
     patients: int  # Or the groups that stood in for them.
 
     def chance(self, count: int, tiles: int) -> float:
-        """Of `count` mistakes or more among one patient's `tiles`.
+        """The probability of `count` mistakes or more among one patient's `tiles`.
 
         It is never less than if mistakes were independent: a model measured on one tile a patient must not
         gain from a correlation that nobody saw.
@@ -33,7 +33,7 @@ class FalseAlarms(BaseModel):
 def measure_false_alarms(
     probabilities: NDArray[np.float64], labels: ArrayLike, groups: ArrayLike, positive: int, sure_from: float
 ) -> FalseAlarms | None:
-    """From out-of-fold predictions; None if all are of the positive class.
+    """Estimate them from out-of-fold predictions; None if all are of the positive class.
 
     It averages over the distributions that the counts allow, so a few patients without a mistake promise
     little.

@@ -24,7 +24,7 @@ class Familiarity:
 
 
 def learn_familiarity(features: Floats) -> Familiarity:
-    """From (items, channels). The limit lies a margin beyond 99% of the items."""
+    """Fit it to features of (items, channels). The limit lies a margin beyond 99% of the items."""
     mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-3
     distances = Familiarity(mean, spread, 0.0).distance(features)
     return Familiarity(mean, spread, _MARGIN * float(np.quantile(distances, 0.99)))

@@ -69,11 +69,8 @@ def train_network(
         )
         # In the first third the network is barely formed, and on a few patients can win by luck.
         if 3 * epoch > epochs and point.validation_loss <= lowest:
-            lowest, best_state, best_logits = (
-                point.validation_loss,
-                copy.deepcopy(network.state_dict()),
-                logits,
-            )
+            lowest, best_logits = point.validation_loss, logits
+            best_state = copy.deepcopy(network.state_dict())
         curve.append(point)
         job.emit(point)
         job.step()

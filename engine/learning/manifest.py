@@ -39,9 +39,11 @@ _SPELLINGS = {
     "mask": ("mask", "maskpath"),
     "diagnosis": ("diagnosis",),
     "laboratory": ("laboratory", "lab"),
+    "site": ("site",),
+    "type": ("type", "class", "classification", "label"),
 }
 _HAS_SUFFIX = re.compile(r"\.[^\W\d_]\w{1,5}$")
-_NAMES = ("label", "patient", "group", "diagnosis", "laboratory")
+_NAMES = ("label", "patient", "group", "diagnosis", "laboratory", "site", "type")
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Cells:
 
 
 def read_manifest(file: Path) -> list[ManifestRow]:
-    """`path` and `label` are required; the other fields of a row are used if present."""
+    """Read a manifest. The columns `path` and `label` are required, and the others are optional."""
     rows = [_row(cells) for cells in read_columns(file, ("path", "label"))]
     # A stray full stop or full-width letters make no new class.
     labels = {row.label for row in rows}
@@ -100,6 +102,7 @@ def read_manifest(file: Path) -> list[ManifestRow]:
 
 
 def read_columns(file: Path, required: Sequence[str]) -> list[Cells]:
+    """Read the known columns of each row, of which the `required` must be filled in."""
     if file.stat().st_size > MOST_BYTES:
         raise EvidiaError(f"{file}: a manifest may hold at most {MOST_BYTES // 2**20} MB.")
     refuse_other_format(file)
@@ -120,7 +123,7 @@ def read_columns(file: Path, required: Sequence[str]) -> list[Cells]:
 
 
 def _with_mark(rows: list[Cells]) -> list[Cells]:
-    """In a position, 1,066 may be a thousand or one. Only the table's other numbers can settle it."""
+    """Settle the decimal mark of positions such as 1,066 from the table's other numbers."""
     positions = {row.given[name] for row in rows for name in "xy" if name in row.given}
     unclear = {text for text in positions if ("," in text or "." in text) and has_two_readings(text)}
     if not unclear:
@@ -158,7 +161,7 @@ def _find_header(
 def _records(
     file: Path, lines: Iterator[tuple[int, Row]], header: Row, path: int | None
 ) -> Iterator[tuple[int, Row]]:
-    """Without empty rows, repeated headers, units, totals and remarks, none of which names an image."""
+    """Yield the rows that name an image: no empty ones, repeated headers, units, totals or remarks."""
     for line, cells in lines:
         texts = [text for cell in cells if (text := cell.strip())]
         if not texts or cells == header:

@@ -19,6 +19,8 @@ _CALIBRATION_BINS = 10
 
 @dataclass(frozen=True)
 class Predictions:
+    """A classifier's pooled probabilities, with the items' true labels and patients."""
+
     probabilities: Floats  # (items, classes)
     labels: Ints
     groups: Ints
@@ -66,7 +68,7 @@ class Predictions:
 
 
 def measure(predictions: Predictions, classes: list[str], sure_from: float) -> Figures:
-    """With more than two classes, AUC is the mean of each class against the rest."""
+    """Compute the figures. With over two classes, AUC is the mean of each class against the rest."""
     labels, probabilities = predictions.labels, predictions.probabilities
     guesses = predictions.guesses
     confidence = probabilities[np.arange(len(guesses)), guesses]
@@ -123,7 +125,7 @@ def _estimate(samples: Floats) -> Estimate:
 
 
 def _proportion(samples: Floats, groups: int) -> Estimate:
-    """Where no error was seen, no resample has one. The exact binomial bound then takes over."""
+    """Estimate a share. Where resampling finds no spread, the exact binomial bound is used."""
     found, bound = _estimate(samples), 0.025 ** (1 / groups)
     if found.low == 1:
         return found.model_copy(update={"low": bound})

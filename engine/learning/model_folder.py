@@ -82,7 +82,7 @@ def trained_models_folder() -> Path:
 
 
 def find_model(asked: str | Path) -> Path:
-    """`asked` is a model's folder, or its name in the list."""
+    """The folder of a model that is `asked` for by its path, or by its name in the list."""
     places = (Path(asked), STARTERS / asked, trained_models_folder() / asked)
     return next((place for place in places if (place / CARD).is_file()), places[0])
 
@@ -131,7 +131,7 @@ def keep_other_model(path: Path, replace: bool, **expected: Any) -> None:
 
 
 def _agrees(stored: Any, expected: Any, field: str) -> bool:
-    """An earlier release's card lacks the settings that were added since, and training adds some."""
+    """Compare a card's field by the keys that both sides have, as releases and training add some."""
     if field != "counts" and isinstance(stored, dict) and isinstance(expected, dict):
         return all(_agrees(stored[key], expected[key], key) for key in stored.keys() & expected.keys())
     return bool(stored == expected)

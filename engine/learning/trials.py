@@ -16,13 +16,15 @@ _STRICTER = (0.85, 0.95)
 
 @dataclass(frozen=True)
 class HeldOut:
+    """Predictions for items that the classifier did not learn from."""
+
     predictions: Predictions
     laboratory: str = ""  # The one that the classifier did not learn from; empty for its own patients.
     doubted: NDArray[np.bool_] | bool = False  # Items that are for review, however sure it is.
 
 
 def assure(card: ModelCard, held_out: Sequence[HeldOut]) -> Assurance:
-    """The trials at the card's `sure_from`."""
+    """Count the trials at the card's `sure_from`."""
     across = any(each.laboratory for each in held_out)
     return Assurance(
         basis="laboratories" if across else "own", trials=[_trial(card, each) for each in held_out]

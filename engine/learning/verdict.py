@@ -11,5 +11,5 @@ def best_guess(probabilities: Mapping[str, float]) -> str | None:
 
 
 def percent(probability: float) -> str:
-    """Never 0% or 100%, which no model has earned."""
+    """A probability as text. It is never 0% or 100%, which no model has earned."""
     return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"

@@ -23,20 +23,22 @@ from engine.learning.card import HASH_LENGTH, Scale
 from engine.learning.model_folder import ModelFolder
 from engine.learning.splits import Floats, Ints
 from engine.tissue.classifier import Classifier
-from engine.tissue.correcting import Tiles, fit_correction
+from engine.tissue.correction import LabelledTiles, fit_correction
 from engine.tissue.doubts import doubts_about, usual_among
-from engine.tissue.fitting import downsample_for
 from engine.tissue.graph import Graph
 from engine.tissue.graph_set import cached_graphs, read_graph, recipe_of
 from engine.tissue.library import settings_of
 from engine.tissue.model import load_classifier
+from engine.tissue.scaling import downsample_for
 
 _SOURCES = "rehearsal.{}.sources"  # The images that a correction learned from.
 _LARGEST = 4  # Times the area of the model's tile.
 
 
 @dataclass(frozen=True)
-class TileLesson:
+class ReviewedTile:
+    """A tile with an expert's label, and all that is needed to read it again."""
+
     path: Path
     fingerprint: str
     mpp: float | None  # Overrides the file's.
@@ -49,13 +51,15 @@ class TileLesson:
 
 @dataclass(frozen=True)
 class Retrained:
+    """A classifier, with what it made of each reviewed tile."""
+
     classifier: Classifier
     sources: Sequence[NDArray[np.uint64]]  # For each correction.
-    logits: Floats  # Of every lesson, before any correction.
+    logits: Floats  # Of every reviewed tile, before any correction.
     summaries: Floats
     scale: Scale
     usual_flaws: list[str]
-    flaws: Sequence[Sequence[Flaw]]  # Of every lesson.
+    flaws: Sequence[Sequence[Flaw]]  # Of every reviewed tile.
 
     def answers(self, items: Ints) -> Answers:
         probabilities = softmax(self.classifier.corrected(self.logits[items], self.summaries[items]), axis=1)
@@ -66,7 +70,7 @@ class Retrained:
         return Answers(probabilities, probabilities.argmax(axis=1), np.array(doubted, bool))
 
     def _knows(self, summary: Floats) -> bool:
-        """A summary begins with the tile's mean features."""
+        """Whether a tile is familiar. Its summary begins with its mean features."""
         return self.classifier.knows_features(summary[: len(self.classifier.familiarity.mean)])
 
     def weights(self) -> dict[str, NDArray]:
@@ -79,10 +83,12 @@ class Retrained:
 
 
 class TissueAdapter:
+    """The tissue engine's `Adapter`: it reads the reviewed tiles once, and fits corrections to them."""
+
     def __init__(
-        self, job: Job, model: ModelFolder, tiles: Sequence[TileLesson], at_hand: Collection[str]
+        self, job: Job, model: ModelFolder, tiles: Sequence[ReviewedTile], at_hand: Collection[str]
     ) -> None:
-        """An earlier correction, learned mostly from the images `at_hand` (fingerprints), is replaced."""
+        """`at_hand` are fingerprints. An earlier correction that mostly learned from them is replaced."""
         card, classifier, notes = model.card, load_classifier(model), list[str]()
         read = [
             (tile, flaws, *classifier.summarise(graph))
@@ -129,7 +135,9 @@ class TissueAdapter:
         base, summaries = replace(active.classifier, corrections=kept), active.summaries[items]
         logits = base.corrected(active.logits[items], summaries)
         correction = fit_correction(
-            job, Tiles(logits, summaries, lessons.labels[items], lessons.groups[items]), base.familiarity
+            job,
+            LabelledTiles(logits, summaries, lessons.labels[items], lessons.groups[items]),
+            base.familiarity,
         )
         sources = np.unique(source_numbers(lessons.hashes[item] for item in items))
         return replace(
@@ -141,32 +149,35 @@ class TissueAdapter:
 
 
 def _graphs(
-    job: Job, model: ModelFolder, lessons: Sequence[TileLesson], notes: list[str]
-) -> Iterator[tuple[TileLesson, Graph, tuple[Flaw, ...]]]:
-    """Of those that can be read. The others get a sentence in `notes`."""
+    job: Job, model: ModelFolder, tiles: Sequence[ReviewedTile], notes: list[str]
+) -> Iterator[tuple[ReviewedTile, Graph, tuple[Flaw, ...]]]:
+    """Yield each readable tile with its graph and flaws. The others get a sentence in `notes`."""
     settings = settings_of(model).changed(restained_copies=0)
     recipe, by_image = recipe_of(settings), defaultdict(list)
-    for lesson in lessons:
-        by_image[lesson.path].append(lesson)
+    for reviewed in tiles:
+        by_image[reviewed.path].append(reviewed)
 
-    def graph(source: ImageSource, lesson: TileLesson) -> tuple[Graph, tuple[Flaw, ...]] | None:
-        tile = Tile(lesson.box, downsample_for(source, lesson.scale, lesson.mpp), region=lesson.region)
-        if np.prod(tile.size) > _LARGEST * np.prod(lesson.scale.tile):
+    def graph(source: ImageSource, reviewed: ReviewedTile) -> tuple[Graph, tuple[Flaw, ...]] | None:
+        tile = Tile(
+            reviewed.box, downsample_for(source, reviewed.scale, reviewed.mpp), region=reviewed.region
+        )
+        if np.prod(tile.size) > _LARGEST * np.prod(reviewed.scale.tile):
             return None
-        files = cached_graphs(source, lesson.fingerprint, tile, settings, recipe)
+        files = cached_graphs(source, reviewed.fingerprint, tile, settings, recipe)
         return (read_graph(files[0]), find_flaws(*tile.read(source))) if files else None
 
-    job.begin("Reading the reviewed tiles", len(lessons))
+    job.begin("Reading the reviewed tiles", len(tiles))
     for path, theirs in by_image.items():
         try:
             with open_specimen(path) as source:
-                for lesson in theirs:
-                    if found := graph(source, lesson):
-                        yield lesson, *found
+                for reviewed in theirs:
+                    if found := graph(source, reviewed):
+                        yield reviewed, *found
                     else:
+                        place = f"x {reviewed.box.x}, y {reviewed.box.y}"
                         notes.append(
-                            f"{path.name}: the tile at x {lesson.box.x}, y {lesson.box.y} was left out, as "
-                            "it holds no tissue or is far from the size of this model's tiles."
+                            f"{path.name}: the tile at {place} was left out, as it holds no tissue or is far "
+                            "from the size of this model's tiles."
                         )
                     job.step()
         except EvidiaError as error:

@@ -24,6 +24,8 @@ _LOGITS = 1.2  # From least-squares scores to about calibrated logits.
 
 @dataclass(frozen=True)
 class Confounders:
+    """The distribution of t: how the training tiles differ, and what relighting does to them."""
+
     spread: Floats  # (channels,): σ.
     shifts: Floats  # (tiles, channels): δ, weighted by λ2.
     atlas: bool  # Whether the last channel is the atlas's score.
@@ -32,13 +34,13 @@ class Confounders:
     def of(
         cls, means: Floats, weights: Floats, shifts: Floats, lambda2: float, *, atlas: bool = False
     ) -> "Confounders":
-        """`weights` are those of the `means`, and sum to 1."""
+        """Measure them from tiles' mean features, whose `weights` sum to 1."""
         spread = np.sqrt(weights @ (means - weights @ means) ** 2) + 1e-3
         shifts = shifts if len(shifts) else np.zeros((1, len(spread)))
         return cls(spread, np.sqrt(_WEIGHT_PER_LAMBDA * lambda2) * shifts, atlas)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        """(count, channels): t."""
+        """Draw t for `count` tiles, as (count, channels)."""
         relit = rng.standard_normal((count, 1)) * rng.choice(self.shifts, count)
         noise = np.sqrt(_RIDGE) * self.spread * rng.standard_normal(relit.shape)
         if self.atlas:
@@ -46,7 +48,7 @@ class Confounders:
         return noise + relit
 
     def regress(self, means: Floats, labels: Ints, weights: Floats, classes: int) -> tuple[Floats, Floats]:
-        """W as (channels, classes), and the offsets."""
+        """Solve for W, as (channels, classes), and its offsets."""
         centre, wanted = weights @ means, np.eye(classes)[labels]
         scores, shifts = (means - centre) / self.spread, self.shifts / self.spread
         relit = shifts.T @ shifts / len(shifts)

@@ -1,4 +1,4 @@
-"""A feature that no patient taught: how much more a patch looks like drawn carcinoma than a benign lesion.
+"""The atlas: a feature that scores how much more a patch looks like drawn carcinoma than a benign lesion.
 
 A small network reads the default backbone. It learned from drawings alone (`python -m scripts.atlas`), whose
 stain, lamp and focus say nothing of their class. Stored models depend on its weights, so these never change.
@@ -25,7 +25,7 @@ def new_reader() -> nn.Sequential:
 
 @torch.inference_mode()
 def atlas_scores(patches: NDArray[np.float32]) -> NDArray[np.float32]:
-    """From (..., channels) to (..., 1). Their mean over a drawing is the logit of its being malignant."""
+    """Score patches of (..., channels) as (..., 1). A drawing's mean is its logit of malignancy."""
     return _reader()(torch.from_numpy(patches)).numpy()
 
 

@@ -27,7 +27,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch_geometric.nn import GCNConv
 
-from engine.tissue.network import Batch, GraphNetwork, perceptron, silent_head
+from engine.tissue.network import Batch, GraphNetwork, perceptron, zero_head
 from engine.tissue.settings import TissueSettings
 
 _ATTENTION_WIDTH = 16
@@ -40,7 +40,7 @@ _ADJUSTED_GAIN, _SUPPORT_GAIN, _SUPPORT_NEEDED = 2.0, 3.0, 0.5
 
 @dataclass(frozen=True)
 class Attention:
-    """The causal shares; the trivial ones are 1 minus these."""
+    """The causal attention on nodes and edges. The trivial attention is 1 minus it."""
 
     masked: Tensor  # What the shares multiply: H, or X in the `paper` preset.
     alpha: Tensor  # (nodes, 1)
@@ -64,11 +64,11 @@ class CAGAT(GraphNetwork):
         self.causal = GCNConv(masked, width, bias=settings.mask_input)
         self.trivial = GCNConv(masked, width, bias=settings.mask_input)
         # Linear, so that evidence adds up exactly.
-        self.causal_head = (silent_head if settings.adjusted else nn.Linear)(width, classes)
+        self.causal_head = (zero_head if settings.adjusted else nn.Linear)(width, classes)
         self.trivial_head = perceptron(width, width, classes)
         self.mixed_head = perceptron(width, width, classes)
         if settings.adjusted:
-            self.first_head = silent_head(width, classes)
+            self.first_head = zero_head(width, classes)
 
     def attend(self, batch: Batch) -> Attention:
         x = self.standardise(batch.x)
@@ -89,7 +89,7 @@ class CAGAT(GraphNetwork):
         return _branch(self.causal, batch, attention.masked * attention.alpha, attention.beta)
 
     def evidence(self, attention: Attention, causal: Tensor) -> Tensor:
-        """(nodes, classes). Its mean, plus the causal head's bias, is z_c."""
+        """Each node's logits, as (nodes, classes). Their mean plus the causal head's bias is z_c."""
         evidence = causal @ self.causal_head.weight.T
         return evidence if attention.linear is None else evidence + attention.alpha * attention.linear
 
@@ -118,7 +118,7 @@ class CAGAT(GraphNetwork):
 
 
 def support(logits: Tensor, batch: Batch) -> Tensor:
-    """(nodes, 1): s. It fades as the graph's verdict nears a toss-up, so nothing jumps there."""
+    """Each node's support s for its graph's class, as (nodes, 1). It fades to 0 at a toss-up."""
     logits = logits - logits.mean(dim=1, keepdim=True)
     mean = batch.mean(logits)
     leaning = (2 * mean).softmax(dim=1) - 1 / mean.shape[1]
@@ -152,7 +152,7 @@ def intervention(head: Callable[[Tensor], Tensor], causal: Tensor, others: Tenso
 
 
 def focus(alpha: Tensor, batch: Batch) -> Tensor:
-    """5 · (mean αc − 0.3)² + 0.3 · mean αc(1 − αc), a graph.
+    """The mean over graphs of 5 · (mean αc − 0.3)² + 0.3 · mean αc(1 − αc).
 
     Nothing in the published loss stops the causal branch from taking every node. The first part gives
     it a budget, and the second makes it choose instead of spreading the budget evenly.

@@ -54,6 +54,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class Classifier:
+    """An ensemble of networks, with its calibration, its tests of familiarity and its corrections."""
+
     networks: tuple[GraphNetwork, ...]
     calibration: Calibration
     familiarity: Familiarity
@@ -64,7 +66,7 @@ class Classifier:
     def probabilities(self, graphs: Iterable[Graph]) -> Floats:
         if self.corrections:
             return np.array([self.read(graph).probabilities for graph in graphs])
-        return self.calibration(mean_logits(self.networks, map(self._trusted, graphs)))
+        return self.calibration(mean_logits(self.networks, map(self._network_input, graphs)))
 
     def knows(self, graph: Graph) -> bool:
         """Whether it resembles the training data, or tiles that were reviewed since."""
@@ -76,7 +78,7 @@ class Classifier:
         return reviewed or (usual and self.familiarity.knows(features))
 
     def embed(self, graph: Graph) -> NDArray[np.float16]:
-        """What similar tiles are found by, of unit length. Retraining must leave it as it is."""
+        """The unit vector by which similar tiles are found. Retraining must not change it."""
         scores = (mean_features(graph) - self.familiarity.mean) / self.familiarity.spread
         return (scores / max(float(np.linalg.norm(scores)), 1e-9)).astype(np.float16)
 
@@ -97,8 +99,8 @@ class Classifier:
             logits = correction.logits(logits, summaries, self.familiarity)
         return logits
 
-    def _trusted(self, graph: Graph) -> Graph:
-        """What the networks are shown of it."""
+    def _network_input(self, graph: Graph) -> Graph:
+        """The graph as the networks get it, after the fallback for unfamiliar tissue."""
         if not (self.fallback and self.novelty):
             return graph
         mean = mean_features(graph)
@@ -106,8 +108,8 @@ class Classifier:
 
     @torch.inference_mode()
     def _run(self, graph: Graph) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        """αc, βc, each node's part of the logits, the logits, and each node's features and embeddings."""
-        batch, readings, nodes = Batch.of([self._trusted(graph)], best_device()), [], [graph.features]
+        """Return αc, βc, each node's part of the logits, the logits, and what a correction reads."""
+        batch, readings, nodes = Batch.of([self._network_input(graph)], best_device()), [], [graph.features]
         for network in self.networks:
             assert isinstance(network, CAGAT)
             attention, head = network.attend(batch), network.causal_head

@@ -41,7 +41,7 @@ class Dataset:
 
     @classmethod
     def of(cls, name: str, items: Iterable[Item], notes: Iterable[str] = ()) -> "Dataset":
-        """Labels that differ only in letter case become one: in lower case if it is so spelled anywhere."""
+        """Make one, joining labels that differ only in letter case. Lower case wins."""
         items = [_with_its_file(item) for item in items]
         spelling = {label.casefold(): label for label in sorted({item.label for item in items})}
         return cls(name, tuple(replace(i, label=spelling[i.label.casefold()]) for i in items), tuple(notes))
@@ -60,7 +60,7 @@ class Dataset:
 
 
 def read_dataset(path: Path) -> Dataset:
-    """A manifest, a folder with a `manifest.csv`, a folder a class, or BreaKHis as it is distributed."""
+    """Read a manifest, a folder with a `manifest.csv`, a folder a class, or BreaKHis as distributed."""
     if not path.exists():
         raise EvidiaError(f"{path}: there is no such file or folder.")
     manifest = path / "manifest.csv" if path.is_dir() else path
@@ -93,7 +93,7 @@ def _from_folders(folder: Path) -> Dataset:
 
 
 def _with_its_file(item: Item) -> Item:
-    """The scenes of one file stay on one side of a split."""
+    """Group a scene by its file, so that the file stays on one side of a split."""
     file = file_of(item.path)
     return item if item.group or file == item.path else replace(item, group=str(file))
 

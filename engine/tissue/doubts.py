@@ -20,5 +20,5 @@ def doubts_about(flaws: Sequence[Flaw], usual: Collection[str], *, familiar: boo
 
 
 def usual_among(found: Sequence[Collection[Flaw]]) -> list[str]:
-    """Given the flaws of each of a model's tiles, those that it has learned to live with."""
+    """The flaws that are common in a model's own tiles, given those of each tile."""
     return [flaw.value for flaw in Flaw if sum(flaw in each for each in found) >= _USUAL_FROM * len(found)]

@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import dataclass
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
@@ -29,16 +30,14 @@ class Explanation:
         return self.logits[:, class_index] - np.delete(self.logits, class_index, axis=1).mean(axis=1)
 
     def to_bytes(self) -> bytes:
-        """As projects store it: safetensors, deflated. Labels are stored as steps from the row above.
+        """Encode it as projects store it: deflated safetensors, with labels as steps from the row above.
 
         The embedding follows, then its size and a mark, so that a search need inflate nothing.
         """
-        from imagecodecs import zlibng_encode
-
         arrays = vars(self) | {"labels": np.diff(self.labels, axis=0, prepend=np.int32(0))}
         del arrays["embedding"]
         plain = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
-        packed = bytes(zlibng_encode(plain, level=2))  # zlib's format, in a third of its time.
+        packed = bytes(imagecodecs.zlibng_encode(plain, level=2))  # zlib's format, in a third of its time.
         if self.embedding is None:
             return packed
         return packed + self.embedding.astype("<f2").tobytes() + len(self.embedding).to_bytes(4) + _EMBEDDED
@@ -54,6 +53,7 @@ class Explanation:
 
 
 def embedding_in(stored: bytes) -> NDArray[np.float16] | None:
+    """Read only the embedding of a stored explanation, if it has one."""
     if not stored.endswith(_EMBEDDED):
         return None
     end = len(stored) - len(_EMBEDDED) - 4

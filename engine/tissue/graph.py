@@ -69,7 +69,7 @@ def backbone_depth(settings: TissueSettings) -> int:
 
 
 def backbone_map(pixels: Pixels, settings: TissueSettings) -> NDArray[np.float32]:
-    """(rows, columns, channels). The atlas's score, if it is read, is the last channel."""
+    """The backbone's features, as (rows, columns, channels). The atlas's score is the last channel."""
     backbone = load_backbone(settings.backbone, backbone_depth(settings))
     if not settings.reads_atlas:
         return backbone.feature_map(pixels, BACKBONE_SCALE)
@@ -80,7 +80,7 @@ def backbone_map(pixels: Pixels, settings: TissueSettings) -> NDArray[np.float32
 
 
 def similarity(colours: NDArray[np.float32], edges: NDArray[np.int32]) -> NDArray[np.float32]:
-    """exp(-‖cᵢ − cⱼ‖² / 2σ²), with σ the tile's mean colour difference across an edge (at least 1)."""
+    """Edge weights exp(-‖cᵢ − cⱼ‖² / 2σ²), with σ the mean colour difference across an edge (1 or more)."""
     distance = np.linalg.norm(colours[edges[:, 0]] - colours[edges[:, 1]], axis=1)
     sigma = max(1.0, float(distance.mean())) if len(edges) else 1.0
     return np.exp(-(distance**2) / (2 * sigma**2)).astype(np.float32)

@@ -27,8 +27,8 @@ from engine.learning.card import Scale
 from engine.learning.device import backbone_arithmetic
 from engine.tissue.dataset import Dataset, Item
 from engine.tissue.doubts import usual_among
-from engine.tissue.fitting import fit_to_model, why_unusable
 from engine.tissue.graph import Graph, build_graph
+from engine.tissue.scaling import fit_to_model, why_unusable
 from engine.tissue.settings import TissueSettings
 from engine.tissue.superpixels import random_holes
 
@@ -71,7 +71,7 @@ def build_graph_set(
     assumed_mpp: float | None,
     field: float | None = None,
 ) -> GraphSet:
-    """`field` is a tile's width in µm, for annotations that are too small for the usual one."""
+    """Cut every item into tiles, and cache their graphs. `field` is a tile's width in µm."""
     recipe = recipe_of(settings)
     infos, errors, notes = {}, [], list(dataset.notes)
     for path in job.each("Checking the images", dict.fromkeys(item.path for item in dataset.items)):
@@ -113,7 +113,7 @@ def build_graph_set(
 
 
 def usual_flaws(job: Job, examples: Sequence[Example]) -> list[str]:
-    """From an evenly spaced sample, as the cache holds no pixels."""
+    """The flaws that are common in the examples. Only a sample is read, as the cache holds no pixels."""
     found = []
     for example in job.each("Checking stain and focus", examples[:: len(examples) // _TILES_FOR_FLAWS + 1]):
         with open_specimen(example.item.path) as source:
@@ -173,7 +173,7 @@ def _training_scale(items: list[tuple[Item, ImageInfo]], assumed_mpp: float | No
 
 
 def _with_field(scale: Scale, field: float, mpps: Sequence[float | None]) -> Scale:
-    """A narrow field makes a tile of fewer pixels, since enlarging the images would add nothing."""
+    """The scale for a chosen field. A narrow one gets fewer pixels, as enlarging adds nothing."""
     if scale.mpp is None:
         raise EvidiaError(
             "A field of view needs the images' pixel size. Set that, or leave the field automatic."

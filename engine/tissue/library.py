@@ -15,7 +15,7 @@ def list_models() -> list[ModelFolder]:
 
 
 def choose_model(asked: str | Path | None, *, synthetic: bool = False) -> Choice:
-    """`asked` is a model's folder or its name in the list. With None, a starter model suits the image."""
+    """Open the model `asked` for by folder or name or, with None, the starter that suits the image."""
     if asked is not None:
         return Choice(open_tissue_model(find_model(asked)))
     if synthetic:

@@ -16,16 +16,18 @@ from engine.tissue.causes import Cause
 from engine.tissue.classifier import Classifier
 from engine.tissue.doubts import doubts_about
 from engine.tissue.explanation import Explanation
-from engine.tissue.fitting import why_unusable
 from engine.tissue.graph import build_graph
 from engine.tissue.library import scale_of, settings_of
 from engine.tissue.pooling import centres_of
+from engine.tissue.scaling import why_unusable
 
 _LEAST_AREA = 0.2  # Of a training tile. A smaller piece shows too little architecture.
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """A model's result for one tile."""
+
     status: Status  # The tile's own: whether the model has earned `ok` is not asked here.
     causes: tuple[Cause, ...]
     probabilities: dict[str, float] = field(default_factory=dict)
@@ -55,7 +57,7 @@ class TissueModel:
         self._folder, self._classifier = folder, load_classifier(folder)
 
     def judge(self, pixels: Pixels, inside: NDArray[np.bool_] | None = None) -> Judgement:
-        """`pixels` are at the model's scale. With `inside`, only that part is judged."""
+        """Judge a tile whose `pixels` are at the model's scale. With `inside`, only that part is judged."""
         tissue = tile_tissue(pixels)
         if cause := why_unusable(pixels, tissue):
             return Judgement(Status.UNUSABLE, (cause,))

@@ -143,8 +143,8 @@ def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
 
-def silent_head(inputs: int, classes: int) -> nn.Linear:
-    """It starts by adding nothing to the linear path."""
+def zero_head(inputs: int, classes: int) -> nn.Linear:
+    """A linear layer that starts at zero, and so adds nothing to the linear path."""
     head = nn.Linear(inputs, classes)
     nn.init.zeros_(head.weight)
     nn.init.zeros_(head.bias)
@@ -174,7 +174,7 @@ class Baseline(GraphNetwork):
     def __init__(self, channels: int, classes: int, settings: TissueSettings) -> None:
         super().__init__(channels, classes, settings)
         self.last = nn.Linear(settings.width, settings.width)
-        self.head = (silent_head if settings.adjusted else nn.Linear)(settings.width, classes)
+        self.head = (zero_head if settings.adjusted else nn.Linear)(settings.width, classes)
 
     def logits(self, batch: Batch) -> Tensor:
         h = self.encoder(self.standardise(batch.x), batch)

@@ -26,7 +26,7 @@ class Novelty:
         return self.share(features, first) <= 1
 
     def share(self, features: Floats, first: Familiarity) -> float:
-        """Of the limit."""
+        """The tile's residual as a share of the limit."""
         return float(_residual((features - first.mean) / first.spread, self.axes) / self.limit)
 
     def weights(self) -> dict[str, NDArray]:
@@ -43,7 +43,7 @@ class Novelty:
 def learn_novelty(
     features: Floats, first: Familiarity, splits: Sequence[tuple[Ints, Ints]], patients: int
 ) -> Novelty:
-    """The limit is set on held-out patients, with a margin that shrinks as their number grows."""
+    """Find the main directions, and set the limit on held-out patients with a margin for few of them."""
     scores = (features - first.mean) / first.spread
     fewest = min(len(learn) for learn, _ in splits)
     count = max(1, min(_MOST_AXES, scores.shape[1] // _CHANNELS_AN_AXIS, fewest // _TILES_AN_AXIS))

@@ -25,7 +25,7 @@ def mean_by_label(planes: NDArray[Any], labels: Labels, count: int) -> NDArray[n
 
 @kernel
 def mean_of_lanes(sums: NDArray[np.float32], spans: Spans) -> NDArray[np.float32]:
-    """From sums of (count, channels, LANES)."""
+    """Turn sums of (count, channels, LANES) into each superpixel's means."""
     count, channels, _ = sums.shape
     means, areas = np.empty((count, channels), np.float32), np.zeros(count, np.int64)
     for span in range(len(spans)):
@@ -39,7 +39,7 @@ def mean_of_lanes(sums: NDArray[np.float32], spans: Spans) -> NDArray[np.float32
 
 
 def mean_of_coarse_map(coarse: NDArray[np.float32], labels: Labels, count: int) -> NDArray[np.float32]:
-    """The same for a (rows, columns, channels) map that is stretched over the tile."""
+    """Each superpixel's mean of a (rows, columns, channels) map that is stretched over the tile."""
     return _coarse_means(np.ascontiguousarray(coarse, np.float32), spans_of(labels), *labels.shape, count)
 
 
@@ -55,7 +55,7 @@ def touching_pairs(labels: Labels) -> NDArray[np.int32]:
 
 
 def spans_of(labels: Labels, lowest: int = 0) -> Spans:
-    """Of the labels from `lowest` up. None is longer than LANES."""
+    """Cut the rows into spans of one label, from `lowest` up. None is longer than LANES."""
     return _spans(np.ascontiguousarray(labels, np.int32), lowest)
 
 
@@ -113,7 +113,7 @@ def _sums(planes: Planes, spans: Spans, count: int) -> NDArray[np.float32]:
 
 @kernel
 def _coarse_means(coarse: Planes, spans: Spans, height: int, width: int, count: int) -> NDArray[np.float32]:
-    """A row of cells at a time: first how much of each superpixel lies in each cell, then the vectors."""
+    """For each row of cells, find how much of each superpixel lies in each cell, and add its vector."""
     rows, columns, channels = coarse.shape
     means, areas = np.zeros((count, channels), np.float32), np.zeros(count, np.float32)
     overlap, met, pairs = np.zeros((count, columns), np.float32), np.empty((count * columns, 2), np.int32), 0
@@ -150,7 +150,7 @@ def _coarse_means(coarse: Planes, spans: Spans, height: int, width: int, count: 
 
 @kernel
 def _contacts(labels: Labels, spans: Spans) -> NDArray[np.int64]:
-    """Most pairs come once. Wherever two spans touch, one starts above, below or right of the other."""
+    """Codes of touching pairs, with few repeats. Of two spans that touch, one starts beside the other."""
     codes, recent, count = np.empty(3 * len(spans), np.int64), np.zeros(_RECENT, np.int64), 0
     for span in range(len(spans)):
         y, x, label = spans[span, 0], spans[span, 1], spans[span, 3]

@@ -60,7 +60,7 @@ def _planes(lab: Pixels) -> Planes:
 
 @kernel
 def _cluster(lab: Pixels, planes: Pixels, rows: int, columns: int, spatial: np.float32) -> Labels:
-    """`lab` is OpenCV's 8-bit CIELAB, and `planes` the same a channel at a time."""
+    """Run k-means. `lab` is OpenCV's 8-bit CIELAB, and `planes` the same a channel at a time."""
     height, width, _ = lab.shape
     size, reach_y, reach_x = height * width, height // rows + 2, width // columns + 2
     centres = np.empty((rows * columns, 5), np.float32)

@@ -33,7 +33,7 @@ def cnn_features(job: Job, examples: Sequence[Example], cnn: str) -> Floats:
 
 
 def cross_validate_svm(features: Floats, design: Design, seed: int) -> Predictions:
-    """The penalty and the calibration come from the same validation splits as the networks' do."""
+    """Predict each fold. The penalty and calibration come from the networks' validation splits."""
 
     def weights(items: Ints) -> Floats:
         return balanced_weights(design.labels[items], design.units[items], EVENNESS)

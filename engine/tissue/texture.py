@@ -16,17 +16,15 @@ _SIGMAS = (0.8, 1.6, 3.2, 6.4)
 _DARKNESS_LEVELS = (-1.0, 0.0, 1.0, 2.0)
 
 _TAPS = [cv2.getGaussianKernel(round(8 * sigma + 1) | 1, sigma, cv2.CV_32F).ravel() for sigma in _SIGMAS]
-# (channel, level, stain): unmixing is linear, so each channel's part can be looked up by itself.
-_STAINS = stain_densities(np.where(np.eye(3)[:, None], np.arange(256)[:, None], 255).astype(np.uint8))
 _STEP = 4 * LANES  # Four sums at once keep the processor's multipliers busy.
 _MARGIN = 32  # Mirrored round the tile: more than the widest blur reaches, with a pixel for gradients.
 
 
 def texture_features(pixels: Pixels, lab: Planes, labels: Labels, count: int) -> NDArray[np.float32]:
-    """(count, 36). A mirrored or turned superpixel has the same values."""
+    """The 36 features of each superpixel, which mirroring or turning does not change."""
     if not pixels.shape[:2] == lab.shape[1:] == labels.shape:
         raise ValueError("The pixels and the labels differ in size.")
-    spans, (haematoxylin, eosin) = spans_of(labels), _stains(np.ascontiguousarray(pixels), _STAINS)
+    spans, (haematoxylin, eosin) = spans_of(labels), cv2.split(stain_densities(pixels))
 
     # Measured against the tile's own contrast, structure does not depend on how strong the stain is.
     mean, deviation = (np.float32(each.item()) for each in cv2.meanStdDev(haematoxylin))
@@ -61,18 +59,6 @@ def texture_features(pixels: Pixels, lab: Planes, labels: Labels, count: int) ->
 
 
 @kernel
-def _stains(pixels: Pixels, table: Planes) -> Planes:
-    height, width, _ = pixels.shape
-    stains = np.empty((2, height, width), np.float32)
-    for y in range(height):
-        for x in range(width):
-            red, green, blue = pixels[y, x, 0], pixels[y, x, 1], pixels[y, x, 2]
-            for stain in range(2):
-                stains[stain, y, x] = table[0, red, stain] + table[1, green, stain] + table[2, blue, stain]
-    return stains
-
-
-@kernel
 def _blur(padded: Planes, taps: Planes, out: Planes) -> None:
     """Fills `out` over the tile, and one pixel beyond it."""
     height, width = padded.shape
@@ -102,7 +88,7 @@ def _convolve(source: Planes, at: int, stride: int, taps: Planes, radius: int, o
 
 @kernel
 def _colour_sums(planes: tuple[Planes, ...], dark: Planes, spans: Spans, count: int) -> Planes:
-    """Of the five planes, of their squares, and of the pixels above each level of darkness."""
+    """Sum the five planes, their squares, and the pixels above each level of darkness."""
     sums = np.zeros((count, 14, LANES), np.float32)
     for channel in range(5):
         plane = planes[channel]
@@ -120,14 +106,11 @@ def _colour_sums(planes: tuple[Planes, ...], dark: Planes, spans: Spans, count: 
 
 @kernel
 def _band_sums(finer: Planes, smooth: Planes, spans: Spans, count: int) -> Planes:
-    """Of the products of Sobel's gradients, and of the size, square and cube of what the blur took away."""
+    """Sum the products of Sobel's gradients, and the size, square and cube of what the blur took away."""
     sums, width = np.zeros((count, 6, LANES), np.float32), smooth.shape[1]
     for span in range(len(spans)):
-        at, n, label = (
-            (spans[span, 0] + _MARGIN) * width + spans[span, 1] + _MARGIN,
-            spans[span, 2],
-            spans[span, 3],
-        )
+        n, label = spans[span, 2], spans[span, 3]
+        at = (spans[span, 0] + _MARGIN) * width + spans[span, 1] + _MARGIN
         falling = load_some(smooth, at + width + 1, n) - load_some(smooth, at - width - 1, n)
         rising = load_some(smooth, at - width + 1, n) - load_some(smooth, at + width - 1, n)
         dx = falling + rising + 2 * (load_some(smooth, at + 1, n) - load_some(smooth, at - 1, n))

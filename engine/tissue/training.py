@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from sklearn.metrics import roc_auc_score
 
 from engine.errors import EvidiaError
 from engine.jobs import Job
@@ -21,7 +22,7 @@ from engine.learning.splits import Floats, Ints, balanced_weights, fewest_groups
 from engine.learning.trials import HeldOut
 from engine.tissue.adjustment import Confounders
 from engine.tissue.classifier import Classifier, mean_features, mean_logits, new_network
-from engine.tissue.fallback import learn_fallback
+from engine.tissue.fallback import Fallback
 from engine.tissue.graph_set import Example, read_graph
 from engine.tissue.network import Batch, GraphNetwork
 from engine.tissue.novelty import learn_novelty
@@ -33,12 +34,15 @@ _LEAST_BATCHES = 8  # In an epoch, so that a few annotations still make enough s
 _GRAPHS_FOR_STATISTICS = 128
 # Confounders average out over a backbone's many channels, but would swamp a network on a few statistics.
 _CHANNELS_FOR_CONFOUNDERS = 384
+# A fallback's depth rises between these shares of the model's skill that the atlas has alone. Classes that it
+# cannot tell apart, such as stroma and necrosis, have nothing to fall back on.
+_USELESS, _AS_GOOD = 0.5, 0.85
 
 
 def plan_folds(
     name: str, examples: Sequence[Example], *, by_image: bool = False
 ) -> tuple[Design, tuple[str, ...]]:
-    """Folds by patient wherever that can be done, and a sentence wherever it cannot."""
+    """Split by patient where that can be done. Where it cannot, a note says so."""
     items = [example.item for example in examples]
     classes = sorted({item.label for item in items}, key=str.casefold)
     if len(classes) < 2:
@@ -49,9 +53,8 @@ def plan_folds(
     labels = np.array([classes.index(item.label) for item in items])
     contents = [example.content for example in examples]
     groups, split = group_items([item.patient for item in items], [item.group for item in items], contents)
-    tiles = np.unique([f"{example.content}{example.tile.box}" for example in examples], return_inverse=True)[
-        1
-    ]
+    places = [f"{example.content}{example.tile.box}" for example in examples]
+    tiles = np.unique(places, return_inverse=True)[1]
     if fewest_groups(labels, tiles) < LEAST_GROUPS:
         count, rarest = min((len(np.unique(tiles[labels == at])), each) for at, each in enumerate(classes))
         raise EvidiaError(
@@ -59,11 +62,10 @@ def plan_folds(
             "more. Mark more of it or, for small regions, choose a narrower field of view (--field)."
         )
     if by_image or fewest_groups(labels, groups) < LEAST_GROUPS:
-        design = make_design(name, classes, labels, groups if by_image else tiles, "image", [None]).by_image(
-            tiles
-        )
+        design = make_design(name, classes, labels, groups if by_image else tiles, "image", [None])
         cause = "As asked" if by_image else f"A class has fewer than {LEAST_GROUPS} patients or slides, so"
-        return design, (f"{cause} the split is by tile, not by patient. The figures flatter the model.",)
+        note = f"{cause} the split is by tile, not by patient. The figures flatter the model."
+        return design.by_image(tiles), (note,)
     design = make_design(name, classes, labels, groups, split, [item.fold for item in items])
     if split == "patient":
         return design, ()
@@ -75,6 +77,8 @@ def plan_folds(
 
 @dataclass(frozen=True)
 class Trainer:
+    """Fits and cross-validates classifiers on one set of graphs."""
+
     job: Job
     examples: Sequence[Example]
     design: Design
@@ -122,17 +126,14 @@ class Trainer:
         return every_class and fewest_groups(labels, self.design.units[items]) >= 2
 
     def fit(self, items: Ints) -> tuple[Classifier, list[Epoch]]:
-        """Each network holds out other patients; their pooled predictions calibrate the whole."""
+        """Train an ensemble. Each network holds out other patients, whose predictions calibrate it."""
         splits = self._validations(items)
         networks, logits, curves = zip(
             *(self._train(number, *split) for number, split in enumerate(splits)), strict=True
         )
         held_out = np.concatenate([check for _, check in splits])
-        pooled, labels, weights = (
-            np.concatenate(logits),
-            self.design.labels[held_out],
-            self._weights(held_out),
-        )
+        pooled, labels = np.concatenate(logits), self.design.labels[held_out]
+        weights = self._weights(held_out)
         calibration = calibrate(pooled, labels, weights)
         familiarity = learn_familiarity(self._means[items])
         novelty = fallback = None
@@ -212,3 +213,14 @@ class Trainer:
             number=number,
         )
         return network, logits, curve
+
+
+def learn_fallback(means: Floats, probabilities: Floats, labels: Ints, weights: Floats) -> Fallback:
+    """Fit it to validation tiles: their mean features, and their out-of-fold probabilities."""
+
+    def skill(label: int, scores: Floats) -> float:
+        return float(roc_auc_score(labels == label, scores, sample_weight=weights)) - 0.5
+
+    alone = sum(abs(skill(label, means[:, -1])) for label in np.unique(labels))
+    whole = sum(skill(label, probabilities[:, label]) for label in np.unique(labels))
+    return Fallback(weights @ means, float(np.interp(alone / max(whole, 1e-6), (_USELESS, _AS_GOOD), (0, 1))))

@@ -69,7 +69,7 @@ def save_slide(seed: int, path: Path) -> shapely.Geometry:
     # The blade leaves a ragged edge.
     dyes *= ramp(depth + 3 * noise(tissue_rng, (depth.shape[0], depth.shape[1]), 9), 14, 16)[..., None]
     _save_pyramid(photographed(stain_rng, dyes), path)
-    return _outline(anywhere)
+    return outline_of(anywhere)
 
 
 def _section_depth(rng: Generator) -> Field:
@@ -112,7 +112,7 @@ def _save_pyramid(pixels: Pixels, path: Path) -> None:
             )
 
 
-def _outline(mask: Mask) -> shapely.Geometry:
+def outline_of(mask: Mask) -> shapely.Geometry:
     rings, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     # A contour runs through the centres of the outermost pixels.
     parts = [shapely.Polygon(ring[:, 0] + 0.5).buffer(0.5) for ring in rings if len(ring) > 3]

@@ -1,4 +1,7 @@
-"""Analysing one image with a tissue model, tile by tile."""
+"""Analysing one image with a tissue model, tile by tile.
+
+The window imports this module to name its jobs, so torch and numba are loaded only inside them.
+"""
 
 from __future__ import annotations
 
@@ -20,12 +23,11 @@ from engine.imaging.tiling import Tile, Tiling
 from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
 from engine.project.entries import TileRow
-from engine.tissue.fitting import fit_to_model
 from engine.tissue.library import choose_model, open_tissue_model, scale_of
+from engine.tissue.scaling import fit_to_model
 from engine.workflows.core.image_runs import ImageRequest
 from engine.workflows.core.worker_pool import Steps
 from engine.workflows.tissue.findings import Plan
-from engine.workflows.tissue.overlap import overlapped
 
 if TYPE_CHECKING:
     from engine.tissue.model import TissueModel
@@ -83,6 +85,8 @@ def _survey(job: Job, source: ImageSource, request: Request) -> tuple[Plan, list
 def _work(
     job: Job, model: TissueModel, source: ImageSource, _request: Request, tiles: Sequence[tuple[int, Tile]]
 ) -> Iterator[TileDone]:
+    from engine.learning.overlap import overlapped
+
     job.begin("Analysing", len(tiles))
     with closing(overlapped(lambda numbered: _judge(model, source, *numbered), tiles)) as judged:
         for done in judged:
@@ -91,10 +95,9 @@ def _work(
 
 
 def _tiling(source: ImageSource, request: Request) -> Tiling:
-    scale = scale_of(request.choice.model)
     if request.field is not None:
         check_field(request.field)
-        scale = scale.model_copy(update={"mpp": request.field / scale.tile_width})
+    scale = scale_of(request.choice.model).with_field(request.field)
     return fit_to_model(source, scale, request.mpp, request.region)
 
 

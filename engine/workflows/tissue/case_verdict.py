@@ -27,7 +27,7 @@ class Analysed:
 
 @dataclass(frozen=True)
 class CaseVerdict:
-    """`label` is None while nothing has been found and some image is still to be analysed."""
+    """The verdict on a case. `label` is None while nothing is found and an image awaits analysis."""
 
     status: Status
     images: int
@@ -65,7 +65,7 @@ class CaseVerdict:
 
 
 def case_verdicts(project: Project, cases: Sequence[Case]) -> Iterator[tuple[Case, CaseVerdict]]:
-    """Of those that hold a tissue image."""
+    """Yield the verdict on each of the cases that holds a tissue image."""
     filed: dict[int | None, list[ImageEntry]] = {}
     for entry in entries_of(project, Kind.TISSUE):
         filed.setdefault(entry.case_id, []).append(entry)
@@ -73,9 +73,8 @@ def case_verdicts(project: Project, cases: Sequence[Case]) -> Iterator[tuple[Cas
 
 
 def verdict_on(project: Project, entries: Sequence[ImageEntry]) -> CaseVerdict:
-    """Only one model's tiles are pooled, the latest used. What is left out is named, with any finding."""
-    stored = {entry.id: project.runs.for_image(entry.id) for entry in entries}
-    standing = {image: runs.standing_run(project, own) for image, own in stored.items() if own}
+    """Pool the tiles of the latest model used. Images that are left out are named, with any finding."""
+    standing = {entry.id: run for entry in entries if (run := runs.run_of(project, entry))}
     latest = max(standing.values(), key=lambda run: (run.started, run.id), default=None)
     images, left_out, alarming = [], dict[str, list[str]](), []
     for entry in entries:
@@ -113,7 +112,7 @@ def _partly_read(entries: Sequence[ImageEntry]) -> list[str]:
 
 
 def combine(images: Sequence[Analysed], gaps: Sequence[str] = ()) -> CaseVerdict:
-    """`images` are by one model. `gaps` are sentences on those of the case that are not among them."""
+    """Pool one model's `images`. `gaps` are sentences on the case's other images."""
     found = [summarise(image.plan, image.rows) for image in images]
 
     def named(words: str, wanted: Sequence[object]) -> list[str]:
@@ -139,7 +138,8 @@ def combine(images: Sequence[Analysed], gaps: Sequence[str] = ()) -> CaseVerdict
         status, probabilities = tally.status, tally.probabilities
         notes = tally.sentences() + named("Beyond chance when taken alone", alone)
     suspect = [image.name for image in sorted(images, key=_suspects, reverse=True) if _suspects(image)]
-    notes = [*notes, *([f"Look at {listed(suspect)}."] if bool(suspect) and len(images) > 1 else [])]
+    if suspect and len(images) > 1:
+        notes.append(f"Look at {listed(suspect)}.")
 
     if plan.positive is None or best_guess(probabilities) != plan.positive:
         regions = named("Only chosen regions were analysed", [image.plan.region for image in images])
@@ -171,7 +171,7 @@ def combine(images: Sequence[Analysed], gaps: Sequence[str] = ()) -> CaseVerdict
 
 
 def _not_diluted(tally: Tally, found: Sequence[Finding]) -> tuple[Tally, list[bool]]:
-    """More benign images must not weaken what one image shows. Also gives those that overrule the count."""
+    """Keep benign images from weakening what one image shows. Also marks those that overrule the count."""
     strong = [
         tally.strength is not Strength.STRONG and bool(one.tally and one.tally.strength is Strength.STRONG)
         for one in found

@@ -9,9 +9,14 @@ from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.learning.backbone_files import COMPARISON_CNN, find_backbone
 from engine.learning.comparison import Comparison, Outcome, SweepPoint
+from engine.learning.metrics import difference, measure
 from engine.learning.verdict import SURE_FROM
+from engine.reports.comparison import write_comparison
+from engine.tissue.dataset import Dataset
+from engine.tissue.graph_set import build_graph_set
 from engine.tissue.settings import TissueSettings
-from engine.workflows.tissue.training_data import load_dataset
+from engine.tissue.svm import cnn_features, cross_validate_svm
+from engine.tissue.training import Trainer, plan_folds
 
 # Key: the name in tables, and how its settings differ. The SVM has none.
 METHODS: dict[str, tuple[str, dict[str, Any] | None]] = {
@@ -32,7 +37,7 @@ _HEADLINE = "patient_balanced_accuracy"
 
 @dataclass(frozen=True)
 class ComparisonRequest:
-    data: Path
+    dataset: Dataset
     out: Path
     settings: TissueSettings
     methods: Sequence[str] = tuple(METHODS)
@@ -42,17 +47,12 @@ class ComparisonRequest:
 
 
 def compare(job: Job, request: ComparisonRequest) -> Comparison:
-    """Emits each method's `Outcome`, and writes tables and figures to `request.out`."""
+    """Emit each method's `Outcome`, and write tables and figures to `request.out`."""
     if unknown := [key for key in request.methods if key not in METHODS]:
         raise EvidiaError(f"There is no method “{unknown[0]}”. Choose from {', '.join(METHODS)}.")
-    dataset, settings = load_dataset(request.data), request.settings
+    dataset, settings = request.dataset, request.settings
     positive = dataset.positive(request.positive)
     request.out.mkdir(parents=True, exist_ok=True)
-    from engine.learning.metrics import difference, measure
-    from engine.reports.comparison import write_comparison
-    from engine.tissue.graph_set import build_graph_set
-    from engine.tissue.svm import cnn_features, cross_validate_svm
-    from engine.tissue.training import Trainer, plan_folds
 
     graphs = build_graph_set(job, dataset, settings, positive, None)
     design, split_notes = plan_folds(dataset.name, graphs.examples, by_image=request.by_image)

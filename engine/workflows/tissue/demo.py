@@ -2,19 +2,14 @@
 
 from pathlib import Path
 
-import cv2
-import numpy as np
-import shapely
-from numpy.typing import NDArray
-from shapely.geometry.base import BaseGeometry
-
 from engine.jobs import Job
 from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.tissue.library import SYNTHETIC
+from engine.tissue.synthetic import draw_tile, outline_of, save_slide, save_tile
 from engine.workflows.core.service import Line, entries_of
-from engine.workflows.tissue.prediction import Diagnosis, write_results
+from engine.workflows.tissue.prediction import Diagnosis, written
 from engine.workflows.tissue.runs import analyse_project, read_analysis
 
 # The synthetic model learned from seeds below 1,000,000, so these tiles are new to it.
@@ -23,8 +18,6 @@ _TILES = 8
 
 
 def add_demo(job: Job, project: Project) -> None:
-    from engine.tissue.synthetic import draw_tile, save_slide, save_tile
-
     known = {entry.path.name for entry in project.images.all()}
     for number in job.each("Drawing synthetic images", range(1, _TILES + 2)):
         name = f"synthetic-tile-{number}.png" if number <= _TILES else "synthetic-slide.tif"
@@ -34,7 +27,7 @@ def add_demo(job: Job, project: Project) -> None:
         if number <= _TILES:
             drawn = draw_tile(_FIRST_SEED + number, malignant)
             save_tile(drawn, path)
-            lesion = _outline(drawn.lesion)
+            lesion = outline_of(drawn.lesion)
         else:
             lesion = save_slide(_FIRST_SEED, path)
         accession = f"SYNTHETIC-{(number + 1) // 2}"
@@ -50,14 +43,12 @@ def add_demo(job: Job, project: Project) -> None:
 
 
 def write_sample(path: Path) -> Path:
-    from engine.tissue.synthetic import draw_tile, save_tile
-
     save_tile(draw_tile(_FIRST_SEED + 1, malignant=True), path)
     return path
 
 
 def write_demo(job: Job, project: Project, folder: Path) -> list[Line]:
-    from engine.workflows.tissue.pictures import save_picture
+    from engine.workflows.tissue.pictures import save_picture  # It loads matplotlib.
 
     entries = [entry for entry in entries_of(project, Kind.TISSUE) if entry.info.synthetic]
     diagnoses = []
@@ -68,11 +59,4 @@ def write_demo(job: Job, project: Project, folder: Path) -> list[Line]:
             analysis, why = read_analysis(project, entry, run), project.runs.explanation(run.id, 0)
             save_picture(picture, entry.path, analysis.plan, analysis.rows, why)
         diagnoses.append(Diagnosis(entry.path, result.finding, picture))
-    write_results(folder, diagnoses)
-    return [diagnosis.line() for diagnosis in diagnoses]
-
-
-def _outline(mask: NDArray[np.bool_]) -> BaseGeometry:
-    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    parts = [shapely.Polygon(contour[:, 0] + 0.5).buffer(0.5) for contour in contours if len(contour) > 3]
-    return shapely.union_all(parts).simplify(1.0)
+    return [diagnosis.line() for diagnosis in written(folder, diagnoses)]

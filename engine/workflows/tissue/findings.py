@@ -83,7 +83,7 @@ class Finding:
 
     @property
     def brief(self) -> str | None:
-        """For a narrow list."""
+        """The verdict in few letters, for a narrow list."""
         if self.label and self.tally:
             return f"{self.label} {self.tally.agreeing}/{self.tally.tiles}"
         return self.verdict
@@ -94,7 +94,7 @@ class Finding:
         return Line(row, in_lines([head, *self.notes]), self.notes[0] if self.status is Status.ERROR else "")
 
     def as_row(self) -> dict[str, Any]:
-        """As the command line prints it."""
+        """The finding as the command line prints it."""
         row: dict[str, Any] = {
             "status": self.status,
             "label": self.label,
@@ -123,6 +123,7 @@ def suspicion(plan: Plan, row: TileRow) -> float:
 
 
 def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
+    """Derive an image's finding from the tiles that are done."""
     judged = [row for row in rows if row.probabilities]
     complete = len(rows) >= plan.tiles
     areas = dict.fromkeys(plan.classes, 0.0)

@@ -7,21 +7,21 @@ from shapely.geometry.base import BaseGeometry
 
 from engine.box import Box
 from engine.errors import EvidiaError
+from engine.imaging.tiling import area_of
 from engine.learning.verdict import best_guess
 from engine.project.annotation import Annotation, Shape
 from engine.project.entries import Run, TileRow
 from engine.project.project import Project
 from engine.tissue.explanation import Explanation
-from engine.workflows.tissue.findings import summarise
-from engine.workflows.tissue.runs import plan_of
+from engine.workflows.tissue.findings import Plan, summarise
 
 _FULL = 0.9  # A tile with this share of tissue is taken whole.
 _STRIDE = 8  # Pixels at the model's scale: a slide's edge may cross a thousand tiles.
 
 
 def outline_finding(project: Project, run: Run) -> Annotation:
-    """The tissue of the tiles with the finding's class or, in one tile, the superpixels for it."""
-    plan, rows = plan_of(run), project.runs.tiles(run.id)
+    """Outline the tissue of the tiles with the finding's class or, in one tile, the superpixels for it."""
+    plan, rows = Plan.of(run), project.runs.tiles(run.id)
     label = summarise(plan, rows).label
     if label is None:
         raise EvidiaError("This analysis has no verdict to outline.")
@@ -41,10 +41,10 @@ def outline_finding(project: Project, run: Run) -> Annotation:
 
 
 def _tissue(project: Project, run: Run, row: TileRow) -> BaseGeometry:
-    """Glass is left out, as the annotation's area will be read as a measurement."""
+    """A tile's area without its glass, as the annotation's area will be read as a measurement."""
     if row.tissue_share < _FULL and (stored := project.runs.explanation(run.id, row.index)):
         return _traced(Explanation.from_bytes(stored).labels[::_STRIDE, ::_STRIDE] >= 0, row.box, tolerance=0)
-    return shapely.box(row.box.x, row.box.y, row.box.right, row.box.bottom)
+    return area_of(row.box)
 
 
 def _traced(mask: NDArray[np.bool_], box: Box, tolerance: float) -> BaseGeometry:

@@ -19,7 +19,7 @@ _SIDE = 1400
 def save_picture(
     target: Path, image: Path, plan: Plan, rows: Sequence[TileRow], explanation: bytes | None
 ) -> None:
-    """A single tile is shown with its attention and evidence; many, as a heat map."""
+    """Draw a single tile with its attention and evidence, or many as a heat map."""
     finding = summarise(plan, rows)
     label = finding.label or plan.classes[0]
     orange = plan.positive or label  # As in the window.

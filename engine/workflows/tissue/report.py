@@ -136,9 +136,8 @@ def _evidence(
 
     def explained(row: TileRow) -> tuple[Canvas, Explanation | None]:
         stored = project.runs.explanation(run.id, row.index)
-        return Canvas(source, row.box, SMALL_SIDE, whole.mpp), Explanation.from_bytes(
-            stored
-        ) if stored else None
+        why = Explanation.from_bytes(stored) if stored else None
+        return Canvas(source, row.box, SMALL_SIDE, whole.mpp), why
 
     def evidence(tile: Canvas, why: Explanation, caption: str) -> Picture:
         strength, tinted = evidence_strength(why, plan.classes.index(orange)), tile.copy()
@@ -179,7 +178,7 @@ def _heat_map(
     if plan.region:
         canvas.outline(shapely.from_wkb(plan.region), _INK)
     for number, row in enumerate(numbered, 1):
-        canvas.outline(shapely.box(row.box.x, row.box.y, row.box.right, row.box.bottom), _INK)
+        canvas.outline(area_of(row.box), _INK)
         canvas.plate((row.box.x, row.box.y), str(number))
     caption = "Model: each tile's probability. Hatched tiles are in doubt; what has no colour was not judged."
     return canvas.picture(caption, gradient=gradient_of(PROBABILITY, "0%", f"100% {name}"))

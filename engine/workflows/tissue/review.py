@@ -20,8 +20,6 @@ from engine.workflows.core.service import service_of
 from engine.workflows.tissue import runs
 from engine.workflows.tissue.findings import suspicion
 
-_SAME_FROM = 0.5  # Of their union, the share that two tiles must have in common to be one item.
-
 
 class TileSource(Source):
     def __init__(self, project: Project, entry: ImageEntry) -> None:
@@ -41,7 +39,7 @@ class TileSource(Source):
         self._tree = shapely.STRtree([area_of(tile.box) for tile in self._tiles])
 
     def signals(self) -> Signals:
-        """A disagreement is one with the class of the annotation that the tile lies in, or of the image."""
+        """Each tile's doubt, and whether it differs from its annotation's class or the image's label."""
         drawn = [each for each in self.project.annotations.load(self.entry.id) if each.geometry.area]
         whole = self.entry.label if len(self._tiles) == 1 else None
         marked = [whole] * len(self._tiles)
@@ -90,11 +88,8 @@ class TileSource(Source):
         for anchor in anchors:
             if self._is_whole and anchor.box == self.entry.info.bounds:
                 found[anchor] = 0
-            area = area_of(anchor.box)
-            for number in self._tree.query(area).tolist():
-                tile = self._tree.geometries[number]
-                if (area & tile).area > _SAME_FROM * (area | tile).area:
-                    found[anchor] = number
+            for number in runs.same_tiles(self._tree, anchor.box):
+                found[anchor] = number
         return found
 
     def _new_anchor(self, number: int) -> Anchor:
@@ -117,6 +112,5 @@ class TileReview(Review):
     disagreement = "The model differs from the image's label or its annotation."
 
     def count(self, project: Project, entry: ImageEntry) -> int:
-        found = project.runs.for_image(entry.id)
-        tiles = project.runs.tiles(runs.standing_run(project, found).id) if found else []
-        return sum(bool(tile.probabilities) for tile in tiles)
+        run = runs.run_of(project, entry)
+        return len(runs.judged_tiles(project, run)) if run else 0

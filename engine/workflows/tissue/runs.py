@@ -4,8 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import shapely
 from shapely.geometry.base import BaseGeometry
 
+from engine.box import Box
+from engine.imaging.tiling import area_of
 from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
 from engine.learning.verdict import best_guess
@@ -15,7 +18,7 @@ from engine.status import Status
 from engine.tissue.library import Choice, choose_model
 from engine.workflows.core.image_runs import analyse_entries
 from engine.workflows.core.service import Line, active_model, entries_of
-from engine.workflows.core.stored_runs import Recorder, earns_ok, named_region, read_plan, why_out_of_date
+from engine.workflows.core.stored_runs import Recorder, earns_ok, named_region, why_out_of_date
 from engine.workflows.core.versions import Setup, Version, runs_at, version
 from engine.workflows.core.worker_pool import IN_PROCESS, WorkerPool
 from engine.workflows.tissue.analysis import STEPS, Request
@@ -52,7 +55,7 @@ class StoredAnalysis:
 
 
 def field_of_view(project: Project, model: ModelFolder) -> float | None:
-    """In µm, where the user has overridden the card's."""
+    """The field of view in µm, if the user has overridden the card's."""
     return version(project).setup.fields.get(model.id)
 
 
@@ -73,7 +76,7 @@ def analyse_project(
     within: str | None = None,
     pool: WorkerPool = IN_PROCESS,
 ) -> Iterator[ImageFinding]:
-    """With `within`, only annotations of that class or name are analysed."""
+    """Analyse and store the images. With `within`, only annotations of that class or name are analysed."""
     asked = model or active_model(project, Kind.TISSUE)
     choices = {synthetic: choose_model(asked, synthetic=synthetic) for synthetic in (False, True)}
 
@@ -107,7 +110,10 @@ def results(project: Project, then: Version | None = None) -> list[ImageFinding]
 
 
 def standing_run(project: Project, newest_first: Sequence[Run]) -> Run:
-    """The newest, except that a look at a part hides neither a positive finding nor the whole image's."""
+    """The run that speaks for an image.
+
+    It is the newest, except that a look at a part hides neither a positive finding nor the whole image's.
+    """
 
     def basis(run: Run) -> tuple[object, ...]:
         return run.model_id, run.fingerprint, run.plan.get("mpp"), run.plan.get("field")
@@ -116,7 +122,7 @@ def standing_run(project: Project, newest_first: Sequence[Run]) -> Run:
         return run.complete and not run.plan.get("region")
 
     def weight(run: Run) -> tuple[bool, bool]:
-        calls = (best_guess(tile.probabilities) for tile in project.runs.tiles(run.id) if tile.probabilities)
+        calls = (best_guess(tile.probabilities) for tile in judged_tiles(project, run))
         return run.plan.get("positive") in calls, is_whole(run)
 
     newest = newest_first[0]
@@ -126,21 +132,37 @@ def standing_run(project: Project, newest_first: Sequence[Run]) -> Run:
     return newest if is_whole(newest) or len(rivals) == 1 else max(rivals, key=weight)
 
 
-def plan_of(run: Run) -> Plan:
-    return read_plan(Plan, run)
+plan_of = Plan.of
+
+
+def run_of(project: Project, entry: ImageEntry) -> Run | None:
+    """The image's standing run, if it has been analysed."""
+    stored = project.runs.for_image(entry.id)
+    return standing_run(project, stored) if stored else None
 
 
 def standing_analysis(project: Project, entry: ImageEntry) -> StoredAnalysis | None:
-    stored = project.runs.for_image(entry.id)
-    return read_analysis(project, entry, standing_run(project, stored)) if stored else None
+    run = run_of(project, entry)
+    return read_analysis(project, entry, run) if run else None
+
+
+def judged_tiles(project: Project, run: Run) -> list[TileRow]:
+    return [tile for tile in project.runs.tiles(run.id) if tile.probabilities]
+
+
+def same_tiles(areas: shapely.STRtree, box: Box) -> list[int]:
+    """The numbers of the areas that count as the same tile as `box`: they share over half of their union."""
+    area = area_of(box)
+    near = ((at, areas.geometries[at]) for at in areas.query(area).tolist())
+    return [at for at, other in near if (area & other).area > (area | other).area / 2]
 
 
 def read_analysis(
     project: Project, entry: ImageEntry, run: Run, setup: Setup | None = None
 ) -> StoredAnalysis:
-    """Under the `setup` of an earlier version, or else the one in force."""
+    """Read a run's tiles, and check it against an earlier version's `setup` or the one in force."""
     stale = why_out_of_date(entry, run, project.images.state(entry))
     if stale is None and not (setup or version(project).setup).has_field_of(run):
         stale = "Out of date: the field of view has changed since."
-    plan = plan_of(run).model_copy(update={"earns_ok": earns_ok(project, run)})
+    plan = Plan.of(run).model_copy(update={"earns_ok": earns_ok(project, run)})
     return StoredAnalysis(run, plan, project.runs.tiles(run.id), stale)

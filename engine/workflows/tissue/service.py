@@ -1,19 +1,22 @@
 """The tissue engine as a project's `Service`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
+from engine.status import Status
 from engine.tissue import library, settings
 from engine.tissue.library import open_tissue_model, scale_of, settings_of
+from engine.words import counted
 from engine.workflows.core.service import Headline, Line, Service
+from engine.workflows.core.standing import standings, with_standing
 from engine.workflows.core.versions import Version
 from engine.workflows.core.worker_pool import IN_PROCESS, WorkerPool
 from engine.workflows.tissue import demo, prediction, runs
-from engine.workflows.tissue.experts import tiles_beside, with_experts
 from engine.workflows.tissue.report import TissueReporter
 from engine.workflows.tissue.retraining import TissueRetrainer
 from engine.workflows.tissue.review import TileReview
@@ -58,9 +61,7 @@ class TissueService(Service):
     ) -> Iterator[Line]:
         return (tiles_beside(project, result.entry, result.line()) for result in runs.results(project, then))
 
-    def list_models(
-        self,
-    ) -> list[ModelFolder]:
+    def list_models(self) -> list[ModelFolder]:
         return library.list_models()
 
     def open_model(self, path: Path) -> ModelFolder:
@@ -105,6 +106,41 @@ class TissueService(Service):
 
     def demo_files(self, stems: Sequence[str]) -> list[str]:
         return [f"{stem}-overlay.png" for stem in stems]
+
+
+def with_experts(project: Project, entry: ImageEntry, model: Headline, positive: str | None) -> Headline:
+    """Amend a headline. A verdict on the whole image replaces the model's; one on a tile can only alarm."""
+    held = standings(project, entry)
+    whole = next((each for anchor, each in held.items() if anchor.box == entry.info.bounds), None)
+    alarms = sum(each.label == positive for each in held.values()) if positive else 0
+    found = model
+    if whole and whole.label:
+        alarming = whole.label == positive if positive else None
+        text = f"expert: {whole.label}"
+        found = replace(
+            model, label=whole.label, text=text, suspicion=float(bool(alarming)), alarming=alarming
+        )
+    if alarms and not (whole and whole.label == positive):
+        text = f"expert: {counted(alarms, f'{positive} tile')}"
+        found = replace(model, label=positive, text=text, suspicion=1.0, alarming=True)
+    if disputed := [each for each in held.values() if each.label is None]:
+        found = replace(found, status=Status.REVIEW)
+        said = {verdict.label for each in disputed for verdict in each.verdicts}
+        if positive in said:
+            found = replace(found, suspicion=1.0)
+        if whole and whole.label is None and not alarms:
+            # The model's class must not stand in for theirs: both may have ruled it out.
+            found = replace(found, label=None, text="reviewers differ", alarming=None)
+            found = found if positive in said else replace(found, suspicion=0.0)
+    return found
+
+
+def tiles_beside(project: Project, entry: ImageEntry, line: Line) -> Line:
+    """Add the experts' verdicts to a line. `expert` is set only for an image reviewed as one tile."""
+    found = standings(project, entry)
+    tiles = [asdict(anchor.box) | {"expert": each.label} for anchor, each in found.items()]
+    whole = next(iter(found.values())) if len(found) == 1 == line.row.get("tiles") else None
+    return with_standing(line, whole, expert_tiles=tiles)
 
 
 service = TissueService()

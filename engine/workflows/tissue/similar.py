@@ -1,6 +1,7 @@
 """The labelled tiles that a model finds most like a given one: its training tiles, and reviewed ones."""
 
-from collections.abc import Iterator
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
 from itertools import islice
@@ -8,22 +9,35 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from engine.box import Box
 from engine.errors import EvidiaError
+from engine.imaging.tiling import Fit, area_of
 from engine.learning.model_folder import ModelFolder
 from engine.project.entries import FileState, ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
-from engine.tissue.exemplars import Exemplars, exemplars_of, image_number, likeness
+from engine.review.consensus import Judgement, conclude
+from engine.tissue.exemplars import (
+    Exemplars,
+    exemplars_of,
+    find_image,
+    image_number,
+    likeness,
+    remembered_images,
+)
+from engine.tissue.explanation import embedding_in
 from engine.tissue.library import open_tissue_model
 from engine.workflows.core.service import Line, entries_of
 from engine.workflows.tissue import runs
-from engine.workflows.tissue.findings import suspicion
-from engine.workflows.tissue.labelled_tiles import embedding_of, labelled_tiles
-from engine.workflows.tissue.training_images import find_image, remembered_images
+from engine.workflows.tissue.findings import Plan, suspicion
 
 TRAINING, REVIEWED = "training", "reviewed"
+_MOST_EMBEDDINGS = 20_000
+
+# By run key and tile. The key digests image, model and settings, so an embedding never changes.
+_embeddings: OrderedDict[tuple[str, int], NDArray[np.float16]] = OrderedDict()
 
 
 @dataclass(frozen=True)
@@ -64,17 +78,16 @@ def tile_at(project: Project, entry: ImageEntry, point: tuple[float, float] | No
     """The judged tile that holds `point` or, without one, the most suspicious."""
     if entry.kind is not Kind.TISSUE:
         raise EvidiaError(f"{entry.name}: only tissue tiles can be compared.")
-    if not (stored := project.runs.for_image(entry.id)):
+    if not (run := runs.run_of(project, entry)):
         raise EvidiaError(f"{entry.name}: it has not been analysed yet.")
-    run = runs.standing_run(project, stored)
-    tiles = [tile for tile in project.runs.tiles(run.id) if tile.probabilities]
+    tiles = runs.judged_tiles(project, run)
     if not (tiles := [tile for tile in tiles if point is None or tile.box.contains(*point)]):
         raise EvidiaError(f"{entry.name}: no tile was judged {'there' if point else 'in it'}.")
-    return run, max(tiles, key=partial(suspicion, runs.plan_of(run)))
+    return run, max(tiles, key=partial(suspicion, Plan.of(run)))
 
 
 def similar_tiles(project: Project, entry: ImageEntry, run: Run, tile: TileRow, count: int) -> Similar:
-    """Only tiles whose images are at hand, and never the tile itself."""
+    """Find the `count` labelled tiles most like `tile`, among those whose images are at hand."""
     own = embedding_of(project, run, tile.index)
     if own is None:
         return Similar((), ("This analysis is from before tiles could be compared.",), (entry,))
@@ -112,7 +125,7 @@ def similar_tiles(project: Project, entry: ImageEntry, run: Run, tile: TileRow, 
 
 @lru_cache(maxsize=2)
 def _model(folder: Path) -> tuple[ModelFolder, Exemplars | None]:
-    """A project's copy is named by its content, so it never changes."""
+    """Open a project's copy of a model. It is named by its content, so it never changes."""
     if not folder.is_dir():
         raise EvidiaError("The project's copy of the model is lost. Analyse the image again.")
     model = open_tissue_model(folder)
@@ -127,7 +140,7 @@ def _training(
     own: NDArray[np.float16],
     taken: set[tuple[int, Box]],
 ) -> Iterator[Neighbour]:
-    """The most similar first. A file is looked at only when its turn comes."""
+    """Yield training tiles, the most similar first. A file is looked at only when its turn comes."""
     held, remembered = {image_number(entry.fingerprint): entry for entry in entries}, remembered_images()
     scores, about = likeness(exemplars.embeddings, own), model.card.about
     by = "Evidia's generator" if model.card.synthetic else about.credit or about.data
@@ -146,3 +159,73 @@ def _training(
         if path:
             label = model.card.classes[exemplars.labels[at]]
             yield Neighbour(TRAINING, label, by, float(scores[at]), box, path, entry)
+
+
+@dataclass(frozen=True)
+class LabelledTile:
+    entry: ImageEntry
+    box: Box
+    label: str
+    by: str
+    embedding: NDArray[np.float16]
+
+
+def embedding_of(project: Project, run: Run, index: int) -> NDArray[np.float16] | None:
+    """A tile's embedding, if its analysis stored one."""
+    if (run.key, index) not in _embeddings:
+        found = embedding_in(project.runs.explanation(run.id, index) or b"")
+        if found is None:
+            return None
+        _embeddings[run.key, index] = found
+        if len(_embeddings) > _MOST_EMBEDDINGS:
+            _embeddings.popitem(last=False)
+    return _embeddings[run.key, index]
+
+
+def labelled_tiles(
+    project: Project, entries: Sequence[ImageEntry], model_id: str
+) -> tuple[list[LabelledTile], list[ImageEntry]]:
+    """The labelled tiles that this model has embedded, and the labelled images that it has not."""
+    held = conclude(project.verdicts.all(Kind.TISSUE))
+    reviewed, disputed = dict[int, list[Judgement]](), {each.anchor.image_id for each in held.differences}
+    for each in held.counted:
+        reviewed.setdefault(each.anchor.image_id, []).append(each)
+    found, outdated = [], []
+    for entry in entries:
+        said = [(one.anchor.box, one.label, ", ".join(one.reviewers)) for one in reviewed.get(entry.id, ())]
+        # A slide's label does not say what any one tile holds.
+        if not said and entry.label and not entry.info.is_slide and entry.id not in disputed:
+            said = [(entry.info.bounds, entry.label, "image label")]
+        if said and project.images.state(entry) is FileState.PRESENT:
+            if (own := _embedded(project, entry, model_id, said)) is None:
+                outdated.append(entry)
+            found += own or []
+    return found, outdated
+
+
+def _embedded(
+    project: Project, entry: ImageEntry, model_id: str, said: Sequence[tuple[Box, str, str]]
+) -> list[LabelledTile] | None:
+    """Match an image's labels with its embedded tiles. None means that analysing it again would help."""
+    usable = [
+        run
+        for run in project.runs.for_image(entry.id)
+        if (run.model_id, run.fingerprint) == (model_id, entry.fingerprint)
+    ]
+    found, left, lacking = [], list(said), not usable
+    for run in usable:
+        tiles = runs.judged_tiles(project, run) if left else []
+        tree, unmatched = shapely.STRtree([area_of(tile.box) for tile in tiles]), []
+        is_whole = bool(tiles) and Plan.of(run).fit is not Fit.TILED
+        for box, label, by in left:
+            # An eyepiece photograph's one tile is its lit field, and yet stands for the whole image.
+            asked = tiles[0].box if is_whole and box == entry.info.bounds else box
+            at = next(iter(runs.same_tiles(tree, asked)), None)
+            embedding = None if at is None else embedding_of(project, run, tiles[at].index)
+            if at is None or embedding is None:
+                unmatched.append((box, label, by))
+                lacking |= at is not None
+            else:
+                found.append(LabelledTile(entry, tiles[at].box, label, by, embedding))
+        left = unmatched
+    return None if lacking and not found else found

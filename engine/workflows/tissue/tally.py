@@ -30,7 +30,7 @@ _MOST_DOUBTED = 0.1  # Flawed or unfamiliar tiles may hide anything.
 
 
 class Strength(StrEnum):
-    """Of the evidence for the positive class."""
+    """The strength of the evidence for the positive class."""
 
     NONE = "none"
     STRAY = "stray"  # One tile among many.
@@ -41,6 +41,8 @@ class Strength(StrEnum):
 
 @dataclass(frozen=True)
 class Tally:
+    """The count of a specimen's tiles, and the verdict that follows from it."""
+
     positive: str
     tiles: int
     calls: Mapping[str, int]  # Tiles of each class, by their best guess.
@@ -60,7 +62,7 @@ class Tally:
 
     @property
     def agreeing(self) -> int:
-        """The tiles behind the verdict."""
+        """The number of tiles behind the verdict."""
         return self.suspects if self.label == self.positive and self.suspects else self.calls[self.label]
 
     @property
@@ -116,7 +118,7 @@ def is_suspect(row: TileRow, positive: str) -> bool:
 
 
 def tally(images: Sequence[Sequence[TileRow]], positive: str, alarms: FalseAlarms | None) -> Tally:
-    """`images` are the judged tiles of each image of one specimen."""
+    """Weigh the judged tiles of each image of one specimen."""
     rows = [row for image in images for row in image]
     guesses = [str(best_guess(row.probabilities)) for row in rows]
     suspects = [[row for row in image if is_suspect(row, positive)] for image in images]
@@ -160,7 +162,7 @@ def tally(images: Sequence[Sequence[TileRow]], positive: str, alarms: FalseAlarm
 
 
 def _is_clear(images: Sequence[Sequence[TileRow]], positive: str, cleared: int) -> bool:
-    """Some unsure tiles are usual, but two that touch and lean to the positive class may be a lesion."""
+    """Whether a negative verdict is sure. Two touching tiles that lean positive may be a lesion."""
     doubted = sum(any(cause != Cause.UNSURE for cause in row.causes) for image in images for row in image)
     tiles = sum(map(len, images))
     if cleared <= _LEAST_CLEARED * tiles or doubted > _MOST_DOUBTED * tiles:

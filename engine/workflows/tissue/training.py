@@ -1,33 +1,16 @@
-"""Training a tissue model and writing its card."""
+"""The job that trains a tissue model."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-from datetime import date
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
-
-import engine
 from engine.errors import EvidiaError
 from engine.jobs import Job
-from engine.learning.backbone_files import backbone_digest, fetch_backbone
-from engine.learning.card import HASH_LENGTH, About, ModelCard
-from engine.learning.metrics import false_alarms_of
-from engine.learning.model_folder import ModelFolder, check_target, keep_other_model, save_model
-from engine.learning.verdict import SURE_FROM
-from engine.tissue.exemplars import MOST, Exemplars, image_number
+from engine.learning.backbone_files import fetch  # noqa: F401
+from engine.learning.card import About
+from engine.learning.model_folder import ModelFolder, check_target, keep_other_model
 from engine.tissue.settings import TissueSettings
 from engine.workflows.tissue.analysis import check_field
 from engine.workflows.tissue.training_data import load_dataset
-from engine.workflows.tissue.training_images import remember_images
-
-if TYPE_CHECKING:
-    from engine.learning.design import Design
-    from engine.learning.metrics import Predictions
-    from engine.tissue.classifier import Classifier
-    from engine.tissue.graph_set import Example
 
 
 @dataclass(frozen=True)
@@ -50,91 +33,27 @@ class Trained:
 
 
 def train(job: Job, request: TrainingRequest) -> Trained:
-    """Emits an `Epoch` after each epoch of each network. Nothing is written unless it finishes."""
+    """Train a model, emitting an `Epoch` after each epoch. Nothing is written unless it finishes."""
     check_target(request.out)
     keep_other_model(request.out, request.replace, engine="tissue", settings=request.settings)
     if request.field is not None:
         check_field(request.field)
-    dataset, settings, about = load_dataset(request.data), request.settings, request.about
+    dataset = load_dataset(request.data)
     positive = dataset.positive(request.positive)
     if len(dataset.classes) < 2 and dataset.notes:
         raise EvidiaError(f"{dataset.name}: training needs two classes or more. {dataset.notes[0]}")
     job.begin("Starting the engine")
-    from engine.learning.metrics import measure
-    from engine.learning.trials import HeldOut, tightened
-    from engine.tissue.graph_set import build_graph_set, usual_flaws
-    from engine.tissue.training import Trainer, plan_folds
+    from engine.tissue.new_model import train_model  # It loads torch, which the window must not.
 
-    graphs = build_graph_set(job, dataset, settings, positive, about.assumed_mpp, request.field)
-    design, notes = plan_folds(dataset.name, graphs.examples)
-    flaws = usual_flaws(job, graphs.examples)
-    card = ModelCard(
-        engine="tissue",
-        evidia_version=engine.__version__,
-        created=date.today(),
-        about=about.model_copy(
-            update={"name": about.name or request.out.name, "data": about.data or dataset.name}
-        ),
-        synthetic=graphs.synthetic,
-        classes=design.classes,
-        positive=positive if positive in design.classes else None,
-        sure_from=SURE_FROM,
-        scale=graphs.scale,
-        settings=settings.model_dump(),
-        backbone_digest=backbone_digest(settings.backbone) if settings.features == "backbone" else None,
-        counts=dict(sorted(Counter(example.item.label for example in graphs.examples).items())),
-        figures=None,
-        curves=[],
-        training_hashes=sorted({example.content[:HASH_LENGTH] for example in graphs.examples}),
-        usual_flaws=flaws,
+    model, notes, errors = train_model(
+        job,
+        dataset,
+        request.out,
+        request.settings,
+        request.about,
+        positive=positive,
+        field=request.field,
+        cross_validate=request.cross_validate,
+        replace=request.replace,
     )
-    fixed = ("classes", "positive", "scale", "counts", "training_hashes", "about")
-    keep_other_model(request.out, request.replace, **{name: getattr(card, name) for name in fixed})
-
-    trainer, everything = Trainer(job, graphs.examples, design, settings), np.arange(len(graphs.examples))
-    measuring = (
-        trainer.epochs_to_cross_validate() + trainer.epochs_across_laboratories()
-        if request.cross_validate
-        else 0
-    )
-    job.begin("Training", measuring + trainer.epochs_to_fit(everything))
-    held_out = trainer.cross_validate()[0] if measuring else None
-    elsewhere = trainer.across_laboratories() if measuring else []
-    classifier, curves = trainer.fit(everything)
-
-    card = card.model_copy(update={"curves": curves})
-    if held_out:
-        card = tightened(card, elsewhere or [HeldOut(held_out)])
-        figures = measure(held_out, design.classes, card.sure_from)
-        card = card.model_copy(update={"figures": figures, "false_alarms": false_alarms_of(card, held_out)})
-    exemplars = _exemplars(classifier, graphs.examples, design, held_out)
-    model = save_model(request.out, card, classifier.weights() | exemplars.weights())
-    remember_images({image_number(example.content): example.item.path for example in graphs.examples})
-    return Trained(model, (*graphs.notes, *notes, card.assurance_sentence()), graphs.errors)
-
-
-def _exemplars(
-    classifier: "Classifier", examples: Sequence["Example"], design: "Design", held_out: "Predictions | None"
-) -> Exemplars:
-    """Of too many, each class and then each patient keeps an even share."""
-    turns = np.zeros(len(examples), int)
-    order = np.random.default_rng(0).permutation(len(examples))
-    for keys in (design.groups, design.labels):
-        for key in np.unique(keys):
-            own = order[keys[order] == key]
-            turns[own] = np.arange(len(own))
-        order = np.argsort(turns, kind="stable")
-    kept = np.sort(order[:MOST])
-    return Exemplars(
-        np.array([classifier.embed(examples[i].graph()) for i in kept]),
-        np.array([image_number(examples[i].content) for i in kept], np.uint64),
-        np.array([astuple(examples[i].tile.box) for i in kept], np.int64),
-        design.labels[kept].astype(np.int32),
-        design.groups[kept].astype(np.int32),
-        (held_out.probabilities[kept] if held_out else np.zeros((len(kept), 0))).astype(np.float32),
-    )
-
-
-def fetch(job: Job, name: str) -> Path:
-    job.begin(f"Fetching {name}")
-    return fetch_backbone(name)
+    return Trained(model, notes, errors)

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 
 from engine.jobs import Job
 from engine.learning.familiarity import learn_familiarity
-from engine.tissue.correcting import Tiles, _regress, fit_correction
+from engine.tissue.correction import LabelledTiles, _regress, fit_correction
 
 FIRST = learn_familiarity(np.random.default_rng(0).normal(size=(200, 20)))
 
@@ -14,7 +14,7 @@ def tiles(count, seed, signal=3.0, classes=2):
     rng, labels = np.random.default_rng(seed), np.arange(count) % 2
     summaries = rng.normal(4, 1, (count, 30))
     summaries[:, :4] += signal * labels[:, None]
-    return Tiles(np.zeros((count, classes)), summaries, labels, np.arange(count) // 4)
+    return LabelledTiles(np.zeros((count, classes)), summaries, labels, np.arange(count) // 4)
 
 
 def test_the_regression_is_scikit_learns():
@@ -38,12 +38,16 @@ def test_it_is_as_sure_as_held_out_patients_allow(signal, least, most):
 def test_one_class_changes_nothing_and_a_class_without_verdicts_gets_no_weights():
     given = tiles(12, 3, classes=3)
     assert not fit_correction(Job(), given, FIRST).weight[:, 2].any()
-    alone = fit_correction(Job(), Tiles(given.logits, given.summaries, 0 * given.labels, given.groups), FIRST)
+    alone = fit_correction(
+        Job(), LabelledTiles(given.logits, given.summaries, 0 * given.labels, given.groups), FIRST
+    )
     assert not alone.logits(given.logits, given.summaries, FIRST).any()
 
 
 def test_a_few_verdicts_overrule_a_model_that_is_sure_and_wrong():
     given, new = (tiles(count, count) for count in (12, 100))
     wrong, also_wrong = (np.eye(2)[1 - each.labels] * 30 for each in (given, new))
-    correction = fit_correction(Job(), Tiles(wrong, given.summaries, given.labels, given.groups), FIRST)
+    correction = fit_correction(
+        Job(), LabelledTiles(wrong, given.summaries, given.labels, given.groups), FIRST
+    )
     assert np.mean(correction.logits(also_wrong, new.summaries, FIRST).argmax(axis=1) == new.labels) > 0.9

@@ -7,10 +7,11 @@ from scipy.special import softmax
 from engine.learning.calibration import Calibration
 from engine.learning.familiarity import Familiarity
 from engine.tissue.classifier import Classifier, new_network
-from engine.tissue.fallback import Fallback, learn_fallback
+from engine.tissue.fallback import Fallback
 from engine.tissue.graph import Graph
 from engine.tissue.novelty import Novelty
 from engine.tissue.settings import TissueSettings
+from engine.tissue.training import learn_fallback
 
 
 def pair(*mean):

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from engine.jobs import Job
+from engine.learning.overlap import overlapped
 from engine.tissue.library import SYNTHETIC, choose_model
 from engine.workflows.tissue.analysis import STEPS, Request
-from engine.workflows.tissue.overlap import overlapped
 
 
 @pytest.fixture

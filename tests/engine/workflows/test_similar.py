@@ -66,7 +66,7 @@ def test_training_and_reviewed_tiles_are_found_where_their_images_are_at_hand(ti
 
 
 def test_a_model_keeps_a_capped_even_record_and_its_false_alarms(tiles, tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "MOST", 4)
+    monkeypatch.setattr("engine.tissue.new_model.MOST", 4)
     model = train(tiles, tmp_path / "model", cross_validate=True)
     kept = exemplars_of(model)
     assert sorted(kept.labels) == [0, 0, 1, 1] and kept.held_out.sum(axis=1) == pytest.approx(1)

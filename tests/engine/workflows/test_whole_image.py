@@ -13,7 +13,7 @@ from engine.workflows.review.giving import give
 from engine.workflows.review.items import Items
 from engine.workflows.tissue import runs, training
 from engine.workflows.tissue.case_verdict import verdict_on
-from engine.workflows.tissue.labelled_tiles import labelled_tiles
+from engine.workflows.tissue.similar import labelled_tiles
 from engine.workflows.tissue.training_data import load_dataset
 from tests.made_images import ome, section, write_pages
 

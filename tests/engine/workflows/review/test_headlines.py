@@ -8,7 +8,7 @@ from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict
 from engine.status import Status
 from engine.workflows.core.service import Headline
-from engine.workflows.tissue.experts import with_experts
+from engine.workflows.tissue.service import with_experts
 from tests.made_case import add_tissue
 
 WHOLE, TILE = Box(0, 0, 200, 100), Box(0, 0, 100, 100)

@@ -1,4 +1,4 @@
-"""Several tiles at once, a thread each.
+"""Working on several tiles at once, with a thread for each.
 
 Much of a tile's work cannot be spread over cores: decoding, superpixels, the graph network. Most of it
 releases the GIL, so whole tiles side by side keep every core busy while the caller stores the last ones.
@@ -9,6 +9,8 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import torch
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -18,8 +20,6 @@ _MOST_AT_ONCE = 8
 
 def overlapped(function: Callable[[T], R], items: Sequence[T]) -> Generator[R, None, None]:
     """As `map`, on as many threads as torch would use. Only a few results are ever made ahead."""
-    import torch
-
     cores = torch.get_num_threads()
     threads = min(cores, len(items), _MOST_AT_ONCE)
     if threads < 2:

@@ -17,11 +17,12 @@ _MOST_ENLARGED = 8
 def fit_to_model(
     source: ImageSource, scale: Scale, mpp: float | None, region: BaseGeometry | None = None
 ) -> Tiling:
+    """Cut an image, or a region of it, into the model's tiles."""
     return cut_up(source, scale.tile, downsample_for(source, scale, mpp), region)
 
 
 def downsample_for(source: ImageSource, scale: Scale, mpp: float | None) -> float:
-    """With both pixel sizes known the image is resampled; a photograph without is taken as one field."""
+    """Image pixels to one of the model's. A photograph without a pixel size is taken as one field."""
     mpp = mpp or source.info.mpp
     if mpp and scale.mpp:
         downsample = scale.mpp / mpp
@@ -43,7 +44,7 @@ def downsample_for(source: ImageSource, scale: Scale, mpp: float | None) -> floa
 
 
 def why_unusable(pixels: Pixels, tissue: NDArray[np.bool_] | None = None) -> Cause | None:
-    """`tissue` is the `tile_tissue` of the pixels, if it is known already."""
+    """Why a tile cannot be judged, if so. `tissue` is its `tile_tissue`, if that is known already."""
     if min(pixels.shape[:2]) < LEAST_SIDE:
         return Cause.TOO_SMALL
     share = tissue_share(pixels) if tissue is None else tissue.mean()
