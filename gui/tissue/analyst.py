@@ -28,7 +28,7 @@ _QUICK_UP_TO_MM2 = 2.0  # About ten tiles.
 
 
 def is_quick(entry: ImageEntry) -> bool:
-    """Whether it is analysed as soon as it is opened."""
+    """Whether an image is small enough to be analysed as soon as it is opened."""
     return (
         not entry.info.is_slide and entry.info.bounds.area * (entry.mpp or 0) ** 2 <= _QUICK_UP_TO_MM2 * 1e6
     )
@@ -41,9 +41,9 @@ class Analyst(BaseAnalyst):
         self._awaited: Task | None = None
         self._tried: set[tuple[object, ...]] = set()
         self._afresh: set[int] = set()
-        session.opened.connect(self._afresh.clear)
+        session.access.opened.connect(self._afresh.clear)
         shown.loaded.connect(self._analyse_if_new)
-        session.file_selection(Kind.TISSUE).current_changed.connect(self._moved_on)
+        session.catalogue.file_selection(Kind.TISSUE).current_changed.connect(self._moved_on)
 
     def warm_up(self, synthetic: bool = False) -> None:
         # Whatever goes wrong here will again at the first image, and be shown beside it.
@@ -53,8 +53,8 @@ class Analyst(BaseAnalyst):
         self._session.engine.submit(task)
 
     def superpixels(self, pixels: Pixels, answer: Callable[[NDArray[np.int32]], None]) -> None:
-        failed = partial(self._session.fail, "Wand")
-        self._session.submit(
+        failed = partial(self._session.notifier.fail, "Wand")
+        self._session.access.submit(
             Task("Wand", Lane.INTERACTIVE, analysis.wand_superpixels, lambda: (pixels,), failed, answer)
         )
 
@@ -65,7 +65,7 @@ class Analyst(BaseAnalyst):
             self._awaited = task
 
     def analyse_afresh(self, entries: Sequence[ImageEntry]) -> None:
-        """Their finished tiles too."""
+        """Analyse images from the start, even the tiles that are finished."""
         self._afresh.update(entry.id for entry in entries)
         self.analyse_all(entries, Lane.INTERACTIVE if all(map(is_quick, entries)) else Lane.BATCH)
 
@@ -80,13 +80,13 @@ class Analyst(BaseAnalyst):
         region: BaseGeometry | None,
         then: Callable[[Task], None],
     ) -> Task:
-        assert self._session.project is not None
-        recording = _Recording(self._session.project, entry.id, region, entry.id in self._afresh)
+        assert self._session.access.project is not None
+        recording = _Recording(self._session.access.project, entry.id, region, entry.id in self._afresh)
         self._afresh.discard(entry.id)
 
         def passed_on(part: Plan | TileDone) -> None:
             if isinstance(part, Plan) and part.tiles > 1:
-                self._session.refresh(entry.id)
+                self._session.catalogue.refresh(entry.id)
             if self._shown.entry is None or self._shown.entry.id != entry.id:
                 return
             if isinstance(part, Plan):
@@ -96,7 +96,7 @@ class Analyst(BaseAnalyst):
 
         def ended() -> None:
             del self._running[task]
-            self._session.refresh(entry.id)
+            self._session.catalogue.refresh(entry.id)
             then(task)
             self.changed.emit()
 
@@ -114,14 +114,16 @@ class Analyst(BaseAnalyst):
         return self._submit(task, entry)
 
     def _moved_on(self) -> None:
-        """A request for an image that the user has left gives way to the next."""
+        """Cancel the request for an image that the user has left."""
         self._tried.clear()
         if self._awaited:
             self._awaited.cancel()
 
     def _analyse_if_new(self) -> None:
         entry, context = self._shown.entry, self._shown.context
-        if not (entry and context and self._shown.readable and self._session.writable and is_quick(entry)):
+        if not (
+            entry and context and self._shown.readable and self._session.access.writable and is_quick(entry)
+        ):
             return
         fresh = self._shown.is_current() and self._shown.finding and self._shown.finding.complete
         attempt = (context.choice.model.id, context.field)
@@ -131,7 +133,7 @@ class Analyst(BaseAnalyst):
 
 
 class _Recording:
-    """The engine thread's half of one analysis: it reads the settings when its turn comes, and stores."""
+    """The part of an analysis that runs on the engine's thread: making its request, and storing results."""
 
     def __init__(self, project: Project, image_id: int, region: BaseGeometry | None, afresh: bool) -> None:
         self._project, self._image_id, self._region, self._afresh = project, image_id, region, afresh

@@ -12,7 +12,8 @@ from engine.project.entries import Case, ImageEntry, Kind
 from engine.project.project import Project
 from engine.status import Status
 from engine.workflows.tissue.case_verdict import CaseVerdict, verdict_on
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
+from gui.project.catalogue import Catalogue
 from gui.theme import finding_colour
 from gui.tissue.analyst import Analyst
 from gui.tissue.findings_panel import headline
@@ -25,9 +26,10 @@ _LONGEST = 330  # Characters of notes: the list of images needs the room.
 
 
 class CasePanel(QFrame):
-    def __init__(self, session: ProjectSession, analyst: Analyst) -> None:
+    def __init__(self, access: ProjectAccess, catalogue: Catalogue, analyst: Analyst) -> None:
         super().__init__(frameShape=QFrame.Shape.StyledPanel)
-        self._session, self._file_selection = session, session.file_selection(Kind.TISSUE)
+        self._access, self._catalogue = access, catalogue
+        self._file_selection = catalogue.file_selection(Kind.TISSUE)
         self._case: Case | None = None
         self.found: CaseVerdict | None = None
         self.title, self.verdict = text_label(role="muted"), text_label(role="heading")
@@ -43,13 +45,13 @@ class CasePanel(QFrame):
         self._soon = QTimer(self, singleShot=True, interval=_SOON_MS)
         self._soon.timeout.connect(self._read)
         self._file_selection.current_changed.connect(self._moved)
-        for changed in (session.listed, session.listing_changed):
+        for changed in (catalogue.listed, catalogue.listing_changed):
             changed.connect(self._outdate)
         self._show(None, None)
 
     def entries(self) -> list[ImageEntry]:
         case = self._file_selection.current.case if self._file_selection.current else None
-        own = (listing.entry for listing in self._session.listings.values())
+        own = (listing.entry for listing in self._catalogue.listings.values())
         return [entry for entry in own if case and (entry.kind, entry.case_id) == (Kind.TISSUE, case.id)]
 
     def recolour(self) -> None:
@@ -59,7 +61,7 @@ class CasePanel(QFrame):
         self.verdict.setPalette(colours)
 
     def _moved(self) -> None:
-        """Another case's verdict must never stand beside this image."""
+        """Clear the panel at once, as another case's verdict must never stand beside this image."""
         if (self._file_selection.current and self._file_selection.current.case) != self._case:
             self._show(None, None)
             self._read()
@@ -71,7 +73,7 @@ class CasePanel(QFrame):
     def _read(self) -> None:
         entries, listing = self.entries(), self._file_selection.current
         if listing and listing.case and len(entries) > 1:
-            self._session.read(partial(_verdict, entries), partial(self._arrived, listing.case))
+            self._access.read(partial(_verdict, entries), partial(self._arrived, listing.case))
         else:
             self._show(None, None)
 
@@ -82,14 +84,13 @@ class CasePanel(QFrame):
     def _show(self, case: Case | None, found: CaseVerdict | None) -> None:
         self._case, self.found = case, found
         self.next.setEnabled(bool(found and found.suspect_images))
-        self.analyse.setEnabled(bool(found and not found.complete and self._session.writable))
+        self.analyse.setEnabled(bool(found and not found.complete and self._access.writable))
         for each, made in self._buttons.items():
             made.setVisible(each.isEnabled())
         self.setVisible(found is not None)
         if case and found:
             self.title.setText(f"Case {case.accession}: {found.images:,} images together")
             self.verdict.setText(headline(found.label, found.status, found.tally))
-            # The button stands for the list of names.
             # A button leads to the suspect images, and the findings panel speaks of the model.
             notes = " ".join(
                 note for note in found.notes if note != NOT_VALIDATED and not note.startswith("Look at")

@@ -1,8 +1,8 @@
-"""Why tiles are in doubt, and the ways on from there: a verdict, a round, retraining."""
+"""Why tiles are in doubt, with buttons to give a verdict, start a round, or retrain."""
 
 from functools import partial
 
-from PySide6.QtWidgets import QMenu, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMenu, QWidget
 
 from engine.learning.verdict import best_guess, percent
 from engine.project.entries import ImageEntry, TileRow
@@ -15,9 +15,9 @@ from gui.project.reviewer import ask_reviewer
 from gui.project.session import ProjectSession
 from gui.tissue.in_view import TileInView
 from gui.verdicts.writer import Writer
-from gui.widgets.actions import action, button, literal
+from gui.widgets.actions import action, button, literal, push_button
 from gui.widgets.labels import plain_tip, say, text_label
-from gui.widgets.layout import row
+from gui.widgets.layout import row, stack
 
 
 class DoubtsPanel(QWidget):
@@ -30,38 +30,31 @@ class DoubtsPanel(QWidget):
         self.give = action(self, "Give my verdict on the tile…", self._ask, "Y")
         self.next = action(self, "Next tile in doubt", self._step, "U")
         self.review = action(
-            self, "Review…", partial(session.wanted.emit, "review/Round"), tip="Go through the doubtful tiles"
+            self,
+            "Review…",
+            partial(session.navigation.wanted.emit, "review/Round"),
+            tip="Go through the doubtful tiles",
         )
         self.retrain = action(
             self,
             "Retrain…",
-            partial(session.wanted.emit, "review/Retrain"),
+            partial(session.navigation.wanted.emit, "review/Retrain"),
             tip="Teach the model your verdicts",
         )
         self.menu = QMenu(self)
-        self.give_button, self.review_button, self.retrain_button = (
-            QPushButton(text) for text in ("My verdict…", self.review.text(), self.retrain.text())
+        self.give_button = push_button("My verdict…", self.give.trigger, self.give.toolTip())
+        self.review_button, self.retrain_button = (
+            push_button(each.text(), each.trigger, each.statusTip()) for each in (self.review, self.retrain)
         )
-        for made, of in (
-            (self.give_button, self.give),
-            (self.review_button, self.review),
-            (self.retrain_button, self.retrain),
-        ):
-            made.setToolTip(of.toolTip() if of is self.give else of.statusTip())
-            made.clicked.connect(of.trigger)
         self._next_button = button(self.next)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(4)
         buttons = row(0, 6, self.give_button, self.review_button, self.retrain_button, None)
-        for part in (self.title, self.causes, self.remedy, self._next_button, buttons):
-            layout.addWidget(part)
+        stack(self, self.title, self.causes, self.remedy, self._next_button, buttons)
         in_view.changed.connect(self._refresh)
         self._shown.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        finding, tile, writable = self._shown.finding, self._in_view.row, self._session.writable
+        finding, tile, writable = self._shown.finding, self._in_view.row, self._session.access.writable
         doubted, tiled = finding.causes if finding else {}, finding is not None and finding.tiles > 1
         title, remedy, note, analysis = "", "", "", self._shown.analysis
         if tile and analysis:
@@ -87,7 +80,7 @@ class DoubtsPanel(QWidget):
         self.setVisible(bool(title or doubted or (finding and finding.unvalidated)) or self.give.isEnabled())
 
     def _step(self) -> None:
-        """The most suspicious first."""
+        """Go to the next tile in doubt, the most suspicious first."""
         if analysis := self._shown.analysis:
             waiting = [tile for tile in analysis.rows.values() if tile.status is Status.REVIEW]
             waiting.sort(key=partial(suspicion, analysis.plan), reverse=True)

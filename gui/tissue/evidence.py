@@ -15,7 +15,7 @@ from engine.project.project import Project
 from engine.reports.colours import ATTENTION, EVIDENCE, TRIVIAL, evidence_strength, paint_superpixels
 from engine.tissue.explanation import Explanation
 from gui.annotate.paths import to_polygon
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
 from gui.tissue.shown_result import ShownResult
 from gui.viewer.camera import Camera
 from gui.widgets.pixels import to_image
@@ -29,7 +29,7 @@ _KEPT = 24
 
 @dataclass(frozen=True)
 class TileEvidence:
-    """Lines are in image coordinates."""
+    """One tile's explanation, ready to paint. Lines are in image coordinates."""
 
     box: Box
     why: Explanation
@@ -43,12 +43,14 @@ class TileEvidence:
         return int(self.why.labels[int(row), int(column)])
 
 
-class Evidence(QObject):
+class EvidenceCache(QObject):
+    """The judged tiles of the analysis in view, and the evidence of those that were seen last."""
+
     changed = Signal()
 
-    def __init__(self, session: ProjectSession, shown: ShownResult, parent: QObject) -> None:
+    def __init__(self, access: ProjectAccess, shown: ShownResult, parent: QObject) -> None:
         super().__init__(parent)
-        self._session, self.shown = session, shown
+        self._access, self.shown = access, shown
         self._basis: tuple[object, ...] = ()
         self._tiles: OrderedDict[int, TileEvidence | None] = OrderedDict()
         self.rows: list[TileRow] = []
@@ -78,7 +80,7 @@ class Evidence(QObject):
         return close and len(self.rows_in(view)) <= _KEPT
 
     def in_view(self, camera: Camera) -> list[TileEvidence]:
-        """What has been read so far; the rest is asked for."""
+        """The evidence in view that has been read so far. The rest is asked for."""
         rows = self.rows_in(camera.visible()) if self.is_close(camera) else []
         return [tile for row in rows if (tile := self._get(row))]
 
@@ -92,7 +94,7 @@ class Evidence(QObject):
             if len(self._tiles) > _KEPT:
                 self._tiles.popitem(last=False)
             reading = partial(_read, analysis.run.id, row, analysis.plan.classes.index(subject))
-            self._session.read(reading, partial(self._keep, self._basis, row.index))
+            self._access.read(reading, partial(self._keep, self._basis, row.index))
         if row.index in self._tiles:
             self._tiles.move_to_end(row.index)
         return self._tiles.get(row.index)

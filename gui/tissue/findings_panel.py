@@ -1,7 +1,7 @@
 """The verdict, how sure it is, and what is known of the model that gave it."""
 
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from engine.imaging.tiling import Fit
 from engine.imaging.units import area_text
@@ -12,24 +12,17 @@ from engine.project.entries import FileState, Kind
 from engine.status import Status
 from engine.workflows.tissue.findings import Finding
 from engine.workflows.tissue.tally import Strength, Tally
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
 from gui.theme import finding_colour
 from gui.tissue.analyst import Analyst
 from gui.tissue.shown_result import ShownResult
 from gui.widgets.bars import Bar, Bars
 from gui.widgets.labels import Role, say, text_label
+from gui.widgets.layout import stack
 
 _MOST_BARS = 8
 # What chance may well have given is not headed with a diagnosis.
 _SUSPECT = {Strength.WEAK: "Suspect tiles", Strength.FOCUS: "Suspect focus"}
-
-
-def _stack(widget: QWidget, *parts: QWidget) -> None:
-    layout = QVBoxLayout(widget)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
-    for part in parts:
-        layout.addWidget(part)
 
 
 def headline(label: str | None, status: Status, tally: Tally | None) -> str:
@@ -44,18 +37,15 @@ def headline(label: str | None, status: Status, tally: Tally | None) -> str:
 
 
 class FindingsPanel(QWidget):
-    def __init__(self, session: ProjectSession, shown: ShownResult, analyst: Analyst) -> None:
+    def __init__(self, access: ProjectAccess, shown: ShownResult, analyst: Analyst) -> None:
         super().__init__()
-        self._session, self._shown, self._analyst = session, shown, analyst
-        self.verdict, self.warning, self.notes = (
-            text_label(role="title"),
-            text_label(role="warning"),
-            text_label(role="muted"),
-        )
+        self._access, self._shown, self._analyst = access, shown, analyst
+        self.verdict, self.warning = text_label(role="title"), text_label(role="warning")
+        self.notes = text_label(role="muted")
         self.probabilities, self.areas, self._areas_title = Bars(), Bars(), text_label(role="heading")
         self.unvalidated = text_label()
         words = self.warning, self.unvalidated, self.notes
-        _stack(self, self.verdict, self.probabilities, *words, self._areas_title, self.areas)
+        stack(self, self.verdict, self.probabilities, *words, self._areas_title, self.areas)
         shown.changed.connect(self.refresh)
         analyst.changed.connect(self.refresh)
         self.refresh()
@@ -94,15 +84,13 @@ class FindingsPanel(QWidget):
         if finding is None or (busy and finding.tiles == 1 and not finding.complete):
             if busy:
                 return "Analysing…", None, "The first image waits a few seconds for the engine to start."
-            hint = (
-                "Analyse all of it, or draw around a part and analyse that."
-                if self._session.writable
-                else None
-            )
+            if trouble:
+                return "Not analysed", trouble, None
+            hint = "Analyse all of it, or draw around a part and analyse that."
             return (
-                "Not analysed" if self._shown.context or trouble else " ",
-                trouble,
-                None if trouble else hint,
+                "Not analysed" if self._shown.context else " ",
+                None,
+                hint if self._access.writable else None,
             )
         if finding.label is None:
             title = (
@@ -147,7 +135,7 @@ class ModelPanel(QWidget):
         self._shown = shown
         roles: tuple[Role | None, ...] = ("heading", None, "muted", "warning")
         self.name, self.accuracy, self.never_seen, self.other = (text_label(role=role) for role in roles)
-        _stack(self, self.name, self.accuracy, self.never_seen, self.other)
+        stack(self, self.name, self.accuracy, self.never_seen, self.other)
         shown.changed.connect(self._refresh)
         self._refresh()
 

@@ -1,11 +1,16 @@
-"""The one tile that the user is looking at."""
+"""The one tile that the user is looking at, and the frame around it."""
 
-from PySide6.QtCore import QObject, QRectF, Signal
+from PySide6.QtCore import QObject, QRectF, Qt, Signal
+from PySide6.QtGui import QPainter, QPen
 
+from engine.box import Box
 from engine.project.entries import TileRow
-from gui.tissue.evidence import Evidence
+from gui.tissue.evidence import EvidenceCache
+from gui.viewer.camera import Camera
+from gui.viewer.overlay import Overlay
 
 _NEAR = 3  # From further than this many tiles across, the middle of the view points at none in particular.
+MARKS_Z = 50  # Above the model's layers, and under the annotations.
 
 
 class TileInView(QObject):
@@ -13,7 +18,7 @@ class TileInView(QObject):
 
     changed = Signal()
 
-    def __init__(self, evidence: Evidence, parent: QObject) -> None:
+    def __init__(self, evidence: EvidenceCache, parent: QObject) -> None:
         super().__init__(parent)
         self.shown, self._evidence = evidence.shown, evidence
         self.row: TileRow | None = None
@@ -34,3 +39,26 @@ class TileInView(QObject):
         if found != (self._run, self.row):
             self._run, self.row = found
             self.changed.emit()
+
+
+class TileFrame(Overlay):
+    """The frame around the tile that the panels describe, and that a verdict would be given to."""
+
+    def __init__(self, in_view: TileInView) -> None:
+        super().__init__(in_view)
+        self._in_view = in_view
+        in_view.changed.connect(self.changed)
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        if (row := self._in_view.row) and self._in_view.is_tiled:
+            # Inside the tile and the view, so that it shows however close the view is.
+            frame = on_screen(row.box, camera).adjusted(7, 7, -7, -7)
+            for colour, width in ((Qt.GlobalColor.black, 5), (Qt.GlobalColor.white, 2)):
+                painter.setPen(QPen(colour, width, j=Qt.PenJoinStyle.MiterJoin))
+                painter.drawRect(frame)
+
+
+def on_screen(box: Box, camera: Camera) -> QRectF:
+    """The part of a box that is in view, in the viewer's coordinates."""
+    whole = camera.transform().mapRect(QRectF(box.x, box.y, box.width, box.height))
+    return whole & QRectF(0, 0, camera.width, camera.height)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QSlider, QWidget
 
 from gui.preferences import Preferences
 from gui.tissue import layers
-from gui.tissue.evidence import Evidence
+from gui.tissue.evidence import EvidenceCache
 from gui.tissue.layers import Layer
 from gui.viewer.viewer import Viewer
 from gui.widgets.actions import action
@@ -47,7 +47,7 @@ class Legend(QWidget):
 
 
 class LayerPanel(QWidget):
-    def __init__(self, viewer: Viewer, evidence: Evidence, preferences: Preferences) -> None:
+    def __init__(self, viewer: Viewer, evidence: EvidenceCache, preferences: Preferences) -> None:
         super().__init__()
         self._viewer, self._evidence, self._preferences = viewer, evidence, preferences
         maps: list[Layer] = [
@@ -57,7 +57,7 @@ class LayerPanel(QWidget):
         ]
         self._maps, self._heat = maps, layers.HeatMap(evidence, maps)
         self.layers = [self._heat, *maps, layers.Borders(evidence), layers.GraphEdges(evidence)]
-        self._values = layers.Values(evidence)
+        self._values = layers.PointerValues(evidence)
         for z, overlay in enumerate([*maps, self._heat, *self.layers[4:], self._values]):
             viewer.add_overlay(overlay, z)
 
@@ -100,7 +100,7 @@ class LayerPanel(QWidget):
         return self._rows[layer]
 
     def toggle(self, layer: Layer) -> None:
-        """Two colour maps over each other could not be read, so one replaces another."""
+        """Switch a layer. One colour map replaces another, as two over each other could not be read."""
         turning_on = not layer.on
         for other in self._maps if layer in self._maps else ():
             other.on = False

@@ -1,27 +1,36 @@
 """What the model's results look like over the image: one overlay a layer."""
 
 from collections import defaultdict
+from functools import partial
 
+import cv2
+import numpy as np
 import shapely
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QObject, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen
 
 from engine.box import Box
+from engine.imaging.source import Pixels
 from engine.learning.verdict import best_guess, percent
+from engine.project.entries import ImageEntry
 from engine.reports.colours import ATTENTION, EVIDENCE, PROBABILITY, TRIVIAL, Ramp
 from engine.status import Status
 from gui.annotate.paths import image_path
-from gui.tissue.evidence import EDGE_LEVELS, Evidence
-from gui.tissue.glass import Glass
+from gui.tissue.evidence import EDGE_LEVELS, EvidenceCache
+from gui.tissue.shown_result import ShownResult
 from gui.viewer.camera import Camera
 from gui.viewer.overlay import Overlay
+from gui.widgets.pixels import to_image
 
 _HEAT_LEVELS = 32
 _HATCH = QBrush(Qt.GlobalColor.black, Qt.BrushStyle.BDiagPattern)
+_MASK_SIDE = 768
+# Grey levels of green, which both dyes absorb. Fat is as pale as glass, so some colour always stays.
+_GLASS_LEVELS, _GLASS_ALPHAS = (212, 232), (255, 70)
 
 
 class Layer(Overlay):
-    """Its captions may name the class that the colours are about, as {}."""
+    """An overlay with a key, an opacity and a legend. In a caption, {} stands for the class shown."""
 
     title = key = ""
     ramp: Ramp | None = None
@@ -29,7 +38,7 @@ class Layer(Overlay):
     opacity = 0.6
     on = False
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: EvidenceCache) -> None:
         super().__init__()
         self.evidence = evidence
         evidence.changed.connect(self.changed)
@@ -41,7 +50,7 @@ class Layer(Overlay):
             self.draw(painter, camera)
 
     def draw(self, painter: QPainter, camera: Camera) -> None:
-        """`painter` is in image coordinates."""
+        """Draw the layer. `painter` is in image coordinates."""
         raise NotImplementedError
 
     def is_drawn(self, camera: Camera) -> bool:
@@ -108,9 +117,9 @@ class HeatMap(Layer):
     captions = ("0  hatched: in doubt", "{}  1")
     opacity = 0.55
 
-    def __init__(self, evidence: Evidence, maps: list[Layer]) -> None:
+    def __init__(self, evidence: EvidenceCache, maps: list[Layer]) -> None:
         super().__init__(evidence)
-        self._maps, self._glass = maps, Glass(evidence.shown, self)
+        self._maps, self._glass = maps, GlassMask(evidence.shown, self)
         self._glass.changed.connect(self.changed)
         self._levels: dict[int | None, list[QRectF]] | None = None
         evidence.shown.changed.connect(self._forget)
@@ -164,10 +173,10 @@ class HeatMap(Layer):
         self._levels = None
 
 
-class Values(Overlay):
+class PointerValues(Overlay):
     """Draws nothing, and tells the values under the pointer."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: EvidenceCache) -> None:
         super().__init__()
         self._evidence = evidence
 
@@ -200,3 +209,40 @@ def _colour(level: int) -> QColor:
 
 def _rect(box: Box) -> QRectF:
     return QRectF(box.x, box.y, box.width, box.height)
+
+
+class GlassMask(QObject):
+    """Keeps a heat map off bare glass, so that the outline of the tissue stays in sight."""
+
+    changed = Signal()
+
+    def __init__(self, shown: ShownResult, parent: QObject) -> None:
+        super().__init__(parent)
+        self._shown = shown
+        self._entry: ImageEntry | None = None
+        self._mask: QImage | None = None
+
+    def fade(self, painter: QPainter) -> None:
+        """Fade what `painter` has drawn over glass. The first call for an image only starts reading it."""
+        entry = self._shown.entry
+        if entry is None or not self._shown.readable:
+            return
+        box = entry.info.bounds
+        if entry is not self._entry:
+            self._entry, self._mask = entry, None
+            size = QSize(box.width, box.height).scaled(
+                _MASK_SIDE, _MASK_SIDE, Qt.AspectRatioMode.KeepAspectRatio
+            )
+            wanted = max(1, size.width()), max(1, size.height())
+            self._shown.open_image.viewer.read(box, wanted, partial(self._arrived, entry), lambda _: None)
+        if self._mask:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationIn)
+            painter.drawImage(_rect(box), self._mask)
+
+    def _arrived(self, entry: ImageEntry, pixels: Pixels) -> None:
+        if entry is self._entry:
+            kept = np.interp(np.arange(256), _GLASS_LEVELS, _GLASS_ALPHAS).astype(np.uint8)
+            alpha = kept[cv2.blur(np.ascontiguousarray(pixels[..., 1]), (3, 3)).astype(np.uint8)]
+            self._mask = to_image(np.dstack([alpha] * 4))
+            self.changed.emit()

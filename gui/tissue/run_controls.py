@@ -1,6 +1,5 @@
 """The buttons that start, resume and stop an analysis, and its settings."""
 
-from collections.abc import Callable
 from functools import partial
 
 import shapely
@@ -20,29 +19,32 @@ from engine.project.annotation import Annotation
 from engine.project.entries import FileState, Run
 from engine.tissue.library import scale_of
 from engine.workflows.core.stored_runs import region_of
-from engine.workflows.tissue import runs
 from engine.workflows.tissue.analysis import FIELD_RANGE
+from engine.workflows.tissue.findings import Plan
 from engine.workflows.tissue.outline import outline_finding
 from gui.annotate.editor import AnnotationEditor
+from gui.project.access import ProjectAccess
 from gui.project.image_actions import ImageActions
-from gui.project.session import ProjectSession
+from gui.project.signals import Notifier
 from gui.tissue.analyst import Analyst
 from gui.tissue.shown_result import ShownResult
-from gui.widgets.actions import action
+from gui.widgets.actions import action, push_button
 from gui.widgets.labels import text_label
 
 
 class RunControls(QWidget):
     def __init__(
         self,
-        session: ProjectSession,
+        access: ProjectAccess,
+        notifier: Notifier,
         shown: ShownResult,
         analyst: Analyst,
         editor: AnnotationEditor,
         images: ImageActions,
     ) -> None:
         super().__init__()
-        self._session, self._shown, self._analyst, self._editor = session, shown, analyst, editor
+        self._access, self._notifier = access, notifier
+        self._shown, self._analyst, self._editor = shown, analyst, editor
         self.whole = action(self, "Analyse image", partial(self._analyse, None), "Ctrl+R", "mdi6.play")
         self.chosen = action(
             self, "Analyse selected annotations", self._analyse_chosen, "Ctrl+Alt+R", "mdi6.selection-search"
@@ -51,18 +53,20 @@ class RunControls(QWidget):
             self, "Turn the finding into an annotation", self._outline, "Ctrl+K", "mdi6.shape-polygon-plus"
         )
 
-        self.whole_button = _button("Analyse", self.whole.trigger, self.whole.toolTip())
-        self.chosen_button = _button("Analyse selection", self.chosen.trigger, self.chosen.toolTip())
-        self.outline_button = _button("Make annotation", self.outline.trigger, self.outline.toolTip())
-        self.resume = _button("Resume", self._resume, "Finished tiles are not done again")
-        self.stop = _button(
+        self.whole_button = push_button("Analyse", self.whole.trigger, self.whole.toolTip())
+        self.chosen_button = push_button("Analyse selection", self.chosen.trigger, self.chosen.toolTip())
+        self.outline_button = push_button("Make annotation", self.outline.trigger, self.outline.toolTip())
+        self.resume = push_button("Resume", self._resume, "Finished tiles are not done again")
+        self.stop = push_button(
             "Stop", lambda: analyst.stop(shown.entry) if shown.entry else None, "Finished tiles are kept"
         )
-        self.relink = _button("Find the file…", images.relink, "Search a folder for it by its content")
-        self.accept = _button(
+        self.relink = push_button("Find the file…", images.relink, "Search a folder for it by its content")
+        self.accept = push_button(
             "Use the new file…", lambda: images.accept_replacement(shown.entry) if shown.entry else None, ""
         )
-        self.scale = _button("Set pixel size…", editor.ask_scale, "To cut it into tiles at the model's scale")
+        self.scale = push_button(
+            "Set pixel size…", editor.ask_scale, "To cut it into tiles at the model's scale"
+        )
         self._buttons = QGridLayout()
         self._placed: list[QPushButton] = []
 
@@ -96,14 +100,14 @@ class RunControls(QWidget):
         listing, shown = self._shown.listing, self._shown
         entry, finding, context, analysis = shown.entry, shown.finding, shown.context, shown.analysis
         busy = entry is not None and self._analyst.is_analysing(entry)
-        ready = self._session.writable and shown.readable and context is not None and not busy
+        ready = self._access.writable and shown.readable and context is not None and not busy
         current = shown.is_current()
         unfinished = current and finding is not None and not finding.complete
         self.whole.setEnabled(ready)
         self.chosen.setEnabled(ready and self._editor.has_selection())
         self.outline.setEnabled(ready and finding is not None and finding.label is not None)
         self.whole_button.setText("Analyse slide" if entry and entry.info.is_slide else "Analyse")
-        lost = listing.file if listing and self._session.writable else FileState.PRESENT
+        lost = listing.file if listing and self._access.writable else FileState.PRESENT
         wanted = {
             self.relink: lost is not FileState.PRESENT,
             self.accept: lost is FileState.REPLACED,
@@ -148,11 +152,11 @@ class RunControls(QWidget):
 
     def _set_field(self, field: float) -> None:
         if context := self._shown.context:
-            # With the rule engine, which the window opens without.
+            # It loads the rule engine, which would slow the window's launch.
             from engine.workflows.evolution.field_of_view import set_field_of_view
 
             change = partial(set_field_of_view, model=context.choice.model, field=field)
-            self._session.write(change, lambda _: self._session.model_changed.emit())
+            self._access.write(change, lambda _: self._access.model_changed.emit())
 
     def _analyse(self, region: BaseGeometry | None) -> None:
         entry = self._shown.entry
@@ -162,14 +166,14 @@ class RunControls(QWidget):
     def _analyse_chosen(self) -> None:
         def chosen(region: BaseGeometry | None) -> None:
             if region is None:
-                self._session.fail(
+                self._notifier.fail(
                     "Analyse", "Lines and points have no area. Select a rectangle, ellipse or polygon."
                 )
             elif self._shown.entry is entry:
                 self._analyse(region)
 
         entry, selected = self._shown.entry, self._editor.selected()
-        self._session.read(lambda _: region_of(selected), chosen)
+        self._access.read(lambda _: region_of(selected), chosen)
 
     def _resume(self) -> None:
         if analysis := self._shown.analysis:
@@ -182,16 +186,9 @@ class RunControls(QWidget):
 
         entry = self._shown.entry
         if analysis := self._shown.analysis:
-            self._session.read(partial(outline_finding, run=analysis.run), outlined)
-
-
-def _button(text: str, slot: Callable[[], object], tip: str) -> QPushButton:
-    made = QPushButton(text)
-    made.setToolTip(tip)
-    made.clicked.connect(lambda: slot())
-    return made
+            self._access.read(partial(outline_finding, run=analysis.run), outlined)
 
 
 def _describe(run: Run) -> str:
-    plan = runs.plan_of(run)
+    plan = Plan.of(run)
     return f"{'Regions' if plan.region else 'Whole'} · {run.started.astimezone():%d %b %H:%M} · {plan.model}"

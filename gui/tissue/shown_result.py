@@ -15,14 +15,17 @@ from engine.workflows.core.service import active_model
 from engine.workflows.core.stored_runs import why_out_of_date
 from engine.workflows.tissue import runs
 from engine.workflows.tissue.findings import Finding, Plan
+from gui.project.access import ProjectAccess
+from gui.project.file_selection import FileSelection
 from gui.project.open_image import OpenImage
-from gui.project.session import ProjectSession
 
 _SUMMARISE_MS = 150
 
 
 @dataclass(frozen=True)
-class Analysis:
+class ShownAnalysis:
+    """A stored run with its tiles, which grow while it is under way."""
+
     run: Run
     plan: Plan
     model: ModelFolder | None  # None if the project's copy is gone.
@@ -31,35 +34,33 @@ class Analysis:
 
 
 @dataclass(frozen=True)
-class Context:
+class ImageContext:
     """What the project says of the current image."""
 
     choice: Choice  # The model that would analyse it now.
     field: float | None
     runs: list[Run]
-    analysis: Analysis | None
+    analysis: ShownAnalysis | None
 
 
 class ShownResult(QObject):
     loaded = Signal()  # The context is new.
     changed = Signal()  # So is the finding, or some of its tiles.
 
-    def __init__(self, session: ProjectSession, open_image: OpenImage, parent: QObject) -> None:
+    def __init__(
+        self, access: ProjectAccess, file_selection: FileSelection, open_image: OpenImage, parent: QObject
+    ) -> None:
         super().__init__(parent)
-        self._session, self.open_image, self._file_selection = (
-            session,
-            open_image,
-            session.file_selection(Kind.TISSUE),
-        )
-        self.context: Context | None = None
+        self._access, self._file_selection, self.open_image = access, file_selection, open_image
+        self.context: ImageContext | None = None
         self.finding: Finding | None = None
-        self._turn = 0  # An answer to an earlier turn never reaches the view.
+        self._generation = 0  # Rises with each image, so that late answers are dropped.
         self._late: list[tuple[int, TileRow]] = []
         self._summarise = QTimer(self, singleShot=True, interval=_SUMMARISE_MS)
         self._summarise.timeout.connect(self._summarised)
         open_image.left.connect(self._leave)
         open_image.opened.connect(self.reload)
-        session.model_changed.connect(self.reload)
+        access.model_changed.connect(self.reload)
 
     @property
     def entry(self) -> ImageEntry | None:
@@ -74,7 +75,7 @@ class ShownResult(QObject):
         return self._file_selection.current
 
     @property
-    def analysis(self) -> Analysis | None:
+    def analysis(self) -> ShownAnalysis | None:
         return self.context.analysis if self.context else None
 
     def is_current(self) -> bool:
@@ -93,10 +94,10 @@ class ShownResult(QObject):
         """Read the results again, and show this run or else the one that speaks for the image."""
         if self.entry:
             self._late = []
-            self._session.read(partial(_context, self.entry, run_id), partial(self._loaded, self._turn))
+            self._access.read(partial(_context, self.entry, run_id), partial(self._loaded, self._generation))
 
     def add_row(self, run_id: int, row: TileRow) -> None:
-        """A tile has been finished and stored."""
+        """Show a tile that has been finished and stored."""
         analysis = self.analysis
         if analysis is None or analysis.run.id != run_id:
             self._late.append((run_id, row))  # Its run is still being read.
@@ -108,12 +109,12 @@ class ShownResult(QObject):
             self._summarise.start()
 
     def _leave(self) -> None:
-        self._turn += 1
+        self._generation += 1
         self.context = None
         self._summarised()
 
-    def _loaded(self, turn: int, context: Context) -> None:
-        if turn == self._turn:
+    def _loaded(self, generation: int, context: ImageContext) -> None:
+        if generation == self._generation:
             self.context = context
             if analysis := context.analysis:
                 analysis.rows.update({row.index: row for run, row in self._late if run == analysis.run.id})
@@ -130,15 +131,15 @@ class ShownResult(QObject):
         self.changed.emit()
 
 
-def _context(entry: ImageEntry, run_id: int | None, project: Project) -> Context:
+def _context(entry: ImageEntry, run_id: int | None, project: Project) -> ImageContext:
     choice = choose_model(active_model(project, Kind.TISSUE), synthetic=entry.info.synthetic)
     stored, analysis = project.runs.for_image(entry.id), None
     if stored:
         run = next((run for run in stored if run.id == run_id), None) or runs.standing_run(project, stored)
         read = runs.read_analysis(project, entry, run)
         rows = {row.index: row for row in read.rows}
-        analysis = Analysis(run, read.plan, _model_of(project, run, choice), read.stale, rows)
-    return Context(choice, runs.field_of_view(project, choice.model), stored, analysis)
+        analysis = ShownAnalysis(run, read.plan, _model_of(project, run, choice), read.stale, rows)
+    return ImageContext(choice, runs.field_of_view(project, choice.model), stored, analysis)
 
 
 def _model_of(project: Project, run: Run, choice: Choice) -> ModelFolder | None:

@@ -1,10 +1,13 @@
 """The view as a picture that can stand alone: with its legends, the verdict and the notice."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 
+from engine.errors import EvidiaError
+from engine.files import replacing
 from engine.workflows.tissue.findings import Finding
 from gui.tissue.layer_panel import paint_legend
 from gui.tissue.layers import Layer
@@ -41,3 +44,9 @@ def snapshot(viewer: Viewer, layers: Sequence[Layer], finding: Finding | None) -
             painter.drawText(area, Qt.AlignmentFlag.AlignTop, layer.title)
             paint_legend(painter, area.adjusted(0, metrics.height() + 2, 0, 0), layer)
     return picture
+
+
+def save_snapshot(picture: QImage, path: Path) -> None:
+    with replacing(path) as draft:
+        if not picture.save(str(draft)):
+            raise EvidiaError(f"{path} could not be written. Choose a writable folder, and .png or .jpg.")

@@ -3,12 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QMenu, QWidget
 
 from engine.box import Box
-from engine.errors import EvidiaError
-from engine.files import replacing
 from engine.imaging.address import stem_of
 from engine.project.entries import Kind
 from gui.choosing import PICTURES, ask_target
@@ -16,21 +13,20 @@ from gui.preferences import Preferences
 from gui.project.image_workspace import ImageWorkspace
 from gui.project.open_image import OpenImage
 from gui.project.session import ProjectSession
-from gui.project.workspace import Place
+from gui.project.signals import Place
 from gui.tissue.analyst import Analyst
 from gui.tissue.case_panel import CasePanel
 from gui.tissue.doubts_panel import DoubtsPanel
-from gui.tissue.evidence import Evidence
+from gui.tissue.evidence import EvidenceCache
+from gui.tissue.expert_panel import ExpertPanel
 from gui.tissue.findings_panel import FindingsPanel, ModelPanel
 from gui.tissue.gallery import Gallery
-from gui.tissue.in_view import TileInView
+from gui.tissue.in_view import MARKS_Z, TileFrame, TileInView
 from gui.tissue.layer_panel import LayerPanel
-from gui.tissue.reviewed import Reviewed
 from gui.tissue.run_controls import RunControls
 from gui.tissue.shown_result import ShownResult
 from gui.tissue.similar_panel import SimilarPanel
-from gui.tissue.snapshot import snapshot
-from gui.tissue.tile_marks import MARKS_Z, TileFrame
+from gui.tissue.snapshot import save_snapshot, snapshot
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, scrolling
@@ -47,24 +43,25 @@ class TissueWorkspace(ImageWorkspace):
 
     def __init__(self, session: ProjectSession, preferences: Preferences) -> None:
         super().__init__(session, preferences)
+        access = session.access
         self._open_image = OpenImage(session, self.file_selection, EMPTY, self)
         self.viewer, self.editor = self._open_image.viewer, self._open_image.editor
-        self.shown = ShownResult(session, self._open_image, self)
+        self.shown = ShownResult(access, self.file_selection, self._open_image, self)
         self.analyst = Analyst(session, self.shown, self)
         self.editor.superpixels = self.analyst.superpixels
         self._make_lists(self.editor)
-        self.evidence = Evidence(session, self.shown, self)
-        self.findings, self.model = FindingsPanel(session, self.shown, self.analyst), ModelPanel(self.shown)
+        self.evidence = EvidenceCache(access, self.shown, self)
+        self.findings, self.model = FindingsPanel(access, self.shown, self.analyst), ModelPanel(self.shown)
         in_view = TileInView(self.evidence, self)
-        self.doubts, self.similar = (
-            DoubtsPanel(session, in_view),
-            SimilarPanel(session, in_view, self.analyst),
-        )
-        self.case = CasePanel(session, self.analyst)
-        self.reviewed = Reviewed(session, in_view)
+        self.doubts = DoubtsPanel(session, in_view)
+        self.similar = SimilarPanel(access, session.navigation, in_view, self.analyst)
+        self.case = CasePanel(access, session.catalogue, self.analyst)
+        self.reviewed = ExpertPanel(access, in_view)
         self.frame = TileFrame(in_view)
         self.viewer.add_overlay(self.frame, MARKS_Z + 1)
-        self.controls = RunControls(session, self.shown, self.analyst, self.editor, self.images)
+        self.controls = RunControls(
+            access, session.notifier, self.shown, self.analyst, self.editor, self.images
+        )
         self.layers = LayerPanel(self.viewer, self.evidence, preferences)
         self.gallery = Gallery(self.viewer, self.shown)
         self._lay_out()
@@ -98,8 +95,9 @@ class TissueWorkspace(ImageWorkspace):
         self.frame.visible = False
         picture = snapshot(self.viewer, self.layers.layers, self.shown.finding)
         self.frame.visible = True
-        self._session.read(
-            lambda _: _save(picture, path), lambda _: self._session.message.emit(f"Saved {path}")
+        self._session.access.read(
+            lambda _: save_snapshot(picture, path),
+            lambda _: self._session.notifier.message.emit(f"Saved {path}"),
         )
 
     def _lay_out(self) -> None:
@@ -148,9 +146,3 @@ class TissueWorkspace(ImageWorkspace):
         entry = self.shown.entry
         if entry and (target := ask_target(self, "Export view", f"{stem_of(entry.name)}-view", PICTURES)):
             self.export_view(target)
-
-
-def _save(picture: QImage, path: Path) -> None:
-    with replacing(path) as draft:
-        if not picture.save(str(draft)):
-            raise EvidiaError(f"{path} could not be written. Choose a writable folder, and .png or .jpg.")

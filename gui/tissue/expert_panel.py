@@ -1,9 +1,12 @@
-"""The experts' verdicts on the image in view. On a slide, that on the framed tile."""
+"""The experts' verdicts on the image in view or, on a slide, on the framed tile."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 import shapely
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
 
 from engine.box import Box
 from engine.imaging.tiling import area_of
@@ -11,19 +14,21 @@ from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry
 from engine.words import counted
 from engine.workflows.core.standing import Standing, standings
-from gui.project.session import ProjectSession
-from gui.tissue.in_view import TileInView
-from gui.tissue.tile_marks import MARKS_Z, ReviewedTiles
-from gui.verdicts.expert_box import ExpertBox
+from engine.workflows.tissue.runs import same_tiles
+from gui.project.access import ProjectAccess
+from gui.tissue.in_view import MARKS_Z, TileInView, on_screen
+from gui.verdicts.expert_box import GREEN, ExpertBox
+from gui.viewer.camera import Camera
+from gui.viewer.overlay import Overlay
 from gui.widgets.actions import action, button
 
 
-class Reviewed(ExpertBox):
-    def __init__(self, session: ProjectSession, in_view: TileInView) -> None:
+class ExpertPanel(ExpertBox):
+    def __init__(self, access: ProjectAccess, in_view: TileInView) -> None:
         super().__init__()
         shown, self._framed, self.marks = in_view.shown, in_view, ReviewedTiles()
         shown.open_image.viewer.add_overlay(self.marks, MARKS_Z)
-        self._session, self._shown, self._viewer = session, shown, shown.open_image.viewer
+        self._access, self._shown, self._viewer = access, shown, shown.open_image.viewer
         self._tiles: list[tuple[Box, Standing]] = []
         self._tree = shapely.STRtree([])
         self._at: int | None = None
@@ -40,7 +45,7 @@ class Reviewed(ExpertBox):
 
     def _read(self) -> None:
         if entry := self._shown.entry:
-            self._session.read(partial(standings, entry=entry), partial(self._take, entry))
+            self._access.read(partial(standings, entry=entry), partial(self._take, entry))
 
     def _take(self, entry: ImageEntry | None, found: dict[Anchor, Standing]) -> None:
         now = self._shown.entry
@@ -60,9 +65,7 @@ class Reviewed(ExpertBox):
 
     def _in_view(self) -> int | None:
         if self._framed.is_tiled and (row := self._framed.row):
-            tile, areas = area_of(row.box), self._tree.geometries
-            near = self._tree.query(tile).tolist()
-            return next((at for at in near if (tile & areas[at]).area > (tile | areas[at]).area / 2), None)
+            return next(iter(same_tiles(self._tree, row.box)), None)
         if not self._tally:
             return 0 if self._tiles else None
         camera = self._viewer.camera
@@ -72,7 +75,7 @@ class Reviewed(ExpertBox):
         return min(near, key=self._off_centre, default=None)
 
     def _off_centre(self, at: int) -> float:
-        """Tiles of two analyses may overlap."""
+        """A tile's distance from the view's centre, to choose among tiles that overlap."""
         box, camera = self._tiles[at][0], self._viewer.camera
         return abs(box.x + box.width / 2 - camera.x) + abs(box.y + box.height / 2 - camera.y)
 
@@ -89,3 +92,32 @@ class Reviewed(ExpertBox):
     def _step(self) -> None:
         at = self._stepped = ((self._stepped if self._at is None else self._at) + 1) % len(self._tiles)
         self._viewer.show_box(self._tiles[at][0])
+
+
+class ReviewedTiles(Overlay):
+    """A green outline around each reviewed tile, with the verdict where there is room."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tiles: list[tuple[Box, str]] = []
+
+    def show_tiles(self, tiles: Sequence[tuple[Box, Standing]]) -> None:
+        self._tiles = [(box, f"Expert: {s.label}" if s.label else "Reviewers differ") for box, s in tiles]
+        self.changed.emit()
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        for box, words in self._tiles:
+            if (area := on_screen(box, camera)).isEmpty():
+                continue
+            painter.setPen(QPen(GREEN, 3, j=Qt.PenJoinStyle.MiterJoin))
+            painter.drawRect(area)
+            plate = QRectF(painter.fontMetrics().boundingRect(words)).adjusted(0, 0, 10, 2)
+            plate.moveCenter(area.center())
+            plate.moveTop(area.top() + 10)
+            if area.contains(plate):
+                painter.fillRect(plate, GREEN.darker(140))
+                painter.setPen(QColor("white"))
+                painter.drawText(plate, Qt.AlignmentFlag.AlignCenter, words)
+
+    def describe(self, x: float, y: float) -> str | None:
+        return next((words for box, words in self._tiles if box.contains(x, y)), None)
