@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QImage, QLinearGradient, QPainter, QPaintEvent
+from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from engine.box import Box
@@ -14,8 +13,10 @@ from engine.project.project import Project
 from engine.reports.colours import ATTENTION, EVIDENCE, Ramp, evidence_strength, paint_superpixels
 from engine.tissue.explanation import Explanation
 from engine.workflows.core.review import Item
-from engine.workflows.tissue.runs import plan_of, standing_run
+from engine.workflows.tissue.findings import Plan
+from engine.workflows.tissue.runs import judged_tiles, run_of
 from gui.theme import finding_colour
+from gui.tissue.layer_panel import paint_legend
 from gui.verdicts.item_canvas import ItemPicture, read_picture
 from gui.verdicts.item_view import FILES_KEPT, ImageItemView, ItemReader, ShownItem
 from gui.widgets.keys import key_button
@@ -42,7 +43,7 @@ class TileReader(ItemReader):
         if found is None:
             return TileContent(picture)
         run, tile = found
-        plan, maps = plan_of(run), {}
+        plan, maps = Plan.of(run), {}
         subject = plan.positive or max(tile.probabilities, key=tile.probabilities.__getitem__)
         if kept := self.project.runs.explanation(run.id, tile.index):
             why = Explanation.from_bytes(kept)
@@ -52,10 +53,8 @@ class TileReader(ItemReader):
         return TileContent(picture, plan.positive, subject, maps)
 
     def _read_tiles(self, entry: ImageEntry) -> dict[Box, tuple[Run, TileRow]]:
-        if not (runs := self.project.runs.for_image(entry.id)):
-            return {}
-        run = standing_run(self.project, runs)
-        return {tile.box: (run, tile) for tile in self.project.runs.tiles(run.id) if tile.probabilities}
+        run = run_of(self.project, entry)
+        return {tile.box: (run, tile) for tile in judged_tiles(self.project, run)} if run else {}
 
 
 class TissueItemView(ImageItemView):
@@ -112,13 +111,6 @@ class _Legend(QWidget):
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        gradient, stops = QLinearGradient(0, 0, self.width(), 0), self._ramp.stops
-        for at, colour in enumerate(stops):
-            gradient.setColorAt(at / (len(stops) - 1), QColor(*colour))
         with QPainter(self) as painter:
-            painter.fillRect(0, 0, self.width(), 8, QColor("#e3b4cf"))  # As it is seen over tissue.
-            painter.fillRect(0, 0, self.width(), 8, gradient)
             painter.setPen(self.palette().placeholderText().color())
-            sides = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight
-            for caption, side in zip(self._captions, sides, strict=True):
-                painter.drawText(self.rect(), side | Qt.AlignmentFlag.AlignBottom, caption)
+            paint_legend(painter, self.rect(), self._ramp, self._captions)

@@ -1,11 +1,13 @@
 """A switch, a key, an opacity and a legend for each layer."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QAction, QColor, QLinearGradient, QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QSlider, QWidget
 
+from engine.reports.colours import Ramp
 from gui.preferences import Preferences
 from gui.tissue import layers
 from gui.tissue.evidence import EvidenceCache
@@ -18,19 +20,18 @@ _BAR = 8
 _TISSUE = QColor("#e3b4cf")  # Behind a legend, as the layer is seen over tissue.
 
 
-def paint_legend(painter: QPainter, area: QRect, layer: Layer) -> None:
+def paint_legend(painter: QPainter, area: QRect, ramp: Ramp | None, captions: Sequence[str]) -> None:
     """A colour bar at the top of `area`, and its captions below, in the painter's pen."""
-    if ramp := layer.ramp:
+    if ramp:
         gradient = QLinearGradient(area.topLeft(), area.topRight())
         for i, colour in enumerate(ramp.stops):
             gradient.setColorAt(i / (len(ramp.stops) - 1), QColor(*colour))
         for brush in (_TISSUE, gradient):
             painter.fillRect(QRect(area.left(), area.top(), area.width(), _BAR), brush)
     for caption, side in zip(
-        layer.captions, (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight), strict=True
+        captions, (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight), strict=True
     ):
-        text = caption.format(layer.evidence.subject or "the verdict")
-        painter.drawText(area, side | Qt.AlignmentFlag.AlignBottom, text)
+        painter.drawText(area, side | Qt.AlignmentFlag.AlignBottom, caption)
 
 
 class Legend(QWidget):
@@ -43,7 +44,7 @@ class Legend(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.setPen(self.palette().color(QPalette.ColorRole.PlaceholderText))
-            paint_legend(painter, self.rect().adjusted(22, 0, 0, 0), self._layer)
+            paint_legend(painter, self.rect().adjusted(22, 0, 0, 0), self._layer.ramp, self._layer.legend())
 
 
 class LayerPanel(QWidget):

@@ -43,6 +43,10 @@ class Layer(Overlay):
         self.evidence = evidence
         evidence.changed.connect(self.changed)
 
+    def legend(self) -> list[str]:
+        """The captions, with the class filled in."""
+        return [caption.format(self.evidence.subject or "the verdict") for caption in self.captions]
+
     def paint(self, painter: QPainter, camera: Camera) -> None:
         if self.on:
             painter.setOpacity(self.opacity)

@@ -42,7 +42,7 @@ def snapshot(viewer: Viewer, layers: Sequence[Layer], finding: Finding | None) -
                 _MARGIN + place * step, viewer.height() + _MARGIN, step - 2 * _MARGIN, legend_height - _MARGIN
             )
             painter.drawText(area, Qt.AlignmentFlag.AlignTop, layer.title)
-            paint_legend(painter, area.adjusted(0, metrics.height() + 2, 0, 0), layer)
+            paint_legend(painter, area.adjusted(0, metrics.height() + 2, 0, 0), layer.ramp, layer.legend())
     return picture
 
 

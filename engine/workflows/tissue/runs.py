@@ -132,9 +132,6 @@ def standing_run(project: Project, newest_first: Sequence[Run]) -> Run:
     return newest if is_whole(newest) or len(rivals) == 1 else max(rivals, key=weight)
 
 
-plan_of = Plan.of
-
-
 def run_of(project: Project, entry: ImageEntry) -> Run | None:
     """The image's standing run, if it has been analysed."""
     stored = project.runs.for_image(entry.id)
