@@ -34,7 +34,7 @@ def rows(data: Path) -> Iterator[Row]:
 
 
 def is_idle(window: MainWindow) -> bool:
-    return window.session.project is not None and not window.engine.tasks
+    return window.session.access.project is not None and not window.engine.tasks
 
 
 def tile_is_explained(window: MainWindow, path: Path) -> bool:

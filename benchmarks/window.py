@@ -63,7 +63,7 @@ def run(tiles: list[Path], slide: Path, table: Path) -> None:
         """Until the table's verdicts are shown, and then on the disk."""
         heard: list[int] = []
         session.catalogue.listing_changed.connect(heard.append)
-        measure(what, begin, lambda: sheet.explanation and sheet.entry.id in heard)
+        measure(what, begin, lambda: open_table.explanation and open_table.entry.id in heard)
 
     messages: list[str] = []
     print("| Job | Takes | Longest pause |\n|---|---|---|")
@@ -71,7 +71,7 @@ def run(tiles: list[Path], slide: Path, table: Path) -> None:
     app.processEvents()  # The first frame: nobody can be waiting on a window that is not yet there.
     try:
         measure("Start-up, until the engine is warm", lambda: (window.start([]), window.prepare()), idle)
-        trainer, sheet = window.models.trainers[Kind.TISSUE], window.spaces[Kind.RECORDS].sheet
+        trainer, open_table = window.models.trainers[Kind.TISSUE], window.spaces[Kind.RECORDS].open_table
         opening, explained = (
             partial(window.opener.open, tiles[:1]),
             partial(tile_is_explained, window, tiles[0]),
@@ -102,7 +102,7 @@ def run(tiles: list[Path], slide: Path, table: Path) -> None:
         measure("Training, with live curves", train, idle)
         assert "is trained" in trainer.status.text(), trainer.status.text()
         stored_after("Opening a table of 200,000 rows", lambda: window.opener.open([table]))
-        stored_after("Editing a value in it", lambda: sheet.edit(0, "mean radius", "9"))
+        stored_after("Editing a value in it", lambda: open_table.edit(0, "mean radius", "9"))
     finally:
         window.close()
 

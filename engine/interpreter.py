@@ -15,9 +15,6 @@ def collect_less() -> None:
     atexit.register(gc.freeze)
 
 
-pause_collection = collect_less  # OLD NAME
-
-
 def freeze_loaded_objects() -> None:
     """Hide all present objects from the collector, or each full collection would pause to walk them."""
     gc.freeze()

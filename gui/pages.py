@@ -37,7 +37,7 @@ PRELOADED = (
     "engine.workflows.evolution.changes",
     "engine.workflows.records.training",
     "engine.workflows.report.jobs",
-    "engine.workflows.admin.demo",
+    "engine.workflows.admin.purge",
 )
 _CLASSES_IN_A_STEP = 40
 

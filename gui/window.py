@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QWidget
 from engine.project.entries import Kind
 from engine.project.places import TABLE_SUFFIXES
 from engine.project.project import is_project
+from engine.workflows.admin import demo
 from gui import theme
 from gui.bars import Bars
 from gui.help.menu import Help
@@ -21,13 +22,13 @@ from gui.pages import MODELS, REVIEW, SYMBOLS, Pages
 from gui.preferences import Preferences
 from gui.project.opener import Opener
 from gui.project.session import ProjectSession
+from gui.project.welcome import Welcome
 from gui.project.workspace import PlaceFinder, Workspace
 from gui.report.menu import report_action
 from gui.widgets.actions import action
 from gui.widgets.messages import tell
 
 if TYPE_CHECKING:
-    from gui.help.welcome import Welcome
     from gui.models.workspace import ModelsWorkspace
     from gui.review.workspace import ReviewWorkspace
     from gui.tissue.workspace import TissueWorkspace
@@ -97,8 +98,6 @@ class MainWindow(QMainWindow):
         self.pages.prepare()
 
     def open_demo(self, place: Path | None = None) -> None:
-        from engine.workflows.admin import demo
-
         folder = place or demo.demo_folder(None)
 
         def analyse() -> None:
@@ -135,9 +134,7 @@ class MainWindow(QMainWindow):
         return self.pages.at(place)
 
     @cached_property
-    def welcome(self) -> "Welcome":
-        from gui.help.welcome import Welcome
-
+    def welcome(self) -> Welcome:
         page = Welcome(self.opener, self.help.demo, self.help.aids, self._preferences)
         page.project_chosen.connect(partial(self.opener.open_project, then=self._leave_welcome))
         self.pages.addWidget(page)

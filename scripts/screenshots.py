@@ -40,13 +40,13 @@ def save(window: MainWindow, name: str) -> None:
 
 def show_worst(window: MainWindow, kind: Kind) -> None:
     window.show_workspace(kind)
-    file_selection = window.session.file_selection(kind)
+    file_selection = window.session.catalogue.file_selection(kind)
     file_selection.select(max(file_selection.listings.values(), key=lambda one: one.suspicion).entry.id)
     settle(window)
 
 
 def take(window: MainWindow) -> None:
-    settle(window, lambda: window.session.listings)
+    settle(window, lambda: window.session.catalogue.listings)
     show_worst(window, Kind.TISSUE)
     save(window, "tissue")
 

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
 import resources
 from engine.learning.model_folder import CARD, STARTERS, open_model
 from gui.background import Background
-from gui.help.welcome import heading
+from gui.project.welcome import heading
 from gui.widgets.actions import dialog_buttons
 from gui.widgets.labels import text_label
 

@@ -92,7 +92,7 @@ class ImageActions:
             self._session.catalogue.write_and_reload(lambda project: project.cases.remove(case.id))
 
     def purge(self, accession: str | None, names: Sequence[str] = ()) -> None:
-        from gui.project.purge_dialog import ask_purge
+        from gui.project.purge_dialog import ask_purge  # Late, as it loads the code of reports.
 
         ask_purge(self._session, self._parent, accession, names)
 

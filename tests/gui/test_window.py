@@ -108,7 +108,7 @@ def test_from_a_dropped_file_to_the_overlay(qtbot, launch, drawn, tmp_path):
     assert QImage(str(tmp_path / "view.png")).height() > viewer.height()
 
     def saved():
-        return window.session.project.annotations.load(tissue.shown.entry.id)
+        return window.session.access.project.annotations.load(tissue.shown.entry.id)
 
     qtbot.mouseClick(tissue.controls.outline_button, LEFT)
     until(qtbot, saved)
@@ -198,7 +198,7 @@ def test_training_from_labels_to_the_active_model(qtbot, launch, tiles, tmp_path
     until(
         qtbot, lambda: window.tissue.shown.finding and window.tissue.shown.finding.model == "<b>Mine</b>/.."
     )
-    assert active_model(window.session.project, Kind.TISSUE).is_relative_to(folder)
+    assert active_model(window.session.access.project, Kind.TISSUE).is_relative_to(folder)
 
 
 def test_cases_labels_search_and_a_lost_file(qtbot, launch, drawn, tmp_path, monkeypatch):
@@ -242,7 +242,7 @@ def test_cases_labels_search_and_a_lost_file(qtbot, launch, drawn, tmp_path, mon
 
     (tmp_path / "moved").mkdir()
     Path(slides[0]).rename(tmp_path / "moved" / "other.tif")
-    session.reload()
+    session.catalogue.reload()
     until(qtbot, tissue.controls.relink.isVisible)
     assert "missing" in tissue.findings.warning.text()
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "moved"))
