@@ -66,7 +66,7 @@ class Commands(QObject):
         # Pages are built when first seen. The others follow one at a time, so that typing goes on meanwhile.
         for place in self.places:
             tab = place.partition("/")[2]
-            load = TABS[tab][0] if tab else lambda: None
+            load = TABS[tab].load if tab else lambda: None
             background.run(load, partial(self._build, place), self._notifier.message.emit)
 
     @property

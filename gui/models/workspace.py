@@ -17,13 +17,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from engine.learning import backbone_files
 from engine.learning.model_folder import ModelFolder
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows.core.service import active_model, service_of
 from engine.workflows.evolution.changes import set_active_model
 from engine.workflows.evolution.models import available_models
-from engine.workflows.tissue import training
 from gui.choosing import ask_folder
 from gui.jobs.engine import Lane, Task
 from gui.models.card_view import CardView
@@ -150,7 +150,7 @@ class ModelsWorkspace(QSplitter):
         name = service_of(self.kind).missing_backbone(self.models[self.list.currentRow()])
         failed = partial(self._session.notifier.fail, "Fetch")
         self._session.engine.submit(
-            Task(f"Fetching {name}", Lane.BATCH, training.fetch, lambda: (name,), failed, fetched)
+            Task(f"Fetching {name}", Lane.BATCH, backbone_files.fetch, lambda: (name,), failed, fetched)
         )
 
     def _ask_folder(self) -> None:

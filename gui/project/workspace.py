@@ -7,6 +7,7 @@ from PySide6.QtGui import QAction, QHideEvent
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
 from engine.project.entries import ImageEntry, Kind
+from engine.workflows.core.versions import Version
 from gui.preferences import Preferences
 from gui.project.browser import Browser
 from gui.project.open_image import OpenImage
@@ -48,6 +49,9 @@ class Workspace(QSplitter):
     def show_place(self, place: Place) -> bool:
         """Go to a place in the file in view. False while that is still being read."""
         return True
+
+    def look_back(self, then: Version | None) -> None:
+        """Show the verdicts of an earlier version or, with None, those in force. For engines with rules."""
 
     def warm_up(self, demo: bool) -> None:
         """Load what the first file will need. Called when the workspace first comes into view."""
