@@ -11,7 +11,18 @@ from pathlib import Path
 
 from benchmarks.row import HEADER, print_rows
 
-ROWS = ("superpixels", "graph", "layers", "backbone", "slide", "rules", "launch", "waiting", "compiling")
+ROWS = (
+    "superpixels",
+    "graph",
+    "layers",
+    "imaging",
+    "backbone",
+    "slide",
+    "rules",
+    "launch",
+    "waiting",
+    "compiling",
+)
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from engine.cells.dataset import Item, read_dataset
 from engine.cells.library import SYNTHETIC, CellModel, choose_model, open_cell_model
 from engine.cells.outlines import Outlines
 from engine.cells.perceived import Perceived, Perception, ScaleTrust
-from engine.cells.reading import CellReader
+from engine.cells.reading import SceneReader
 from engine.cells.samples import NUCLEUS, read_samples
 from engine.cells.settings import CellSettings
 from engine.cells.training.trainer import Trainer
@@ -86,7 +86,7 @@ def _save(job: Job, model: CellModel, lessons: list[CellLesson], file: Path) -> 
     networks, cells = cached_networks(model), list[Perceived]()
     never_columnar = Calibration(0.0, np.r_[np.zeros(len(model.card.classes)), -np.inf])
     reviewed = read_reviewed(job, networks, lessons)[0]
-    reader = CellReader(replace(networks, calibration=never_columnar), model.card)
+    reader = SceneReader(replace(networks, calibration=never_columnar), model.card)
     images = [list(held) for _, held in groupby(lessons, lambda each: each.path)]
     for held in job.each("Describing cells", images):
         ((_, _, outlines, spots),) = outline_reviewed(job, networks, held)

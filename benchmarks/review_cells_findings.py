@@ -9,11 +9,10 @@ from benchmarks.review_cells_data import Cells
 from engine.cells.adaptation.finding import FindingAdapter
 from engine.cells.dataset import Dataset
 from engine.cells.library import CellModel
-from engine.cells.networks.layers import densities
 from engine.cells.outlines import ANGLES, mask_radii, measure
 from engine.cells.perceived import MEASURES
 from engine.cells.samples import read_samples
-from engine.cells.scene import spokes
+from engine.cells.scene import densities, spokes
 from engine.jobs import Job
 from engine.learning.splits import Floats, spread_groups
 

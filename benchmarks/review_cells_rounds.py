@@ -50,7 +50,7 @@ class Workstation:
         return cls(model.card, rules, load_content(rules, "default"), {}, networks.familiarity)
 
     def perceive(self, cells: Cells) -> list[Perceived]:
-        """As `CellReader.describe` would, from the arrays that are kept."""
+        """As `SceneReader.describe` would, from the arrays that are kept."""
         outputs, familiarity = corrected(cells.reviewed, self.corrections), self.familiarity
         strange = familiarity.distance(appearance(cells.reviewed.outlines)) > familiarity.limit
         columnar = outputs.argmax(axis=1) == len(self.card.classes)

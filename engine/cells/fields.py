@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from skimage.feature import peak_local_max
 
-from engine.cells.networks.layers import densities
 from engine.cells.outlines import Outlines, contrast
 from engine.cells.perceived import DEBRIS, LEUCOCYTE, MEASURES, Perceived, ScaleTrust
-from engine.cells.reading import CellReader, points_of, view_centres
-from engine.cells.scene import Scene
+from engine.cells.reading import SceneReader, points_of, view_centres
+from engine.cells.scene import Scene, densities
 from engine.jobs import Job
 from engine.learning.splits import Floats
 
@@ -34,7 +33,7 @@ _DARK, _MASS_AREA = 1.9, 500  # A density at which a tenth of the light is left,
 _CLAIMED = 5.0  # µm round a found nucleus.
 
 
-def candidates(reader: CellReader, scene: Scene) -> tuple[Floats, Floats]:
+def candidates(reader: SceneReader, scene: Scene) -> tuple[Floats, Floats]:
     """The places and scores of the finder's likely nuclei, best first."""
     finder = reader.networks.anatomy.finder
     places, scores = finder.peaks(scene)
@@ -43,7 +42,7 @@ def candidates(reader: CellReader, scene: Scene) -> tuple[Floats, Floats]:
 
 
 def read_field(
-    job: Job, reader: CellReader, scene: Scene, trust: ScaleTrust, own: Floats | None = None
+    job: Job, reader: SceneReader, scene: Scene, trust: ScaleTrust, own: Floats | None = None
 ) -> list[Perceived]:
     """Everything whose centre is within `own`, the (2, 2) corners of a part of the scene."""
 
@@ -70,7 +69,7 @@ def read_field(
 
 
 def _nuclei(
-    job: Job, reader: CellReader, scene: Scene, trust: ScaleTrust, places: Floats, scores: Floats
+    job: Job, reader: SceneReader, scene: Scene, trust: ScaleTrust, places: Floats, scores: Floats
 ) -> list[Perceived]:
     """Outline and describe the candidates, less those that repeat another, and set aside the unlikely."""
     outlines = reader.networks.anatomy.outliner.outline([scene] * len(places), places)

@@ -12,7 +12,7 @@ from engine.cells.library import CellModel, choose_model
 from engine.cells.networks.gauge import Gauge
 from engine.cells.networks.model import load_anatomy, load_networks
 from engine.cells.perceived import Perceived, Perception, Point, ScaleTrust
-from engine.cells.reading import CellReader
+from engine.cells.reading import SceneReader
 from engine.cells.scene import GLASS, MPP, Grid, Scene, Tile, check_points, one_cell, read_scene, whole
 from engine.errors import EvidiaError
 from engine.imaging.source import ImageSource
@@ -32,7 +32,7 @@ class Perceiver:
     """Finds and describes the cells of images. In each method, `mpp` overrides the file's pixel size."""
 
     def __init__(self, model: CellModel) -> None:
-        self._reader = CellReader(load_networks(model), model.card)
+        self._reader = SceneReader(load_networks(model), model.card)
         self._gauge = self._reader.networks.anatomy.gauge
         try:  # A trial run proves the fit.
             self._reader.single(Scene(np.full((64, 64, 3), GLASS, np.uint8)), ScaleTrust.STATED)

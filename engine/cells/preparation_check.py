@@ -17,9 +17,9 @@ from torch import Tensor, nn
 
 import resources
 from engine.box import Box
-from engine.cells.networks.layers import block, densities
+from engine.cells.networks.layers import block
 from engine.cells.preparation import Preparation
-from engine.cells.scene import MPP
+from engine.cells.scene import MPP, densities
 from engine.imaging.source import ImageSource, Pixels
 from engine.learning.splits import Floats
 

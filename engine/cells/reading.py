@@ -63,7 +63,7 @@ def appearance(outlines: Outlines) -> Floats:
 
 
 @dataclass(frozen=True)
-class CellReader:
+class SceneReader:
     """Runs a model's networks on cells in scenes, and describes each as `Perceived`."""
 
     networks: Networks

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from engine.cells.card import CellCard
 from engine.cells.perceived import MEASURES, Perceived, ScaleTrust
 from engine.learning.assurance import LEAST_PATIENTS
@@ -83,10 +85,7 @@ class Judge:
         parameters = parameters_for(knowledge.schema, card.accuracy, sensitivities, specificities)
         judge = cls(knowledge, tuned(parameters, knowledge.schema, tuning or {}), card.earns_ok)
         # With no cells, so that a model and a knowledge base that do not fit are refused before any work.
-        findings = (name for each in card.sub_features for name in (each.above, each.below))
-        fuse(
-            knowledge, judge.parameters, Outputs(dict.fromkeys(card.classes, ()), dict.fromkeys(findings, ()))
-        )
+        fuse(knowledge, judge.parameters, no_outputs(card))
         return judge
 
     @property
@@ -127,6 +126,12 @@ def chain_of(judge: Judge, verdict: Verdict) -> Chain:
     return Chain.of(judge.parameters, verdict.reasoning.case.names, verdict.confidences)
 
 
+def no_outputs(card: CellCard) -> Outputs:
+    """A model's columns of outputs, for no cell."""
+    findings = (name for each in card.sub_features for name in (each.above, each.below))
+    return Outputs(dict.fromkeys(card.classes, ()), dict.fromkeys(findings, ()))
+
+
 def outputs_of(cells: Sequence[Perceived]) -> Outputs:
     """The cells' outputs as the columns that fusion takes."""
 
@@ -137,15 +142,15 @@ def outputs_of(cells: Sequence[Perceived]) -> Outputs:
 
     first = cells[0]
     return Outputs(
-        {name: [cell.probabilities[name] for cell in cells] for name in first.probabilities},
+        {name: np.array([cell.probabilities[name] for cell in cells]) for name in first.probabilities},
         {
-            value: [cell.findings[feature][value] for cell in cells]
+            value: np.array([cell.findings[feature][value] for cell in cells])
             for feature, values in first.findings.items()
             for value in values
         },
         [cell.kind for cell in cells],
-        [cell.scale is ScaleTrust.STATED for cell in cells],
-        {name: [measured(cell, name) for cell in cells] for name in MEASURES},
+        np.array([cell.scale is ScaleTrust.STATED for cell in cells]),
+        {name: np.array([measured(cell, name) for cell in cells]) for name in MEASURES},
     )
 
 

@@ -323,10 +323,8 @@ def _background(grey: NDArray[np.int16], legend: Box) -> Box | None:
     """The box, opaque or not, on which a legend is drawn: a straight step in brightness on every side."""
     height, width = grey.shape
     reach, columns = 2 * min(legend.height, legend.width) + 24, grey[:, legend.x : legend.right]
-    bottom, above = (
-        _edge(columns, legend.bottom + 2, reach),
-        _edge(columns[::-1], height - legend.y + 2, reach),
-    )
+    bottom = _edge(columns, legend.bottom + 2, reach)
+    above = _edge(columns[::-1], height - legend.y + 2, reach)
     if bottom is None or above is None or bottom == above == height:
         return None
     top = height - above

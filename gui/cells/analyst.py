@@ -27,6 +27,8 @@ def is_field(entry: ImageEntry) -> bool:
 
 
 class Analyst(BaseAnalyst):
+    """Starts analyses: those asked for, that of a field when it is opened, and those of marked cells."""
+
     def __init__(
         self, session: ProjectSession, open_image: OpenImage, shown: ShownResult, parent: QObject
     ) -> None:
@@ -41,21 +43,14 @@ class Analyst(BaseAnalyst):
     def warm_up(self, synthetic: bool) -> None:
         if not self._running:
             # Whatever goes wrong here will again at the first image, and be shown beside it.
-            arguments = (synthetic,)
-            self._session.engine.submit(
-                Task(
-                    "Starting the engine",
-                    Lane.INTERACTIVE,
-                    analysis.warm_up,
-                    lambda: arguments,
-                    lambda _: None,
-                )
-            )
+            title, arguments = "Starting the engine", (synthetic,)
+            task = Task(title, Lane.INTERACTIVE, analysis.warm_up, lambda: arguments, lambda _: None)
+            self._session.engine.submit(task)
 
     def analyse(
         self, entry: ImageEntry, region: BaseGeometry | None = None, single: bool | None = None
     ) -> Task:
-        """With `single` None, it is taken for what it was last time."""
+        """Analyse an image or a region. With `single` None, it shows one cell if it did last time."""
         lane = Lane.INTERACTIVE if is_field(entry) else Lane.BATCH
         return self._start(f"Analysing {entry.name}", lane, entry, _Recording(region=region, single=single))
 
@@ -84,37 +79,35 @@ class Analyst(BaseAnalyst):
         def ended() -> None:
             if in_view():
                 self._shown.reload()
-            self._session.refresh(entry.id)
+            self._session.catalogue.refresh(entry.id)
             then(task)
-            if self._session.project is project:
+            if self._session.access.project is project:
                 # After the reading above, so that the panel does not flicker.
-                self._session.after_pending(settled)
+                self._session.access.after_pending(settled)
             else:
                 settled()
 
-        project = self._session.project
+        project = self._session.access.project
         assert project is not None
-        begin, failed = (
-            partial(recording.begin, project, entry.id),
-            partial(self._failures.__setitem__, entry.id),
-        )
+        begin = partial(recording.begin, project, entry.id)
+        failed = partial(self._failures.__setitem__, entry.id)
         task = Task(
             title, lane, image_runs.analyse, begin, failed, on_partial=stored, on_end=ended, record=recording
         )
         return self._submit(task, entry)
 
     def _moved_on(self) -> None:
-        """What nobody asked for gives way to the next image."""
+        """Cancel the analyses that started by themselves, as another image is in view."""
         self._tried.clear()
         while self._unasked:
             self._unasked.pop().cancel()
 
     def _may_start(self) -> bool:
-        """Nothing starts by itself while another workspace is in view."""
+        """Whether an analysis may start by itself. None does while another workspace is in view."""
         context = self._shown.context
         return bool(
             self._open_image.viewer.isVisible()
-            and self._session.writable
+            and self._session.access.writable
             and self._open_image.readable
             and self._shown.then is None
             and context
@@ -147,7 +140,7 @@ class Analyst(BaseAnalyst):
 
 
 class _Recording:
-    """The engine thread's half of one analysis: it reads the settings when its turn comes, and stores."""
+    """One analysis on the engine thread: it makes the request when its turn comes, and stores the parts."""
 
     def __init__(
         self, region: BaseGeometry | None = None, points: tuple[Point, ...] = (), single: bool | None = None
@@ -159,10 +152,9 @@ class _Recording:
         if self._points:
             request = Request(entry.path, runs.serving_points(project, entry), points=self._points)
         else:
-            request = Request(entry.path, runs.serving(project, entry), region=self._region)
-            if self._region is None:
-                single = results.is_single(project, entry) if self._single is None else self._single
-                request = replace(request, single=single)
+            request = results.search_of(project, entry, runs.serving(project, entry), self._region)
+            if self._region is None and self._single is not None:
+                request = replace(request, single=self._single)
         self._recorder = runs.recorder_for(project, entry, request)
         return analysis.STEPS, self._recorder.request
 

@@ -1,6 +1,7 @@
 """Cells as pictures, all at one scale so that their sizes can be compared."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -9,6 +10,7 @@ from PySide6.QtCore import (
     QItemSelection,
     QItemSelectionModel,
     QModelIndex,
+    QObject,
     QPersistentModelIndex,
     QPointF,
     QRect,
@@ -17,7 +19,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QListView,
     QStyle,
@@ -26,16 +28,58 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from engine.workflows.cells.reading import Cell
-from gui.cells.crops import Crops, box_around
-from gui.cells.glyphs import caption, ink, is_open, pen, style_for
+from engine.box import Box
+from engine.imaging.source import Pixels
+from engine.workflows.cells.reading import Cell, box_around
+from gui.cells.glyphs import caption, is_open, style_for
 from gui.cells.shown_result import ShownResult
+from gui.project.open_image import OpenImage
+from gui.verdicts.colours import ink, pen
 from gui.widgets.labels import plain_tip
+from gui.widgets.pixels import to_image
 
 Index = QModelIndex | QPersistentModelIndex
 
 _MICRONS = 36.0
 _SIDE = 80
+
+_KEPT = 500
+_MOST_AT_ONCE = 12  # Scrolling past a thousand cells must not queue a thousand reads.
+
+
+class Crops(QObject):
+    """Small pictures of cells, read on a thread as they are asked for."""
+
+    arrived = Signal()
+
+    def __init__(self, open_image: OpenImage, parent: QObject) -> None:
+        super().__init__(parent)
+        self._open_image = open_image
+        self._images: dict[tuple[Box, int], QImage] = {}
+        self._asked: set[tuple[Box, int]] = set()
+        open_image.left.connect(self._forget)
+        open_image.opened.connect(self.arrived)
+
+    def get(self, box: Box, side: int) -> QImage | None:
+        """The picture of a box, or None if it has yet to be read: ask again on `arrived`."""
+        key = (box, side)
+        wanted = key not in self._images and key not in self._asked
+        if wanted and self._open_image.readable and len(self._asked) < _MOST_AT_ONCE:
+            self._asked.add(key)
+            store = partial(self._store, self._asked, key)
+            self._open_image.viewer.read(box, (side, side), store, lambda _: store(None))
+        return self._images.get(key)
+
+    def _store(self, asked: set[tuple[Box, int]], key: tuple[Box, int], pixels: Pixels | None) -> None:
+        if asked is self._asked:  # Otherwise it is of an image that has been left.
+            asked.discard(key)
+            self._images[key] = QImage() if pixels is None else to_image(pixels)
+            if len(self._images) > _KEPT:
+                del self._images[next(iter(self._images))]
+            self.arrived.emit()
+
+    def _forget(self) -> None:
+        self._images, self._asked = {}, set()
 
 
 class _Rows(QAbstractListModel):
@@ -66,10 +110,8 @@ class _Tiles(QStyledItemDelegate):
         sheet, cell = self._shown.sheet, self._rows.cells[index.row()]
         if sheet is None:
             return
-        frame, colour = (
-            QRect(option.rect.x() + 5, option.rect.y() + 5, _SIDE, _SIDE),
-            ink(style_for(sheet, cell)),
-        )
+        frame = QRect(option.rect.x() + 5, option.rect.y() + 5, _SIDE, _SIDE)
+        colour = ink(style_for(sheet, cell))
         painter.save()
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         if option.state & QStyle.StateFlag.State_Selected:
@@ -77,7 +119,7 @@ class _Tiles(QStyledItemDelegate):
             painter.setBrush(option.palette.highlight())
             painter.drawRoundedRect(option.rect, 4, 4)
         painter.fillRect(frame, option.palette.midlight())
-        if image := self._crops.get(box_around(cell, _MICRONS / sheet.reading.mpp), 2 * _SIDE):
+        if image := self._crops.get(box_around(cell.at, _MICRONS / sheet.reading.mpp), 2 * _SIDE):
             painter.drawImage(frame, image)
         painter.setBrush(Qt.BrushStyle.NoBrush)
         painter.setPen(pen(colour, 2, is_open(sheet, cell)))
@@ -94,7 +136,7 @@ class _Tiles(QStyledItemDelegate):
 
 
 class CellList(QListView):
-    """Its selection is the workspace's."""
+    """A grid of cells' pictures, whose selection is the workspace's."""
 
     picked = Signal(object)  # A Cell that the user went to.
 

@@ -1,15 +1,17 @@
 """Why one cell got its verdict, and what the rules would say of other findings."""
 
-from PySide6.QtCore import Qt
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
 from engine.cells.bethesda import meaning
-from engine.cells.perceived import CELLS, MEASURES
+from engine.cells.perceived import CELLS, MEASURES, ScaleTrust
 from engine.cells.verdicts import Verdict
 from engine.reasoning.decision import EXPLANATIONS, REMEDIES
 from engine.reports.cell_marks import ASIDE, CLUSTER, MarkStyle, style_of
 from engine.status import Status
-from engine.workflows.cells.reading import Reading
+from engine.workflows.cells.reading import Reading, box_around
 from engine.workflows.cells.wording import (
     against,
     limit_sentence,
@@ -18,22 +20,27 @@ from engine.workflows.cells.wording import (
     rules_in_words,
     weakest_sentence,
 )
-from gui.cells.cell_picture import CellPicture
+from gui.annotate.paths import to_polygon
+from gui.cells.cell_list import Crops
 from gui.cells.chain import ChainGraph
-from gui.cells.crops import Crops
-from gui.cells.glyphs import ink, tint
+from gui.cells.marks import CYTOPLASM, NUCLEUS
 from gui.cells.opinions import Opinions
 from gui.cells.shown_result import ShownResult
 from gui.theme import icon
+from gui.verdicts.colours import ink, pen, tint
 from gui.widgets.actions import literal
 from gui.widgets.labels import plain_tip, say, text_label
-from gui.widgets.layout import column
+from gui.widgets.layout import column, stack
 
 _NONE = (
     "Click a cell in the field or in the gallery, or press N to go through them, the worst first.\n\n"
     "The keys 1 to 6 label it NILM, ASC-US, LSIL, ASC-H, HSIL or SCC. Double-click a nucleus that was missed "
     "to have it judged."
 )
+
+_SIDE = 148
+_LEAST_MICRONS = 30.0
+_BAR_MICRONS = 10
 
 
 class CellPanel(QWidget):
@@ -43,17 +50,13 @@ class CellPanel(QWidget):
         self._supposed: list[str] | None = None  # Findings that the user has flipped. They are never stored.
         self._reading: Reading | None = None
         self.title, self.meaning = text_label(role="title"), text_label(role="muted")
-        self.warning, self.expert, self.decision = (
-            text_label(role="warning"),
-            text_label(role="heading"),
-            text_label(),
-        )
+        self.warning = text_label(role="warning")
+        self.expert = text_label(role="heading")
+        self.decision = text_label()
         self.picture, self.opinions, self.chain = CellPicture(shown, crops), Opinions(), ChainGraph()
-        self.rules, self.weakest, self.remedy = (
-            text_label(),
-            text_label(role="warning"),
-            text_label(role="muted"),
-        )
+        self.rules = text_label()
+        self.weakest = text_label(role="warning")
+        self.remedy = text_label(role="muted")
         self.numbers, self.what_if = text_label(role="muted"), text_label(role="heading")
         self.set_by_hand = text_label(role="muted")
         self.findings: list[QToolButton] = []
@@ -72,24 +75,11 @@ class CellPanel(QWidget):
         supposing.addWidget(self.what_if, 1)
         supposing.addWidget(self.restore)
         rules, chain = text_label("What the rules say", "heading"), text_label("Evidence chain", "heading")
-        self._reasons = column(
-            0,
-            4,
-            self._supposing,
-            self.opinions,
-            self.decision,
-            rules,
-            self.rules,
-            chain,
-            self.chain,
-            self.set_by_hand,
-            self.weakest,
-            self.remedy,
-        )
+        opinions = (self._supposing, self.opinions, self.decision, rules, self.rules)
+        evidence = (chain, self.chain, self.set_by_hand, self.weakest, self.remedy)
+        self._reasons = column(0, 4, *opinions, *evidence)
         head = column(0, 1, self.title, self.meaning, self.warning, self.expert)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(column(8, 5, head, self._look, self.judge, self._reasons, self.numbers, None))
+        stack(self, column(8, 5, head, self._look, self.judge, self._reasons, self.numbers, None))
         shown.selected.connect(self._show_found)
         shown.changed.connect(self._sheet_changed)
         self.refresh()
@@ -124,11 +114,10 @@ class CellPanel(QWidget):
         self.picture.update()
         if sheet is None or cell is None:
             self._head("No cell chosen", _NONE, ASIDE)
+        elif cell.is_mass:
+            self._head("Cluster", "Double-click a nucleus in it to have that judged.", CLUSTER)
         elif not judged:
-            hint = (
-                "Double-click a nucleus in it to have that judged." if cell.is_mass else "It has no verdict."
-            )
-            self._head("Cluster" if cell.is_mass else "Set aside", hint, CLUSTER if cell.is_mass else ASIDE)
+            self._head("Set aside", "It has no verdict.", ASIDE)
         else:
             self._explain(sheet.reading, cell.verdict)
 
@@ -215,3 +204,54 @@ def _numbers(verdict: Verdict) -> str:
         f"{MEASURES[name].wording} {measured(cell, name)}" for name in MEASURES if name in cell.measurements
     ]
     return f"From the outlines: {', '.join(parts)}." if parts else ""
+
+
+class CellPicture(QWidget):
+    """The chosen cell, close up, with its outlines."""
+
+    def __init__(self, shown: ShownResult, crops: Crops) -> None:
+        super().__init__()
+        self._shown, self._crops = shown, crops
+        self._outlined = True
+        self.setFixedSize(_SIDE, _SIDE)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setToolTip("The nucleus in yellow, the cytoplasm in green. Click to hide or show the outlines.")
+        self.setAccessibleName("The cell and its outlines")
+        crops.arrived.connect(self.update)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._outlined = not self._outlined
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        sheet, cell = self._shown.sheet, self._shown.cell
+        if sheet is None or cell is None:
+            return
+        extent = np.abs(np.vstack([cell.nucleus, cell.cytoplasm, [cell.at]]) - cell.at).max()
+        box = box_around(cell.at, max(2.2 * extent, _LEAST_MICRONS / sheet.reading.mpp))
+        zoom = _SIDE / box.width
+        with QPainter(self) as painter:
+            painter.setRenderHints(
+                QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
+            )
+            painter.fillRect(self.rect(), self.palette().midlight())
+            if image := self._crops.get(box, 2 * _SIDE):
+                painter.drawImage(self.rect(), image)
+            if self._outlined:
+                for ring, colour in ((cell.cytoplasm, CYTOPLASM), (cell.nucleus, NUCLEUS)):
+                    painter.setPen(pen(colour, 1.5))
+                    painter.drawPolygon(to_polygon((ring - (box.x, box.y)) * zoom))
+            if cell.verdict.cell.scale is ScaleTrust.STATED:
+                self._paint_scale(painter, _BAR_MICRONS / sheet.reading.mpp * zoom)
+            painter.setPen(self.palette().mid().color())
+            painter.drawRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5))
+
+    def _paint_scale(self, painter: QPainter, length: float) -> None:
+        text, metrics = f"{_BAR_MICRONS} µm", self.fontMetrics()
+        plate = QRectF(
+            0, _SIDE - metrics.height(), length + metrics.horizontalAdvance(text) + 14, metrics.height()
+        )
+        painter.fillRect(plate, QColor(20, 22, 26, 170))
+        painter.fillRect(QRectF(4, plate.center().y() - 1, length, 2), QColor("white"))
+        painter.setPen(QColor("white"))
+        painter.drawText(plate.adjusted(length + 9, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, text)

@@ -9,7 +9,7 @@ from engine.reasoning import evidence
 from engine.reasoning.evidence import Chain
 from engine.reports.cell_marks import ASIDE, style_of
 from engine.workflows.cells.wording import weakest_sentence
-from gui.cells.glyphs import ink, pen
+from gui.verdicts.colours import ink, pen
 
 _COLUMNS = {
     evidence.PROBABILITY: "confidence",

@@ -16,17 +16,21 @@ from gui.cells.analyst import Analyst, is_field
 from gui.cells.shown_result import ShownResult
 from gui.choosing import PICTURES, ask_target
 from gui.jobs.engine import Lane, Task
+from gui.project.access import ProjectAccess
 from gui.project.file_selection import FileSelection
 from gui.project.image_actions import ImageActions
 from gui.project.open_image import OpenImage
-from gui.project.session import ProjectSession
-from gui.widgets.actions import action
+from gui.project.signals import Notifier
+from gui.widgets.actions import action, push_button
 
 
 class Controls(QWidget):
+    """The analysis actions, and a button for each that is useful now."""
+
     def __init__(
         self,
-        session: ProjectSession,
+        access: ProjectAccess,
+        notifier: Notifier,
         file_selection: FileSelection,
         open_image: OpenImage,
         shown: ShownResult,
@@ -34,13 +38,9 @@ class Controls(QWidget):
         images: ImageActions,
     ) -> None:
         super().__init__()
-        self._session, self._file_selection, self._open_image, self._shown, self._analyst = (
-            session,
-            file_selection,
-            open_image,
-            shown,
-            analyst,
-        )
+        self._access, self._notifier = access, notifier
+        self._file_selection, self._open_image = file_selection, open_image
+        self._shown, self._analyst = shown, analyst
         self.whole = action(self, "Find the cells", partial(self._analyse, None), "Ctrl+R", "mdi6.play")
         self.chosen = action(
             self,
@@ -78,25 +78,21 @@ class Controls(QWidget):
         self._refresh()
 
     def _button(self, text: str, slot: Callable[[], object]) -> QPushButton:
-        made = QPushButton(text, self)
-        made.clicked.connect(lambda: slot())
+        made = push_button(text, slot)
+        made.setParent(self)
         made.hide()
         return made
 
     def _refresh(self) -> None:
-        listing, entry, context, writable = (
-            self._file_selection.current,
-            self._open_image.entry,
-            self._shown.context,
-            self._session.writable,
-        )
+        listing = self._file_selection.current
+        entry = self._open_image.entry
+        context = self._shown.context
+        writable = self._access.writable
         reading, current = context.reading if context else None, self._shown.is_current()
         busy = entry is not None and self._analyst.is_analysing(entry)
         ready = writable and self._open_image.readable and context is not None and not busy
-        field, lost = (
-            entry is not None and is_field(entry),
-            listing.file if listing and writable else FileState.PRESENT,
-        )
+        field = entry is not None and is_field(entry)
+        lost = listing.file if listing and writable else FileState.PRESENT
         self.whole.setEnabled(ready)
         self.export.setEnabled(reading is not None and self._open_image.readable and self._shown.then is None)
         self.single.setEnabled(ready and field)
@@ -135,25 +131,26 @@ class Controls(QWidget):
     def _analyse_chosen(self) -> None:
         def chosen(region: BaseGeometry | None) -> None:
             if region is None:
-                self._session.fail(
+                self._notifier.fail(
                     "Analyse", "Lines and points have no area. Select a rectangle, ellipse or polygon."
                 )
             elif self._open_image.entry is entry:
                 self._analyse(region)
 
         entry, selected = self._open_image.entry, self._open_image.editor.selected()
-        self._session.read(lambda _: region_of(selected), chosen)
+        self._access.read(lambda _: region_of(selected), chosen)
 
     def _export(self) -> None:
         def saved(_: None) -> None:
-            self._session.message.emit(f"Saved {target}")
+            self._notifier.message.emit(f"Saved {target}")
 
-        entry, project = self._open_image.entry, self._session.project
+        entry, project = self._open_image.entry, self._access.project
         if entry is None or project is None:
             return
         if target := ask_target(self, "Export", f"{stem_of(entry.name)}-cells", PICTURES):
-            arguments, failed = (project.folder, entry.id, target), partial(self._session.fail, "Export")
-            self._session.submit(
+            arguments = (project.folder, entry.id, target)
+            failed = partial(self._notifier.fail, "Export")
+            self._access.submit(
                 Task("Exporting", Lane.INTERACTIVE, export_picture, lambda: arguments, failed, saved)
             )
 

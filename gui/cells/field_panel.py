@@ -1,68 +1,71 @@
 """What the field and its case add up to, and the model and rules behind that."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtCore import QRect, Qt, QTimer
+from PySide6.QtGui import QFont, QIcon, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
 
+from engine.cells.bethesda import TERMS, meaning
 from engine.cells.perceived import ScaleTrust
-from engine.project.entries import FileState
-from engine.reports.cell_marks import ASIDE, SEVERE, MarkStyle, style_of
+from engine.project.entries import FileState, Kind
+from engine.reports.cell_marks import ASIDE, CLUSTER, SEVERE, MarkStyle, style_of
 from engine.status import Status
 from engine.words import counted
 from engine.workflows.cells.results import summary_if_readable
 from engine.workflows.cells.sheet import Sheet, Summary, total
 from gui.cells.analyst import Analyst, is_field
-from gui.cells.counts import Counts
-from gui.cells.glyphs import ink, tint
+from gui.cells.glyphs import glyph
 from gui.cells.shown_result import ShownResult
-from gui.project.file_selection import FileSelection
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
+from gui.project.catalogue import Catalogue
+from gui.theme import icon
+from gui.verdicts.colours import ink, tint
 from gui.widgets.labels import say, text_label
-from gui.widgets.layout import column
+from gui.widgets.layout import column, stack
+from ontology.schema import Outcome
 
 _NO_REPORT = "These are counts of cells, not a diagnosis: adequacy is not assessed, and cells can be missed."
+
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_COLUMN = 56
 
 
 class FieldPanel(QWidget):
     def __init__(
         self,
-        session: ProjectSession,
-        file_selection: FileSelection,
+        access: ProjectAccess,
+        catalogue: Catalogue,
         shown: ShownResult,
         analyst: Analyst,
         controls: QWidget,
         knowledge: QWidget,
     ) -> None:
         super().__init__()
-        self._session, self._file_selection, self._shown, self._analyst = (
-            session,
-            file_selection,
-            shown,
-            analyst,
-        )
+        self._access, self._shown, self._analyst = access, shown, analyst
+        self._file_selection = catalogue.file_selection(Kind.CELLS)
         self._rest: tuple[int, list[Summary | None]] = (0, [])  # An image's id, and the others of its case.
         self.title, self.warning, self.notes = (
             text_label(role=role) for role in ("title", "warning", "muted")
         )
         self.counts, self.case = Counts(), text_label(role="muted")
-        self.model, self.accuracy, self.limits = (
-            text_label(role="heading"),
-            text_label(),
-            text_label(role="muted"),
-        )
-        head, model = (
-            column(0, 3, self.title, self.warning, self.notes),
-            column(0, 3, self.model, self.accuracy, self.limits),
-        )
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(column(10, 10, head, controls, self.counts, self.case, knowledge, model, None))
+        self.model = text_label(role="heading")
+        self.accuracy = text_label()
+        self.limits = text_label(role="muted")
+        head = column(0, 3, self.title, self.warning, self.notes)
+        model = column(0, 3, self.model, self.accuracy, self.limits)
+        stack(self, column(10, 10, head, controls, self.counts, self.case, knowledge, model, None))
         self._soon = QTimer(self, singleShot=True, interval=150)
         self._soon.timeout.connect(self._read_case)
         for signal in (shown.changed, analyst.changed):
             signal.connect(self.refresh)
-        for signal in (session.listed, session.listing_changed, file_selection.current_changed):
+        for signal in (
+            catalogue.listed,
+            catalogue.listing_changed,
+            self._file_selection.current_changed,
+        ):
             signal.connect(lambda: self._soon.start())
         self.refresh()
 
@@ -97,24 +100,13 @@ class FieldPanel(QWidget):
         lost = listing.file is not FileState.PRESENT and f"The file is {listing.file}: {entry.path}"
         warnings = [lost or self._analyst.failure(entry), context.problem if context else None]
         if busy and (sheet is None or not sheet.cells):
-            return (
-                "Analysing…",
-                ASIDE,
-                warnings,
-                "The first image waits a few seconds for the engine to start.",
-            )
+            hint = "The first image waits a few seconds for the engine to start."
+            return "Analysing…", ASIDE, warnings, hint
         if sheet is None:
-            hint = (
-                "Draw around a part (R) and analyse that, or analyse all of it."
-                if not is_field(entry)
-                else ""
-            )
-            return (
-                "Not analysed" if context else " ",
-                ASIDE,
-                warnings,
-                "" if any(warnings) or not context else hint,
-            )
+            if context is None:
+                return " ", ASIDE, warnings, ""
+            hint = "Draw around a part (R) and analyse that, or analyse all of it."
+            return "Not analysed", ASIDE, warnings, "" if any(warnings) or is_field(entry) else hint
         reading = sheet.reading
         warnings += [note for note in reading.notes if note not in (reading.plan.note, reading.plan.left_out)]
         if reading.scale is not ScaleTrust.STATED and sheet.summary.cells:
@@ -123,13 +115,8 @@ class FieldPanel(QWidget):
             part = "the marked cells" if reading.plan.pointed else "the outlined regions"
             warnings.append(f"Only {part} were analysed, so nothing is known of the rest.")
         single = "It was analysed as an image of one cell." if reading.plan.single else ""
-        notes = [
-            "Analysing…" if busy else "",
-            reading.unearned,
-            single,
-            reading.plan.left_out,
-            reading.plan.note,
-        ]
+        progress = "Analysing…" if busy else ""
+        notes = [progress, reading.unearned, single, reading.plan.left_out, reading.plan.note]
         return *_verdict(sheet), warnings, " ".join(filter(None, notes))
 
     def _show_model(self) -> None:
@@ -152,7 +139,7 @@ class FieldPanel(QWidget):
                 for one in self._file_selection.listings.values()
                 if one.entry.case_id == listing.case.id and one.entry.id != listing.entry.id
             ]
-            self._session.read(
+            self._access.read(
                 lambda project: [summary_if_readable(project, entry) for entry in others],
                 partial(self._case_read, listing.entry.id),
             )
@@ -165,6 +152,7 @@ class FieldPanel(QWidget):
 
 
 def _verdict(sheet: Sheet) -> tuple[str, MarkStyle]:
+    """The panel's title for an analysed image, and the style that colours it."""
     summary, names = sheet.summary, list(sheet.summary.classes)
     if summary.refused:
         return "Unusable", ASIDE
@@ -176,3 +164,72 @@ def _verdict(sheet: Sheet) -> tuple[str, MarkStyle]:
         worst = f"Worst: {counted(summary.abnormal[summary.label], f'{summary.label} cell')}"
         return f"{worst}?" if unsure else f"{worst}, for review" if sheet.reading.unearned else worst, style
     return "None abnormal" + ("? For review" if summary.status is Status.REVIEW else " found"), style
+
+
+@dataclass(frozen=True)
+class Count:
+    mark: QIcon
+    name: str
+    meaning: str
+    numbers: list[int]
+
+
+class Counts(QWidget):
+    """The counts of a field and of its case, which are also the legend of the marks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[Count] = []
+        self._titles: list[str] = []
+
+    def show_summaries(self, outcomes: Sequence[Outcome], columns: dict[str, Summary]) -> None:
+        self._titles, parts = list(columns), list(columns.values())
+        others = dict.fromkeys(term for part in parts for term in part.others)
+        kinds = ", ".join(dict.fromkeys(kind for part in parts for kind in part.set_aside))
+        self.rows = [
+            Count(glyph(SEVERE), term, TERMS.get(term, term), [p.others.get(term, 0) for p in parts])
+            for term in others
+        ]
+        for rank, outcome in reversed([*enumerate(outcomes)]):
+            numbers = [p.classes.get(outcome.name, 0) for p in parts]
+            self.rows.append(
+                Count(glyph(style_of(rank, len(outcomes))), outcome.name, meaning(outcome), numbers)
+            )
+        clusters = [p.clusters for p in parts]
+        self.rows += [
+            Count(glyph(ASIDE, dashed=True), "Of these, in doubt", "", [p.doubted for p in parts]),
+            Count(icon("mdi6.check"), "Labelled by an expert", "", [p.labelled for p in parts]),
+            Count(glyph(CLUSTER), "Clusters not split", "dark masses, and nuclei that overlap", clusters),
+            Count(glyph(ASIDE), "Set aside", kinds, [sum(p.set_aside.values()) for p in parts]),
+        ]
+        self.setFixedHeight(self.fontMetrics().height() + 4 + sum(map(self._height, self.rows)))
+        self.setAccessibleName(parts[0].text())
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        metrics, palette, bold = self.fontMetrics(), self.palette(), self.font()
+        bold.setWeight(QFont.Weight.DemiBold)
+        line, left = metrics.height(), self.width() - _COLUMN * len(self._titles)
+        with QPainter(self) as painter:
+            painter.setPen(palette.placeholderText().color())
+            for place, title in enumerate(self._titles):
+                painter.drawText(QRect(left + place * _COLUMN, 0, _COLUMN, line), _RIGHT, title)
+            top = line + 4
+            for row in self.rows:
+                painter.fillRect(0, top, self.width(), 1, palette.midlight())
+                row.mark.paint(painter, QRect(0, top + 4, 16, line))
+                painter.setPen(palette.placeholderText().color())
+                words = metrics.elidedText(row.meaning, Qt.TextElideMode.ElideRight, self.width() - 24)
+                painter.drawText(QRect(24, top + 4 + line, self.width(), line), words)
+                painter.setPen(palette.windowText().color())
+                painter.drawText(QRect(24, top + 4, left - 24, line), row.name)
+                for place, number in enumerate(row.numbers):
+                    painter.setFont(bold if number else self.font())
+                    painter.drawText(
+                        QRect(left + place * _COLUMN, top + 4, _COLUMN, line), _RIGHT, f"{number:,}"
+                    )
+                painter.setFont(self.font())
+                top += self._height(row)
+
+    def _height(self, row: Count) -> int:
+        return self.fontMetrics().height() * (2 if row.meaning else 1) + 8

@@ -91,7 +91,7 @@ class FindingsBox(QWidget):
         return dict(zip((each.name for each in features), self._shown[1].reasoning.case.names, strict=True))
 
     def _now(self) -> dict[str, str]:
-        """A verdict that was given under other rules may hold findings that these do not know."""
+        """The findings as corrected, less any that were given under other rules and are unknown to these."""
         assert self._shown
         given, found = self._draft.findings, self._found()
         return {

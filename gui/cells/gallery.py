@@ -1,22 +1,21 @@
-"""The image's cells, worst first."""
+"""The gallery of an image's cells, worst first, and the bar that labels them."""
 
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtWidgets import (
-    QComboBox,
-    QHBoxLayout,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QToolButton, QVBoxLayout, QWidget
 
+from engine.cells.bethesda import TERMS
 from engine.workflows.cells.reading import Cell
 from engine.workflows.cells.sheet import SET_ASIDE, Sheet
-from gui.cells.cell_list import CellList
-from gui.cells.crops import Crops
+from gui.cells.cell_list import CellList, Crops
 from gui.cells.shown_result import ShownResult
+from gui.project.access import ProjectAccess
+from gui.widgets.actions import action, button, fill
 from gui.widgets.labels import text_label
 
 _FILTERS: dict[str, Callable[[Sheet], NDArray[np.bool_]]] = {
@@ -27,6 +26,8 @@ _FILTERS: dict[str, Callable[[Sheet], NDArray[np.bool_]]] = {
     "Clusters": lambda sheet: sheet.clustered,
     "Set aside": lambda sheet: sheet.ranks == SET_ASIDE,
 }
+
+_BUTTONS = 6  # The squamous terms. The rest are in a menu.
 
 
 class Gallery(QWidget):
@@ -76,6 +77,57 @@ class Gallery(QWidget):
 
 
 def _place(cell: Cell) -> tuple[float, bool, bool, float]:
-    """Of an abnormal class, the sure cells lead: clumps and debris score as high, but are in doubt."""
+    """The sort key. In an abnormal class sure cells lead: clumps and debris score as high, but in doubt."""
     rank, passed, score = cell.order
     return rank, cell.is_doubtful and cell.verdict.rank > 0, passed, score
+
+
+class LabelBar(QWidget):
+    """The expert's Bethesda terms, as buttons and keys."""
+
+    def __init__(self, access: ProjectAccess, shown: ShownResult) -> None:
+        super().__init__()
+        self._access, self._shown = access, shown
+        self.terms: dict[str, QAction] = {}
+        for number, (term, words) in enumerate(TERMS.items(), 1):
+            made = action(
+                self, term, partial(self._label, term), str(number % 10), tip=words[0].upper() + words[1:]
+            )
+            made.setCheckable(True)
+            self.terms[term] = made
+        self.clear = action(self, "Take the label away", partial(self._label, None), "X")
+        terms = list(self.terms.values())
+        self.menu = fill(
+            QMenu("&Label", self), [*terms[:_BUTTONS], None, *terms[_BUTTONS:], None, self.clear]
+        )
+        self._more = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self._more.setText("Other ")
+        self._more.setToolTip("Glandular terms, not epithelial, or no label")
+        self._more.setMenu(fill(QMenu(self), [*terms[_BUTTONS:], None, self.clear]))
+        self.caption = text_label(role="muted")
+        self.caption.setWordWrap(False)
+        self.caption.setMinimumWidth(0)
+
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.setSpacing(2)
+        for part in (self.caption, *(button(each, with_text=False) for each in terms[:_BUTTONS]), self._more):
+            row.addWidget(part)
+        for signal in (shown.changed, shown.selected):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _label(self, term: str | None) -> None:
+        self._shown.label(term)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        sheet, chosen = self._shown.sheet, self._shown.chosen
+        given = {sheet.term(cell) for cell in chosen} if sheet else set()
+        usable = bool(chosen) and self._access.writable
+        for term, each in self.terms.items():
+            each.setEnabled(usable)
+            each.setChecked(given == {term})
+        self._more.setEnabled(usable)
+        self.clear.setEnabled(usable and any(given))
+        self.caption.setText(f"Label these {len(chosen):,} " if len(chosen) > 1 else "Your label ")

@@ -1,29 +1,16 @@
-"""Drawing the mark of a class."""
+"""The shape, colour and caption of a cell's mark."""
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPainterPath, QPalette, QPen, QPixmap, QPolygonF
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtGui import QIcon, QPainter, QPainterPath, QPixmap, QPolygonF
 
-from engine.reports.cell_marks import ASIDE, CLUSTER, NEGATIVE, SEVERE, SUSPECTED, MarkStyle, style_of
+from engine.reports.cell_marks import ASIDE, CLUSTER, MarkStyle, style_of
 from engine.workflows.cells.reading import Cell
 from engine.workflows.cells.sheet import MASS, SET_ASIDE, Sheet, standing_rank
-
-# As text, on a light and on a dark ground.
-_INKS = {
-    NEGATIVE: ("#1a62a0", "#74b6f0"),
-    SUSPECTED: ("#946200", "#f2b93d"),
-    SEVERE: ("#c01c28", "#ff7b82"),
-    CLUSTER: ("#7a35bd", "#c49af0"),
-    ASIDE: ("#626975", "#9ba2ae"),
-}
-
-
-def ink(style: MarkStyle) -> QColor:
-    return QColor(_INKS[style][QApplication.palette().color(QPalette.ColorRole.Base).lightness() < 128])
+from gui.verdicts.colours import ink, pen
 
 
 def style_for(sheet: Sheet, cell: Cell) -> MarkStyle:
-    """By what experts say of it, if anything."""
+    """A cell's mark, by its experts' label if it has one."""
     return rank_style(
         standing_rank(sheet.reading, cell, sheet.counted_term(cell)), len(sheet.reading.judge.outcomes)
     )
@@ -62,14 +49,6 @@ def shape(style: MarkStyle, centre: QPointF, radius: float) -> QPainterPath:
     return path
 
 
-def pen(colour: QColor | str, width: float, dashed: bool = False) -> QPen:
-    made = QPen(QColor(colour), width)
-    if dashed:
-        made.setDashPattern([2.0, 1.6])
-        made.setCapStyle(Qt.PenCapStyle.FlatCap)
-    return made
-
-
 def glyph(style: MarkStyle, dashed: bool = False) -> QIcon:
     pixmap = QPixmap(64, 64)
     pixmap.fill(Qt.GlobalColor.transparent)
@@ -80,9 +59,3 @@ def glyph(style: MarkStyle, dashed: bool = False) -> QIcon:
         else:
             painter.strokePath(shape(style, QPointF(32, 32), 20), pen(ink(style), 8, dashed))
     return QIcon(pixmap)
-
-
-def tint(label: QLabel, colour: QColor) -> None:
-    palette = QPalette()
-    palette.setColor(QPalette.ColorRole.WindowText, colour)
-    label.setPalette(palette)

@@ -88,8 +88,6 @@ class CellsItemView(ImageItemView):
 
     def _dragged(self, which: int) -> None:
         if self._shown:
-            draft, ring = (
-                self._shown.draft,
-                tuple((x, y) for x, y in self.outlines.rings[which].round(2).tolist()),
-            )
+            draft = self._shown.draft
+            ring = tuple((x, y) for x, y in self.outlines.rings[which].round(2).tolist())
             self.edited.emit(replace(draft, cytoplasm=ring) if which else replace(draft, nucleus=ring))

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWid
 from engine.reasoning.knowledge import Knowledge
 from engine.workflows.cells.knowledge import project_knowledge, read_knowledge
 from engine.workflows.evolution.changes import change
+from engine.workflows.evolution.export import export
 from gui.cells.shown_result import ShownResult
 from gui.choosing import ONTOLOGIES, ask_file, ask_target
 from gui.project.session import ProjectSession
@@ -32,17 +33,17 @@ class KnowledgeBox(QWidget):
             action(self, "Show the rules…", self._show_rules),
             action(self, "Export for Protégé…", self._save),
             None,
-            action(self, "Edit the rules", partial(session.wanted.emit, "review/Rules")),
-            action(self, "Change the parameters", partial(session.wanted.emit, "review/Parameters")),
-            action(self, "Earlier versions", partial(session.wanted.emit, "review/Timeline")),
+            action(self, "Edit the rules", partial(session.navigation.wanted.emit, "review/Rules")),
+            action(
+                self, "Change the parameters", partial(session.navigation.wanted.emit, "review/Parameters")
+            ),
+            action(self, "Earlier versions", partial(session.navigation.wanted.emit, "review/Timeline")),
         ]
         self.menu = fill(QMenu("&Knowledge base", self), [*self._choices, None, *reading])
         self.menu.aboutToShow.connect(self._enable)
-        self.name, self.gaps, self.omissions = (
-            text_label(role="heading"),
-            text_label(role="muted"),
-            text_label(role="warning"),
-        )
+        self.name = text_label(role="heading")
+        self.gaps = text_label(role="muted")
+        self.omissions = text_label(role="warning")
         choose = QPushButton("Change")
         choose.setMenu(self.menu)
         row, layout = QHBoxLayout(), QVBoxLayout(self)
@@ -57,11 +58,11 @@ class KnowledgeBox(QWidget):
         self.hide()
 
     def choose(self, source: str | Path) -> None:
-        self._session.read(lambda _: check(source), partial(self._checked, source))
+        self._session.access.read(lambda _: check(source), partial(self._checked, source))
 
     def _enable(self) -> None:
         for each in self._choices:
-            each.setEnabled(self._session.writable)
+            each.setEnabled(self._session.access.writable)
 
     def _checked(self, source: str | Path, report: Report) -> None:
         stuck = [rule for rule in report.rules if rule.obstacle and rule.enabled]
@@ -77,10 +78,10 @@ class KnowledgeBox(QWidget):
             or confirm(self, "Knowledge base", question, "Switch off")
         ):
             off = [rule.name for rule in stuck]
-            self._session.write_and_reload(
+            self._session.catalogue.write_and_reload(
                 lambda project: change(project, knowledge=read_knowledge(source, off))
             )
-            self._session.model_changed.emit()
+            self._session.access.model_changed.emit()
 
     def _refresh(self) -> None:
         context = self._shown.context
@@ -90,10 +91,8 @@ class KnowledgeBox(QWidget):
         if knowledge is None:
             return
         base = knowledge.base
-        gaps, off = (
-            sum(each.outcome is None for each in base.table),
-            [rule.name for rule in base.rules if not rule.enabled],
-        )
+        gaps = sum(each.outcome is None for each in base.table)
+        off = [rule.name for rule in base.rules if not rule.enabled]
         parts = [f"{len(base.rules) - len(off)} rules are on" + (f" (off: {', '.join(off)})" if off else "")]
         parts.append(
             f"none gives a class for {gaps} of {len(base.table)} combinations of findings"
@@ -118,12 +117,11 @@ class KnowledgeBox(QWidget):
             details = [*knowledge.base.omissions, *(f"{rule.name}: {rule.swrl}" for rule in rules)]
             tell(self, f"The rules of {knowledge.name}", "\n\n".join(words[: 2 * _MOST_LISTED]), details)
 
-        self._session.read(project_knowledge, show)
+        self._session.access.read(project_knowledge, show)
 
     def _save(self) -> None:
-        from engine.workflows.evolution.export import export
-
         if target := ask_target(self, "Export for Protégé", "cells", ONTOLOGIES):
-            self._session.read(
-                partial(export, target=target), lambda _: self._session.message.emit(f"Saved {target}")
+            self._session.access.read(
+                partial(export, target=target),
+                lambda _: self._session.notifier.message.emit(f"Saved {target}"),
             )

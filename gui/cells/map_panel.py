@@ -13,10 +13,10 @@ from PySide6.QtWidgets import QGraphicsPolygonItem, QVBoxLayout, QWidget
 from engine.reports.cell_marks import MarkStyle, style_of
 from engine.workflows.cells.reading import Cell
 from engine.workflows.cells.sheet import SET_ASIDE, Sheet
-from gui.cells.cell_list import CellList
-from gui.cells.crops import Crops
-from gui.cells.glyphs import pen, shape, style_for
+from gui.cells.cell_list import CellList, Crops
+from gui.cells.glyphs import shape, style_for
 from gui.cells.shown_result import ShownResult
+from gui.verdicts.colours import pen
 from gui.viewer.controls import CLICK_SLACK
 from gui.widgets.labels import say, text_label
 from gui.widgets.plot import Plot, Points, pairs
@@ -29,7 +29,7 @@ _REACH = 10
 
 @cache
 def _brush(colour: str, alpha: int = 255) -> QBrush:
-    """pyqtgraph draws a mark once for each brush and symbol object, so equal ones are shared."""
+    """A shared brush, since pyqtgraph draws a mark anew for each brush and symbol object."""
     tinted = QColor(colour)
     tinted.setAlpha(alpha)
     return QBrush(tinted)
@@ -101,7 +101,7 @@ class CellMap(Plot):
                 self._dots.addPoints(pos=places, brush=[brush] * len(places), size=[size] * len(places))
 
     def _draw_marks(self, sheet: Sheet, ranks: NDArray[np.intp]) -> None:
-        """The worst are drawn last, so that they lie on top."""
+        """Draw the cells' marks, the worst last so that they lie on top."""
         styles = [style_for(sheet, cell) for cell in self.cells[:_MOST_SHAPES]][::-1]
         self._marks.setData(
             pos=self._places[:_MOST_SHAPES][::-1],
@@ -130,11 +130,8 @@ class CellMap(Plot):
         self._draw_lasso([])
         if not (len(path) and self.cells):
             return
-        kept = (
-            self._shown.chosen
-            if event.modifiers() & (Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier)
-            else []
-        )
+        adding = event.modifiers() & (Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier)
+        kept = self._shown.chosen if adding else []
         if np.ptp(path, axis=0).max() <= CLICK_SLACK:
             distances = np.hypot(*(self.on_screen() - path[0]).T)
             hits = [int(distances.argmin())] if distances.min() <= _REACH else []
@@ -147,7 +144,7 @@ class CellMap(Plot):
 
 
 class MapPanel(QWidget):
-    """Its lists are made only while it is in view."""
+    """The map, and the cells most like the chosen one. Both are filled only while they are in view."""
 
     def __init__(self, shown: ShownResult, crops: Crops) -> None:
         super().__init__()

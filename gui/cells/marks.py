@@ -1,4 +1,4 @@
-"""Each cell's mark on the field."""
+"""Each cell's mark on the field, and the tools that choose and add cells there."""
 
 import numpy as np
 import shapely
@@ -10,11 +10,13 @@ from engine.reports.cell_marks import ASIDE, CLUSTER, NEGATIVE, RADIUS, SEVERE, 
 from engine.workflows.cells.reading import Cell
 from engine.workflows.cells.sheet import Sheet
 from gui.annotate import paths
-from gui.cells.glyphs import caption, is_open, pen, rank_style, shape, style_for
+from gui.cells.glyphs import caption, is_open, rank_style, shape, style_for
 from gui.cells.shown_result import ShownResult
+from gui.verdicts.colours import pen
 from gui.viewer import hud
 from gui.viewer.camera import Camera
 from gui.viewer.overlay import Overlay
+from gui.viewer.tool import Pointer, Tool
 
 NUCLEUS, CYTOPLASM = "#ffd400", "#00c2a8"
 
@@ -28,6 +30,8 @@ _HALO = QColor(255, 255, 255, 190)
 
 
 class Marks(Overlay):
+    """The overlay of the cells' marks."""
+
     def __init__(self, shown: ShownResult) -> None:
         super().__init__()
         self._shown = shown
@@ -50,7 +54,7 @@ class Marks(Overlay):
         sheet = self._shown.sheet
         if sheet is None or not sheet.cells:
             return None
-        reach = np.where(self._styles == 0, _SMALLEST * self.shows_aside, self._radius(sheet) + 2)
+        reach = np.where(self._styles == 0, _SMALLEST if self.shows_aside else 0, self._radius(sheet) + 2)
         distance = np.hypot(*(self._places - (x, y)).T) * self._zoom
         nearest = int(np.where(distance < reach, distance, np.inf).argmin())
         return sheet.cells[nearest] if distance[nearest] < reach[nearest] else None
@@ -79,7 +83,7 @@ class Marks(Overlay):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for region in shapely.from_wkb(sheet.reading.regions):
             painter.strokePath(paths.screen_path(region, camera), pen(CYTOPLASM, 2, dashed=True))
-        outlined = [sheet.cells[at] for at in shaped[: _MOST_OUTLINES * 3]] * self.shows_outlines
+        outlined = [sheet.cells[at] for at in shaped[: _MOST_OUTLINES * 3]] if self.shows_outlines else []
         for cell in [*outlined, *self._shown.chosen[-_MOST_OUTLINES:]] if radius > _SMALLEST else ():
             for ring, colour in ((cell.cytoplasm, CYTOPLASM), (cell.nucleus, NUCLEUS)):
                 _outline(painter, camera, ring, colour)
@@ -106,7 +110,7 @@ class Marks(Overlay):
             painter.strokePath(shape(CLUSTER, at, radius * 1.3 + 3), pen(CLUSTER.colour, 1.4))
 
     def _radius(self, sheet: Sheet, cell: Cell | None = None) -> float:
-        """On screen: just clear of this cell's nucleus, or a usual one."""
+        """A mark's radius on screen: just clear of this cell's nucleus, or of a usual one."""
         radius = RADIUS / sheet.reading.mpp
         if cell and len(cell.nucleus) and not cell.is_mass:
             radius = float(np.hypot(*(cell.nucleus - cell.at).T).mean()) * 1.1 + _GAP / sheet.reading.mpp
@@ -138,3 +142,46 @@ def _brackets(painter: QPainter, centre: QPointF, reach: float) -> None:
         for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1)):
             corner = centre + QPointF(x, y) * reach
             painter.drawPolyline([corner - QPointF(x * arm, 0), corner, corner - QPointF(0, y * arm)])
+
+
+class ChooseTool(Tool):
+    """A click chooses a cell, and a double-click adds one that was missed."""
+
+    def __init__(self, shown: ShownResult, marks: Marks) -> None:
+        self._shown, self._marks = shown, marks
+
+    def click(self, at: Pointer) -> None:
+        cell = self._marks.cell_at(*at.xy)
+        chosen = self._shown.chosen if at.shift or at.control else []
+        self._shown.choose(
+            [each for each in [*chosen, cell] if each and not (each is cell and cell in chosen)]
+        )
+
+    def double_click(self, at: Pointer) -> bool:
+        cell = self._marks.cell_at(*at.xy)
+        if cell is None or cell.verdict.label is None:
+            self._shown.add(_rounded(at))
+        return True
+
+    def wanted_keys(self) -> tuple[Qt.Key, ...]:
+        return (Qt.Key.Key_Escape,) if self._shown.chosen else ()
+
+    def key(self, key: Qt.Key) -> None:
+        self._shown.choose([])
+
+
+class AddTool(Tool):
+    """A click adds a cell that was missed."""
+
+    cursor = Qt.CursorShape.CrossCursor
+    shows_tips = False
+
+    def __init__(self, shown: ShownResult) -> None:
+        self._shown = shown
+
+    def click(self, at: Pointer) -> None:
+        self._shown.add(_rounded(at))
+
+
+def _rounded(at: Pointer) -> tuple[float, float]:
+    return round(at.x, 1), round(at.y, 1)

@@ -10,7 +10,7 @@ from engine.cells.verdicts import Judge, Verdict
 from engine.learning.verdict import percent
 from engine.reasoning.decision import is_reliable
 from engine.reports.cell_marks import ASIDE, style_of
-from gui.cells.glyphs import ink, pen
+from gui.verdicts.colours import ink, pen
 from gui.widgets.labels import plain_tip
 
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
@@ -94,5 +94,5 @@ class Opinions(QWidget):
 
 
 def _floored(reliability: float, reliable: bool, threshold: float) -> str:
-    """0.797 must not read “0.80” beside a cross."""
+    """A reliability as text, kept below the threshold if it is: 0.797 must not read “0.80” beside a cross."""
     return f"{reliability if reliable else min(reliability, threshold - 0.01):.2f}"

@@ -39,7 +39,7 @@ class _Signals(QObject):
 
 
 class OutlineTool(Tool):
-    """Away from the outlines, a drag pans as usual."""
+    """Drags a cell's outlines. Away from them, a drag pans as usual."""
 
     def __init__(self, viewer: Viewer) -> None:
         self._viewer, self._signals = viewer, _Signals(viewer)

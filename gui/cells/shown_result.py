@@ -61,9 +61,11 @@ class ShownResult(QObject):
         open_image.left.connect(self._forget)
         open_image.opened.connect(self.reload)
         open_image.editor.objects_changed.connect(self._match_labels)
-        open_image.editor.changed.connect(lambda: session.refresh(self.entry.id) if self.entry else None)
-        session.model_changed.connect(self.reload)
-        session.closing.connect(lambda: setattr(self, "then", None))
+        open_image.editor.changed.connect(
+            lambda: session.catalogue.refresh(self.entry.id) if self.entry else None
+        )
+        session.access.model_changed.connect(self.reload)
+        session.access.closing.connect(lambda: setattr(self, "then", None))
 
     @property
     def entry(self) -> ImageEntry | None:
@@ -71,7 +73,7 @@ class ShownResult(QObject):
 
     @property
     def cell(self) -> Cell | None:
-        """The one that is explained: the last chosen."""
+        """The cell that is explained: the last chosen."""
         return self.chosen[-1] if self.chosen else None
 
     def is_current(self) -> bool:
@@ -84,7 +86,9 @@ class ShownResult(QObject):
     def reload(self) -> None:
         self._soon.stop()
         if self.entry:
-            self._session.read(partial(_context, self.entry, self.then), partial(self._loaded, self._turn))
+            self._session.access.read(
+                partial(_context, self.entry, self.then), partial(self._loaded, self._turn)
+            )
 
     def look_back(self, then: Version | None) -> None:
         """Show the verdicts of an earlier version, or with None, those in force."""
@@ -93,7 +97,7 @@ class ShownResult(QObject):
         self.reload()
 
     def reload_soon(self) -> None:
-        """While a slide is analysed. The more there is to read, the less often it is."""
+        """Reload after a pause, while a slide is analysed. The slower a reading, the longer the pause."""
         if not self._soon.isActive():
             self._soon.start(round(300 + 10_000 * (self.context.seconds if self.context else 0)))
 
@@ -109,7 +113,7 @@ class ShownResult(QObject):
             try:
                 edit = labels.labelling([(cell.at, self.sheet.marks.get(cell)) for cell in self.chosen], term)
             except EvidiaError as refusal:
-                self._session.message.emit(str(refusal))
+                self._session.notifier.message.emit(str(refusal))
             else:
                 self._open_image.editor.apply(edit)
 
@@ -119,13 +123,15 @@ class ShownResult(QObject):
         if entry is None or not (0 <= at[0] < entry.info.width and 0 <= at[1] < entry.info.height):
             return
         if sheet and sheet.reading.refused and not sheet.reading.regions:
-            self._session.message.emit("This is not a Pap preparation, so the model judges no cell of it.")
+            self._session.notifier.message.emit(
+                "This is not a Pap preparation, so the model judges no cell of it."
+            )
             return
         cells = [cell for cell in sheet.cells if cell.verdict.label or cell.at == at] if sheet else []
         found = near([at], [cell.at for cell in cells], REACH / sheet.reading.mpp) if sheet else []
         if found and (nearest := cells[found[0][1]]).verdict.label:
             self.choose([nearest])
-            self._session.message.emit("That cell has been found already.")
+            self._session.notifier.message.emit("That cell has been found already.")
         else:
             self._awaited = at
             self._open_image.editor.apply(labels.adding(self._awaited))
@@ -157,7 +163,7 @@ class ShownResult(QObject):
             show(sheet_of(reading, self.marks()))
         else:
             marks = self.marks()
-            self._session.read(lambda _: sheet_of(reading, marks), show)
+            self._session.access.read(lambda _: sheet_of(reading, marks), show)
 
     def _show(self, matching: int, sheet: Sheet | None) -> None:
         if matching != self._matching:

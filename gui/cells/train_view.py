@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QComboBox
 
 from engine.cells.settings import CLASSIFIER_NAMES, PRESETS, missing_backbone
 from engine.learning.card import About
-from engine.workflows.cells import training as cell_training
+from engine.workflows.cells import training
 from gui.models.image_train_view import ImageTrainView
 from gui.models.train_view import Trained
 from gui.project.session import ProjectSession
@@ -44,7 +44,7 @@ class CellsTrainView(ImageTrainView):
         settings = PRESETS[self.preset.currentData()].changed(
             classifier=self.classifier.currentData(), **self.values()
         )
-        request = cell_training.CellTrainingRequest(
+        request = training.CellTrainingRequest(
             [self.data.path()], out, settings, About(name=name), self.measure.isChecked()
         )
-        return cell_training.train, (request,)
+        return training.train, (request,)

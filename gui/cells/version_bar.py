@@ -4,7 +4,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from gui.cells.shown_result import ShownResult
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
 from gui.widgets.actions import action, button
 from gui.widgets.labels import text_label
 
@@ -12,7 +12,7 @@ _PATIENCE_MS = 400  # A field is judged again sooner than this; a slide takes se
 
 
 class VersionBar(QWidget):
-    def __init__(self, session: ProjectSession, shown: ShownResult) -> None:
+    def __init__(self, access: ProjectAccess, shown: ShownResult) -> None:
         super().__init__()
         self._shown, self.label = shown, text_label(role="warning")
         self.back = action(
@@ -25,9 +25,9 @@ class VersionBar(QWidget):
         layout.addWidget(self._button)
         self._slow = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
         self._slow.timeout.connect(self._warn)
-        for signal in (session.model_changed, shown.looking_back):
+        for signal in (access.model_changed, shown.looking_back):
             signal.connect(self._slow.start)
-        for signal in (shown.loaded, session.closing):
+        for signal in (shown.loaded, access.closing):
             signal.connect(self._refresh)
         self.hide()
 
@@ -43,11 +43,7 @@ class VersionBar(QWidget):
         self._button.show()
         self.setVisible(then is not None)
         if then:
-            absent = (
-                " It has no results for this image."
-                if context is not None and context.reading is None
-                else ""
-            )
-            self.label.setText(
-                f"These are the verdicts of version {then.number}, which is not in force.{absent}"
-            )
+            text = f"These are the verdicts of version {then.number}, which is not in force."
+            if context is not None and context.reading is None:
+                text += " It has no results for this image."
+            self.label.setText(text)

@@ -7,22 +7,20 @@ from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QMenu, QSizePolicy, QSplitter, QTabWidget, QWidget
 
-from engine.box import Box
 from engine.project.entries import Kind
-from engine.workflows.cells.reading import Cell, near
+from engine.workflows.cells.reading import Cell, box_around, near
 from engine.workflows.cells.sheet import REACH
+from engine.workflows.core.versions import Version
 from gui.cells.analyst import Analyst
+from gui.cells.cell_list import Crops
 from gui.cells.cell_panel import CellPanel
 from gui.cells.controls import Controls
-from gui.cells.crops import Crops, box_around
 from gui.cells.field_panel import FieldPanel
-from gui.cells.gallery import Gallery
+from gui.cells.gallery import Gallery, LabelBar
 from gui.cells.knowledge_box import KnowledgeBox
-from gui.cells.label_bar import LabelBar
 from gui.cells.map_panel import MapPanel
-from gui.cells.marks import Marks
+from gui.cells.marks import AddTool, ChooseTool, Marks
 from gui.cells.shown_result import ShownResult
-from gui.cells.tools import AddTool, ChooseTool
 from gui.cells.train_view import CellsTrainView
 from gui.cells.version_bar import VersionBar
 from gui.preferences import Preferences
@@ -40,9 +38,8 @@ EMPTY = (
     "The cells are found, sorted worst first and explained.\n"
     "To look around first, choose Help ▸ Open the demo."
 )
-_CLOSE_UP = 130.0  # µm across, when a jump starts from further away than a cell can be seen.
+_CLOSE_UP = 130.0  # µm across, of a view that jumps to a cell.
 _FARTHEST_MPP = 0.7  # µm a screen pixel.
-_PLACE_VIEW = 130.0  # µm across, around a cell that another workspace has asked for.
 
 
 class CellsWorkspace(ImageWorkspace):
@@ -56,14 +53,22 @@ class CellsWorkspace(ImageWorkspace):
         self.shown = shown = ShownResult(session, open_image, self)
         self.analyst, crops = Analyst(session, open_image, shown, self), Crops(open_image, self)
         self._make_lists(self.editor)
-        self.controls = Controls(session, self.file_selection, open_image, shown, self.analyst, self.images)
-        self.knowledge, self.labels = KnowledgeBox(session, shown), LabelBar(session, shown)
+        self.controls = Controls(
+            session.access,
+            session.notifier,
+            self.file_selection,
+            open_image,
+            shown,
+            self.analyst,
+            self.images,
+        )
+        self.knowledge, self.labels = KnowledgeBox(session, shown), LabelBar(session.access, shown)
         self.marks, self.gallery = Marks(shown), Gallery(shown, crops, self.labels)
         self.field = FieldPanel(
-            session, self.file_selection, shown, self.analyst, self.controls, self.knowledge
+            session.access, session.catalogue, shown, self.analyst, self.controls, self.knowledge
         )
         self.cell, self.map = CellPanel(shown, crops), MapPanel(shown, crops)
-        self.version = VersionBar(session, shown)
+        self.version = VersionBar(session.access, shown)
         self.viewer.add_overlay(self.marks)
         self._lay_out()
         self._make_actions()
@@ -80,12 +85,14 @@ class CellsWorkspace(ImageWorkspace):
             return True
         if (sheet := self.shown.sheet) is None:
             return False
-        mpp, (x, y) = sheet.reading.mpp, place
+        mpp = sheet.reading.mpp
         found = near([place], [cell.at for cell in sheet.cells], REACH / mpp)[:1]
         self.shown.choose([sheet.cells[at] for _, at in found])
-        side = round(_PLACE_VIEW / mpp)
-        self.viewer.show_box(Box(round(x - side / 2), round(y - side / 2), side, side))
+        self.viewer.show_box(box_around(place, round(_CLOSE_UP / mpp)))
         return True
+
+    def look_back(self, then: Version | None) -> None:
+        self.shown.look_back(then)
 
     def recolour(self) -> None:
         self.field.refresh()
@@ -103,17 +110,14 @@ class CellsWorkspace(ImageWorkspace):
         sheet, camera = self.shown.sheet, self.viewer.camera
         if sheet is None:
             return
+        margin = 15 / camera.zoom
         if sheet.reading.mpp / camera.zoom > _FARTHEST_MPP:
-            self.viewer.show_box(box_around(cell, _CLOSE_UP / sheet.reading.mpp))
-        elif (
-            not camera.visible()
-            .adjusted(*(side * 15 / camera.zoom for side in (1, 1, -1, -1)))
-            .contains(*cell.at)
-        ):
+            self.viewer.show_box(box_around(cell.at, _CLOSE_UP / sheet.reading.mpp))
+        elif not camera.visible().adjusted(margin, margin, -margin, -margin).contains(*cell.at):
             self.viewer.centre_on(QPointF(*cell.at))
 
     def _turn_to_cell(self) -> None:
-        """The map stays in view, since cells are chosen on it."""
+        """Show the chosen cell's tab, unless the map is in view, since cells are chosen on it."""
         if self.findings.currentWidget() is not self.map:
             self.findings.setCurrentIndex(1 if self.shown.cell else 0)
 
@@ -151,7 +155,7 @@ class CellsWorkspace(ImageWorkspace):
         def take() -> None:
             self.viewer.set_tool(tool)
             self.viewer.setFocus()
-            self._session.message.emit(tip)
+            self._session.notifier.message.emit(tip)
 
         made = action(self, text, take, key, symbol, tip)
         made.setCheckable(True)
@@ -164,12 +168,10 @@ class CellsWorkspace(ImageWorkspace):
         return made
 
     def _make_actions(self) -> None:
-        editor, controls, marks, choosing = (
-            self.editor,
-            self.controls,
-            self.marks,
-            ChooseTool(self.shown, self.marks),
-        )
+        editor = self.editor
+        controls = self.controls
+        marks = self.marks
+        choosing = ChooseTool(self.shown, self.marks)
         tip = "Click a cell; Shift adds to the choice. Double-click a nucleus that was missed."
         self.choose_tool = self._tool(choosing, "Choose cells", "C", "mdi6.cursor-default-click-outline", tip)
         self.add_tool = self._tool(
@@ -197,17 +199,15 @@ class CellsWorkspace(ImageWorkspace):
             action(self, "Previous cell", partial(self.gallery.step, -1), "Shift+N"),
             *self.browsing,
             None,
-            *(
-                action(
-                    self, self.findings.tabText(at), partial(self.findings.setCurrentIndex, at), f"F{at + 6}"
-                )
-                for at in range(self.findings.count())
-            ),
         ]
+        for at in range(self.findings.count()):
+            show_tab = partial(self.findings.setCurrentIndex, at)
+            go.append(action(self, self.findings.tabText(at), show_tab, f"F{at + 6}"))
         flips = [
             action(self, f"Flip finding {n}", partial(self.cell.flip, n - 1), f"Alt+{n}") for n in range(1, 5)
         ]
         analysing = [controls.whole, controls.chosen, self.analyse_all]
+        settings = [controls.scale, self.knowledge.menu.menuAction()]
         self.file_actions = [*editor.file_actions, controls.export]
         self.tool_groups = [
             [self.choose_tool, self.add_tool],
@@ -221,16 +221,5 @@ class CellsWorkspace(ImageWorkspace):
             fill(QMenu("&Tools", self), [self.choose_tool, self.add_tool, None, *drawing.values()]),
             fill(QMenu("&View", self), [*switches, None, *editor.view_actions, None, *go]),
             self.labels.menu,
-            fill(
-                QMenu("&Analyse", self),
-                [
-                    *analysing,
-                    controls.single,
-                    None,
-                    *flips,
-                    None,
-                    controls.scale,
-                    self.knowledge.menu.menuAction(),
-                ],
-            ),
+            fill(QMenu("&Analyse", self), [*analysing, controls.single, None, *flips, None, *settings]),
         ]

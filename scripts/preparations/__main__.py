@@ -14,9 +14,10 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from engine.cells import synthetic
-from engine.cells.networks.layers import densities, optimise, restained
+from engine.cells.networks.layers import optimise, restained
 from engine.cells.preparation import Preparation
 from engine.cells.preparation_check import LEARNED, WEIGHTS, PreparationNetwork
+from engine.cells.scene import densities
 from engine.imaging.reader import open_image
 from engine.imaging.source import Pixels
 from engine.jobs import Job

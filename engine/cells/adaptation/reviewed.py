@@ -9,7 +9,6 @@ import shapely
 from numpy.typing import NDArray
 
 from engine.cells.adaptation.lessons import CellLesson
-from engine.cells.networks.layers import densities
 from engine.cells.networks.model import Networks
 from engine.cells.networks.targets import Spots
 from engine.cells.outlines import ANGLES, Outlines, measure
@@ -20,6 +19,7 @@ from engine.cells.scene import (
     Grid,
     Scene,
     check_points,
+    densities,
     one_cell,
     rays,
     read_scene,

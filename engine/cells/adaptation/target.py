@@ -33,10 +33,8 @@ class TargetAdapter:
         card, taught = model.card, reviewed.lessons
         self.model, self.networks, self.reviewed = model, networks, reviewed
         self.stored, fingerprints = model.weights(), [each.fingerprint for each in taught]
-        self.record, sources = (
-            read_record(card, self.stored, "target", fingerprints),
-            source_numbers(fingerprints),
-        )
+        self.record = read_record(card, self.stored, "target", fingerprints)
+        sources = source_numbers(fingerprints)
         self.kept = networks.corrections[: -1 if self.record.start else None]
         self.accuracy = float(self.record.start.get("accuracy", [card.accuracy])[0])
         # A cell that C has learned from cannot measure it.
@@ -113,10 +111,8 @@ class AdaptedTarget:
 
     def familiarity(self) -> Familiarity:
         """The model's familiarity, widened to the reviewed cells if many of them were strange to it."""
-        old, looks = (
-            self.adapter.networks.familiarity,
-            appearance(self.adapter.reviewed.outlines.some(self.items)),
-        )
+        old = self.adapter.networks.familiarity
+        looks = appearance(self.adapter.reviewed.outlines.some(self.items))
         if np.mean(old.distance(looks) > old.limit) <= _MOST_STRANGE:
             return old
         new = learn_familiarity(looks)

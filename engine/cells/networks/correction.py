@@ -61,10 +61,8 @@ def fit_correction(
     `usual` holds the mean features of C's training cells, NaN where unknown.
     """
     classes, labels = np.unique(labels, return_inverse=True)
-    parts, group_weights = (
-        feature_groups(outlines, backbone),
-        _WEIGHTS_WITHOUT_BACKBONE if backbone is None else _GROUP_WEIGHTS,
-    )
+    parts = feature_groups(outlines, backbone)
+    group_weights = _WEIGHTS_WITHOUT_BACKBONE if backbone is None else _GROUP_WEIGHTS
     gains = (
         np.concatenate([w * _relevance(p, labels) for p, w in zip(parts, group_weights, strict=True)]) ** 0.5
     )

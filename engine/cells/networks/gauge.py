@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from engine.cells.networks.layers import block, densities, optimise, restained
-from engine.cells.scene import Scene, random_turn
+from engine.cells.networks.layers import block, optimise, restained
+from engine.cells.scene import Scene, densities, random_turn
 from engine.jobs import Job
 
 _SIDE, _MPP = 64, 1.4

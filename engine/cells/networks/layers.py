@@ -1,26 +1,15 @@
-"""What the cell networks share: their input, their blocks and a training loop.
+"""What the cell networks share: their blocks, varied stains to learn from, and a training loop.
 
 They all compute in float32. Half precision would be quicker on some processors, and change their verdicts.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from engine.cells.scene import GLASS
 from engine.errors import EvidiaError
-from engine.imaging.source import Pixels
 from engine.jobs import Job
-
-_FLARE = 12  # Grey levels added before the logarithm, which would otherwise magnify noise in the dark.
-
-
-def densities(views: Sequence[Pixels] | Pixels) -> Tensor:
-    """Natural optical densities, as (views, 3, height, width). Glass is 0, and layers of cells add up."""
-    pixels = torch.from_numpy(np.array(views)).permute(0, 3, 1, 2).float()
-    return -torch.log((pixels + _FLARE) / (GLASS + _FLARE))
 
 
 def restained(batch: Tensor, strength: float) -> Tensor:

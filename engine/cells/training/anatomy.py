@@ -11,7 +11,6 @@ from torch import nn
 from engine.cells.card import SubFeature
 from engine.cells.networks.finder import Finder, train_finder
 from engine.cells.networks.gauge import Gauge, train_gauge
-from engine.cells.networks.layers import densities
 from engine.cells.networks.outliner import MaskedViews, Outliner, train_outliner
 from engine.cells.networks.subfeatures import (
     SubFeatures,
@@ -23,7 +22,7 @@ from engine.cells.networks.subfeatures import (
 from engine.cells.outlines import ANGLES, ENOUGH_EDGE, edge_seen, mask_radii, measure
 from engine.cells.perceived import MEASURES
 from engine.cells.samples import Sample, balance, digest
-from engine.cells.scene import Scene, spokes
+from engine.cells.scene import Scene, densities, spokes
 from engine.cells.settings import CellSettings
 from engine.cells.training_cache import load_or_train
 from engine.jobs import Job

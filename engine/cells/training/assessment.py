@@ -11,7 +11,7 @@ from engine.cells.networks.model import Anatomy
 from engine.cells.networks.targets import Spots
 from engine.cells.outlines import Outlines
 from engine.cells.perceived import ScaleTrust
-from engine.cells.reading import CellReader, outline_cells
+from engine.cells.reading import SceneReader, outline_cells
 from engine.cells.samples import Samples, by_scene
 from engine.cells.scene import Scene
 from engine.cells.verdicts import Judge, Verdict
@@ -63,7 +63,7 @@ class Assessment:
     def classes(self) -> list[str]:
         return [outcome.name for outcome in self.knowledge.schema.outcomes]
 
-    def add(self, job: Job, reader: CellReader, held_out: HeldOut) -> None:
+    def add(self, job: Job, reader: SceneReader, held_out: HeldOut) -> None:
         """Record the verdicts on test cells, fused and by the rules alone."""
         job.begin("Testing")
         cells = reader.describe(job, held_out.spots, held_out.outlines, held_out.trusts)
@@ -74,7 +74,7 @@ class Assessment:
         ranks = [self.classes.index(each.rr) if each.rr else -1 for each in alone]
         self.by_rules.update(zip(held_out.items.tolist(), ranks, strict=True))
 
-    def add_fields(self, job: Job, reader: CellReader, held_out: HeldOut) -> None:
+    def add_fields(self, job: Job, reader: SceneReader, held_out: HeldOut) -> None:
         """Analyse the test cells' whole fields, and count what the finder and the gauge got right."""
         chosen, judge = self.samples.pick(held_out.items), Judge.of(self.knowledge, reader.card)
         for held in job.each("Finding cells", [h for h in by_scene(chosen) if not chosen[h[0]].single]):
@@ -119,10 +119,8 @@ def own_assurance(assessment: Assessment) -> Assurance | None:
 
 def trial_of(assessment: Assessment, items: Ints, patients_apart: bool, laboratory: str = "") -> Trial:
     """What the fused verdicts of `items` were worth, where only the lack of a trial kept them from `ok`."""
-    verdicts, labels = (
-        [assessment.verdicts[at] for at in items],
-        assessment.samples.labels(assessment.classes)[items],
-    )
+    verdicts = [assessment.verdicts[at] for at in items]
+    labels = assessment.samples.labels(assessment.classes)[items]
     ranks = np.array([verdict.rank for verdict in verdicts])
     return Trial.of(
         ok=[verdict.is_sure for verdict in verdicts],

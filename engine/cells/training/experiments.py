@@ -14,7 +14,7 @@ from engine.cells.networks.model import load_networks
 from engine.cells.perceiver import guessed_mpp
 from engine.cells.preparation import Preparation
 from engine.cells.preparation_check import preparations_among, windows_of
-from engine.cells.reading import CellReader
+from engine.cells.reading import SceneReader
 from engine.cells.samples import Samples, read_samples
 from engine.cells.settings import CLASSIFIER_NAMES, CellSettings, Classifier
 from engine.cells.training.assessment import Assessment, hold_out, own_assurance, trial_of
@@ -131,10 +131,8 @@ def evaluate(
     """Measure a model. With `finder`, whole fields are also analysed, which takes three times as long."""
     samples = read_samples(job, datasets, guess=guessed_mpp)
     choice, count = choose_model(model, synthetic=samples.synthetic), len(samples.all)
-    reader, assessment = (
-        CellReader(load_networks(choice.model), choice.model.card),
-        Assessment(samples, knowledge),
-    )
+    reader = SceneReader(load_networks(choice.model), choice.model.card)
+    assessment = Assessment(samples, knowledge)
     _test(job, assessment, reader, np.arange(count), finder)
     known = set(reader.card.training_hashes)
     seen = sum(sample.content[:HASH_LENGTH] in known for sample in samples.all)
@@ -144,7 +142,7 @@ def evaluate(
     return Evaluation(choice.model.name, assessment.classes, figures, seen, notes, samples.errors)
 
 
-def _test(job: Job, assessment: Assessment, reader: CellReader, items: Ints, with_fields: bool) -> None:
+def _test(job: Job, assessment: Assessment, reader: SceneReader, items: Ints, with_fields: bool) -> None:
     held_out = hold_out(job, reader.networks.anatomy, assessment.samples, items)
     assessment.add(job, reader, held_out)
     if with_fields:

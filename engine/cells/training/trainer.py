@@ -16,7 +16,7 @@ from engine.cells.networks.model import Anatomy, CellMap, Networks, backbone_for
 from engine.cells.networks.subfeatures import share
 from engine.cells.networks.targets import NETWORKS, Spots, Target, Vae, class_logits, train_target
 from engine.cells.outlines import Outlines
-from engine.cells.reading import CellReader, appearance, outline_cells
+from engine.cells.reading import SceneReader, appearance, outline_cells
 from engine.cells.samples import Samples, balance
 from engine.cells.settings import CLASSIFIER_NAMES, CellSettings, Classifier
 from engine.cells.training.anatomy import fit_finder, fit_gauge, fit_outliner, seeded
@@ -118,7 +118,7 @@ class Trainer:
 
     def fit(
         self, prepared: Prepared, kind: Classifier, size: int | None = None, *, mapped: bool = False
-    ) -> CellReader:
+    ) -> SceneReader:
         """Fit the classifier C to at most `size` cells; each larger set holds the smaller.
 
         With `mapped`, the map of similar cells is made too.
@@ -178,7 +178,7 @@ class Trainer:
             sub_features=prepared.sub_features,
             map=cells,
         )
-        return CellReader(networks, card)
+        return SceneReader(networks, card)
 
     def _network(self, prepared: Prepared, learn: Ints, settings: CellSettings) -> tuple[Target, list[Epoch]]:
         job, items, checked = self._job, prepared.items[learn], prepared.items[prepared.checking]

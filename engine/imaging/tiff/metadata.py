@@ -200,10 +200,8 @@ def _ome_planes(
         holder = data.find("{*}UUID")
         if holder is not None and (holder.text == uuid or holder.get("FileName", path.name) == path.name):
             holder = None
-        start, first = (
-            sum(int(data.get(f"First{axis}", 0)) * steps[axis] for axis in "ZCT"),
-            int(data.get("IFD", 0)),
-        )
+        start = sum(int(data.get(f"First{axis}", 0)) * steps[axis] for axis in "ZCT")
+        first = int(data.get("IFD", 0))
         count = int(data.get("PlaneCount", data.get("NumPlanes", 1 if "IFD" in data.attrib else len(pages))))
         places = range(start, min(start + count, math.prod(counts.values())))
         if (left := left - len(places)) < 0 or (

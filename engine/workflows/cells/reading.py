@@ -14,7 +14,7 @@ from engine.cells.perceived import Perception, Point, ScaleTrust
 from engine.cells.preparation import Preparation, refusal_sentence
 from engine.cells.verdicts import NOT_VALIDATED, Judge, Verdict
 from engine.imaging.tiling import area_of, box_of
-from engine.project.entries import FileState, ImageEntry
+from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.words import counted
 from engine.workflows.cells.analysis import USUAL_MPP, Plan
@@ -95,9 +95,8 @@ class Reading:
 
     def searched_box(self, bounds: Box) -> Box:
         """The box round all that was searched of an image with these bounds."""
-        if not self.regions:
-            return bounds
-        return box_of(shapely.union_all(shapely.from_wkb(self.regions)) & area_of(bounds))
+        searched = shapely.union_all(shapely.from_wkb(self.regions)) & area_of(bounds)
+        return bounds if searched.is_empty else box_of(searched)
 
 
 def read(
@@ -139,7 +138,7 @@ def read_stored(
 ) -> Reading:
     """Judge an image's stored runs under `setup`."""
     model = _kept_model(project.models.folder(runs.newest.model_id))
-    judge = Judge.of(project_knowledge(project, setup).base, model.card, setup.tuning)
+    judge = Judge.of(project_knowledge(project, setup).base, model.card, setup.tuning_of(Kind.CELLS))
     plans = [Plan.of(run) for run in runs.searches or runs.pointed]
     # Regions add up, so one that was refused takes nothing from the others.
     plan = next((each for each in plans if not each.refused), plans[0])

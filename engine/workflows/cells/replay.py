@@ -8,12 +8,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from engine.box import Box
 from engine.cells.bethesda import NOT_EPITHELIAL
 from engine.cells.card import CellCard
 from engine.cells.library import CellModel, open_cell_model
 from engine.cells.perceived import Point
-from engine.cells.verdicts import Judge, outputs_of
+from engine.cells.verdicts import Judge, no_outputs, outputs_of
 from engine.errors import EvidiaError, explain
 from engine.jobs import Job
 from engine.learning.card import HASH_LENGTH
@@ -29,9 +28,9 @@ from engine.review.replay import Batch, Flags, Opinions, opinions_of, replay
 from engine.words import counted
 from engine.workflows.cells.knowledge import CELL_KNOWLEDGE, project_knowledge
 from engine.workflows.cells.labels import Mark, stored_marks
-from engine.workflows.cells.reading import Reading
+from engine.workflows.cells.reading import Reading, box_around
 from engine.workflows.cells.results import outputs_basis, reading_of
-from engine.workflows.cells.runs import standing
+from engine.workflows.cells.runs import current_runs
 from engine.workflows.cells.sheet import REACH, attached
 from engine.workflows.cells.wording import network_for
 from engine.workflows.core.reasoning import Reasoner
@@ -44,8 +43,8 @@ _PICTURE = 40.0  # µm across a cell's picture in a gallery.
 
 
 @dataclass(frozen=True)
-class Field:
-    """The judged cells that the search found, then those that people pointed at."""
+class ImageCells:
+    """One image's judged cells as arrays: those that the search found, then those pointed at."""
 
     entry: ImageEntry
     model: CellModel
@@ -57,7 +56,7 @@ class Field:
     held: Flags
 
     def marked(self, marks: Sequence[Mark]) -> dict[int, Mark]:
-        """By cell, as on the image's sheet."""
+        """Each marked cell's mark, matched as on the image's `Sheet`."""
         pairs = attached(marks, self.places[: self.found], self.unjudged, REACH / self.mpp)
         pointed = {at: cell for cell, at in enumerate(self.places[self.found :], self.found)}
         taken = set(pairs.values())
@@ -68,16 +67,18 @@ class Field:
 
 
 # No parameter or rule changes an image's arrays, so they are decoded once and kept.
-_kept: WeakKeyDictionary[Project, dict[int, dict[str, Field | None]]] = WeakKeyDictionary()
+_decoded: WeakKeyDictionary[Project, dict[int, dict[str, ImageCells | None]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class ReplayCells(ReplaySet):
+    """A project's judged cells, in a batch for each model that analysed some."""
+
     kind = Kind.CELLS
 
     marks: dict[int, Mark]  # By cell.
     _batches: tuple[tuple[CellCard, Outputs, Flags], ...]
-    _fields: tuple[Field, ...]
+    _fields: tuple[ImageCells, ...]
     _places: Indices  # (cells, 2): each one's field, and its place there.
     _hard_rounds: frozenset[int]
     _learned: frozenset[int]  # The reviewed cells whose image their model has learned from.
@@ -88,8 +89,8 @@ class ReplayCells(ReplaySet):
 
     def location(self, item: int) -> ItemLocation:
         field, place = self._fields[self._places[item, 0]], self._places[item, 1]
-        (x, y), side = field.places[place], max(1, round(_PICTURE / field.mpp))
-        return ItemLocation(field.entry, (x, y), Box(round(x - side / 2), round(y - side / 2), side, side))
+        at = field.places[place]
+        return ItemLocation(field.entry, at, box_around(at, round(_PICTURE / field.mpp)))
 
     def expert_label(self, item: int) -> str | None:
         return self.marks[item].term if item in self.marks else None
@@ -124,10 +125,10 @@ class CellReasoner(Reasoner):
 def read_replay_cells(
     job: Job, project: Project, then: Version | None = None, reviewed_only: bool = False
 ) -> ReplayCells:
-    """With `reviewed_only`, of just the images on which there is a verdict."""
+    """Read a project's cells for replay. With `reviewed_only`, only the images that have a mark."""
     current = then or version(project)
     knowledge, notes = project_knowledge(project, current.setup), list[str]()
-    read: list[tuple[Field, dict[int, Mark]]] = []
+    read: list[tuple[ImageCells, dict[int, Mark]]] = []
     for entry in job.each("Reading the cells", entries_of(project, Kind.CELLS)):
         try:
             marks = stored_marks(project, entry)
@@ -146,7 +147,9 @@ def read_replay_cells(
         for f, marked in read
     ]
     groups = [[part for part in parts if part[0].model.id == model] for model in models]
-    batches = tuple((group[0][0].model.card, *_joined(group)) for group in groups) or _none(project, current)
+    batches = tuple((group[0][0].model.card, *_joined(group)) for group in groups) or _empty_batches(
+        project, current
+    )
     places, by_cell = list[tuple[int, int]](), dict[int, Mark]()
     for number, ((_, marked), (_, wanted)) in enumerate(zip(read, parts, strict=True)):
         cells = np.cumsum(wanted) - 1 + len(places)
@@ -177,10 +180,10 @@ def _card(model: ModelFolder) -> CellCard:
     return open_cell_model(model.path).card
 
 
-def _none(project: Project, current: Version) -> tuple[tuple[CellCard, Outputs, Flags]]:
+def _empty_batches(project: Project, current: Version) -> tuple[tuple[CellCard, Outputs, Flags]]:
+    """The one empty batch of a project without judged cells."""
     card = _card(model_under(project, Kind.CELLS, current.setup))
-    findings = (name for each in card.sub_features for name in (each.above, each.below))
-    return ((card, Outputs(dict.fromkeys(card.classes, ()), dict.fromkeys(findings, ())), np.zeros(0, bool)),)
+    return ((card, no_outputs(card), np.zeros(0, bool)),)
 
 
 def _opinions(knowledge: Knowledge, batches: Sequence[tuple[CellCard, Outputs, Flags]]) -> Opinions:
@@ -192,14 +195,14 @@ def _opinions(knowledge: Knowledge, batches: Sequence[tuple[CellCard, Outputs, F
 def _answers(
     schema: Schema, cells: int, marks: dict[int, Mark], hard: frozenset[int], learned: frozenset[int]
 ) -> Answers:
-    """Terms that no class covers, such as the glandular ones, count only as abnormal."""
+    """The experts' answers. Terms that no class covers, such as glandular ones, count only as abnormal."""
     said = {cell: mark.judgement for cell, mark in marks.items() if mark.judgement}
     abnormal = [cell for cell in sorted(marks) if _is_abnormal(schema, marks[cell])]
     return replace(answers_from(schema, cells, said, hard, learned), abnormal=np.array(abnormal, np.intp))
 
 
 def _is_abnormal(schema: Schema, mark: Mark) -> bool:
-    """By its diagnosis or its blind answer or, while its reviewers differ, by every one of them."""
+    """Whether its diagnosis or blind answer is abnormal or, while its reviewers differ, all of theirs."""
 
     def abnormal(label: str) -> bool:
         return label != NOT_EPITHELIAL and rank_of(label, schema.outcomes) != 0
@@ -211,7 +214,7 @@ def _is_abnormal(schema: Schema, mark: Mark) -> bool:
     )
 
 
-def _earlier(schema: Schema, marks: dict[int, tuple[Field, Mark]]) -> dict[int, tuple[int, float]]:
+def _earlier(schema: Schema, marks: dict[int, tuple[ImageCells, Mark]]) -> dict[int, tuple[int, float]]:
     """Rc and ARc at the time of each verdict that was given before its cell's model was retrained."""
     ranks = {outcome.name: rank for rank, outcome in enumerate(schema.outcomes)}
     earlier = {}
@@ -222,7 +225,7 @@ def _earlier(schema: Schema, marks: dict[int, tuple[Field, Mark]]) -> dict[int, 
     return earlier
 
 
-def _cautions(setup: Setup, read: Sequence[tuple[Field, dict[int, Mark]]], learned: int) -> list[str]:
+def _cautions(setup: Setup, read: Sequence[tuple[ImageCells, dict[int, Mark]]], learned: int) -> list[str]:
     said, active = [], setup.models.get(Kind.CELLS)
     if older := sum(field.model.id != active.id for field, _ in read) if active else 0:
         said.append(
@@ -241,13 +244,13 @@ def _cautions(setup: Setup, read: Sequence[tuple[Field, dict[int, Mark]]], learn
     return said
 
 
-def _field_of(project: Project, entry: ImageEntry, then: Version | None = None) -> Field | None:
-    """None if no cell of the image has been judged."""
-    runs = standing(project, entry, then)
+def _field_of(project: Project, entry: ImageEntry, then: Version | None = None) -> ImageCells | None:
+    """An image's `ImageCells`, or None if no cell of it has been judged."""
+    runs = current_runs(project, entry, then)
     if runs is None:
         return None
     basis = outputs_basis(entry, runs, project.images.state(entry))
-    known = _kept.setdefault(project, {}).setdefault(entry.id, {})
+    known = _decoded.setdefault(project, {}).setdefault(entry.id, {})
     if basis not in known:
         reading = reading_of(project, entry, then)
         for old in [*known][:-2]:  # A few stay, for comparing the versions of a model.
@@ -256,7 +259,7 @@ def _field_of(project: Project, entry: ImageEntry, then: Version | None = None) 
     return known[basis]
 
 
-def _joined(parts: Sequence[tuple[Field, Flags]]) -> tuple[Outputs, Flags]:
+def _joined(parts: Sequence[tuple[ImageCells, Flags]]) -> tuple[Outputs, Flags]:
     """The outputs and `held` of the chosen cells of fields that one model analysed."""
     chosen, outputs = np.concatenate([wanted for _, wanted in parts]), [field.outputs for field, _ in parts]
 
@@ -276,25 +279,14 @@ def _joined(parts: Sequence[tuple[Field, Flags]]) -> tuple[Outputs, Flags]:
     return together, column([field.held for field, _ in parts])
 
 
-def _field(entry: ImageEntry, reading: Reading) -> Field | None:
+def _field(entry: ImageEntry, reading: Reading) -> ImageCells | None:
     found = [cell for cell in reading.found if cell.verdict.label]
     cells = [*found, *(cell for cell in reading.pointed.values() if cell.verdict.label)]
     if not cells:
         return None
     seen = [cell.verdict.cell for cell in cells]
-    lists, doubted = outputs_of(seen), reading.out_of_date or bool(reading.plan.doubts)
-
-    def arrays(named: Mapping[str, ArrayLike]) -> dict[str, NDArray]:
-        return {name: np.asarray(values, float) for name, values in named.items()}
-
-    outputs = Outputs(
-        arrays(lists.classes),
-        arrays(lists.findings),
-        lists.kinds,
-        np.asarray(lists.scale_trusted),
-        arrays(lists.measurements),
-    )
+    doubted = reading.out_of_date or bool(reading.plan.doubts)
     unjudged = frozenset(cell.at for cell in reading.found if cell.verdict.label is None)
     held = np.array([doubted or each.cluster or bool(each.doubts) for each in seen])
     places = [cell.at for cell in cells]
-    return Field(entry, reading.model, reading.mpp, places, len(found), unjudged, outputs, held)
+    return ImageCells(entry, reading.model, reading.mpp, places, len(found), unjudged, outputs_of(seen), held)

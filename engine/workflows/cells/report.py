@@ -11,7 +11,7 @@ from engine.cells.perceived import ScaleTrust
 from engine.cells.verdicts import Judge, chain_of
 from engine.imaging.source import ImageSource
 from engine.learning.model_folder import ModelFolder
-from engine.project.entries import Case, FileState, ImageEntry
+from engine.project.entries import Case, FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.reasoning.decision import EXPLANATIONS
 from engine.reasoning.labels import OR, rank_of
@@ -23,11 +23,11 @@ from engine.review.consensus import conclude
 from engine.status import Status
 from engine.words import counted
 from engine.workflows.cells.analysis import USUAL_MPP
-from engine.workflows.cells.knowledge import project_knowledge
+from engine.workflows.cells.knowledge import CELL_KNOWLEDGE, project_knowledge
 from engine.workflows.cells.labels import Mark, marks_of, with_verdicts
 from engine.workflows.cells.reading import Cell, Reading, box_around
 from engine.workflows.cells.results import reading_of
-from engine.workflows.cells.runs import standing
+from engine.workflows.cells.runs import current_runs
 from engine.workflows.cells.sheet import Sheet, sheet_of
 from engine.workflows.cells.wording import finding_sentence, rules_in_words, weakest_sentence
 from engine.workflows.core import report as parts
@@ -59,7 +59,7 @@ class CellReporter(Reporter):
         if terms:
             said.append(f"Cells labelled: {labels}")
         part.expert = "; ".join((said or [parts.NO_LABEL]) + parts.annotation_words(others))
-        reading, runs = reading_of(project, entry), standing(project, entry)
+        reading, runs = reading_of(project, entry), current_runs(project, entry)
         if reading and runs:
             part.about.append(f"analysed {runs.newest.started:%Y-%m-%d}")
             _describe_verdicts(part, project, entry, reading)
@@ -102,7 +102,8 @@ class CellReporter(Reporter):
 
     def bases(self, entry: ImageEntry, case: Case | None) -> dict[str, Basis]:
         """What a signed report rests on. A new version that changes no verdict here is no change."""
-        rules = version(self.project).setup.judging if self.project.runs.latest(entry.id) else ""
+        is_analysed = self.project.runs.latest(entry.id)
+        rules = CELL_KNOWLEDGE.digest(self.project, version(self.project).setup) if is_analysed else ""
         shared = {RULES: Basis("The parameters and rules", rules)} if rules else {}
         return shared | {str(entry.id): Basis(entry.name, file_digest(self.project, entry, rules))}
 
@@ -167,7 +168,10 @@ def _describe_verdicts(part: Part, project: Project, entry: ImageEntry, reading:
             *(f"{each.wording}: W = {w:.2f}, M = {m:.2f}, Y = {y:.2f}" for each, w, m, y in weights),
         ]
     )
-    tuning, own = version(project).setup.tuning, Judge.of(knowledge.base, reading.model.card).parameters
+    tuning, own = (
+        version(project).setup.tuning_of(Kind.CELLS),
+        Judge.of(knowledge.base, reading.model.card).parameters,
+    )
     part.settings["Set by an expert"] = "; ".join(
         f"{parameter.symbol} = {figure(parameter.read(used))}, in place of the "
         f"{'measured' if parameter.is_measured else 'default'} {figure(parameter.read(own))}"

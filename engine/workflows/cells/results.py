@@ -20,9 +20,10 @@ from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.words import counted
 from engine.workflows.cells.analysis import STEPS, Plan, Request
+from engine.workflows.cells.knowledge import CELL_KNOWLEDGE
 from engine.workflows.cells.labels import stored_marks
 from engine.workflows.cells.reading import Reading, read_stored
-from engine.workflows.cells.runs import CurrentRuns, recorder_for, serving_points, standing
+from engine.workflows.cells.runs import CurrentRuns, current_runs, recorder_for, serving_points
 from engine.workflows.cells.sheet import Sheet, Summary, sheet_of, total
 from engine.workflows.core.service import Line, entries_of
 from engine.workflows.core.versions import Setup, Version, version
@@ -37,7 +38,7 @@ _held: WeakValueDictionary[tuple[Path, int, str], Reading] = WeakValueDictionary
 
 def reading_of(project: Project, entry: ImageEntry, then: Version | None = None) -> Reading | None:
     """An image's verdicts as they stand, or as an earlier version gave them."""
-    runs, setup = standing(project, entry, then), (then or version(project)).setup
+    runs, setup = current_runs(project, entry, then), (then or version(project)).setup
     return _reading(project, entry, runs, project.images.state(entry), setup) if runs else None
 
 
@@ -49,7 +50,7 @@ def stored_sheet(project: Project, entry: ImageEntry, then: Version | None = Non
 
 def is_single(project: Project, entry: ImageEntry) -> bool:
     """Whether the image was last analysed as one cell, which it then stays."""
-    runs = standing(project, entry)
+    runs = current_runs(project, entry)
     return runs is not None and Plan.of(runs.newest).single
 
 
@@ -85,13 +86,13 @@ def analyse_entry(
 
 def summary_of(project: Project, entry: ImageEntry, state: FileState) -> Summary | None:
     """An image's counts. They are stored with all that they depend on, so that a list reads no cells."""
-    runs = standing(project, entry)
+    runs = current_runs(project, entry)
     if runs is None:
         return None
     marks = stored_marks(project, entry)
     setup = version(project).setup
     said = [(mark.at, mark.term, mark.difference and mark.difference.words) for mark in marks]
-    depends = _COUNTING, _basis(entry, runs, state, setup), said
+    depends = _COUNTING, _basis(project, entry, runs, state, setup), said
     key, digest = f"cells summary {entry.id}", hashlib.sha256(repr(depends).encode()).hexdigest()
     with suppress(KeyError, TypeError):
         return Summary(**project.state.get(key, {})[digest])
@@ -153,13 +154,13 @@ def outputs_basis(entry: ImageEntry, runs: CurrentRuns, state: FileState) -> str
 def _reading(
     project: Project, entry: ImageEntry, runs: CurrentRuns, state: FileState, setup: Setup
 ) -> Reading:
-    key = project.folder, entry.id, _basis(entry, runs, state, setup)
+    key = project.folder, entry.id, _basis(project, entry, runs, state, setup)
     reading = _held[key] = _held.get(key) or read_stored(project, entry, runs, state, setup)
     return reading
 
 
-def _basis(entry: ImageEntry, runs: CurrentRuns, state: FileState, setup: Setup) -> str:
-    return outputs_basis(entry, runs, state) + setup.judging
+def _basis(project: Project, entry: ImageEntry, runs: CurrentRuns, state: FileState, setup: Setup) -> str:
+    return outputs_basis(entry, runs, state) + CELL_KNOWLEDGE.digest(project, setup)
 
 
 def save_picture(target: Path, image: Path, sheet: Sheet) -> None:

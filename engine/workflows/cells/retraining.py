@@ -121,8 +121,8 @@ def _weights(job: Job, project: Project) -> dict[Anchor, float]:
 
 def _as_analysed(project: Project, entry: ImageEntry) -> tuple[float | None, bool]:
     """The pixel size, which the analysis may have had to assume, and whether the image is of one cell."""
-    standing = runs.standing(project, entry)
-    if standing is None:
+    current = runs.current_runs(project, entry)
+    if current is None:
         return entry.mpp, False
-    first = None if entry.mpp else next(runs.perceptions(project, [standing.newest]), None)
-    return first.mpp if first else entry.mpp, Plan.of(standing.newest).single
+    first = None if entry.mpp else next(runs.perceptions(project, [current.newest]), None)
+    return first.mpp if first else entry.mpp, Plan.of(current.newest).single

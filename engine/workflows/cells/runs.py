@@ -43,13 +43,13 @@ def serving(project: Project, entry: ImageEntry) -> Choice[CellModel]:
 
 def serving_points(project: Project, entry: ImageEntry) -> Choice[CellModel]:
     """The model that judges an added cell: the one that judged its neighbours."""
-    runs = standing(project, entry)
+    runs = current_runs(project, entry)
     if runs and runs.searches:
         return Choice(open_cell_model(project.models.folder(runs.newest.model_id)))
     return serving(project, entry)
 
 
-def standing(project: Project, entry: ImageEntry, then: Version | None = None) -> CurrentRuns | None:
+def current_runs(project: Project, entry: ImageEntry, then: Version | None = None) -> CurrentRuns | None:
     """The image's current runs, or those of an earlier version.
 
     Regions add up, as long as file, scale and model stay the same. The whole image replaces them.

@@ -8,21 +8,21 @@ from numpy.typing import NDArray
 
 from engine.cells import library
 from engine.cells.bethesda import meaning
-from engine.cells.figures import SetFigures
-from engine.cells.library import CellModel, choose_model
+from engine.cells.card import SetFigures
+from engine.cells.library import SYNTHETIC, CellModel, choose_model
 from engine.cells.perceived import MEASURES
+from engine.cells.synthetic import draw_field, save_field
 from engine.errors import EvidiaError, explain
 from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.status import Status
-from engine.workflows.cells import demo
 from engine.workflows.cells.analysis import STEPS, Request
-from engine.workflows.cells.lines import RESULTS, Detail, failure, lines_of
+from engine.workflows.cells.lines import RESULTS, Detail, failure, lines_of, write_lines
 from engine.workflows.cells.replay import CellReasoner
 from engine.workflows.cells.report import CellReporter
-from engine.workflows.cells.results import analyse_entry, search_of, stored_sheet, summary_of
+from engine.workflows.cells.results import analyse_entry, save_picture, search_of, stored_sheet, summary_of
 from engine.workflows.cells.retraining import CellRetrainer
 from engine.workflows.cells.review import CellReview
 from engine.workflows.cells.runs import recorder_for
@@ -32,6 +32,11 @@ from engine.workflows.core.stored_runs import named_region
 from engine.workflows.core.versions import Version
 from engine.workflows.core.worker_pool import IN_PROCESS, Analysis, WorkerPool
 from ontology.knowledge import load
+
+# The synthetic model learned from seeds below 1,000,000, so the demo's fields are new to it.
+_DEMO_SEED = 1_000_000
+# Each field's case, and how many abnormal cells are drawn in it.
+_DEMO_FIELDS = (("SYNTHETIC-PAP-1", 5), ("SYNTHETIC-PAP-1", 2), ("SYNTHETIC-PAP-2", 0))
 
 
 class CellService(Service):
@@ -71,10 +76,8 @@ class CellService(Service):
         choices = {synthetic: choose_model(asked, synthetic=synthetic) for synthetic in (False, True)}
 
         def foresee(entry: ImageEntry) -> Request:
-            search = search_of(
-                project, entry, choices[entry.info.synthetic], named_region(project, entry, within)
-            )
-            return recorder_for(project, entry, search).request
+            choice, region = choices[entry.info.synthetic], named_region(project, entry, within)
+            return recorder_for(project, entry, search_of(project, entry, choice, region)).request
 
         def work(job: Job, entry: ImageEntry, analysis: Analysis) -> list[Line]:
             choice, region = choices[entry.info.synthetic], named_region(project, entry, within)
@@ -98,19 +101,18 @@ class CellService(Service):
             except EvidiaError as error:
                 yield failure(entry.path, explain(error), image=entry.name)
 
-    def list_models(
-        self,
-    ) -> list[ModelFolder]:
+    def list_models(self) -> list[ModelFolder]:
         return library.list_models()
 
     def open_model(self, path: Path) -> CellModel:
         return library.open_cell_model(path)
 
     def choose_model(self, asked: Path | None, synthetic: bool) -> ModelFolder:
-        return library.choose_model(asked, synthetic=synthetic).model
+        return choose_model(asked, synthetic=synthetic).model
 
     def write_sample(self, folder: Path) -> Path:
-        return demo.write_sample(folder / "cells.png")
+        save_field(draw_field(_DEMO_SEED + 1, 2), folder / "cells.png")
+        return folder / "cells.png"
 
     def missing_backbone(self, model: ModelFolder) -> str | None:
         return self.open_model(model.path).missing_backbone
@@ -136,10 +138,26 @@ class CellService(Service):
         return card | {"map": [], "sets": sets}, weights
 
     def add_demo(self, job: Job, project: Project) -> None:
-        demo.add_demo(job, project)
+        known = {entry.path.name for entry in project.images.all()}
+        for number, (accession, abnormal) in job.each(
+            "Drawing synthetic Pap fields", [*enumerate(_DEMO_FIELDS, 1)]
+        ):
+            path = project.folder / "images" / f"synthetic-pap-{number}.png"
+            if path.name not in known:
+                save_field(draw_field(_DEMO_SEED + number, abnormal), path)
+                case = project.cases.find(accession) or project.cases.add(accession, site="Drawn cervix")
+                project.images.add(path, kind=Kind.CELLS, case_id=case.id)
 
     def write_demo(self, job: Job, project: Project, folder: Path) -> list[Line]:
-        return demo.write_demo(job, project, folder)
+        """Write every cell, and return the worst of each field."""
+        choice, fields = choose_model(SYNTHETIC), []
+        entries = [entry for entry in entries_of(project, Kind.CELLS) if entry.info.synthetic]
+        for entry in job.each("Analysing Pap fields", entries):
+            sheet = analyse_entry(job.silent(), project, entry, choice)
+            save_picture(folder / f"cells-{entry.path.stem}-overlay.png", entry.path, sheet)
+            fields.append(list(lines_of(entry.path, sheet, Detail())))
+        write_lines(folder / RESULTS, (line for lines in fields for line in lines))
+        return [lines[0] for lines in fields]
 
     def demo_files(self, stems: Sequence[str]) -> list[str]:
         return [f"cells-{stem}-overlay.png" for stem in stems]

@@ -295,7 +295,9 @@ def test_a_model_is_trained_from_the_labels_and_then_serves(launch, tmp_path):
     assert trained, trainer.status.text()
     assert min(trained[0].card.counts.values()) >= 4
 
-    driver.window.session.write_and_reload(lambda project: set_active_model(project, Kind.CELLS, trained[0]))
-    driver.window.session.model_changed.emit()
+    driver.window.session.catalogue.write_and_reload(
+        lambda project: set_active_model(project, Kind.CELLS, trained[0])
+    )
+    driver.window.session.access.model_changed.emit()
     driver.until(lambda: driver.shown.sheet and driver.shown.sheet.reading.plan.model == "My model 1")
     assert driver.shown.sheet.summary.labelled > 4
