@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 TYPES = ("epithelial", "lymphocyte", "stromal")
 EPITHELIAL, LYMPHOCYTE, STROMAL = range(len(TYPES))
 
+WORKING_MPP = 0.5
+"""The network sees every image at about this many µm a pixel."""
+
 RAYS = 32
 _ANGLES = np.arange(RAYS) * (2 * np.pi / RAYS)
 DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
