@@ -21,13 +21,12 @@ _MAP_SIDE = SIDE // MAP_STRIDE
 _PEAK_SIGMA = 3.2  # Lengths are in the crop's pixels.
 _RAY_STEPS = np.arange(0.25, 30, 0.5, dtype=np.float32)
 _IMMUNOSTAINED = 0.22
-_USUAL_ZOOM, _ANY_ZOOM = (-0.2, 0.2), (-0.9, 1.3)  # Logarithms.
+_ZOOM = 0.2  # The most, as a logarithm.
 
 
 @dataclass(frozen=True)
 class Crop:
     pixels: Pixels
-    zoom: float
     centres: NDArray[np.float32]  # This and the next two are maps.
     inside: NDArray[np.float32]  # NaN where the image has no mask.
     marked: NDArray[np.bool_]  # False beyond the image.
@@ -52,19 +51,16 @@ class Crops:
         weights *= [1.5 if (image.types != UNTYPED).any() else 1 for image in images]
         self._chances = weights / weights.sum()
 
-    def draw(self, any_zoom: bool = False) -> Crop:
-        """With `any_zoom` the crop is far from the working scale, and teaches only the scale."""
+    def draw(self) -> Crop:
         rng = self._rng
         index = rng.choice(len(self._images), p=self._chances)
         image, whole = self._images[index], self._pixels[index]
-        zoom = rng.uniform(*(_ANY_ZOOM if any_zoom else _USUAL_ZOOM))
+        zoom = np.exp(rng.uniform(-_ZOOM, _ZOOM))
         size = np.array(whole.shape[1::-1])
-        linear = np.exp(zoom) * _turn(rng)
-        inset = np.minimum(0.3 * SIDE / np.exp(zoom), size / 2)
+        linear = zoom * _turn(rng)
+        inset = np.minimum(0.3 * SIDE / zoom, size / 2)
         shift = SIDE / 2 - linear @ rng.uniform(inset, size - inset)
         matrix = _between_centres(linear, shift)
-        if zoom < -0.3:
-            whole = np.asarray(cv2.GaussianBlur(whole, (0, 0), 0.35 / np.exp(zoom)), np.uint8)
         pixels = np.asarray(
             cv2.warpAffine(whole, matrix, (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT), np.uint8
         )
@@ -76,22 +72,22 @@ class Crops:
             pixels = restained(pixels, rng)
 
         on_map = _between_centres(linear / MAP_STRIDE, shift / MAP_STRIDE)
-        marked = _warped(np.full(whole.shape[:2], not any_zoom, np.int32), on_map, _MAP_SIDE) > 0
+        marked = _warped(np.ones(whole.shape[:2], np.int32), on_map, _MAP_SIDE) > 0
         linear = linear * image.mpp / WORKING_MPP  # From here on, from the image's own pixels.
         points = image.points @ linear.T + shift
         near = np.flatnonzero((np.abs(points - SIDE / 2) < SIDE / 2 + 8).all(axis=1))
         within = near[(np.abs(points[near] - SIDE / 2) < SIDE / 2 - 3).all(axis=1)]
-        chosen = rng.permutation(within)[: 0 if any_zoom else MOST_POINTS]
+        chosen = rng.permutation(within)[:MOST_POINTS]
         spots, types = np.zeros((MOST_POINTS, 2), np.float32), np.full(MOST_POINTS, UNTYPED)
         spots[: len(chosen)] = points[chosen] + rng.normal(0, 0.9, (len(chosen), 2))
         types[: len(chosen)] = image.types[chosen]
         radii = np.full((MOST_POINTS, RAYS), np.nan, np.float32)
         inside = np.full((_MAP_SIDE, _MAP_SIDE), np.nan, np.float32)
-        if image.mask is not None and not any_zoom:
+        if image.mask is not None:
             radii[: len(chosen)] = _radii(image.mask, spots[: len(chosen)], linear, shift)
             covered = _warped(image.mask, _between_centres(linear, shift), SIDE) > 0
             inside[:] = cv2.resize(covered.astype(np.float32), inside.shape, interpolation=cv2.INTER_AREA)
-        return Crop(rescanned(pixels, rng), zoom, _peaks(points[near]), inside, marked, spots, types, radii)
+        return Crop(rescanned(pixels, rng), _peaks(points[near]), inside, marked, spots, types, radii)
 
 
 def _at_working_scale(image: MarkedImage) -> Pixels:

@@ -77,9 +77,6 @@ class Detector:
         features, logits = self._described(maps, points)
         return _array(features), _array(logits)
 
-    def zoom(self, pixels: Pixels) -> Floats:
-        return _array(self.network.zoom(self.look(pixels)))
-
     def _described(self, maps: Maps, points: Floats) -> tuple[Tensor, Tensor]:
         places = torch.from_numpy(points).to(self._device)[None]
         features = self.network.features(maps, places)

@@ -32,7 +32,7 @@ def fit(
     optimisers = [_Muon(matrices, rate), torch.optim.AdamW(others, rate, weight_decay=0.0, fused=True)]
     for step in range(steps):
         pace = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / 0.7)
-        batch = [crops.draw(any_zoom=place == 0) for place in range(BATCH + 1)]
+        batch = [crops.draw() for _ in range(BATCH)]
         loss = _loss(network, batch, device)
         if not math.isfinite(loss.item()):
             raise EvidiaError("Training diverged. Lower the learning rate and try again.")
@@ -46,7 +46,6 @@ def fit(
 
 
 def _loss(network: NucleiNetwork, batch: Sequence[Crop], device: torch.device) -> Tensor:
-    """The first crop is the one of any zoom."""
     stacked = {field.name: np.stack([getattr(crop, field.name) for crop in batch]) for field in fields(Crop)}
     maps = network(as_input(stacked.pop("pixels")).to(device))
     truth = {name: torch.from_numpy(values).to(device) for name, values in stacked.items()}
@@ -70,12 +69,10 @@ def _loss(network: NucleiNetwork, batch: Sequence[Crop], device: torch.device) -
     radii = sum(
         ((guess - wanted).abs() * weight).mean(2).sum() for guess in network.radii(maps, truth["points"])
     )
-    zooms = (network.zoom(maps) - truth["zoom"].float()[:, None, None]).abs().mean((1, 2))
     return (
         12 * map_loss(maps.centres, truth["centres"])
         + 2 * map_loss(maps.inside, truth["inside"])
         + (0.6 * types + 2 * radii) / (10 * BATCH)
-        + 0.1 * (zooms[0] + zooms[1:].mean())
     )
 
 

@@ -18,6 +18,7 @@ from engine.nuclei import measuring
 from engine.nuclei.detection import Detector, Floats, Found, weights_of
 from engine.nuclei.legibility import legibility
 from engine.nuclei.network import FEATURES, Maps, NucleiNetwork
+from engine.nuclei.pixel_size import estimated_mpp
 from engine.nuclei.stains import Stain, estimate_stains, recognise_stain, standard_stains
 from engine.nuclei.survey import (
     BLOCK,
@@ -34,7 +35,6 @@ from engine.nuclei.table import NUCLEUS, TYPES, WORKING_MPP, Nuclei, no_nuclei, 
 
 _SAMPLES, _SAMPLE_SIDE = 8, 320  # In the network's pixels.
 _LEAST_SIDE_UM = 16
-_FIRST_GUESS, _GUESSES, _ESTIMATES = 0.4, 4, (0.08, 2.0)
 _CLICK_REACH_BLOCKS = 7
 
 
@@ -85,12 +85,8 @@ class NucleiModel:
         return Section(mpp=mpp, mpp_estimated=stated is None, stains=stains)
 
     def estimated_mpp(self, source: ImageSource) -> float:
-        """The pixel size at which the tissue looks as large as the network is used to."""
-        mpp = _FIRST_GUESS
-        for _ in range(_GUESSES):
-            zoom = np.median([self.detector.zoom(pixels) for pixels in _samples(source, mpp)])
-            mpp = float(np.clip(mpp / np.exp(zoom), *_ESTIMATES))
-        return float(f"{mpp:.2g}")
+        _samples(source, WORKING_MPP)  # An image without tissue is refused as that.
+        return estimated_mpp(self.detector, lambda mpp: _samples(source, mpp))
 
     def detect(self, source: ImageSource, section: Section, box: Box) -> TileResult:
         """The nuclei of one of `tiles_of`."""

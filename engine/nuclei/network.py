@@ -79,7 +79,6 @@ class NucleiNetwork(nn.Module):
         self.edge_shift = nn.Linear(3 * 16, 1)
         self.describe = _perceptron(sum(_WIDTHS), FEATURES)
         self.types = nn.Linear(FEATURES, len(TYPES))
-        self.gauge = nn.Sequential(nn.Conv2d(context, 32, 1), nn.GELU(), nn.Conv2d(32, 1, 1))
         self.directions: Tensor
         self.register_buffer("directions", torch.from_numpy(DIRECTIONS), persistent=False)
         nn.init.constant_(self.maps.get_parameter("bias"), -2.5)
@@ -113,10 +112,6 @@ class NucleiNetwork(nn.Module):
         edge = self.edge(torch.cat([*profiles, guess / _USUAL_RADIUS - 1], -1))
         shift = self.edge_shift(torch.cat([edge.roll(1, 2), edge, edge.roll(-1, 2)], -1))
         return first, (guess + 2 * shift).squeeze(-1).clamp(min=0.5)
-
-    def zoom(self, maps: Maps) -> Tensor:
-        """At each place, the logarithm of how many times too large the tissue looks."""
-        return self.gauge(maps.context).squeeze(1)
 
 
 def read_at(maps: Maps, level: Tensor, points: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ def immunostained(
     inside = nuclei > 0
     blue = np.clip(blue / max(float(np.median(blue[inside])) if inside.any() else 1.0, 0.3), 0, 1.8)
     matter = np.minimum(density[..., 1] / max(float(density[..., 1].mean()), 0.5), 2)
-    amounts = positive * np.exp(rng.uniform(np.log(0.8), np.log(3.5), len(positive))) * inside.any()
+    amounts = positive * np.exp(rng.uniform(np.log(0.5), np.log(3.5), len(positive))) * inside.any()
     amounts[0] = 0
     brown = cv2.GaussianBlur(amounts.astype(np.float32)[nuclei], (0, 0), rng.uniform(0.6, 1.1))
     grain = rng.uniform(0.2, 0.8)
