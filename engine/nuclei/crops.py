@@ -20,7 +20,7 @@ MOST_POINTS = 48
 _MAP_SIDE = SIDE // MAP_STRIDE
 _PEAK_SIGMA = 3.2  # Lengths are in the crop's pixels.
 _RAY_STEPS = np.arange(0.25, 30, 0.5, dtype=np.float32)
-_IMMUNOSTAINED = 0.22
+_IMMUNOSTAINED = 0.25
 _ZOOM = 0.2  # The most, as a logarithm.
 
 

@@ -11,7 +11,8 @@ from engine.imaging.source import Pixels
 from engine.imaging.stain import optical_density
 
 _HAEMATOXYLIN, _, _DAB = rgb_from_hed
-_BLUE, _RED_BROWN = np.array([0.72, 0.6, 0.34]), np.array([0.36, 0.6, 0.71])
+_BLUES = np.array([_HAEMATOXYLIN, [0.78, 0.56, 0.28]])
+_BROWNS = np.array([[0.18, 0.46, 0.87], [0.38, 0.6, 0.7]])
 _WIDEST_RADIUS = 11  # Pixels.
 
 
@@ -33,20 +34,23 @@ def immunostained(
     inside = nuclei > 0
     blue = np.clip(blue / max(float(np.median(blue[inside])) if inside.any() else 1.0, 0.3), 0, 1.8)
     matter = np.minimum(density[..., 1] / max(float(density[..., 1].mean()), 0.5), 2)
-    amounts = positive * np.exp(rng.uniform(np.log(0.5), np.log(3.5), len(positive))) * inside.any()
+    amounts = positive * np.exp(rng.uniform(np.log(0.3), np.log(3.5), len(positive)))
     amounts[0] = 0
-    brown = cv2.GaussianBlur(amounts.astype(np.float32)[nuclei], (0, 0), rng.uniform(0.6, 1.1))
-    grain = rng.uniform(0.2, 0.8)
-    brown = brown * (1 - grain + grain * blue) + matter * rng.uniform(0, 0.55) ** 2
-    blue = np.exp(rng.uniform(np.log(0.35), np.log(1.5))) * (
-        blue ** rng.uniform(0.9, 1.6) + matter * rng.uniform(0, 0.22)
+    softness, grain = rng.uniform(0.6, 1.3), rng.uniform(0.2, 0.8)
+    brown, covered = (
+        cv2.GaussianBlur(each.astype(np.float32)[nuclei], (0, 0), softness) for each in (amounts, amounts > 0)
     )
-    mix = rng.uniform(0, 1, 2)
-    hues = np.array(
-        [mix[0] * _HAEMATOXYLIN + (1 - mix[0]) * _BLUE, mix[1] * _DAB + (1 - mix[1]) * _RED_BROWN]
-    )
+    speckles = cv2.GaussianBlur(rng.standard_normal(blue.shape, np.float32), (0, 0), rng.uniform(0.9, 2))
+    brown *= (1 - grain + grain * blue) * np.exp(speckles * (rng.uniform(0, 0.45) / speckles.std()))
+    brown += matter * rng.uniform(0, 0.5) ** 2
+    # DAB keeps much of the counterstain out of a nucleus.
+    blue = blue ** rng.uniform(0.9, 1.6) * (1 - covered * min(rng.uniform(0, 1.4), 0.95))
+    blue = np.exp(rng.uniform(np.log(0.22), np.log(1.4))) * (blue + matter * rng.uniform(0, 0.22))
+    if rng.uniform() < 0.5:
+        blue = cv2.GaussianBlur(blue, (0, 0), rng.uniform(0.5, 1.3))
+    hues = np.array([ends[0] + rng.uniform() * (ends[1] - ends[0]) for ends in (_BLUES, _BROWNS)])
     stains = np.stack([blue, brown], axis=-1).astype(np.float32)
-    return _lit(cv2.transform(stains, (hues * np.exp(rng.normal(0, 0.06, (2, 3)))).T), rng)
+    return _lit(cv2.transform(stains, (hues * np.exp(rng.normal(0, 0.06, (2, 3)))).T), rng, dimmest=0.3)
 
 
 def rough_mask(pixels: Pixels, points: NDArray[np.float32]) -> NDArray[np.int32]:
@@ -75,7 +79,7 @@ def rescanned(pixels: Pixels, rng: np.random.Generator) -> Pixels:
         shrink = rng.uniform(1.3, 2.1)
         pixels = resized(resized(pixels, (round(size[0] / shrink), round(size[1] / shrink))), size)
     elif optics < 0.4:
-        pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 1.5)), np.uint8)
+        pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 2)), np.uint8)
     elif optics < 0.75:
         gain = rng.uniform(0.3, 1.3)
         soft = cv2.GaussianBlur(pixels, (0, 0), 0.9)
@@ -96,6 +100,6 @@ def _nuclear_stain(density: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.maximum(1.5 * density[..., 0] - 0.2 * density[..., 1] - 0.12, 0)
 
 
-def _lit(density: NDArray, rng: np.random.Generator) -> Pixels:
-    lamp = (rng.uniform(-0.05, 0.16) + rng.normal(0, 0.03, 3)).astype(np.float32)
+def _lit(density: NDArray, rng: np.random.Generator, dimmest: float = 0.16) -> Pixels:
+    lamp = (rng.uniform(-0.05, dimmest) + rng.normal(0, 0.03, 3)).astype(np.float32)
     return np.clip(256 * np.exp(-density - lamp) - 1, 0, 255).astype(np.uint8)

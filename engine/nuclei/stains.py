@@ -23,6 +23,7 @@ _PINK = np.cross(_DAB, _HAEMATOXYLIN) / np.linalg.norm(np.cross(_DAB, _HAEMATOXY
 _PINK *= np.sign(_PINK @ _EOSIN)
 _GREY, _GREEN, _DARK_GROUND = 0.12, -0.22, 60
 _STAINED = 0.07  # Mean density.
+_HUED = 0.25  # By this much more of red than of blue is absorbed in a blue pixel, and the reverse in a brown.
 _LEAST_PIXELS = 200
 _MOST_SAMPLES = 200_000
 _FARTHEST_DEGREES = 16  # An estimate further than this from the standard colour is of another dye.
@@ -67,10 +68,14 @@ def estimate_stains(pixels: Pixels, kind: Stain) -> Stains:
         hues = density / np.linalg.norm(density, axis=1, keepdims=True)
         order = np.argsort(hues @ np.subtract(standard.second, standard.haematoxylin))
         few = max(len(order) // 50, _LEAST_PIXELS // 4)
-        # Most of a counterstain is pure, and its bluest pixels are only noise.
-        blue = order[: few if kind is Stain.HE else 5 * few]
-        for name, extreme in (("haematoxylin", blue), ("second", order[-few:])):
-            found = hues[extreme].mean(axis=0)
+        extremes = [order[:few], order[-few:]]
+        if kind is Stain.HDAB:  # Its dyes seldom mix, so the most extreme hues would be only noise.
+            red, _, blue = hues.T
+            extremes = [np.flatnonzero(red > blue + _HUED), np.flatnonzero(blue > red + _HUED)]
+        for name, extreme in zip(colours, extremes, strict=True):
+            if len(extreme) < _LEAST_PIXELS // 4:
+                continue
+            found = density[extreme].mean(axis=0)
             found /= np.linalg.norm(found)
             if found @ colours[name] > np.cos(np.radians(_FARTHEST_DEGREES)):
                 colours[name] = _rounded(found)
