@@ -5,6 +5,7 @@ COMMANDS = {
     "demo": "Open a sample project that every engine analyses for real.",
     "doctor": "Run each engine on a built-in sample, and report versions, models and the device.",
     "tissue": "Diagnose H&E images; train, evaluate and compare models.",
+    "nuclei": "Count and measure nuclei, and score immunostains; train and evaluate models.",
     "cells": "Find and judge cervical cells; train, evaluate and compare models.",
     "records": "Diagnose the rows of a table; train, evaluate and compare models.",
     "knowledge": "Check a knowledge base (OWL with SWRL rules), or give a project one.",

@@ -35,7 +35,7 @@ from engine.workflows.tissue.case_verdict import case_verdicts
 from engine.workflows.tissue.outline import outline_finding
 from engine.workflows.tissue.similar import similar_tiles, tile_at
 
-KindOption = Annotated[Kind | None, Option(help="Only the files of this engine.")]
+KindOption = Annotated[Kind | None, Option(help="Only this engine. `nuclei` takes tissue images too.")]
 
 
 def analyse(
@@ -69,6 +69,7 @@ def analyse(
         running(printer) as job,
     ):
         entries = [project.images.find(name) for name in image] if image else project.images.all()
+        entries = [entry.for_engine(kind or entry.kind) for entry in entries]
         if image and (other := next((e for e in entries if e.kind not in kinds), None)):
             raise EvidiaError(f"{other.name} holds {other.kind}, which the options given are not for.")
         entries = [e for e in entries if e.kind in kinds and (image or not e.info.is_associated)]
@@ -98,10 +99,11 @@ def results(
         for each in Kind:
             for line in service_of(each).results(project, then, explain) if kind in (None, each) else ():
                 printer(line)
-        entries = [e for e in project.images.all() if kind in (None, e.kind) and not e.info.is_associated]
-        waiting = sum(project.runs.latest(entry.id) is None for entry in entries)
+        entries = [entry.for_engine(kind or entry.kind) for entry in project.images.all()]
+        entries = [e for e in entries if kind in (None, e.kind) and not e.info.is_associated]
+        waiting = sum(project.runs.latest(entry.id, entry.kind) is None for entry in entries)
         kinds = () if then else {entry.kind for entry in entries}
-        outdated = sum(len(backlog_of(project, each).outdated) for each in kinds)
+        outdated = len({e for each in kinds for e in backlog_of(project, each).outdated} & set(entries))
     if not entries:
         tell(f"{folder}: it holds no {kind or 'files'}. Add some with `evidia project add`.")
     if waiting:
@@ -109,7 +111,8 @@ def results(
     if outdated:
         tell(
             f"The results of {outdated} of {len(entries)} files are not those of the model or field of view "
-            "in force. `evidia project analyse` brings them up to date."
+            f"in force. `evidia project analyse{f' --kind {kind}' if kind and kind.also else ''}` "
+            "brings them up to date."
         )
     printer.close()
 

@@ -13,14 +13,17 @@ from cli.options import (
 from cli.output import (
     JsonFlag,
     ReplaceFlag,
+    close_batch,
     running,
     show,
     tell,
 )
 from engine.errors import EvidiaError
 from engine.outputs import guarded
+from engine.project.entries import Kind
 from engine.project.exchange import import_annotations
 from engine.project.exchange.exporting import export_annotations, files_written, refuse_overwriting
+from engine.workflows.core.service import service_of
 
 ImageName = Annotated[
     str, typer.Option(metavar="NAME", help="The image's name in the project; the extension may be left off.")
@@ -61,12 +64,25 @@ def export_file(
         ),
     ],
     image: ImageName,
+    kind: Annotated[
+        Kind | None, typer.Option(help="Write this engine's results instead: `nuclei`, also as .xlsx.")
+    ] = None,
+    within: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="With --kind: only inside these annotations.")
+    ] = None,
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write an image's annotations, in the format that the file's extension names."""
+    if within and not kind:
+        raise EvidiaError("--within is for results: add --kind.")
     with opened(folder, read_only=True) as project, running() as job:
         entry = project.images.find(image)
+        if kind:
+            notes = service_of(kind).export(job, project, entry, file, within, replace)
+            show(as_json, {"path": file, "image": entry.name, "notes": notes}, f"Wrote {file}")
+            close_batch(notes)
+            return
         refuse_overwriting(file, project.images.all())
         annotations = project.annotations.load(entry.id)
         # An export from a moment that the image's history lacks, as after a restore, may be the only copy.

@@ -10,6 +10,7 @@ from typing import Any, Self
 from engine.box import Box
 from engine.imaging.source import ImageInfo
 from engine.status import Status
+from engine.words import plural
 
 
 class Kind(StrEnum):
@@ -40,7 +41,7 @@ class Kind(StrEnum):
 
     @property
     def nouns(self) -> str:
-        return f"{self.noun[:-2]}i" if self.noun.endswith("us") else f"{self.noun}s"
+        return plural(self.noun)
 
     @property
     def is_table(self) -> bool:

@@ -32,6 +32,7 @@ QUICK = [
 SLOW = [
     ("records compare wdbc.csv --out out", "out/results.md"),
     ("tissue predict tile.png --out out", "out/tile-overlay.png"),
+    ("nuclei summary tile.png --out out.csv", "out.csv"),
     ("cells predict field.png --out out", "out/cells-results.jsonl"),
     ("tissue compare tiles --out out --features texture", "out/roc.png"),
     ("cells compare cells --out out", "out/fusion.png"),
