@@ -30,7 +30,8 @@ def texture_features(pixels: Pixels, lab: Planes, labels: Labels, count: int) ->
     mean, deviation = (np.float32(each.item()) for each in cv2.meanStdDev(haematoxylin))
     # Rows of whole steps, and room for the last one's overreach.
     beyond = _MARGIN + -labels.shape[1] % _STEP + _STEP
-    dark = cv2.copyMakeBorder(haematoxylin, _MARGIN, _MARGIN, _MARGIN, beyond, cv2.BORDER_REFLECT_101)
+    padded = cv2.copyMakeBorder(haematoxylin, _MARGIN, _MARGIN, _MARGIN, beyond, cv2.BORDER_REFLECT_101)
+    dark = np.asarray(padded, np.float32)
     dark -= mean
     dark /= deviation + np.float32(0.02)
 
