@@ -20,8 +20,8 @@ from PIL import Image
 
 from engine.errors import EvidiaError
 from engine.imaging.reader import open_image
-from engine.learning.backbone_check import check_backbone
 from engine.learning.backbone_files import fetch_backbone, find_backbone
+from engine.learning.backbone_folder import check_backbone
 from engine.project import shares
 from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.database import uri_of

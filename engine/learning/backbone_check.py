@@ -1,1 +1,0 @@
-from engine.learning.backbone_folder import check_backbone  # noqa
