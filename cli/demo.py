@@ -6,13 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from cli.output import (
-    JsonFlag,
-    Printer,
-    ReplaceFlag,
-    running,
-    tell,
-)
+from cli.output import JsonFlag, Printer, ReplaceFlag, running, tell
 from engine.workflows.admin.demo import demo_folder, run_demo
 
 

@@ -2,15 +2,11 @@
 
 import typer
 
-from cli.output import (
-    JsonFlag,
-    show,
-)
+from cli.output import JsonFlag, show
+from engine.workflows.admin.doctor import examine
 
 
 def doctor(as_json: JsonFlag = False) -> None:
-    from engine.workflows.admin.doctor import examine
-
     failed = False
     for check in examine():
         row = {"check": check.name, "ok": check.ok, "detail": check.detail}

@@ -6,18 +6,10 @@ from typing import Annotated
 
 import typer
 
-from cli.options import (
-    opened,
-)
-from cli.output import (
-    JsonFlag,
-    close_batch,
-    figures_row,
-    running,
-    show,
-)
+from cli.options import opened
+from cli.output import JsonFlag, close_batch, figures_row, running, show
 from engine.errors import EvidiaError
-from engine.learning.backbone_files import COMPARISON_CNN, DEFAULT_BACKBONE
+from engine.learning import backbone_files
 from engine.project.entries import Kind
 from engine.terminal import in_lines
 from engine.workflows.core.service import service_of
@@ -68,13 +60,11 @@ def fetch(
     as_json: JsonFlag = False,
 ) -> None:
     """Download backbones from huggingface.co. No other command downloads anything."""
-    from engine.workflows.tissue import training
-
     errors = []
-    for name in names or (DEFAULT_BACKBONE, COMPARISON_CNN):
+    for name in names or (backbone_files.DEFAULT_BACKBONE, backbone_files.COMPARISON_CNN):
         try:
             with running() as job:
-                folder = training.fetch(job, name)
+                folder = backbone_files.fetch(job, name)
         except EvidiaError as error:
             errors.append(str(error))
         else:

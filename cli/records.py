@@ -10,19 +10,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from cli.options import (
-    ModelOption,
-)
-from cli.output import (
-    JsonFlag,
-    ReplaceFlag,
-    close_batch,
-    figures_row,
-    figures_text,
-    running,
-    show,
-    tell,
-)
+from cli.options import ModelOption
+from cli.output import JsonFlag, ReplaceFlag, close_batch, figures_row, figures_text, running, show, tell
 from engine.learning.card import About, read_about
 from engine.outputs import guarded
 from engine.records.roles import Setup

@@ -6,15 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from cli.options import (
-    Author,
-    ProjectFolder,
-    opened,
-)
-from cli.output import (
-    JsonFlag,
-    show,
-)
+from cli.options import Author, ProjectFolder, opened
+from cli.output import JsonFlag, show
 from engine.errors import EvidiaError
 from engine.identifiers import id_key
 from engine.project.dates import read_date

@@ -6,18 +6,8 @@ from typing import Annotated
 
 import typer
 
-from cli.options import (
-    Author,
-    ProjectFolder,
-    opened,
-)
-from cli.output import (
-    JsonFlag,
-    report_failure,
-    running,
-    show,
-    tell,
-)
+from cli.options import Author, ProjectFolder, opened
+from cli.output import JsonFlag, report_failure, running, show, tell
 from engine.errors import EvidiaError
 from engine.imaging.address import file_of, resolved
 from engine.imaging.discovery import left_out

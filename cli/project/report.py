@@ -7,18 +7,8 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from cli.options import (
-    ProjectFolder,
-    opened,
-)
-from cli.output import (
-    JsonFlag,
-    ReplaceFlag,
-    report_failure,
-    running,
-    show,
-    tell,
-)
+from cli.options import ProjectFolder, opened
+from cli.output import JsonFlag, ReplaceFlag, report_failure, running, show, tell
 from engine.errors import EvidiaError
 from engine.jobs import Job
 from engine.project.entries import Case

@@ -5,17 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cli.options import (
-    Author,
-    ProjectFolder,
-    opened,
-)
-from cli.output import (
-    JsonFlag,
-    running,
-    show,
-    tell,
-)
+from cli.options import Author, ProjectFolder, opened
+from cli.output import JsonFlag, running, show, tell
 from engine.errors import EvidiaError
 from engine.project.project import SHARED_REMARK, Project
 from engine.terminal import in_lines

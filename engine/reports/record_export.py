@@ -16,9 +16,9 @@ from engine.files import replacing
 from engine.jobs import Job
 from engine.records.judging import STATUSES, UNUSABLE, Verdicts
 from engine.records.roles import RESULT_PREFIX, Roles
-from engine.records.table import Column, Table
 from engine.scratch import scratch_folder
 from engine.tables.cells import readings
+from engine.tables.table import Column, Table
 
 _ROWS_AT_ONCE = 1000
 _SHEET_ROWS, _CELL_LENGTH = 1_048_576, 32_767

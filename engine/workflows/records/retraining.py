@@ -46,7 +46,7 @@ class RecordsRetrainer(Retrainer):
     title = "Records (SupCon-MLP)"
 
     def adapter(self, job: Job, project: Project, material: Material) -> Adapter:
-        from engine.records.adaptation import RecordsAdapter, RowLesson
+        from engine.records.adaptation import RecordsAdapter, RowLesson  # It loads scikit-learn.
 
         sources = {entry: source_of(project, entry) for entry in {item.entry for item in material.items}}
         rows = [

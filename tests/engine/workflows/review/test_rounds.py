@@ -15,8 +15,8 @@ from engine.records.preview import preview_table
 from engine.workflows.cells import labels
 from engine.workflows.cells.results import stored_sheet, summary_if_readable
 from engine.workflows.records.row_states import counted_rows
-from engine.workflows.records.table_labels import with_verdicts
 from engine.workflows.records.tables import TableRequest, open_table
+from engine.workflows.records.training import with_verdicts
 from engine.workflows.review.counting import counted, differences
 from engine.workflows.review.giving import give
 from engine.workflows.review.items import Items

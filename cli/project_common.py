@@ -1,1 +1,0 @@
-from cli.options import Author, ProjectFolder, opened  # noqa

@@ -1,1 +1,0 @@
-from cli.options import SchedulerOption, WorkersOption, worker_pool  # noqa

@@ -1,1 +1,0 @@
-from engine.tables.names import words  # noqa

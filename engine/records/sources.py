@@ -1,1 +1,0 @@
-from engine.tables.sources import SheetNeeded  # noqa

@@ -1,1 +1,0 @@
-from engine.tables.table import Column, Table, level_key  # noqa

@@ -1,1 +1,0 @@
-from engine.workflows.records.training import with_verdicts  # noqa
