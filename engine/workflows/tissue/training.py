@@ -5,7 +5,6 @@ from pathlib import Path
 
 from engine.errors import EvidiaError
 from engine.jobs import Job
-from engine.learning.backbone_files import fetch  # noqa: F401
 from engine.learning.card import About
 from engine.learning.model_folder import ModelFolder, check_target, keep_other_model
 from engine.tissue.settings import TissueSettings
