@@ -66,7 +66,8 @@ def steadiness(model: NucleiModel, images: list[MarkedImage], file: Path) -> Non
                 counted += len(image.points) + len(tile.nuclei)
         line = f"{name}: {np.mean(unread):.0%} of the tissue is left out"
         if shifts:
-            line += f"; median area moves {np.mean(shifts):.1%}, at worst {max(shifts):.1%}; F1 {matched / counted:.3f}"
+            line += f"; median area moves {np.mean(shifts):.1%}, at worst {max(shifts):.1%}"
+            line += f"; F1 {matched / counted:.3f}"
         print(line)
 
 
@@ -105,9 +106,8 @@ def speed(model: NucleiModel, slide: Path) -> None:
     )
     began = time.process_time()
     regionprops_table(mask, mask.astype(np.float32), wanted)
-    print(
-        f"regionprops would add {(time.process_time() - began) / (box.area * mpp**2 / 1e6):.1f} s a mm² of tumour"
-    )
+    seconds = (time.process_time() - began) / (box.area * mpp**2 / 1e6)
+    print(f"In the fullest tile, regionprops would add {seconds:.1f} s a mm²")
 
 
 if __name__ == "__main__":

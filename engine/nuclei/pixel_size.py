@@ -27,7 +27,7 @@ _LIKENESS = np.array([1, 0.6, 0.6])  # The weights of being dark, round and sure
 
 
 def estimated_mpp(detector: Detector, samples: Samples) -> float:
-    """At a wrong scale, glands or nucleoli can pass for nuclei. Of two tries, the more convincing one wins."""
+    """At a wrong scale, glands or nucleoli can pass for nuclei. Of two tries, the surer one wins."""
     tries = [settled for guess in _FIRST_GUESSES if (settled := _settle(detector, samples, guess))]
     if not tries:
         raise Unreadable("The pixel size is not known, and too few nuclei show to estimate it. Give it.")
