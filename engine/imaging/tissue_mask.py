@@ -55,7 +55,8 @@ def _mask(pixels: Pixels) -> Mask:
     if not detailed.any() or detailed.all():
         return detailed
     matter = detailed | _stained(red, green, blue)
-    count, labels = cv2.connectedComponents(matter.view(np.uint8))
+    count, components = cv2.connectedComponents(matter.view(np.uint8))
+    labels = np.asarray(components, np.int32)
     has_detail = np.zeros(count, bool)
     has_detail[labels[detailed]] = True
     return has_detail[labels]
@@ -82,7 +83,7 @@ def _crowded_details(green: NDArray[Any]) -> Mask:
 def _without_dust(mask: Mask) -> Mask:
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     is_large = statistics[:, cv2.CC_STAT_AREA] >= min(_DUST_AREA, mask.size // 4)
-    return mask & is_large[labels]
+    return mask & is_large[np.asarray(labels, np.int32)]
 
 
 def _stained(red: NDArray[Any], green: NDArray[Any], blue: NDArray[Any]) -> Mask:
