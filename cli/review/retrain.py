@@ -15,7 +15,7 @@ from engine.terminal import in_lines
 from engine.workflows.core.retraining import Target
 from engine.workflows.retraining import candidates, jobs
 from engine.workflows.retraining.candidates import Candidate, keep
-from engine.workflows.retraining.jobs import Standing, standing, standings
+from engine.workflows.retraining.jobs import ClassifierStatus, standing, standings
 from engine.workflows.retraining.material import target_named
 
 Classifier = Annotated[
@@ -80,7 +80,7 @@ def promote(
     tell("`evidia project analyse` gives the project's files the new model's results.")
 
 
-def _standings(project: Project, classifier: str | None) -> list[Standing]:
+def _standings(project: Project, classifier: str | None) -> list[ClassifierStatus]:
     if classifier is not None:
         return [standing(Job(), project, target_named(project, classifier))]
     if found := standings(Job(), project):
@@ -101,7 +101,7 @@ def _waiting(project: Project, classifier: str | None) -> Target:
     return targets[0]
 
 
-def _show(as_json: bool, each: Standing) -> None:
+def _show(as_json: bool, each: ClassifierStatus) -> None:
     candidate = each.candidate
     row = {
         "classifier": each.target.name,

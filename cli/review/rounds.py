@@ -55,9 +55,9 @@ def list_queue(
     """List what to review next, in the queue's order. It changes nothing."""
     with opened(folder, read_only=True) as project, _sheet(project, out, replace), running() as job:
         if number is not None:
-            played = project.rounds.get(number)
-            waiting = [slot for slot in played.slots if slot.state is State.WAITING]
-            lines = list(listing.queue_lines(project, waiting, played.blind, number))
+            review_round = project.rounds.get(number)
+            waiting = [slot for slot in review_round.slots if slot.state is State.WAITING]
+            lines = list(listing.queue_lines(project, waiting, review_round.blind, number))
         else:
             name, lines = project.reviewers.spelled(reviewer) if reviewer else "", []
             case_id = _case(project, case, queue)
@@ -91,11 +91,11 @@ def start(
         if others:
             raise EvidiaError(f"{folder}: a round is of one kind. Give --kind {'|'.join([first, *others])}.")
         case_id = _case(project, case, queue)
-        played = rounds.start_round(
+        review_round = rounds.start_round(
             job, project, reviewer, first, Queue(queue), size, blind=blind, case_id=case_id, seed=seed
         )
-        tell(f"Round {played.id} has started.")
-        lines = list(listing.queue_lines(project, played.slots, blind, played.id))
+        tell(f"Round {review_round.id} has started.")
+        lines = list(listing.queue_lines(project, review_round.slots, blind, review_round.id))
         put_out(project, lines, out, listing.QUEUE_COLUMNS, as_json)
 
 
@@ -109,16 +109,25 @@ def list_rounds(
         found = project.rounds.all()[::-1] if end is None else [project.rounds.end(end)]
         if not found:
             tell("There has been no round yet. `evidia review start` starts one.")
-        for played in found:
-            summary = summarise(project, played.id)
-            row: dict[str, Any] = {"round": played.id, "items": len(played.slots)}
-            row |= {name: getattr(played, name) for name in ("reviewer", "kind", "queue", "blind")}
-            row |= {"started": played.started.isoformat(), "ended": played.ended and played.ended.isoformat()}
+        for review_round in found:
+            summary = summarise(project, review_round.id)
+            row: dict[str, Any] = {"round": review_round.id, "items": len(review_round.slots)}
+            row |= {name: getattr(review_round, name) for name in ("reviewer", "kind", "queue", "blind")}
+            row |= {
+                "started": review_round.started.isoformat(),
+                "ended": review_round.ended and review_round.ended.isoformat(),
+            }
             counts = "answered confirmed corrected skipped flagged waiting missed random_right random_n"
             counts += " missed_ok changed random_learned"
             row |= {name: getattr(summary, name) for name in counts.split()}
-            state = "ended" if played.ended else "paused" if played.count(State.WAITING) else "nothing waits"
-            head = f"Round {played.id} [{state}]"
+            state = (
+                "ended"
+                if review_round.ended
+                else "paused"
+                if review_round.count(State.WAITING)
+                else "nothing waits"
+            )
+            head = f"Round {review_round.id} [{state}]"
             show(as_json, row, in_lines([head, *summary.sentences]))
 
 
@@ -152,7 +161,7 @@ def put_out(
 
 
 def _sheet(project: Project, out: Path | None, replace: bool) -> AbstractContextManager[None]:
-    """Refuses before a round is started. Only a sheet that nobody has filled in is replaced unasked."""
+    """Guard the sheet before a round starts. Only one that nobody has filled in is replaced unasked."""
     if out:
         check_target(project, out)
     return guarded([out], replace, f"review queue {project.folder}", recognised=is_blank_sheet)

@@ -16,7 +16,7 @@ from engine.reasoning.knowledge import Knowledge
 from engine.review.grid import Square, evidence, grid_of
 from engine.review.replay import Opinions
 from engine.review.rules import edits, stating
-from engine.review.rules.book import read_book
+from engine.review.rules.checking import check_rules
 from engine.review.rules.edits import Plan
 from engine.terminal import in_lines
 from engine.words import counted
@@ -42,7 +42,7 @@ def rules(
 ) -> None:
     """List a project's rules in words and in SWRL, and check them."""
     with opened(folder, read_only=True) as project:
-        book = read_book(reasoner_of(kind).knowledge.load(project))
+        checked = check_rules(reasoner_of(kind).knowledge.load(project))
         if export:
             owl_file.check_target(export)
             unchanged = partial(owl_file.is_unchanged_export, project, kind)
@@ -50,13 +50,17 @@ def rules(
                 [export], replace, naming_engine(kind, f"rules {project.folder}"), recognised=unchanged
             ):
                 owl_file.export(project, export, kind)
-    for entry in book.entries:
+    for entry in checked.entries:
         one, form = entry.rule, entry.form
         row = {"name": one.name, "enabled": one.enabled, "says": entry.says, "wording": one.comment}
         row |= {"swrl": one.swrl, "class": form and form.outcome.name, "problem": entry.problem or None}
         lines = [f"{one.name}{' (off)' if not one.enabled else ''}: {entry.says}", one.swrl, entry.problem]
         show(as_json, row, in_lines(filter(None, lines)))
-    for remark in (book.coverage, *book.knowledge.base.omissions, *([f"Saved {export}"] if export else [])):
+    for remark in (
+        checked.coverage,
+        *checked.knowledge.base.omissions,
+        *([f"Saved {export}"] if export else []),
+    ):
         tell(remark)
 
 
@@ -187,7 +191,7 @@ def _saving(
     wording: str | None,
     enabled: bool | None,
 ) -> Plan:
-    schema, entries = now.base.schema, {entry.rule.name: entry for entry in read_book(now).entries}
+    schema, entries = now.base.schema, {entry.rule.name: entry for entry in check_rules(now).entries}
     known = name if name in entries else next((n for n in entries if n.casefold() == name.casefold()), None)
     old, form = entries[known].form if known else None, None
     if conditions is not None and then is not None:

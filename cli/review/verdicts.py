@@ -15,7 +15,7 @@ from engine.outputs import guarded
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows.core.review import Item, NotFound
-from engine.workflows.core.service import service_of
+from engine.workflows.core.service import schema_of
 from engine.workflows.review import counting, giving, listing
 from engine.workflows.review.importing import Request, import_verdicts
 from engine.workflows.review.items import Items, as_kind
@@ -53,10 +53,10 @@ def give(
 ) -> None:
     with opened(folder) as project:
         item = _item(project, image, kind, at, row, row_id, add)
-        played, _ = giving.awaited(project).get(
+        review_round, _ = giving.awaited(project).get(
             (project.reviewers.spelled(reviewer), item.anchor), (None, None)
         )
-        schema = service_of(item.anchor.kind).review.schema(project)
+        schema = schema_of(project, item.anchor.kind)
         verdict = giving.give(
             project,
             item,
@@ -64,8 +64,8 @@ def give(
             label,
             note=note,
             findings=giving.findings_named([(None, each) for each in finding or ()], schema),
-            in_round=played,
-            blind=bool(played and played.blind),
+            in_round=review_round,
+            blind=bool(review_round and review_round.blind),
             settles=context.info_name == "settle",
         )
         put_out(project, listing.verdict_lines(project, [verdict]), None, (), as_json)
@@ -173,7 +173,7 @@ def _item(
     row_id: str | None,
     add: bool | None = None,
 ) -> Item:
-    """`add` is None for a command that has no such option."""
+    """Find the item that a command names. `add` is None for a command that has no such option."""
     entry = as_kind(project.images.find(image), kind)
     x, y = at or (None, None)
     number = None if row is None else row - 1

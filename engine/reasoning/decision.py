@@ -64,6 +64,8 @@ _FOR_REVIEW = [Row.SAME_NEITHER, Row.DIFFER_BOTH, Row.DIFFER_NEITHER, Row.SILENT
 
 @dataclass(frozen=True)
 class Decision:
+    """The table's answers, as arrays with one value an item."""
+
     row: NDArray[np.intp]
     label: NDArray[np.intp]
     # The verdict is milder than the opinion that it set aside.
@@ -77,7 +79,7 @@ def is_reliable(reliability: ArrayLike, threshold: float) -> NDArray[np.bool_]:
 
 
 def decide(rc: ArrayLike, arc: ArrayLike, rr: ArrayLike, arr: ArrayLike, threshold: float) -> Decision:
-    """`rr` is `NO_RULE` where the rules give no class; `arr` is then not looked at."""
+    """Look up the table. `rr` is `NO_RULE` where the rules give no class, and `arr` is then ignored."""
     rc, rr = np.asarray(rc, np.intp), np.asarray(rr, np.intp)
     relation = np.where(rr == NO_RULE, 2, rc != rr)
     row = _ROWS[relation, is_reliable(arc, threshold).astype(int), is_reliable(arr, threshold).astype(int)]

@@ -1,7 +1,12 @@
-"""What an engine judges with a knowledge base. It is all that shared code knows of the engine's items."""
+"""What shared code knows of an engine's items: their name, their measures, and experts' labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from ontology.schema import Outcome
+
+OR = "/"
+"""Joins the terms that an item may be, as when an expert confirms a class that covers several."""
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,8 @@ class Quantity:
 
 @dataclass(frozen=True)
 class Domain:
+    """What an engine judges with a knowledge base."""
+
     noun: str  # One item, as it is called in a sentence. Its plural takes an "s".
     measures: Mapping[str, Quantity] = field(hash=False)  # By the name of the data property.
 
@@ -21,3 +28,20 @@ class Domain:
     def patterns(self) -> dict[str, str]:
         """How a comparison of each measure reads in a sentence."""
         return {name: f"{each.wording} {{}} {each.unit}".strip() for name, each in self.measures.items()}
+
+
+def term_key(text: str) -> str:
+    """A term without its letter case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, text)).casefold()
+
+
+def rank_of(term: str, outcomes: Sequence[Outcome]) -> int | None:
+    """The place of the class that covers a label, or None if none does.
+
+    A label is a term, several joined by `OR`, or the name of a class that lists no terms.
+    """
+    keys = set(map(term_key, term.split(OR)))
+    fits = (
+        keys <= set(map(term_key, each.covers)) if each.covers else term == each.name for each in outcomes
+    )
+    return next((at for at, fit in enumerate(fits) if fit), None)

@@ -1,6 +1,14 @@
 """The networks' outputs, the rules and the parameters, fused into verdicts for many items at once.
 
 No network runs here, so stored outputs can be judged again under other parameters or rules.
+
+An item's score is the chance that it is abnormal on both opinions together, by Dempster's rule:
+
+    score = p (1 − t N) / (p (1 − t N) + (1 − p) (1 − t A))                ours
+
+p is C's probability of any class but the mildest. N and A are the chances, given each finding's probability,
+that the true findings lead the rules to the mildest class or to another. t = Ae · Kr = ARr² is how far the
+rules are believed; the rest of their say commits to nothing. Where they are silent, the score is p.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +18,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from engine.errors import EvidiaError
-from engine.reasoning.belief import combine, rule_support
 from engine.reasoning.decision import NO_RULE, Decision, decide
 from engine.reasoning.reliability import Evidence, Floats, Parameters, classifier_reliability, weigh
 from ontology.knowledge import KnowledgeBase, Reasoning
@@ -37,7 +44,7 @@ class Outputs:
 
 @dataclass(frozen=True)
 class Fused:
-    """Arrays of n. A class is its place in `classes`, the mildest first."""
+    """The verdicts on n items, as arrays. A class is its place in `classes`, the mildest first."""
 
     knowledge: KnowledgeBase
     classes: tuple[str, ...]
@@ -87,6 +94,7 @@ def parameters_for(
 
 
 def fuse(knowledge: KnowledgeBase, parameters: Parameters, outputs: Outputs) -> Fused:
+    """Run the rules on the networks' outputs, weigh both opinions, and decide each item."""
     schema = knowledge.schema
     classes = tuple(outcome.name for outcome in schema.outcomes)
     if set(classes) != set(outputs.classes):
@@ -121,13 +129,14 @@ def compared(knowledge: KnowledgeBase, outputs: Outputs) -> dict[str, Floats]:
 
 
 def numbers_of(measurements: Mapping[str, Floats], item: int) -> dict[str, float]:
+    """One item's measurements, without those that it lacks."""
     return {name: float(values[item]) for name, values in measurements.items() if np.isfinite(values[item])}
 
 
 def _reasonings(
     knowledge: KnowledgeBase, chosen: Indices, outputs: Outputs
 ) -> tuple[list[Reasoning], Indices]:
-    """The rules are asked once for all the items that they cannot tell apart."""
+    """Run the rules once for each group of items that they cannot tell apart."""
     schema, numbers = knowledge.schema, compared(knowledge, outputs)
     which = np.ravel_multi_index(tuple(chosen.T), [len(feature.values) for feature in schema.features])
     names = [each.name for each in (schema.subject, *schema.other_subjects)]
@@ -169,3 +178,37 @@ def _given(feature: Feature, named: Mapping[str, object]) -> list[str]:
             "which the model has no network for."
         )
     return given
+
+
+def rule_support(
+    knowledge: KnowledgeBase,
+    distributions: Sequence[Floats],
+    reasonings: Sequence[Reasoning],
+    reasoned: NDArray[np.intp],
+) -> Floats:
+    """N and A of the score, as (n, 2). `distributions` are as in `Fused`."""
+    schema = knowledge.schema
+
+    def side(reasoning: Reasoning) -> tuple[bool, bool]:
+        return reasoning.outcome == schema.outcomes[0], reasoning.outcome in schema.outcomes[1:]
+
+    plain = {each.case: side(each) for each in knowledge.without_measurements()}
+    support = np.array([side(each) for each in reasonings], float)[reasoned]
+    for kind in {each.case.kind for each in reasonings}:
+        # A conclusion that a measurement brought about does not hang on the findings' probabilities.
+        by_findings = [each.case.kind == kind and side(each) == plain[each.case] for each in reasonings]
+        items = np.flatnonzero(np.array(by_findings)[reasoned])
+        chances = np.ones((len(items), 1))
+        for distribution in distributions:
+            combined = chances[:, :, None] * distribution[items, None]
+            chances = combined.reshape(len(items), chances.shape[1] * distribution.shape[1])
+        support[items] = chances @ np.array([plain[case] for case in schema.cases(kind)], float)
+    return support
+
+
+def combine(abnormal: Floats, support: Floats, arr: Floats) -> Floats:
+    # The margin settles a flat contradiction between two certain opinions in C's favour.
+    """The score, from p, the rules' support (N and A) and ARr."""
+    left = (1 - arr[:, None] ** 2 * support).clip(min=1e-9)
+    ill, well = abnormal * left[:, 0], (1 - abnormal) * left[:, 1]
+    return ill / (ill + well)

@@ -10,6 +10,7 @@ an array of items.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +21,9 @@ Floats = NDArray[np.float64]
 
 PUBLISHED_KR = 0.75
 PUBLISHED_THRESHOLD = 0.8
+RESULT, RULES = "Rr", "K"
+RESTS_ON, FOLLOWS_FROM = "restsOn", "followsFrom"
+PROBABILITY, SENSITIVITY, SPECIFICITY, TRUST = "probability", "sensitivity", "specificity", "trust"
 
 
 @dataclass(frozen=True)
@@ -69,12 +73,60 @@ def classifier_reliability(probability: ArrayLike, accuracy: float) -> Floats:
 
 
 def rule_reliability(ae: ArrayLike, kr: float) -> Floats:
-    """ARr."""
+    """ARr, from the strength of the evidence and the trust in the rules."""
     return np.sqrt(np.asarray(ae, float) * kr)
 
 
 def weigh(confidences: ArrayLike, parameters: Parameters) -> Evidence:
-    """`confidences` is (..., features): the probability Pᵢ of each finding that was chosen."""
+    """Weigh the rules' evidence. `confidences` is (..., features): Pᵢ of each finding that was chosen."""
     strengths = np.asarray(confidences, float) * parameters.sensitivities * parameters.specificities
     ae = np.sqrt(strengths @ np.asarray(parameters.weights))
     return Evidence(strengths, strengths.sum(axis=-1), ae, rule_reliability(ae, parameters.kr))
+
+
+class Triple(NamedTuple):
+    subject: str
+    predicate: str
+    object: str | float
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The evidence chain behind the rules' opinion: a directed acyclic graph, as triples.
+
+    Rr ─ restsOn → each finding Rᵢ ─ probability, sensitivity, specificity → Pᵢ, Mᵢ, Yᵢ
+    Rr ─ followsFrom → K ─ trust → Kr
+    """
+
+    triples: tuple[Triple, ...]
+    shares: dict[str, float]  # qᵢ / S: each finding's share of the evidence.
+    ae: float
+
+    @classmethod
+    def of(cls, parameters: Parameters, findings: Sequence[str], confidences: Sequence[float]) -> Self:
+        """The chain of one item, from the finding chosen for each feature and its probability Pᵢ."""
+        triples = []
+        for at, finding in enumerate(findings):
+            triples += [
+                Triple(RESULT, RESTS_ON, finding),
+                Triple(finding, PROBABILITY, confidences[at]),
+                Triple(finding, SENSITIVITY, parameters.sensitivities[at]),
+                Triple(finding, SPECIFICITY, parameters.specificities[at]),
+            ]
+        triples += [Triple(RESULT, FOLLOWS_FROM, RULES), Triple(RULES, TRUST, parameters.kr)]
+        evidence = weigh(confidences, parameters)
+        shares = (evidence.strengths / (evidence.total or 1)).tolist()
+        return cls(tuple(triples), dict(zip(findings, shares, strict=True)), float(evidence.ae))
+
+    @property
+    def weakest(self) -> Triple:
+        """The lowest number in the chain."""
+        numbers = (each for each in self.triples if not isinstance(each.object, str))
+        return min(numbers, key=lambda each: each.object)
+
+    @property
+    def weakest_finding(self) -> str:
+        return min(self.shares, key=self.shares.__getitem__)
+
+    def under(self, subject: str) -> list[Triple]:
+        return [each for each in self.triples if each.subject == subject]

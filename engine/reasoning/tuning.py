@@ -43,7 +43,7 @@ class TunableParameter:
 
     @property
     def name(self) -> str:
-        """As it is typed: `kr`, `a`, `m2`."""
+        """Its name as it is typed: `kr`, `a`, `m2`."""
         return f"{self.letter}{self.at + 1}" if self.feature else self.letter
 
     @property
@@ -81,7 +81,7 @@ def tunable_parameters(schema: Schema) -> list[TunableParameter]:
 
 
 def tuned(measured: Parameters, schema: Schema, tuning: Tuning) -> Parameters:
-    """The parameters in force."""
+    """The parameters in force: the measured ones, with the set values in their place."""
 
     def each(letter: str) -> tuple[float, ...]:
         tunable = (TunableParameter(letter, feature, at) for at, feature in enumerate(schema.features))
@@ -132,7 +132,7 @@ def checked(schema: Schema, tuning: Tuning) -> dict[str, float]:
 
 
 def parse(schema: Schema, words: Iterable[str]) -> dict[TunableParameter, float | None]:
-    """From words such as `kr=0.8`, `A = 0,85`, `m2=90%` or `y1=measured`."""
+    """Read values from words such as `kr=0.8`, `A = 0,85`, `m2=90%` or `y1=measured`."""
     known = {
         name.casefold(): parameter
         for parameter in tunable_parameters(schema)
@@ -155,12 +155,12 @@ def parse(schema: Schema, words: Iterable[str]) -> dict[TunableParameter, float 
 
 
 def figure(value: float) -> str:
-    """Two decimals, or up to four where they matter."""
+    """Write a value with two decimals, or up to four where they matter."""
     return f"{value:.4f}".removesuffix("0").removesuffix("0")
 
 
 def differences(schema: Schema, measured: Parameters, before: Tuning, after: Tuning) -> list[str]:
-    """Such as “Kr from 0.75 to 0.87”."""
+    """Say how two tunings differ, as in “Kr from 0.75 to 0.87”."""
     old, new = tuned(measured, schema, before), tuned(measured, schema, after)
     moved = [
         parameter
@@ -194,6 +194,7 @@ def _check(parameter: TunableParameter, value: float) -> None:
 
 
 def _sharing(now: Mapping[str, float], given: Mapping[str, float]) -> dict[str, float]:
+    """All the weights, where those not `given` share what is left."""
     total, others = sum(given.values()), {key: value for key, value in now.items() if key not in given}
     if total > 1 + 1e-6 or (not others and total < 1 - 1e-6):
         raise EvidiaError(f"The weights must add up to 1, and those given add up to {total:g}.")

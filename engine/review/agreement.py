@@ -15,6 +15,8 @@ _FEWEST_FOR_INTERVAL = 20
 
 @dataclass(frozen=True)
 class Agreement:
+    """Two reviewers' labels on the items that both have judged."""
+
     first: str
     second: str
     table: Mapping[tuple[str, str], int]  # Items by the first's label and the second's.
@@ -29,14 +31,14 @@ class Agreement:
 
     @property
     def kappa(self) -> float | None:
-        """Cohen's, unweighted. None where both gave one and the same label throughout."""
+        """Cohen's unweighted kappa. None where both gave one and the same label throughout."""
         firsts, seconds = self._shares()
         chance = sum(share * seconds[label] for label, share in firsts.items())
         return None if len({*firsts, *seconds}) == 1 else (self.agreed / self.n - chance) / (1 - chance)
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """95%, from the large-sample variance. None with too few items for that, or where it is 0."""
+        """Kappa's 95% interval, from the large-sample variance. None with too few items, or no width."""
         kappa, (firsts, seconds) = self.kappa, self._shares()
         if kappa is None or self.n < _FEWEST_FOR_INTERVAL:
             return None
@@ -60,7 +62,7 @@ class Agreement:
         return f"{head}: kappa {self.kappa:.2f}{interval}{caveat}."
 
     def _shares(self) -> tuple[dict[str, float], dict[str, float]]:
-        """Of each label among the first's verdicts, and among the second's."""
+        """Each label's share of the first reviewer's verdicts, and of the second's."""
         labels = {label for pair in self.table for label in pair}
         firsts, seconds = dict.fromkeys(labels, 0.0), dict.fromkeys(labels, 0.0)
         for (one, other), count in self.table.items():
@@ -70,7 +72,7 @@ class Agreement:
 
 
 def agreements(verdicts: Iterable[ExpertVerdict]) -> list[Agreement]:
-    """For each pair with items in common. Neither settling nor changing a blind answer raises it.
+    """Compare each pair with items in common. Settling or changing a blind answer raises no agreement.
 
     `verdicts` must include those that have ended.
     """

@@ -19,7 +19,7 @@ FEWEST = 10
 
 @dataclass(frozen=True)
 class Answers:
-    """k verdicts on some of n items."""
+    """Experts' verdicts on k of n items, as arrays."""
 
     at: Indices  # Which items.
     label: Indices  # The diagnosis, from which rules and networks learn.
@@ -45,7 +45,7 @@ class Answers:
 def answers_of(
     items: int, at: ArrayLike, label: ArrayLike, findings: ArrayLike, random: ArrayLike, hard: ArrayLike
 ) -> Answers:
-    """`random` marks the verdicts on items drawn at random, and `hard` those that the queue chose as hard.
+    """Weigh verdicts. `random` marks items drawn at random, and `hard` those that the queue chose.
 
     An item that was chosen stands for itself, and the random ones share all the other `items` between them
     (Horvitz and Thompson's estimator, with two strata). Without enough of those, verdicts that came in
@@ -73,6 +73,8 @@ def answers_of(
 
 @dataclass(frozen=True)
 class Score:
+    """How replayed verdicts compare with the experts'."""
+
     items: int
     for_review: int  # Flagged by a doubt of their own, whether or not the model has been validated.
     reviewed: int

@@ -25,7 +25,7 @@ def rank_given(opinions: Opinions, reasoning: Reasoning) -> int:
 
 
 def corrected(opinions: Opinions, answers: Answers) -> Indices:
-    """(k, features): the experts' findings where they gave any, else the networks'."""
+    """The findings as (k, features): the experts' where they gave any, else the networks'."""
     return np.where(answers.findings == UNSEEN, opinions.findings[answers.at], answers.findings)
 
 
@@ -50,7 +50,7 @@ def fault_of(opinions: Opinions, at: int, label: int, vouched: Indices) -> list[
 
 
 def traced(opinions: Opinions, answers: Answers) -> list[Proposal]:
-    """A proposal for the networks and rules behind most wrong opinions of the rules, the worst first."""
+    """Propose work on the networks and rules behind the rules' wrong opinions, the worst first."""
     rr = opinions.rr[answers.at]
     wrong = np.flatnonzero((rr != NO_RULE) & (rr != answers.label)).tolist()
     blamed: dict[Retrain | CheckRule, list[int]] = defaultdict(list)
@@ -68,6 +68,7 @@ def traced(opinions: Opinions, answers: Answers) -> list[Proposal]:
 
 
 def on_classifier(opinions: Opinions, answers: Answers, replayed: Replayed) -> list[Proposal]:
+    """Propose retraining the main classifier, if it is often wrong."""
     wrong = opinions.rc[answers.at] != answers.label
     count = int(wrong.sum())
     if count < max(FEWEST_FAULTS, _NOTABLE * len(answers)):

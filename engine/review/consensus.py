@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from engine.project.anchor import Anchor
 from engine.project.entries import Kind
 from engine.project.verdict import ExpertVerdict, Outline, Said
-from engine.reasoning.labels import OR
+from engine.reasoning.domain import OR
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Difference:
+    """An item on which reviewers differ."""
+
     anchor: Anchor
     verdicts: tuple[ExpertVerdict, ...]
 
@@ -68,7 +70,7 @@ class Consensus:
 
 
 def conclude(verdicts: Iterable[ExpertVerdict]) -> Consensus:
-    """Items in the order first reviewed. A verdict that differs from an earlier settlement reopens it."""
+    """Sort verdicts into judgements and differences. One that differs from a settlement reopens it."""
     found = Consensus([], [])
     for anchor, given in by_item(verdicts).items():
         standing = given[max((at for at, each in enumerate(given) if each.settles), default=0) :]
@@ -93,7 +95,7 @@ def conclude(verdicts: Iterable[ExpertVerdict]) -> Consensus:
 
 
 def by_item(verdicts: Iterable[ExpertVerdict]) -> dict[Anchor, list[ExpertVerdict]]:
-    """Those that have not ended, the oldest first."""
+    """Group the verdicts that have not ended by item, the oldest first."""
     items: dict[Anchor, list[ExpertVerdict]] = {}
     for verdict in sorted(verdicts, key=lambda each: each.id):
         if not verdict.ended:
@@ -114,7 +116,7 @@ def independent(verdicts: Iterable[ExpertVerdict]) -> list[ExpertVerdict]:
 
 
 def common_label(kind: Kind, labels: Sequence[str]) -> str | None:
-    """What they all allow: "ASC-US/LSIL" and "LSIL" give "LSIL". None if they differ."""
+    """The label that all allow: "ASC-US/LSIL" and "LSIL" give "LSIL". None if they differ."""
     if kind is not Kind.CELLS:
         return labels[0] if len(set(labels)) == 1 else None
     first, *others = (label.split(OR) for label in labels)
@@ -122,7 +124,7 @@ def common_label(kind: Kind, labels: Sequence[str]) -> str | None:
 
 
 def confirms(verdict: ExpertVerdict) -> bool | None:
-    """Whether it is of the class that the model said. None where the model said nothing."""
+    """Whether a verdict is of the class that the model said. None where the model said nothing."""
     if verdict.said is None or verdict.said.confirmed is None:
         return None
     return common_label(verdict.anchor.kind, [verdict.label, verdict.said.confirmed]) is not None

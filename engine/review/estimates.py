@@ -46,7 +46,7 @@ class Rate:
 
 
 def rate(answers: Answers, counted: Flags, right: Flags, prior: float) -> Rate | None:
-    """None if too few of the `counted` verdicts have any weight.
+    """Estimate how often something is right. None if too few `counted` verdicts have any weight.
 
     The prior is never the value in force, or accepting a proposal would count its verdicts twice.
     """
@@ -84,7 +84,7 @@ def finding_rate(opinions: Opinions, answers: Answers, parameter: TunableParamet
 
 
 def rates_of(opinions: Opinions, answers: Answers) -> dict[TunableParameter, Rate | None]:
-    """For each parameter that verdicts can measure."""
+    """The rate behind each parameter that verdicts can measure."""
     trust = rules_rate(opinions, answers, True) or rules_rate(opinions, answers, False)
     tunable = (
         parameter for parameter in tunable_parameters(opinions.knowledge.schema) if parameter.is_measured
@@ -150,6 +150,7 @@ def _reviewed(answers: Answers) -> Indices:
 
 def _trial_runner(opinions: Opinions, answers: Answers, tuning: Tuning) -> Callable[[Tuning], _Trial]:
     # C is always right where it has learned the answer, so any threshold would seem safe there.
+    """Make a function that tries values on the reviewed items, and on a sample of all."""
     rc, arc = opinions.rc.copy(), opinions.arc.copy()
     for item, then in answers.earlier.items():
         rc[item], arc[item] = then
@@ -168,7 +169,7 @@ def _trial_runner(opinions: Opinions, answers: Answers, tuning: Tuning) -> Calla
 
 
 def _cost_of_errors(replayed: Replayed, answers: Answers) -> float:
-    """Classes count alike. Review halves the cost of a wrong class; a missed abnormal item doubles it."""
+    """The mean cost over classes. Review halves that of a wrong class; a missed abnormal item doubles it."""
     label, review = replayed.label[answers.at], replayed.review[answers.at]
     missed = (answers.label > 0) & (label == 0) & ~review
     cost = (label != answers.label) * np.where(review, 0.5, 1.0) + missed

@@ -26,6 +26,8 @@ _SURE_SEVERER, _SURE_MILDER = 0.9, 0.95
 
 @dataclass(frozen=True)
 class Suggestion:
+    """A class that the rules should give for one combination of findings."""
+
     combination: int
     was: int  # What the rules conclude from these findings alone; `NO_RULE` in a gap.
     to: int
@@ -38,6 +40,8 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class Square:
+    """One combination of findings, with its rules, items and verdicts."""
+
     place: int  # In the knowledge base's table.
     reasoning: Reasoning  # From the findings alone.
     deciding: tuple[str, ...]  # The rules that give its class.
@@ -54,7 +58,7 @@ class Grid:
 
 
 def grid_of(opinions: Opinions, answers: Answers) -> Grid:
-    """An item lies where its expert's findings put it, if there are any."""
+    """Sort the items into the combinations of findings, by the experts' findings where there are any."""
     base = opinions.knowledge
     schema, classes = base.schema, len(base.schema.outcomes)
 
@@ -120,7 +124,7 @@ def suggest_rules(
     concluded: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> list[Suggestion]:
-    """One for each gap, and for each combination where one class would be right more often than the rules.
+    """Suggest a class for each gap, and for each combination where one would beat the rules.
 
     `shape` is the number of findings of each feature, and `table` the rules' class for each combination.
     The other arrays have a value for each reviewed item: its combination, the experts' class, the rules'
@@ -172,6 +176,6 @@ def _neighbours(shape: Sequence[int], table: NDArray[np.intp], combination: int)
 
 
 def _commonest(ranks: NDArray[np.intp], worth: NDArray[np.float64]) -> int:
-    """Of a tie, the more severe."""
+    """The class of greatest weight. Of a tie, the more severe."""
     totals = np.bincount(ranks, worth)
     return int(np.flatnonzero(totals >= totals.max() - 1e-9)[-1])

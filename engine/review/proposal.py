@@ -64,7 +64,7 @@ class Rejections:
     known: Mapping[str, tuple[int, float | None]] = field(default_factory=dict)
 
     def __contains__(self, proposal: Proposal) -> bool:
-        """One more verdict is no reason to ask again: a quarter more are, and so is another value."""
+        """Whether it stays rejected. It comes back with a quarter more verdicts, or with another value."""
         if proposal.key not in self.known:
             return False
         support, value = self.known[proposal.key]

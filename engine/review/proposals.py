@@ -35,7 +35,7 @@ class Advice:
 def propose(
     opinions: Opinions, answers: Answers, tuning: Tuning, rejections: Rejections | None = None
 ) -> Advice:
-    """Values first, then the networks and rules at fault. The threshold takes the other values with it."""
+    """Propose values, then work on the networks and rules at fault. A threshold assumes the other values."""
     rejections, now = rejections or Rejections(), replay(opinions, tuning)
     if len(answers) < FEWEST:
         return Advice((), (_too_few(len(answers), opinions.noun),))

@@ -15,7 +15,7 @@ _LEAST = 0.02  # Variety still orders items that are beyond doubt, and doubt tho
 
 @dataclass(frozen=True)
 class Order:
-    """One value for each place in the queue."""
+    """A queue, as arrays with one value for each place."""
 
     items: NDArray[np.intp]
     random: NDArray[np.bool_]
@@ -23,7 +23,7 @@ class Order:
 
 
 def doubt_of(probabilities: ArrayLike) -> NDArray[np.float64]:
-    """From (items, classes): 1 where the two likeliest classes tie, 0 where one is certain."""
+    """The doubt of each row of (items, classes): 1 where two classes tie, 0 where one is certain."""
     ranked = np.sort(np.asarray(probabilities, float), axis=1)
     return 1 - (ranked[:, -1] - ranked[:, -2])
 
@@ -39,7 +39,7 @@ def order(
     random_share: float = RANDOM_SHARE,
     seed: int | None = 0,
 ) -> Order:
-    """Up to `count` different items: disagreements, then doubt, each unlike those before it.
+    """Choose up to `count` different items: disagreements, then doubt, each unlike those before it.
 
     `doubt` is (items,) from 0 to 1, `disagreement` (items,) of flags, `embeddings` (items, d) and `images`
     (items,) of ids. `seen` is (n, d): the embeddings of what has been reviewed already.
@@ -77,7 +77,7 @@ def order(
 
 
 def _best(worth: NDArray[np.float64], image: NDArray[np.intp], count: int) -> NDArray[np.intp]:
-    """Each weighs what it would if its image's better items were taken, so no one image fills the list."""
+    """Shortlist the worthiest items, discounting each by its image's better ones so no image fills it."""
     by_image = np.lexsort((-worth, image))
     turn = np.empty(len(worth))
     turn[by_image] = np.arange(len(worth)) - np.searchsorted(image[by_image], image[by_image])

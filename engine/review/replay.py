@@ -72,6 +72,8 @@ _ARRAYS = (
 
 @dataclass(frozen=True)
 class Replayed:
+    """The verdicts on all items under one set of parameters."""
+
     label: Indices
     review: Flags  # By the item's own doubts. That a model has not been validated is none of them.
     row: Indices  # Of the decision table.
@@ -90,6 +92,7 @@ class Replayed:
 
 
 def opinions_of(knowledge: KnowledgeBase, batch: Batch, *more: Batch, noun: str) -> Opinions:
+    """Fuse each model's outputs once, and keep all that no parameter changes."""
     parts, reasonings = list[Mapping[str, NDArray]](), list[Reasoning]()
     schema = knowledge.schema
     for number, each in enumerate((batch, *more)):
@@ -124,7 +127,7 @@ def opinions_of(knowledge: KnowledgeBase, batch: Batch, *more: Batch, noun: str)
 
 
 def replay(opinions: Opinions, tuning: Tuning) -> Replayed:
-    """The same verdicts as `fuse` gives under these parameters."""
+    """Decide every item under these parameters, as `fuse` would."""
     parameters = [tuned(each, opinions.knowledge.schema, tuning) for each in opinions.measured]
     arr = np.choose(opinions.model, [weigh(opinions.confidences, each).arr for each in parameters])
     decision = decide(opinions.rc, opinions.arc, opinions.rr, arr, parameters[0].threshold)

@@ -6,13 +6,14 @@ import numpy as np
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
-from engine.reasoning.labels import OR
+from engine.reasoning.domain import OR
 from engine.reports.cell_marks import style_of
 from engine.review.replay import Replayed
 from engine.words import counted
 from engine.workflows.core.replay import Preview, ReplaySet
 from gui.evolution.pictures import Pictures, Thumbnail
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
+from gui.project.signals import Navigation
 from gui.widgets.labels import plain_tip, say, text_label
 from gui.widgets.layout import row
 
@@ -44,7 +45,7 @@ class Figure(QFrame):
 
 
 class OutcomeView(QWidget):
-    def __init__(self, session: ProjectSession) -> None:
+    def __init__(self, access: ProjectAccess, navigation: Navigation) -> None:
         super().__init__()
         self.flips = Figure("", "Evidia's answers that flip. Experts' verdicts never do.")
         self.review = Figure(
@@ -62,7 +63,7 @@ class OutcomeView(QWidget):
         )
         self.missed = Figure("Abnormal missed", "Abnormal by the expert, but called normal and not flagged.")
         self.notes, self.title = text_label(role="warning"), text_label(role="heading")
-        self.hint, self.pictures = text_label(role="muted"), Pictures(session)
+        self.hint, self.pictures = text_label(role="muted"), Pictures(access, navigation)
         for label in (self.title, self.hint):
             label.setWordWrap(False)
         self.hint.setMinimumWidth(0)
@@ -162,14 +163,14 @@ def _move(was: str, now: str) -> str:
 
 
 def _verdict(replay_set: ReplaySet, replayed: Replayed, item: int) -> str:
-    """As in the gallery, a question mark says that it is flagged."""
+    """An item's class, with a question mark if it is flagged."""
     return replay_set.knowledge.base.schema.outcomes[replayed.label[item]].name + (
         "?" if replayed.review[item] else ""
     )
 
 
 def _short(term: str) -> str:
-    """A confirmed class is all its terms, which do not fit under a picture: “ASC-H/HSIL/SCC” is “ASC-H+”."""
+    """Shorten a class's terms to fit under a picture: “ASC-H/HSIL/SCC” becomes “ASC-H+”."""
     first, *others = term.split(OR)
     return first + ("+" if others else "")
 

@@ -120,7 +120,7 @@ class EvolutionPage(QStackedWidget):
             self.enable()
 
     def _engine_changed(self) -> None:
-        """One engine's draft or rule must never be shown, or applied, as another's."""
+        """Start afresh, so that one engine's draft or rule is never shown or applied as another's."""
         if self.session.access.project:
             self.clear()
             self._say("Reading the project…", "")

@@ -65,7 +65,7 @@ def spin_box(parameter: TunableParameter) -> QDoubleSpinBox:
 
 
 class _Slider(QSlider):
-    """In hundredths. A wedge under the groove marks the measured value."""
+    """A slider in hundredths, with a wedge under the groove at the measured value."""
 
     measured = 0.0
 

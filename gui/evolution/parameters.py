@@ -33,7 +33,7 @@ class ParametersPage(EvolutionPage):
         self.draft: Tuning = {}
         # The parameter that was last moved, and the draft before that.
         self._dragged: tuple[TunableParameter | None, Tuning] = (None, {})
-        self.outcome, self.status = OutcomeView(session), text_label(role="muted")
+        self.outcome, self.status = OutcomeView(session.access, session.navigation), text_label(role="muted")
         self.reason = QLineEdit(placeholderText="Reason, for the timeline")
         self.reason.setAccessibleName("Reason")
         self.apply = action(self, "Apply", self._apply, ["Ctrl+Return", "Ctrl+Enter"])

@@ -24,7 +24,8 @@ from engine.imaging.reader import open_image
 from engine.reports.cell_marks import MarkStyle
 from engine.workflows.core.replay import ItemLocation
 from gui.background import Background
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
+from gui.project.signals import Navigation
 from gui.verdicts.colours import ink, pen
 from gui.widgets.labels import plain_tip
 from gui.widgets.pixels import to_image
@@ -109,9 +110,9 @@ class _Painter(QStyledItemDelegate):
 class Pictures(QListView):
     """A gallery of items. Enter or a double click shows one in its own workspace."""
 
-    def __init__(self, session: ProjectSession) -> None:
+    def __init__(self, access: ProjectAccess, navigation: Navigation) -> None:
         super().__init__(uniformItemSizes=True, isWrapping=True)
-        self._rows, self.empty = _Rows(self), ""
+        self._navigation, self._rows, self.empty = navigation, _Rows(self), ""
         self._images: dict[_Crop, QImage] = {}
         self._wanted: dict[_Crop, None] = {}
         self._reader: Background | None = None
@@ -124,8 +125,8 @@ class Pictures(QListView):
         self.setFlow(QListView.Flow.LeftToRight)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.activated.connect(lambda index: self._go(session, self.tiles[index.row()].location))
-        session.access.closing.connect(self._forget)
+        self.activated.connect(self._go)
+        access.closing.connect(self._forget)
 
     @property
     def tiles(self) -> Sequence[Thumbnail]:
@@ -137,7 +138,7 @@ class Pictures(QListView):
         self._rows.endResetModel()
 
     def picture(self, tile: Thumbnail) -> QImage | None:
-        """None until it has been read."""
+        """A thumbnail's picture. None until it has been read."""
         if tile.crop not in self._images:
             self._wanted[tile.crop] = None
         return self._images.get(tile.crop)
@@ -157,8 +158,9 @@ class Pictures(QListView):
             blank = dict.fromkeys(crops, QImage())
             self._reader.run(partial(_read, crops), self._store, lambda _: self._store(blank))
 
-    def _go(self, session: ProjectSession, location: ItemLocation) -> None:
-        session.navigation.reveal(location.entry.id, location.place)
+    def _go(self, index: QModelIndex) -> None:
+        location = self.tiles[index.row()].location
+        self._navigation.reveal(location.entry.id, location.place)
 
     def _store(self, images: dict[_Crop, QImage]) -> None:
         self._images = dict([*self._images.items()][-_KEPT:]) | images

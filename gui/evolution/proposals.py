@@ -49,7 +49,7 @@ _SYMBOLS = {
 
 
 class _Wrapping(QStyledItemDelegate):
-    """Qt's own guess at a wrapped item's height leaves no room for its icon, and cuts the last line."""
+    """Sizes wrapped items. Qt's own guess leaves no room for the icon, and cuts the last line."""
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         room = QRect(0, 0, option.widget.width() - option.decorationSize.width() - 40, 0)
@@ -73,7 +73,11 @@ class ProposalsPage(EvolutionPage):
         self.list.setItemDelegate(_Wrapping(self.list))
         self.list.currentRowChanged.connect(self._choose)
         self.heading, self.notes = text_label(role="heading"), text_label(role="muted")
-        self.title, self.evidence, self.outcome = text_label(role="title"), text_label(), OutcomeView(session)
+        self.title, self.evidence, self.outcome = (
+            text_label(role="title"),
+            text_label(),
+            OutcomeView(session.access, session.navigation),
+        )
         self.value = QDoubleSpinBox(decimals=2, singleStep=0.01)
         self.value.setKeyboardTracking(False)
         self.value.setAccessibleName("Value")
@@ -115,7 +119,7 @@ class ProposalsPage(EvolutionPage):
 
     @property
     def chosen(self) -> Proposal | None:
-        """As edited."""
+        """The selected proposal, with the value as edited."""
         if not 0 <= self.list.currentRow() < len(self.proposals):
             return None
         proposal = self.proposals[self.list.currentRow()]

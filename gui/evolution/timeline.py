@@ -17,12 +17,12 @@ from engine.workflows.core.replay import Preview, ReplaySet
 from engine.workflows.core.service import model_under, reasoner_of
 from engine.workflows.core.versions import Effect, Setup, Version, history
 from engine.workflows.evolution.changes import revert
-from gui.cells.shown_result import ShownResult
 from gui.evolution.engine_choice import EngineChoice
 from gui.evolution.outcome import OutcomeView
 from gui.evolution.page import EvolutionPage
 from gui.project.backlog import BacklogBar
 from gui.project.session import ProjectSession
+from gui.project.workspace import Workspace
 from gui.widgets.actions import action
 from gui.widgets.keys import key_button
 from gui.widgets.labels import plain_tip, say, text_label
@@ -79,7 +79,7 @@ class TimelinePage(EvolutionPage):
             tip="Nothing is changed by looking.",
         )
         self.addActions([self.revert, self.look])
-        self.caption, self.outcome = text_label(role="muted"), OutcomeView(session)
+        self.caption, self.outcome = text_label(role="muted"), OutcomeView(session.access, session.navigation)
         words = scrolling(
             column(0, 8, self.models, self.change, self.reason, self.effect, self.settings, None)
         )
@@ -183,9 +183,10 @@ class TimelinePage(EvolutionPage):
             self.commit(lambda project, author: revert(project, chosen.number, author=author))
 
     def _look(self) -> None:
-        if shown := self.window().findChild(ShownResult):
-            shown.look_back(None if self.chosen is self.versions[0] else self.chosen)
-            self.session.navigation.wanted.emit(self.engines.kind.value)
+        self.session.navigation.wanted.emit(self.engines.kind.value)
+        for workspace in self.window().findChildren(Workspace):
+            if workspace.kind is self.engines.kind:
+                workspace.look_back(None if self.chosen is self.versions[0] else self.chosen)
 
 
 def _rules_differ(one: Setup, other: Setup) -> list[Kind]:

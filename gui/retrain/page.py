@@ -17,12 +17,12 @@ from engine.jobs import time_left
 from engine.project.entries import Kind
 from engine.words import counted, few
 from engine.workflows.core.retraining import Target
-from engine.workflows.retraining.jobs import Standing
+from engine.workflows.retraining.jobs import ClassifierStatus
 from gui.project.backlog import BacklogBar
 from gui.project.reviewer import ask_reviewer
 from gui.project.session import ProjectSession
 from gui.retrain.candidate_view import MOST_NOTES, CandidateView
-from gui.retrain.retrainer import Retrainer
+from gui.retrain.controller import RetrainController
 from gui.widgets.actions import action
 from gui.widgets.empty import Empty
 from gui.widgets.keys import key_button
@@ -39,9 +39,9 @@ class RetrainPage(QStackedWidget):
     def __init__(self, session: ProjectSession) -> None:
         super().__init__()
         self._session = session
-        self.standings: list[Standing] = []
+        self.standings: list[ClassifierStatus] = []
         self._wanted: Target | None = None
-        self._retrainer = Retrainer(session, self)
+        self._retrainer = RetrainController(session.access, session.notifier, self)
         self._outcomes: dict[Target, tuple[str, str]] = {}  # What came of the last thing done with each.
 
         self.retrain = action(self, "Retrain", self._retrain, "Ctrl+R")
@@ -97,7 +97,7 @@ class RetrainPage(QStackedWidget):
         return column(12, 8, head, self._running, rule, self._middle, self._decision)
 
     @property
-    def current(self) -> Standing | None:
+    def current(self) -> ClassifierStatus | None:
         at = self.list.currentRow()
         return self.standings[at] if 0 <= at < len(self.standings) else None
 
@@ -125,7 +125,7 @@ class RetrainPage(QStackedWidget):
         if self.isVisible():
             self._retrainer.read()
 
-    def _listed(self, found: list[Standing] | str) -> None:
+    def _listed(self, found: list[ClassifierStatus] | str) -> None:
         wanted, self._wanted = self._wanted or (self.current and self.current.target), None
         self.list.clear()
         self.standings = [] if isinstance(found, str) else found
@@ -175,7 +175,7 @@ class RetrainPage(QStackedWidget):
             self.backlog.setVisible(promoted)
         self._show_progress()
 
-    def _advice(self, now: Standing, busy: bool) -> tuple[str, str]:
+    def _advice(self, now: ClassifierStatus, busy: bool) -> tuple[str, str]:
         if busy:
             return "Retraining", "You can go on working. The candidate will wait here."
         if now.target in self._outcomes:

@@ -14,8 +14,7 @@ from gui.project.session import ProjectSession
 from gui.review.pairs import Pairs
 from gui.review.second_look import SecondLook
 from gui.review.tables import VerdictTables
-from gui.review.verdict_list import VerdictList
-from gui.review.verdict_overview import VerdictOverview, read_overview
+from gui.review.verdict_list import VerdictList, VerdictOverview, read_overview
 from gui.verdicts.words import KINDS
 from gui.verdicts.writer import Writer
 from gui.widgets.actions import action
@@ -50,7 +49,7 @@ class AgreementPage(QSplitter):
             Empty(button_text="Go to a round", slot=self._round),
         )
         self.lists.tabBar().setToolTip("L changes the list, and N goes down it")
-        self.tables = VerdictTables(session)
+        self.tables = VerdictTables(session.access, session.notifier)
         self.tables.offer(False)
         self._right = QStackedWidget()
         self._right.addWidget(self.empty)
@@ -80,7 +79,7 @@ class AgreementPage(QSplitter):
             signal.connect(self._read)
         self.tables.imported.connect(self._imported)
         session.reviewer.changed.connect(self._show)
-        session.access.closing.connect(self._let_go)
+        session.access.closing.connect(self._release)
 
     @property
     def in_view(self) -> VerdictList:
@@ -157,7 +156,7 @@ class AgreementPage(QSplitter):
 
     def _show(self) -> None:
         overview, line = self.overview, self.in_view.line
-        if self.look.host and (line is None or line.anchor != self.look.host.item.anchor):
+        if self.look.current and (line is None or line.anchor != self.look.current.item.anchor):
             self.look.keep_note()
         if overview is None or line is None:
             self._say_why(overview)
@@ -175,7 +174,7 @@ class AgreementPage(QSplitter):
             self._right.setCurrentWidget(self.look)
 
     def _read_items(self, anchors: list[Anchor], project: Project) -> dict[Anchor, Item]:
-        """On the session's thread. An arrow key that is held down must not queue a read for each line."""
+        """Read items on the session's thread, unless others were asked for since, as by a held arrow key."""
         return {item.anchor: item for item in Items(project).each(anchors)} if anchors is self._asked else {}
 
     def _keep(self, items: dict[Anchor, Item]) -> None:
@@ -197,7 +196,7 @@ class AgreementPage(QSplitter):
         self.empty.button.setVisible(overview is not None and not overview.counts[overview.kind])
         self._right.setCurrentWidget(self.empty)
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         self.overview, self._kind, self._items = None, None, {}
         self.tables.offer(False)
         self.pairs.show_pairs(())

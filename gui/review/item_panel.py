@@ -1,27 +1,30 @@
-"""One item under review: the item, the model's answer, and all with which the expert gives their own."""
+"""One item under review: the item, the model's answer, and the labels and note for the expert's own."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QHideEvent, QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QStackedWidget, QWidget
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QLineEdit, QMenu, QPushButton, QStackedWidget, QWidget
 
 from engine.project.entries import Kind
 from engine.project.signing import LONGEST_TEXT
 from engine.workflows.core.review import Item
 from gui.project.session import ProjectSession
-from gui.review.choices import Choices
 from gui.review.prefetch import ITEM_VIEWS, Prefetch
-from gui.verdicts.draft import Draft
 from gui.verdicts.item_view import ItemView, OpinionBox, ShownItem
-from gui.widgets.actions import action
+from gui.verdicts.writer import Draft
+from gui.widgets.actions import action, fill, literal
 from gui.widgets.empty import Empty
 from gui.widgets.keys import key_button
-from gui.widgets.labels import text_label
+from gui.widgets.labels import plain_tip, text_label
 from gui.widgets.layout import column, row, scrolling
 
 SIDE = 350
+_BUTTONS = 6  # Further labels are in a menu.
+_KEYS = 10
+_WIDEST = 130  # Pixels of a button's text.
 
 
 class ItemPanel(QWidget):
@@ -32,7 +35,7 @@ class ItemPanel(QWidget):
     def __init__(self, session: ProjectSession) -> None:
         super().__init__()
         self._session, self.prefetch = session, Prefetch(session.access, self)
-        self.host: ShownItem | None = None
+        self.current: ShownItem | None = None
         self.views: dict[Kind, ItemView] = {kind: view() for kind, view in ITEM_VIEWS.items()}
         self.view = next(iter(self.views.values()))  # That of the item's engine.
         self.problem, self._stack = Empty(), QStackedWidget()
@@ -53,7 +56,7 @@ class ItemPanel(QWidget):
         self.choices.chosen.connect(self.answer)
         self.note.editingFinished.connect(self.keep_note)
         self.note.left.connect(self.take_focus)
-        session.access.closing.connect(self._let_go)
+        session.access.closing.connect(self._release)
         self._waiting = False
         # A click on a button then ends the typing of a note, or of another reviewer's name.
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -61,7 +64,7 @@ class ItemPanel(QWidget):
     def lay_out(
         self, head: QWidget, yours: QWidget, before: Sequence[QWidget], after: Sequence[QWidget]
     ) -> None:
-        """`head` lies above the item and `yours` above the note. The others stand around the labels."""
+        """Lay out the panel: `head` above the item, `yours` above the note, the others around the labels."""
         reasons = column(10, 12, *(view.side for view in self.views.values()), None)
         notice = text_label("For research use only. Not for diagnosis.", "warning")
         actions = row(0, 4, key_button(self.jump), key_button(self.withdraw), None)
@@ -80,7 +83,7 @@ class ItemPanel(QWidget):
         grid.setColumnStretch(0, 1)
 
     def key(self, text: str, slot: Callable[[], object], key: str | Sequence[str], tip: str = "") -> QAction:
-        """An action whose key works while this is in view, and once a press."""
+        """Make an action whose key works while this is in view, once a press."""
         made = action(self, text, slot, key, tip=tip)
         made.setAutoRepeat(False)
         self.addAction(made)
@@ -95,23 +98,23 @@ class ItemPanel(QWidget):
 
     @property
     def answerable(self) -> bool:
-        """Nothing can be judged that is not on the screen."""
-        host = self.host
-        content = self.prefetch.ready.get(host.item.anchor, "") if host else ""
-        return host is not None and host.editable and not isinstance(content, str)
+        """Whether the item can be judged, which it cannot until it is on the screen."""
+        current = self.current
+        content = self.prefetch.ready.get(current.item.anchor, "") if current else ""
+        return current is not None and current.editable and not isinstance(content, str)
 
-    def examine(self, host: ShownItem, nearby: Sequence[Item] = ()) -> None:
-        """`nearby` are the items that may be wanted next."""
-        same = self.host is not None and self.host.item.anchor == host.item.anchor
-        self.host = host
+    def examine(self, current: ShownItem, nearby: Sequence[Item] = ()) -> None:
+        """Show an item, and read ahead the `nearby` ones that may be wanted next."""
+        same = self.current is not None and self.current.item.anchor == current.item.anchor
+        self.current = current
         if not (same and self.note.isModified()):
-            self.note.setText(host.draft.note)
-        self.prefetch.want([host.item, *nearby])
+            self.note.setText(current.draft.note)
+        self.prefetch.want([current.item, *nearby])
         self._refresh()
 
     def revise(self, draft: Draft) -> None:
-        if self.host:
-            self.host = replace(self.host, draft=draft)
+        if self.current:
+            self.current = replace(self.current, draft=draft)
             self._refresh()
 
     def answer(self, label: str) -> None:
@@ -120,7 +123,7 @@ class ItemPanel(QWidget):
             self.answered.emit(label)
 
     def keep_note(self) -> None:
-        """Call it before the item changes, as a key does not end the typing."""
+        """Take over a note that is being typed. Call it before the item changes."""
         if self.note.isModified():
             self.note.setModified(False)
             self._edit(note=self.note.text().strip())
@@ -138,9 +141,9 @@ class ItemPanel(QWidget):
     def hideEvent(self, event: QHideEvent) -> None:
         self.keep_note()
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         self.keep_note()
-        self.host = None
+        self.current = None
         self.prefetch.release()
         self._stack.setCurrentWidget(self.problem)
         for view in self.views.values():
@@ -151,9 +154,9 @@ class ItemPanel(QWidget):
             self._refresh()
 
     def _refresh(self) -> None:
-        if (host := self.host) is None:
+        if (current := self.current) is None:
             return
-        item, draft, editable = host.item, host.draft, self.answerable
+        item, draft, editable = current.item, current.draft, self.answerable
         content = self.prefetch.ready.get(item.anchor)
         focused = self._stack.isAncestorOf(self.window().focusWidget())
         self.view, self._waiting = self.views[item.anchor.kind], content is None
@@ -162,28 +165,28 @@ class ItemPanel(QWidget):
         if content is None or isinstance(content, str):
             self.problem.say("", content or "Reading…")
             content = None
-        self.view.show_item(replace(host, editable=editable), content)
+        self.view.show_item(replace(current, editable=editable), content)
         self._stack.setCurrentWidget(self.problem if content is None else self.view)
         if focused:
             self.take_focus()
         self.choices.show_choices(item.choices, draft.label, editable, self.view)
-        self.note.setEnabled(host.editable)
-        self.withdraw.setEnabled(host.editable and draft.label is not None)
-        self.jump.setEnabled(not host.hidden)  # Its workspace shows what the model says.
+        self.note.setEnabled(current.editable)
+        self.withdraw.setEnabled(current.editable and draft.label is not None)
+        self.jump.setEnabled(not current.hidden)  # Its workspace shows what the model says.
         self.jump.setText(f"Show in {item.anchor.kind.title()}")
         self.shown.emit()
 
     def _edit(self, **changes: str | None) -> None:
-        if self.host:
-            self.edited.emit(replace(self.host.draft, **changes))  # type: ignore[arg-type]
+        if self.current:
+            self.edited.emit(replace(self.current.draft, **changes))  # type: ignore[arg-type]
 
     def _jump(self) -> None:
-        if self.host:
-            self._session.navigation.reveal(self.host.item.anchor.image_id, self.host.item.place)
+        if self.current:
+            self._session.navigation.reveal(self.current.item.anchor.image_id, self.current.item.place)
 
 
 class _Note(QLineEdit):
-    """Enter and Esc end the typing, and do not reach the round."""
+    """A note's field, whose Enter and Esc end the typing and do not reach the round."""
 
     left = Signal()
 
@@ -199,3 +202,51 @@ class _Note(QLineEdit):
                 self.left.emit()
             return True
         return super().event(event)
+
+
+class Choices(QWidget):
+    """The labels to choose from, on the number keys."""
+
+    chosen = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.labels: dict[str, QAction] = {}
+        self._row, self._layout = QWidget(), QHBoxLayout(self)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+        self._layout.addWidget(self._row)
+
+    def show_choices(self, labels: Sequence[str], given: str | None, enabled: bool, view: ItemView) -> None:
+        if list(labels) != list(self.labels):
+            self._make(labels, view)
+        for label, each in self.labels.items():
+            each.setChecked(label == given)
+            each.setEnabled(enabled)
+        self._row.setEnabled(enabled)
+
+    def _make(self, labels: Sequence[str], view: ItemView) -> None:
+        """Make a new row of buttons. The actions belong to the row, so that their keys go with it."""
+        self._row.hide()
+        self._row.deleteLater()
+        self._row, self.labels = row(0, 3), {}
+        for number, label in enumerate(labels, 1):
+            text = literal(self.fontMetrics().elidedText(label, Qt.TextElideMode.ElideMiddle, _WIDEST))
+            key = str(number % 10) if number <= _KEYS else ""
+            made = self.labels[label] = action(self._row, text, partial(self.chosen.emit, label), key)
+            made.setToolTip(plain_tip(view.terms.get(label, label)))
+            made.setCheckable(True)
+            made.setAutoRepeat(False)  # A key that is held down must not judge the next items unseen.
+        near = [*labels[:_BUTTONS], *(each for each in labels[_BUTTONS:] if each in view.prominent)]
+        buttons = [key_button(self.labels[label]) for label in near]
+        if others := [each for label, each in self.labels.items() if label not in near]:
+            more = QPushButton("Other")
+            more.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            more.setMenu(fill(QMenu(self._row), others))
+            buttons.append(more)
+        self._row.addActions(list(self.labels.values()))
+        layout = self._row.layout()
+        assert layout is not None
+        for button in buttons:
+            layout.addWidget(button)
+        self._layout.addWidget(self._row)
+        self._row.show()

@@ -6,7 +6,7 @@ from html import escape
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
 
-from engine.reasoning.labels import OR
+from engine.reasoning.domain import OR
 from engine.review.agreement import Agreement
 from gui.widgets.labels import text_label
 
@@ -57,7 +57,7 @@ class Pairs(QWidget):
         self.table.setVisible(bool(self.table.text()))
 
     def _crossed(self, pair: Agreement) -> str:
-        """Its columns go by letters, as the labels would not fit above them."""
+        """The table of one reviewer's labels against the other's. Letters head its narrow columns."""
         labels = sorted({label for both in pair.table for label in both}, key=self._place)
         if len(labels) > _MOST_LABELS:
             return ""

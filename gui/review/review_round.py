@@ -10,21 +10,20 @@ from engine.project.verdict import ExpertVerdict, Flag
 from engine.review.consensus import by_item
 from engine.workflows.core.review import Item
 from engine.workflows.review.items import Items
-from gui.verdicts.draft import Draft
-from gui.verdicts.writer import Writer
+from gui.verdicts.writer import Draft, Writer
 
 
 class ReviewRound:
-    """It is made on a thread. From then on it runs ahead of the project, which its writer keeps up."""
+    """One reviewer's round, held in memory while a writer thread stores its verdicts."""
 
     def __init__(self, job: Job, project: Project, round_id: int, writer: Writer) -> None:
         job.begin("Reading the round")
-        self.round = played = project.rounds.get(round_id)
+        self.round = stored_round = project.rounds.get(round_id)
         self._writer = writer
-        self.items = Items(project).each(slot.anchor for slot in played.slots)
-        every = project.verdicts.all(played.kind, ended=True)
-        own = [each for each in every if each.reviewer == played.reviewer]
-        answered = {slot.anchor for slot in played.slots if slot.state is State.ANSWERED}
+        self.items = Items(project).each(slot.anchor for slot in stored_round.slots)
+        every = project.verdicts.all(stored_round.kind, ended=True)
+        own = [each for each in every if each.reviewer == stored_round.reviewer]
+        answered = {slot.anchor for slot in stored_round.slots if slot.state is State.ANSWERED}
         self._drafts = {
             each.anchor: Draft.of(each)
             for each in own
@@ -32,10 +31,10 @@ class ReviewRound:
         }
         # Of every item ever answered: withdrawing a verdict does not make one blind again.
         self._blind = {each.anchor: each.blind_label for each in own}
-        self._skipped = {slot.anchor for slot in played.slots if slot.state is State.SKIPPED}
-        self._others = by_item(each for each in every if each.reviewer != played.reviewer)
-        flags = {flag.anchor: flag for flag in project.flags.all(played.kind)}
-        self.flagged = {anchor for anchor, flag in flags.items() if flag.reviewer == played.reviewer}
+        self._skipped = {slot.anchor for slot in stored_round.slots if slot.state is State.SKIPPED}
+        self._others = by_item(each for each in every if each.reviewer != stored_round.reviewer)
+        flags = {flag.anchor: flag for flag in project.flags.all(stored_round.kind)}
+        self.flagged = {anchor for anchor, flag in flags.items() if flag.reviewer == stored_round.reviewer}
         self._asked = {anchor: flag for anchor, flag in flags.items() if anchor not in self.flagged}
         for anchor in self.flagged - self._drafts.keys():
             self._drafts[anchor] = Draft(note=flags[anchor].note)
@@ -80,12 +79,12 @@ class ReviewRound:
         return State.SKIPPED if self.items[at].anchor in self._skipped else State.WAITING
 
     def next_waiting(self, after: int) -> int | None:
-        """Those that were passed over come again at the end."""
+        """The next item that waits for a verdict. Those that were passed over come again at the end."""
         places = (*range(after + 1, len(self.items)), *range(after + 1))
         return next((at for at in places if self.state(at) is State.WAITING), None)
 
     def take_up(self, earlier: "ReviewRound") -> None:
-        """Go on from where an earlier reading of this round was, with what had no verdict yet."""
+        """Go on from an earlier reading of this round, with its place and its drafts without a label."""
         self.at = next(
             (at for at, item in enumerate(self.items) if item.anchor == earlier.item.anchor), self.at
         )
@@ -100,10 +99,12 @@ class ReviewRound:
             self._blind.setdefault(self.item.anchor, label if self.hidden else None)
 
     def edit(self, draft: Draft) -> None:
-        before, item, played = self.draft, self.item, self.round
+        before, item, stored_round = self.draft, self.item, self.round
         self._drafts[item.anchor] = draft
         if draft != before and (draft.label or before.label):
-            self._writer.write(partial(draft.store, item=item, reviewer=played.reviewer, in_round=played))
+            self._writer.write(
+                partial(draft.store, item=item, reviewer=stored_round.reviewer, in_round=stored_round)
+            )
         if draft.note != before.note and item.anchor in self.flagged:
             self.flag(True)
 

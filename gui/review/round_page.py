@@ -13,7 +13,7 @@ from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.project.rounds import Round
-from engine.workflows.review.rounds import Offer, offer, start_round
+from engine.workflows.review.rounds import ReviewCounts, offer, start_round
 from engine.workflows.review.summary import RoundSummary, summarise
 from gui.jobs.engine import Lane, Task
 from gui.project.backlog import BacklogBar
@@ -39,7 +39,7 @@ _COUNT_AFTER_MS = 1000  # While files are being analysed, the counts follow at t
 
 @dataclass(frozen=True)
 class _RoundOptions:
-    offers: dict[Kind, Offer]
+    offers: dict[Kind, ReviewCounts]
     paused: list[Round]
 
 
@@ -70,7 +70,7 @@ class RoundPage(QStackedWidget):
         self.summary.again.connect(self._leave)
         self.summary.returned.connect(self._return)
         self._writer.failed.connect(self._read_again)
-        session.access.closing.connect(self._let_go)
+        session.access.closing.connect(self._release)
         session.access.opened.connect(self._count)
         for signal in (
             session.catalogue.listed,
@@ -204,7 +204,7 @@ class RoundPage(QStackedWidget):
         self._count()
 
     def _reviewer_changed(self) -> None:
-        """A round stays its reviewer's: nobody else may go on with it by mistake."""
+        """Leave a round that is not the new reviewer's, so that nobody goes on with it by mistake."""
         review_round = self.view.review_round
         if not (review_round and is_same_name(review_round.round.reviewer, self.form.reviewer.name)):
             if self.currentWidget() in (self.view, self.summary):
@@ -212,7 +212,7 @@ class RoundPage(QStackedWidget):
             self.form.forget_paused()
         self._count()
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         self.view.review_round, self._task = None, None
         self.form.setEnabled(True)
         self.empty.say("", _OPENING)

@@ -1,19 +1,22 @@
-"""Going through a round, a key an item."""
+"""A round in progress: one key answers an item, and a strip shows how far it has come."""
 
+from collections.abc import Sequence
+from enum import Enum
 from functools import partial
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QSizePolicy
+from PySide6.QtCore import QRectF, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from engine.project.rounds import State
 from engine.workflows.review.rounds import reason
 from gui.project.session import ProjectSession
 from gui.review.item_panel import ItemPanel
-from gui.review.progress import Mark, Progress
 from gui.review.review_round import ReviewRound
-from gui.verdicts.draft import Draft
+from gui.theme import alarm_colour
 from gui.verdicts.item_view import ShownItem
 from gui.verdicts.words import agrees, in_short
+from gui.verdicts.writer import Draft
 from gui.widgets.actions import literal
 from gui.widgets.keys import key_button
 from gui.widgets.labels import say, text_label
@@ -103,7 +106,7 @@ class RoundView(ItemPanel):
         self.keep_note()
         if review_round := self.review_round:
             draft, flagged = review_round.draft, review_round.item.anchor in review_round.flagged
-            if draft.label is None and draft != Draft(note=draft.note * flagged):
+            if draft.label is None and draft != Draft(note=draft.note if flagged else ""):
                 self._session.notifier.message.emit(
                     "Skipped. Its note and corrections are saved only with a verdict."
                 )
@@ -179,6 +182,52 @@ class RoundView(ItemPanel):
         self.flag.setEnabled(review_round.asked is None or label is not None)  # It would replace the other's.
         self.flag.setChecked(review_round.item.anchor in review_round.flagged)
         self.flag.setText("Flagged" if self.flag.isChecked() else "Flag")
+
+
+class Mark(Enum):
+    WAITING = "to come"
+    CONFIRMED = "confirmed"
+    CORRECTED = "corrected"
+    SKIPPED = "skipped"
+
+
+class Progress(QWidget):
+    """A round at a glance: a mark for each item. A click goes there."""
+
+    picked = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.marks: Sequence[Mark] = ()
+        self._at = 0
+        self.setFixedHeight(14)
+        self.setToolTip("Blue: confirmed. Orange: corrected. Thin: skipped.\nClick a mark to go to its item.")
+
+    def show_marks(self, marks: Sequence[Mark], at: int) -> None:
+        self.marks, self._at = marks, at
+        self.setAccessibleName(", ".join(f"{marks.count(mark)} {mark.value}" for mark in Mark))
+        self.update()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self.marks:
+            self.picked.emit(
+                min(int(event.position().x() / self.width() * len(self.marks)), len(self.marks) - 1)
+            )
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        palette, step = self.palette(), self.width() / max(1, len(self.marks))
+        colours: dict[Mark, QColor] = {
+            Mark.WAITING: palette.mid().color(),
+            Mark.CONFIRMED: alarm_colour(False),
+            Mark.CORRECTED: alarm_colour(True),
+            Mark.SKIPPED: palette.placeholderText().color(),
+        }
+        width = step - 2 if step > 6 else step
+        with QPainter(self) as painter:
+            for at, mark in enumerate(self.marks):
+                top, height = (3, 2) if mark is Mark.SKIPPED else (0, 8)
+                painter.fillRect(QRectF(at * step, top, width, height), colours[mark])
+            painter.fillRect(QRectF(self._at * step, 10, max(width, 3), 3), palette.windowText())
 
 
 def _mark(review_round: ReviewRound, at: int) -> Mark:

@@ -1,24 +1,27 @@
-"""An item that has verdicts, with them beside each other: settle their difference, or amend one's own."""
+"""An item with its verdicts side by side, to settle their difference or amend one's own."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from engine.project.verdict import ExpertVerdict
 from engine.workflows.core.review import Item
 from gui.project.reviewer import ask_reviewer, reviewer_name
 from gui.project.session import ProjectSession
-from gui.review.cards import Cards
 from gui.review.item_panel import ItemPanel
-from gui.review.verdict_list import Line
-from gui.verdicts.draft import Draft
+from gui.review.verdict_list import VerdictRow, particulars
 from gui.verdicts.item_view import ShownItem
 from gui.verdicts.words import is_same_name
-from gui.verdicts.writer import Writer
-from gui.widgets.labels import text_label
+from gui.verdicts.writer import Draft, Writer
+from gui.widgets.labels import plain_tip, text_label
 from gui.widgets.layout import column
+
+_MOST = 4
+_LONGEST_LINE = 160
 
 
 class SecondLook(ItemPanel):
@@ -35,8 +38,10 @@ class SecondLook(ItemPanel):
         self.answered.connect(self._answer)
         self.edited.connect(self._store)
 
-    def look_at(self, line: Line, item: Item, given: Sequence[ExpertVerdict], nearby: Sequence[Item]) -> None:
-        """`given` are the verdicts that stand on the item."""
+    def look_at(
+        self, line: VerdictRow, item: Item, given: Sequence[ExpertVerdict], nearby: Sequence[Item]
+    ) -> None:
+        """Show an item with `given`, the verdicts that stand on it."""
         chosen, name = line.verdict, reviewer_name()
         settles = chosen is None or chosen.settles
         own = [
@@ -45,7 +50,7 @@ class SecondLook(ItemPanel):
             if each.settles == settles and (settles or is_same_name(each.reviewer, name))
         ]
         draft = Draft.of(own[0]) if own and chosen else Draft()
-        before = self.host
+        before = self.current
         if before and not (draft.label or before.draft.label) and before.item.anchor == item.anchor:
             draft = before.draft  # A note or a correction that waits for its label.
         self._settles = settles
@@ -71,12 +76,12 @@ class SecondLook(ItemPanel):
         self.examine(ShownItem(item, draft, editable=self._session.access.writable), nearby)
 
     def _answer(self, label: str) -> None:
-        if self.host:
-            draft = self.host.draft
+        if self.current:
+            draft = self.current.draft
             self._store(replace(draft, label=label, blind=draft.blind and label == draft.label))
 
     def _store(self, draft: Draft) -> None:
-        before = self.host
+        before = self.current
         if before is None:
             return
         if draft != before.draft and (draft.label or before.draft.label):
@@ -88,3 +93,42 @@ class SecondLook(ItemPanel):
             else:
                 draft = before.draft
         self.revise(draft)
+
+
+class Cards(QWidget):
+    """The verdicts on one item, side by side."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.verdicts: Sequence[ExpertVerdict] = ()
+        self._cards: list[QWidget] = []
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(0, 0, 0, 0)
+
+    def show_verdicts(self, verdicts: Sequence[ExpertVerdict]) -> None:
+        """Show the verdicts, or the latest of many."""
+        if verdicts == self.verdicts:
+            return
+        for card in self._cards:
+            card.hide()
+            card.deleteLater()
+        self.verdicts, self._cards = verdicts, [_card(each) for each in verdicts[-_MOST:]]
+        for card in self._cards:
+            self._row.addWidget(card, 1)
+
+
+def _card(verdict: ExpertVerdict) -> QWidget:
+    lines = particulars(verdict)
+    who = text_label(f"Settled by {verdict.reviewer}" if verdict.settles else verdict.reviewer)
+    label = text_label(verdict.label, "heading")
+    font = label.font()
+    font.setPointSizeF(font.pointSizeF() * 1.25)
+    font.setStrikeOut(verdict.ended)
+    label.setFont(font)
+    card = column(
+        7, 1, who, label, text_label("\n".join(line[:_LONGEST_LINE] for line in lines), "muted"), None
+    )
+    card.setAutoFillBackground(True)
+    card.setBackgroundRole(QPalette.ColorRole.Base)
+    card.setToolTip(plain_tip("\n".join(lines)))
+    return card

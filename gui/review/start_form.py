@@ -21,7 +21,8 @@ from PySide6.QtWidgets import (
 from engine.project.entries import Kind
 from engine.project.rounds import Queue, Round, State
 from engine.words import counted
-from engine.workflows.review.rounds import LONGEST, Offer
+from engine.workflows.core.versions import DEFAULT_KIND
+from engine.workflows.review.rounds import LONGEST, ReviewCounts
 from gui.preferences import Preferences
 from gui.project.backlog import BacklogBar
 from gui.project.reviewer import ReviewerBox
@@ -59,9 +60,9 @@ class StartForm(QWidget):
 
     def __init__(self, session: ProjectSession) -> None:
         super().__init__()
-        self._session, self._offers = session, dict[Kind, Offer]()
+        self._session, self._offers = session, dict[Kind, ReviewCounts]()
         self._rounds: list[Round] = []
-        self._wanted = Kind.CELLS  # Another stands in while it has nothing to review.
+        self._wanted = DEFAULT_KIND  # Another stands in while it has nothing to review.
         self.reviewer, self.case = ReviewerBox(session.reviewer), QComboBox()
         self.kinds = {kind: QRadioButton() for kind in KINDS}
         self.queues = {queue: QRadioButton() for queue in _QUEUES}
@@ -88,14 +89,14 @@ class StartForm(QWidget):
 
     @property
     def kind(self) -> Kind:
-        return next((kind for kind, button in self.kinds.items() if button.isChecked()), Kind.CELLS)
+        return next((kind for kind, button in self.kinds.items() if button.isChecked()), DEFAULT_KIND)
 
     @property
     def queue(self) -> Queue:
         return next((queue for queue, button in self.queues.items() if button.isChecked()), Queue.TEACH)
 
-    def show_offers(self, offers: Mapping[Kind, Offer], paused: list[Round]) -> None:
-        """`paused` are the reviewer's own rounds."""
+    def show_offers(self, offers: Mapping[Kind, ReviewCounts], paused: list[Round]) -> None:
+        """Show what there is to review, and the reviewer's own `paused` rounds."""
         if paused != self._rounds:
             self._show_paused(paused)
         if offers == self._offers:  # Nothing may move under the pointer for no reason.

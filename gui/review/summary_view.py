@@ -86,8 +86,10 @@ class SummaryView(QWidget):
         )
         self._changed.setVisible(bool(summary.changes))
         self.proposals.setVisible(has_rules)
-        ways = (
-            "Evidia may now propose changes to its parameters and rules, and its networks can be retrained."
-        )
-        ways = ways if has_rules else "The model can be retrained on them, and compared with the one in use."
+        ways = "The model can be retrained on them, and compared with the one in use."
+        if has_rules:
+            ways = (
+                "Evidia may now propose changes to its parameters and rules, "
+                "and its networks can be retrained."
+            )
         say(self.onward, f"Your verdicts are saved. {ways} Nothing changes until you accept it.")

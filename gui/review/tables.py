@@ -13,8 +13,9 @@ from engine.workflows.review.columns import Question
 from engine.workflows.review.importing import Imported, Request, import_or_ask
 from engine.workflows.review.listing import export_verdicts
 from gui.choosing import SPREADSHEETS, ask_file, ask_target
+from gui.project.access import ProjectAccess
 from gui.project.reviewer import reviewer_name
-from gui.project.session import ProjectSession
+from gui.project.signals import Notifier
 from gui.widgets.actions import action, button
 from gui.widgets.messages import tell
 
@@ -24,9 +25,9 @@ _PROBLEMS_SHOWN = 3
 class VerdictTables(QWidget):
     imported = Signal()
 
-    def __init__(self, session: ProjectSession) -> None:
+    def __init__(self, access: ProjectAccess, notifier: Notifier) -> None:
         super().__init__()
-        self._session = session
+        self._access, self._notifier = access, notifier
         self.importing = action(
             self, "Import verdicts…", self._choose, "Ctrl+I", "mdi6.file-import", "Read verdicts from a table"
         )
@@ -45,7 +46,7 @@ class VerdictTables(QWidget):
         layout.addStretch()
 
     def offer(self, any_verdict: bool) -> None:
-        self.importing.setEnabled(self._session.access.writable)
+        self.importing.setEnabled(self._access.writable)
         self.exporting.setEnabled(any_verdict)
 
     def _choose(self) -> None:
@@ -53,9 +54,7 @@ class VerdictTables(QWidget):
             self._import(Request(path))
 
     def _import(self, request: Request) -> None:
-        self._session.access.run(
-            "Importing verdicts", import_or_ask, request, on_done=partial(self._done, request)
-        )
+        self._access.run("Importing verdicts", import_or_ask, request, on_done=partial(self._done, request))
 
     def _done(self, request: Request, outcome: Imported | Question) -> None:
         if isinstance(outcome, Question):
@@ -90,7 +89,7 @@ class VerdictTables(QWidget):
 
     def _ask_target(self) -> None:
         def saved(count: int) -> None:
-            self._session.notifier.message.emit(f"Saved {counted(count, 'verdict')} to {target}")
+            self._notifier.message.emit(f"Saved {counted(count, 'verdict')} to {target}")
 
         if target := ask_target(self, "Export verdicts", "verdicts", SPREADSHEETS):
-            self._session.access.run("Exporting verdicts", export_verdicts, target, on_done=saved)
+            self._access.run("Exporting verdicts", export_verdicts, target, on_done=saved)

@@ -15,9 +15,6 @@ class Tab:
     def load(self) -> Any:
         return getattr(import_module(self.module), self.page)
 
-    def __getitem__(self, _: int) -> Any:
-        return self.load
-
 
 TABS = {
     "Round": Tab("gui.review.round_page", "RoundPage", "Give verdicts on what Evidia is least sure of"),

@@ -1,6 +1,6 @@
-"""A list of verdicts, or of the items on which they differ."""
+"""The Agreement tab's lists of verdicts and differences, and reading them off the GUI thread."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,14 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
 from engine.project.anchor import Anchor
+from engine.project.entries import Kind
+from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict
+from engine.review.agreement import Agreement, agreements
+from engine.review.consensus import by_item, conclude
+from engine.workflows.core.review import GONE
+from engine.workflows.review.counting import states_of
+from gui.verdicts.words import moment
 from gui.widgets.labels import plain_tip
 
 Index = QModelIndex | QPersistentModelIndex
@@ -16,7 +23,7 @@ _Role = Qt.ItemDataRole
 
 
 @dataclass(frozen=True)
-class Line:
+class VerdictRow:
     anchor: Anchor
     cells: tuple[str, ...]
     tip: str
@@ -24,7 +31,7 @@ class Line:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """The same after an amendment."""
+        """What identifies the row, also after an amendment."""
         given = self.verdict
         return (
             (self.anchor, given.settles or given.reviewer, given.ended and given.id)
@@ -58,16 +65,16 @@ class VerdictList(QTableView):
         self.selectionModel().currentRowChanged.connect(self.picked)
 
     @property
-    def lines(self) -> Sequence[Line]:
+    def lines(self) -> Sequence[VerdictRow]:
         return self._rows.lines
 
     @property
-    def line(self) -> Line | None:
+    def line(self) -> VerdictRow | None:
         at = self.currentIndex().row()
         return self.lines[at] if at >= 0 else None
 
-    def show_lines(self, lines: Sequence[Line]) -> None:
-        """The current line stays so. If it has gone, the one in its place is."""
+    def show_lines(self, lines: Sequence[VerdictRow]) -> None:
+        """Show these rows, and keep the current one or the one that takes its place."""
         key, at, scrolled = (
             self.line and self.line.key,
             self.currentIndex().row(),
@@ -87,14 +94,14 @@ class VerdictList(QTableView):
             self.setCurrentIndex(self._rows.index(at, 0))
 
     def keyboardSearch(self, search: str) -> None:
-        """A label's key that is switched off must not move the selection instead."""
+        """Do nothing, so that a label's key that is switched off does not move the selection."""
 
 
 class _Rows(QAbstractTableModel):
     def __init__(self, headings: list[str], parent: QTableView) -> None:
         super().__init__(parent)
         self._headings = headings
-        self.lines: Sequence[Line] = ()
+        self.lines: Sequence[VerdictRow] = ()
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return len(self.lines)
@@ -117,3 +124,80 @@ class _Rows(QAbstractTableModel):
             font.setStrikeOut(True)
             return font
         return None
+
+
+@dataclass(frozen=True)
+class VerdictOverview:
+    kind: Kind
+    counts: Mapping[Kind, int]
+    given: Mapping[Anchor, Sequence[ExpertVerdict]]  # Those that stand, the oldest first.
+    pairs: Sequence[Agreement]
+    differences: Sequence[VerdictRow]
+    verdicts: Sequence[VerdictRow]  # The latest first, with those that have ended.
+
+
+def read_overview(wanted: Kind | None, kinds: Sequence[Kind], project: Project) -> VerdictOverview:
+    """Read the verdicts of the kind `wanted`, or of the first kind that has any."""
+    every = project.verdicts.all(ended=True)
+    counts = {kind: sum(each.anchor.kind is kind and not each.ended for each in every) for kind in kinds}
+    kind = wanted or next((kind for kind in kinds if counts[kind]), kinds[0])
+    verdicts = [each for each in every if each.anchor.kind is kind]
+    names = {entry.id: entry.name for entry in project.images.all()}
+
+    states = states_of(project, verdicts)
+    rows = {each.anchor: states[each.id].row for each in verdicts if each.id in states}
+    applying = [each for each in verdicts if not (each.id in states and states[each.id].gone)]
+
+    def words(anchor: Anchor) -> str:
+        """A table's rows may have moved."""
+        if anchor not in rows:
+            return anchor.words
+        return f"former {anchor.words}" if (row := rows[anchor]) is None else f"row {row + 1}"
+
+    def name(anchor: Anchor) -> str:
+        return f"{names[anchor.image_id]}, {words(anchor)}"
+
+    def short(anchor: Anchor) -> str:
+        return (f"{words(anchor)}, " if kind.is_table else "") + names[anchor.image_id]
+
+    differences = [
+        VerdictRow(
+            each.anchor,
+            (short(each.anchor), " | ".join(v.label for v in each.verdicts)),
+            f"{name(each.anchor)}\n{each.words}",
+        )
+        for each in conclude(applying).differences
+    ]
+    lines = []
+    for each in reversed(verdicts):
+        label = f"{each.label} (settled)" if each.settles else each.label
+        tip = [name(each.anchor), f"{each.reviewer}: {each.label}", *particulars(each)]
+        if (state := states.get(each.id)) and state.sentence and not each.ended:
+            label += f" ({GONE if state.gone else 'values changed'})"
+            tip.append(state.sentence)
+        lines.append(
+            VerdictRow(each.anchor, (label, each.reviewer, short(each.anchor)), "\n".join(tip), each)
+        )
+    return VerdictOverview(kind, counts, by_item(verdicts), agreements(verdicts), differences, lines)
+
+
+def particulars(verdict: ExpertVerdict) -> list[str]:
+    """Lines on a verdict, but for its reviewer and its label."""
+    said = verdict.said
+    found = said.findings if said else {}
+    corrected = sum(found.get(feature, value) != value for feature, value in verdict.findings.items())
+    how = [
+        moment(verdict.when),
+        "blind" if verdict.blind else "",
+        verdict.changed_from and f"blind answer: {verdict.changed_from}",
+        "no longer counts" if verdict.ended else "",
+        verdict.origin and f"from {verdict.origin}",
+    ]
+    findings = f"{corrected} of its findings corrected" if corrected else "findings confirmed"
+    work = [
+        f"Evidia said {said.label}" if said and said.label else "",
+        findings if verdict.findings else "",
+        "outline corrected" if verdict.nucleus or verdict.cytoplasm else "",
+    ]
+    lines = [", ".join(filter(None, parts)) for parts in (how, work)]
+    return list(filter(None, [*lines, verdict.note and f"“{verdict.note}”"]))

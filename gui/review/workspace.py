@@ -82,7 +82,7 @@ class ReviewWorkspace(QTabWidget):
         self.show_tab("Rules")
 
     def _prepare(self) -> None:
-        """A page's modules are imported on a thread, as they may take longer than a frame."""
+        """Build the page in view. Its modules are imported on a thread, as that takes longer than a frame."""
         name = list(TABS)[self.currentIndex()]
         self.engines.offer(TABS[name].by_engine)
         if self.isVisible() and name not in self._pages:

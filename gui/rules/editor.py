@@ -7,7 +7,7 @@ from engine.errors import EvidiaError
 from engine.reasoning.domain import Domain
 from engine.reasoning.knowledge import Knowledge
 from engine.review.rules import stating
-from engine.review.rules.book import Entry
+from engine.review.rules.checking import ListedRule
 from gui.widgets.actions import action, button
 from gui.widgets.labels import say, text_label
 from gui.widgets.layout import row
@@ -57,11 +57,11 @@ class LimitRow(QWidget):
 
 
 class Editor(QWidget):
-    """For one rule of one knowledge base. Of a rule that is too complex, only the name and wording."""
+    """The form for one rule. Of a rule that is too complex, it has only the name and the wording."""
 
     changed = Signal()
 
-    def __init__(self, knowledge: Knowledge, entry: Entry | None, new_name: str) -> None:
+    def __init__(self, knowledge: Knowledge, entry: ListedRule | None, new_name: str) -> None:
         super().__init__()
         schema = knowledge.base.schema
         self._schema, self._domain, self.entry = schema, knowledge.domain, entry
@@ -99,7 +99,7 @@ class Editor(QWidget):
 
     @property
     def form(self) -> Form | None:
-        """Raises `EvidiaError` while a number is missing or wrong."""
+        """The rule as stated. Raises `EvidiaError` while a number is missing or wrong."""
         if self._was is None:
             return None
         pairs = zip(self._schema.features, (box.currentIndex() for box in self.findings), strict=True)

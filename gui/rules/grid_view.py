@@ -75,7 +75,7 @@ class GridView(QTableWidget):
         self.blockSignals(False)
 
     def choose(self, place: int | None) -> None:
-        """With None, the offer that most verdicts speak for, else the square with the most items."""
+        """Select a square or, with None, the best-supported offer, else the square with the most items."""
         if self.grid:
             if place is None or place >= len(self.grid.squares):
                 place = max(self.grid.squares, key=_urgency).place

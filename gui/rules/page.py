@@ -17,7 +17,7 @@ from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.review.grid import Grid, grid_of
 from engine.review.rules import edits
-from engine.review.rules.book import Book, read_book
+from engine.review.rules.checking import CheckedRules, check_rules
 from engine.review.rules.edits import Plan
 from engine.words import counted, few
 from engine.workflows.core.replay import ReplaySet
@@ -27,11 +27,10 @@ from gui.evolution.page import EvolutionPage
 from gui.project.session import ProjectSession
 from gui.rules.editor import Editor
 from gui.rules.grid_view import GridView
-from gui.rules.proposing import Proposer
-from gui.rules.protege import ProtegeMenu
+from gui.rules.menus import ProtegeMenu, TransferMenu
+from gui.rules.preview import Proposer
 from gui.rules.rule_list import RuleList
 from gui.rules.square_panel import SquarePanel
-from gui.rules.transfer_menu import TransferMenu
 from gui.widgets.actions import action, button
 from gui.widgets.labels import say, text_label
 from gui.widgets.layout import column, row, scrolling
@@ -44,7 +43,7 @@ _MOST_PROBLEMS = 3
 @dataclass(frozen=True)
 class _Read:
     replay_set: ReplaySet
-    book: Book
+    checked: CheckedRules
     grid: Grid
 
 
@@ -56,11 +55,15 @@ class RulesPage(EvolutionPage):
         self._rule: str | None = None
         self._place: int | None = None
         super().__init__(session, engines, _read)
-        self.rules, self.grid, self.square = RuleList(), GridView(), SquarePanel(session)
+        self.rules, self.grid, self.square = (
+            RuleList(),
+            GridView(),
+            SquarePanel(session.access, session.navigation),
+        )
         self.title, self.coverage = text_label(role="heading"), text_label(role="muted")
         self.problems, self.legend = text_label(role="warning"), text_label(role="muted")
         self.transfer, self.protege = (
-            TransferMenu(session, self),
+            TransferMenu(session.access, self),
             ProtegeMenu(session.access, session.notifier, self, self._propose),
         )
         self._make_actions()
@@ -74,7 +77,7 @@ class RulesPage(EvolutionPage):
     def choose_rule(self, name: str) -> None:
         self._rule = name
         self.tabs.setCurrentIndex(0)
-        if self.read and any(entry.rule.name == name for entry in self.read.book.entries):
+        if self.read and any(entry.rule.name == name for entry in self.read.checked.entries):
             self.rules.choose(name)
 
     def choose_combination(self, place: int) -> None:
@@ -84,7 +87,7 @@ class RulesPage(EvolutionPage):
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and self.read:
-            self._list(self.read.book)
+            self._list(self.read.checked)
             self._show_square()
         super().changeEvent(event)
 
@@ -139,36 +142,36 @@ class RulesPage(EvolutionPage):
         self._proposer.drop()
 
     def present(self, read: _Read) -> QWidget:
-        old, self.read, book = self.read, read, read.book
-        schema, problems = book.knowledge.base.schema, book.problems
+        old, self.read, checked = self.read, read, read.checked
+        schema, problems = checked.knowledge.base.schema, checked.problems
         self.protege.offer(read.replay_set.kind)
         self.title.setText(
-            f"Knowledge base: {book.knowledge.name} · project version {read.replay_set.version.number}"
+            f"Knowledge base: {checked.knowledge.name} · project version {read.replay_set.version.number}"
         )
-        self.coverage.setText(book.coverage)
+        self.coverage.setText(checked.coverage)
         say(self.problems, "\n".join(few(problems, _MOST_PROBLEMS)))
         self.legend.setText(_legend(read))
         # Coming back to the page must not lose what is being typed.
-        if old is None or old.book.knowledge.digest != book.knowledge.digest:
-            self._list(book)
+        if old is None or old.checked.knowledge.digest != checked.knowledge.digest:
+            self._list(checked)
         self.grid.show_grid(schema, read.grid, read.replay_set.noun)
         self.grid.choose(self._place)
         return self._body
 
-    def _list(self, book: Book) -> None:
+    def _list(self, checked: CheckedRules) -> None:
         self.rules.show_entries(
-            book.entries, book.knowledge.base.schema.outcomes, self.session.access.writable
+            checked.entries, checked.knowledge.base.schema.outcomes, self.session.access.writable
         )
         self.rules.choose(self._rule)
-        if not book.entries:
+        if not checked.entries:
             self._edit()
 
     def _edit(self) -> None:
         if self.read:
-            book, entry = self.read.book, self.rules.entry
+            checked, entry = self.read.checked, self.rules.entry
             self._rule = entry.rule.name if entry else None
-            name = free_name([each.rule.name for each in book.entries])
-            self.editor = Editor(book.knowledge, entry, name)
+            name = free_name([each.rule.name for each in checked.entries])
+            self.editor = Editor(checked.knowledge, entry, name)
             self.editor.setEnabled(self.session.access.writable)
             self.editor.changed.connect(self.enable)
             self._holder.setWidget(self.editor)
@@ -221,7 +224,7 @@ class RulesPage(EvolutionPage):
             self._propose(edits.deleting, entry.rule.name)
 
     def _propose(self, planner: Callable[..., Plan], *arguments: object, then: str | None = None) -> None:
-        """`then` is the rule to choose once it is applied."""
+        """Preview the change that `planner` makes. `then` is the rule to choose once it is applied."""
         if self.read and self.may_change:
             self._proposer.propose(
                 self.read.replay_set,
@@ -237,7 +240,7 @@ class RulesPage(EvolutionPage):
 def _read(job: Job, project: Project, kind: Kind) -> _Read:
     replay_set = reasoner_of(kind).replay_set(job, project)
     return _Read(
-        replay_set, read_book(replay_set.knowledge), grid_of(replay_set.opinions, replay_set.answers)
+        replay_set, check_rules(replay_set.knowledge), grid_of(replay_set.opinions, replay_set.answers)
     )
 
 

@@ -1,11 +1,21 @@
-"""What a change would do, before it is applied."""
+"""Previewing a change of the rules, and applying it as a new version."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QVBoxLayout, QWidget
 
+from engine.jobs import Job
+from engine.project.project import Project
+from engine.reasoning.knowledge import Knowledge
+from engine.review.rules.edits import Plan
 from engine.words import few
+from engine.workflows.core.replay import Preview, ReplaySet
+from engine.workflows.evolution.changes import apply_plan
+from gui.evolution.outcome import OutcomeView
+from gui.evolution.page import EvolutionPage
+from gui.jobs.engine import Task
 from gui.project.reviewer import ask_reviewer
 from gui.widgets.actions import action
 from gui.widgets.labels import text_label
@@ -15,6 +25,8 @@ _WIDTH, _MOST_HEIGHT, _MOST_LINES = 760, 190, 60
 
 
 class PreviewDialog(QDialog):
+    """Shows what a change would do, and asks for its reason."""
+
     applied = Signal(str)  # With the reason. The reviewer has given a name.
 
     def __init__(
@@ -58,3 +70,51 @@ class PreviewDialog(QDialog):
 
 def _listed(lines: Sequence[str], mark: str) -> str:
     return "\n".join(f"{mark} {line}" for line in few(lines, _MOST_LINES))
+
+
+class Proposer:
+    """Takes a requested change of the rules through its preview to a new version."""
+
+    def __init__(self, page: EvolutionPage) -> None:
+        self._page = page
+        self._task: Task | None = None
+
+    def propose(
+        self, replay_set: ReplaySet, planner: Callable[[Knowledge], Plan], then: Callable[[], object]
+    ) -> None:
+        """Work out a change, in place of one under way. `then` is called once it has been applied."""
+
+        def try_out(job: Job, _: Project) -> tuple[Plan, Preview]:
+            job.begin(f"Replaying the {replay_set.noun}s")
+            planned = planner(replay_set.knowledge)
+            return planned, replay_set.try_out(planned.knowledge)
+
+        if self._task:
+            self._task.cancel()
+        self._task = self._page.session.access.run(
+            "Rules", try_out, on_done=partial(self._show, replay_set, then)
+        )
+
+    def drop(self) -> None:
+        if self._task:
+            self._task.cancel()
+        for dialog in self._page.findChildren(PreviewDialog):
+            dialog.reject()
+
+    def _show(self, replay_set: ReplaySet, then: Callable[[], object], tried: tuple[Plan, Preview]) -> None:
+        (planned, preview), outcome = (
+            tried,
+            OutcomeView(self._page.session.access, self._page.session.navigation),
+        )
+
+        def apply(reason: str) -> None:
+            self._page.commit(
+                lambda project, author: apply_plan(project, replay_set.kind, planned, reason, author), then
+            )
+
+        outcome.show_preview(replay_set, preview)
+        dialog = PreviewDialog(self._page, planned.words, planned.changes, planned.warnings, outcome)
+        dialog.resize(900, 620 if len(preview.flips) else 400)
+        outcome.pictures.activated.connect(dialog.reject)
+        dialog.applied.connect(apply)
+        dialog.open()

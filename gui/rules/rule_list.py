@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QFontDatabase, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableWidget, QTableWidgetItem
 
-from engine.review.rules.book import Entry
+from engine.review.rules.checking import ListedRule
 from gui.theme import icon
 from gui.verdicts.colours import rank_ink
 from gui.widgets.labels import plain_tip
@@ -25,7 +25,7 @@ class RuleList(QTableWidget):
 
     def __init__(self) -> None:
         super().__init__(0, 4)
-        self.entries: Sequence[Entry] = ()
+        self.entries: Sequence[ListedRule] = ()
         self.setAccessibleName("Rules")
         self.setItemDelegateForColumn(_NAME, TickDelegate(self))
         self.setHorizontalHeaderLabels(["Rule", "Says", "Concludes", "In SWRL"])
@@ -49,11 +49,13 @@ class RuleList(QTableWidget):
         self.itemChanged.connect(self._ticked)
 
     @property
-    def entry(self) -> Entry | None:
+    def entry(self) -> ListedRule | None:
         rows = self.selectionModel().selectedRows()
         return self.entries[rows[0].row()] if rows else None
 
-    def show_entries(self, entries: Sequence[Entry], outcomes: Sequence[Outcome], writable: bool) -> None:
+    def show_entries(
+        self, entries: Sequence[ListedRule], outcomes: Sequence[Outcome], writable: bool
+    ) -> None:
         self.blockSignals(True)
         self.clearSelection()
         self.entries = entries
@@ -91,7 +93,7 @@ class RuleList(QTableWidget):
         self._fitting.start()
 
     def choose(self, name: str | None) -> None:
-        """If there is no such rule, the first that the form can show."""
+        """Select a rule or, if there is no such rule, the first that the form can show."""
         order = [(each.rule.name != name, each.form is None, row) for row, each in enumerate(self.entries)]
         if order:
             self.setCurrentCell(min(order)[2], _NAME)
@@ -101,14 +103,14 @@ class RuleList(QTableWidget):
         self._fitting.start()
 
     def _fit(self) -> None:
-        """Only the rows in view, as measuring wrapped text is slow."""
+        """Fit the heights of the rows in view only, as measuring wrapped text is slow."""
         row = max(self.rowAt(0), 0)
         while row < self.rowCount() and self.rowViewportPosition(row) < self.viewport().height():
             self.setRowHeight(row, self.sizeHintForRow(row) + 10)
             row += 1
 
     def _ticked(self, item: QTableWidgetItem) -> None:
-        """The tick goes back until the change has been applied."""
+        """Ask to switch a rule, and put the tick back until the change has been applied."""
         rule = self.entries[item.row()].rule
         if (item.checkState() == Qt.CheckState.Checked) != rule.enabled:
             item.setCheckState(Qt.CheckState.Checked if rule.enabled else Qt.CheckState.Unchecked)

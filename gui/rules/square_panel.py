@@ -8,7 +8,8 @@ from engine.review.grid import Square, evidence
 from engine.words import counted
 from engine.workflows.core.replay import ReplaySet
 from gui.evolution.pictures import Pictures, Thumbnail
-from gui.project.session import ProjectSession
+from gui.project.access import ProjectAccess
+from gui.project.signals import Navigation
 from gui.verdicts.colours import rank_ink
 from gui.widgets.bars import Bar, Bars
 from gui.widgets.labels import say, text_label
@@ -20,10 +21,10 @@ _MOST_SHOWN = 60
 class SquarePanel(QWidget):
     wanted = Signal(int, int)  # A combination, and the rank that it should conclude.
 
-    def __init__(self, session: ProjectSession) -> None:
+    def __init__(self, access: ProjectAccess, navigation: Navigation) -> None:
         super().__init__()
         self._may_change = False
-        self.pictures = Pictures(session)
+        self.pictures = Pictures(access, navigation)
         self._square: Square | None = None
         self.findings, self.rules = text_label(role="heading"), text_label()
         self.counts, self.bars = text_label(role="muted"), Bars()

@@ -24,7 +24,7 @@ class ExpertBox(QWidget):
         self.hide()
 
     def show_standing(self, standing: Standing | None, of: str = "", others: str = "") -> None:
-        """`of` names the item where that is not plain, and `others` speaks of the rest of the file."""
+        """Show the verdict. `of` names the item if need be, and `others` speaks of the rest of the file."""
         title, lines = "", []
         if standing:
             title = f"Expert's verdict{of}: {standing.label}" if standing.label else f"Reviewers differ{of}"

@@ -19,8 +19,8 @@ from engine.status import Status
 from engine.workflows.core.review import Item
 from gui.theme import alarm_colour
 from gui.verdicts.colours import tint
-from gui.verdicts.draft import Draft
 from gui.verdicts.item_canvas import ItemCanvas, read_picture
+from gui.verdicts.writer import Draft
 from gui.widgets.actions import action
 from gui.widgets.bars import Bar, Bars
 from gui.widgets.labels import say, text_label

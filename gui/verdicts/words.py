@@ -7,8 +7,9 @@ from engine.project.reviewers import name_key
 from engine.project.verdict import ExpertVerdict
 from engine.review.consensus import common_label
 from engine.workflows.core.review import Item
+from engine.workflows.core.versions import DEFAULT_KIND
 
-KINDS = {kind: kind.title() for kind in (Kind.CELLS, *Kind)}
+KINDS = {kind: kind.title() for kind in (DEFAULT_KIND, *Kind)}
 """Each kind's name, in the order in which review offers them: cells first."""
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from engine.errors import EvidiaError
 from engine.reasoning.knowledge import Knowledge, knowledge_from
-from engine.review.rules.book import Book, read_book
+from engine.review.rules.checking import CheckedRules, check_rules
 from engine.words import counted
 from ontology.concluding import conclude
 from ontology.difference import differences
@@ -17,19 +17,21 @@ _EDITED = " (edited)"
 
 @dataclass(frozen=True)
 class Plan:
+    """A change to the rules that has been worked out, but not applied."""
+
     basis: str  # The digest of the knowledge base that it would replace.
-    book: Book
+    checked: CheckedRules
     words: str  # For the timeline.
     changes: tuple[str, ...]
     warnings: tuple[str, ...]  # What the check finds afterwards, and did not before.
 
     @property
     def knowledge(self) -> Knowledge:
-        return self.book.knowledge
+        return self.checked.knowledge
 
 
 def whole(knowledge: Knowledge) -> bytes:
-    """The file, saying also which rules the project has switched off."""
+    """The OWL file, with the rules that the project has switched off marked so."""
     return switch(knowledge.content, knowledge.off) if knowledge.off else knowledge.content
 
 
@@ -42,7 +44,7 @@ def saving(
     wording: str | None = None,
     enabled: bool | None = None,
 ) -> Plan:
-    """Change the rule `old_name`, or with None add one. What is not given stays as it is."""
+    """Plan a change to the rule `old_name`, or with None a new rule. What is not given stays."""
     content = whole(now)
     if form and not (form.findings or form.limits):
         raise EvidiaError(
@@ -69,7 +71,7 @@ def deleting(now: Knowledge, name: str) -> Plan:
 
 
 def concluding(now: Knowledge, combination: int, rank: int) -> Plan:
-    """Make one combination of findings conclude a class."""
+    """Plan that one combination of findings concludes a class."""
     findings = ", ".join(each.wording for each in now.base.table[combination].case.findings)
     words = f"Conclude {now.base.schema.outcomes[rank].name} for {findings}"
     return _edited(now, conclude(whole(now), {combination: rank}), words)
@@ -81,7 +83,7 @@ def importing(now: Knowledge, new: Knowledge) -> Plan:
 
 
 def plan(now: Knowledge, new: Knowledge, words: str) -> Plan:
-    before, after = read_book(now), read_book(new)
+    before, after = check_rules(now), check_rules(new)
     known = set(before.problems)
     warnings = [problem for problem in after.problems if problem not in known]
     if opened := {gap.case.names for gap in after.gaps} - {gap.case.names for gap in before.gaps}:

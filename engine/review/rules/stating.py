@@ -51,7 +51,7 @@ def amount(measure: Quantity, text: str) -> Decimal:
 
 
 def outcome(schema: Schema, word: str) -> Outcome:
-    """By its name, else by its wording or a term that it covers."""
+    """Find a class by its name, else by its wording or a term that it covers."""
     known = {each.casefold(): one for one in schema.outcomes for each in (*one.covers, one.wording)}
     known |= {one.name.casefold(): one for one in schema.outcomes}
     if (found := known.get(word.strip().casefold())) is None:

@@ -1,6 +1,6 @@
-"""Guarding the results that go into a folder, and reports.
+"""Naming and guarding the results that go into a folder, and reports.
 
-Each guard also knows the files of a release that set no seals, by their form and by when they were written.
+Each guard also knows the files of a release that stored no digests, by their form and time of writing.
 """
 
 import json
@@ -25,7 +25,7 @@ _IN_EVERY_REPORT = (b"/Creator(Typst ", b"/Title(Evidence)", b"/Title(Versions)"
 def predictions(
     results: Sequence[Path], others: Iterable[Path], replace: bool, later_s: float = 0
 ) -> AbstractContextManager[None]:
-    """`results` are files of JSON lines, and `others` are written before them, or up to `later_s` after."""
+    """Guard `results`, files of JSON lines, and `others`, written before them or up to `later_s` after."""
 
     @cache
     def written() -> dict[Path, float]:
@@ -41,7 +41,7 @@ def predictions(
 
 
 def comparison(folder: Path, figures: Iterable[str], replace: bool) -> AbstractContextManager[None]:
-    """`figures` are the names of the PNG files."""
+    """Guard a comparison's tables and its `figures`, which are names of PNG files."""
     numbers, tables = folder / "results.json", folder / "results.md"
 
     def recognised(file: Path) -> bool:
@@ -58,7 +58,7 @@ def comparison(folder: Path, figures: Iterable[str], replace: bool) -> AbstractC
 def report(
     targets: Sequence[Path], replace: bool, project: Project, case: Case | None, signing: bool = False
 ) -> AbstractContextManager[None]:
-    """A draft gives way to the same case of the same project, and a signed report only to its own addenda."""
+    """Guard a report. A draft gives way to the same case and project; a signed one only to its addenda."""
     signatures = project.signatures.of(case.id) if case else []
     # The project's own reports move with it.
     is_inside = targets[0].resolve().is_relative_to(project.folder.resolve())
@@ -92,20 +92,20 @@ def _is_result_lines(file: Path) -> bool:
 
 
 def _is_figure(file: Path) -> bool:
-    """An image editor writes its own name there, or none."""
+    """Whether matplotlib wrote the PNG file. An image editor would put its own name there, or none."""
     with file.open("rb") as opened:
         return b"tEXtSoftware\0Matplotlib" in opened.read(256)
 
 
 def _is_typeset_report(file: Path) -> bool:
-    """A viewer that saves a comment or a signature appends a second ending, or names itself as producer."""
+    """Whether a PDF is an unchanged report. A viewer that saves one adds an ending, or a producer."""
     content = file.read_bytes() if file.is_file() else b""
     untouched = content.count(b"%%EOF") == 1 and content.endswith(b"%%EOF") and b"/Producer" not in content
     return untouched and all(mark in content for mark in _IN_EVERY_REPORT)
 
 
 def _is_draft(pdf: bytes) -> bool:
-    """Only a draft's pages have a background, which is the word across them."""
+    """Whether a PDF is a draft: only its pages have a background, the word across them."""
     for stream in re.finditer(rb"stream\n(?=x)", pdf):
         start = pdf[stream.end() : stream.end() + 4096]
         with suppress(zlib.error):
@@ -115,7 +115,7 @@ def _is_draft(pdf: bytes) -> bool:
 
 
 def _is_titled(pdf: bytes, case: Case | None) -> bool:
-    """A PDF spells a text in brackets, or in hexadecimal."""
+    """Whether a PDF has the case's title, which it may spell in brackets or in hexadecimal."""
     title = f"Case {case.accession}" if case else "Files with no case"
     narrow, wide = (title.encode(code).hex().upper() for code in ("utf-8", "utf-16-be"))
     return any(f"/Title{each}".encode() in pdf for each in (f"({title})", f"<{narrow}>", f"<FEFF{wide}>"))
@@ -123,3 +123,13 @@ def _is_titled(pdf: bytes, case: Case | None) -> bool:
 
 def _apart(one: Path, other: Path) -> float:
     return abs(one.stat().st_mtime - other.stat().st_mtime)
+
+
+def picture_name(path: Path, taken: set[str]) -> str:
+    """A name that is not among the `taken`, in any letter case. It is added to them."""
+    name, count = f"{path.stem}-overlay.png", 1
+    while name.casefold() in taken:
+        count += 1
+        name = f"{path.stem}-{count}-overlay.png"
+    taken.add(name.casefold())
+    return name

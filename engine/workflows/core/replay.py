@@ -12,9 +12,9 @@ from engine.errors import EvidiaError
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.project.rounds import Queue
+from engine.reasoning.domain import rank_of
 from engine.reasoning.fusion import Indices
 from engine.reasoning.knowledge import Knowledge
-from engine.reasoning.labels import rank_of
 from engine.reasoning.reliability import Parameters
 from engine.reasoning.tuning import Tuning
 from engine.review.answers import UNSEEN, Answers, Score, answers_of, score
@@ -82,6 +82,8 @@ class Preview:
 
 @dataclass(frozen=True)
 class ItemLocation:
+    """Where an item lies in its file."""
+
     entry: ImageEntry
     place: tuple[float, float] | Box  # A point or a tile, as the engine's workspace goes to it.
     picture: Box  # The square that shows it in a gallery.

@@ -34,7 +34,7 @@ _MOST_GROUPS = 20
 
 @dataclass
 class Part:
-    """Filled in step by step, so that what is known survives a later step's failure."""
+    """One file's part of a report. It is filled in step by step, so a failure loses only the rest."""
 
     name: str
     kind: Kind
@@ -58,7 +58,7 @@ class Part:
             self.notes.append("The model learned from this very image, so its verdict here proves nothing.")
 
     def opinions(self) -> list[Block]:
-        """The expert's and the model's, apart, and what neither covers."""
+        """Panels for the expert's opinion, the model's, and what is not known."""
         said = [Text(self.verdict, "strong"), *map(Text, self.notes)]
         said += [Text(self.model_name, "small")] if self.model else []
         gaps = [Panel("warning", "Not known", [*map(Text, self.gaps)])] if self.gaps else []
@@ -86,11 +86,11 @@ class Reporter(ABC):
         return {str(entry.id): Basis(entry.name, file_digest(self.project, entry))}
 
     def other_bases(self, case: Case | None) -> dict[str, Basis]:
-        """Of the case's parts that are no file's."""
+        """What the case's parts that belong to no file rest on."""
         return {}
 
     def other_parts(self, case: Case | None) -> dict[str, Part]:
-        """By the keys of `other_bases`."""
+        """The parts that belong to no file, by the keys of `other_bases`."""
         return {}
 
     def of_case(self, case: Case, entries: Sequence[ImageEntry]) -> list[Block]:
@@ -103,7 +103,7 @@ class Reporter(ABC):
 
 
 def file_digest(project: Project, entry: ImageEntry, rules: str = "") -> str:
-    """Signed reports store it, so a change of recipe would make every signed case seem changed.
+    """Digest all that a file's part rests on. Signed reports store it, so the recipe must not change.
 
     Whether a file can be found today is no part of it: a lost image changes no finding.
     """
@@ -125,7 +125,7 @@ def digest_of(value: object) -> str:
 
 @contextmanager
 def failure_noted(part: Part) -> Iterator[None]:
-    """One damaged file must neither stop the report nor drop out of it."""
+    """Note a failure in the part, so that a damaged file neither stops the report nor drops out of it."""
     try:
         yield
     except Cancelled:
@@ -137,7 +137,7 @@ def failure_noted(part: Part) -> Iterator[None]:
 
 
 def qualified(verdict: str, *, review: bool, stale: bool, unfinished: bool, partial: bool) -> str:
-    """A verdict that does not cover its file as it is now begins by saying so."""
+    """Begin a verdict with why it does not cover its file as it is now, if it does not."""
     if stale:
         return f"Out of date; it was: {verdict}" if verdict else "Out of date"
     if unfinished or partial:
@@ -164,7 +164,7 @@ def with_image(part: Part, entry: ImageEntry, state: FileState, draw: Callable[[
 
 
 def draw_annotations(canvas: Canvas, project: Project, annotations: Sequence[Annotation]) -> list[Key]:
-    """In their classes' colours, so that the legend holds for all of them."""
+    """Draw annotations in their classes' colours, and return the legend."""
     colours, keys = {each.name: each.colour for each in project.classes.all()}, {}
     for each in annotations:
         keys[each.label] = Key(each.label or "no class", colours.get(each.label or "", _UNCLASSED))
@@ -173,7 +173,7 @@ def draw_annotations(canvas: Canvas, project: Project, annotations: Sequence[Ann
 
 
 def annotation_words(annotations: Sequence[Annotation]) -> list[str]:
-    """What was taken from a model or a file is not passed off as drawn here."""
+    """Count annotations in words, keeping those drawn here apart from a model's or a file's."""
     own = sum(not each.origin for each in annotations)
     return [
         f"{counted(count, 'annotation')} {source}"

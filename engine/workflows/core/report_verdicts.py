@@ -38,7 +38,7 @@ def table(
     worst_first: Callable[[str], int],
     wordings: Mapping[str, str] | None = None,
 ) -> list[Block]:
-    """Items with the same verdict, reviewers and note share a line. `wordings` are of findings."""
+    """A table of verdicts, where those with the same label, reviewers and note share a line."""
     noun = kind.noun
     lines = [
         (each.anchor, (UNSETTLED, "", _who(each.verdicts, True), _notes(each.verdicts)))

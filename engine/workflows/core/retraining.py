@@ -21,7 +21,7 @@ from engine.review.consensus import Judgement, conclude
 
 @dataclass(frozen=True)
 class Target:
-    """One classifier."""
+    """One classifier that can be retrained."""
 
     kind: Kind
     part: str | None = None  # A cell's sub-feature.
@@ -33,23 +33,27 @@ class Target:
 
 @dataclass(frozen=True)
 class Reviewed:
+    """An item with a verdict to learn from."""
+
     entry: ImageEntry
     judgement: Judgement
     label: str | None  # One of the classifier's classes; None where it is to be measured from an outline.
 
     @property
     def patient(self) -> str | None:
-        """Where the item names one itself. Otherwise it is that of the file's case."""
+        """The patient, where the item names one. Otherwise it is that of the file's case."""
         return None
 
     @property
     def content(self) -> str:
-        """Items with the same content count as one patient's."""
+        """A digest of the item's content. Items that share one count as one patient's."""
         return self.entry.fingerprint
 
 
 @dataclass(frozen=True)
 class Material:
+    """All that a classifier would be retrained on."""
+
     target: Target
     title: str
     model: ModelFolder  # The active one.
@@ -75,7 +79,7 @@ class Material:
 
     @property
     def digest(self) -> str:
-        """Of all that the experts have put into these items."""
+        """A digest of all that the experts have said of these items."""
         said = (
             (i.entry.fingerprint, i.judgement.anchor, i.label, i.judgement.nucleus, i.judgement.cytoplasm)
             for i in self.items
@@ -92,14 +96,14 @@ class Retrainer(ABC):
 
     @abstractmethod
     def adapter(self, job: Job, project: Project, material: Material) -> Adapter:
-        """It may import torch."""
+        """Make the adapter that fits candidates. It may import torch."""
 
     def parts(self, project: Project) -> dict[str, str]:
         """The titles of the active model's other classifiers, by name."""
         return {}
 
     def classes(self, project: Project, model: ModelFolder, target: Target) -> dict[str, str]:
-        """Each with its name in the doctor's words."""
+        """The classifier's classes, each with its name in the doctor's words."""
         return {name: name for name in model.card.classes}
 
     def judgements(self, project: Project, kind: Kind) -> list[Judgement]:
@@ -114,7 +118,7 @@ class Retrainer(ABC):
         judged: Mapping[ImageEntry, Sequence[Judgement]],
         notes: list[str],
     ) -> Iterator[Reviewed]:
-        """Those that the classifier can learn from. What is left out is added to `notes`."""
+        """Yield the items that the classifier can learn from, and add what is left out to `notes`."""
         return (Reviewed(entry, said, said.label) for entry, own in judged.items() for said in own)
 
     def learned(self, model: ModelFolder, target: Target) -> set[str]:

@@ -19,7 +19,7 @@ from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict, Said
-from engine.reasoning.labels import term_key
+from engine.reasoning.domain import term_key
 from engine.review.consensus import Judgement, conclude
 from engine.tables.table import level_key
 from engine.workflows.core.versions import version
@@ -37,6 +37,8 @@ class NotFound(EvidiaError):
 
 @dataclass(frozen=True)
 class Item:
+    """One cell, tile or row to review, with the model's answer."""
+
     anchor: Anchor
     image: str  # The file's name in the project.
     place: Place | None  # Where the analysis has it now: a cell's (x, y), a tile, a row from 0.
@@ -50,7 +52,7 @@ class Item:
 
     @classmethod
     def bare(cls, anchor: Anchor, entry: ImageEntry, choices: tuple[str, ...] = ()) -> Self:
-        """With nothing from an analysis."""
+        """An item with nothing from an analysis."""
         whole = anchor.width > 0 and anchor.box == entry.info.bounds
         return cls(anchor, entry.name, None, None, choices, whole=whole)
 
@@ -64,7 +66,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Signals:
-    """What `engine.review.queue.order` asks of some items."""
+    """What the queue needs of some items to order them."""
 
     doubt: NDArray[np.float64]
     disagreement: NDArray[np.bool_]
@@ -73,7 +75,7 @@ class Signals:
 
 @dataclass(frozen=True)
 class SheetLine:
-    """What tells to which state of a table a row's number in a sheet belongs."""
+    """What tells which state of a table a sheet's row number refers to."""
 
     mark: str  # An `Item.mark`, or empty.
     saved: datetime | None
@@ -107,7 +109,7 @@ class Source(ABC):
 
     @cached_property
     def numbers(self) -> dict[Anchor, int]:
-        """Of the anchors that the project has, those that are on an item. Some may share one."""
+        """The item's number for each stored anchor that lies on one. Anchors may share an item."""
         return self._match(self.project.verdicts.anchors(self.entry.kind, self.entry.id))
 
     @cached_property
@@ -115,7 +117,7 @@ class Source(ABC):
         return {number: anchor for anchor, number in reversed(self.numbers.items())}
 
     def anchor(self, number: int) -> Anchor:
-        """The one that the item already has, so that all verdicts on it meet."""
+        """An item's anchor. A stored one is reused, so that all verdicts on the item meet."""
         return self._anchors.get(number) or self._new_anchor(number)
 
     def item(self, anchor: Anchor) -> Item:
@@ -125,21 +127,21 @@ class Source(ABC):
         return self._item(anchor, number)
 
     def reviewed(self) -> set[int]:
-        """Those on which some expert has spoken."""
+        """The numbers of the items that have a verdict."""
         given = self.project.verdicts.all(self.entry.kind, self.entry.id)
         return {self.numbers[each.anchor] for each in given if each.anchor in self.numbers}
 
     @abstractmethod
     def signals(self) -> Signals:
-        """Of the `judged` items."""
+        """The signals of the `judged` items."""
 
     @abstractmethod
     def find(self, where: Where, add: bool = False) -> Anchor:
-        """With `add`, also a place on the image where the analysis has no item."""
+        """The anchor of an item that a person has named. With `add`, also where the analysis has none."""
 
     @abstractmethod
     def _match(self, anchors: list[Anchor]) -> dict[Anchor, int]:
-        """Of several on one item, the one that is to be its anchor comes first."""
+        """Find the items that anchors lie on. Of several on one item, its own anchor comes first."""
 
     @abstractmethod
     def _new_anchor(self, number: int) -> Anchor: ...
@@ -163,7 +165,7 @@ class ItemState(Protocol):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Those that have changed."""
+        """The columns whose values have changed."""
 
     @property
     def sentence(self) -> str: ...
@@ -179,10 +181,6 @@ class Review:
         """How many of the file's items the model has judged. No image or table is read."""
         return len(self.source(project, entry).judged)
 
-    def schema(self, project: Project) -> Schema | None:
-        """Of its knowledge base. Without one, a verdict has neither findings nor outlines."""
-        return None
-
     def label(self, text: str, item: Item, schema: Schema | None) -> str | None:
         """The label that `text` spells. A letter stands for the only class that it begins."""
         key = level_key(text)
@@ -195,17 +193,17 @@ class Review:
         return False
 
     def counted(self, project: Project, kind: Kind, image_id: int | None = None) -> list[Judgement]:
-        """One for each item on which the experts are of one mind."""
+        """A judgement for each item on which the experts agree."""
         given = project.verdicts.all(kind, image_id)
         gone = self.gone(project, given)
         return conclude([each for each in given if each.id not in gone]).counted
 
     def states(self, project: Project, verdicts: Sequence[ExpertVerdict]) -> Mapping[int, ItemState]:
-        """By the verdicts' ids, where items can change or leave their file."""
+        """What has become of each verdict's item, by the verdict's id, where items can change."""
         return {}
 
     def gone(self, project: Project, verdicts: Sequence[ExpertVerdict]) -> set[int]:
-        """The ids of those whose items have left their file."""
+        """The ids of the verdicts whose items have left their file."""
         return set()
 
     def learned(
@@ -215,7 +213,7 @@ class Review:
         return anchors if entry.fingerprint[:HASH_LENGTH] in model.card.training_hashes else ()
 
     def missed(self, project: Project, corrections: Sequence[tuple[Said, str]]) -> int:
-        """In how many pairs of the model's answer and the expert's label it called the abnormal normal."""
+        """Count the corrections in which the model had called an abnormal item normal."""
         positives = {}
         for model_id in {said.model_id for said, _ in corrections}:
             with suppress(EvidiaError):  # The project has lost its copy.

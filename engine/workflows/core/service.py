@@ -20,6 +20,7 @@ from engine.status import Status
 from engine.workflows.core.purging import Traces
 from engine.workflows.core.versions import Setup, Version, version
 from engine.workflows.core.worker_pool import IN_PROCESS, WorkerPool
+from ontology.schema import Schema
 
 if TYPE_CHECKING:  # The window opens without them.
     from engine.workflows.core.reasoning import Reasoner
@@ -63,7 +64,7 @@ class Service(ABC):
 
     @abstractmethod
     def headline(self, project: Project, entry: ImageEntry, state: FileState) -> Headline | None:
-        """None if it has not been analysed."""
+        """A file's result for a list. None if it has not been analysed."""
 
     @abstractmethod
     def analyse(
@@ -81,7 +82,7 @@ class Service(ABC):
     def results(
         self, project: Project, then: Version | None = None, explained: bool = False
     ) -> Iterator[Line]:
-        """As they stand, or as an earlier version gives them. A file analysed only later has none."""
+        """Yield the results as they stand, or under an earlier version. A file analysed later has none."""
 
     @abstractmethod
     def list_models(self) -> list[ModelFolder]: ...
@@ -91,11 +92,11 @@ class Service(ABC):
 
     @abstractmethod
     def choose_model(self, asked: Path | None, synthetic: bool) -> ModelFolder:
-        """With None, the starter model for synthetic or for real files."""
+        """The model that was asked for or, with None, the starter for synthetic or for real files."""
 
     @abstractmethod
     def write_sample(self, folder: Path) -> Path:
-        """A file on which the starter model gives a verdict, to check an installation."""
+        """Write a file on which the starter model gives a verdict, to check an installation."""
 
     def serving_model(self, project: Project | None) -> ModelFolder:
         """The project's active model, else the starter."""
@@ -107,7 +108,7 @@ class Service(ABC):
         return None
 
     def card_rows(self, model: ModelFolder) -> dict[str, str]:
-        """What only this engine can say of a model."""
+        """The rows of a model's card that only this engine can give."""
         return {}
 
     def check_model(self, model: ModelFolder) -> None:
@@ -129,7 +130,7 @@ class Service(ABC):
         )
 
     def after_revert(self, project: Project) -> None:
-        """A revert has brought another of this engine's models back."""
+        """Called when a revert has brought back another of this engine's models."""
         return
 
     def add_demo(self, job: Job, project: Project) -> None:
@@ -146,13 +147,13 @@ class Service(ABC):
 
 
 def service_of(kind: Kind) -> Service:
-    """An engine is imported only when it is first asked for."""
+    """An engine's `Service`, which is imported when it is first asked for."""
     service: Service = import_module(f"engine.workflows.{kind}.service").service
     return service
 
 
 def reasoners(kinds: Iterable[Kind] = Kind) -> dict[Kind, Reasoner]:
-    """Those of the engines that have rules."""
+    """The `Reasoner` of each engine that has rules."""
     return {kind: reasoner for kind in kinds if (reasoner := service_of(kind).reasoner)}
 
 
@@ -160,6 +161,12 @@ def reasoner_of(kind: Kind) -> Reasoner:
     if reasoner := service_of(kind).reasoner:
         return reasoner
     raise EvidiaError(f"The {kind} engine has no rules. These have: {', '.join(reasoners())}.")
+
+
+def schema_of(project: Project, kind: Kind) -> Schema | None:
+    """The schema of an engine's knowledge base. Without one, verdicts have no findings or outlines."""
+    reasoner = service_of(kind).reasoner
+    return reasoner.knowledge.load(project).base.schema if reasoner else None
 
 
 def entries_of(project: Project, kind: Kind) -> list[ImageEntry]:

@@ -13,6 +13,8 @@ from engine.workflows.core.service import Line
 
 @dataclass(frozen=True)
 class Standing:
+    """The experts' label for one item, and the verdicts behind it."""
+
     label: str | None  # None while reviewers differ.
     verdicts: tuple[ExpertVerdict, ...]  # Those that no settlement has overruled, the oldest first.
 
@@ -24,7 +26,7 @@ def standings(project: Project, entry: ImageEntry) -> dict[Anchor, Standing]:
 
 
 def with_standing(line: Line, standing: Standing | None, **more: object) -> Line:
-    """While reviewers differ, the model's answer must not pass for one that nobody has questioned."""
+    """Add the experts' label to a result's line or, while reviewers differ, their labels."""
     label = standing.label if standing else None
     differing = [each.label for each in standing.verdicts] if standing and label is None else []
     text = line.text

@@ -19,7 +19,7 @@ from engine.files import inflated
 from engine.learning.model_folder import STARTERS, open_model
 from engine.project.entries import Kind, Run
 from engine.project.project import Project
-from ontology.safe_xml import MAX_BYTES, read_content
+from ontology.safe_xml import MAX_BYTES
 
 DEFAULT_KIND = Kind.CELLS
 """The engine whose rules are meant where a command, a stored version or a transfer file names none."""
@@ -51,6 +51,8 @@ class Rules(_Stored):
 
 
 class Active(_Stored):
+    """A model that a version has chosen in place of the starters."""
+
     id: str
     name: str
 
@@ -59,7 +61,7 @@ class Setup(_Stored):
     """All that a version fixes, and a revert brings back."""
 
     knowledge: dict[Kind, Rules] = {}  # An engine that is not here follows the rules that it started with.
-    tunings: dict[Kind, dict[str, float]] = {}  # See `engine.reasoning.tuning`. None is empty.
+    tunings: dict[Kind, dict[str, float]] = {}  # See `engine.reasoning.tuning`. An empty one is left out.
     models: dict[Kind, Active] = {}  # The starter models serve for a kind that is not here.
     fields: dict[str, float] = {}  # By a tissue model's id, a field of view in µm in place of its own.
 
@@ -74,17 +76,6 @@ class Setup(_Stored):
 
     def tuning_of(self, kind: Kind) -> dict[str, float]:
         return self.tunings.get(kind, {})
-
-    @property
-    def tuning(self) -> dict[str, float]:
-        return self.tuning_of(DEFAULT_KIND)
-
-    @property
-    def judging(self) -> str:
-        from ontology.knowledge import locate
-
-        rules = self.knowledge.get(DEFAULT_KIND) or Rules.of("", read_content(locate("default")))
-        return hashlib.sha256(repr((rules.file, rules.off, sorted(self.tuning.items()))).encode()).hexdigest()
 
     def analyses_like(self, other: "Setup", kind: Kind) -> bool:
         """Whether an engine has the same model under both, at the same field of view."""
@@ -130,6 +121,8 @@ class Effect(_Stored):
 
 
 class Version(_Stored):
+    """One step of the timeline: who changed what and why, and the setup that it gave."""
+
     format: Literal[1, 2] = 2
     number: int
     at: datetime | None  # None for version 1.

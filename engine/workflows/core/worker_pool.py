@@ -27,7 +27,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class Steps:
-    """An engine's analysis of one image, cut where machines can share it."""
+    """An engine's analysis of one image, in steps that machines can share."""
 
     survey: Callable[[Job, ImageSource, Any], tuple[Any, Sequence[Any]]]  # The plan, and the pieces left.
     load: Callable[[Path, str], Any]  # The model with this folder and id.
@@ -51,7 +51,7 @@ class Steps:
 
 
 def while_unchanged(stamps: FileStamps, parts: Generator[Any, None, None]) -> Iterator[Any]:
-    """The plan and the results, until the file changes. So no run holds the pixels of two files."""
+    """Yield the plan and the results until the file changes, so that no run mixes two files."""
     with closing(parts):
         for part in parts:
             stamps.check()
@@ -59,7 +59,7 @@ def while_unchanged(stamps: FileStamps, parts: Generator[Any, None, None]) -> It
 
 
 class WorkerPool:
-    """This process alone. A cluster overrides `turns`."""
+    """Runs analyses in this process. A cluster overrides `turns`."""
 
     def turns(
         self, steps: Steps, items: Iterable[T], foresee: Callable[[T], Any]
@@ -83,7 +83,7 @@ class WorkerPool:
         failed: Callable[[T, str], R],
         stage: str | None = None,
     ) -> Iterator[tuple[T, R]]:
-        """Each item with the result of `work`. Where that fails, `failed` gets the cause, and the rest go on.
+        """Yield each item with the result of `work`, or of `failed` with the cause. The rest go on.
 
         With a `stage`, progress counts the items. Without one, each item reports its own.
         """

@@ -14,7 +14,7 @@ from engine.workflows.tissue.analysis import check_field
 
 
 def set_field_of_view(project: Project, model: ModelFolder, field: float | None) -> None:
-    """Make it a version. None, 0 or the card's own value, to the nearest µm, goes back to the card's."""
+    """Make a version with this field of view. None, 0 or the card's own value goes back to the card's."""
     own = scale_of(model).field
     fields = {other: each for other, each in version(project).setup.fields.items() if other != model.id}
     words = f"set the field of view of {model.name} back to its own"
@@ -28,7 +28,7 @@ def set_field_of_view(project: Project, model: ModelFolder, field: float | None)
 def set_field_for(
     project: Project, entries: Sequence[ImageEntry], model: str | Path | None, field: float
 ) -> None:
-    """Of each model that would analyse one of the images."""
+    """Set the field of view of each model that would analyse one of the images."""
     asked = model or active_model(project, Kind.TISSUE)
     for synthetic in sorted({entry.info.synthetic for entry in entries}):
         set_field_of_view(project, choose_model(asked, synthetic=synthetic).model, field)

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def available_models(project: Project | None, kind: Kind) -> list[ModelFolder]:
-    """A promoted or imported model exists only in its project, and stays there after a revert."""
+    """This machine's models, and those that were promoted or imported in the project."""
     service = service_of(kind)
     models = {model.id: model for model in service.list_models()}
     for version in history(project) if project else ():

@@ -31,6 +31,8 @@ NOT_COMPARED = (
 
 
 class Candidate(BaseModel):
+    """What is stored beside a retrained model that waits for a decision."""
+
     model_config = ConfigDict(frozen=True)
 
     format: Literal[1] = 1
@@ -77,7 +79,7 @@ class Retrained:
 
 
 def keep(project: Project, retrained: Retrained) -> Candidate:
-    """In place of the classifier's earlier candidate."""
+    """Store a candidate in place of the classifier's earlier one."""
     folder = _writable(project, retrained.candidate.target)
     with new_folder(folder) as draft:
         model = save_model(draft / _MODEL, retrained.card, retrained.weights)
@@ -110,7 +112,7 @@ def why_outdated(candidate: Candidate, active_id: str) -> str | None:
 
 
 def discard(project: Project, target: Target) -> bool:
-    """Whether there was a candidate."""
+    """Delete a classifier's candidate, and say whether there was one."""
     folder = _writable(project, target)
     if there := folder.is_dir():
         inside(folder, _ABOUT).unlink(missing_ok=True)  # First, so that half a model is never a candidate.

@@ -1,7 +1,6 @@
 """Retraining one classifier, and saying where each stands."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -10,22 +9,22 @@ from engine.errors import EvidiaError, explain
 from engine.jobs import Job
 from engine.project.project import Project
 from engine.words import counted
-from engine.workflows.core.retraining import Material, Target
+from engine.workflows.core.retraining import Target
 from engine.workflows.core.service import entries_of
 from engine.workflows.retraining.candidates import Candidate, Retrained, waiting, why_outdated
 from engine.workflows.retraining.comparison import GROUP_WORDS
 from engine.workflows.retraining.material import (
     gather,
     obstacle,
+    refuse,
     retrainable_kinds,
     retrainer_of,
     targets,
-    why_too_few,
 )
 
 
 @dataclass(frozen=True)
-class Standing:
+class ClassifierStatus:
     """What the expert needs to know of a classifier before retraining or promoting it."""
 
     target: Target
@@ -67,7 +66,7 @@ class Standing:
 
     @property
     def reservations(self) -> list[str]:
-        """On what has happened since the candidate was made."""
+        """Sentences on what has happened since the candidate was made."""
         if self.outdated:
             return [self.outdated]
         return (
@@ -75,19 +74,19 @@ class Standing:
         )
 
 
-def standings(job: Job, project: Project) -> list[Standing]:
-    """Of the classifiers of each engine that has files in the project. The engine with most comes first."""
+def standings(job: Job, project: Project) -> list[ClassifierStatus]:
+    """The status of each classifier of the engines with files. The engine with the most comes first."""
     engines = [targets(project, kind) for kind in retrainable_kinds() if entries_of(project, kind)]
     return [standing(job, project, each) for own in sorted(engines, key=len, reverse=True) for each in own]
 
 
-def standing(job: Job, project: Project, target: Target) -> Standing:
+def standing(job: Job, project: Project, target: Target) -> ClassifierStatus:
     material = gather(job, project, target)
     try:
         candidate, notes = waiting(project, target), material.notes
     except EvidiaError as error:
         candidate, notes = None, [explain(error), *material.notes]
-    return Standing(
+    return ClassifierStatus(
         target,
         material.title,
         material.model.name,
@@ -104,54 +103,14 @@ def standing(job: Job, project: Project, target: Target) -> Standing:
 
 
 def retrain(job: Job, folder: Path, target: Target) -> Retrained:
-    """It only reads the project, so it can run in another process. `candidates.keep` stores the result."""
+    """Fit a candidate. It only reads the project, so it can run elsewhere; `candidates.keep` stores it."""
     job.begin("Reading the verdicts")
     retrainer = retrainer_of(target.kind)
     with Project.open(folder, read_only=True) as project:
         material = gather(job, project, target)
-        _refuse(material, obstacle(material), material.notes)
+        refuse(material, obstacle(material), material.notes)
         job.begin("Starting the engine")
         adapter = retrainer.adapter(job, project, material)
-    # These load scikit-learn, which the window, asking only for `standings`, must not wait for.
-    from engine.workflows.retraining.card import retrained_card
-    from engine.workflows.retraining.measuring import compare, unseen_folds
+    from engine.workflows.retraining import fitting  # It loads scikit-learn, which the window does without.
 
-    lessons, notes = adapter.lessons, [*material.notes, *adapter.lessons.notes]
-    words = [material.classes[lessons.classes[label]] for label in lessons.labels]
-    _refuse(material, why_too_few(target, words, lessons.groups.tolist(), material.split), notes)
-    folds = unseen_folds(lessons, material.spoilt)
-    job.begin("Retraining and comparing", len(folds) + 1)
-    trial = compare(job, adapter, folds, material.split, material.model.card.sure_from) if folds else None
-    adapted = adapter.fit(job.silent(), np.arange(len(words)))
-    counts = {name: words.count(name) for name in material.classes.values()}
-    card = retrained_card(material, lessons, counts, trial, project.name, adapted.card_changes())
-    job.step()
-
-    in_words = {"classes": [material.classes[name] for name in lessons.classes]}
-    comparison = trial.comparison.model_copy(update=in_words) if trial else None
-    if comparison and (known := len(words) - comparison.n):
-        notes.append(f"The comparison leaves out {known:,} verdicts on patients that the active model knows.")
-    notes += [
-        f"No verdict says “{name}”, so the candidate may give that answer too seldom."
-        for name, n in counts.items()
-        if not n
-    ]
-    candidate = Candidate(
-        target=target,
-        title=material.title,
-        name=card.about.name,
-        made=datetime.now(UTC),
-        parent=material.model.id,
-        parent_name=material.model.name,
-        counts=counts,
-        verdicts_digest=material.digest,
-        comparison=comparison,
-        changes=retrainer.changes_between(material.model.card, card),
-        notes=[*(comparison.notes() if comparison else ()), *notes],
-    )
-    return Retrained(candidate, card, retrainer.kept_weights(material.model) | adapted.weights())
-
-
-def _refuse(material: Material, cause: str | None, notes: list[str]) -> None:
-    if cause:
-        raise EvidiaError(" ".join([f"{material.title} cannot be retrained yet.", cause, *notes[:2]]))
+    return fitting.fit_candidate(job, material, adapter, project.name)

@@ -40,7 +40,7 @@ def targets(project: Project, kind: Kind) -> dict[Target, str]:
 
 
 def target_named(project: Project, text: str) -> Target:
-    """An engine's name, or a sub-feature's, in any letter case."""
+    """Find a classifier by its engine's name or its sub-feature's, in any letter case."""
     every = [Target(kind) for kind in retrainable_kinds()]
     if level_key(text) not in map(level_key, Kind):
         every += [each for kind in retrainable_kinds() for each in targets(project, kind) if each.part]
@@ -51,6 +51,7 @@ def target_named(project: Project, text: str) -> Target:
 
 
 def gather(job: Job, project: Project, target: Target) -> Material:
+    """Collect the verdicts that a classifier can learn from, grouped by patient."""
     kind, titles, retrainer = target.kind, targets(project, target.kind), retrainer_of(target.kind)
     if target not in titles:
         raise EvidiaError(f"The active model has no classifier for “{target.name}”.")
@@ -82,6 +83,12 @@ def obstacle(material: Material) -> str | None:
     return retrainer_of(kind).obstacle(model) or why_too_few(
         material.target, labels, material.groups.tolist(), material.split
     )
+
+
+def refuse(material: Material, cause: str | None, notes: list[str]) -> None:
+    """Raise `EvidiaError` if there is a cause not to retrain."""
+    if cause:
+        raise EvidiaError(" ".join([f"{material.title} cannot be retrained yet.", cause, *notes[:2]]))
 
 
 def _usable(project: Project, model: ModelFolder, entry: ImageEntry, notes: list[str]) -> bool:
@@ -119,7 +126,7 @@ def _groups(
 def why_too_few(
     target: Target, labels: Sequence[str | None], groups: Sequence[int], split: Split
 ) -> str | None:
-    """Two classes must each come from two patients: one to learn from while the other is tested on.
+    """Say why verdicts are too few. Two classes each need two patients: one to learn from, one to test.
 
     A label is None while it has not been measured, and may then be any class.
     """

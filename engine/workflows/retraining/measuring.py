@@ -42,7 +42,7 @@ def unseen_folds(lessons: Lessons, spoilt: Ints) -> list[Ints]:
 def compare(
     job: Job, adapter: Adapter, folds: list[Ints], split: Split, sure_from: float = SURE_FROM
 ) -> Trial:
-    """Each fold is one step of `job`."""
+    """Cross-validate a candidate against the active model. Each fold is one step of `job`."""
     lessons, answers = adapter.lessons, []
     for fold in folds:
         others = np.setdiff1d(np.arange(len(lessons.labels)), fold)
@@ -101,7 +101,7 @@ def _side(predictions: Predictions, is_abnormal: NDArray[np.bool_], sent: NDArra
 
 
 def _share(hits: NDArray[np.bool_], groups: Ints) -> Estimate:
-    """Resampling a few patients can give an interval of no width, so Wilson's is the narrowest allowed."""
+    """A share with its resampled interval, widened to Wilson's, as a few patients can give no width."""
     calls = hits.astype(np.int64)
     resampled = estimate(Predictions(np.eye(2)[calls], np.ones_like(calls), groups, "group"), "accuracy")
     wilson = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")

@@ -50,8 +50,8 @@ class Question:
     choices: tuple[str, ...]
 
 
-class Unsaid(EvidiaError):
-    """Its message names the option that would say it."""
+class MissingColumn(EvidiaError):
+    """A table lacks a column. The message names the option that stands in for it."""
 
     def __init__(self, message: str, question: Question) -> None:
         super().__init__(message)
@@ -109,7 +109,7 @@ class Columns:
 
 
 def find_columns(table: Table, findings: Sequence[Feature], verdict: str | None = None) -> Columns:
-    """`verdict` names that column, where its heading does not say so."""
+    """Find each part's column. `verdict` names that column, where its heading does not say so."""
     parts = {"verdict": table.find(verdict)} if verdict else {}
     for part, headings in _HEADINGS.items():
         for heading in () if part in parts else headings.split(", "):
@@ -120,7 +120,7 @@ def find_columns(table: Table, findings: Sequence[Feature], verdict: str | None 
                 parts[part] = fits[0]
                 break
     if "verdict" not in parts:
-        raise Unsaid(
+        raise MissingColumn(
             f"{table.name}: no column is headed “verdict”, “diagnosis” or “label”. It has "
             f"{listed(list(table.named))}. Name the one that holds the verdicts with --column.",
             Question("column", "Which column holds the verdicts?", tuple(table.named)),

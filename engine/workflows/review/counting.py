@@ -15,19 +15,19 @@ from engine.workflows.core.service import service_of
 
 
 def counted(project: Project, kind: Kind, image_id: int | None = None) -> list[Judgement]:
-    """One for each item on which the experts are of one mind."""
+    """A judgement for each item on which the experts agree."""
     return service_of(kind).review.counted(project, kind, image_id)
 
 
 def differences(project: Project, kind: Kind | None = None) -> list[Difference]:
-    """Those that wait to be settled. Until then none of their verdicts counts."""
+    """The items that wait to be settled. Until then none of their verdicts counts."""
     given = project.verdicts.all(kind)
     gone = {number for review, own in _by_engine(given) for number in review.gone(project, own)}
     return conclude([each for each in given if each.id not in gone]).differences
 
 
 def states_of(project: Project, verdicts: Sequence[ExpertVerdict]) -> dict[int, ItemState]:
-    """By the verdicts' ids, for those on items that can change or leave their file."""
+    """What has become of each verdict's item, by the verdict's id, where items can change."""
     found: dict[int, ItemState] = {}
     for review, own in _by_engine(verdicts):
         found |= review.states(project, own)

@@ -13,7 +13,7 @@ from engine.project.rounds import Round, Slot, State
 from engine.project.verdict import ExpertVerdict, Outline
 from engine.tables.table import level_key
 from engine.workflows.core.review import Item, is_called
-from engine.workflows.core.service import service_of
+from engine.workflows.core.service import schema_of, service_of
 from ontology.schema import Feature, Schema
 
 _MOST_CORNERS = 10_000
@@ -35,11 +35,11 @@ def give(
     settles: bool = False,
     whole: bool = False,
 ) -> ExpertVerdict:
-    """A reviewer's second verdict on an item amends the first.
+    """Store a verdict. A reviewer's second one on an item amends the first.
 
     What it does not state is kept from the first, unless it is `whole`.
     """
-    schema = service_of(item.anchor.kind).review.schema(project)
+    schema = schema_of(project, item.anchor.kind)
     verdict = ExpertVerdict(
         item.anchor,
         reviewer,
@@ -64,7 +64,7 @@ def give(
 
 
 def awaited(project: Project) -> dict[tuple[str, Anchor], tuple[Round, Slot]]:
-    """By reviewer and item, what paused rounds wait for. A verdict from outside the window answers it."""
+    """What paused rounds wait for, by reviewer and item, so that a typed or imported verdict answers it."""
     return {
         (each.reviewer, slot.anchor): (each, slot)
         for each in project.rounds.paused()
@@ -74,7 +74,7 @@ def awaited(project: Project) -> dict[tuple[str, Anchor], tuple[Round, Slot]]:
 
 
 def confirms(text: str) -> bool:
-    """Whether it takes over the model's answer, which is then no blind answer of the reviewer's own."""
+    """Whether a text takes over the model's answer. That is no blind answer of the reviewer's own."""
     return level_key(text) in _CONFIRMS
 
 
@@ -93,11 +93,11 @@ def label_named(item: Item, text: str, schema: Schema | None) -> str:
 
 
 def findings_named(stated: Iterable[tuple[str | None, str]], schema: Schema | None) -> dict[str, str]:
-    """From pairs of a feature, or None, and a finding. Each goes by its name or its wording."""
+    """Read pairs of a feature, or None, and a finding, each by its name or its wording."""
     found: dict[str, str] = {}
     for name, text in stated:
         if schema is None:
-            raise EvidiaError("Only a cell has findings.")
+            raise EvidiaError("Only an item that rules judge, such as a cell, has findings.")
         features = [each for each in schema.features if name is None or is_called(each, name)]
         fits = [(each, value) for each in features for value in each.values if is_called(value, text)]
         if len(fits) != 1:
@@ -106,7 +106,7 @@ def findings_named(stated: Iterable[tuple[str | None, str]], schema: Schema | No
             )
         feature, value = fits[0]
         if found.setdefault(feature.name, value.name) != value.name:
-            raise EvidiaError(f"A cell cannot have both {found[feature.name]} and {value.name}.")
+            raise EvidiaError(f"One item cannot have both {found[feature.name]} and {value.name}.")
     return found
 
 

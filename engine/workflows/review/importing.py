@@ -19,11 +19,11 @@ from engine.tables.sources import SheetNeeded
 from engine.tables.table import Table
 from engine.words import counted
 from engine.workflows.core.review import GONE, Item, NotFound, Source
-from engine.workflows.core.service import service_of
-from engine.workflows.review.columns import Columns, Question, Unsaid, find_columns
+from engine.workflows.core.service import schema_of
+from engine.workflows.review.columns import Columns, MissingColumn, Question, find_columns
 from engine.workflows.review.giving import confirms, findings_named, label_named, outline_of
 from engine.workflows.review.items import as_kind, source_of
-from engine.workflows.review.merging import Match, after_blind_answers, apart, changes, one_each
+from engine.workflows.review.merging import MatchedRow, after_blind_answers, apart, changes, one_each
 from ontology.schema import Schema
 
 MOST_ROWS = 200_000
@@ -60,24 +60,24 @@ class Imported:
 
 
 def import_or_ask(job: Job, project: Project, request: Request) -> Imported | Question:
-    """For the window, which has no options to name. Nothing is stored while a question is open."""
+    """Import verdicts or, for the window to ask, return what the table leaves open and store nothing."""
     try:
         return import_verdicts(job, project, request)
     except SheetNeeded as needed:
         return Question("sheet", "Which sheet holds the verdicts?", needed.sheets)
-    except Unsaid as unsaid:
-        return unsaid.question
+    except MissingColumn as missing:
+        return missing.question
 
 
 def import_verdicts(job: Job, project: Project, request: Request) -> Imported:
     table = read_table(job, request.path, request.sheet, header=True)
     if len(table) > MOST_ROWS:
         raise EvidiaError(f"{table.name}: at most {MOST_ROWS:,} verdicts are imported at once. Split it.")
-    schemas = {kind: service_of(kind).review.schema(project) for kind in Kind}
+    schemas = {kind: schema_of(project, kind) for kind in Kind}
     features = [feature for schema in schemas.values() if schema for feature in schema.features]
     columns = find_columns(table, features, request.column)
     if "reviewer" not in columns.parts and request.reviewer is None:
-        raise Unsaid(
+        raise MissingColumn(
             f"{table.name}: no column names the reviewer. Give one with --reviewer.",
             Question(
                 "reviewer",
@@ -91,7 +91,7 @@ def import_verdicts(job: Job, project: Project, request: Request) -> Imported:
         if columns.text("verdict", r) and columns.text("standing", r) not in (ENDED, GONE)
     ]
     problems: dict[int, str] = {}
-    matched: list[Match] = []
+    matched: list[MatchedRow] = []
     addable = 0
     job.begin("Matching rows", len(rows))
     for source, row in _with_sources(project, request, table, columns, rows, problems):
@@ -99,7 +99,7 @@ def import_verdicts(job: Job, project: Project, request: Request) -> Imported:
             where = columns.where(row, source.entry)
             item = source.item(source.find(where, request.add))
             verdict = _read(item, request, columns, row, schemas[item.anchor.kind])
-            matched.append(Match(row, verdict, where, source.entry))
+            matched.append(MatchedRow(row, verdict, where, source.entry))
         except EvidiaError as error:
             problems[row] = explain(error)
             addable += isinstance(error, NotFound)
@@ -131,7 +131,7 @@ def _with_sources(
     rows: Sequence[int],
     problems: dict[int, str],
 ) -> Iterator[tuple[Source, int]]:
-    """A file at a time, so that each is read once."""
+    """Yield each row with its file's items, a file at a time so that each is read once."""
     known = project.images.names()
 
     @cache
@@ -152,7 +152,7 @@ def _with_sources(
         names = tuple(entry.name for entry in project.images.all())
         if not names:
             raise EvidiaError(f"{project.name} holds no image or table for verdicts to be about.")
-        raise Unsaid(
+        raise MissingColumn(
             f"{table.name}: no column names the image. Add one headed “image”, or give --image.",
             Question("image", "The table names no file. Which one are its verdicts about?", names),
         )

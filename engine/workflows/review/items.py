@@ -32,7 +32,7 @@ class Items:
         return self.each([anchor])[0]
 
     def each(self, anchors: Iterable[Anchor]) -> list[Item]:
-        """Each file is read once. The items of one that cannot be read have a note that says why."""
+        """Find the items, reading each file once. Those of an unreadable file get a note that says why."""
         anchors, by_image, found = list(anchors), dict[tuple[int, Kind], list[Anchor]](), dict[Anchor, Item]()
         for anchor in anchors:
             by_image.setdefault((anchor.image_id, anchor.kind), []).append(anchor)

@@ -45,7 +45,7 @@ def place_row(item: Item) -> dict[str, Any]:
 
 
 def named_items(project: Project, anchors: Sequence[Anchor]) -> list[Item]:
-    """With no more than their places: only tables are read, as their rows may have moved."""
+    """Items with no more than their places. Only tables are read, as their rows may have moved."""
     rows = [anchor for anchor in anchors if anchor.kind.is_table]
     found = dict(zip(rows, Items(project).each(rows), strict=True))
     entries = {entry.id: entry for entry in project.images.all()}
@@ -55,7 +55,7 @@ def named_items(project: Project, anchors: Sequence[Anchor]) -> list[Item]:
 def queue_lines(
     project: Project, slots: Sequence[Slot], blind: bool = False, round_id: int | None = None
 ) -> Iterator[Line]:
-    """Blind, they leave out the model's answer and why an item was chosen, which would give it away."""
+    """A line for each slot. Blind ones leave out the model's answer, and why the item was chosen."""
     flags = {flag.anchor: flag for flag in project.flags.all()}
     for slot, item in zip(slots, Items(project).each(slot.anchor for slot in slots), strict=True):
         row, said = place_row(item) | {"round": round_id, "choices": item.choices}, item.said
@@ -110,7 +110,7 @@ def verdict_lines(project: Project, verdicts: Sequence[ExpertVerdict]) -> Iterat
 
 
 def export_verdicts(job: Job, project: Project, target: Path) -> int:
-    """All that have not ended. Gives how many."""
+    """Write all verdicts that have not ended, and return how many."""
     lines = list(verdict_lines(project, project.verdicts.all()))
     write_lines(project, target, lines, VERDICT_COLUMNS)
     return len(lines)
@@ -147,7 +147,7 @@ def is_blank_sheet(file: Path) -> bool:
 
 
 def _is_as_written(workbook: Path) -> bool:
-    """A spreadsheet that saves a comment or a colour notes the time."""
+    """Whether a workbook was never saved again, as it would be for a comment or a colour."""
     with ZipFile(workbook) as archive:
         times = re.findall(rb"<dcterms:(?:created|modified)[^>]*>([^<]+)", archive.read("docProps/core.xml"))
     return len(times) == 2 and times[0] == times[1]
@@ -162,7 +162,7 @@ def check_target(project: Project, target: Path) -> None:
 
 
 def write_lines(project: Project, target: Path, lines: Sequence[Line], columns: Sequence[str]) -> None:
-    """As .csv or .xlsx. Of the columns that place an item, only those in use."""
+    """Write a .csv or .xlsx file. Of the columns that place an item, it has only those in use."""
     check_target(project, target)
     rows = [_flat(line.row) for line in lines]
     kinds = {entry.name: entry.kind for entry in project.images.all()}
@@ -175,7 +175,7 @@ def write_lines(project: Project, target: Path, lines: Sequence[Line], columns: 
 
 
 def _standings(project: Project) -> dict[int, str]:
-    """Of each verdict that has not ended."""
+    """Whether each verdict that has not ended counts, differs or is overruled, by its id."""
     verdicts = project.verdicts.all()
     held, found = conclude(verdicts), {each.id: "overruled" for each in verdicts}
     found |= {each.id: "differs" for difference in held.differences for each in difference.verdicts}
@@ -196,7 +196,7 @@ def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _wkt(ring: Outline) -> str:
-    """In full precision, so that importing it again changes nothing."""
+    """An outline in full precision, so that importing it again changes nothing."""
     return f"POLYGON (({', '.join(f'{x!r} {y!r}' for x, y in (*ring, ring[0]))}))" if ring else ""
 
 

@@ -19,7 +19,7 @@ _Key = tuple[Anchor, str, bool]
 
 
 @dataclass(frozen=True)
-class Match:
+class MatchedRow:
     row: int
     verdict: ExpertVerdict
     where: Where
@@ -31,9 +31,9 @@ class Match:
         return self.verdict.anchor.at if x is None or y is None else (x, y)
 
 
-def apart(matched: Sequence[Match], add: bool, problems: dict[int, str]) -> Iterator[Match]:
-    """Where a reviewer saw two cells and the model one, the nearer row has it."""
-    nearest: dict[_Key, Match] = {}
+def apart(matched: Sequence[MatchedRow], add: bool, problems: dict[int, str]) -> Iterator[MatchedRow]:
+    """Yield the rows that have an item. Of two rows for one found item, the nearer has it."""
+    nearest: dict[_Key, MatchedRow] = {}
     for each in sorted(matched, key=lambda each: dist(each.at, each.verdict.anchor.at)):
         anchor, first = each.verdict.anchor, nearest.setdefault(_key(each.verdict), each)
         if not service_of(anchor.kind).review.are_apart(each.entry, dist(each.at, first.at)):
@@ -45,9 +45,9 @@ def apart(matched: Sequence[Match], add: bool, problems: dict[int, str]) -> Iter
             problems[each.row] = f"The only {anchor.kind.noun} found there is that of row {first.row + 1}."
 
 
-def one_each(matched: Iterable[Match], problems: dict[int, str]) -> list[ExpertVerdict]:
-    """In the table's order, as a settlement stands only over what came before it."""
-    twins: dict[_Key, list[Match]] = {}
+def one_each(matched: Iterable[MatchedRow], problems: dict[int, str]) -> list[ExpertVerdict]:
+    """Merge the rows to one verdict a reviewer and item, in the table's order, on which settling depends."""
+    twins: dict[_Key, list[MatchedRow]] = {}
     for each in sorted(matched, key=lambda each: each.row):
         twins.setdefault(_key(each.verdict), []).append(each)
     wanted = []
@@ -66,7 +66,7 @@ def _key(verdict: ExpertVerdict) -> _Key:
 
 
 def changes(project: Project, wanted: Sequence[ExpertVerdict]) -> tuple[list[ExpertVerdict], int]:
-    """Those that say something new, and how many of them amend another."""
+    """The verdicts that say something new, and how many of them amend another."""
     stored = project.verdicts.all(ended=True)
     current = {_key(each): each for each in stored if not each.ended}
     imported = {(_key(each), each.origin): each for each in stored if each.origin}
@@ -81,9 +81,12 @@ def changes(project: Project, wanted: Sequence[ExpertVerdict]) -> tuple[list[Exp
             verdict = verdict.filled_from(old)
             amended += 1
         if waiting := rounds.get((name_key(verdict.reviewer), verdict.anchor)):
-            played, slot = waiting
+            review_round, slot = waiting
             verdict = replace(
-                verdict, chance=slot.chance, round_id=played.id, blind=verdict.blind or played.blind
+                verdict,
+                chance=slot.chance,
+                round_id=review_round.id,
+                blind=verdict.blind or review_round.blind,
             )
         new.append(verdict)
     return new, amended

@@ -36,7 +36,7 @@ class NothingToReview(EvidiaError):
 
 
 @dataclass(frozen=True)
-class Offer:
+class ReviewCounts:
     """What there is to review of one kind, for one reviewer."""
 
     items: int  # That the model has judged.
@@ -48,19 +48,19 @@ class Offer:
 
 
 def reason(slot: Slot) -> str:
-    """Why it is in its round."""
+    """Say why an item is in its round."""
     if slot.reason is Reason.DISAGREEMENT:
         return service_of(slot.anchor.kind).review.disagreement
     return _REASONS[slot.reason]
 
 
-def offer(project: Project, kind: Kind, reviewer: str = "") -> Offer:
-    """From stored counts: no image or table is read."""
+def offer(project: Project, kind: Kind, reviewer: str = "") -> ReviewCounts:
+    """Count what there is to review, from stored counts: no image or table is read."""
     cases = Counter[int | None]()
     for entry in entries_of(project, kind):
         cases[entry.case_id] += service_of(kind).review.count(project, entry)
     name = project.reviewers.spelled(reviewer) if reviewer.strip() else ""
-    return Offer(
+    return ReviewCounts(
         cases.total(),
         len(counted(project, kind)),
         len(_flagged(project, kind, name)),
@@ -99,7 +99,7 @@ def queued(
     case_id: int | None = None,
     seed: int | None = None,
 ) -> list[Slot]:
-    """What a round would hold; nothing is stored. A case narrows any queue.
+    """Choose a round's items, and store nothing. A case narrows any queue.
 
     Blind, an item's place in the round must not tell what the model thinks of it.
     """
@@ -140,7 +140,7 @@ def queued(
 def _sources(
     job: Job, project: Project, entries: Sequence[ImageEntry], problems: list[str]
 ) -> Iterator[Source]:
-    """Those that can be shown. A file that cannot is passed over, and its cause added to `problems`."""
+    """Yield the files that can be shown. The cause for any other is added to `problems`."""
     for entry in job.each("Reading the results", [e for e in entries if project.runs.latest(e.id, e.kind)]):
         try:
             source = source_of(project, entry)
@@ -158,7 +158,7 @@ def _shuffled(slots: Sequence[Slot], seed: int | None) -> list[Slot]:
 
 
 def _in_order(sources: Iterator[Source], reviewer: str, size: int, blind: bool) -> list[Slot]:
-    """File by file. In an image the worst comes first or, blind, the topmost."""
+    """A case's items, file by file. In an image the worst comes first or, blind, the topmost."""
     slots: list[Slot] = []
     for source in sources:
         given = source.project.verdicts.all(source.entry.kind, source.entry.id)
@@ -173,6 +173,7 @@ def _in_order(sources: Iterator[Source], reviewer: str, size: int, blind: bool) 
 
 
 def _teaching(sources: Iterator[Source], passed: set[Anchor], size: int, seed: int | None) -> list[Slot]:
+    """The items that would teach most, and the random share."""
     anchors: list[Anchor] = []
     doubts, disagreements, embeddings, seen, models = [], [], [], [], set()
     for source in sources:
@@ -208,7 +209,7 @@ def _teaching(sources: Iterator[Source], passed: set[Anchor], size: int, seed: i
 
 
 def _passed(project: Project, kind: Kind, reviewer: str) -> set[Anchor]:
-    """What this reviewer has skipped, and what is flagged: they would head every round."""
+    """What this reviewer has skipped, and what is flagged. Left in, they would head every round."""
     rounds = [each for each in project.rounds.all() if each.reviewer == reviewer and each.kind is kind]
     skipped = {slot.anchor for each in rounds for slot in each.slots if slot.state is State.SKIPPED}
     return skipped | {flag.anchor for flag in project.flags.all(kind)}

@@ -38,7 +38,7 @@ class RoundSummary:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Wilson's 95% for the share of the random items that were confirmed."""
+        """Wilson's 95% interval for the share of the random items that were confirmed."""
         if (n := self.random_n) < _FEWEST:
             return None
         right = self.random_right
@@ -84,33 +84,38 @@ class RoundSummary:
 
 
 def summarise(project: Project, round_id: int) -> RoundSummary:
-    played = project.rounds.get(round_id)
-    slots = {slot.anchor: slot for slot in played.slots}
-    given = [v for v in project.verdicts.all(played.kind, ended=True) if v.reviewer == played.reviewer]
+    review_round = project.rounds.get(round_id)
+    slots = {slot.anchor: slot for slot in review_round.slots}
+    given = [
+        v for v in project.verdicts.all(review_round.kind, ended=True) if v.reviewer == review_round.reviewer
+    ]
     own = {
         each.anchor: each
         for each in independent(given)
-        if each.anchor in slots and (slots[each.anchor].state is State.ANSWERED or each.round_id == played.id)
+        if each.anchor in slots
+        and (slots[each.anchor].state is State.ANSWERED or each.round_id == review_round.id)
     }
     standing = {(each.anchor, each.label) for each in given if not each.ended}
-    unanswered = Counter(slot.state for slot in played.slots if slot.anchor not in own)
+    unanswered = Counter(slot.state for slot in review_round.slots if slot.anchor not in own)
     right = {anchor: agrees for anchor, each in own.items() if (agrees := confirms(each)) is not None}
     wrong = [own[anchor] for anchor, agrees in right.items() if not agrees]
     drawn = [own[anchor] for anchor in right if slots[anchor].chance is not None]
     learned = learned_from(project, drawn)
     random = [right[each.anchor] for each in drawn if each.anchor not in learned]
-    flags = project.flags.all(played.kind)
+    flags = project.flags.all(review_round.kind)
     return RoundSummary(
-        played,
+        review_round,
         len(own),
         sum(right.values()),
         len(wrong),
         unanswered[State.SKIPPED],
-        sum(flag.anchor in slots and flag.reviewer == played.reviewer for flag in flags),
+        sum(flag.anchor in slots and flag.reviewer == review_round.reviewer for flag in flags),
         unanswered[State.WAITING],
-        _missed(project, played.kind, wrong),
+        _missed(project, review_round.kind, wrong),
         _missed(
-            project, played.kind, [each for each in wrong if each.said and each.said.status == Status.OK]
+            project,
+            review_round.kind,
+            [each for each in wrong if each.said and each.said.status == Status.OK],
         ),
         sum(random),
         len(random),

@@ -7,16 +7,16 @@ import pytest
 
 from engine.errors import EvidiaError
 from engine.reasoning.domain import Domain, Quantity
-from engine.reasoning.evidence import Chain
 from engine.reasoning.fusion import Outputs, fuse, parameters_for
 from engine.reasoning.knowledge import knowledge_from
+from engine.reasoning.reliability import Chain
 from engine.reasoning.tuning import parse, tunable_parameters, tuned, with_values
 from engine.review.answers import answers_of
 from engine.review.grid import evidence, grid_of
 from engine.review.proposals import accepting, propose
 from engine.review.replay import Batch, opinions_of, replay
 from engine.review.rules import edits, stating
-from engine.review.rules.book import read_book
+from engine.review.rules.checking import check_rules
 from engine.workflows.core.replay import ReplaySet
 from engine.workflows.core.versions import Setup, Version
 from ontology.form import Form
@@ -114,7 +114,7 @@ def test_the_grid_offers_a_rule_for_the_gap(bridges):
     said = evidence(bridges.opinions, offer)
     assert said == "Experts called 8 of 8 such bridges Watch; no rule covers them."
     planned = edits.concluding(bridges.knowledge, offer.combination, offer.to)
-    assert read_book(bridges.knowledge).gaps and not planned.book.gaps
+    assert check_rules(bridges.knowledge).gaps and not planned.checked.gaps
 
 
 def test_a_typed_rule_compares_the_engines_own_measurements(bridges, knowledge):
@@ -122,7 +122,7 @@ def test_a_typed_rule_compares_the_engines_own_measurements(bridges, knowledge):
     planned = edits.saving(
         knowledge, None, form=Form(*stating.conditions(knowledge, "heavy sag>8"), close), name="new"
     )
-    (added,) = [entry for entry in planned.book.entries if entry.rule.name == "new"]
+    (added,) = [entry for entry in planned.checked.entries if entry.rule.name == "new"]
     assert added.says == "If heavy and sag > 8 mm, then Close." and not planned.warnings
     assert bridges.try_out(planned.knowledge).sentences[0].startswith("8 of 40 bridges would change class")
     with pytest.raises(EvidiaError, match=r"nor a comparison such as sag>80, of sag\.$"):

@@ -1,17 +1,23 @@
 """The Parameters, Proposals and Timeline tabs in the real window."""
 
 import threading
+from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import Qt
 
+from engine.cells.perceived import CELLS
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.reasoning.tuning import TunableParameter
+from engine.workflows.cells.replay import CellReasoner, ReplayCells
+from engine.workflows.core.reasoning import KnowledgeStore
+from engine.workflows.core.service import service_of
 from engine.workflows.core.versions import version
 from gui.cells.workspace import CellsWorkspace
 from gui.preferences import Preferences
 from gui.window import MainWindow
+from tests import made_cells
 from tests.gui.test_window import until
 from tests.made_evolution import fill
 
@@ -112,3 +118,49 @@ def test_proposals_are_rejected_reconsidered_edited_and_accepted(qtbot, window):
     assert len(page.outcome.pictures.tiles) == 12 and not page.accept.isEnabled()
     qtbot.keyClick(page.list, "o")
     assert window.review.page("Rules").isVisible()
+
+
+class Tiles(ReplayCells):
+    kind = Kind.TISSUE
+
+
+class TileReasoner(CellReasoner):
+    """A second engine with rules, which passes the project's cells off as its tiles."""
+
+    knowledge = KnowledgeStore(Kind.TISSUE, replace(CELLS, noun="tile"), {"paper": "the breast rules"})
+
+    def measured(self, knowledge, model):
+        return self.items.measured
+
+    def replay_set(self, job, project, then=None, reviewed_only=False):
+        cells = super().replay_set(job, project)
+        own = {"knowledge": self.knowledge.load(project), "opinions": replace(cells.opinions, noun="tile")}
+        self.items = Tiles(**vars(cells) | own)
+        return self.items
+
+
+def test_a_project_with_two_engines_that_have_rules_offers_a_choice(qtbot, window, tmp_path, monkeypatch):
+    monkeypatch.setattr(service_of(Kind.TISSUE), "reasoner", TileReasoner())
+    page, engines = tab(qtbot, window, "Parameters", 2), window.review.engines
+    assert not engines.isVisible()
+    page.sliders.rows[TunableParameter("a")].slider.setValue(70)
+    image = made_cells.field(tmp_path / "tile.png", (300, 200))
+    window.session.catalogue.write_and_reload(lambda project: project.images.add(image, Kind.TISSUE))
+    until(qtbot, engines.isVisible)
+    assert engines.currentText() == "Rules for cells" and page.draft == {"a": 0.7}
+
+    qtbot.keyClick(engines, Qt.Key.Key_Up)
+    assert at_version(qtbot, page, 2).replay_set.kind is Kind.TISSUE and page.draft == {}
+    assert page.outcome.flips.name.text() == "Tiles that change"
+    page.sliders.rows[TunableParameter("kr")].slider.setValue(50)
+    until(qtbot, page.apply.isEnabled)
+    page.apply.trigger()
+    made = at_version(qtbot, page, 3).replay_set.version
+    assert made.setup.tunings == {Kind.TISSUE: {"kr": 0.5}} and made.effect.on == "20 reviewed tiles"
+
+    engines.choose(Kind.CELLS)
+    timeline = tab(qtbot, window, "Timeline", 3)
+    timeline.table.setCurrentItem(timeline.table.topLevelItem(1))
+    assert timeline.models.text() == "Reverting also changes the rules or parameters for tissue."
+    window.show_workspace("review/Round")
+    assert not engines.isVisible()

@@ -16,13 +16,13 @@ def test_from_too_few_verdicts_to_a_promoted_model(qtbot, launch, tmp_path, monk
     monkeypatch.setattr(module, "confirm", lambda *_: True)
     window = launch(records_project(tmp_path / "study", 4))
     window.show_workspace("review/Retrain")
-    page, project = window.review.page("Retrain"), window.session.project
+    page, project = window.review.page("Retrain"), window.session.access.project
     until(qtbot, lambda: page.current)
     assert "There are 4 verdicts" in page.advice.text.text()
     assert not page.retrain.isEnabled()
 
     review_rows(project, range(4, 40))
-    window.session.model_changed.emit()
+    window.session.access.model_changed.emit()
     until(qtbot, page.retrain.isEnabled)
     page.list.setFocus()
     qtbot.keyClick(page.list, Qt.Key.Key_R, CTRL)

@@ -33,7 +33,7 @@ def agreement(at):
 
 def looking(at, page, place):
     at.written()
-    at.until(lambda: page.look.isEnabled() and page.look.answerable and page.look.host.item.place == place)
+    at.until(lambda: page.look.isEnabled() and page.look.answerable and page.look.current.item.place == place)
 
 
 def labels(at):

@@ -73,7 +73,7 @@ def test_a_round_from_the_name_to_the_summary(launch, folder):
     keys = {NORMAL: "5", SEVERE: "Return", SUSPECTED: "N"}
     for _ in keys:
         at.seated()
-        at.press(keys[at.view.host.item.place])
+        at.press(keys[at.view.current.item.place])
     at.until(at.page.summary.isVisible)
     given = at.verdicts()
     assert by_place(given) == {NORMAL: "HSIL", SEVERE: "ASC-H/HSIL/SCC"}
@@ -100,7 +100,7 @@ def test_a_round_from_the_name_to_the_summary(launch, folder):
 def test_going_back_amends_and_withdraws(launch, folder):
     at = launch(folder)
     at.start()
-    first = at.view.host.item.place
+    first = at.view.current.item.place
     at.until(lambda: len(at.view.prefetch.ready) == 3)
     at.press("2")
     assert at.view.review_round.at == 1 and at.view.answerable  # With no turn of the event loop between.
@@ -184,7 +184,7 @@ def test_a_blind_item_looks_the_same_whatever_the_model_said(launch, tmp_path, k
         at.press("C", "V", "J", "Return", "Shift+Return", "Alt+1", "A")
         canvas = at.view.view.canvas
         at.until(lambda canvas=canvas: canvas.is_open and not canvas.is_loading())
-        assert at.verdicts() == [] and at.view.isVisible() and not at.view.host.draft.findings
+        assert at.verdicts() == [] and at.view.isVisible() and not at.view.current.draft.findings
         hidden.append(at.view.grab().toImage())
         at.press("1")
         assert [each.blind for each in at.verdicts()] == [True]
@@ -202,7 +202,7 @@ def test_a_blind_record_shows_its_reasons_after_the_verdict(launch, folder):
     assert not any("odds" in ranges.sentence(feature) for feature in ranges.order)
     at.press("1")
     assert at.view.review_round.at == 0 and "odds" in ranges.sentence(0)
-    assert at.view.opinion.title.text().startswith(at.view.host.item.said.label)
+    assert at.view.opinion.title.text().startswith(at.view.current.item.said.label)
     at.press("W")
     at.type("sure")
     assert [(each.note, each.blind) for each in at.verdicts()] == [("sure", True)]
@@ -287,13 +287,13 @@ def test_each_kind_of_item_is_found_in_its_own_workspace(launch, folder):
     )
     at.press("Ctrl+4")
     at.seated()
-    assert at.view.host.item.place == SUSPECTED
+    assert at.view.current.item.place == SUSPECTED
 
     at.press("Esc")
     at.start(Kind.RECORDS)
     at.go_to(2)
     at.press("J")
-    at.until(lambda: records.sheet.row == 2 and records.rows.table.currentIndex().row() >= 0)
+    at.until(lambda: records.open_table.row == 2 and records.rows.table.currentIndex().row() >= 0)
     assert records.isVisible() and records.rows.rows.place_of(2) == records.rows.table.currentIndex().row()
 
     at.press("Ctrl+4")

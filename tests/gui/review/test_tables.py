@@ -10,7 +10,6 @@ from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows.review.giving import give
 from engine.workflows.review.items import Items
-from gui.project.jump import reveal
 from tests import made_case
 
 
@@ -94,12 +93,12 @@ def test_tissue_shows_the_verdict_on_the_tile_in_view_beside_the_models(launch, 
     at = launch(folder)
     tissue = at.window.tissue
     box = tissue.reviewed
-    reveal(at.session, reviewed["tile.png"])
+    at.session.navigation.reveal(reviewed["tile.png"])
     at.until(lambda: box.title.text() == "Expert's verdict: benign")
     assert tissue.findings.verdict.text().startswith("Malignant")
     assert box.given.text().startswith("Reviewer A, ")
     assert box.given.text().endswith("“<b>”")
-    reveal(at.session, reviewed["strip.png"])
+    at.session.navigation.reveal(reviewed["strip.png"])
     at.until(lambda: box.others.text() == "Experts reviewed 2 tiles: 1 benign, 1 malignant.")
     for label in ("benign", "malignant"):
         at.press("Ctrl+Shift+E")
@@ -115,7 +114,7 @@ def test_the_tile_that_takes_a_verdict_is_framed_and_described(launch, folder, r
 
     at = launch(folder, reviewer=None)
     tissue = at.window.tissue
-    reveal(at.session, reviewed["strip.png"])
+    at.session.navigation.reveal(reviewed["strip.png"])
     at.until(lambda: tissue.reviewed.others.text() and not tissue.viewer.is_loading())
     viewer, box = tissue.viewer, tissue.shown.analysis.rows[1].box
     viewer.show_box(tissue.shown.analysis.rows[2].box)
@@ -127,7 +126,7 @@ def test_the_tile_that_takes_a_verdict_is_framed_and_described(launch, folder, r
         tissue.doubts.menu.actions()[0].trigger()
     tissue.doubts.menu.close()
     at.until(lambda: tissue.reviewed.title.text() == "Expert's verdict on the framed tile: benign")
-    assert at.verdicts()[-1].anchor.box == box and at.session.project.author == "Dr Ng"
+    assert at.verdicts()[-1].anchor.box == box and at.session.access.project.author == "Dr Ng"
     assert tissue.reviewed.marks.describe(box.x + 1, box.y + 1) == "Expert: benign"
 
 
@@ -136,7 +135,7 @@ def test_records_shows_the_verdict_on_the_row_in_view(launch, folder, reviewed):
     panel = at.window.spaces[Kind.RECORDS].verdict
     box = panel.expert
     for row, title in ((0, "Expert's verdict: benign"), (1, ""), (2, "Reviewers differ")):
-        reveal(at.session, reviewed["fna.csv"], row)
+        at.session.navigation.reveal(reviewed["fna.csv"], row)
         at.until(lambda row=row: panel.name.text().startswith(f"Row {row + 1}"))
         at.written()
         assert (box.title.text(), box.isVisible()) == (title, bool(title))

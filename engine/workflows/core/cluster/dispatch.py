@@ -137,10 +137,7 @@ class _Batch:
         return AHEAD * max(1, self._link.workers())
 
     def _outcome(self, job: Job, image: _Image, task: _Task) -> Outcome:
-        """Dask reruns the tasks of a dead worker, and in the end blames all that were queued on it.
-
-        A task that it blames is therefore tried once more with nothing else under way.
-        """
+        """Wait for a task. Dask blames all that were queued on a dead worker, so one is retried alone."""
         with suppress(KilledWorker):
             return self._wait(job, image, task, alone=False)
         task.future = None
@@ -168,7 +165,7 @@ class _Batch:
             time.sleep(_POLL_S)
 
     def _send_ahead(self, room: int, awaited: _Task) -> None:
-        """Every survey, and the first `room` bundles, up to an image whose own are still unknown."""
+        """Send every survey, and the first `room` bundles up to an image that is not yet surveyed."""
         for image in self._images:
             if image.surveyed is None:
                 future = self._send(image, image.survey)

@@ -1,7 +1,12 @@
-"""The coordinator's line to a scheduler: tasks go out, outcomes come back, and failures become sentences."""
+"""The coordinator's connection to a scheduler: tasks go out, outcomes come back, failures become sentences.
 
+Dask runs what its peers send, and tasks name patients' files, so every address must be private.
+"""
+
+import ipaddress
 import math
 import pickle
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -12,16 +17,18 @@ from typing import Any
 from distributed import Client, Future, KilledWorker
 from distributed.client import ClosedClientError
 
-from engine.errors import Aborted
-from engine.workflows.core.cluster.addresses import is_private
+from engine.errors import Aborted, EvidiaError
 from engine.workflows.core.cluster.tile_task import Outcome, TileTask, perform, version
 
 _RECOUNT_S = 2.0
 _RESTART_S = 20.0  # A worker that is back within this time is not worth a word.
+_ADDRESS = re.compile(
+    r"(?:(?P<scheme>tcp|tls)://)?(?P<host>[\w.-]+|\[[\w:.%]+\]):(?P<port>[0-9]{1,5})/*", re.IGNORECASE
+)
 
 
 class Link:
-    """`patience` is how many seconds to wait while there is no worker at all."""
+    """A connected dask client. `patience` is how many seconds to wait while there is no worker."""
 
     def __init__(self, client: Client, tell: Callable[[str], None], patience: float = math.inf) -> None:
         self._client, self._tell, self._patience = client, tell, patience
@@ -30,7 +37,7 @@ class Link:
         self._attended, self._told = time.monotonic(), False
 
     def check_scheduler(self) -> None:
-        """One that was reached on the loopback may listen on the network too."""
+        """Refuse a scheduler that was reached on the loopback, but listens on the network too."""
         with self._connected():
             _require_private("scheduler", [self._client.scheduler_info()["address"]])
 
@@ -41,7 +48,7 @@ class Link:
                 self._client.wait_for_workers(workers)
 
     def check_versions(self) -> None:
-        """Before any work, and by name. A worker that joins later is checked with each task."""
+        """Refuse workers with another Evidia, by name. One that joins later is checked with each task."""
         with self._connected():
             _require_private("worker", self._client.nthreads())
             found = self._client.run(pickle.loads, _call(version), on_error="return")
@@ -52,7 +59,7 @@ class Link:
                 raise Aborted(f"This is Evidia {version()}, but the worker {address} has {theirs}.")
 
     def workers(self) -> int:
-        """How many there were a moment ago."""
+        """How many workers there were a moment ago."""
         now = time.monotonic()
         if now - self._counted > _RECOUNT_S:
             if self._workers:
@@ -76,7 +83,7 @@ class Link:
             return self._client.submit(pickle.loads, call, key=key, priority=priority)
 
     def receive(self, future: Future) -> Outcome | None:
-        """None if it is not ready. Raises KilledWorker if dask has given up on the task."""
+        """A task's outcome, or None if it is not ready. Raises `KilledWorker` if dask has given up."""
         with self._connected():
             try:
                 # Not `result(timeout)`, whose time also runs out in the middle of a transfer.
@@ -119,3 +126,31 @@ def _call(function: Callable[..., Any], *arguments: object) -> bytes:
             return function, arguments
 
     return pickle.dumps(Call())
+
+
+def checked_address(typed: str, default_scheme: str) -> str:
+    """Check a typed address without looking it up, and add its scheme so that dask cannot choose another."""
+    found = _ADDRESS.fullmatch(typed.strip())
+    # Given no address, dask would start a cluster of its own, dashboard and all.
+    if not found or int(found["port"]) >= 2**16:
+        raise EvidiaError(f"“{typed}” is not a scheduler's address, such as tls://head:8786.")
+    scheme = found["scheme"] or ("tls" if default_scheme == "tls" else "tcp")
+    place = f"{found['host']}:{found['port']}"
+    if not is_private(address := f"{scheme.lower()}://{place}"):
+        raise EvidiaError(
+            f"{typed}: a scheduler beyond this machine's loopback needs TLS, or file names would travel in "
+            f"clear and any peer could run code here. Set it up as the manual says, and give tls://{place}."
+        )
+    return address
+
+
+def is_private(address: str) -> bool:
+    """Whether an address is encrypted, or is spelled as the loopback."""
+    if not (found := _ADDRESS.fullmatch(address)):
+        return False
+    if found["scheme"] == "tls" or found["host"].lower() == "localhost":
+        return True
+    try:
+        return ipaddress.ip_address(found["host"].strip("[]")).is_loopback
+    except ValueError:
+        return False

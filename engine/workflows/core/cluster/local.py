@@ -17,7 +17,7 @@ _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", 
 
 
 def quieten_dask() -> None:
-    """Its chatter would go to standard error. Its warnings belong in the log."""
+    """Send dask's warnings to the log, and nothing to standard error."""
     for name in ("distributed", "distributed.client", "distributed.gc", "tornado", "tornado.application"):
         logger = logging.getLogger(name)
         logger.handlers.clear()
@@ -42,7 +42,7 @@ class _Worker(Worker):
 
 @contextmanager
 def local_cluster(workers: int) -> Iterator[SpecCluster]:
-    """Other users of a machine can reach its loopback, so peers must hold a key made for this run."""
+    """Start a cluster whose peers need a key made for this run, as other users can reach the loopback."""
     environment = dict.fromkeys(_THREAD_COUNTS, max(1, CPU_COUNT // workers))
     settings = {
         # Dask has glibc hand back freed memory at once, which makes every tile fault its pages in again.

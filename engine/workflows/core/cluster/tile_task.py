@@ -41,7 +41,7 @@ class Outcome:
 
 
 def stamp_of(path: Path) -> str:
-    """Quick enough for every task, and enough to tell another file that has the same path elsewhere."""
+    """A quick digest of a file's size and ends, to tell it from another with the same path elsewhere."""
     with file_of(path).open("rb") as file:
         size, start = os.fstat(file.fileno()).st_size, file.read(_ENDS)
         file.seek(max(0, size - _ENDS))
@@ -53,7 +53,7 @@ def version() -> str:
 
 
 def perform(expected: str, tile_task: bytes) -> bytes:
-    """A pickled `Outcome`. Failures are part of it, so that dask logs no patient's file name."""
+    """Run a task, and return its pickled `Outcome`. That holds any failure, so dask logs no file name."""
     outcome = Outcome()
     try:
         if version() != expected:  # Before unpickling, which another version might not survive.
@@ -93,7 +93,7 @@ def _check_file(path: Path, stamp: str) -> None:
 
 
 def _load(steps: Steps, model: ModelFolder) -> Any:
-    """Starter models lie wherever Evidia is installed, so a model is known by its content."""
+    """Find a model by its content and load it, as starters lie wherever Evidia is installed."""
     for folder in (model.path, STARTERS / model.path.name, trained_models_folder() / model.path.name):
         try:
             if open_model(folder).id != model.id:

@@ -14,7 +14,9 @@ from ontology.syntax import short
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedRule:
+    """One rule as it is listed and edited."""
+
     rule: Rule
     form: Form | None  # None if it is too complex for one.
     says: str  # From its conditions where there is a form, since its wording may be out of date.
@@ -22,9 +24,11 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Book:
+class CheckedRules:
+    """A knowledge base's rules in words, with its gaps, conflicts and problems."""
+
     knowledge: Knowledge
-    entries: tuple[Entry, ...]
+    entries: tuple[ListedRule, ...]
 
     @property
     def gaps(self) -> list[Reasoning]:
@@ -49,15 +53,15 @@ class Book:
         return said
 
 
-def read_book(knowledge: Knowledge) -> Book:
+def check_rules(knowledge: Knowledge) -> CheckedRules:
     base, written = knowledge.base, drafts(parse_document(knowledge.content))
     idle, entries = idle_rules(base), []
     for rule in base.rules:
         form = None if rule.obstacle else _editable(knowledge, written[rule.name])
         says = sentence(base.schema, form, knowledge.domain.patterns) if form else rule.comment
         problem = rule.complaint if rule.obstacle else _unmeasured(knowledge, rule) or idle.get(rule.name, "")
-        entries.append(Entry(rule, form, says, problem))
-    return Book(knowledge, tuple(entries))
+        entries.append(ListedRule(rule, form, says, problem))
+    return CheckedRules(knowledge, tuple(entries))
 
 
 def _unmeasured(knowledge: Knowledge, rule: Rule) -> str:
@@ -73,6 +77,6 @@ def _unmeasured(knowledge: Knowledge, rule: Rule) -> str:
 
 
 def _editable(knowledge: Knowledge, rule: Draft) -> Form | None:
-    """A form compares only what Evidia measures."""
+    """The rule as a form, if it has one and compares only what Evidia measures."""
     form = form_of(knowledge.base.schema, rule)
     return form if form and all(limit.measure in knowledge.domain.measures for limit in form.limits) else None
