@@ -17,7 +17,6 @@ from PySide6.QtWidgets import QApplication
 
 from benchmarks.window import measure
 from gui.app import make_window
-from gui.project.reviewer import reviewer_of
 
 _ITEMS = 12
 _LOOK = 0.5  # Seconds on an item: faster than anyone can judge one.
@@ -39,7 +38,7 @@ def run(folder: Path) -> None:
     window = make_window(app)
     window.show()
     window.activateWindow()
-    reviewer_of(window.session).choose("Simulated reviewer")
+    window.session.reviewer.choose("Simulated reviewer")
     page = window.review.page("Round")
     form, view, speeds = page.form, page.view, []
 

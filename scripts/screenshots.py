@@ -11,7 +11,6 @@ from benchmarks.driving import new_home
 from engine.project.entries import Kind
 from gui.app import make_window
 from gui.help.manual import FOLDER
-from gui.project.reviewer import reviewer_of
 from gui.window import MainWindow
 
 SIZE = 1366, 740
@@ -58,7 +57,7 @@ def take(window: MainWindow) -> None:
     save(window, "records")
 
     window.show_workspace("review/Round")
-    reviewer_of(window.session).choose("Reviewer A")
+    window.session.reviewer.choose("Reviewer A")
     form = window.page("review/Round").form
     settle(window, form.isVisible)
     form.kinds[Kind.CELLS].click()

@@ -20,22 +20,22 @@ from PySide6.QtWidgets import (
 from engine.project.entries import Case, ImageEntry, Kind
 from engine.words import counted
 from engine.workflows.admin.catalogue import ORDERS, STATUSES, Query
+from gui.project.access import ProjectAccess
+from gui.project.catalogue import Catalogue
 from gui.project.image_actions import ImageActions
 from gui.project.image_rows import ImageDelegate, ImageRows, Thumbnails
-from gui.project.session import ProjectSession
 from gui.theme import icon
 from gui.widgets.actions import literal
 from gui.widgets.labels import text_label
 
 
 class Browser(QWidget):
-    def __init__(self, session: ProjectSession, actions: ImageActions, kind: Kind) -> None:
+    def __init__(
+        self, access: ProjectAccess, catalogue: Catalogue, actions: ImageActions, kind: Kind
+    ) -> None:
         super().__init__()
-        self._session, self._actions, self._file_selection = (
-            session,
-            actions,
-            session.catalogue.file_selection(kind),
-        )
+        self._access, self._catalogue, self._actions = access, catalogue, actions
+        self._file_selection = catalogue.file_selection(kind)
         self._noun = "table" if kind.is_table else "image"
         self.query = Query()
         self._following = False  # The list is being brought in line with the current file, not the other way.
@@ -72,9 +72,9 @@ class Browser(QWidget):
         grid.addWidget(self.list, 2, 0, 1, 2)
         grid.addWidget(self.summary, 3, 0, 1, 2)
 
-        session.access.opened.connect(self._clear_query)
-        session.catalogue.listed.connect(self._listed)
-        session.catalogue.listing_changed.connect(self._listing_changed)
+        access.opened.connect(self._clear_query)
+        catalogue.listed.connect(self._listed)
+        catalogue.listing_changed.connect(self._listing_changed)
         self._file_selection.current_changed.connect(self._follow)
 
     def ask(self, **changes: Any) -> None:
@@ -93,7 +93,7 @@ class Browser(QWidget):
             self._file_selection.select(self.rows.rows[row].entry.id)
 
     def _case(self) -> Case | None:
-        return next((case for case in self._session.catalogue.cases if case.id == self.query.case), None)
+        return next((case for case in self._catalogue.cases if case.id == self.query.case), None)
 
     def _clear_query(self) -> None:
         self.query = Query()
@@ -103,7 +103,7 @@ class Browser(QWidget):
         self.case_box.clear()
         self.case_box.addItem("All cases", None)
         self.case_box.addItem(f"{self._noun.title()}s with no case", 0)
-        for case in self._session.catalogue.cases:
+        for case in self._catalogue.cases:
             self.case_box.addItem(" · ".join(filter(None, (case.accession, case.patient))), case.id)
         self.case_box.setCurrentIndex(
             0 if self.query.case is None else max(0, self.case_box.findData(self.query.case))
@@ -112,10 +112,10 @@ class Browser(QWidget):
 
     def _listing_changed(self, image_id: int) -> None:
         if (row := self.rows.row_of.get(image_id)) is not None:
-            self.rows.rows[row] = self._session.catalogue.listings[image_id]
+            self.rows.rows[row] = self._catalogue.listings[image_id]
             self.list.viewport().update()
         if self.query.order in ("Most suspicious", "Status") or self.query.status or self.query.finding:
-            self._session.catalogue.relist_soon()
+            self._catalogue.relist_soon()
 
     def _show(self) -> None:
         query, listings = self.query, self._file_selection.listings.values()
@@ -188,7 +188,7 @@ class Browser(QWidget):
                 f"Purge {literal(case.accession)}…", partial(self._actions.purge, case.accession)
             )
         for each in self.case_menu.actions():
-            each.setEnabled(self._session.access.writable)
+            each.setEnabled(self._access.writable)
 
 
 def _menu_button(tip: str, symbol: str, menu: QMenu) -> QToolButton:

@@ -33,8 +33,9 @@ class ImageWorkspace(Workspace):
 
     def _make_lists(self, editor: AnnotationEditor) -> None:
         self.images = ImageActions(self._session, self, editor.scale_dialog_for)
-        self.browser = Browser(self._session, self.images, self.kind)
-        self.history = HistoryPanel(self._session, self.kind)
+        access, catalogue = self._session.access, self._session.catalogue
+        self.browser = Browser(access, catalogue, self.images, self.kind)
+        self.history = HistoryPanel(access, catalogue, self.kind)
         editor.changed.connect(self.history.refresh)
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.addTab(self.browser, "Images")

@@ -23,7 +23,8 @@ from gui.project.browser import Browser
 from gui.project.history_panel import HistoryPanel
 from gui.project.image_actions import ImageActions
 from gui.project.session import ProjectSession
-from gui.project.workspace import Place, Workspace
+from gui.project.signals import Place
+from gui.project.workspace import Workspace
 from gui.records.columns_view import ColumnsView, MappingView
 from gui.records.neighbours import Neighbours
 from gui.records.notice import Notice
@@ -52,7 +53,8 @@ class RecordsWorkspace(Workspace):
         self.open_table = table = OpenTable(session, self)
         self.sheet = table
         self.files = ImageActions(session, self, lambda _: None)
-        self.browser, self.history = Browser(session, self.files, self.kind), HistoryPanel(session, self.kind)
+        self.browser = Browser(session.access, session.catalogue, self.files, self.kind)
+        self.history = HistoryPanel(session.access, session.catalogue, self.kind)
         self.notice = Notice(access, catalogue, table, self.files)
         self.rows = RowsView(access, session.notifier, table)
         self.columns, self.mapping = ColumnsView(access, table), MappingView(access, table)

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QFormLayout, QListWidget, QListWidgetItem, QWidget
 from gui.project.access import ProjectAccess
 from gui.project.case_dialog import CaseDialog, new_case
 from gui.project.catalogue import Catalogue
-from gui.widgets.problem import show_problem
-from gui.widgets.ticks import TickDelegate
+from gui.theme import TickDelegate
+from gui.widgets.labels import show_problem
 
 _CHECKED, _UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 

@@ -16,7 +16,7 @@ from engine.workflows.core.stored_runs import why_out_of_date
 from engine.workflows.tissue import runs
 from engine.workflows.tissue.findings import Finding, Plan
 from gui.project.access import ProjectAccess
-from gui.project.file_selection import FileSelection
+from gui.project.catalogue import FileSelection
 from gui.project.open_image import OpenImage
 
 _SUMMARISE_MS = 150

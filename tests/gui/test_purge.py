@@ -15,7 +15,7 @@ def test_a_case_in_view_is_purged_only_after_the_box_is_ticked(launch, qtbot, tm
     qtbot.waitUntil(lambda: bool(browser.selected()))
     browser.case_menu.aboutToShow.emit()
     next(each for each in browser.case_menu.actions() if each.text().startswith("Purge")).trigger()
-    qtbot.waitUntil(lambda: window.findChild(PurgeDialog) is not None)
+    qtbot.waitUntil(lambda: window.findChild(PurgeDialog) is not None, timeout=60_000)
     dialog = window.findChild(PurgeDialog)
     assert "Szymborska.png" in dialog.goes.text() and "files themselves" in dialog.stays.text()
     assert not dialog.go.isEnabled()

@@ -1,1 +1,0 @@
-from gui.widgets.actions import confine  # noqa

@@ -1,1 +1,0 @@
-from gui.widgets.labels import show_problem  # noqa
