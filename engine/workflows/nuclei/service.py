@@ -80,12 +80,12 @@ class NucleiService(Service):
         return service_of(Kind.TISSUE).write_sample(folder / self.kind)
 
     def write_demo(self, job: Job, project: Project, folder: Path) -> list[Line]:
-        """The nuclei of the first drawn tiles."""
+        """Count the nuclei of the first drawn tiles. The demo prints only verdicts."""
         drawn = [entry.path for entry in entries_of(project, Kind.TISSUE) if entry.info.synthetic]
         lines = list(Batch(job, drawn[:_DEMO_IMAGES], Choices()).summaries()) if drawn else []
         with replacing(folder / self.demo_results[0]) as draft:
             draft.write_text("".join(f"{json.dumps(line.row)}\n" for line in lines), encoding="utf-8")
-        return lines
+        return []
 
 
 service = NucleiService()
