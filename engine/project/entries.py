@@ -21,6 +21,7 @@ class Kind(StrEnum):
     """
 
     TISSUE = "tissue", "tile", "tissue image", "mdi6.microscope"
+    NUCLEI = "nuclei", "nucleus", "nuclei image", "mdi6.chart-bubble", "tissue"
     CELLS = "cells", "cell", "cell image", "mdi6.circle-double"
     RECORDS = "records", "row", "table", "mdi6.table-large"
 

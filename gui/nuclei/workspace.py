@@ -1,0 +1,374 @@
+"""The Nuclei workspace: images on the left, the image above its table, and the count on the right."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QPointF, Qt, Signal
+from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtWidgets import QMenu, QSplitter, QWidget
+
+from engine.box import Box
+from engine.imaging.address import stem_of
+from engine.nuclei.table import TYPES
+from engine.project.entries import ImageEntry, Kind
+from engine.workflows.core.stored_runs import region_of
+from engine.workflows.nuclei.count import NOT_VALIDATED
+from engine.workflows.nuclei.export import export_nuclei
+from engine.workflows.nuclei.table import add_records_table
+from gui.choosing import SPREADSHEETS, Kinds, ask_target
+from gui.nuclei.analyst import Analyst
+from gui.nuclei.editing import CorrectTool, Editing, SelectTool
+from gui.nuclei.overlay import OUTLINES, NucleiOverlay
+from gui.nuclei.panels import ResultPanel, SettingsPanel
+from gui.nuclei.shown_count import ShownCount
+from gui.nuclei.table import NucleusTable
+from gui.preferences import Preferences
+from gui.project.image_workspace import ImageWorkspace
+from gui.project.open_image import OpenImage
+from gui.project.session import ProjectSession
+from gui.project.signals import Place
+from gui.viewer.tool import Pointer, Tool
+from gui.widgets.actions import action, confine, fill
+from gui.widgets.empty import Empty
+from gui.widgets.keys import key_button
+from gui.widgets.labels import text_label
+from gui.widgets.layout import column, row, scrolling
+
+EMPTY = (
+    "Drop H&E or immunostained images, slides or a folder here, or press Ctrl+O.\n\n"
+    "Then press K to count the nuclei. The images in Tissue are listed here too."
+)
+_NOTICE = "For research use only. Not for diagnosis."
+_CLOSE_UP = 120.0  # µm across, round a nucleus that is gone to.
+
+
+class NucleiWorkspace(ImageWorkspace):
+    kind = Kind.NUCLEI
+    analyst: Analyst
+
+    def __init__(self, session: ProjectSession, preferences: Preferences) -> None:
+        super().__init__(session, preferences)
+        self.image = OpenImage(session, self.file_selection, EMPTY, self, class_keys=False)
+        self.viewer, self.editor = self.image.viewer, self.image.editor
+        self.shown = shown = ShownCount(session.access, self.image, self)
+        self.analyst, self.editing = Analyst(session, shown, self), Editing(session, shown, self)
+        self.overlay, self.table = NucleiOverlay(shown), NucleusTable(shown)
+        self.viewer.add_overlay(self.overlay)
+        self._awaited: tuple[int, Callable[[], object]] | None = None  # What to do once an image is read.
+        self._make_lists(self.editor)
+        self._make_actions()
+        self._lay_out()
+        self._make_menus()
+        self.file_read = shown.changed
+        shown.tallying.failed.connect(partial(session.notifier.fail, "Nuclei"))
+        self.table.picked.connect(self._go_to)
+        self.settings.restained.connect(self._count_again)
+        for signal in (
+            shown.changed,
+            shown.selected,
+            shown.spot_found,
+            self.analyst.changed,
+            self.editing.changed,
+        ):
+            signal.connect(self._enable)
+        for signal in (shown.changed, self.editor.objects_changed):
+            signal.connect(self._arrived, Qt.ConnectionType.QueuedConnection)
+        self.editing.changed.connect(self.history.refresh)
+        self._enable()
+
+    def make_trainer(self) -> QWidget:
+        return _Trainer(partial(self._session.navigation.retraining_wanted.emit, self.kind.value, None))
+
+    def take_over(self, image: OpenImage) -> None:
+        def count() -> None:
+            if view:
+                self.viewer.restore_view(view)
+            self.editor.select(selected)
+            self.count.trigger()
+
+        if image.entry:
+            view, selected = (
+                None if image.viewer.is_fitted else image.viewer.view_state(),
+                image.editor.selected(),
+            )
+            self._session.navigation.wanted.emit(self.kind.value)
+            self.file_selection.select(image.entry.id)
+            self._awaited = image.entry.id, count
+            self._arrived()
+
+    def analyse_demo(self) -> None:
+        """The demo's drawings are counted when the user asks."""
+
+    def show_place(self, place: Place) -> bool:
+        if isinstance(place, tuple) and (tally := self.shown.tally):
+            found = tally.nucleus_at(*place, 1)
+            self.shown.select([] if found is None else [found])
+            self._show_around(*place, _CLOSE_UP / 2 / tally.mpp)
+            return True
+        return not isinstance(place, tuple) or (self.shown.is_read and self.shown.count is None)
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        self.table.sorting.close()
+        self.shown.shutdown()
+        self.image.shutdown()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.shown.catch_up()
+
+    def _arrived(self) -> None:
+        entry = self.shown.entry
+        if self._awaited and self.shown.is_read and self.editor.annotations() is not None:
+            (image_id, act), self._awaited = self._awaited, None
+            if entry and entry.id == image_id:
+                act()
+
+    def _count(self) -> None:
+        self.viewer.controls.interrupt()  # A polygon that is being drawn is the region.
+        if entry := self.shown.entry:
+            self.analyst.analyse(entry, region_of(self.shown.areas))
+            self.show_nuclei.setChecked(True)
+            self.overlay.visible = True
+            if self.viewer.controls.tool is not self.correct_tool.data():
+                self.select_tool.trigger()
+
+    def _count_again(self) -> None:
+        """With the choices that have just been made, once they are stored."""
+        if entry := self.shown.entry:
+            self.analyst.stop(entry)
+            region = region_of(self.shown.areas)
+            if region is not None or not entry.info.is_slide:  # A whole slide is too long to start unasked.
+                self._session.access.after_pending(partial(self.analyst.analyse, entry, region))
+
+    def _ask_scale(self) -> None:
+        counted = self.shown.count is not None
+        if self.editor.ask_scale() and counted:
+            self._count_again()
+
+    def _stop(self) -> None:
+        if self.shown.entry:
+            self.analyst.stop(self.shown.entry)
+
+    def _go_to(self, nucleus: int) -> None:
+        if tally := self.shown.tally:
+            x, y, view = float(tally.x[nucleus]), float(tally.y[nucleus]), self.viewer.camera.visible()
+            margin = 30 / self.viewer.camera.zoom
+            if self.overlay.detail != OUTLINES:
+                self._show_around(x, y, _CLOSE_UP / 2 / tally.mpp)
+            elif not view.adjusted(margin, margin, -margin, -margin).contains(x, y):
+                self.viewer.centre_on(QPointF(x, y))
+
+    def _go_to_spot(self) -> None:
+        if spot := self.shown.hot_spot:
+            self._show_around(spot.x, spot.y, spot.radius)
+
+    def _show_around(self, x: float, y: float, radius: float) -> None:
+        self.viewer.show_box(Box(round(x - radius), round(y - radius), round(2 * radius), round(2 * radius)))
+
+    def _export(self, kinds: Kinds) -> None:
+        def saved(notes: list[str]) -> None:
+            self._session.notifier.message.emit(" ".join([f"Saved {target}.", *notes]))
+
+        entry, region = self.shown.entry, region_of(self.shown.areas)
+        if entry and (target := ask_target(self, "Export nuclei", f"{stem_of(entry.name)}-nuclei", kinds)):
+            self._session.access.run("Exporting", export_nuclei, entry, target, region, True, on_done=saved)
+
+    def _open_in_records(self) -> None:
+        def added(table: ImageEntry) -> None:
+            self._session.catalogue.reload()
+            self._session.access.after_pending(partial(self._session.navigation.reveal, table.id))
+
+        self._session.access.run("Summarising nuclei", add_records_table, on_done=added)
+
+    def _nucleus_menu(self, at: Pointer) -> QMenu | None:
+        found = self.overlay.nucleus_at(*at.xy)
+        if found is not None and found not in self.shown.selection:
+            self.shown.select([found])
+        return None if found is None else self.nucleus_menu
+
+    def _enable(self) -> None:
+        shown, entry, tally, writable = (
+            self.shown,
+            self.shown.entry,
+            self.shown.tally,
+            self._session.access.writable,
+        )
+        busy, drawn = (
+            entry is not None and self.analyst.is_analysing(entry),
+            bool(tally and tally.drawn.any()),
+        )
+        self.count.setEnabled(writable and self.image.readable and shown.is_read and not busy)
+        done = tally is not None and tally.result.complete and not tally.count.stale
+        self.count_button.setVisible(entry is not None and not (busy or done))
+        self.stop.setVisible(busy)
+        self.scale.setEnabled(writable and entry is not None)
+        self.to_records.setEnabled(writable)
+        self.hot_spot.setEnabled(shown.hot_spot is not None)
+        self.thresholds.setEnabled(bool(tally and tally.is_graded))
+        for each in self.exports:
+            each.setEnabled(drawn)
+        for each in (*self.retypes, self.delete):
+            each.setEnabled(writable and len(shown.selection) > 0)
+        self.flip.setEnabled(self.delete.isEnabled() and self.thresholds.isEnabled())
+        self.table.setVisible(drawn and self.show_table.isChecked())
+        for redo, (verb, own) in enumerate((("Undo", self.undo), ("Redo", self.redo))):
+            change, annotating = self.editing.next_step(bool(redo)), self.editor.edit_actions[redo]
+            own.setText(f"{verb}: {change.description}" if change else verb)
+            own.setEnabled(bool(change or (annotating and annotating.isEnabled())))
+        self.notice.setText(f"{_NOTICE} {NOT_VALIDATED}" if tally and not tally.count.earns_ok else _NOTICE)
+
+    def _tool(self, tool: Tool, text: str, key: str, symbol: str, tip: str) -> QAction:
+        def take() -> None:
+            self.viewer.set_tool(tool)
+            self.viewer.setFocus()
+            self._session.notifier.message.emit(tip)
+
+        made = action(self, text, take, key, symbol, tip)
+        made.setCheckable(True)
+        made.setData(tool)
+        return self.editor.tool_actions[0].actionGroup().addAction(made)
+
+    def _make_actions(self) -> None:
+        editing, parts = self.editing, (self.shown, self.overlay, self.editing)
+        tip = "In the selected annotations, or else in the whole image."
+        self.count = action(self, "Count nuclei", self._count, ["K", "Ctrl+R"], "mdi6.play", tip)
+        self.stop = action(self, "Stop counting", self._stop, "Ctrl+.", tip="Finished tiles are kept.")
+        self.scale = action(self, "Set pixel size…", self._ask_scale, "Ctrl+U", "mdi6.ruler-square")
+        self.hot_spot = action(self, "Go to the hottest spot", self._go_to_spot, "H", "mdi6.fire")
+        self.thresholds = action(
+            self, "Type the thresholds", lambda: self.settings.edit_thresholds(), "Shift+T"
+        )
+        self.to_records = action(
+            self,
+            "Open the summary in Records",
+            self._open_in_records,
+            "Ctrl+T",
+            "mdi6.table-arrow-right",
+            "A row for each counted image, with its label and patient, ready to train on.",
+        )
+        self.exports = [
+            action(self, "Export nuclei as a table…", partial(self._export, SPREADSHEETS), "Ctrl+E"),
+            action(
+                self,
+                "Export nuclei to QuPath…",
+                partial(self._export, {"QuPath detections": (".geojson",)}),
+                "Ctrl+Alt+E",
+            ),
+        ]
+        self.show_nuclei = action(
+            self,
+            "Show nuclei",
+            lambda: setattr(self.overlay, "visible", self.show_nuclei.isChecked()),
+            "D",
+            "mdi6.shape-outline",
+        )
+        self.show_table = action(self, "Show the table", self._enable, "T", "mdi6.table")
+        for switch in (self.show_nuclei, self.show_table):
+            switch.setCheckable(True)
+            switch.setChecked(True)
+
+        tip = "Click a nucleus; Ctrl adds, Shift-drag takes a box. Then 1, 2, 3 retype, X flips, Del deletes."
+        self.select_tool = self._tool(
+            SelectTool(*parts), "Select nuclei", "S", "mdi6.cursor-default-click-outline", tip
+        )
+        tip = "Click a missed nucleus to add it, and an outlined one to change it. Alt or Ctrl deletes."
+        self.correct_tool = self._tool(
+            CorrectTool(*parts), "Correct nuclei", "C", "mdi6.circle-edit-outline", tip
+        )
+        self.select_tool.setChecked(True)
+        self.viewer.set_tool(self.select_tool.data())
+        self.retypes = [
+            action(self, name.capitalize(), partial(editing.retype, name), str(n))
+            for n, name in enumerate(TYPES, 1)
+        ]
+        self.flip = action(self, "Positive or negative", editing.flip, "X")
+        # In the viewer, the tools take this key: elsewhere it deletes annotations.
+        self.delete = confine(action(self, "Delete nuclei", editing.delete, "Del"), self.table)
+        self.undo = action(self, "Undo", partial(editing.step, False), symbol="mdi6.undo")
+        self.redo = action(self, "Redo", partial(editing.step, True), symbol="mdi6.redo")
+        for own, annotating in zip(
+            (self.undo, self.redo), filter(None, self.editor.edit_actions), strict=False
+        ):
+            own.setShortcuts(annotating.shortcuts())
+            annotating.setShortcuts([])
+            annotating.enabledChanged.connect(self._enable)
+            self.viewer.removeAction(annotating)
+        self.editor.objects_changed.connect(self._enable)
+        self.editor.own_menu = self._nucleus_menu
+
+    def _lay_out(self) -> None:
+        self.count_button, scale = (
+            key_button(self.count),
+            key_button(action(self, "Set…", self.scale.trigger)),
+        )
+        scale.setIcon(self.scale.icon())
+        scale.setToolTip(self.scale.toolTip())
+        self.scale_button = scale
+        self.result = ResultPanel(
+            self.shown, self.analyst, row(0, 4, self.count_button, key_button(self.stop))
+        )
+        self.settings = SettingsPanel(self.shown, lambda: self._session.access.writable, scale)
+        self.notice = text_label(_NOTICE, "warning")
+        self.notice.setContentsMargins(10, 2, 10, 2)
+        middle = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        middle.addWidget(self.viewer)
+        middle.addWidget(self.table)
+        middle.setStretchFactor(0, 1)
+        middle.setSizes([500, 135])
+        right = column(0, 0, scrolling(column(10, 8, self.result, self.settings, None)), self.notice)
+        right.setMinimumWidth(340)
+        for part in (self.tabs, middle, right):
+            self.addWidget(part)
+        self.setStretchFactor(1, 1)
+        self.setSizes([260, 755, 350])
+
+    def _make_menus(self) -> None:
+        editor, settings, tools = self.editor, self.settings, [self.select_tool, self.correct_tool]
+        drawing = {each.text(): each for each in editor.tool_actions}
+        drawing.pop("Wand").setVisible(False)  # It needs the tissue engine.
+        go = [
+            action(self, "Next nucleus in the table", partial(self.table.step, 1), "N"),
+            action(self, "Previous nucleus in the table", partial(self.table.step, -1), "Shift+N"),
+            self.hot_spot,
+            *self.browsing,
+        ]
+        shown = [self.show_nuclei, self.show_table, settings.colouring.menu.menuAction()]
+        choices = (settings.counted, settings.marker, settings.stain, settings.colours)
+        self.nucleus_menu = fill(QMenu("&Nucleus", self), [*self.retypes, None, self.flip, self.delete])
+        self.file_actions = [*editor.file_actions, *self.exports]
+        self.tool_groups = [
+            tools,
+            [drawing[name] for name in ("Move", "Rectangle", "Ellipse", "Polygon", "Brush", "Ruler")],
+            [self.show_nuclei, self.show_table, self.hot_spot],
+            [self.count, self.analyse_all, self.to_records],
+        ]
+        counting = [
+            self.count,
+            self.stop,
+            self.analyse_all,
+            None,
+            *(each.menu.menuAction() for each in choices),
+        ]
+        self.menus = [
+            fill(QMenu("&Edit", self), [self.undo, self.redo, *editor.edit_actions[2:]]),
+            self.image_menu,
+            fill(QMenu("&Tools", self), [*tools, None, *drawing.values()]),
+            fill(QMenu("&View", self), [*shown, None, *editor.view_actions, None, *go]),
+            self.nucleus_menu,
+            fill(QMenu("&Analyse", self), [*counting, self.thresholds, self.scale, None, self.to_records]),
+        ]
+
+
+class _Trainer(Empty):
+    """The page in Models. A new network takes hours, so it is trained from the command line."""
+
+    trained = Signal(object)
+    chosen = Signal(object)
+
+    def __init__(self, retrain: Callable[[], object]) -> None:
+        text = (
+            "Correct nuclei in their workspace or in Review, then retrain the model on those corrections. "
+            "To train a new network on a set of outlined images, run “evidia nuclei train”."
+        )
+        super().__init__("Teach it with corrections", text, "Retrain…", retrain)
