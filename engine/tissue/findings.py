@@ -1,0 +1,197 @@
+"""What a tile's nuclei show: measurements of its epithelium, each with a standard error. No torch.
+
+A knowledge base turns them into findings by their limits. One that too few nuclei show is left out.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from engine.imaging.source import Pixels
+from engine.nuclei.table import DIRECTIONS, EPITHELIAL, LYMPHOCYTE, NEIGHBOURHOOD_UM, Nuclei, centres
+from engine.reasoning.domain import Domain, Quantity
+
+LEAST_EPITHELIAL = 10
+"""A tile with fewer epithelial nuclei has no epithelium: so many can be other nuclei that were mistyped."""
+LEAST_ASSESSED = 20
+"""Nuclei that the tile's edge does not cut."""
+_LEAST_LYMPHOCYTES = 5
+
+COUNT, AREA, LYMPHOCYTE_RATIO, ERROR = "epithelial_nuclei", "nuclear_area", "lymphocyte_ratio", "_error"
+
+# The columns of a table of epithelial nuclei. Places and radii are in µm, but for the first two.
+_X, _Y, _WIDTH, _HEIGHT, _AREA, _IRREGULARITY, _NEIGHBOURS, _ARRANGEMENT, _RADII = range(9)
+_LOOSE, _GLAND, _SHEET, _FILE = range(4)
+
+_MAP_UM = 2.0  # A pixel of the map of lumens.
+_PALE = 0.25  # A lumen holds less than this share of the dye that epithelial nuclei do.
+_LINING_UM, _WALL_UM, _FILE_UM, _SHEET_UM = 14, 24, 15, 25
+_LEAST_LINING, _LEAST_LINED = 5, 0.5
+_NEAREST = 10
+
+Table = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class _Measure:
+    quantity: Quantity
+    value: Callable[[Table], float]
+    behind: Callable[[Table, float], NDArray[np.bool_]]  # The nuclei that speak for a value over a limit.
+    sampling: Callable[[Table, float], float]  # The standard error of one nucleus, given the value.
+    floor: float  # The error that more nuclei do not lessen: of outlines, types and the plane of section.
+
+
+def _quantile(column: int, share: float, quantity: Quantity, floor: float) -> _Measure:
+    spread = 1.25 if share == 0.5 else 1.7  # Of a normal distribution's quantile, against its mean.
+    return _Measure(
+        quantity,
+        lambda table: float(np.quantile(table[:, column], share)),
+        lambda table, limit: table[:, column] > limit,
+        lambda table, _: spread * float(table[:, column].std()),
+        floor,
+    )
+
+
+def _share(arrangement: int, wording: str) -> _Measure:
+    return _Measure(
+        Quantity(wording, "%"),
+        lambda table: 100 * float(np.mean(table[:, _ARRANGEMENT] == arrangement)),
+        lambda table, _: table[:, _ARRANGEMENT] == arrangement,
+        lambda _, value: 2 * math.sqrt(value * (100 - value)),  # Doubled, as neighbours are arranged alike.
+        3.0,
+    )
+
+
+def _deviations(table: Table) -> NDArray:
+    """How far each nucleus's area is from the median, in per cent on a logarithmic scale."""
+    logs = np.log(table[:, _AREA])
+    return np.asarray(100 * np.abs(logs - np.median(logs)))
+
+
+_MEASURES = {
+    AREA: _quantile(_AREA, 0.5, Quantity("median nuclear area", "µm²"), 2.5),
+    "nuclear_area_90": _quantile(_AREA, 0.9, Quantity("90th percentile of nuclear area", "µm²"), 4.0),
+    "size_variation": _Measure(
+        Quantity("variation of nuclear area", "%"),
+        lambda table: float(np.sqrt(np.mean(_deviations(table) ** 2))),
+        lambda table, limit: _deviations(table) > limit,
+        lambda _, value: value / math.sqrt(2),
+        2.0,
+    ),
+    "irregularity": _quantile(_IRREGULARITY, 0.9, Quantity("irregularity of contour", "%"), 0.2),
+    "crowding": _quantile(_NEIGHBOURS, 0.5, Quantity("crowding", f"within {NEIGHBOURHOOD_UM} µm"), 0.5),
+    "in_glands": _share(_GLAND, "nuclei round a lumen"),
+    "in_sheets": _share(_SHEET, "nuclei in sheets"),
+    "in_files": _share(_FILE, "nuclei in single file"),
+}
+
+DOMAIN = Domain(
+    "tile",
+    {
+        COUNT: Quantity("epithelium", "nuclei"),
+        LYMPHOCYTE_RATIO: Quantity("nuclear area", "times the lymphocytes"),
+        **{name: each.quantity for name, each in _MEASURES.items()},
+    },
+)
+
+
+def measure(nuclei: Nuclei, mpp: float, pixels: Pixels) -> dict[str, float]:
+    """The measurements of `DOMAIN`, each with its error under its name and `ERROR`."""
+    table = epithelium(nuclei, mpp, pixels)
+    count = np.count_nonzero(nuclei["type"] == EPITHELIAL)
+    found = {COUNT: (float(count), math.hypot(0.15 * count, math.sqrt(count + 1)))}
+    if len(table) >= LEAST_ASSESSED:
+        for name, each in _MEASURES.items():
+            value = each.value(table)
+            found[name] = value, math.hypot(each.sampling(table, value) / math.sqrt(len(table)), each.floor)
+        reference = nuclei["area_um2"][(nuclei["type"] == LYMPHOCYTE) & ~nuclei["cut"]]
+        if len(reference) >= _LEAST_LYMPHOCYTES:
+            (area, error), small = found[AREA], float(np.median(reference))
+            doubt = 1.25 * float(reference.std()) / math.sqrt(len(reference)) / small
+            found[LYMPHOCYTE_RATIO] = area / small, area / small * math.hypot(error / area, doubt)
+    return {
+        key: round(number, 3)
+        for name, numbers in found.items()
+        for key, number in zip((name, name + ERROR), numbers, strict=True)
+    }
+
+
+def epithelium(nuclei: Nuclei, mpp: float, pixels: Pixels) -> Table:
+    """A row for each whole epithelial nucleus, which a project keeps for `outlines_behind`."""
+    own = nuclei[nuclei["type"] == EPITHELIAL]
+    table = np.zeros((len(own), _RADII + len(DIRECTIONS[::2])), np.float32)
+    if not len(own):
+        return table
+    points, size = centres(own) * mpp, np.array(pixels.shape[1::-1]) * mpp
+    distances, nearest = (each[:, 1:] for each in KDTree(points).query(points, _NEAREST + 1))
+    offsets = points[np.minimum(nearest, len(own) - 1)] - points[:, None]
+    angles = np.arctan2(offsets[..., 1], offsets[..., 0])
+    table[:, [_X, _Y]], table[:, [_WIDTH, _HEIGHT]] = points / size, size
+    table[:, _AREA], table[:, _IRREGULARITY] = own["area_um2"], 100 * own["irregularity"]
+    table[:, _NEIGHBOURS] = KDTree(points).query_ball_point(points, NEIGHBOURHOOD_UM, return_length=True) - 1
+    table[:, _ARRANGEMENT] = np.select(
+        [_in_glands(points / size, pixels, mpp), _in_files(distances, angles), _in_sheets(distances, angles)],
+        [_GLAND, _FILE, _SHEET],
+        _LOOSE,
+    )
+    table[:, _RADII:] = own["radii"][:, ::2] * mpp
+    return table[~own["cut"]]
+
+
+def outlines_behind(table: NDArray, name: str | None = None, limit: float = 0.0) -> NDArray[np.float32]:
+    """(nuclei, corners, 2), in shares of the tile: those behind a measurement over a limit, or all."""
+    table = table.astype(np.float32)
+    if name in _MEASURES and len(table):
+        table = table[_MEASURES[name].behind(table, limit)]
+    rays = table[:, _RADII:, None] * DIRECTIONS[::2] / table[:, None, [_WIDTH, _HEIGHT]]
+    return np.asarray(table[:, None, [_X, _Y]] + rays, np.float32)
+
+
+def _in_sheets(distances: NDArray, angles: NDArray) -> NDArray[np.bool_]:
+    """Whether each nucleus has epithelial neighbours on every side."""
+    around = np.sort(np.where(distances < _SHEET_UM, angles, angles[:, :1]), axis=1)
+    gaps = np.diff(around, axis=1, append=around[:, :1] + 2 * np.pi)
+    return np.asarray(gaps.max(axis=1) < 2 * np.pi / 3)
+
+
+def _in_files(distances: NDArray, angles: NDArray) -> NDArray[np.bool_]:
+    """Whether all of a nucleus's close neighbours, and at least two, lie on one line through it."""
+    close = distances < _FILE_UM
+    count = close.sum(axis=1)
+    return np.asarray((count >= 2) & (np.abs((np.exp(2j * angles) * close).sum(axis=1)) > 0.85 * count))
+
+
+def _in_glands(shares: NDArray, pixels: Pixels, mpp: float) -> NDArray[np.bool_]:
+    """Whether each nucleus is in the wall of a lumen: a pale space that epithelium lines all round."""
+    size = np.maximum(np.round(np.array(pixels.shape[1::-1]) * mpp / _MAP_UM), 1).astype(int)
+    green = (
+        cv2.resize(np.ascontiguousarray(pixels[..., 1]), size.tolist(), interpolation=cv2.INTER_AREA) + 1.0
+    )
+    density, places = np.log(np.quantile(green, 0.998) / green), shares * size
+    columns, rows = np.clip(places.astype(int), 0, size - 1).T
+    pale = (density < _PALE * np.median(density[rows, columns])).astype(np.uint8)
+    square = np.ones((3, 3), np.uint8)
+    spaces = cv2.morphologyEx(pale, cv2.MORPH_OPEN, square)
+    count, labels = cv2.connectedComponents(spaces)
+    rim_rows, rim_columns = np.nonzero(spaces > cv2.erode(spaces, square))
+    if not len(rim_rows):
+        return np.zeros(len(shares), bool)
+    rim, owners = np.stack([rim_columns, rim_rows], axis=1) + 0.5, labels[rim_rows, rim_columns]
+    # For each point of a rim, the nucleus that lines it; and from which side.
+    reach, lining = KDTree(places).query(rim, distance_upper_bound=_LINING_UM / _MAP_UM)
+    lined = np.isfinite(reach)
+    towards = (rim[lined] - places[lining[lined]]) @ np.array([1, 1j])
+    sides = np.zeros(count, complex)
+    np.add.at(sides, owners[lined], towards / np.maximum(np.abs(towards), 1e-6))
+    length, lined_length = np.bincount(owners, minlength=count), np.bincount(owners[lined], minlength=count)
+    nuclei = np.bincount(
+        np.unique(owners[lined] * len(shares) + lining[lined]) // len(shares), minlength=count
+    )
+    is_lumen = (lined_length >= _LEAST_LINED * length) & (nuclei >= _LEAST_LINING)
+    is_lumen &= np.abs(sides) < 0.5 * lined_length
+    return np.asarray(KDTree(rim[is_lumen[owners]]).query(places)[0] < _WALL_UM / _MAP_UM)
