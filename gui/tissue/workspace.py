@@ -124,15 +124,18 @@ class TissueWorkspace(ImageWorkspace):
             self.case.next,
             *self.browsing,
         ]
+        hand_over = partial(self._session.navigation.handed_over.emit, Kind.NUCLEI.value, self._open_image)
+        tip = "In the selected annotations, or else in the whole image."
+        count = action(self, "Count nuclei", hand_over, "K", Kind.NUCLEI.icon, tip)
         editor, layers, controls = self.editor, self.layers, self.controls
         self.file_actions = [*editor.file_actions, self.export]
         self.tool_groups = [
             [each for each in editor.tool_actions if each],
             [*(each for each in editor.view_actions if each and each.isCheckable()), layers.show_all],
-            [controls.whole, self.analyse_all, self.export],
+            [controls.whole, self.analyse_all, count, self.export],
         ]
         shown = [*editor.view_actions, None, layers.show_all, *layers.switches.values(), None, *go]
-        analysing = [controls.whole, controls.chosen, self.case.analyse, self.analyse_all]
+        analysing = [controls.whole, controls.chosen, self.case.analyse, self.analyse_all, count]
         judging = [self.similar.compare, self.doubts.give, controls.outline]
         self.menus = [
             fill(QMenu("&Edit", self), editor.edit_actions),
