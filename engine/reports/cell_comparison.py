@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from engine.cells.figures import Trial
+from engine.cells.card import Trial
 from engine.cells.settings import CellSettings
 from engine.reports.figure import figure, write_results
 

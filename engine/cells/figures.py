@@ -1,1 +1,0 @@
-from engine.cells.card import SetFigures, Trial  # noqa
