@@ -32,7 +32,7 @@ LABELS = (*TYPES, NOT_A_NUCLEUS)
 NOT_VALIDATED = "The model has not been validated in your laboratory, so check its outlines on the image."
 
 TYPE_COLOURS = ("#f0e442", "#56b4e9", "#009e73")
-GRADE_COLOURS = ("#0072b2", "#f0e442", "#e69f00", "#d55e00")
+GRADE_COLOURS = ("#0072b2", "#f0e442", "#ff9500", "#f5002d")
 
 _FLAWS = {Flaw.STAIN: "another stain", Flaw.FOCUS: "blur", Flaw.FOLD: "a fold", Flaw.INK: "ink"}
 _ROWS_AT_ONCE = 5000
