@@ -1,7 +1,5 @@
 """The current reviewer. It is the name under which the history records edits, too."""
 
-from typing import Any
-
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QInputDialog, QWidget
@@ -31,10 +29,6 @@ class Reviewer(QObject):
             self.access.project.author = name
 
 
-def reviewer_of(session: Any) -> Reviewer:  # OLD NAME
-    return getattr(session, "reviewer", session)
-
-
 def reviewer_name() -> str:
     """The stored name, which is empty until somebody has given one."""
     return _tidy(Preferences().get(_KEY, ""))
@@ -58,9 +52,9 @@ class ReviewerBox(QComboBox):
 
     entered = Signal()
 
-    def __init__(self, reviewer: Reviewer | Any) -> None:
+    def __init__(self, reviewer: Reviewer) -> None:
         super().__init__(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
-        self._reviewer = reviewer_of(reviewer)
+        self._reviewer = reviewer
         self.changed = self._reviewer.changed
         self.setMinimumContentsLength(18)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

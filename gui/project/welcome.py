@@ -26,8 +26,8 @@ from gui.widgets.labels import text_label
 from gui.widgets.layout import column, row
 
 _PURPOSE = (
-    "Annotate, get a second opinion, see its evidence and correct it: on H&E tissue, cervical cells and "
-    "tables of measurements. Everything stays on this computer."
+    "Annotate, get a second opinion, see its evidence and correct it: on tissue, nuclei, cervical cells "
+    "and tables of measurements. Everything stays on this computer."
 )
 _RESEARCH_USE = "For research use only. It is not a medical device."
 _FOLDER = Qt.ItemDataRole.UserRole

@@ -110,7 +110,7 @@ def test_the_command_list_runs_what_is_typed(qtbot, launch, tmp_path):
     qtbot.keyClick(listing.search, Qt.Key.Key_Return)
     assert listing.isVisible() and "Not available" in listing.remark.text()
     qtbot.keyClick(listing.search, Qt.Key.Key_Down)
-    assert listing.current.where == "Cells ▸ Edit"
+    assert listing.current.where == "Nuclei ▸ Edit"
     assert find("ctrl+shift+d").name == "Dark theme"
     assert find("no such thing") is None
 
