@@ -40,6 +40,20 @@ def paint_outlines(
             cv2.polylines(raster, list(corners[inks == ink]), True, colours[ink], width, line, _SUBPIXEL_BITS)
 
 
+def paint_polygons(
+    painter: QPainter, camera: Camera, polygons: NDArray, colour: str, bold: bool = False
+) -> None:
+    """`polygons` are (nuclei, corners, 2), in image pixels."""
+    ratio = painter.device().devicePixelRatioF()
+    placed = np.stack(_on_device(camera, ratio, polygons[..., 0], polygons[..., 1]), axis=-1) - 0.5
+    corners, ink = (
+        list((placed * 2**_SUBPIXEL_BITS).astype(np.int32)),
+        (*bytes.fromhex(colour[1:])[::-1], 255),
+    )
+    with _raster(painter, camera) as raster:
+        cv2.polylines(raster, corners, True, ink, round(ratio * (1 + bold)), cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
 def paint_dots(
     painter: QPainter, camera: Camera, x: NDArray, y: NDArray, inks: NDArray, palette: Palette, size: float
 ) -> None:
