@@ -35,10 +35,12 @@ _PLAIN_SETTINGS = ("superpixel_size", "lambda1", "lambda2", "epochs", "learning_
 
 class Preset(StrEnum):
     DEFAULT = "default"
+    BREAST = "breast"
     PAPER = "paper"
 
 
 class FeatureSet(StrEnum):
+    MORPHOLOGY = "morphology"
     BACKBONE = "backbone"
     TEXTURE = "texture"
     INTENSITY = "intensity"
@@ -49,6 +51,7 @@ PresetOption = Annotated[Preset, Option(case_sensitive=False, help="The settings
 Features = Annotated[FeatureSet | None, Option(case_sensitive=False, help="What describes a superpixel.")]
 Backbone = Annotated[str | None, Option(metavar="NAME", help="A fetched hub name, or a folder.")]
 Layer = Annotated[int | None, Option(metavar="N", help="Read the backbone at this layer.")]
+Atlas = Annotated[bool | None, Option(help="Read the atlas of growth patterns, which needs the backbone.")]
 Size = Annotated[int | None, Option(metavar="PIXELS", help="The area of a superpixel.")]
 Lambda1 = Annotated[float | None, Option(help="Weight of the trivial branch's loss.")]
 Lambda2 = Annotated[float | None, Option(help="Weight of the intervention loss.")]
@@ -105,6 +108,7 @@ def train(
     features: Features = None,
     backbone: Backbone = None,
     backbone_layer: Layer = None,
+    atlas: Atlas = None,
     superpixel_size: Size = None,
     lambda1: Lambda1 = None,
     lambda2: Lambda2 = None,
@@ -153,6 +157,7 @@ def compare(
     features: Features = None,
     backbone: Backbone = None,
     backbone_layer: Layer = None,
+    atlas: Atlas = None,
     superpixel_size: Size = None,
     lambda1: Lambda1 = None,
     lambda2: Lambda2 = None,
@@ -183,12 +188,19 @@ def compare(
 def _settings(options: dict[str, Any]) -> TissueSettings:
     """The preset with the changes that a command's options ask for."""
     features, backbone = options["features"], options["backbone"]
-    settings = PRESETS[options["preset"]].changed(
+    preset = options["preset"]
+    if features == FeatureSet.MORPHOLOGY and preset == Preset.DEFAULT:
+        preset = Preset.BREAST
+    settings = PRESETS[preset].changed(
         features=str(features) if features else backbone and "backbone",
         **backbone_settings(backbone, options["backbone_layer"]),
         **{name: options[name] for name in _PLAIN_SETTINGS},
         restained_copies=options["restain"],
+        atlas=options["atlas"],
     )
+    if settings.reads_nuclei and not options["atlas"] and (missing := missing_backbone(settings)):
+        tell(f"Using no atlas, as the backbone {missing} has not been fetched (`evidia models fetch`).")
+        return settings.changed(atlas=False)
     if not (features or backbone) and (missing := missing_backbone(settings)):
         tell(
             f"Using texture features, as the backbone {missing} has not been fetched (`evidia models fetch`)."

@@ -82,6 +82,7 @@ class Scale(_Part):
     tile_height: int = Field(ge=16, le=2048)
     mpp: float | None = Field(gt=0)
     assumed: bool  # The training images did not all state their pixel size.
+    fixed: bool = False  # The model measures in µm, so every tile is brought to `mpp`.
 
     @property
     def tile(self) -> tuple[int, int]:
@@ -93,8 +94,13 @@ class Scale(_Part):
         return self.mpp * self.tile_width if self.mpp else None
 
     def with_field(self, field: float | None) -> Self:
-        """The same tile over a width of `field` µm, if one is given."""
-        return self if field is None else self.model_copy(update={"mpp": field / self.tile_width})
+        """A tile that is `field` µm wide, if that is given, and as far as a fixed pixel size allows."""
+        if field is None:
+            return self
+        if self.fixed and self.mpp:
+            side = min(max(round(field / self.mpp), 64), 2048)
+            return self.model_copy(update={"tile_width": side, "tile_height": side})
+        return self.model_copy(update={"mpp": field / self.tile_width})
 
 
 class About(_Part):

@@ -7,6 +7,7 @@ import numpy as np
 from engine.learning.splits import Floats
 
 _MARGIN = 1.25
+_IGNORED = 1e6  # A spread at which no value is unusual.
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,12 @@ class Familiarity:
         return bool(self.distance(features) <= self.limit)
 
 
-def learn_familiarity(features: Floats) -> Familiarity:
-    """Fit it to features of (items, channels). The limit lies a margin beyond 99% of the items."""
+def learn_familiarity(features: Floats, counted: int | None = None) -> Familiarity:
+    """Fit it to features of (items, channels), or to the first `counted` channels.
+
+    The limit lies a margin beyond 99% of the items.
+    """
     mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-3
+    spread[counted or len(spread) :] = _IGNORED
     distances = Familiarity(mean, spread, 0.0).distance(features)
     return Familiarity(mean, spread, _MARGIN * float(np.quantile(distances, 0.99)))

@@ -13,7 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from engine.box import Box
 from engine.errors import EvidiaError, explain
-from engine.imaging.flaws import Flaw, find_flaws
+from engine.imaging.flaws import Flaw
 from engine.imaging.source import ImageSource
 from engine.imaging.specimen import open_specimen
 from engine.imaging.tiling import Tile
@@ -25,10 +25,11 @@ from engine.learning.splits import Floats, Ints
 from engine.tissue.classifier import Classifier
 from engine.tissue.correction import LabelledTiles, fit_correction
 from engine.tissue.doubts import doubts_about, usual_among
-from engine.tissue.graph import Graph
+from engine.tissue.graph import Graph, flaws_of
 from engine.tissue.graph_set import cached_graphs, read_graph, recipe_of
 from engine.tissue.library import settings_of
-from engine.tissue.model import load_classifier
+from engine.tissue.model import load_classifier, load_finder
+from engine.tissue.nuclei_finder import NucleiFinder, pixel_size
 from engine.tissue.scaling import downsample_for
 
 _SOURCES = "rehearsal.{}.sources"  # The images that a correction learned from.
@@ -60,6 +61,7 @@ class Retrained:
     scale: Scale
     usual_flaws: list[str]
     flaws: Sequence[Sequence[Flaw]]  # Of every reviewed tile.
+    finder: NucleiFinder | None
 
     def answers(self, items: Ints) -> Answers:
         probabilities = softmax(self.classifier.corrected(self.logits[items], self.summaries[items]), axis=1)
@@ -75,7 +77,7 @@ class Retrained:
 
     def weights(self) -> dict[str, NDArray]:
         sources = {_SOURCES.format(number): each for number, each in enumerate(self.sources)}
-        return self.classifier.weights() | sources
+        return self.classifier.weights() | sources | (self.finder.weights() if self.finder else {})
 
     def card_changes(self) -> dict[str, Any]:
         # It must go on seeing tissue as it saw the reviewed tiles.
@@ -89,10 +91,10 @@ class TissueAdapter:
         self, job: Job, model: ModelFolder, tiles: Sequence[ReviewedTile], at_hand: Collection[str]
     ) -> None:
         """`at_hand` are fingerprints. An earlier correction that mostly learned from them is replaced."""
-        card, classifier, notes = model.card, load_classifier(model), list[str]()
+        card, classifier, finder, notes = model.card, load_classifier(model), load_finder(model), list[str]()
         read = [
             (tile, flaws, *classifier.summarise(graph))
-            for tile, graph, flaws in _graphs(job, model, tiles, notes)
+            for tile, graph, flaws in _graphs(job, model, finder, tiles, notes)
         ]
         if not read:
             raise EvidiaError(f"None of the reviewed tiles could be read. {notes[0]}")
@@ -109,6 +111,7 @@ class TissueAdapter:
             tiles[0].scale,
             list(card.usual_flaws),
             flaws,
+            finder,
         )
         self._usual = usual
         here = source_numbers(at_hand)
@@ -149,29 +152,31 @@ class TissueAdapter:
 
 
 def _graphs(
-    job: Job, model: ModelFolder, tiles: Sequence[ReviewedTile], notes: list[str]
+    job: Job, model: ModelFolder, finder: NucleiFinder | None, tiles: Sequence[ReviewedTile], notes: list[str]
 ) -> Iterator[tuple[ReviewedTile, Graph, tuple[Flaw, ...]]]:
     """Yield each readable tile with its graph and flaws. The others get a sentence in `notes`."""
     settings = settings_of(model).changed(restained_copies=0)
-    recipe, by_image = recipe_of(settings), defaultdict(list)
+    recipe, by_image = recipe_of(settings, finder), defaultdict(list)
     for reviewed in tiles:
         by_image[reviewed.path].append(reviewed)
 
-    def graph(source: ImageSource, reviewed: ReviewedTile) -> tuple[Graph, tuple[Flaw, ...]] | None:
-        tile = Tile(
-            reviewed.box, downsample_for(source, reviewed.scale, reviewed.mpp), region=reviewed.region
-        )
+    def graph(
+        source: ImageSource, reviewed: ReviewedTile, mpp: float | None
+    ) -> tuple[Graph, tuple[Flaw, ...]] | None:
+        tile = Tile(reviewed.box, downsample_for(source, reviewed.scale, mpp), region=reviewed.region)
         if np.prod(tile.size) > _LARGEST * np.prod(reviewed.scale.tile):
             return None
-        files = cached_graphs(source, reviewed.fingerprint, tile, settings, recipe)
-        return (read_graph(files[0]), find_flaws(*tile.read(source))) if files else None
+        files = cached_graphs(source, reviewed.fingerprint, tile, settings, recipe, finder)
+        pixels, inside = tile.read(source)
+        return (read_graph(files[0]), flaws_of(pixels, settings, inside)) if files else None
 
     job.begin("Reading the reviewed tiles", len(tiles))
     for path, theirs in by_image.items():
         try:
             with open_specimen(path) as source:
+                mpp = pixel_size(source, theirs[0].mpp, finder)
                 for reviewed in theirs:
-                    if found := graph(source, reviewed):
+                    if found := graph(source, reviewed, mpp):
                         yield reviewed, *found
                     else:
                         place = f"x {reviewed.box.x}, y {reviewed.box.y}"

@@ -70,13 +70,15 @@ class CAGAT(GraphNetwork):
         if settings.adjusted:
             self.first_head = zero_head(width, classes)
 
+    @property
+    def bias(self) -> Tensor:
+        return self.causal_head.bias
+
     def attend(self, batch: Batch) -> Attention:
         x = self.standardise(batch.x)
         h = self.encoder(x, batch)
-        source, target = batch.edge_index
-        pairs = self.edge_from(h).index_select(0, source) + self.edge_to(h).index_select(0, target)
         masked, scores = x if self.settings.mask_input else h, self.node_attention(h)
-        beta = (_ATTENTION_GAIN * self.edge_attention(pairs.relu())).softmax(dim=1)[:, 0]
+        beta = self.edge_shares(h, batch)
         if self.linear is None:
             return Attention(masked, (_ATTENTION_GAIN * scores).softmax(dim=1)[:, :1], beta)
         linear = self.linear(batch.x)
@@ -85,11 +87,17 @@ class CAGAT(GraphNetwork):
         alpha = (_ADJUSTED_GAIN * (scores[:, :1] - scores[:, 1:]) + lift).sigmoid()
         return Attention(masked, alpha, beta, linear, batch.mean(first))
 
+    def edge_shares(self, h: Tensor, batch: Batch) -> Tensor:
+        """βc of each directed edge."""
+        source, target = batch.edge_index
+        pairs = self.edge_from(h).index_select(0, source) + self.edge_to(h).index_select(0, target)
+        return (_ATTENTION_GAIN * self.edge_attention(pairs.relu())).softmax(dim=1)[:, 0]
+
     def causal_nodes(self, batch: Batch, attention: Attention) -> Tensor:
         return _branch(self.causal, batch, attention.masked * attention.alpha, attention.beta)
 
-    def evidence(self, attention: Attention, causal: Tensor) -> Tensor:
-        """Each node's logits, as (nodes, classes). Their mean plus the causal head's bias is z_c."""
+    def evidence(self, batch: Batch, attention: Attention, causal: Tensor) -> Tensor:
+        """Each node's logits, as (nodes, classes). Their mean plus `bias` is z_c."""
         evidence = causal @ self.causal_head.weight.T
         return evidence if attention.linear is None else evidence + attention.alpha * attention.linear
 
@@ -98,7 +106,7 @@ class CAGAT(GraphNetwork):
         return self._logits(batch, attention, self.causal_nodes(batch, attention))
 
     def _logits(self, batch: Batch, attention: Attention, causal: Tensor) -> Tensor:
-        return batch.mean(self.evidence(attention, causal)) + self.causal_head.bias
+        return batch.mean(self.evidence(batch, attention, causal)) + self.bias
 
     def loss(self, batch: Batch, labels: Tensor) -> Tensor:
         settings, attention = self.settings, self.attend(batch)
@@ -111,7 +119,7 @@ class CAGAT(GraphNetwork):
         if settings.lambda1 or settings.lambda2:
             causal, rest = batch.mean(nodes), attention.masked * (1 - attention.alpha)
             trivial = batch.mean(_branch(self.trivial, batch, rest, 1 - attention.beta))
-            others = trivial[None] if settings.every_pair else trivial[_other_graphs(batch.graphs), None]
+            others = trivial[None] if settings.every_pair else trivial[other_graphs(batch.graphs), None]
             loss = loss + settings.lambda1 * uniformity(self.trivial_head(trivial))
             loss = loss + settings.lambda2 * intervention(self.mixed_head, causal, others, labels)
         return loss
@@ -131,7 +139,7 @@ def _branch(layer: GCNConv, batch: Batch, nodes: Tensor, share: Tensor) -> Tenso
     return batch.convolve(layer, layer.out_channels, nodes, batch.edge_weight * share).relu()
 
 
-def _other_graphs(count: int) -> Tensor:
+def other_graphs(count: int) -> Tensor:
     """A partner for each graph, never itself. Batches are drawn at random, so the next one will do."""
     return torch.arange(count).roll(1)
 

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from engine.learning.calibration import Calibration
 from engine.learning.device import best_device
@@ -17,15 +17,20 @@ from engine.tissue.cagat import CAGAT
 from engine.tissue.correction import Correction
 from engine.tissue.fallback import Fallback
 from engine.tissue.graph import Graph
+from engine.tissue.morphology import EPITHELIUM, LEAST_EPITHELIAL, epithelial_count
+from engine.tissue.morphology_network import MorphologyNetwork
 from engine.tissue.network import Baseline, Batch, GraphNetwork
 from engine.tissue.novelty import Novelty
 from engine.tissue.settings import TissueSettings
 
 _BATCH = 16
+_MOST_WITHOUT_EPITHELIUM = -1.5  # The log-odds of carcinoma.
+_LEAST_NEAR = 5  # Epithelial nuclei in a superpixel and its neighbours.
 
 
 def new_network(channels: int, classes: int, settings: TissueSettings) -> GraphNetwork:
-    kind = CAGAT if settings.architecture == "cagat" else Baseline
+    causal = MorphologyNetwork if settings.reads_nuclei else CAGAT
+    kind = causal if settings.architecture == "cagat" else Baseline
     return kind(channels, classes, settings).to(best_device())
 
 
@@ -42,6 +47,11 @@ def mean_features(graph: Graph) -> Floats:
     return graph.features.mean(axis=0, dtype=np.float64)
 
 
+def _capped(odds: Floats, without_epithelium: NDArray[np.bool_] | bool) -> Floats:
+    """Where there is no epithelium there is no carcinoma, whatever else was learned."""
+    return np.where(without_epithelium, np.minimum(odds, _MOST_WITHOUT_EPITHELIUM), odds)
+
+
 @dataclass(frozen=True)
 class Reading:
     """What CA-GAT makes of one graph."""
@@ -50,6 +60,7 @@ class Reading:
     attention: Floats  # (nodes,): αc.
     edge_attention: Floats  # (edges,): βc, the mean of both directions.
     logits: Floats  # (nodes, classes): each node's part of the calibrated logits, their offsets aside.
+    local: Floats | None = None  # (nodes,): the probability of carcinoma round each node, on morphology.
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,7 @@ class Classifier:
     fallback: Fallback | None = None
 
     def probabilities(self, graphs: Iterable[Graph]) -> Floats:
-        if self.corrections:
+        if self.corrections or isinstance(self.networks[0], MorphologyNetwork):
             return np.array([self.read(graph).probabilities for graph in graphs])
         return self.calibration(mean_logits(self.networks, map(self._network_input, graphs)))
 
@@ -86,8 +97,27 @@ class Classifier:
         alpha, beta, parts, logits, nodes = self._run(graph)
         for correction in self.corrections:
             parts = correction.parts(parts, nodes, self.familiarity)
-        logits = self.corrected(logits, nodes.mean(axis=0, dtype=np.float64))
-        return Reading(softmax(logits), alpha, beta, parts)
+        final = self.corrected(logits, nodes.mean(axis=0, dtype=np.float64))
+        if not isinstance(first := self.networks[0], MorphologyNetwork):
+            return Reading(softmax(final), alpha, beta, parts)
+        sides = 2 * first.sides.cpu().numpy()
+        local = self._local_logits(graph, nodes) + final - logits
+        near = graph.features[:, EPITHELIUM].astype(np.float64)
+        near += np.bincount(graph.edges.ravel(), near[graph.edges[:, ::-1]].ravel(), len(near))
+        is_bare = epithelial_count(graph.features) < LEAST_EPITHELIAL
+        odds = _capped(final @ sides, is_bare)
+        local = _capped(local @ sides, is_bare | (near < _LEAST_NEAR) | (graph.features[:, EPITHELIUM] == 0))
+        return Reading(expit(odds * sides), alpha, beta, parts, expit(local))
+
+    @torch.inference_mode()
+    def _local_logits(self, graph: Graph, nodes: Floats) -> Floats:
+        """Each node's own calibrated logits. `nodes` holds its features, then each network's causal ones."""
+        causal = torch.from_numpy(nodes[:, graph.features.shape[1] :]).to(best_device())
+        pairs = zip(self.networks, causal.chunk(len(self.networks), dim=1), strict=True)
+        logits = [each.local_logits(own) for each, own in pairs if isinstance(each, MorphologyNetwork)]
+        return (
+            self.calibration.scale * torch.stack(logits).mean(dim=0).cpu().numpy() + self.calibration.offsets
+        )
 
     def summarise(self, graph: Graph) -> tuple[Floats, Floats]:
         """The calibrated logits before any correction, and what a correction reads."""
@@ -112,11 +142,12 @@ class Classifier:
         batch, readings, nodes = Batch.of([self._network_input(graph)], best_device()), [], [graph.features]
         for network in self.networks:
             assert isinstance(network, CAGAT)
-            attention, head = network.attend(batch), network.causal_head
+            attention = network.attend(batch)
             causal = network.causal_nodes(batch, attention)
             nodes.append(causal.cpu().numpy())
-            parts = network.evidence(attention, causal) / len(graph.features)
-            readings.append((attention.alpha[:, 0], attention.beta.view(2, -1).mean(dim=0), parts, head.bias))
+            parts = network.evidence(batch, attention, causal) / len(graph.features)
+            beta = attention.beta.view(2, -1).mean(dim=0)
+            readings.append((attention.alpha[:, 0], beta, parts, network.bias))
         alpha, beta, shares, bias = (
             torch.stack(values).mean(dim=0).cpu().numpy() for values in zip(*readings, strict=True)
         )

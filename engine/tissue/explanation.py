@@ -17,13 +17,16 @@ _EMBEDDED = b"embedded"
 
 @dataclass(frozen=True)
 class Explanation:
-    labels: NDArray[np.int32]  # (height, width) at the model's scale: the node of each pixel, or -1.
+    labels: NDArray[np.int32]  # (height, width), spanning the tile: the node of each pixel, or -1.
     centres: NDArray[np.float32]  # (nodes, 2): x and y as shares of the tile's width and height.
     attention: NDArray[np.float32]  # (nodes,): causal attention αc. Trivial attention is 1 − αc.
     logits: NDArray[np.float32]  # (nodes, classes): each node's part of the calibrated logits.
     edges: NDArray[np.int32]  # (edges, 2)
     edge_attention: NDArray[np.float32]  # (edges,): βc, the mean of both directions.
     embedding: NDArray[np.float16] | None = None  # Of the tile. The first release stored none.
+    # (nodes,), on morphology: the probability of carcinoma round each, and its epithelial nuclei.
+    local: NDArray[np.float32] | None = None
+    epithelial: NDArray[np.float32] | None = None
 
     def evidence(self, class_index: int) -> NDArray[np.float32]:
         """What each node adds to the log-odds of a class against the others. Negative speaks against."""
@@ -34,8 +37,10 @@ class Explanation:
 
         The embedding follows, then its size and a mark, so that a search need inflate nothing.
         """
-        arrays = vars(self) | {"labels": np.diff(self.labels, axis=0, prepend=np.int32(0))}
-        del arrays["embedding"]
+        arrays = {
+            name: array for name, array in vars(self).items() if array is not None and name != "embedding"
+        }
+        arrays["labels"] = np.diff(self.labels, axis=0, prepend=np.int32(0))
         plain = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
         packed = bytes(imagecodecs.zlibng_encode(plain, level=2))  # zlib's format, in a third of its time.
         if self.embedding is None:

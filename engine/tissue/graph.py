@@ -6,10 +6,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.imaging.flaws import Flaw, find_flaws
+from engine.imaging.resample import resized
 from engine.imaging.source import Pixels
 from engine.imaging.tissue_mask import tile_tissue
 from engine.learning.backbone import load_backbone
+from engine.nuclei.table import WORKING_MPP, Nuclei, no_nuclei
 from engine.tissue import atlas
+from engine.tissue.morphology import GRAPH_MPP, morphology_features
 from engine.tissue.pooling import mean_by_label, mean_of_coarse_map, touching_pairs
 from engine.tissue.settings import TissueSettings
 from engine.tissue.superpixels import Labels, lab_planes, superpixels
@@ -17,6 +21,8 @@ from engine.tissue.texture import texture_features
 
 # The backbone sees tiles at half size: a quarter of the time, and no worse.
 BACKBONE_SCALE = 0.5
+USUAL_MPP = 0.8
+"""About the scale of a 10× objective, for which the atlas and the checks for flaws were made."""
 
 
 @dataclass(frozen=True)
@@ -31,16 +37,25 @@ def build_graph(
     settings: TissueSettings,
     inside: NDArray[np.bool_] | None = None,
     tissue: NDArray[np.bool_] | None = None,
+    nuclei: Nuclei | None = None,
 ) -> tuple[Graph, Labels]:
     """The graph and its superpixels. Those that are mostly glass, or not `inside`, are left out.
 
-    `tissue` is the `tile_tissue` of the pixels, if it is known already.
+    `tissue` is the `tile_tissue` of the pixels, if it is known already. Morphology needs their `nuclei`.
     """
+    if settings.reads_nuclei:
+        pixels, usual = at_mpp(pixels, GRAPH_MPP), at_mpp(pixels, USUAL_MPP)
     labels = superpixels(pixels, settings.superpixel_size)
     count = int(labels.max()) + 1
     lab = lab_planes(pixels)
     colours = mean_by_label(lab, labels, count)
-    if settings.features == "intensity":
+    if settings.reads_nuclei:
+        nuclei = no_nuclei() if nuclei is None else nuclei
+        scores = np.zeros(count, np.float32)
+        if settings.reads_atlas:
+            scores = mean_of_coarse_map(backbone_map(usual, settings)[..., -1:], labels, count)[:, 0]
+        features = morphology_features(nuclei, pixels, labels, colours, scores)
+    elif settings.features == "intensity":
         features = colours[:, :1] / 100
     elif settings.features == "texture":
         features = texture_features(pixels, lab, labels, count)
@@ -62,6 +77,21 @@ def build_graph(
         features, colours = features[kept], colours[kept]
     edges = touching_pairs(labels)
     return Graph(features.astype(np.float16), edges, similarity(colours, edges)), labels
+
+
+def at_mpp(pixels: Pixels, mpp: float) -> Pixels:
+    """Reduce a tile from the scale at which nuclei are found."""
+    width, height = (max(1, round(side * WORKING_MPP / mpp)) for side in pixels.shape[1::-1])
+    return resized(pixels, (width, height))
+
+
+def flaws_of(
+    pixels: Pixels,
+    settings: TissueSettings,
+    inside: NDArray[np.bool_] | None = None,
+    tissue: NDArray[np.bool_] | None = None,
+) -> tuple[Flaw, ...]:
+    return find_flaws(at_mpp(pixels, USUAL_MPP) if settings.reads_nuclei else pixels, inside, tissue)
 
 
 def backbone_depth(settings: TissueSettings) -> int:

@@ -14,7 +14,6 @@ from engine.errors import EvidiaError, explain
 from engine.files import replacing
 from engine.folders import cache_folder
 from engine.imaging.fingerprint import fingerprint
-from engine.imaging.flaws import find_flaws
 from engine.imaging.reader import READER_VERSION, read_info
 from engine.imaging.source import ImageInfo, ImageSource
 from engine.imaging.specimen import left_out_note, open_specimen
@@ -25,15 +24,17 @@ from engine.jobs import Job
 from engine.learning.backbone_files import backbone_digest
 from engine.learning.card import Scale
 from engine.learning.device import backbone_arithmetic
+from engine.nuclei.table import WORKING_MPP
 from engine.tissue.dataset import Dataset, Item
 from engine.tissue.doubts import usual_among
-from engine.tissue.graph import Graph, build_graph
+from engine.tissue.graph import USUAL_MPP, Graph, build_graph, flaws_of
+from engine.tissue.nuclei_finder import NucleiFinder, pixel_size
 from engine.tissue.scaling import fit_to_model, why_unusable
 from engine.tissue.settings import TissueSettings
 from engine.tissue.superpixels import random_holes
 
 _USUAL_TILE = (700, 460)
-_USUAL_MPP = 0.8  # For slides: about the field of a 10× objective.
+_TRUE_SCALE = Scale(tile_width=800, tile_height=800, mpp=WORKING_MPP, assumed=False, fixed=True)
 _LEAST_SIDE = 64  # Pixels: a few superpixels.
 _MOST_TILES_AN_ITEM = 300
 _TILES_FOR_FLAWS = 100
@@ -61,6 +62,7 @@ class GraphSet:
     synthetic: bool
     notes: tuple[str, ...]
     errors: tuple[str, ...]  # Files that could not be read.
+    finder: NucleiFinder | None = None
 
 
 def build_graph_set(
@@ -72,7 +74,13 @@ def build_graph_set(
     field: float | None = None,
 ) -> GraphSet:
     """Cut every item into tiles, and cache their graphs. `field` is a tile's width in µm."""
-    recipe = recipe_of(settings)
+    if settings.reads_nuclei and (positive is None or len(dataset.classes) != 2):
+        raise EvidiaError(
+            f"{dataset.name}: morphology tells carcinoma from other tissue, so it needs two classes, with "
+            "the carcinoma as the positive one. For other classes choose other features."
+        )
+    finder = NucleiFinder.starter() if settings.reads_nuclei else None
+    recipe = recipe_of(settings, finder)
     infos, errors, notes = {}, [], list(dataset.notes)
     for path in job.each("Checking the images", dict.fromkeys(item.path for item in dataset.items)):
         try:
@@ -83,7 +91,10 @@ def build_graph_set(
     if not items:
         raise EvidiaError(f"{dataset.name}: none of its images could be read. The first: {errors[0]}")
     scale = _training_scale([(item, infos[item.path]) for item in items], assumed_mpp)
-    if field is not None:
+    if finder:
+        scale = _TRUE_SCALE.with_field(field)
+        items = [replace(item, mpp=item.mpp or infos[item.path].mpp or assumed_mpp) for item in items]
+    elif field is not None:
         scale = _with_field(scale, field, [item.mpp or infos[item.path].mpp for item in items])
 
     examples: list[Example] = []
@@ -95,7 +106,7 @@ def build_graph_set(
             )
             continue
         try:
-            found = list(_examples(job, item, scale, settings, recipe))
+            found = list(_examples(job, item, scale, settings, recipe, finder))
         except EvidiaError as error:
             errors.append(explain(error))
             continue
@@ -103,25 +114,26 @@ def build_graph_set(
             part = "it" if item.region is None else f"its region “{item.label}”"
             notes.append(f"{item.path.name}: left out, as {part} is too small or holds no tissue.")
         examples += found
-    if settings.adjusted:
+    if settings.adjusted and not finder:
         for place in job.each(
             "Relighting tiles", range(0, len(examples), len(examples) // _TILES_TO_RELIGHT + 1)
         ):
             examples[place] = replace(examples[place], relit=_relit(examples[place], settings))
     synthetic = all(info.synthetic for info in infos.values())
-    return GraphSet(tuple(examples), scale, synthetic, tuple(notes), tuple(errors))
+    return GraphSet(tuple(examples), scale, synthetic, tuple(notes), tuple(errors), finder)
 
 
-def usual_flaws(job: Job, examples: Sequence[Example]) -> list[str]:
+def usual_flaws(job: Job, examples: Sequence[Example], settings: TissueSettings) -> list[str]:
     """The flaws that are common in the examples. Only a sample is read, as the cache holds no pixels."""
     found = []
     for example in job.each("Checking stain and focus", examples[:: len(examples) // _TILES_FOR_FLAWS + 1]):
         with open_specimen(example.item.path) as source:
-            found.append(find_flaws(*example.tile.read(source)))
+            pixels, inside = example.tile.read(source)
+        found.append(flaws_of(pixels, settings, inside))
     return usual_among(found)
 
 
-def recipe_of(settings: TissueSettings) -> tuple[object, ...]:
+def recipe_of(settings: TissueSettings, finder: NucleiFinder | None = None) -> tuple[object, ...]:
     """All the settings that a cached graph depends on."""
     recipe: tuple[object, ...] = (
         READER_VERSION,
@@ -130,20 +142,28 @@ def recipe_of(settings: TissueSettings) -> tuple[object, ...]:
         settings.features,
         settings.skip_glass,
     )
-    if settings.features == "backbone":
+    if finder:
+        recipe += (finder.digest,)
+    if settings.reads_backbone:
         recipe += (backbone_digest(settings.backbone), settings.backbone_layer, backbone_arithmetic())
     return (*recipe, "atlas") if settings.reads_atlas else recipe
 
 
 def cached_graphs(
-    source: ImageSource, content: str, tile: Tile, settings: TissueSettings, recipe: tuple[object, ...]
+    source: ImageSource,
+    content: str,
+    tile: Tile,
+    settings: TissueSettings,
+    recipe: tuple[object, ...],
+    finder: NucleiFinder | None,
 ) -> tuple[Path, ...]:
     """The files of a tile's graph and its restained copies; none if it holds nothing to judge."""
     place = (content + left_out_note(source), tile.box, tile.size, tile.region.wkb if tile.region else None)
     copies = range(settings.restained_copies + 1)
     names = [hashlib.sha256(repr((recipe, place, copy)).encode()).hexdigest()[:32] for copy in copies]
     files = tuple(cache_folder() / "graphs" / name[:2] / name for name in names)
-    return files if all(map(Path.is_file, files)) or _write_graphs(source, tile, settings, files) else ()
+    is_cached = all(map(Path.is_file, files))
+    return files if is_cached or _write_graphs(source, tile, settings, files, finder) else ()
 
 
 def read_graph(file: Path) -> Graph:
@@ -163,7 +183,7 @@ def _training_scale(items: list[tuple[Item, ImageInfo]], assumed_mpp: float | No
         if not info.is_slide and item.region is None:
             sizes.append((round(info.width / shrink), round(info.height / shrink)))
         if mpp:
-            mpps.append(max(mpp, _USUAL_MPP) if info.is_slide else mpp * shrink)
+            mpps.append(max(mpp, USUAL_MPP) if info.is_slide else mpp * shrink)
         elif not info.is_slide:
             assumed = True
             mpps += [assumed_mpp * shrink] if assumed_mpp else []
@@ -189,18 +209,29 @@ def _with_field(scale: Scale, field: float, mpps: Sequence[float | None]) -> Sca
 
 
 def _examples(
-    job: Job, item: Item, scale: Scale, settings: TissueSettings, recipe: tuple[object, ...]
+    job: Job,
+    item: Item,
+    scale: Scale,
+    settings: TissueSettings,
+    recipe: tuple[object, ...],
+    finder: NucleiFinder | None,
 ) -> Iterator[Example]:
     content = fingerprint(item.path)
     with open_specimen(item.path) as source:
-        tiles = fit_to_model(source, scale, item.mpp, item.region).tiles
+        tiles = fit_to_model(source, scale, pixel_size(source, item.mpp, finder), item.region).tiles
         for tile in tiles[:: len(tiles) // _MOST_TILES_AN_ITEM + 1]:
             job.check()
-            if files := cached_graphs(source, content, tile, settings, recipe):
+            if files := cached_graphs(source, content, tile, settings, recipe, finder):
                 yield Example(item, content, tile, files)
 
 
-def _write_graphs(source: ImageSource, tile: Tile, settings: TissueSettings, files: tuple[Path, ...]) -> bool:
+def _write_graphs(
+    source: ImageSource,
+    tile: Tile,
+    settings: TissueSettings,
+    files: tuple[Path, ...],
+    finder: NucleiFinder | None,
+) -> bool:
     pixels, inside = tile.read(source)
     if why_unusable(pixels):
         return False
@@ -210,8 +241,9 @@ def _write_graphs(source: ImageSource, tile: Tile, settings: TissueSettings, fil
         # Copies go through the three mirrorings in turn, each with a stain seeded by its cache name.
         mirror = np.s_[:: -1 if copy & 2 else 1, :: -1 if copy & 1 else 1]
         seen = restain(pixels, np.random.default_rng(int(file.name, 16))) if copy else pixels
-        graph, _ = build_graph(seen[mirror].copy(), settings, None if inside is None else inside[mirror])
-        _write_graph(file, graph)
+        seen, part = seen[mirror].copy(), None if inside is None else inside[mirror]
+        nuclei = finder.find(seen, part) if finder else None
+        _write_graph(file, build_graph(seen, settings, part, nuclei=nuclei)[0])
     return True
 
 

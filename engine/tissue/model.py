@@ -6,18 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.errors import EvidiaError
-from engine.imaging.flaws import find_flaws
-from engine.imaging.source import Pixels
+from engine.imaging.source import ImageSource, Pixels
 from engine.imaging.tissue_mask import tile_tissue
 from engine.learning.backbone_choice import require_same_backbone
 from engine.learning.model_folder import ModelFolder
+from engine.nuclei.table import WORKING_MPP, Nuclei
 from engine.status import Status
 from engine.tissue.causes import Cause
 from engine.tissue.classifier import Classifier
 from engine.tissue.doubts import doubts_about
 from engine.tissue.explanation import Explanation
-from engine.tissue.graph import build_graph
+from engine.tissue.graph import build_graph, flaws_of
 from engine.tissue.library import scale_of, settings_of
+from engine.tissue.morphology import EPITHELIUM
+from engine.tissue.nuclei_finder import NucleiFinder, pixel_size
 from engine.tissue.pooling import centres_of
 from engine.tissue.scaling import why_unusable
 
@@ -32,6 +34,10 @@ class Judgement:
     causes: tuple[Cause, ...]
     probabilities: dict[str, float] = field(default_factory=dict)
     explanation: Explanation | None = None
+    # Only models that read nuclei give these.
+    nuclei: Nuclei | None = None  # In the tile's pixels.
+    mpp: float | None = None  # Of those pixels.
+    measurements: dict[str, float] = field(default_factory=dict)
 
 
 def _check_backbone(folder: ModelFolder, name: str) -> None:
@@ -51,10 +57,22 @@ def load_classifier(folder: ModelFolder) -> Classifier:
     return classifier
 
 
+def load_finder(folder: ModelFolder) -> NucleiFinder | None:
+    """The model's nuclei network, if it reads nuclei."""
+    try:
+        return NucleiFinder.from_weights(folder.weights()) if settings_of(folder).reads_nuclei else None
+    except (KeyError, RuntimeError):
+        raise EvidiaError(f"{folder.path}: the weights do not fit the card.") from None
+
+
 class TissueModel:
     def __init__(self, folder: ModelFolder) -> None:
         self.card, self.settings, self.scale = folder.card, settings_of(folder), scale_of(folder)
-        self._folder, self._classifier = folder, load_classifier(folder)
+        self._folder, self._classifier, self._finder = folder, load_classifier(folder), load_finder(folder)
+
+    def pixel_size(self, source: ImageSource, mpp: float | None) -> float | None:
+        """`mpp`, or else the file's pixel size, or else an estimate if this model reads nuclei."""
+        return pixel_size(source, mpp, self._finder)
 
     def judge(self, pixels: Pixels, inside: NDArray[np.bool_] | None = None) -> Judgement:
         """Judge a tile whose `pixels` are at the model's scale. With `inside`, only that part is judged."""
@@ -62,11 +80,13 @@ class TissueModel:
         if cause := why_unusable(pixels, tissue):
             return Judgement(Status.UNUSABLE, (cause,))
         _check_backbone(self._folder, self.settings.backbone)  # It may have changed since the loading.
-        graph, labels = build_graph(pixels, self.settings, inside, tissue)
+        nuclei = self._finder.find(pixels, inside) if self._finder else None
+        graph, labels = build_graph(pixels, self.settings, inside, tissue, nuclei)
         reading = self._classifier.read(graph)
-        flaws = find_flaws(pixels, inside, tissue)
+        flaws = flaws_of(pixels, self.settings, inside, tissue)
         doubts = doubts_about(flaws, self.card.usual_flaws, familiar=self._classifier.knows(graph))
-        if np.count_nonzero(labels >= 0) < _LEAST_AREA * self.scale.tile_width * self.scale.tile_height:
+        area = np.count_nonzero(labels >= 0) * pixels[..., 0].size / labels.size
+        if area < _LEAST_AREA * self.scale.tile_width * self.scale.tile_height:
             doubts.append(Cause.LITTLE_TISSUE)
         probabilities = dict(zip(self.card.classes, reading.probabilities.tolist(), strict=True))
         if max(probabilities.values()) < self.card.sure_from:
@@ -79,5 +99,8 @@ class TissueModel:
             graph.edges,
             reading.edge_attention.astype(np.float32),
             self._classifier.embed(graph),
+            None if reading.local is None else reading.local.astype(np.float32),
+            graph.features[:, EPITHELIUM].astype(np.float32) if self._finder else None,
         )
-        return Judgement(Status.REVIEW if doubts else Status.OK, tuple(doubts), probabilities, explanation)
+        status, mpp = Status.REVIEW if doubts else Status.OK, WORKING_MPP if self._finder else None
+        return Judgement(status, tuple(doubts), probabilities, explanation, nuclei, mpp)

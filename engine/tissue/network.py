@@ -159,7 +159,9 @@ class GraphNetwork(nn.Module):
         self.settings = settings
         self.standardise = Standardise(channels)
         self.encoder = Encoder(settings.architecture, channels, settings)
-        self.linear = LinearPath(channels, classes) if settings.adjusted else None
+        self.linear = (
+            LinearPath(channels, classes) if settings.adjusted and not settings.reads_nuclei else None
+        )
 
     def logits(self, batch: Batch) -> Tensor:
         raise NotImplementedError

@@ -40,7 +40,7 @@ def train_model(
     """Train and save a model. Returns it, notes for the user, and why some files could not be read."""
     graphs = build_graph_set(job, dataset, settings, positive, about.assumed_mpp, field)
     design, notes = plan_folds(dataset.name, graphs.examples)
-    flaws = usual_flaws(job, graphs.examples)
+    flaws = usual_flaws(job, graphs.examples, settings)
     card = ModelCard(
         engine="tissue",
         evidia_version=engine.__version__,
@@ -52,7 +52,7 @@ def train_model(
         sure_from=SURE_FROM,
         scale=graphs.scale,
         settings=settings.model_dump(),
-        backbone_digest=backbone_digest(settings.backbone) if settings.features == "backbone" else None,
+        backbone_digest=backbone_digest(settings.backbone) if settings.reads_backbone else None,
         counts=dict(sorted(Counter(example.item.label for example in graphs.examples).items())),
         figures=None,
         curves=[],
@@ -62,7 +62,8 @@ def train_model(
     fixed = ("classes", "positive", "scale", "counts", "training_hashes", "about")
     keep_other_model(out, replace, **{name: getattr(card, name) for name in fixed})
 
-    trainer, everything = Trainer(job, graphs.examples, design, settings), np.arange(len(graphs.examples))
+    trainer = Trainer(job, graphs.examples, design, settings, positive)
+    everything = np.arange(len(graphs.examples))
     measuring = (
         trainer.epochs_to_cross_validate() + trainer.epochs_across_laboratories() if cross_validate else 0
     )
@@ -77,7 +78,8 @@ def train_model(
         figures = measure(held_out, design.classes, card.sure_from)
         card = card.model_copy(update={"figures": figures, "false_alarms": false_alarms_of(card, held_out)})
     exemplars = _exemplars(classifier, graphs.examples, design, held_out)
-    model = save_model(out, card, classifier.weights() | exemplars.weights())
+    finder = graphs.finder.weights() if graphs.finder else {}
+    model = save_model(out, card, classifier.weights() | exemplars.weights() | finder)
     remember_images({image_number(example.content): example.item.path for example in graphs.examples})
     return model, (*graphs.notes, *notes, card.assurance_sentence()), graphs.errors
 

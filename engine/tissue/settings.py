@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from engine.learning.backbone_files import DEFAULT_BACKBONE, find_backbone
 from engine.learning.settings import checked, with_changes
 
-Features = Literal["backbone", "texture", "intensity"]
+Features = Literal["morphology", "backbone", "texture", "intensity"]
 Architecture = Literal["cagat", "gcn", "gat", "gin"]
 
 
@@ -26,7 +26,7 @@ class TissueSettings(BaseModel):
     # The network.
     architecture: Architecture = "cagat"
     width: int = Field(default=32, ge=8, le=1024, multiple_of=4)
-    layers: int = Field(default=2, ge=1, le=8)
+    layers: int = Field(default=2, ge=0, le=8)
     dropout: float = Field(default=0.0, ge=0, le=0.9)
     mask_input: bool = False  # Attention masks X, as published, instead of the encoder's H.
     adjusted: bool = True  # Real confounders, a linear path, and attention that follows the evidence.
@@ -47,7 +47,16 @@ class TissueSettings(BaseModel):
 
     @property
     def reads_atlas(self) -> bool:
-        return self.atlas and self.features == "backbone" and self.backbone == DEFAULT_BACKBONE
+        has_it = self.features in ("morphology", "backbone") and self.backbone == DEFAULT_BACKBONE
+        return self.atlas and has_it
+
+    @property
+    def reads_backbone(self) -> bool:
+        return self.features == "backbone" or self.reads_atlas
+
+    @property
+    def reads_nuclei(self) -> bool:
+        return self.features == "morphology"
 
     def changed(self, **changes: Any) -> "TissueSettings":
         return with_changes(self, changes)
@@ -55,6 +64,9 @@ class TissueSettings(BaseModel):
 
 PRESETS = {
     "default": TissueSettings(),
+    "breast": TissueSettings(
+        superpixel_size=800, features="morphology", width=16, adjusted=False, learning_rate=0.01, networks=3
+    ),
     "paper": TissueSettings(
         superpixel_size=300,
         skip_glass=False,
@@ -79,5 +91,5 @@ def checked_settings(values: dict[str, Any]) -> TissueSettings:
 
 def missing_backbone(settings: TissueSettings) -> str | None:
     """The name of the backbone that these settings need and this machine lacks."""
-    needed = settings.features == "backbone" and find_backbone(settings.backbone) is None
+    needed = settings.reads_backbone and find_backbone(settings.backbone) is None
     return settings.backbone if needed else None

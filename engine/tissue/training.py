@@ -24,6 +24,8 @@ from engine.tissue.adjustment import Confounders
 from engine.tissue.classifier import Classifier, mean_features, mean_logits, new_network
 from engine.tissue.fallback import Fallback
 from engine.tissue.graph_set import Example, read_graph
+from engine.tissue.morphology import CAUSAL, LEAST_EPITHELIAL, epithelial_count, epithelial_mean
+from engine.tissue.morphology_network import MorphologyNetwork
 from engine.tissue.network import Batch, GraphNetwork
 from engine.tissue.novelty import learn_novelty
 from engine.tissue.settings import TissueSettings
@@ -31,7 +33,8 @@ from engine.tissue.settings import TissueSettings
 # A patient with n tiles weighs √n: a large one cannot dominate, nor a single tile be drawn endlessly.
 EVENNESS = 0.5
 _LEAST_BATCHES = 8  # In an epoch, so that a few annotations still make enough steps.
-_GRAPHS_FOR_STATISTICS = 128
+_GRAPHS_FOR_STATISTICS, _GRAPHS_FOR_SPREAD = 128, 512
+_ENOUGH_EPITHELIAL, _LEAST_WEIGHT = 150, 0.2
 # Confounders average out over a backbone's many channels, but would swamp a network on a few statistics.
 _CHANNELS_FOR_CONFOUNDERS = 384
 # A fallback's depth rises between these shares of the model's skill that the atlas has alone. Classes that it
@@ -83,6 +86,7 @@ class Trainer:
     examples: Sequence[Example]
     design: Design
     settings: TissueSettings
+    positive: str | None = None  # Morphology needs it.
 
     def epochs_to_fit(self, items: Ints) -> int:
         return len(self._validations(items)) * self.settings.epochs
@@ -135,12 +139,13 @@ class Trainer:
         pooled, labels = np.concatenate(logits), self.design.labels[held_out]
         weights = self._weights(held_out)
         calibration = calibrate(pooled, labels, weights)
-        familiarity = learn_familiarity(self._means[items])
+        # On morphology, another laboratory's stain does not make a tile unfamiliar.
+        familiarity = learn_familiarity(self._means[items], CAUSAL if self.settings.reads_nuclei else None)
         novelty = fallback = None
         if self.settings.features == "backbone":  # Among a few statistics it finds usual tiles new.
             patients = len(np.unique(self.design.units[items]))
             novelty = learn_novelty(self._means, familiarity, splits, patients)
-        if self.settings.reads_atlas:
+        if novelty and self.settings.reads_atlas:
             fallback = learn_fallback(self._means[held_out], calibration(pooled), labels, weights)
         classifier = Classifier(networks, calibration, familiarity, novelty=novelty, fallback=fallback)
         return classifier, [point for curve in curves for point in curve]
@@ -171,7 +176,20 @@ class Trainer:
         return self.design.validations(items, self.settings.networks, self.settings.seed)
 
     def _weights(self, items: Ints) -> Floats:
-        return balanced_weights(self.design.labels[items], self.design.units[items], EVENNESS)
+        labels, units = self.design.labels[items], self.design.units[items]
+        if not self.settings.reads_nuclei:
+            return balanced_weights(labels, units, EVENNESS)
+        # Each class of each laboratory weighs the same, so that the largest does not decide. A tile's
+        # label says the less of it, the less epithelium it holds.
+        names = [f"{self.examples[i].item.laboratory} {self.design.labels[i]}" for i in items]
+        weights = balanced_weights(np.unique(names, return_inverse=True)[1], units, EVENNESS)
+        weights *= np.interp(self._epithelial[items], (0, _ENOUGH_EPITHELIAL), (_LEAST_WEIGHT, 1))
+        weights /= np.bincount(labels, weights)[labels]
+        return weights / weights.sum()
+
+    @cached_property
+    def _epithelial(self) -> Ints:
+        return np.array([epithelial_count(example.graph().features) for example in self.examples])
 
     def _train(self, number: int, learn: Ints, check: Ints) -> tuple[GraphNetwork, Floats, list[Epoch]]:
         settings, labels, device = self.settings, self.design.labels, best_device()
@@ -187,6 +205,13 @@ class Trainer:
         sample = draw(_GRAPHS_FOR_STATISTICS)[0].x
         network = new_network(sample.shape[1], len(self.design.classes), settings)
         network.standardise.fit(sample)
+        if settings.reads_nuclei:  # Its weights start from how much tiles differ, not single superpixels.
+            chances = weights * (self._epithelial[learn] >= LEAST_EPITHELIAL) + 1e-9
+            drawn = rng.choice(learn, _GRAPHS_FOR_SPREAD, p=chances / chances.sum())
+            means = np.array([epithelial_mean(self.examples[i].graph().features) for i in drawn])
+            network.standardise.fit(torch.from_numpy(means).to(device))
+        if isinstance(network, MorphologyNetwork) and self.design.classes[0] == self.positive:
+            network.sides.neg_()
         confounders = self._adjust(network, learn, weights)
         strength = min(1.0, sample.shape[1] / _CHANNELS_FOR_CONFOUNDERS)
 

@@ -59,7 +59,7 @@ def compare(job: Job, request: ComparisonRequest) -> Comparison:
     notes = [*graphs.notes, *split_notes]
 
     def trainer(stage: str, changes: dict[str, Any]) -> Trainer:
-        ready = Trainer(job, graphs.examples, design, settings.changed(**changes))
+        ready = Trainer(job, graphs.examples, design, settings.changed(**changes), positive)
         job.begin(stage, ready.epochs_to_cross_validate())
         return ready
 
