@@ -10,6 +10,7 @@ import shapely
 from PySide6.QtCore import QObject, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from engine.imaging.tiling import area_of
 from engine.nuclei.table import TYPES, Nuclei
 from engine.project.annotation import Edit
 from engine.project.entries import ImageEntry
@@ -20,7 +21,7 @@ from engine.workflows.nuclei.count import NOT_A_NUCLEUS, Choices
 from gui.jobs.engine import Lane, Task
 from gui.nuclei.overlay import NucleiOverlay
 from gui.nuclei.shown_count import ShownCount
-from gui.nuclei.tally import BY_POSITIVITY
+from gui.nuclei.tally import BY_TYPE
 from gui.project.reviewer import ask_reviewer
 from gui.project.session import ProjectSession
 from gui.viewer.camera import Camera
@@ -29,6 +30,13 @@ from gui.viewer.tool import Pointer, Tool
 MOST_CORRECTED = 5000  # At once. Each is a verdict, which the model will learn from.
 
 _RELIST_MS = 1500
+_CHOICES = {
+    "stain": "the stain",
+    "estimate_stains": "the stains' colours",
+    "epithelial_only": "which nuclei count",
+    "marker": "the marker",
+    "limits": "the thresholds",
+}
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,8 @@ class Editing(QObject):
         self._session, self._shown, self._editor = session, shown, shown.image.editor
         self._steps: dict[int, tuple[Steps, Steps]] = defaultdict(lambda: ([], []))  # To undo, and to redo.
         self._relist = QTimer(self, singleShot=True, interval=_RELIST_MS)
-        self._relist.timeout.connect(lambda: shown.entry and session.catalogue.refresh(shown.entry.id))
+        self._relist.timeout.connect(self._list_again)
+        self._unlisted: set[int] = set()  # Images whose line in the list is out of date.
         session.access.closing.connect(self._steps.clear)
         shown.choices_settled.connect(self._store_choices)
 
@@ -68,7 +77,12 @@ class Editing(QObject):
             self._correct(positive=not (tally.grades[self._shown.selection] > 0).all())
 
     def add(self, x: float, y: float) -> None:
+        def arguments() -> tuple[object, ...]:
+            assert project is not None
+            return runs.request_of(project, count), [(x, y)]
+
         def outlined(nuclei: Nuclei) -> None:
+            assert entry is not None
             self._write(entry, lambda project: _inverse(corrections.add(project, count, reviewer, nuclei)))
 
         shown, access, notifier = self._shown, self._session.access, self._session.notifier
@@ -78,13 +92,9 @@ class Editing(QObject):
         count = tally.count
         if tally.region is not None and not shapely.contains_xy(tally.region, x, y):
             notifier.message.emit("That is outside the selected region.")
-        elif not any(
-            shapely.contains_xy(shapely.box(t.box.x, t.box.y, t.box.right, t.box.bottom), x, y)
-            for t in count.tiles
-        ):
+        elif not any(shapely.intersects_xy(area_of(tile.box), x, y) for tile in count.tiles):
             notifier.message.emit("The nuclei there have not been counted yet.")
         elif reviewer := ask_reviewer(shown.image.viewer) or "":
-            arguments = lambda: (runs.request_of(project, count), np.array([[x, y]]))  # noqa: E731
             failed = partial(notifier.fail, "Add a nucleus")
             access.submit(
                 Task("Outlining", Lane.INTERACTIVE, analysis.outline_at, arguments, failed, outlined)
@@ -126,10 +136,13 @@ class Editing(QObject):
             correct = partial(corrections.correct, count=tally.count, reviewer=reviewer, rows=rows)
             self._write(entry, lambda project: _inverse(correct(project, label=label, positive=positive)))
 
+    def _list_again(self) -> None:
+        while self._unlisted:
+            self._session.catalogue.refresh(self._unlisted.pop())
+
     def _store_choices(self) -> None:
-        entry, shown = self._shown.entry, self._shown
-        if entry and self._session.access.writable and shown.choices != shown.stored_choices:
-            self._write(entry, partial(_keep_choices, entry, shown.choices))
+        if entry := self._shown.entry:
+            self._write(entry, partial(_keep_choices, entry, self._shown.choices))
 
     def _write(
         self, entry: ImageEntry, make: Callable[[Project], Change], undoing: bool = False, new: bool = True
@@ -144,7 +157,8 @@ class Editing(QObject):
                 self._session.notifier.message.emit(
                     f"Undone: {inverse.description}" if undoing else inverse.description
                 )
-                self._relist.start()
+            self._unlisted.add(entry.id)
+            self._relist.start()
             self.changed.emit()
 
         last_edit = self._editor.last_edit
@@ -158,8 +172,8 @@ def _inverse(made: corrections.Correction) -> Change:
 def _keep_choices(entry: ImageEntry, choices: Choices, project: Project) -> Change:
     before = runs.choices_of(project, entry)
     runs.keep_choices(project, entry, choices)
-    restained = (before.stain, before.estimate_stains) != (choices.stain, choices.estimate_stains)
-    return Change("Change how nuclei are counted", partial(_keep_choices, entry, before), restained)
+    changed = next((name for name in _CHOICES if getattr(before, name) != getattr(choices, name)), "limits")
+    return Change(f"Set {_CHOICES[changed]}", partial(_keep_choices, entry, before), "stain" in changed)
 
 
 class SelectTool(Tool):
@@ -174,7 +188,7 @@ class SelectTool(Tool):
         return at.shift
 
     def drag(self, at: Pointer) -> None:
-        self._box = self._box and (self._box[0], at)
+        self._box = (self._box[0], at) if self._box else None
 
     def release(self, at: Pointer) -> None:
         box, self._box, tally = self._box, None, self._shown.tally
@@ -193,15 +207,10 @@ class SelectTool(Tool):
             self._shown.select([] if row is None else [row])
 
     def wanted_keys(self) -> tuple[Qt.Key, ...]:
-        """Delete must never reach the selected region, however often it is pressed."""
-        deleting = Qt.Key.Key_Delete, Qt.Key.Key_Backspace
-        return (*deleting, Qt.Key.Key_Escape) if len(self._shown.selection) else deleting
+        return (Qt.Key.Key_Escape,) if len(self._shown.selection) else ()
 
     def key(self, key: Qt.Key) -> None:
-        if key == Qt.Key.Key_Escape:
-            self._shown.select()
-        else:
-            self._editing.delete()
+        self._shown.select()
 
     def finish(self) -> None:
         self._box = None
@@ -217,9 +226,13 @@ class SelectTool(Tool):
 
 
 class CorrectTool(SelectTool):
-    """A click adds a nucleus, or changes one: its call where that is the colouring, else its type."""
+    """A click adds a nucleus, or changes one: its call or, in H&E or coloured by type, its type."""
 
     cursor = Qt.CursorShape.CrossCursor
+
+    def double_click(self, at: Pointer) -> bool:
+        """Its first click has already made the correction."""
+        return True
 
     def click(self, at: Pointer) -> None:
         tally, row = self._shown.tally, self._overlay.nucleus_at(*at.xy)
@@ -230,7 +243,7 @@ class CorrectTool(SelectTool):
             self._editing.delete()
         elif row is None:
             self._editing.add(*at.xy)
-        elif tally.colouring == BY_POSITIVITY:
+        elif tally.is_graded and tally.colouring != BY_TYPE:
             self._editing.flip()
         else:
             self._editing.retype(TYPES[(tally.count.nuclei["type"][row] + 1) % len(TYPES)])

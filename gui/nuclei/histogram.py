@@ -73,7 +73,7 @@ class Histogram(LinePlot):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         tally, value = self._shown.tally, self._value_at(event)
         if self._moved is not None:
-            self._shown.choices_settled.emit()
+            self._shown.settle_choices()
         elif tally and self._began == value:  # A click selects one bar.
             bar = int(np.clip(np.searchsorted(tally.edges, value), 1, len(tally.heights)))
             self.range.setRegion(tally.edges[bar - 1 : bar + 1])
@@ -90,7 +90,6 @@ class Histogram(LinePlot):
     def _show_tally(self) -> None:
         if tally := self._shown.tally:
             self.bars.setData(tally.edges, tally.heights)
-            self.x_axis.setLabel(tally.scale.title)
             is_dab = tally.measurement.key == "dab"
             if self._moved is None:
                 right = max(tally.edges[-1], self._shown.choices.limits[-1] if is_dab else 0)
@@ -112,3 +111,6 @@ class Histogram(LinePlot):
                 tally.edges, tally.histogram(tally.count.nuclei[tally.measurement.key][selection])
             )
             self.range.setVisible(self._began is not None)
+            self.x_axis.setLabel(
+                tally.scale.title + (f" · {len(selection):,} selected" if len(selection) else "")
+            )

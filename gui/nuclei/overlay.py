@@ -11,7 +11,6 @@ from engine.nuclei.table import TYPES
 from gui.annotate import paths
 from gui.nuclei.shown_count import ShownCount
 from gui.nuclei.tally import MEASURED, RAMP, UNCOUNTED, Rows, Scale, Tally, figure
-from gui.viewer import hud
 from gui.viewer.camera import Camera
 from gui.viewer.nuclei import MOST_OUTLINES, paint_dots, paint_key, paint_outlines
 from gui.viewer.overlay import Overlay
@@ -21,9 +20,9 @@ OUTLINES, DOTS, DENSITY = "outlines", "dots", "density"
 
 _OUTLINES_UP_TO, _DOTS_UP_TO = 1.5, 4.0  # µm a screen pixel.
 _MOST_DOTS, _MOST_RINGS = 150_000, 30
-_DOT_UM = 3.5
+_DOT_UM = 4.5
 _REACH_UM = 20  # A nucleus whose centre is this far outside the view may reach into it.
-_DIMMED = 0.35  # The opacity of the others, while several nuclei are selected.
+_DIMMED = 0.3  # The opacity of the others, while several nuclei are selected.
 _DARK, _WHITE = QColor(20, 22, 26), QColor("white")
 _HATCH = QBrush(_DARK, Qt.BrushStyle.BDiagPattern)
 
@@ -70,7 +69,8 @@ class NucleiOverlay(Overlay):
             return
         self._paint_unread(painter, camera)
         microns, reach = tally.mpp / camera.zoom, _REACH_UM / tally.mpp
-        in_view = tally.within(*camera.visible().adjusted(-reach, -reach, reach, reach).getCoords())
+        view = camera.visible().adjusted(-reach, -reach, reach, reach)
+        in_view = tally.within(view.left(), view.top(), view.right(), view.bottom())
         chosen, marks = selection[in_view[selection]], []
         if microns > _DOTS_UP_TO:
             self.detail = DENSITY
@@ -82,7 +82,7 @@ class NucleiOverlay(Overlay):
         for part, opacity in ((rows, _DIMMED if len(selection) > 1 else 1), (chosen, 1)):
             painter.setOpacity(opacity)
             if len(part):
-                self._paint_nuclei(painter, camera, tally, part, bold=part is chosen)
+                self._paint_nuclei(painter, camera, tally, part)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if self.detail == OUTLINES:
             marks = _paint_corrections(
@@ -94,8 +94,7 @@ class NucleiOverlay(Overlay):
         if spot := self._shown.hot_spot:
             centre, radius = camera.to_screen(spot.x, spot.y), max(spot.radius * camera.zoom, 6)
             _paint_ring(painter, centre, radius, Qt.PenStyle.DashLine)
-            corner = centre + QPointF(1, -1) * radius * 0.71
-            hud.paint_tags(painter, [(corner, f"Hottest spot: {spot.score.percent:.1f}%")])
+            marks.append(f"◌  hottest spot, {spot.score.percent:.1f}%")
         if tally.drawn.any() or self._unread:
             self._paint_legend(painter, camera, tally, marks)
 
@@ -121,11 +120,11 @@ class NucleiOverlay(Overlay):
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(camera.transform().mapRect(extent), self._picture)
 
-    def _paint_nuclei(self, painter: QPainter, camera: Camera, tally: Tally, rows: Rows, bold: bool) -> None:
+    def _paint_nuclei(self, painter: QPainter, camera: Camera, tally: Tally, rows: Rows) -> None:
         microns = tally.mpp / camera.zoom
         if self.detail == OUTLINES:
             nuclei = tally.count.nuclei[rows]
-            paint_outlines(painter, camera, nuclei, tally.inks[rows], tally.palette, bold or microns < 0.2)
+            paint_outlines(painter, camera, nuclei, tally.inks[rows], tally.palette, bold=microns < 0.2)
         else:
             rows, size = rows[:: 1 + len(rows) // _MOST_DOTS], min(max(_DOT_UM / microns, 1), 3)
             paint_dots(painter, camera, tally.x[rows], tally.y[rows], tally.inks[rows], tally.palette, size)

@@ -55,7 +55,7 @@ class ResultPanel(QWidget):
         title, lines, bars = (
             "Not counted yet",
             ["Press K to count the selected region." if shown.areas else _HINT],
-            [],
+            list[Bar](),
         )
         if entry is None:
             title, lines = "No image", ["Open an H&E or immunostained image to count its nuclei."]
@@ -74,7 +74,10 @@ class ResultPanel(QWidget):
         whole = (
             "In the whole image" if tally is None or tally.count.complete else "In the part counted so far"
         )
-        say(self.place, entry and (region if names else whole) + (", counting…" if busy and bars else ""))
+        say(
+            self.place,
+            ((region if names else whole) + (", counting…" if busy and bars else "")) if entry else None,
+        )
         say(self.title, title)
         say(self.figures, "\n".join(lines))
         say(self.notes, "\n".join(filter(None, notes)))
@@ -197,11 +200,10 @@ class SettingsPanel(QWidget):
     def _limit_box(self, grade: int) -> QDoubleSpinBox:
         def typed(value: float) -> None:
             self._shown.move_threshold(grade, value)
-            self._shown.choices_settled.emit()
+            self._shown.settle_choices()
 
-        box = QDoubleSpinBox(
-            minimum=LOWEST_LIMIT, maximum=HIGHEST_LIMIT, singleStep=0.01, keyboardTracking=False
-        )
+        box = QDoubleSpinBox(minimum=LOWEST_LIMIT, maximum=HIGHEST_LIMIT, singleStep=0.01)
+        box.setKeyboardTracking(False)
         box.setAccessibleName(f"Threshold of {grade + 1}+")
         box.setToolTip(f"A nucleus with this much DAB, in optical density, is {grade + 1}+ (Shift+T)")
         box.valueChanged.connect(typed)
@@ -210,7 +212,7 @@ class SettingsPanel(QWidget):
     def _choose(self, name: str, value: object) -> None:
         if getattr(self._shown.choices, name) != value:
             self._shown.choose(**{name: value})
-            self._shown.choices_settled.emit()
+            self._shown.settle_choices()
             if name in ("stain", "estimate_stains") and self._shown.count:
                 self.restained.emit()
 
@@ -218,7 +220,8 @@ class SettingsPanel(QWidget):
         entry, tally, choices = self._shown.entry, self._shown.tally, self._shown.choices
         section, graded = tally.count.plan.section if tally else None, bool(tally and tally.is_graded)
         counts = bool(tally and tally.drawn.any())
-        self.setVisible(entry is not None) if self.parent() else None
+        if self.parent():  # Shown without a parent, it would be a window.
+            self.setVisible(entry is not None)
         for part, shown in (
             (self.colouring, counts),
             (self.histogram, counts),

@@ -76,7 +76,8 @@ class ShownCount(QObject):
         self._access, self.image = access, image
         self.count: Count | None = None
         self.is_read = False
-        self.stored_choices, self.choices = Choices(), Choices()  # They differ until a change is stored.
+        self.choices = Choices()
+        self._unstored = False  # The choices in view have not been handed over to be stored.
         self.areas: list[Annotation] = []  # The selected ones, to which the count is kept.
         self.tally: Tally | None = None
         self.selection = _NONE
@@ -102,7 +103,7 @@ class ShownCount(QObject):
         """Read the count again or, while the workspace is out of sight, at `catch_up`."""
         self._outdated = not self.image.viewer.isVisible()
         if (entry := self.entry) and not self._outdated:
-            self._read(lambda project: runs.read_count(project, entry))
+            self._read(entry, lambda project: runs.read_count(project, entry))
 
     def catch_up(self) -> None:
         if self._outdated:
@@ -116,12 +117,17 @@ class ShownCount(QObject):
     def reload_corrections(self) -> None:
         """No tile is read."""
         if count := self.count:
-            self._read(lambda project: runs.with_corrections(project, count))
+            self._read(count.entry, lambda project: runs.with_corrections(project, count))
 
     def choose(self, **changes: object) -> None:
-        """Show other choices. They are stored at `choices_settled`."""
-        self.choices = self.choices.model_copy(update=changes)
+        """Show other choices. They are stored at `settle_choices`."""
+        self.choices, self._unstored = self.choices.model_copy(update=changes), True
         self._tally()
+
+    def settle_choices(self) -> None:
+        if self._unstored and self._access.writable:
+            self._unstored = False
+            self.choices_settled.emit()
 
     def move_threshold(self, grade: int, value: float) -> None:
         """It pushes the other thresholds before it, so that they stay in order."""
@@ -144,7 +150,7 @@ class ShownCount(QObject):
         self.tallying.close()
         self._spotting.close()
 
-    def _read(self, read: Callable[[Project], Count | None]) -> None:
+    def _read(self, entry: ImageEntry, read: Callable[[Project], Count | None]) -> None:
         def work(project: Project) -> tuple[Count | None, Choices, float]:
             began = time.monotonic()
             return read(project), runs.choices_of(project, entry), time.monotonic() - began
@@ -153,19 +159,18 @@ class ShownCount(QObject):
             if turn == self._turn:
                 self.count, stored, seconds = found
                 self._reread.setInterval(_REREAD_MS + round(3000 * seconds))  # Most time is left for others.
-                if self.choices == self.stored_choices:
+                if self.choices == settled:  # Otherwise they have been changed since.
                     self.choices = stored
-                self.stored_choices, self.is_read = stored, True
+                self.is_read = True
                 self._tally()
 
-        turn, entry = self._turn, self.entry
-        assert entry is not None
+        turn, settled = self._turn, None if self._unstored else self.choices
         self._access.read(work, done)
 
     def _leave(self) -> None:
         self._turn += 1
         self.count, self.is_read, self.areas = None, False, []
-        self.stored_choices = self.choices = Choices()
+        self.choices, self._unstored = Choices(), False
         self._tally()
 
     def _take_areas(self) -> None:

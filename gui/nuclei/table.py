@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableView
 
 from engine.nuclei.scores import GRADES, UNGRADED
@@ -62,10 +62,11 @@ class NucleusTable(QTableView):
     picked = Signal(int)  # The one nucleus that was selected here.
 
     def __init__(self, shown: ShownCount) -> None:
-        super().__init__(wordWrap=False, tabKeyNavigation=False)
+        super().__init__(wordWrap=False)
         self._shown, self.rows, self.sorting = shown, NucleusRows(self), LatestWork(self)
         self._selecting = False
         self.setModel(self.rows)
+        self.setTabKeyNavigation(False)
         self.setAccessibleName("Nuclei")
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.verticalHeader().hide()
@@ -89,6 +90,11 @@ class NucleusTable(QTableView):
             place = int(np.clip(marked[0] + by if len(marked) else 0, 0, len(order) - 1))
             self._shown.select(order[place : place + 1])
             self.picked.emit(int(order[place]))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self._shown.select()
+        super().keyPressEvent(event)
 
     def _sort(self) -> None:
         header, tally = self.horizontalHeader(), self._shown.tally

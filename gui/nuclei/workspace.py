@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 from engine.box import Box
 from engine.imaging.address import stem_of
 from engine.nuclei.table import TYPES
-from engine.project.entries import ImageEntry, Kind
+from engine.project.entries import FileState, ImageEntry, Kind
 from engine.workflows.core.stored_runs import region_of
 from engine.workflows.nuclei.count import NOT_VALIDATED
 from engine.workflows.nuclei.export import export_nuclei
@@ -28,7 +28,7 @@ from gui.project.open_image import OpenImage
 from gui.project.session import ProjectSession
 from gui.project.signals import Place
 from gui.viewer.tool import Pointer, Tool
-from gui.widgets.actions import action, confine, fill
+from gui.widgets.actions import action, confine, fill, push_button
 from gui.widgets.empty import Empty
 from gui.widgets.keys import key_button
 from gui.widgets.labels import text_label
@@ -74,6 +74,7 @@ class NucleiWorkspace(ImageWorkspace):
         for signal in (shown.changed, self.editor.objects_changed):
             signal.connect(self._arrived, Qt.ConnectionType.QueuedConnection)
         self.editing.changed.connect(self.history.refresh)
+        self.image.opened.connect(self._enable)
         self._enable()
 
     def make_trainer(self) -> QWidget:
@@ -84,7 +85,7 @@ class NucleiWorkspace(ImageWorkspace):
             if view:
                 self.viewer.restore_view(view)
             self.editor.select(selected)
-            self.count.trigger()
+            self.start.trigger()
 
         if image.entry:
             view, selected = (
@@ -146,6 +147,16 @@ class NucleiWorkspace(ImageWorkspace):
         if self.editor.ask_scale() and counted:
             self._count_again()
 
+    def _delete(self) -> None:
+        """One press too many must not take the region away with the nuclei."""
+        in_list = self.editor.panel.objects.hasFocus()
+        if len(self.shown.selection) and not in_list:
+            self.editing.delete()
+        elif in_list or not isinstance(self.viewer.controls.tool, SelectTool):
+            self._delete_annotations.trigger()
+        else:
+            self._session.notifier.message.emit("To delete an annotation, first take the Move tool (M).")
+
     def _stop(self) -> None:
         if self.shown.entry:
             self.analyst.stop(self.shown.entry)
@@ -198,9 +209,9 @@ class NucleiWorkspace(ImageWorkspace):
             entry is not None and self.analyst.is_analysing(entry),
             bool(tally and tally.drawn.any()),
         )
-        self.count.setEnabled(writable and self.image.readable and shown.is_read and not busy)
+        self.start.setEnabled(writable and self.image.readable and shown.is_read and not busy)
         done = tally is not None and tally.result.complete and not tally.count.stale
-        self.count_button.setVisible(entry is not None and not (busy or done))
+        self.count_button.setVisible(self.image.readable and not (busy or done))
         self.stop.setVisible(busy)
         self.scale.setEnabled(writable and entry is not None)
         self.to_records.setEnabled(writable)
@@ -208,9 +219,18 @@ class NucleiWorkspace(ImageWorkspace):
         self.thresholds.setEnabled(bool(tally and tally.is_graded))
         for each in self.exports:
             each.setEnabled(drawn)
-        for each in (*self.retypes, self.delete):
-            each.setEnabled(writable and len(shown.selection) > 0)
-        self.flip.setEnabled(self.delete.isEnabled() and self.thresholds.isEnabled())
+        correctable = writable and len(shown.selection) > 0
+        for each in self.retypes:
+            each.setEnabled(correctable)
+        self.flip.setEnabled(correctable and self.thresholds.isEnabled())
+        self.delete.setEnabled(correctable or self._delete_annotations.isEnabled())
+        state = (
+            self.file_selection.current.file
+            if self.file_selection.current and writable
+            else FileState.PRESENT
+        )
+        self.relink.setVisible(state is not FileState.PRESENT)
+        self.accept.setVisible(state is FileState.REPLACED)
         self.table.setVisible(drawn and self.show_table.isChecked())
         for redo, (verb, own) in enumerate((("Undo", self.undo), ("Redo", self.redo))):
             change, annotating = self.editing.next_step(bool(redo)), self.editor.edit_actions[redo]
@@ -232,7 +252,7 @@ class NucleiWorkspace(ImageWorkspace):
     def _make_actions(self) -> None:
         editing, parts = self.editing, (self.shown, self.overlay, self.editing)
         tip = "In the selected annotations, or else in the whole image."
-        self.count = action(self, "Count nuclei", self._count, ["K", "Ctrl+R"], "mdi6.play", tip)
+        self.start = action(self, "Count nuclei", self._count, ["K", "Ctrl+R"], "mdi6.play", tip)
         self.stop = action(self, "Stop counting", self._stop, "Ctrl+.", tip="Finished tiles are kept.")
         self.scale = action(self, "Set pixel size…", self._ask_scale, "Ctrl+U", "mdi6.ruler-square")
         self.hot_spot = action(self, "Go to the hottest spot", self._go_to_spot, "H", "mdi6.fire")
@@ -283,31 +303,41 @@ class NucleiWorkspace(ImageWorkspace):
             for n, name in enumerate(TYPES, 1)
         ]
         self.flip = action(self, "Positive or negative", editing.flip, "X")
-        # In the viewer, the tools take this key: elsewhere it deletes annotations.
-        self.delete = confine(action(self, "Delete nuclei", editing.delete, "Del"), self.table)
+        self.delete = confine(
+            action(self, "Delete", self._delete, symbol="mdi6.delete"),
+            self.viewer,
+            self.table,
+            self.editor.panel.objects,
+        )
         self.undo = action(self, "Undo", partial(editing.step, False), symbol="mdi6.undo")
         self.redo = action(self, "Redo", partial(editing.step, True), symbol="mdi6.redo")
-        for own, annotating in zip(
-            (self.undo, self.redo), filter(None, self.editor.edit_actions), strict=False
+        # These serve annotations too, and take over their keys.
+        undo, redo, *_, self._delete_annotations = filter(None, self.editor.edit_actions)
+        for own, annotating in (
+            (self.undo, undo),
+            (self.redo, redo),
+            (self.delete, self._delete_annotations),
         ):
             own.setShortcuts(annotating.shortcuts())
             annotating.setShortcuts([])
             annotating.enabledChanged.connect(self._enable)
             self.viewer.removeAction(annotating)
+            self.editor.panel.objects.removeAction(annotating)
         self.editor.objects_changed.connect(self._enable)
         self.editor.own_menu = self._nucleus_menu
 
     def _lay_out(self) -> None:
         self.count_button, scale = (
-            key_button(self.count),
-            key_button(action(self, "Set…", self.scale.trigger)),
+            key_button(self.start),
+            push_button("Set…", self.scale.trigger, self.scale.toolTip()),
         )
-        scale.setIcon(self.scale.icon())
-        scale.setToolTip(self.scale.toolTip())
-        self.scale_button = scale
-        self.result = ResultPanel(
-            self.shown, self.analyst, row(0, 4, self.count_button, key_button(self.stop))
+        self.scale_button, self.relink = scale, push_button("Find the file…", self.images.relink)
+        self.accept = push_button(
+            "Use the new file…",
+            lambda: self.images.accept_replacement(self.shown.entry) if self.shown.entry else None,
         )
+        buttons = self.count_button, key_button(self.stop), self.relink, self.accept
+        self.result = ResultPanel(self.shown, self.analyst, row(0, 4, *buttons))
         self.settings = SettingsPanel(self.shown, lambda: self._session.access.writable, scale)
         self.notice = text_label(_NOTICE, "warning")
         self.notice.setContentsMargins(10, 2, 10, 2)
@@ -341,17 +371,17 @@ class NucleiWorkspace(ImageWorkspace):
             tools,
             [drawing[name] for name in ("Move", "Rectangle", "Ellipse", "Polygon", "Brush", "Ruler")],
             [self.show_nuclei, self.show_table, self.hot_spot],
-            [self.count, self.analyse_all, self.to_records],
+            [self.start, self.analyse_all, self.to_records],
         ]
         counting = [
-            self.count,
+            self.start,
             self.stop,
             self.analyse_all,
             None,
             *(each.menu.menuAction() for each in choices),
         ]
         self.menus = [
-            fill(QMenu("&Edit", self), [self.undo, self.redo, *editor.edit_actions[2:]]),
+            fill(QMenu("&Edit", self), [self.undo, self.redo, *editor.edit_actions[2:-1], self.delete]),
             self.image_menu,
             fill(QMenu("&Tools", self), [*tools, None, *drawing.values()]),
             fill(QMenu("&View", self), [*shown, None, *editor.view_actions, None, *go]),

@@ -1,8 +1,8 @@
 """A project's images as a list that can be searched, filtered and sorted."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,11 @@ class Listing:
     file: FileState
     finding: Headline | None
     superseded: bool = False  # It is by another model, or at another field of view, than the project's.
+    others: Mapping[Kind, "Listing"] = field(default_factory=dict)  # By the other engines that take the file.
+
+    def for_engine(self, kind: Kind) -> "Listing":
+        """With what that engine found."""
+        return self.others.get(kind, self)
 
     @property
     def status(self) -> str:
@@ -98,10 +103,14 @@ def read_listing(project: Project, image_id: int) -> Listing:
 
 
 def _listing(project: Project, entry: ImageEntry, case: Case | None, setup: Setup) -> Listing:
+    def by_engine(kind: Kind) -> Listing:
+        newest = project.runs.latest(entry.id, kind)
+        finding = service_of(kind).headline(project, entry, state) if newest or kind is entry.kind else None
+        return Listing(entry, case, state, finding, newest is not None and not setup.made(kind, newest))
+
     state = project.images.state(entry)
-    newest = project.runs.latest(entry.id)
-    superseded = newest is not None and not setup.made(entry.kind, newest)
-    return Listing(entry, case, state, service_of(entry.kind).headline(project, entry, state), superseded)
+    others = {kind: by_engine(kind) for kind in Kind if kind is not entry.kind and kind.takes(entry.kind)}
+    return replace(by_engine(entry.kind), others=others)
 
 
 def add_files(

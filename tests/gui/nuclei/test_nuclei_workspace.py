@@ -113,9 +113,13 @@ def test_one_key_in_tissue_counts_the_drawn_region_and_both_workspaces_keep_the_
     assert tally.result.density == pytest.approx(24 / (192 * 128 * 0.25e-6), rel=0.03)
     assert driver.space.table.rows.rowCount() == tally.heights.sum() == tally.drawn.sum() == 24
 
-    driver.press(Key.Key_Delete)
+    listing = driver.window.session.catalogue.listings[driver.shown.entry.id]
+    assert listing.finding is None and listing.for_engine(Kind.NUCLEI).finding.text.endswith(" nuclei")
+    driver.click(driver.place(tally.rows[0]))
+    for _ in range(2):
+        assert driver.press(Key.Key_Delete).result.nuclei == 23
     assert len(driver.space.editor.annotations()) == 1
-    assert driver.press(Key.Key_Escape).result.nuclei == len(drawn.points)
+    assert driver.press(Key.Key_Escape).result.nuclei == len(drawn.points) - 1
     driver.press(Key.Key_R)
     driver.drag_over(driver.viewer, (220, 150), (300, 250))
     driver.settle()
