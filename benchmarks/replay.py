@@ -90,7 +90,7 @@ def main() -> None:
         window.resize(1366, 768)
         window.show()
         window.session.open(Project.open(Path(scratch, "project")))
-        timed(lambda: None, lambda: window.session.listings)
+        timed(lambda: None, lambda: window.session.catalogue.listings)
         page = window.review.page("Parameters")
         first = timed(
             lambda: window.show_workspace("review/Parameters"), lambda: page.replay_set and not page.is_busy

@@ -160,7 +160,7 @@ class Pictures(QListView):
 
     def _go(self, index: QModelIndex) -> None:
         location = self.tiles[index.row()].location
-        self._navigation.reveal(location.entry.id, location.place)
+        self._navigation.reveal(location.entry.id, location.place, location.entry.kind)
 
     def _store(self, images: dict[_Crop, QImage]) -> None:
         self._images = dict([*self._images.items()][-_KEPT:]) | images

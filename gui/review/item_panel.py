@@ -182,7 +182,8 @@ class ItemPanel(QWidget):
 
     def _jump(self) -> None:
         if self.current:
-            self._session.navigation.reveal(self.current.item.anchor.image_id, self.current.item.place)
+            item = self.current.item
+            self._session.navigation.reveal(item.anchor.image_id, item.place, item.anchor.kind)
 
 
 class _Note(QLineEdit):

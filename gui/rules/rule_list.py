@@ -7,10 +7,9 @@ from PySide6.QtGui import QFontDatabase, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableWidget, QTableWidgetItem
 
 from engine.review.rules.checking import ListedRule
-from gui.theme import icon
+from gui.theme import TickDelegate, icon
 from gui.verdicts.colours import rank_ink
 from gui.widgets.labels import plain_tip
-from gui.widgets.ticks import TickDelegate
 from ontology.schema import Outcome
 
 _NAME, _WORDS, _CLASS, _SWRL = range(4)

@@ -33,7 +33,7 @@ class Reviewing:
             box.close()
             self.window.activateWindow()
             self.until(self.window.isActiveWindow)
-        self.press("Ctrl+4")
+        self.press("Ctrl+5")
         self.page = self.window.review.page("Round")
         self.form, self.view = self.page.form, self.page.view
         self.written()

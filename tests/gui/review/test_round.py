@@ -51,8 +51,8 @@ def test_a_file_that_is_not_analysed_yet_is_offered_for_that(launch, tmp_path):
 
 def test_the_form_offers_the_kind_that_the_user_came_from(launch, folder):
     at = launch(folder)
-    for key, kind in (("Ctrl+3", Kind.RECORDS), ("Ctrl+2", Kind.CELLS), ("Ctrl+1", Kind.TISSUE)):
-        at.press(key, "Ctrl+4")
+    for key, kind in (("Ctrl+4", Kind.RECORDS), ("Ctrl+3", Kind.CELLS), ("Ctrl+1", Kind.TISSUE)):
+        at.press(key, "Ctrl+5")
         at.until(at.form.kinds[kind].isChecked)
 
 
@@ -285,7 +285,7 @@ def test_each_kind_of_item_is_found_in_its_own_workspace(launch, folder):
         SUSPECTED,
         "LSIL",
     )
-    at.press("Ctrl+4")
+    at.press("Ctrl+5")
     at.seated()
     assert at.view.current.item.place == SUSPECTED
 
@@ -296,7 +296,7 @@ def test_each_kind_of_item_is_found_in_its_own_workspace(launch, folder):
     at.until(lambda: records.open_table.row == 2 and records.rows.table.currentIndex().row() >= 0)
     assert records.isVisible() and records.rows.rows.place_of(2) == records.rows.table.currentIndex().row()
 
-    at.press("Ctrl+4")
+    at.press("Ctrl+5")
     at.seated()
     at.press("Esc")
     made_case.judge_tissue(
