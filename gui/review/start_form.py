@@ -175,6 +175,8 @@ class StartForm(QWidget):
         self._paused.setVisible(bool(lines))
 
     def _refresh(self) -> None:
+        if not self._offers:  # They are still being read.
+            return
         offer, chosen = self._offers[self.kind], self.case.currentData()
         self.case.clear()
         for case in self._session.catalogue.cases:
