@@ -17,7 +17,7 @@ from gui.cells.shown_result import ShownResult
 from gui.choosing import PICTURES, ask_target
 from gui.jobs.engine import Lane, Task
 from gui.project.access import ProjectAccess
-from gui.project.file_selection import FileSelection
+from gui.project.catalogue import FileSelection
 from gui.project.image_actions import ImageActions
 from gui.project.open_image import OpenImage
 from gui.project.signals import Notifier

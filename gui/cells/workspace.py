@@ -27,7 +27,7 @@ from gui.preferences import Preferences
 from gui.project.image_workspace import ImageWorkspace
 from gui.project.open_image import OpenImage
 from gui.project.session import ProjectSession
-from gui.project.workspace import Place
+from gui.project.signals import Place
 from gui.viewer.tool import Pointer, Tool
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label

@@ -1,1 +1,0 @@
-from gui.project.catalogue import FileSelection  # noqa
