@@ -18,9 +18,10 @@ from engine.cells.library import SELF_CONTAINED, choose_model
 from engine.cells.networks.model import load_anatomy
 from engine.cells.outlines import ANGLES, measure
 from engine.cells.perceived import MEASURES
-from engine.cells.scene import MPP, densities, filled, read_scene, spokes
+from engine.cells.scene import MPP, filled, read_scene, spokes
 from engine.imaging.reader import open_image
 from engine.imaging.stain import stain_densities
+from engine.learning.layers import densities
 
 _CRIC_MPP = 0.245
 _IMPORT = (

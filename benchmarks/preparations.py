@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from engine.box import Box
-from engine.cells.preparation import Preparation
-from engine.cells.preparation_check import judge_windows, preparation_of, windows_of
 from engine.imaging.reader import find_images
 from engine.imaging.source import ImageSource
 from engine.imaging.specimen import open_specimen
+from engine.learning.preparation import Preparation
+from engine.learning.preparation_check import judge_windows, preparation_of, windows_of
 from scripts.preparations.material import Example, examples
 
 _CROPS, _CROP = 2, (24, 64)  # Of each section: how many are cut as if they showed one cell, and their µm.

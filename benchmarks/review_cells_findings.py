@@ -12,8 +12,9 @@ from engine.cells.library import CellModel
 from engine.cells.outlines import ANGLES, mask_radii, measure
 from engine.cells.perceived import MEASURES
 from engine.cells.samples import read_samples
-from engine.cells.scene import densities, spokes
+from engine.cells.scene import spokes
 from engine.jobs import Job
+from engine.learning.layers import densities
 from engine.learning.splits import Floats, spread_groups
 
 _FOLDS = 3

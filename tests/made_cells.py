@@ -10,10 +10,10 @@ from PIL import Image
 from engine.cells.card import CellCard, MapCell, SubFeature
 from engine.cells.library import open_cell_model
 from engine.cells.perceived import Perceived, Perception, ScaleTrust
-from engine.cells.preparation import Preparation
 from engine.learning.assurance import Assurance, Trial
 from engine.learning.card import About
 from engine.learning.model_folder import save_model
+from engine.learning.preparation import Preparation
 from ontology.knowledge import locate
 
 CLASSES = ("Non-ASC-H", "Sus-ASC-H", "ASC-H")

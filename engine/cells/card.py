@@ -5,8 +5,8 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from engine.cells.perceived import MEASURES
-from engine.cells.preparation import Preparation
 from engine.learning.card import Figures, ModelCard
+from engine.learning.preparation import Preparation
 
 
 class _Part(BaseModel):

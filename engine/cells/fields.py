@@ -12,8 +12,9 @@ from skimage.feature import peak_local_max
 from engine.cells.outlines import Outlines, contrast
 from engine.cells.perceived import DEBRIS, LEUCOCYTE, MEASURES, Perceived, ScaleTrust
 from engine.cells.reading import SceneReader, points_of, view_centres
-from engine.cells.scene import Scene, densities
+from engine.cells.scene import Scene
 from engine.jobs import Job
+from engine.learning.layers import densities
 from engine.learning.splits import Floats
 
 _CONTAINED, _OVERLAPPING = 0.7, 0.3  # The share of the smaller of two nuclei that lies in the other.

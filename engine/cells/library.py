@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from engine.cells.card import CellCard
-from engine.cells.preparation import Preparation
 from engine.errors import EvidiaError
 from engine.learning.backbone_files import find_backbone
 from engine.learning.card import first_problem
@@ -23,6 +22,7 @@ from engine.learning.model_folder import (
     models_of,
     open_model,
 )
+from engine.learning.preparation import Preparation
 
 DEFAULT, SELF_CONTAINED, SYNTHETIC = "cells-backbone", "cells-measures", "cells-synthetic"
 

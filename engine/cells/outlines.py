@@ -9,7 +9,8 @@ from scipy.ndimage import map_coordinates
 
 from engine.cells.perceived import MEASURES
 from engine.cells.samples import CYTOPLASM, NUCLEUS, Sample
-from engine.cells.scene import RADII, Scene, densities, rays, spokes
+from engine.cells.scene import RADII, Scene, rays, spokes
+from engine.learning.layers import densities
 from engine.learning.splits import Floats, Ints
 
 ANGLES = 32

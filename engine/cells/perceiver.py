@@ -13,11 +13,12 @@ from engine.cells.networks.gauge import Gauge
 from engine.cells.networks.model import load_anatomy, load_networks
 from engine.cells.perceived import Perceived, Perception, Point, ScaleTrust
 from engine.cells.reading import SceneReader
-from engine.cells.scene import GLASS, MPP, Grid, Scene, Tile, check_points, one_cell, read_scene, whole
+from engine.cells.scene import MPP, Grid, Scene, Tile, check_points, one_cell, read_scene, whole
 from engine.errors import EvidiaError
 from engine.imaging.source import ImageSource
 from engine.imaging.specimen import is_partly_hidden
 from engine.jobs import Job
+from engine.learning.layers import GLASS
 
 MOST_AREA = 25.0  # mm² in one call.
 

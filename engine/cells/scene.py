@@ -4,30 +4,26 @@ Within a scene, places are in µm from its top left corner, so that no network m
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
-import torch
 from skimage.draw import polygon2mask
-from torch import Tensor
 
 from engine.box import Box
 from engine.errors import EvidiaError
 from engine.imaging.source import ImageSource, Mask, Pixels
+from engine.learning.layers import GLASS
 from engine.learning.splits import Floats, Ints
 
 MPP = 0.25
-GLASS = 245
-"""The grey that bare glass is given, whatever the lamp."""
 
 RADII = np.geomspace(1.2, 44.0, 48)
 """The rings of a polar view, in µm: dense in the nucleus, and out to the edge of a superficial cell."""
 
 _LEVELS = 4
-_FLARE = 12  # Grey levels added before the logarithm, which would otherwise magnify noise in the dark.
 # The first ring that is read from each level, so that a sample averages about as much as it stands for.
 _BANDS = (0, *np.searchsorted(RADII, (4.0, 8.0, 16.0)), len(RADII))
 _MOST_GAIN = 2.2  # An image that needs more shows no glass.
@@ -123,12 +119,6 @@ class Scene:
 def read_scene(source: ImageSource, box: Box, mpp: float) -> Scene:
     size = (max(1, round(box.width * mpp / MPP)), max(1, round(box.height * mpp / MPP)))
     return Scene(_white_balanced(source.read(box, size)), (box.x, box.y), mpp)
-
-
-def densities(views: Sequence[Pixels] | Pixels) -> Tensor:
-    """Natural optical densities, as (views, 3, height, width). Glass is 0, and layers of cells add up."""
-    pixels = torch.from_numpy(np.array(views)).permute(0, 3, 1, 2).float()
-    return -torch.log((pixels + _FLARE) / (GLASS + _FLARE))
 
 
 def spokes(count: int, start: float = 0.0) -> Floats:

@@ -18,7 +18,7 @@ from engine.nuclei.table import RAYS, TYPES
 
 Floats = NDArray[np.float32]
 
-FOUND_FROM = 0.42
+FOUND_FROM = 0.35
 """The height of a peak at which a nucleus is as likely as not."""
 
 _LOWEST_PEAK = 0.15  # Corrections can make a nucleus of a peak from this height on.

@@ -14,12 +14,14 @@ from engine.imaging.scale import checked_mpp
 from engine.imaging.source import ImageSource, Pixels
 from engine.imaging.specimen import hidden_part
 from engine.learning.model_folder import ModelFolder
+from engine.learning.preparation import Preparation
+from engine.learning.preparation_check import preparation_of
 from engine.nuclei import measuring
 from engine.nuclei.detection import Detector, Floats, Found, weights_of
 from engine.nuclei.legibility import legibility
 from engine.nuclei.network import FEATURES, Maps, NucleiNetwork
 from engine.nuclei.pixel_size import estimated_mpp
-from engine.nuclei.stains import Stain, estimate_stains, recognise_stain, standard_stains
+from engine.nuclei.stains import Stain, estimate_stains, standard_stains
 from engine.nuclei.survey import (
     BLOCK,
     COARSEST_MPP,
@@ -78,9 +80,7 @@ class NucleiModel:
                 "It takes 1 µm a pixel or finer, as a 10× objective gives."
             )
         samples = _samples(source, mpp)
-        stain = stain or recognise_stain(np.concatenate(samples), self._nuclear_colours(samples))
-        if stain is None:
-            raise Unreadable("The stain looks like neither H&E nor haematoxylin with DAB. If it is, name it.")
+        stain = stain or _recognised_stain(source, mpp)
         stains = estimate_stains(np.concatenate(samples), stain) if estimate else standard_stains(stain)
         return Section(mpp=mpp, mpp_estimated=stated is None, stains=stains)
 
@@ -125,13 +125,6 @@ class NucleiModel:
             features[rows], logits[rows] = self.detector.describe(maps, view.from_image(places[rows]))
         return features, logits
 
-    def _nuclear_colours(self, samples: list[Pixels]) -> Pixels:
-        colours = [np.zeros((1, 3), np.uint8)]
-        for pixels in samples:
-            points = self.detector.find(self.detector.look(pixels)).points
-            colours.append(_at(cv2.blur(pixels, (5, 5)), points / pixels.shape[1::-1]))
-        return np.concatenate(colours)[None]
-
     def _around(
         self, source: ImageSource, section: Section, points: NDArray
     ) -> Iterator[tuple[list[int], _View, Maps]]:
@@ -144,6 +137,18 @@ class NucleiModel:
             span = Box(*cv2.boundingRect(inside[rows].astype(np.int32)))
             view = _view(source, section.mpp, span, _CLICK_REACH_BLOCKS)
             yield rows, view, self.detector.look(view.pixels)
+
+
+def _recognised_stain(source: ImageSource, mpp: float) -> Stain:
+    seen = preparation_of(source, mpp)
+    if seen is Preparation.SECTION:
+        return Stain.HE
+    if seen is Preparation.IMMUNOSTAIN:
+        return Stain.HDAB
+    look = "that of a Pap smear" if seen is Preparation.PAP else "neither H&E nor haematoxylin with DAB"
+    raise Unreadable(
+        f"The stain looks like {look}. If it is H&E or DAB all the same, choose the stain yourself."
+    )
 
 
 def _samples(source: ImageSource, mpp: float) -> list[Pixels]:

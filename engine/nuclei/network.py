@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from engine.learning.layers import block
 from engine.nuclei.table import DIRECTIONS, RAYS, TYPES
 
 STRIDE = 16
@@ -46,12 +47,6 @@ def as_input(pixels: NDArray[np.uint8]) -> Tensor:
     return torch.from_numpy(_LEVELS.take(pixels)).permute(0, 3, 1, 2)
 
 
-def _conv(before: int, after: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
-    padding = dilation * (size - 1) // 2
-    conv = nn.Conv2d(before, after, size, stride, padding, dilation, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
-
-
 def _perceptron(before: int, width: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(before, 128), nn.GELU(), nn.Linear(128, width), nn.GELU())
 
@@ -60,17 +55,17 @@ class NucleiNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         fine, middle, coarse, context = _WIDTHS
-        self.down_fine = nn.Sequential(_conv(3, fine, 4, 2), _conv(fine, fine))
-        self.down_middle = nn.Sequential(_conv(fine, middle, stride=2), _conv(middle, middle))
+        self.down_fine = nn.Sequential(block(3, fine, stride=2, size=4), block(fine, fine))
+        self.down_middle = nn.Sequential(block(fine, middle, stride=2), block(middle, middle))
         self.down_coarse = nn.Sequential(
-            _conv(middle, coarse, stride=2), _conv(coarse, coarse), _conv(coarse, coarse)
+            block(middle, coarse, stride=2), block(coarse, coarse), block(coarse, coarse)
         )
         # Only the type sees the context. So a centre depends on no pixel beyond a tile's margin.
         self.down_context = nn.Sequential(
-            _conv(coarse, context, stride=2), _conv(context, context), _conv(context, context, dilation=2)
+            block(coarse, context, stride=2), block(context, context), block(context, context, dilation=2)
         )
-        self.to_middle, self.up_middle = nn.Conv2d(coarse, middle, 1), _conv(middle, middle)
-        self.to_fine, self.up_fine = nn.Conv2d(middle, fine, 1), _conv(fine, fine)
+        self.to_middle, self.up_middle = nn.Conv2d(coarse, middle, 1), block(middle, middle)
+        self.to_fine, self.up_fine = nn.Conv2d(middle, fine, 1), block(fine, fine)
         self.maps = nn.Conv2d(fine, 2, 1)
         self.rays = nn.Sequential(_perceptron(fine + middle + coarse, 96), nn.Linear(96, RAYS))
         self.edge = nn.Sequential(

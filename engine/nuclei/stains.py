@@ -19,14 +19,12 @@ Colour = tuple[float, float, float]
 Light = Annotated[float, Field(ge=1, le=255)]
 
 _HAEMATOXYLIN, _EOSIN, _DAB = rgb_from_hed / np.linalg.norm(rgb_from_hed, axis=1, keepdims=True)
-_PINK = np.cross(_DAB, _HAEMATOXYLIN) / np.linalg.norm(np.cross(_DAB, _HAEMATOXYLIN))
-_PINK *= np.sign(_PINK @ _EOSIN)
-_GREY, _GREEN, _DARK_GROUND = 0.12, -0.22, 60
 _STAINED = 0.07  # Mean density.
 _HUED = 0.25  # By this much more of red than of blue is absorbed in a blue pixel, and the reverse in a brown.
+_GREY = -0.08
 _LEAST_PIXELS = 200
 _MOST_SAMPLES = 200_000
-_FARTHEST_DEGREES = 16  # An estimate further than this from the standard colour is of another dye.
+_FARTHEST_DEGREES = 22  # An estimate further than this from the standard colour is of another dye.
 
 
 class Stain(StrEnum):
@@ -70,8 +68,10 @@ def estimate_stains(pixels: Pixels, kind: Stain) -> Stains:
         few = max(len(order) // 50, _LEAST_PIXELS // 4)
         extremes = [order[:few], order[-few:]]
         if kind is Stain.HDAB:  # Its dyes seldom mix, so the most extreme hues would be only noise.
-            red, _, blue = hues.T
-            extremes = [np.flatnonzero(red > blue + _HUED), np.flatnonzero(blue > red + _HUED)]
+            blueness = hues[:, 0] - hues[:, 2]
+            # Under a brown haze a pale counterstain is grey, and that grey must not count as DAB.
+            is_blue = blueness > np.clip(np.quantile(blueness, 0.92), _GREY, _HUED)
+            extremes = [np.flatnonzero(is_blue), np.flatnonzero(blueness < -_HUED)]
         for name, extreme in zip(colours, extremes, strict=True):
             if len(extreme) < _LEAST_PIXELS // 4:
                 continue
@@ -80,32 +80,6 @@ def estimate_stains(pixels: Pixels, kind: Stain) -> Stains:
             if found @ colours[name] > np.cos(np.radians(_FARTHEST_DEGREES)):
                 colours[name] = _rounded(found)
     return standard.model_copy(update={**colours, "glass": glass})
-
-
-def recognise_stain(pixels: Pixels, nuclei: Pixels) -> Stain | None:
-    """None if the colours are neither's, as in a grey image, a trichrome or a fluorescent one.
-
-    `nuclei` are the colours at the centres of the nuclei, as one row.
-    """
-    glass = _glass(pixels)
-    density = _stained(pixels, glass, _STAINED)
-    if len(density) < _LEAST_PIXELS or np.median(pixels.max(axis=2)) < _DARK_GROUND:
-        return None
-    hues = density / np.linalg.norm(density, axis=1, keepdims=True)
-    # No mixture of haematoxylin and DAB has any of this; eosin has much, and green dyes less than none.
-    greenest, usual, pinkest = np.quantile(hues @ _PINK, [0.25, 0.5, 0.9])
-    if np.quantile(np.ptp(hues, axis=1), 0.9) < _GREY or greenest < _GREEN:
-        return None
-    red, _, blue = _density(nuclei, glass)[0].T
-    is_brown = blue > red + 0.1
-    if usual < 0.12 and is_brown.sum() >= max(3, 0.01 * len(is_brown)):
-        return Stain.HDAB
-    # Where the collagen is stained with saffron there is little eosin, but it still turns the nuclei purple.
-    red, green, blue = hues.T
-    is_purple = (
-        np.count_nonzero((red > blue + 0.1) & (green > red + 0.02)) > np.count_nonzero(red > blue + 0.1) / 2
-    )
-    return Stain.HE if pinkest > 0.1 or is_purple else Stain.HDAB
 
 
 def _glass(pixels: Pixels) -> Colour:

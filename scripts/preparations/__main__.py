@@ -15,12 +15,12 @@ from torch.nn.functional import cross_entropy
 
 from engine.cells import synthetic
 from engine.cells.networks.layers import optimise, restained
-from engine.cells.preparation import Preparation
-from engine.cells.preparation_check import LEARNED, WEIGHTS, PreparationNetwork
-from engine.cells.scene import densities
 from engine.imaging.reader import open_image
 from engine.imaging.source import Pixels
 from engine.jobs import Job
+from engine.learning.layers import densities
+from engine.learning.preparation import Preparation
+from engine.learning.preparation_check import LEARNED, WEIGHTS, PreparationNetwork
 from engine.tissue.synthetic import draw_tile
 from scripts.preparations import views
 from scripts.preparations.material import examples

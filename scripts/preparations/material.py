@@ -9,7 +9,7 @@ from typing import Literal
 import skimage.data
 import sklearn.datasets
 
-from engine.cells.preparation import Preparation
+from engine.learning.preparation import Preparation
 
 Use = Literal["learn", "choose", "measure"]
 

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from engine.cells.preparation_check import SIDE, shows_something
 from engine.cells.scene import random_turn
 from engine.imaging.source import Pixels
 from engine.imaging.stain import stain_densities
+from engine.learning.preparation_check import SIDE, shows_something
 
 HELD_MPP = 0.5
 """µm a pixel of the images that windows are cut from."""

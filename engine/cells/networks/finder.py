@@ -10,10 +10,11 @@ from scipy.spatial.distance import cdist
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, logsigmoid, pad
 
-from engine.cells.networks.layers import block, optimise, restained
+from engine.cells.networks.layers import optimise, restained
 from engine.cells.samples import Sample, by_scene
-from engine.cells.scene import Scene, densities, random_turn
+from engine.cells.scene import Scene, random_turn
 from engine.jobs import Job
+from engine.learning.layers import block, densities
 from engine.learning.splits import Floats, Ints
 
 HIT_WITHIN = 5.0  # µm

@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from engine.cells.networks.layers import block, optimise, restained
-from engine.cells.scene import Scene, densities, random_turn
+from engine.cells.networks.layers import optimise, restained
+from engine.cells.scene import Scene, random_turn
 from engine.jobs import Job
+from engine.learning.layers import block, densities
 
 _SIDE, _MPP = 64, 1.4
 _RANGE = 1.6  # Octaves of zoom, each way, that it learns from.

@@ -21,14 +21,6 @@ def restained(batch: Tensor, strength: float) -> Tensor:
     return (batch.permute(0, 2, 3, 1) @ hues[:, None] + lamp).permute(0, 3, 1, 2)
 
 
-def block(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
-
-
 class RingBlock(nn.Sequential):
     """A convolution on a polar view, whose last angle lies beside its first."""
 

@@ -10,8 +10,9 @@ from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, in
 from engine.cells.networks.layers import RingBlock, optimise, restained
 from engine.cells.outlines import ANGLES, Outlines, depth_of, inside, mask_radii, measure, radii_of, texture
 from engine.cells.samples import Sample
-from engine.cells.scene import RADII, Scene, densities, rays, spokes
+from engine.cells.scene import RADII, Scene, rays, spokes
 from engine.jobs import Job
+from engine.learning.layers import densities
 from engine.learning.splits import Floats
 
 TRUNK = 64

@@ -12,12 +12,13 @@ from scipy.special import logsumexp
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, cross_entropy, mse_loss
 
-from engine.cells.networks.layers import block, restained
-from engine.cells.scene import Scene, densities, random_turn
+from engine.cells.networks.layers import restained
+from engine.cells.scene import Scene, random_turn
 from engine.cells.settings import CellSettings
 from engine.imaging.source import Pixels
 from engine.jobs import Job
 from engine.learning.card import Epoch
+from engine.learning.layers import block, densities
 from engine.learning.loop import Validation, train_network
 from engine.learning.splits import Floats, Ints
 

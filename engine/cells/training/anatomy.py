@@ -22,10 +22,11 @@ from engine.cells.networks.subfeatures import (
 from engine.cells.outlines import ANGLES, ENOUGH_EDGE, edge_seen, mask_radii, measure
 from engine.cells.perceived import MEASURES
 from engine.cells.samples import Sample, balance, digest
-from engine.cells.scene import Scene, densities, spokes
+from engine.cells.scene import Scene, spokes
 from engine.cells.settings import CellSettings
 from engine.cells.training_cache import load_or_train
 from engine.jobs import Job
+from engine.learning.layers import densities
 from engine.learning.splits import Floats
 from ontology.schema import Schema
 

@@ -12,8 +12,6 @@ from engine.cells.dataset import Dataset, TooFewCells
 from engine.cells.library import choose_model
 from engine.cells.networks.model import load_networks
 from engine.cells.perceiver import guessed_mpp
-from engine.cells.preparation import Preparation
-from engine.cells.preparation_check import preparations_among, windows_of
 from engine.cells.reading import SceneReader
 from engine.cells.samples import Samples, read_samples
 from engine.cells.settings import CLASSIFIER_NAMES, CellSettings, Classifier
@@ -27,6 +25,8 @@ from engine.learning.assurance import Assurance
 from engine.learning.card import HASH_LENGTH, About
 from engine.learning.design import LEAST_GROUPS, Design, make_design
 from engine.learning.grouping import leave_laboratories_out
+from engine.learning.preparation import Preparation
+from engine.learning.preparation_check import preparations_among, windows_of
 from engine.learning.splits import Ints
 from ontology.knowledge import KnowledgeBase
 

@@ -15,12 +15,12 @@ from shapely.geometry.base import BaseGeometry
 from engine.box import Box
 from engine.cells.library import CellModel, choose_model, open_cell_model
 from engine.cells.perceived import Perception, Point
-from engine.cells.preparation import Preparation, doubt_sentence
 from engine.errors import EvidiaError
 from engine.imaging.source import ImageInfo, ImageSource
 from engine.imaging.specimen import left_out_note
 from engine.imaging.tiling import MOST_TILES, area_of, box_of, grid_over
 from engine.jobs import Job
+from engine.learning.preparation import Preparation, doubt_sentence
 from engine.project.entries import TileRow
 from engine.status import Status
 from engine.workflows.core.image_runs import ImagePlan, ImageRequest
@@ -114,7 +114,7 @@ def _strange_preparation(source: ImageSource, request: Request, mpp: float | Non
     known = request.choice.model.preparations or (Preparation.PAP,)
     if set(known) == set(Preparation):
         return None
-    from engine.cells.preparation_check import preparation_of
+    from engine.learning.preparation_check import preparation_of
 
     part = None if request.region is None else box_of(request.region & area_of(source.info.bounds))
     seen = preparation_of(source, mpp, part)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from engine.box import Box
 from engine.cells.library import CellModel, open_cell_model
 from engine.cells.perceived import Perception, Point, ScaleTrust
-from engine.cells.preparation import Preparation, refusal_sentence
 from engine.cells.verdicts import NOT_VALIDATED, Judge, Verdict
 from engine.imaging.tiling import area_of, box_of
+from engine.learning.preparation import Preparation, refusal_sentence
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.words import counted

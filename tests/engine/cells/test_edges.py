@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from engine.cells.outlines import ANGLES, Outlines, edge_seen
-from engine.cells.scene import GLASS, MPP, Scene
+from engine.cells.scene import MPP, Scene
+from engine.learning.layers import GLASS
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from engine.cells.fields import clutter
 from engine.cells.networks.finder import match
 from engine.cells.outlines import depth_of, mask_radii, measure, radii_of
 from engine.cells.perceived import DEBRIS, LEUCOCYTE, MEASURES
-from engine.cells.scene import GLASS, MPP, RADII, Grid, Scene, densities, filled, rays, spokes
+from engine.cells.scene import MPP, RADII, Grid, Scene, filled, rays, spokes
+from engine.learning.layers import GLASS, densities
 
 CENTRE = np.array([30.0, 25.0])
 

@@ -7,7 +7,7 @@ from engine.nuclei import measuring
 from engine.nuclei.evaluation import matches, panoptic_quality
 from engine.nuclei.stains import Stain, estimate_stains, standard_stains
 from engine.nuclei.table import DIRECTIONS, RAYS, star_polygons
-from tests.made_nuclei import drawn_section
+from tests.made_nuclei import DAB, drawn_section
 
 ANGLES = np.arange(RAYS) * 2 * np.pi / RAYS
 
@@ -60,6 +60,7 @@ def test_neighbours_are_the_others_within_twenty_microns():
 
 def test_stains_are_estimated_from_the_image_and_an_absent_one_is_not_invented():
     pixels = drawn_section(positive_share=0).pixels
+    pixels[:30] = 250
     bluer = (250 * (pixels / 250) ** np.array([1.15, 0.9, 1.2])).clip(0, 255).astype(np.uint8)
     standard, found = standard_stains(Stain.HDAB), estimate_stains(bluer, Stain.HDAB)
     assert found.second == standard.second
@@ -78,3 +79,16 @@ def test_panoptic_quality_of_one_good_one_poor_and_one_false_outline():
     marked = np.array([[1, 1, 1, 1, 0, 2, 2, 2, 2, 0, 0]])
     found = np.array([[3, 3, 3, 0, 0, 1, 1, 0, 0, 0, 2]])
     assert panoptic_quality(marked, found) == pytest.approx(0.75 / (1 + 1 / 2 + 2 / 2))
+
+
+def test_a_pale_counterstain_under_a_brown_haze_is_not_dab():
+    drawn = drawn_section(positive_share=0.2)
+    hazy = 250 * (drawn.pixels / 250) ** 0.6 * np.exp(-0.4 * DAB)
+    hazy[:40] = 250
+    pixels = hazy.astype(np.uint8)
+    is_negative = np.r_[False, ~drawn.positive][drawn.mask] & (pixels[..., 0] < 250)
+    standard, found = (
+        np.median(stains.separate(pixels)[is_negative, 1])
+        for stains in (standard_stains(Stain.HDAB), estimate_stains(pixels, Stain.HDAB))
+    )
+    assert found < 0.1 < standard

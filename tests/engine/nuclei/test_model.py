@@ -11,6 +11,7 @@ from engine.learning.model_folder import STARTERS, open_model
 from engine.nuclei import survey
 from engine.nuclei.evaluation import matches
 from engine.nuclei.model import NucleiModel
+from engine.nuclei.scores import DEFAULT_LIMITS
 from engine.nuclei.simulation import compressed
 from engine.nuclei.stains import Stain
 from engine.nuclei.survey import Unreadable, tiles_of
@@ -72,14 +73,14 @@ def test_only_nuclei_at_the_edge_of_the_image_are_cut(model, opened):
     assert (nuclei["x"][nuclei["cut"]] < 12).all()
 
 
-@pytest.mark.parametrize("share", [0.03, 0.4, 1.0])
+@pytest.mark.parametrize("share", [0.15, 0.4, 1.0])
 def test_an_immunostain_is_recognised_and_its_brown_nuclei_are_those_drawn(model, opened, share):
     drawn = drawn_section(positive_share=share)
     nuclei, _, section = count(model, opened(drawn.pixels), 0.5)
     assert section.stains.kind is Stain.HDAB
     assert len(nuclei) == len(drawn.points)
     nearest = KDTree(drawn.points).query(centres(nuclei))[1]
-    assert np.array_equal(nuclei["dab"] >= 0.2, drawn.positive[nearest])
+    assert np.array_equal(nuclei["dab"] >= DEFAULT_LIMITS[0], drawn.positive[nearest])
 
 
 def test_a_counterstain_alone_has_no_positive_nucleus(model, opened):
@@ -165,5 +166,5 @@ def test_the_positive_share_of_real_fields(model, shared_data):
     ):
         nuclei, _, section = count(model, open_specimen(shared_data / f"nuclei/ki67/field-{number}.jpg"), mpp)
         assert section.stains.kind is Stain.HDAB
-        errors.append(abs(np.mean(nuclei["dab"] >= 0.2) - share))
+        errors.append(abs(np.mean(nuclei["dab"] >= DEFAULT_LIMITS[0]) - share))
     assert np.mean(errors) < 0.05

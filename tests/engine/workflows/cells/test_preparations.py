@@ -11,12 +11,12 @@ import skimage.data
 from PIL import Image
 
 from engine.cells.library import SELF_CONTAINED, SYNTHETIC, choose_model, open_cell_model
-from engine.cells.preparation import Preparation
-from engine.cells.preparation_check import preparation_of
 from engine.cells.synthetic import draw_cell, draw_field, save_dataset
 from engine.imaging.specimen import open_specimen
 from engine.jobs import Job
 from engine.learning.model_folder import Choice
+from engine.learning.preparation import Preparation
+from engine.learning.preparation_check import preparation_of
 from engine.project.entries import FileState, Kind
 from engine.project.project import Project
 from engine.tissue.synthetic import draw_tile

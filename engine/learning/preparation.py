@@ -1,4 +1,4 @@
-"""The kinds of image that reach the cell engine, and what is said of those that it refuses. No torch."""
+"""The kinds of image that reach the engines, and what the cell engine says when it refuses one. No torch."""
 
 from enum import StrEnum
 

@@ -1,6 +1,6 @@
-"""Telling a Pap preparation from whatever else an image may show.
+"""Telling a Pap preparation, a section in H&E and an immunostain from each other and from anything else.
 
-The cell networks find and judge "cells" in anything. A small network of its own therefore first reads the
+The engines find "cells" and "nuclei" in anything. A small network of its own therefore first reads the
 colour and structure of windows 64 µm across, and together they decide for the whole image.
 `python -m scripts.preparations` trains it, and `python -m benchmarks.preparations` measures it.
 """
@@ -17,10 +17,9 @@ from torch import Tensor, nn
 
 import resources
 from engine.box import Box
-from engine.cells.networks.layers import block
-from engine.cells.preparation import Preparation
-from engine.cells.scene import MPP, densities
 from engine.imaging.source import ImageSource, Pixels
+from engine.learning.layers import block, densities
+from engine.learning.preparation import Preparation
 from engine.learning.splits import Floats
 
 WEIGHTS = resources.FOLDER / "preparations.safetensors"
@@ -29,6 +28,7 @@ SIDE = 64
 """Of a window, in its pixels, each of which is about a µm."""
 
 _PIXEL_SIZES = (0.125, 1.0)  # µm. A stated size beyond these is more likely wrong than right.
+_USUAL_MPP = 0.25
 _BLOCK = 4  # Windows along the side of a piece that is read at once.
 _MOST_BLOCKS = 24
 _OVERVIEW, _OVERVIEW_CONTRAST = 2048, 15  # Pixels, and grey levels within a block that holds anything.
@@ -114,7 +114,7 @@ def _contrast(window: Pixels) -> float:
 
 def _side(mpp: float | None) -> float:
     """A window's side in the image's pixels."""
-    return SIDE / float(np.clip(mpp or MPP, *_PIXEL_SIZES))
+    return SIDE / float(np.clip(mpp or _USUAL_MPP, *_PIXEL_SIZES))
 
 
 def _pieces(source: ImageSource, box: Box, side: float) -> list[Box]:
