@@ -112,7 +112,7 @@ class Browser(QWidget):
 
     def _listing_changed(self, image_id: int) -> None:
         if (row := self.rows.row_of.get(image_id)) is not None:
-            self.rows.rows[row] = self._catalogue.listings[image_id]
+            self.rows.rows[row] = self._catalogue.listings[image_id].for_engine(self._file_selection.kind)
             self.list.viewport().update()
         if self.query.order in ("Most suspicious", "Status") or self.query.status or self.query.finding:
             self._catalogue.relist_soon()

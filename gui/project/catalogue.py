@@ -39,7 +39,7 @@ class FileSelection(QObject):
 
     @property
     def listings(self) -> dict[int, Listing]:
-        return {number: one for number, one in self._everything.items() if self.kind.takes(one.entry.kind)}
+        return {number: own for number in self._everything if (own := self._own(number))}
 
     def select(self, image_id: int | None) -> None:
         listing, before = self._own(image_id), self.current
@@ -53,7 +53,7 @@ class FileSelection(QObject):
 
     def _own(self, image_id: int | None) -> Listing | None:
         listing = self._everything.get(image_id or 0)
-        return listing if listing and self.kind.takes(listing.entry.kind) else None
+        return listing.for_engine(self.kind) if listing and self.kind.takes(listing.entry.kind) else None
 
 
 def _identity(listing: Listing | None) -> tuple[object, ...] | None:

@@ -51,7 +51,6 @@ class RecordsWorkspace(Workspace):
         super().__init__(session, preferences)
         access, catalogue = session.access, session.catalogue
         self.open_table = table = OpenTable(session, self)
-        self.sheet = table
         self.files = ImageActions(session, self, lambda _: None)
         self.browser = Browser(session.access, session.catalogue, self.files, self.kind)
         self.history = HistoryPanel(session.access, session.catalogue, self.kind)

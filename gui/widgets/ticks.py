@@ -1,1 +1,0 @@
-from gui.theme import TickDelegate  # noqa
