@@ -120,8 +120,10 @@ def rows(space: NucleiWorkspace, open_project: Callable[[], object]) -> Iterator
     yield cost("Selecting a range", lambda: shown.select(tally.between(0.2, 1)), lambda: shown.selection)
     sort = partial(table.sortByColumn, 2, Qt.SortOrder.DescendingOrder)
     yield cost("Sorting the table", sort, lambda: table.rows.order)
-    table.selectRow(0)
-    yield cost("Deleting a nucleus", space.delete.trigger, lambda: shown.tally)
+    for row in range(8):  # Several, so that copies that were left behind would show in the memory.
+        shown.select([row])
+        deleting = cost("Deleting a nucleus", space.delete.trigger, lambda: shown.tally)
+    yield deleting
     wait(lambda: shown.hot_spot is None)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     yield "The window's peak memory (Linux)", f"{peak / 1e6:,.0f} MB", "2,000 MB"

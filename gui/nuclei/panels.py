@@ -63,7 +63,7 @@ class ResultPanel(QWidget):
             title, lines, notes = "Cannot be counted", [], [*notes, tally.count.plan.refusal]
         elif tally and (tally.result.tissue_mm2 or tally.result.complete or len(tally.rows)):
             title, lines, bars = self._describe(tally)
-            notes += [] if busy else tally.result.notes
+            notes += [] if busy else tally.notes
         elif busy or not shown.is_read:
             title, lines = "Counting…" if busy else "Reading…", []
         names = [area.name or area.label for area in shown.areas]
@@ -97,7 +97,7 @@ class ResultPanel(QWidget):
             else []
         )
         if score is None:
-            return total, lines, _bars(TYPE_CLASSES, result.counts.values())
+            return total, lines, _bars(TYPE_CLASSES, tally.counts.values())
         (low, high), (proportion, intensity) = score.interval, score.allred
         scores = [f"{score.positive:,} of {total}; 95% interval {low:.1f}–{high:.1f}%"]
         if choices.marker != "Ki-67":
@@ -114,7 +114,7 @@ class ResultPanel(QWidget):
             scores.append("Hottest spot: none")
         title = f"{choices.marker} {score.percent:.1f}% positive".strip()
         by_type = tally.classes is TYPE_CLASSES
-        bars = _bars(TYPE_CLASSES, result.counts.values()) if by_type else _bars(GRADE_CLASSES, score.grades)
+        bars = _bars(TYPE_CLASSES, tally.counts.values()) if by_type else _bars(GRADE_CLASSES, score.grades)
         return title, [*scores, *lines], bars
 
 

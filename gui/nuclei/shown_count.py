@@ -86,6 +86,7 @@ class ShownCount(QObject):
         self._colouring = ""  # Until one is chosen, that which suits the stain.
         self._turn = 0  # An answer to an earlier turn never reaches the view.
         self._outdated = False
+        self._reading: object = None  # The last read that was asked for, until it has been answered.
         self._reread = QTimer(self, singleShot=True, interval=_REREAD_MS)
         self._reread.timeout.connect(self.reload)
         self._spot_timer = QTimer(self, singleShot=True, interval=_SPOT_AFTER_MS)
@@ -115,8 +116,10 @@ class ShownCount(QObject):
             self._reread.start()
 
     def reload_corrections(self) -> None:
-        """No tile is read."""
-        if count := self.count:
+        """No tile is read, unless more of them are on their way."""
+        if self._reading:
+            self.reload()
+        elif count := self.count:
             self._read(count.entry, lambda project: runs.with_corrections(project, count))
 
     def choose(self, **changes: object) -> None:
@@ -161,10 +164,11 @@ class ShownCount(QObject):
                 self._reread.setInterval(_REREAD_MS + round(3000 * seconds))  # Most time is left for others.
                 if self.choices == settled:  # Otherwise they have been changed since.
                     self.choices = stored
-                self.is_read = True
+                self.is_read, self._reading = True, None if self._reading is work else self._reading
                 self._tally()
 
         turn, settled = self._turn, None if self._unstored else self.choices
+        self._reading = work
         self._access.read(work, done)
 
     def _leave(self) -> None:

@@ -61,6 +61,7 @@ class Tally:
     def __init__(self, count: Count, region: BaseGeometry | None, colouring: str) -> None:
         self.count, self.region, nuclei = count, region, count.nuclei
         self.result = count.result(region)
+        self.notes, self.counts = self.result.notes, self.result.counts  # Computed here, not in a view.
         self.mpp = count.plan.section.mpp if count.plan.section else 1.0
         self.x, self.y = np.ascontiguousarray(nuclei["x"]), np.ascontiguousarray(nuclei["y"])
         self.grades, self.is_graded = count.grades, count.plan.is_immunostain
