@@ -19,7 +19,6 @@ from engine.learning.model_folder import ModelFolder
 from engine.learning.splits import Floats, Ints
 
 _WEIGHT, _BIAS = "corrections.weight", "corrections.bias"
-_UNREVIEWED = 0.25  # The weight of such a nucleus, beside a verdict's.
 _PULL = 20.0  # Towards the present weights, for features of unit spread.
 
 
@@ -60,15 +59,12 @@ class NucleiAdapter:
         targets = np.vstack(
             [np.eye(classes)[self.lessons.labels[items]], softmax(logits[len(items) :], axis=1)]
         )
-        shares = np.r_[np.ones(len(taught)), np.full(len(beside), _UNREVIEWED)][:, None]
 
         def loss(flat: Floats) -> tuple[float, Floats]:
             job.check()
             logs = log_softmax(logits + inputs @ flat.reshape(-1, classes), axis=1)
-            slope = inputs.T @ (shares * (np.exp(logs) - targets))
-            return float(
-                _PULL / 2 * flat @ flat - (shares * targets * logs).sum()
-            ), slope.ravel() + _PULL * flat
+            slope = inputs.T @ (np.exp(logs) - targets)
+            return float(_PULL / 2 * flat @ flat - (targets * logs).sum()), slope.ravel() + _PULL * flat
 
         start = np.zeros(inputs.shape[1] * classes)
         change = minimize(loss, start, jac=True, method="L-BFGS-B").x.reshape(-1, classes)

@@ -68,7 +68,8 @@ class Score:
     @property
     def text(self) -> str:
         low, high = self.interval
-        return f"{self.percent:.1f}% positive ({self.positive:,} of {self.total:,}; 95% {low:.1f}–{high:.1f})"
+        basis = f"{self.positive:,} of {self.total:,}; 95% CI {low:.1f}–{high:.1f}"
+        return f"{self.percent:.1f}% positive ({basis})"
 
     @property
     def _intensity(self) -> int:

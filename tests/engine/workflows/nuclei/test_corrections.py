@@ -132,3 +132,15 @@ def test_a_purge_takes_the_count_and_its_corrections(project, counted, command):
     assert command("project", "purge", folder, "--case", "S-section.png", "--yes")[0] == 0
     left = b"".join(file.read_bytes() for file in folder.glob("project.sqlite*"))
     assert b"haematoxylin" not in left and NOT_A_NUCLEUS.encode() not in left
+
+
+def test_a_few_deletions_do_not_teach_the_model_to_delete_nuclei_like_them(project, counted):
+    counts = [counted(f"{n}.png", f"P{n}", seed=n, width=260, height=200) for n in range(3)]
+    for count in counts[:2]:
+        corrections.correct(project, count, "Ana", [3, 12, 21, 30, 39], NOT_A_NUCLEUS)
+        corrections.correct(project, count, "Ana", [0], "stromal")
+    target = Target(Kind.NUCLEI)
+    candidates.keep(project, retrain(Job(), project.folder, target))
+    candidates.promote(project, target)
+    (line,) = runs.analyse_project(Job(), project, [counts[2].entry])
+    assert line.row["nuclei"] > 0.9 * len(counts[2].nuclei)
