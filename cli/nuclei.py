@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from cli import nuclei_training
 from cli.options import (
     Author,
     ModelOption,
@@ -36,7 +37,7 @@ StainOption = Annotated[Stain | None, Option(case_sensitive=False, help="Default
 Thresholds = Annotated[
     str | None,
     Option(
-        metavar="OD[,OD,OD]", help="Mean DAB from which a nucleus is weak, moderate and strong: 0.2,0.4,0.6."
+        metavar="OD[,OD,OD]", help="Mean DAB from which a nucleus is weak, moderate, strong: 0.12,0.4,0.6."
     ),
 ]
 Epithelial = Annotated[bool, Option("--epithelial", help="Count only epithelial nuclei.")]
@@ -155,6 +156,10 @@ def table(folder: ProjectFolder, author: Author = "", as_json: JsonFlag = False)
     show(as_json, {"table": entry.name, "path": entry.path}, f"Added {entry.name} ({entry.path})")
 
 
+app.command()(nuclei_training.train)
+app.command()(nuclei_training.evaluate)
+
+
 def _choices(
     paths: list[Path], stain: Stain | None, thresholds: str | None, epithelial: bool, standard: bool
 ) -> Choices:
@@ -168,4 +173,4 @@ def _limits(text: str) -> Limits:
     try:
         return checked_limits(tuple(map(float, text.replace(",", " ").split())))
     except ValueError:
-        raise EvidiaError(f"--thresholds takes numbers such as 0.2,0.4,0.6, not “{text}”.") from None
+        raise EvidiaError(f"--thresholds takes numbers such as 0.12,0.4,0.6, not “{text}”.") from None

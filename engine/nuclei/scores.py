@@ -1,6 +1,6 @@
 """Scores of a nuclear immunostain: the positive share, intensity grades, H-score, Allred and hottest spot.
 
-DAB is a nucleus's mean optical density (log10), as in QuPath, whose limits and Allred bands these follow.
+DAB is a nucleus's mean optical density (log10), as in QuPath, whose Allred bands these follow.
 """
 
 import math
@@ -19,7 +19,7 @@ Grades = NDArray[np.int8]
 
 GRADES = ("negative", "weak", "moderate", "strong")
 UNGRADED = -1
-DEFAULT_LIMITS: Limits = (0.2, 0.4, 0.6)
+DEFAULT_LIMITS: Limits = (0.12, 0.4, 0.6)  # At QuPath's 0.2, pale brown nuclei would count as negative.
 HIGHEST_LIMIT = 3.0
 SPOT_NUCLEI = 500
 

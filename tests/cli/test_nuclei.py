@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from engine.project.entries import Kind
 from engine.workflows.core.service import service_of
+from tests.engine.nuclei.test_training import marked_set
 from tests.made_nuclei import drawn_section
 
 HE, BROWN = drawn_section(), drawn_section(positive_share=0.25, seed=1)
@@ -115,3 +116,13 @@ def test_a_project_counts_tissue_images_only_when_asked(evidia, tmp_path, monkey
     assert evidia("project create other")[0] == evidia("project add other he.png --mpp 0.5")[0] == 0
     assert evidia("project analyse other --kind nuclei")[0] == evidia("review import other sheet.csv")[0] == 0
     assert evidia("project results other")[1][0]["nuclei"] == counts[0]["nuclei"] - 1
+
+
+def test_a_trained_model_is_measured_and_counts(evidia, tmp_path):
+    marked_set(tmp_path / "marked")
+    code, (trained,), _ = evidia("nuclei train marked --out model --epochs 1")
+    assert (code, trained["n"]) == (0, 1)
+    code, (measured,), _ = evidia("nuclei evaluate marked --model model")
+    assert (code, measured["n"], measured["seen_in_training"]) == (0, 3, 3)  # It ends by learning from all.
+    (row,) = evidia("nuclei summary he.png --mpp 0.5 --model model")[1]
+    assert row["model"] != "Nuclei starter" and row["nuclei"] == pytest.approx(len(HE.points), abs=5)

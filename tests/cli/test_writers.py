@@ -10,6 +10,7 @@ import typer
 from cli.app import app
 from engine.records.wdbc import write_wdbc
 from tests import made_case
+from tests.engine.nuclei.test_training import marked_set
 
 BRIEF = "--epochs 1 --no-cross-validate"
 DOT = '{"type": "Feature", "geometry": {"type": "Point", "coordinates": [5, 5]}, "properties": {}}'
@@ -39,6 +40,7 @@ SLOW = [
     ("demo --headless --out out", "out/records-results.xlsx"),
     ("review start project --kind records --reviewer Ana --out out.csv", "out.csv"),
     ("tissue train tiles --out out --features texture", "out/card.json"),
+    ("nuclei train marked --out out", "out/card.json"),
     ("cells train cells --out out", "out/card.json"),
     ("records train wdbc.csv --out out", "out/card.json"),
 ]
@@ -50,6 +52,7 @@ def made(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EVIDIA_HOME", str(tmp_path_factory.mktemp("home")))
         made_case.create(folder).close()
+    marked_set(folder / "marked")
     write_wdbc(folder / "wdbc.csv", held_out=True)
     return folder
 

@@ -9,7 +9,7 @@ from engine.nuclei.table import NUCLEUS
 
 
 def test_a_nucleus_at_a_limit_takes_the_higher_grade_and_one_without_dab_has_none():
-    grades = grades_of(np.array([0.19, 0.2, 0.4, 0.59, 0.6, np.nan], np.float32))
+    grades = grades_of(np.array([0.19, 0.2, 0.4, 0.59, 0.6, np.nan], np.float32), (0.2, 0.4, 0.6))
     assert grades.tolist() == [0, 1, 2, 2, 3, UNGRADED]
     assert score_of(grades) == Score((1, 1, 2, 1))
     assert score_of(grades[-1:]) is None

@@ -98,8 +98,8 @@ def test_exports_hold_the_nuclei_that_count(project, counted, tmp_path, monkeypa
         assert shape.is_valid and feature["properties"]["objectType"] == "detection"
         assert shape.area * 0.25 == pytest.approx(measured["Area µm²"], rel=0.05)
     head, *rows = (
-        CalamineWorkbook.from_path(tmp_path / "out.xlsx", load_merged_cells=False)
-        .get_sheet_by_index(0)
+        CalamineWorkbook.from_path(tmp_path / "out.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
         .to_python()
     )
     written = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
