@@ -19,10 +19,12 @@ from ontology.knowledge import Reasoning
 
 app = typer.Typer()
 
+_FILE = "An OWL file, or `default`, `paper` or `breast`."
+
 
 @app.command()
 def check(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="An OWL file, or `default` or `paper`.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help=_FILE)],
     as_json: JsonFlag = False,
 ) -> None:
     """List the rules, what cannot be applied, and the findings on which the rules are silent or differ."""
@@ -42,7 +44,7 @@ def check(
 @app.command()
 def use(
     folder: ProjectFolder,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="An OWL file, or `default` or `paper`.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help=_FILE)],
     off: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Switch this rule off; may be repeated.")
     ] = None,

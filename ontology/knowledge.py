@@ -20,7 +20,7 @@ from ontology.theory import Theory, compile_theory
 from ontology.trace import Step, StepWording, support
 from ontology.vocabulary import read_schema, unknown_annotations
 
-BUILT_IN = ("default", "paper")
+BUILT_IN = ("default", "paper", "breast")
 _MOST_BANDED = 10_000
 
 
@@ -136,7 +136,7 @@ def contradiction(closure: Closure, impossible: Atom, findings: str = "") -> str
 
 
 def locate(source: str | Path) -> Path:
-    """The file of a knowledge base. `default` and `paper` are Evidia's own; `./paper` is a file."""
+    """The file of a knowledge base. `BUILT_IN` names are Evidia's own; `./paper` is a file."""
     return Path(__file__).with_name(f"{source}.owl") if source in BUILT_IN else Path(source)
 
 

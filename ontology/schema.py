@@ -31,6 +31,9 @@ class Feature(Entity):
     positive: Entity
     # The class of the part on which it is seen; None for the subject itself.
     part: Entity | None
+    # If it is measured: the positive finding is a value of this data property above the limit.
+    measure: Entity | None = None
+    limit: float | None = None
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,12 @@ from ontology.syntax import EVIDIA, RDFS, Annotations, Document, Literal, Node, 
 
 FORMAT_VERSION = 1
 MAX_COMBINATIONS = 1_024
+MAX_LIMIT = 100_000
 # Three weights typed as 0.33 are meant to be thirds.
 _WEIGHT_SLACK = 0.011
 
 _NAMES = {"formatVersion", "role", "wording", "weight", "position", "observedOn", "positive"}
-_NAMES |= {"severity", "covers"}
+_NAMES |= {"severity", "covers", "measuredBy", "limit"}
 _ROLES = ("subject", "otherSubject", "present", "absent", "partOf")
 
 
@@ -128,7 +129,17 @@ def _feature(document: Document, iri: str, weight: float) -> Feature:
     if part is not None and ("Class", part) not in _declared(document):
         raise KnowledgeError(f"The observedOn of {name} must be the IRI of a class, not {render(part)}.")
     bearer = _entity(document, part) if isinstance(part, str) else None
-    return Feature(iri, wording(iri, notes), weight, values, positive[0], bearer)
+    measure, limit = _single(notes, "measuredBy", name), _number(notes, "limit", name)
+    if measure is None and limit is None:
+        return Feature(iri, wording(iri, notes), weight, values, positive[0], bearer)
+    if not isinstance(measure, str) or ("DataProperty", measure) not in _declared(document):
+        raise KnowledgeError(f"The measuredBy of {name} must be the IRI of a data property.")
+    if limit is None or not 0 <= limit <= MAX_LIMIT or len(values) != 2:
+        raise KnowledgeError(
+            f"{name} is measured, so it needs two findings and a limit of 0 to {MAX_LIMIT:,}."
+        )
+    measured = _entity(document, measure)
+    return Feature(iri, wording(iri, notes), weight, values, positive[0], bearer, measured, limit)
 
 
 def _is_positive(document: Document, finding: Entity) -> bool:

@@ -46,7 +46,7 @@ def add_tissue(project, name, case=None):
     return project.images.add(path, case_id=case and case.id, mpp=0.5)
 
 
-def judge_tissue(project, entry, malignancies, tiles=None, region=None):
+def judge_tissue(project, entry, malignancies, tiles=None, region=None, measurements=None):
     """Its tiles lie side by side. In each, the left half speaks for malignancy and the right against."""
     tiles = tiles or len(malignancies)
     plan = Plan(
@@ -63,6 +63,7 @@ def judge_tissue(project, entry, malignancies, tiles=None, region=None):
         positive="malignant",
         synthetic_image=False,
         synthetic_model=False,
+        accuracy=0.85 if measurements else None,
     )
     project.models.keep(TISSUE_MODEL.id, TISSUE_MODEL.path)
     run = project.runs.start(
@@ -74,7 +75,8 @@ def judge_tissue(project, entry, malignancies, tiles=None, region=None):
     )
     for index, share in enumerate(malignancies):
         box = Box(index * 200 // tiles, 0, 200 // tiles, 100)
-        row = TileRow(index, box, Status.OK, {"benign": 1 - share, "malignant": share}, 1.0)
+        numbers = measurements[index] if measurements else {}
+        row = TileRow(index, box, Status.OK, {"benign": 1 - share, "malignant": share}, 1.0, (), numbers)
         project.runs.store(run.id, row, why.to_bytes())
 
 

@@ -6,10 +6,28 @@ from engine.learning.verdict import SURE_FROM
 from engine.project.entries import TileRow
 from engine.status import Status
 from engine.tissue.causes import Cause
+from engine.tissue.findings import ERROR
 from engine.workflows.tissue.findings import Plan
 
 STARTER = FalseAlarms(share=0.1, correlation=0.2, patients=15)  # Of the order of the real starter model's.
 CAREFUL = FalseAlarms(share=0.0002, correlation=0.001, patients=500)
+
+
+def measured(**changes):
+    """The measurements of a tile of small, even nuclei that form nothing, each with an error of 1."""
+    values = {
+        "epithelial_nuclei": 200,
+        "nuclear_area": 28,
+        "size_variation": 25,
+        "irregularity": 3,
+        "crowding": 1,
+    }
+    values |= {"in_glands": 0, "in_sheets": 5, "in_files": 3} | changes
+    return values | {name + ERROR: 1 for name in values}
+
+
+GLANDS, CARCINOMA = measured(in_glands=70), measured(nuclear_area=58, size_variation=60, lymphocyte_ratio=2.4)
+STROMA = {"epithelial_nuclei": 3, "epithelial_nuclei" + ERROR: 2}
 
 
 def slide(scores, total=None, doubts=None, **changes):

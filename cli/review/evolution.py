@@ -20,7 +20,7 @@ from engine.workflows.evolution import advice, changes
 
 def set_(
     folder: ProjectFolder,
-    values: Annotated[list[str], Argument(metavar="NAME=VALUE...", help="kr, a, w1…, m1… or y1….")],
+    values: Annotated[list[str], Argument(metavar="NAME=VALUE...", help="kr, a, w1…, m1…, y1… or limit1….")],
     kind: Engine = DEFAULT_KIND,
     reason: Reason = "",
     author: Author = "",

@@ -45,7 +45,7 @@ def give(
     row_id: _Id = None,
     note: _Note = "",
     finding: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A finding of the cell, such as nc_l; may be repeated.")
+        list[str] | None, Option(metavar="NAME", help="A finding, such as nc_l or glands; may be repeated.")
     ] = None,
     add: _Add = False,
     kind: _ItemKind = None,

@@ -1,7 +1,7 @@
 """The things that a project holds, besides annotations."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -122,6 +122,7 @@ class TileRow:
     probabilities: Mapping[str, float]  # Empty unless the tile was judged.
     tissue_share: float
     causes: tuple[str, ...] = ()  # The engine's codes for why it is not `ok`.
+    measurements: Mapping[str, float] = field(default_factory=dict)  # What rules may judge it by.
 
 
 @dataclass(frozen=True)

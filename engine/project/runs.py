@@ -93,6 +93,7 @@ class Runs:
                 json.loads(row["probabilities"]),
                 row["tissue_share"],
                 tuple(row["causes"].split()),
+                json.loads(row["measurements"]),
             )
             for row in self._database.rows("SELECT * FROM tile WHERE run_id = ? ORDER BY number", run_id)
         ]
@@ -118,11 +119,20 @@ def _store(connection: sqlite3.Connection, run_id: int, row: TileRow, explanatio
     place = run_id, int(row.index)
     box = (int(side) for side in (row.box.x, row.box.y, row.box.width, row.box.height))
     probabilities = json.dumps({name: float(value) for name, value in row.probabilities.items()})
+    measurements = json.dumps({name: float(value) for name, value in row.measurements.items()})
     connection.execute("DELETE FROM tile WHERE run_id = ? AND number = ?", place)
     connection.execute(
         "INSERT INTO tile (run_id, number, x, y, width, height, status, probabilities, tissue_share,"
-        " causes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (*place, *box, row.status, probabilities, float(row.tissue_share), " ".join(row.causes)),
+        " causes, measurements) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *place,
+            *box,
+            row.status,
+            probabilities,
+            float(row.tissue_share),
+            " ".join(row.causes),
+            measurements,
+        ),
     )
     if explanation is not None:
         connection.execute(

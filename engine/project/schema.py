@@ -237,6 +237,8 @@ UPDATE tile SET causes = trim(
     || CASE WHEN instr(causes, 'No tissue was found') THEN 'no_tissue ' ELSE '' END
 ) WHERE causes != '';
 
+ALTER TABLE tile ADD COLUMN measurements TEXT NOT NULL DEFAULT '{}'; -- JSON.
+
 UPDATE history SET subject = 'replacement'
 WHERE subject = 'image' AND description GLOB 'Accept the changed *';
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr
 
 from engine.errors import EvidiaError
 from engine.reasoning.decision import NO_RULE, Decision, decide
@@ -24,6 +25,9 @@ from ontology.knowledge import KnowledgeBase, Reasoning
 from ontology.schema import Feature, Schema
 
 Indices = NDArray[np.intp]
+
+MEASURING_RATE = 0.9
+"""The sensitivity and specificity that a measured finding is taken to have, until verdicts tell."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Outputs:
     scale_trusted: ArrayLike = True
     # For rules that compare numbers, by data property. NaN where there is none.
     measurements: Mapping[str, ArrayLike] = field(default_factory=dict)
+    # The standard errors of those that a feature may be measured by.
+    errors: Mapping[str, ArrayLike] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -86,11 +92,15 @@ def parameters_for(
     """
     pairs = []
     for feature in schema.features:
+        if feature.measure:
+            pairs.append((MEASURING_RATE, MEASURING_RATE))
+            continue
         name = _given(feature, sensitivities)[0]
         pair = sensitivities[name], specificities[name]
         pairs.append(pair if name == feature.positive.name else pair[::-1])
     weights = tuple(feature.weight for feature in schema.features)
-    return Parameters(accuracy, weights, tuple(m for m, _ in pairs), tuple(y for _, y in pairs))
+    limits = tuple(each.limit for each in schema.features) if any(f.measure for f in schema.features) else ()
+    return Parameters(accuracy, weights, *zip(*pairs, strict=True), limits=limits)
 
 
 def fuse(knowledge: KnowledgeBase, parameters: Parameters, outputs: Outputs) -> Fused:
@@ -106,13 +116,16 @@ def fuse(knowledge: KnowledgeBase, parameters: Parameters, outputs: Outputs) -> 
     # Of two equally likely classes, the more severe.
     rc = len(classes) - 1 - probabilities[:, ::-1].argmax(axis=1)
     arc = classifier_reliability(probabilities.max(axis=1), parameters.accuracy)
-    distributions = [_distribution(feature, outputs.findings) for feature in schema.features]
+    distributions = [
+        against_limit(feature, parameters.limits[at], outputs)
+        if feature.measure
+        else _distribution(feature, outputs.findings)
+        for at, feature in enumerate(schema.features)
+    ]
     chosen = np.column_stack([distribution.argmax(axis=1) for distribution in distributions])
     confidences = np.column_stack([distribution.max(axis=1) for distribution in distributions])
     evidence = weigh(confidences, parameters)
-    reasonings, which = _reasonings(knowledge, chosen, outputs)
-    ranks = [schema.outcomes.index(each.outcome) if each.outcome else NO_RULE for each in reasonings]
-    rr = np.array(ranks, np.intp)[which]
+    reasonings, which, rr = reason_about(knowledge, chosen, outputs)
     decision = decide(rc, arc, rr, evidence.arr, parameters.threshold)
     # A network sees an item at its physical size, so each negative rests on size, whoever gave it.
     on_size = (decision.label == 0) & ~np.asarray(outputs.scale_trusted, bool)
@@ -133,10 +146,22 @@ def numbers_of(measurements: Mapping[str, Floats], item: int) -> dict[str, float
     return {name: float(values[item]) for name, values in measurements.items() if np.isfinite(values[item])}
 
 
-def _reasonings(
+def against_limit(feature: Feature, limit: float | None, outputs: Outputs) -> Floats:
+    """(n, 2): the probability of each finding of a measured feature. Without a value, both have a half."""
+    assert feature.measure and limit is not None
+    if (name := feature.measure.name) not in outputs.errors:
+        raise EvidiaError(
+            f"The knowledge base measures {feature.wording} by {name}, which the model does not."
+        )
+    excess = (np.asarray(outputs.measurements[name], float) - limit) / np.asarray(outputs.errors[name], float)
+    above = ndtr(np.nan_to_num(excess) - 1e-9)  # A value on the limit is not above it.
+    return np.column_stack([above if value == feature.positive else 1 - above for value in feature.values])
+
+
+def reason_about(
     knowledge: KnowledgeBase, chosen: Indices, outputs: Outputs
-) -> tuple[list[Reasoning], Indices]:
-    """Run the rules once for each group of items that they cannot tell apart."""
+) -> tuple[list[Reasoning], Indices, Indices]:
+    """The reasonings, each item's place in them, and Rr. The rules run once for each group of like items."""
     schema, numbers = knowledge.schema, compared(knowledge, outputs)
     which = np.ravel_multi_index(tuple(chosen.T), [len(feature.values) for feature in schema.features])
     names = [each.name for each in (schema.subject, *schema.other_subjects)]
@@ -159,7 +184,9 @@ def _reasonings(
         for at in asked[firsts]
     ]
     which[asked] = len(knowledge.table) + groups
-    return [*knowledge.table, *more], which
+    reasonings = [*knowledge.table, *more]
+    ranks = [schema.outcomes.index(each.outcome) if each.outcome else NO_RULE for each in reasonings]
+    return reasonings, which, np.array(ranks, np.intp)[which]
 
 
 def _distribution(feature: Feature, findings: Mapping[str, ArrayLike]) -> Floats:

@@ -39,6 +39,7 @@ class Parameters:
     specificities: tuple[float, ...]  # Yᵢ
     kr: float = PUBLISHED_KR  # The expert's trust in the rules.
     threshold: float = PUBLISHED_THRESHOLD  # a
+    limits: tuple[float | None, ...] = ()  # Empty unless some features are measured.
 
     def __post_init__(self) -> None:
         shares: dict[str, Sequence[float]] = {

@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 from engine.errors import EvidiaError
 from engine.reasoning.reliability import Parameters
 from ontology.schema import Feature, Schema
+from ontology.vocabulary import MAX_LIMIT
 
 Tuning = Mapping[str, float]
 
-KR, THRESHOLD, WEIGHT, SENSITIVITY, SPECIFICITY = "kr", "a", "w", "m", "y"
+KR, THRESHOLD, WEIGHT, SENSITIVITY, SPECIFICITY, LIMIT = "kr", "a", "w", "m", "y", "limit"
 
 _FIELDS = {
     KR: "kr",
@@ -22,6 +23,7 @@ _FIELDS = {
     WEIGHT: "weights",
     SENSITIVITY: "sensitivities",
     SPECIFICITY: "specificities",
+    LIMIT: "limits",
 }
 _NOUNS = {WEIGHT: "weight", SENSITIVITY: "sensitivity", SPECIFICITY: "specificity"}
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -39,6 +41,8 @@ class TunableParameter:
 
     @property
     def key(self) -> str:
+        if self.letter == LIMIT and self.feature and self.feature.measure:  # It holds for one measure only.
+            return f"{LIMIT}:{self.feature.name}:{self.feature.measure.name}"
         return f"{self.letter}:{self.feature.name}" if self.feature else self.letter
 
     @property
@@ -52,14 +56,20 @@ class TunableParameter:
 
     @property
     def wording(self) -> str:
+        if self.letter == LIMIT and self.feature and self.feature.measure:
+            return f"limit of {self.feature.measure.wording}"
         if self.feature:
             return f"{_NOUNS[self.letter]} of {self.feature.wording}"
         return "trust in the rules" if self.letter == KR else "threshold of reliability"
 
     @property
-    def is_measured(self) -> bool:
-        """Whether its own value was measured of the model. The others are the knowledge base's defaults."""
+    def is_rate(self) -> bool:
         return self.letter in (SENSITIVITY, SPECIFICITY)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its own value was measured of the model's network. The others are defaults."""
+        return self.is_rate and not (self.feature and self.feature.measure)
 
     @property
     def source(self) -> str:
@@ -77,7 +87,11 @@ def tunable_parameters(schema: Schema) -> list[TunableParameter]:
         for letter in _NOUNS
         for at, feature in enumerate(schema.features)
     ]
-    return [TunableParameter(KR), TunableParameter(THRESHOLD), *own]
+    return [TunableParameter(KR), TunableParameter(THRESHOLD), *own, *limit_parameters(schema)]
+
+
+def limit_parameters(schema: Schema) -> list[TunableParameter]:
+    return [TunableParameter(LIMIT, each, at) for at, each in enumerate(schema.features) if each.measure]
 
 
 def tuned(measured: Parameters, schema: Schema, tuning: Tuning) -> Parameters:
@@ -94,6 +108,7 @@ def tuned(measured: Parameters, schema: Schema, tuning: Tuning) -> Parameters:
         weights=each(WEIGHT),
         sensitivities=each(SENSITIVITY),
         specificities=each(SPECIFICITY),
+        limits=each(LIMIT) if measured.limits else (),
     )
 
 
@@ -187,9 +202,10 @@ def differences(schema: Schema, measured: Parameters, before: Tuning, after: Tun
 def _check(parameter: TunableParameter, value: float) -> None:
     if parameter.letter == THRESHOLD and not 0.5 < value < 1:
         raise EvidiaError(f"a, the {parameter.wording}, must lie above 0.5 and below 1, not {value:g}.")
-    if not 0 <= value <= 1:
+    most = MAX_LIMIT if parameter.letter == LIMIT else 1
+    if not 0 <= value <= most:
         raise EvidiaError(
-            f"{parameter.name}, the {parameter.wording}, must lie between 0 and 1, not {value:g}."
+            f"{parameter.name}, the {parameter.wording}, must lie between 0 and {most:,}, not {value:g}."
         )
 
 
@@ -206,7 +222,8 @@ def _sharing(now: Mapping[str, float], given: Mapping[str, float]) -> dict[str, 
 def _number(parameter: TunableParameter, text: str) -> float | None:
     if text.casefold() in _UNSET:
         return None
+    is_share = text.endswith("%") and parameter.letter != LIMIT  # A limit is in its measure's own unit.
     try:
-        return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+        return float(text.removesuffix("%").replace(",", ".")) / (100 if is_share else 1)
     except ValueError:
         raise EvidiaError(f"{parameter.name}: “{text}” is neither a number nor “measured”.") from None

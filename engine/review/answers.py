@@ -32,6 +32,7 @@ class Answers:
     abnormal: Indices  # Items that experts called abnormal. Some have no class, and so are not in `at`.
     # Rc and ARc as they were at the verdict, of each item that C has since been retrained on.
     earlier: Mapping[int, tuple[int, float]] = field(default_factory=dict)
+    patients: Indices | None = None  # A number for each verdict's patient, where limits are to be fitted.
 
     def __len__(self) -> int:
         return len(self.at)

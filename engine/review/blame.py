@@ -62,7 +62,9 @@ def traced(opinions: Opinions, answers: Answers) -> list[Proposal]:
         if isinstance(fault, Retrain)
         else _on_rule(opinions, answers, fault, cases)
         for fault, cases in blamed.items()
+        # A measured finding has no network. What is wrong with it is its limit.
         if len(cases) >= FEWEST_FAULTS
+        and not (isinstance(fault, Retrain) and fault.feature and fault.feature.measure)
     ]
     return sorted(filter(None, found), key=lambda proposal: -proposal.support)[:_MOST_BLAMED]
 

@@ -86,9 +86,7 @@ def finding_rate(opinions: Opinions, answers: Answers, parameter: TunableParamet
 def rates_of(opinions: Opinions, answers: Answers) -> dict[TunableParameter, Rate | None]:
     """The rate behind each parameter that verdicts can measure."""
     trust = rules_rate(opinions, answers, True) or rules_rate(opinions, answers, False)
-    tunable = (
-        parameter for parameter in tunable_parameters(opinions.knowledge.schema) if parameter.is_measured
-    )
+    tunable = (parameter for parameter in tunable_parameters(opinions.knowledge.schema) if parameter.is_rate)
     return {TunableParameter(KR): trust} | {
         parameter: finding_rate(opinions, answers, parameter) for parameter in tunable
     }

@@ -19,6 +19,7 @@ from engine.reasoning.tuning import (
 from engine.review import blame
 from engine.review.answers import FEWEST, UNSEEN, Answers
 from engine.review.estimates import FEWEST_OF_EACH, Rate, best_threshold, finding_rate, harms, rules_rate
+from engine.review.limits import on_limits
 from engine.review.proposal import Proposal, Rejections, SetValue
 from engine.review.replay import Opinions, Replayed, replay
 
@@ -46,7 +47,10 @@ def propose(
             f"and it takes {FEWEST} that were drawn at random. Review some more."
         )
     else:
-        found += _on_rates(opinions, answers, tuning, now, notes)
+        found += [
+            *on_limits(opinions, answers, tuning, notes),
+            *_on_rates(opinions, answers, tuning, now, notes),
+        ]
         pending = [each for each in found if each not in rejections]
         for proposed in _on_threshold(opinions, answers, tuning, pending, now, notes):
             # One who has just rejected a value of Kr is not offered another on the same evidence.
@@ -101,7 +105,7 @@ def _on_rates(
     rates = {
         parameter: finding_rate(opinions, answers, parameter)
         for parameter in tunable_parameters(schema)
-        if parameter.is_measured
+        if parameter.is_rate
     }
     for parameter, each in rates.items():
         if each:
@@ -183,7 +187,8 @@ def _finding_evidence(parameter: TunableParameter, rate: Rate, noun: str) -> str
         each for each in parameter.feature.values if (each == positive) == (parameter.letter == SENSITIVITY)
     ]
     finding = " or ".join(f"“{each.wording}”" for each in wanted)
-    seen = f"The network saw {finding} in {rate.right} of the {rate.of} {noun}s where experts did"
+    who = "The measurement showed" if parameter.feature.measure else "The network saw"
+    seen = f"{who} {finding} in {rate.right} of the {rate.of} {noun}s where experts did"
     return seen + _weighted(rate, noun)
 
 

@@ -1,4 +1,4 @@
-"""Judging many items again under other parameters. Neither a network nor a rule runs.
+"""Judging many items again under other parameters. No network runs, and no rule unless a limit moves.
 
 `opinions_of` does once all that no parameter touches; `replay` does the rest, in a few passes over arrays.
 """
@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from engine.reasoning.decision import decide
-from engine.reasoning.fusion import Indices, Outputs, fuse
+from engine.reasoning.fusion import Indices, Outputs, against_limit, fuse, reason_about
 from engine.reasoning.reliability import Floats, Parameters, weigh
-from engine.reasoning.tuning import Tuning, tuned
+from engine.reasoning.tuning import Tuning, limit_parameters, tuned
 from ontology.knowledge import KnowledgeBase, Reasoning
 
 Flags = NDArray[np.bool_]
@@ -44,14 +44,35 @@ class Opinions:
     reasonings: Sequence[Reasoning]
     reasoned: Indices  # Each item's place in `reasonings`.
     measurements: Floats  # (n, the knowledge base's measurements); NaN where there is none.
+    errors: Floats  # Of `measurements`.
     scale_trusted: Flags
     held: Flags
+    limits: tuple[float | None, ...]  # Those that the findings follow from.
 
     def __len__(self) -> int:
         return len(self.rc)
 
     def pick(self, at: Indices) -> Self:
         return replace(self, **{name: getattr(self, name)[at] for name in _ARRAYS})
+
+    def with_limits(self, tuning: Tuning) -> Self:
+        """The opinions under a tuning's limits. If one has moved, the rules run again."""
+        schema = self.knowledge.schema
+        if (limits := tuned(self.measured[0], schema, tuning).limits) == self.limits:
+            return self
+        names, kinds = (
+            [each.name for each in schema.measurements],
+            [r.case.kind.name for r in self.reasonings],
+        )
+        values, errors = (dict(zip(names, each.T, strict=True)) for each in (self.measurements, self.errors))
+        outputs = Outputs({}, {}, [kinds[at] for at in self.reasoned], True, values, errors)
+        findings, confidences = self.findings.copy(), self.confidences.copy()
+        for each in limit_parameters(schema):
+            chances = against_limit(schema.features[each.at], limits[each.at], outputs)
+            findings[:, each.at], confidences[:, each.at] = chances.argmax(axis=1), chances.max(axis=1)
+        reasonings, reasoned, rr = reason_about(self.knowledge, findings, outputs)
+        moved = replace(self, limits=limits, findings=findings, confidences=confidences)
+        return replace(moved, reasonings=reasonings, reasoned=reasoned, rr=rr)
 
     def reasoning(self, at: int, findings: Indices) -> Reasoning:
         """What the rules would make of an item if these were its findings."""
@@ -66,7 +87,7 @@ class Opinions:
 
 _ARRAYS = (
     *("model", "rc", "arc", "rr", "findings", "confidences"),
-    *("reasoned", "measurements", "scale_trusted", "held"),
+    *("reasoned", "measurements", "errors", "scale_trusted", "held"),
 )
 
 
@@ -97,13 +118,12 @@ def opinions_of(knowledge: KnowledgeBase, batch: Batch, *more: Batch, noun: str)
     schema = knowledge.schema
     for number, each in enumerate((batch, *more)):
         fused = fuse(knowledge, each.measured, each.outputs)
-        count, numbers = len(fused.rc), each.outputs.measurements
+        count = len(fused.rc)
         places = [{value: at for at, value in enumerate(feature.values)} for feature in schema.features]
         findings = [
             [known[value] for known, value in zip(places, reasoning.case.findings, strict=True)]
             for reasoning in fused.reasonings
         ]
-        columns = [np.broadcast_to(numbers.get(one.name, np.nan), count) for one in schema.measurements]
         parts.append(
             {
                 "model": np.full(count, number),
@@ -113,7 +133,8 @@ def opinions_of(knowledge: KnowledgeBase, batch: Batch, *more: Batch, noun: str)
                 "findings": np.array(findings, np.intp)[fused.reasoned],
                 "confidences": fused.confidences,
                 "reasoned": fused.reasoned + len(reasonings),
-                "measurements": np.array(columns, float).reshape(len(columns), count).T,
+                "measurements": _columns(knowledge, each.outputs.measurements, count),
+                "errors": _columns(knowledge, each.outputs.errors, count),
                 "scale_trusted": np.broadcast_to(np.asarray(each.outputs.scale_trusted, bool), count),
                 "held": np.broadcast_to(np.asarray(each.held, bool), count),
             }
@@ -121,13 +142,20 @@ def opinions_of(knowledge: KnowledgeBase, batch: Batch, *more: Batch, noun: str)
         reasonings += fused.reasonings
     # By column: with rows of only four findings, NumPy would spend most of a replay stepping between them.
     arrays = {name: np.asfortranarray(np.concatenate([part[name] for part in parts])) for name in _ARRAYS}
-    return Opinions(
-        knowledge, noun, tuple(each.measured for each in (batch, *more)), reasonings=reasonings, **arrays
-    )
+    measured = tuple(each.measured for each in (batch, *more))
+    return Opinions(knowledge, noun, measured, reasonings=reasonings, limits=batch.measured.limits, **arrays)
+
+
+def _columns(knowledge: KnowledgeBase, numbers: Mapping[str, ArrayLike], count: int) -> Floats:
+    columns = [
+        np.broadcast_to(numbers.get(each.name, np.nan), count) for each in knowledge.schema.measurements
+    ]
+    return np.array(columns, float).reshape(len(columns), count).T
 
 
 def replay(opinions: Opinions, tuning: Tuning) -> Replayed:
     """Decide every item under these parameters, as `fuse` would."""
+    opinions = opinions.with_limits(tuning)
     parameters = [tuned(each, opinions.knowledge.schema, tuning) for each in opinions.measured]
     arr = np.choose(opinions.model, [weigh(opinions.confidences, each).arr for each in parameters])
     decision = decide(opinions.rc, opinions.arc, opinions.rr, arr, parameters[0].threshold)

@@ -16,6 +16,9 @@ class Cause(StrEnum):
     LITTLE_TISSUE = "little_tissue"
     UNFAMILIAR = "unfamiliar"
     UNSURE = "unsure"
+    DISAGREEMENT = "disagreement"  # This and the next two follow from the rules, and are never stored.
+    UNRELIABLE = "unreliable"
+    ESTIMATED_SCALE = "estimated_scale"
     TOO_SMALL = "too_small"  # This and the next leave nothing to judge.
     NO_TISSUE = "no_tissue"
 
@@ -45,8 +48,23 @@ WORDINGS = {
     ),
     Cause.UNSURE: Wording(
         "The model is unsure",
-        "The model is unsure: no class reaches {sure_from:.0%}.",
+        "{who} is unsure: no class reaches {sure_from:.0%}.",
         "Give your verdict: retraining learns from it.",
+    ),
+    Cause.DISAGREEMENT: Wording(
+        "The network and the rules differ",
+        "The network and the rules differ.",
+        "Give your verdict: the limits and rules are fitted to it.",
+    ),
+    Cause.UNRELIABLE: Wording(
+        "Neither opinion is reliable",
+        "Neither the network nor the rules are reliable here.",
+        "Give your verdict: retraining learns from it.",
+    ),
+    Cause.ESTIMATED_SCALE: Wording(
+        "No pixel size",
+        "With no known pixel size, enlarged nuclei could pass for normal ones.",
+        "Set the image's pixel size.",
     ),
     Cause.TOO_SMALL: Wording(
         "Too small", f"It is too small to judge: under {LEAST_SIDE} pixels on a side at the model's scale."
@@ -60,10 +78,10 @@ def causes_of(codes: Collection[str]) -> list[Cause]:
     return [cause for cause in Cause if cause in codes]
 
 
-def describe(codes: Collection[str], sure_from: float) -> str:
+def describe(codes: Collection[str], sure_from: float, who: str = "The model") -> str:
     """A sentence for each cause. Teaching is advised unless the remedy is a better image."""
     causes = causes_of(codes)
-    sentences = [WORDINGS[cause].sentence.format(sure_from=sure_from) for cause in causes]
+    sentences = [WORDINGS[cause].sentence.format(sure_from=sure_from, who=who) for cause in causes]
     if causes and causes[0] in (Cause.STAIN, Cause.UNFAMILIAR):
         sentences.append(_TEACH)
     return " ".join(sentences)

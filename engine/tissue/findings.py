@@ -100,9 +100,12 @@ DOMAIN = Domain(
 )
 
 
-def measure(nuclei: Nuclei, mpp: float, pixels: Pixels) -> dict[str, float]:
-    """The measurements of `DOMAIN`, each with its error under its name and `ERROR`."""
-    table = epithelium(nuclei, mpp, pixels)
+def measure(nuclei: Nuclei, mpp: float, pixels: Pixels, table: Table | None = None) -> dict[str, float]:
+    """The measurements of `DOMAIN`, each with its error under its name and `ERROR`.
+
+    `table` is the tile's `epithelium`, if that is known already.
+    """
+    table = epithelium(nuclei, mpp, pixels) if table is None else table
     count = np.count_nonzero(nuclei["type"] == EPITHELIAL)
     found = {COUNT: (float(count), math.hypot(0.15 * count, math.sqrt(count + 1)))}
     if len(table) >= LEAST_ASSESSED:

@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 from engine.reasoning.reliability import Parameters
 from engine.reasoning.tuning import (
     KR,
+    LIMIT,
     SENSITIVITY,
     SPECIFICITY,
     THRESHOLD,
@@ -42,8 +43,9 @@ _TIPS = {
     KR: "How far you trust the rules, given right findings. Higher makes their opinion count more often.",
     THRESHOLD: "An opinion counts when its reliability reaches this. Higher sends more to review.",
     WEIGHT: "This finding's part in the rules' reliability. The weights add up to 1, so the others move too.",
-    SENSITIVITY: "How often the network sees “{}” where it is there.",
-    SPECIFICITY: "How often the network does not see “{}” where it is not there.",
+    SENSITIVITY: "How often “{}” is found where it is there.",
+    SPECIFICITY: "How often “{}” is not found where it is not there.",
+    LIMIT: "A measurement above this is “{}”.",
 }
 _HEADS = {
     3: ("In force", "What the verdicts follow now. Bold if it was set by hand."),
@@ -53,6 +55,8 @@ _HEADS = {
 
 
 def sliding_range(parameter: TunableParameter) -> tuple[float, float]:
+    if parameter.letter == LIMIT and parameter.feature:
+        return 0.0, 4.0 * (parameter.feature.limit or 1)
     return (0.51, 0.99) if parameter.letter == THRESHOLD else (0.0, 1.0)
 
 
@@ -83,7 +87,7 @@ class _Slider(QSlider):
 
 class ParameterRow:
     def __init__(self, parameter: TunableParameter) -> None:
-        self.name = text_label(f"{_NAMES[parameter.letter]}  {parameter.symbol}")
+        self.name = text_label(f"{_NAMES.get(parameter.letter, '')}  {parameter.symbol}".strip())
         self.name.setWordWrap(False)
         self.name.setMinimumWidth(0)
         self.name.setToolTip(
@@ -92,8 +96,11 @@ class ParameterRow:
             )
         )
         self.slider, self.spin = _Slider(Qt.Orientation.Horizontal), spin_box(parameter)
-        self.slider.setPageStep(5)
         self.slider.setRange(*(round(100 * end) for end in sliding_range(parameter)))
+        step = 10 ** (len(str(self.slider.maximum())) - 3) if self.slider.maximum() > 100 else 1
+        self.slider.setSingleStep(step)
+        self.slider.setPageStep(5 * step)
+        self.spin.setSingleStep(step / 100)
         self.slider.setMinimumSize(90, 23)
         self.slider.setAccessibleName(self.spin.accessibleName())
         self.in_force, self.measured, self.reviews = (
@@ -126,12 +133,13 @@ class ParameterSliders(QWidget):
             grid.addWidget(head, 0, place)
         grid.addWidget(text_label("Decision", "heading"), 0, 0, 1, 3)
         for parameter in sorted(
-            tunable_parameters(schema), key=lambda each: (each.feature is not None, each.at)
+            tunable_parameters(schema), key=lambda each: (bool(each.feature), each.at, each.letter != LIMIT)
         ):
-            if parameter.feature and parameter.letter == WEIGHT:
-                heading = text_label(
-                    parameter.feature.wording[:1].upper() + parameter.feature.wording[1:], "heading"
+            if (feature := parameter.feature) and parameter.letter == (LIMIT if feature.measure else WEIGHT):
+                title = (
+                    f"{feature.wording}: {feature.measure.wording}" if feature.measure else feature.wording
                 )
+                heading = text_label(title[:1].upper() + title[1:], "heading")
                 heading.setContentsMargins(0, 8, 0, 0)
                 grid.addWidget(heading, grid.rowCount(), 0, 1, 6)
             row, line = self.rows.setdefault(parameter, ParameterRow(parameter)), grid.rowCount()

@@ -1,8 +1,8 @@
-"""A tile in a round of review, with the model's attention and evidence on a key."""
+"""A tile in a round of review, with findings to correct, and the model's attention and evidence on a key."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
@@ -12,14 +12,18 @@ from engine.project.entries import ImageEntry, Run, TileRow
 from engine.project.project import Project
 from engine.reports.colours import ATTENTION, EVIDENCE, Ramp, evidence_strength, paint_superpixels
 from engine.tissue.explanation import Explanation
+from engine.tissue.findings import DOMAIN
+from engine.tissue.verdicts import Opinion, opinion_of
 from engine.workflows.core.review import Item
 from engine.workflows.tissue.findings import Plan
 from engine.workflows.tissue.runs import judged_tiles, run_of
 from gui.theme import finding_colour
 from gui.tissue.layer_panel import paint_legend
+from gui.verdicts.findings_box import FindingsBox, ShownFinding
 from gui.verdicts.item_canvas import ItemPicture, read_picture
 from gui.verdicts.item_view import FILES_KEPT, ImageItemView, ItemReader, ShownItem
 from gui.widgets.keys import key_button
+from gui.widgets.labels import say, text_label
 from gui.widgets.layout import column, row
 from gui.widgets.pixels import to_image
 
@@ -30,6 +34,7 @@ class TileContent:
     positive: str | None = None
     subject: str = ""  # The class that the evidence is for or against.
     maps: Mapping[str, QImage] = field(default_factory=dict)
+    opinion: Opinion | None = None
 
 
 class TileReader(ItemReader):
@@ -50,7 +55,7 @@ class TileReader(ItemReader):
             strength = evidence_strength(why, plan.classes.index(subject))
             colours = {"attention": ATTENTION(why.attention), "evidence": EVIDENCE(strength)}
             maps = {name: to_image(paint_superpixels(why, table)) for name, table in colours.items()}
-        return TileContent(picture, plan.positive, subject, maps)
+        return TileContent(picture, plan.positive, subject, maps, opinion_of(tile))
 
     def _read_tiles(self, entry: ImageEntry) -> dict[Box, tuple[Run, TileRow]]:
         run = run_of(self.project, entry)
@@ -61,7 +66,9 @@ class TissueItemView(ImageItemView):
     reader = TileReader
 
     def __init__(self) -> None:
-        super().__init__()
+        self.sentence, self.findings = text_label(), FindingsBox()
+        super().__init__(self.sentence)
+        self.findings.edited.connect(self.edited)
         self._tile: TileContent | None = None  # None while its maps must stay hidden.
         self._legend = _Legend()
         self.maps = {
@@ -71,7 +78,7 @@ class TissueItemView(ImageItemView):
         for name, switch in self.maps.items():
             switch.triggered.connect(lambda *_, name=name: self._switched(name))
         self._switches = column(0, 4, row(0, 4, *map(key_button, self.maps.values()), None), self._legend)
-        self.side = column(0, 12, self.opinion, self._switches)
+        self.side = column(0, 12, self.opinion, self.findings, self._switches)
 
     def show_item(self, shown: ShownItem, content: TileContent | None) -> None:
         self.canvas.show_content(content.picture if content else None)
@@ -80,6 +87,19 @@ class TissueItemView(ImageItemView):
         self.opinion.show_opinion(shown, {name: finding_colour(name, positive) for name in classes})
         self._tile = content if content and content.maps and not shown.hidden else None
         self._show_map()
+        opinion = content.opinion if content and not shown.hidden else None
+        say(self.sentence, opinion and opinion.sentence)
+        self.findings.setVisible(bool(opinion and opinion.findings))
+        if opinion and opinion.findings:
+            rows = [
+                ShownFinding(
+                    each.feature, each.name, each.amount, f"The {DOMAIN.measures[each.measure].wording}."
+                )
+                for each in opinion.findings
+            ]
+            self.findings.show_rows(
+                rows, partial(opinion.judge.supposing, opinion), shown.draft, shown.editable
+            )
 
     def _switched(self, name: str) -> None:
         for other, switch in self.maps.items():

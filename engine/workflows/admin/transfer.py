@@ -35,7 +35,7 @@ from engine.workflows.evolution.changes import Revision, change
 from ontology.reader import parse_document
 from ontology.safe_xml import MAX_BYTES
 
-FORMAT = 1
+FORMAT = 2  # Format 1 held rules for cells only.
 SUFFIX = ".evidia-transfer"
 
 _MANIFEST, _KNOWLEDGE = "transfer.json", "knowledge.owl"
@@ -233,8 +233,12 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _manifest(text: bytes) -> _Manifest:
     stated = json.loads(text)
-    if isinstance(stated, dict) and isinstance(number := stated.get("format"), int) and number != FORMAT:
-        raise EvidiaError(f"it is in format {number}, and this Evidia reads format {FORMAT}. Update Evidia.")
+    if (
+        isinstance(stated, dict)
+        and isinstance(number := stated.get("format"), int)
+        and not 1 <= number <= FORMAT
+    ):
+        raise EvidiaError(f"it is in format {number}, and this Evidia reads up to {FORMAT}. Update Evidia.")
     try:
         return _Manifest.model_validate(stated)
     except ValidationError as error:

@@ -178,7 +178,7 @@ class _Grid:
 
 
 class CellReview(Review):
-    source = CellSource
+    source, has_outlines = CellSource, True
     disagreement = "The network and the rules differ."
 
     def count(self, project: Project, entry: ImageEntry) -> int:

@@ -176,6 +176,7 @@ class Review:
 
     source: type[Source]
     disagreement: str  # A sentence on what `Signals.disagreement` means.
+    has_outlines = False  # A verdict may correct the outlines of the item's nucleus and cytoplasm.
 
     def count(self, project: Project, entry: ImageEntry) -> int:
         """How many of the file's items the model has judged. No image or table is read."""

@@ -46,8 +46,8 @@ def give(
         label_named(item, label, schema),
         note,
         findings_named((findings or {}).items(), schema),
-        outline_of(nucleus, schema),
-        outline_of(cytoplasm, schema),
+        outline_of(nucleus, item),
+        outline_of(cytoplasm, item),
         item.said,
         blind and not confirms(label),
         settles=settles,
@@ -114,11 +114,11 @@ def _listed(features: Sequence[Feature]) -> str:
     return ", ".join(f"{value.name} ({value.wording})" for each in features for value in each.values)
 
 
-def outline_of(points: Iterable[Sequence[float]], schema: Schema | None) -> Outline:
+def outline_of(points: Iterable[Sequence[float]], item: Item) -> Outline:
     ring = tuple((float(x), float(y)) for x, y in points)
     if not ring:
         return ()
-    if schema is None:
+    if not service_of(item.anchor.kind).review.has_outlines:
         raise EvidiaError("Only a cell has an outline.")
     ring = ring[:-1] if ring[0] == ring[-1] else ring
     finite = all(math.isfinite(x + y) for x, y in ring)

@@ -195,8 +195,8 @@ def _read(item: Item, request: Request, columns: Columns, row: int, schema: Sche
         label_named(item, columns.text("verdict", row), schema),
         checked_text(columns.text("note", row)),
         findings_named(columns.findings(row), schema),
-        _outline(columns.text("nucleus", row), schema),
-        _outline(columns.text("cytoplasm", row), schema),
+        _outline(columns.text("nucleus", row), item),
+        _outline(columns.text("cytoplasm", row), item),
         item.said,
         columns.is_set("blind", row),
         settles=columns.is_set("settles", row),
@@ -206,10 +206,10 @@ def _read(item: Item, request: Request, columns: Columns, row: int, schema: Sche
     )
 
 
-def _outline(text: str, schema: Schema | None) -> Outline:
+def _outline(text: str, item: Item) -> Outline:
     if not text:
         return ()
     shape = shapely.from_wkt(text, on_invalid="ignore")
     if not isinstance(shape, shapely.Polygon):
         raise EvidiaError("An outline is written as WKT: POLYGON ((x y, x y, …)).")
-    return outline_of(shapely.get_coordinates(shape.exterior).tolist(), schema)
+    return outline_of(shapely.get_coordinates(shape.exterior).tolist(), item)

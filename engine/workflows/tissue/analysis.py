@@ -5,6 +5,7 @@ The window imports this module to name its jobs, so torch and numba are loaded o
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,14 +18,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.errors import EvidiaError
+from engine.imaging.flaws import Flaw, find_flaws
 from engine.imaging.source import ImageSource, Pixels
 from engine.imaging.specimen import left_out_note
 from engine.imaging.tiling import Tile, Tiling
 from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
+from engine.learning.preparation import Preparation
 from engine.project.entries import TileRow
-from engine.tissue.library import choose_model, open_tissue_model, scale_of
+from engine.tissue.library import choose_model, open_tissue_model, scale_of, settings_of
 from engine.tissue.scaling import fit_to_model
+from engine.tissue.verdicts import accuracy_for_rules
 from engine.workflows.core.image_runs import ImageRequest
 from engine.workflows.core.worker_pool import Steps
 from engine.workflows.tissue.findings import Plan
@@ -35,7 +39,10 @@ if TYPE_CHECKING:
 FIELD_RANGE = (20.0, 20_000.0)
 """µm."""
 
+IMMUNOSTAIN = "It looks like an immunostain, and this model knows only H&E. Count it in Nuclei."
+
 _WAND_SUPERPIXEL = 900
+_STAIN_SAMPLES = 8
 
 
 @dataclass(frozen=True)
@@ -77,9 +84,12 @@ def _loaded(path: Path, _model_id: str) -> TissueModel:
 
 def _survey(job: Job, source: ImageSource, request: Request) -> tuple[Plan, list[tuple[int, Tile]]]:
     job.begin("Finding tissue")
-    tiling = _tiling(source, request)
-    left = [(index, tile) for index, tile in enumerate(tiling.tiles) if index not in request.finished]
-    return _plan(source, request, tiling), left
+    estimate = _estimated_mpp(source, request)
+    tiling = _tiling(source, request, estimate)
+    plan = _plan(source, request, tiling, estimate)
+    if _is_foreign_immunostain(source, tiling, request):
+        return plan.model_copy(update={"tiles": 0, "refusal": IMMUNOSTAIN}), []
+    return plan, [(index, tile) for index, tile in enumerate(tiling.tiles) if index not in request.finished]
 
 
 def _work(
@@ -94,18 +104,49 @@ def _work(
             job.step()
 
 
-def _tiling(source: ImageSource, request: Request) -> Tiling:
+def _is_foreign_immunostain(source: ImageSource, tiling: Tiling, request: Request) -> bool:
+    """Whether it is an immunostain, which the model has not learned. H&E is told by its colours first."""
+    card = request.choice.model.card
+    if not tiling.tiles or card.retrained or Flaw.STAIN in card.usual_flaws:
+        return False
+    for tile in tiling.tiles[:: math.ceil(len(tiling.tiles) / _STAIN_SAMPLES)]:
+        if Flaw.STAIN not in find_flaws(np.ascontiguousarray(tile.read(source)[0][::2, ::2])):
+            return False
+    from engine.learning.preparation_check import preparation_of  # It loads torch.
+
+    return preparation_of(source, request.mpp or source.info.mpp) is Preparation.IMMUNOSTAIN
+
+
+def _estimated_mpp(source: ImageSource, request: Request) -> float | None:
+    """What the nuclei suggest, if the pixel size is not known and the model reads them."""
+    folder = request.choice.model
+    if request.mpp or source.info.mpp or not settings_of(folder).reads_nuclei:
+        return None
+    return _loaded(folder.path, folder.id).pixel_size(source, None)
+
+
+def _tiling(source: ImageSource, request: Request, estimate: float | None) -> Tiling:
     if request.field is not None:
         check_field(request.field)
     scale = scale_of(request.choice.model).with_field(request.field)
-    return fit_to_model(source, scale, request.mpp, request.region)
+    return fit_to_model(source, scale, request.mpp or estimate, request.region)
 
 
-def _plan(source: ImageSource, request: Request, tiling: Tiling) -> Plan:
+def _plan(source: ImageSource, request: Request, tiling: Tiling, estimate: float | None) -> Plan:
     model, mpp = request.choice.model, request.mpp or source.info.mpp
     notes, scale = [request.choice.note, left_out_note(source)], scale_of(model)
     if mpp and scale.field and scale.assumed and request.field is None:
         notes.append(f"The model's field of view, {scale.field:.0f} µm, is an assumption.")
+    accuracy = accuracy_for_rules(model.card)
+    if estimate:
+        notes.append(f"The pixel size is not known. From the nuclei, it is estimated at {estimate:g} µm.")
+    elif not mpp and accuracy is not None:
+        notes.append(
+            "The pixel size is not known, and too few nuclei show to estimate it: sizes are guesses."
+        )
+    if accuracy is not None and request.field is not None:
+        accuracy = None
+        notes.append("At another field of view nuclei are not measured to scale, so no rules apply.")
     return Plan.for_request(
         source,
         request,
@@ -120,13 +161,16 @@ def _plan(source: ImageSource, request: Request, tiling: Tiling) -> Plan:
         false_alarms=model.card.false_alarms,
         sure_from=model.card.sure_from,
         earns_ok=model.card.earns_ok,
+        accuracy=accuracy,
+        estimated_mpp=estimate,
         note=" ".join(filter(None, notes)),
     )
 
 
 def _judge(model: TissueModel, source: ImageSource, index: int, tile: Tile) -> TileDone:
     verdict = model.judge(*tile.read(source))
-    row = TileRow(index, tile.box, verdict.status, verdict.probabilities, tile.tissue_share, verdict.causes)
+    found = verdict.status, verdict.probabilities, tile.tissue_share, verdict.causes, verdict.measurements
+    row = TileRow(index, tile.box, *found)
     return TileDone(row, verdict.explanation.to_bytes() if verdict.explanation else None)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from engine.imaging.address import address, file_of
-from engine.learning.assurance import NOT_VALIDATED
 from engine.learning.verdict import best_guess
 from engine.project.entries import Case, ImageEntry, Kind, TileRow
 from engine.project.project import Project
@@ -132,7 +131,7 @@ def combine(images: Sequence[Analysed], gaps: Sequence[str] = ()) -> CaseVerdict
     if tiles == 1:
         only = next(one for one, rows in zip(found, judged, strict=True) if rows)
         status = Status.REVIEW if only.in_doubt else Status.OK
-        notes = [note for note in only.notes if note != NOT_VALIDATED]
+        notes = [note for note in only.notes if note != plan.unearned]
     elif tally:
         tally, alone = _not_diluted(tally, found)
         status, probabilities = tally.status, tally.probabilities
@@ -156,7 +155,7 @@ def combine(images: Sequence[Analysed], gaps: Sequence[str] = ()) -> CaseVerdict
         [plan.synthetic_model and not image.plan.synthetic_image for image in images],
     ):
         status = Status.REVIEW
-    unvalidated = [] if plan.earns_ok else [NOT_VALIDATED]
+    unvalidated = [] if plan.earns_ok else [plan.unearned]
     return CaseVerdict(
         plan.status_of(status),
         len(images),

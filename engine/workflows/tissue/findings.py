@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from engine.imaging.tiling import Fit
 from engine.learning.assurance import NOT_VALIDATED
@@ -16,9 +16,16 @@ from engine.project.entries import TileRow
 from engine.status import Status
 from engine.terminal import in_lines
 from engine.tissue.causes import WORDINGS, Cause, causes_of, describe
+from engine.tissue.verdicts import Opinion, TileJudge, opinion_of
 from engine.workflows.core.image_runs import ImagePlan
 from engine.workflows.core.service import Line
 from engine.workflows.tissue.tally import Tally, tally
+
+_UNTRIED = (
+    "The rules, limits or parameters are not those with which this model earned “ok”, so every result is "
+    "for review."
+)
+_NO_OPINION = {"findings": [], "measurements": {}, "rules": [], **dict.fromkeys(("rc", "arc", "rr", "arr"))}
 
 
 class Plan(ImagePlan):
@@ -34,19 +41,33 @@ class Plan(ImagePlan):
     positive: str | None
     false_alarms: FalseAlarms | None = None  # The card's, as is `sure_from`.
     sure_from: float = SURE_FROM
-    # Not stored: it is read from the model's card each time, so that it holds for all stored results.
+    accuracy: float | None = None  # Acc, of a model whose tiles the rules judge too.
+    estimated_mpp: float | None = None  # From its nuclei, where `mpp` is None.
+    refusal: str = ""  # Why none of its tissue was cut into tiles.
+    # Not stored: they are read from the model and the version each time, and hold for all stored results.
     earns_ok: bool = Field(default=False, exclude=True)
+    unearned: str = Field(default=NOT_VALIDATED, exclude=True)  # Why not.
+    judge: InstanceOf[TileJudge] | None = Field(default=None, exclude=True)
 
     @property
     def pieces(self) -> int:
         return self.tiles
+
+    def under(self, judge: TileJudge, tried: bool = True) -> Self:
+        """The plan with its rules. `tried` says that they are those of the model's trial."""
+        lost = {"earns_ok": False, "unearned": _UNTRIED} if self.earns_ok and not tried else {}
+        return self.model_copy(update={"judge": judge, **lost})
+
+    def judged(self, rows: Sequence[TileRow]) -> list[TileRow]:
+        """The rows with the fused verdicts, where rules apply."""
+        return self.judge.judged(rows, self.mpp is not None) if self.judge else list(rows)
 
     def status_of(self, own: Status) -> Status:
         """What a user is told of a result whose `own` status rests on its tiles alone."""
         return Status.REVIEW if own is Status.OK and not self.earns_ok else own
 
     def note_on(self, row: TileRow) -> str:
-        return describe(row.causes, self.sure_from)
+        return describe(row.causes, self.sure_from, "On its own, the network" if self.judge else "The model")
 
 
 @dataclass(frozen=True)
@@ -74,6 +95,8 @@ class Finding:
     causes: Mapping[Cause, int] = field(default_factory=dict)  # Tiles that each put in doubt.
     unvalidated: int = 0  # Tiles judged by a model that has not earned `ok`.
     in_doubt: bool = False  # It would be for review even if the model had earned `ok`.
+    ruled: bool = False  # Rules judge its model's tiles.
+    opinion: Opinion | None = None  # On the tile that `probabilities` are of.
 
     @property
     def verdict(self) -> str | None:
@@ -110,6 +133,8 @@ class Finding:
             else dict(self.causes),
             "evidence": self.tally and self.tally.as_row(),
         }
+        if self.ruled:
+            row |= self.opinion.as_row() if self.opinion else _NO_OPINION
         if self.fit is Fit.TILED:
             unit, size = ("mm2", (self.mpp / 1000) ** 2) if self.mpp else ("px", 1.0)
             row[f"area_{unit}"] = {name: area * size for name, area in self.areas.items()}
@@ -124,7 +149,7 @@ def suspicion(plan: Plan, row: TileRow) -> float:
 
 def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
     """Derive an image's finding from the tiles that are done."""
-    judged = [row for row in rows if row.probabilities]
+    judged = [row for row in plan.judged(rows) if row.probabilities]
     complete = len(rows) >= plan.tiles
     areas = dict.fromkeys(plan.classes, 0.0)
     for row in judged:
@@ -134,7 +159,8 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
     counted = None
     if not judged:
         status = Status.UNUSABLE if complete else Status.REVIEW
-        notes = [plan.note_on(rows[0]) if rows else WORDINGS[Cause.NO_TISSUE].sentence] if complete else []
+        cause = plan.note_on(rows[0]) if rows else plan.refusal or WORDINGS[Cause.NO_TISSUE].sentence
+        notes = [cause] if complete else []
     elif plan.tiles == 1:
         status, probabilities, notes = judged[0].status, judged[0].probabilities, [plan.note_on(judged[0])]
     else:
@@ -147,6 +173,12 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
         elif plan.region and judged:
             status = Status.REVIEW
             notes.append("Only the chosen regions were analysed, so nothing is known of the rest.")
+    opinion = next((opinion_of(row) for row in judged if row.probabilities is probabilities), None)
+    if opinion and (plan.tiles == 1 or opinion.has_epithelium or not any(map(_has_epithelium, judged))):
+        where = (
+            "In the most suspicious tile of that class: " if plan.tiles > 1 and opinion.has_epithelium else ""
+        )
+        notes.insert(0 if plan.tiles == 1 else -1, where + opinion.sentence)
     if not complete:
         notes.insert(0, f"Unfinished: {len(rows)} of {plan.tiles} tiles. Nothing is ruled out.")
     if plan.synthetic_model and not plan.synthetic_image and judged:
@@ -154,12 +186,14 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
         notes.append("The model learned from synthetic images only, and this is not one.")
     if plan.fit is Fit.SHRUNK:
         cause = (
-            "to the model's scale" if plan.mpp else "and taken as one field; give its pixel size to tile it"
+            "to the model's scale"
+            if plan.mpp or plan.estimated_mpp
+            else "and taken as one field; give its pixel size to tile it"
         )
         notes.append(f"The image was shrunk {plan.downsample:.1f} times {cause}.")
     unvalidated = 0 if plan.earns_ok else len(judged)
     if unvalidated:
-        notes.append(NOT_VALIDATED)
+        notes.append(plan.unearned)
 
     return Finding(
         plan.status_of(status),
@@ -179,6 +213,8 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
         causes_among(judged),
         unvalidated,
         status is Status.REVIEW,
+        plan.judge is not None,
+        opinion,
     )
 
 
@@ -205,6 +241,11 @@ def causes_among(rows: Iterable[TileRow]) -> dict[Cause, int]:
     for codes, tiles in Counter(row.causes for row in rows).items():
         counts.update(dict.fromkeys(causes_of(codes), tiles))
     return dict(counts.most_common())
+
+
+def _has_epithelium(row: TileRow) -> bool:
+    opinion = opinion_of(row)
+    return opinion is None or opinion.has_epithelium
 
 
 def _tissue(row: TileRow) -> float:

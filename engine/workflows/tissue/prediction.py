@@ -13,6 +13,7 @@ from engine.jobs import Job
 from engine.project.entries import TileRow
 from engine.status import Status
 from engine.tissue.library import choose_model
+from engine.tissue.verdicts import TileJudge
 from engine.workflows.core import own_results
 from engine.workflows.core.pictures import picture_name
 from engine.workflows.core.service import Line
@@ -109,10 +110,11 @@ def diagnose(
     explanation = None
     for part in analysis(job, request):
         if isinstance(part, Plan):
-            plan = part
+            plan = part if part.accuracy is None else part.under(TileJudge.default(part.accuracy))
         else:
             rows.append(part.row)
             explanation = part.explanation
+    rows = plan.judged(rows)
     finding = summarise(plan, rows)
     if picture and finding.probabilities:
         from engine.workflows.tissue.pictures import save_picture  # It loads matplotlib.

@@ -13,16 +13,19 @@ from engine.project.anchor import Anchor
 from engine.project.annotation import Annotation, Shape
 from engine.project.entries import Case, FileState, ImageEntry, TileRow
 from engine.project.project import Project
-from engine.reports.case_document import Block, Columns, Heading, Panel, Picture, Table, Text
+from engine.reasoning.tuning import figure, tunable_parameters
+from engine.reports.case_document import Basis, Block, Columns, Heading, Panel, Picture, Table, Text
 from engine.reports.case_pictures import Canvas, gradient_of
 from engine.reports.colours import ATTENTION, EVIDENCE, PROBABILITY, evidence_strength, paint_superpixels
 from engine.review.consensus import conclude
 from engine.status import Status
 from engine.tissue.explanation import Explanation
 from engine.tissue.library import open_tissue_model
+from engine.tissue.verdicts import opinion_of
 from engine.workflows.core import report as parts
 from engine.workflows.core import report_verdicts
-from engine.workflows.core.report import SIDE, SMALL_SIDE, Part, Reporter
+from engine.workflows.core.report import SIDE, SMALL_SIDE, Part, Reporter, file_digest
+from engine.workflows.core.versions import version
 from engine.workflows.tissue import runs
 from engine.workflows.tissue.case_verdict import verdict_on
 from engine.workflows.tissue.findings import Finding, Plan, summarise, suspicion
@@ -77,12 +80,19 @@ class TissueReporter(Reporter):
                 and not analysis.stale
                 and any(row.probabilities for row in analysis.rows)
             ):
-                evidence.extend(_evidence(project, analysis, finding, source, canvas))
+                evidence.extend([*_findings(finding), *_evidence(project, analysis, finding, source, canvas)])
 
         parts.with_image(part, entry, state, draw)
         part.blocks += [Columns([image, part.opinions()], (3, 2))] if image else part.opinions()
         part.blocks += report_verdicts.table(entry.kind, held, place, mildness)
         part.blocks += [*evidence, *parts.annotation_table(annotations, entry.mpp)]
+
+    def bases(self, entry: ImageEntry, case: Case | None) -> dict[str, Basis]:
+        run = runs.run_of(self.project, entry)
+        if run is None or run.plan.get("accuracy") is None:
+            return super().bases(entry, case)
+        rules = runs.TISSUE_KNOWLEDGE.digest(self.project, version(self.project).setup)
+        return {str(entry.id): Basis(entry.name, file_digest(self.project, entry, rules))}
 
     def of_case(self, case: Case, entries: Sequence[ImageEntry]) -> list[Block]:
         """The model's one verdict on a case of several tissue images."""
@@ -119,6 +129,14 @@ def _judge(part: Part, project: Project, entry: ImageEntry, analysis: runs.Store
     part.notes += [note for note in finding.notes if not note.startswith(("Unfinished", "Only the chosen"))]
     if plan.field:
         part.settings["Field of view"] = f"{plan.field:g} µm, in place of the model's"
+    if plan.judge:
+        setup = version(project).setup
+        part.settings["Rules for tissue"] = runs.TISSUE_KNOWLEDGE.rules(project, setup).words
+        schema, tuning = plan.judge.knowledge.schema, setup.tuning_of(entry.kind)
+        if set_values := [
+            f"{p.wording} {figure(tuning[p.key])}" for p in tunable_parameters(schema) if p.key in tuning
+        ]:
+            part.settings["Set for tissue"] = "; ".join(set_values)
     part.about.append(f"analysed {run.started:%Y-%m-%d}")
     try:
         part.judged_by(open_tissue_model(project.models.folder(run.model_id)), plan.model, entry)
@@ -164,9 +182,9 @@ def _evidence(
         place = parts.position(row.box.x, row.box.y)
         caption = f"Tile {number}, at {place}: {label} {percent(row.probabilities[label])}"
         beside = [evidence(tile, why, f"Model: the evidence in tile {number}.")] if why else []
-        blocks.append(
-            Columns([[tile.picture(f"{caption}{doubt}. {plan.note_on(row)}".strip())], beside], (1, 1))
-        )
+        opinion = opinion_of(row)
+        words = [f"{caption}{doubt}.", opinion and opinion.sentence, plan.note_on(row)]
+        blocks.append(Columns([[tile.picture(" ".join(filter(None, words)))], beside], (1, 1)))
     return blocks
 
 
@@ -182,6 +200,19 @@ def _heat_map(
         canvas.plate((row.box.x, row.box.y), str(number))
     caption = "Model: each tile's probability. Hatched tiles are in doubt; what has no colour was not judged."
     return canvas.picture(caption, gradient=gradient_of(PROBABILITY, "0%", f"100% {name}"))
+
+
+def _findings(finding: Finding) -> list[Block]:
+    """The deciding tile's findings, and what the network and the rules made of it."""
+    if (opinion := finding.opinion) is None or not opinion.findings:
+        return []
+    title = "Model: findings" + (f" in the most suspicious {finding.label} tile" if finding.tiles > 1 else "")
+    table = Table((), [(each.wording, each.amount) for each in opinion.findings], (1, 1))
+    rules = [
+        f"{rule.name}: {rule.comment}" if rule.comment else rule.name for rule in opinion.reasoning.rules
+    ]
+    opinions = f"The network says {opinion.rc}, and the rules {opinion.rr or 'nothing'}. {opinion.agreement}"
+    return [Panel("model", title, [table, Text(" ".join([opinions, *rules]))])]
 
 
 def _areas(finding: Finding) -> Panel:

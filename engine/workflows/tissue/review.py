@@ -15,6 +15,8 @@ from engine.project.project import Project
 from engine.project.verdict import Said
 from engine.review.queue import doubt_of
 from engine.status import Status
+from engine.tissue.causes import Cause
+from engine.tissue.verdicts import opinion_of
 from engine.workflows.core.review import Item, NotFound, Review, Signals, Source, Where
 from engine.workflows.core.service import service_of
 from engine.workflows.tissue import runs
@@ -22,45 +24,48 @@ from engine.workflows.tissue.findings import suspicion
 
 
 class TileSource(Source):
-    def __init__(self, project: Project, entry: ImageEntry) -> None:
+    def __init__(
+        self, project: Project, entry: ImageEntry, analysis: runs.StoredAnalysis | None = None
+    ) -> None:
         super().__init__(project, entry)
-        analysis, self._tiles = runs.standing_analysis(project, entry), []
+        analysis, self.tiles = analysis or runs.standing_analysis(project, entry), []
         if analysis:
             self._plan = plan = analysis.plan
             tiles = [tile for tile in analysis.rows if tile.probabilities]
-            self._tiles = sorted(tiles, key=lambda tile: -suspicion(plan, tile))
+            self.tiles = sorted(tiles, key=lambda tile: -suspicion(plan, tile))
             self.model_id, self.choices = analysis.run.model_id, tuple(plan.classes)
             self.current = project.images.state(entry) is FileState.PRESENT and not analysis.stale
         else:
             self.choices = tuple(service_of(entry.kind).serving_model(project).card.classes)
         # An eyepiece photograph's one tile is its lit field, and yet stands for the whole image.
-        self._is_whole = bool(self._tiles) and self._plan.fit is not Fit.TILED
-        self.judged = np.arange(len(self._tiles))
-        self._tree = shapely.STRtree([area_of(tile.box) for tile in self._tiles])
+        self._is_whole = bool(self.tiles) and self._plan.fit is not Fit.TILED
+        self.judged = np.arange(len(self.tiles))
+        self._tree = shapely.STRtree([area_of(tile.box) for tile in self.tiles])
 
     def signals(self) -> Signals:
-        """Each tile's doubt, and whether it differs from its annotation's class or the image's label."""
+        """Each tile's doubt, and whether it differs from its annotation, the image's label or the rules."""
         drawn = [each for each in self.project.annotations.load(self.entry.id) if each.geometry.area]
-        whole = self.entry.label if len(self._tiles) == 1 else None
-        marked = [whole] * len(self._tiles)
+        whole = self.entry.label if len(self.tiles) == 1 else None
+        marked = [whole] * len(self.tiles)
         centres = shapely.STRtree(shapely.centroid(self._tree.geometries))
         for area in drawn:
             for tile in centres.query(area.geometry, "contains").tolist() if area.label else ():
                 marked[tile] = area.label
         classes = {name.casefold(): name for name in self.choices}
-        margins = doubt_of([[*tile.probabilities.values()] for tile in self._tiles])
+        margins = doubt_of([[*tile.probabilities.values()] for tile in self.tiles])
         differs = [
             classes.get((label or "").casefold()) not in (None, best_guess(tile.probabilities))
-            for label, tile in zip(marked, self._tiles, strict=True)
+            or Cause.DISAGREEMENT in tile.causes
+            for label, tile in zip(marked, self.tiles, strict=True)
         ]
-        return Signals((margins + [t.status is Status.REVIEW for t in self._tiles]) / 2, np.array(differs))
+        return Signals((margins + [t.status is Status.REVIEW for t in self.tiles]) / 2, np.array(differs))
 
     def find(self, where: Where, add: bool = False) -> Anchor:
         entry, bounds = self.entry, self.entry.info.bounds
         if where.x is None or where.y is None:
-            if len(self._tiles) == 1:
+            if len(self.tiles) == 1:
                 return self.anchor(0)
-            if self._tiles or entry.info.is_slide:
+            if self.tiles or entry.info.is_slide:
                 raise EvidiaError(f"{entry.name} is cut into tiles, so give the x and y of a point in one.")
             return Anchor.of_tile(entry.id, bounds)
         if not bounds.contains(where.x, where.y):
@@ -77,11 +82,11 @@ class TileSource(Source):
                 return asked
         else:
             for number in self._tree.query(shapely.Point(where.x, where.y)).tolist():
-                if self._tiles[number].box.contains(where.x, where.y):
+                if self.tiles[number].box.contains(where.x, where.y):
                     return self.anchor(number)
         cause = f"no such tile was judged at x {where.x:g}, y {where.y:g}"
         refusal = NotFound if where.width and where.height else EvidiaError
-        raise refusal(f"{entry.name}: {cause if self._tiles else 'it has not been analysed'}.")
+        raise refusal(f"{entry.name}: {cause if self.tiles else 'it has not been analysed'}.")
 
     def _match(self, anchors: list[Anchor]) -> dict[Anchor, int]:
         found = {}
@@ -93,23 +98,28 @@ class TileSource(Source):
         return found
 
     def _new_anchor(self, number: int) -> Anchor:
-        box = self.entry.info.bounds if self._is_whole else self._tiles[number].box
+        box = self.entry.info.bounds if self._is_whole else self.tiles[number].box
         return Anchor.of_tile(self.entry.id, box)
 
     def _item(self, anchor: Anchor, number: int) -> Item:
-        tile = self._tiles[number]
+        tile = self.tiles[number]
         label = best_guess(tile.probabilities)
         status, note = self._plan.status_of(tile.status), self._plan.note_on(tile)
         said = Said(
             label, status.value, tile.probabilities, self._plan.model, self.model_id, self.version, label
         )
+        if opinion := opinion_of(tile):
+            findings = {each.feature.name: each.name for each in opinion.findings}
+            said = replace(
+                said, rc=opinion.rc, arc=opinion.arc, rr=opinion.rr, arr=opinion.arr, findings=findings
+            )
         item = Item.bare(anchor, self.entry, self.choices)
         return replace(item, place=tile.box, said=said, notes=(note,) if note else ())
 
 
 class TileReview(Review):
     source = TileSource
-    disagreement = "The model differs from the image's label or its annotation."
+    disagreement = "The model differs from the image's label, its annotation or the rules."
 
     def count(self, project: Project, entry: ImageEntry) -> int:
         run = runs.run_of(project, entry)

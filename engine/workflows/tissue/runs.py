@@ -15,8 +15,11 @@ from engine.learning.verdict import best_guess
 from engine.project.entries import ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
 from engine.status import Status
+from engine.tissue.findings import DOMAIN
 from engine.tissue.library import Choice, choose_model
+from engine.tissue.verdicts import BUILT_IN, TileJudge
 from engine.workflows.core.image_runs import analyse_entries
+from engine.workflows.core.reasoning import KnowledgeStore
 from engine.workflows.core.service import Line, active_model, entries_of
 from engine.workflows.core.stored_runs import Recorder, earns_ok, named_region, why_out_of_date
 from engine.workflows.core.versions import Setup, Version, runs_at, version
@@ -26,6 +29,8 @@ from engine.workflows.tissue.findings import Finding, Plan, summarise
 
 # Part of every run's key. Raise one when tiles are cut differently, or a resumed run would mix two grids.
 _SLIDE_TILING, _PHOTOGRAPH_TILING = 1, 2
+
+TISSUE_KNOWLEDGE = KnowledgeStore(Kind.TISSUE, DOMAIN, {BUILT_IN: "Evidia's rules for breast tissue"})
 
 
 @dataclass(frozen=True)
@@ -98,18 +103,11 @@ def analyse_project(
 
 def results(project: Project, then: Version | None = None) -> list[ImageFinding]:
     """The finding of each image that has one, as it stands or under an earlier version."""
-    found = []
-    for entry in entries_of(project, Kind.TISSUE):
-        stored = project.runs.for_image(entry.id)
-        if stored := runs_at(project, then, Kind.TISSUE, stored) if then else stored:
-            analysis = read_analysis(
-                project, entry, standing_run(project, stored), then.setup if then else None
-            )
-            found.append(ImageFinding(entry, analysis.finding()))
-    return found
+    analyses = ((each, standing_analysis(project, each, then)) for each in entries_of(project, Kind.TISSUE))
+    return [ImageFinding(entry, analysis.finding()) for entry, analysis in analyses if analysis]
 
 
-def standing_run(project: Project, newest_first: Sequence[Run]) -> Run:
+def standing_run(project: Project, newest_first: Sequence[Run], setup: Setup | None = None) -> Run:
     """The run that speaks for an image.
 
     It is the newest, except that a look at a part hides neither a positive finding nor the whole image's.
@@ -122,7 +120,7 @@ def standing_run(project: Project, newest_first: Sequence[Run]) -> Run:
         return run.complete and not run.plan.get("region")
 
     def weight(run: Run) -> tuple[bool, bool]:
-        calls = (best_guess(tile.probabilities) for tile in judged_tiles(project, run))
+        calls = (best_guess(tile.probabilities) for tile in judged_tiles(project, run, setup))
         return run.plan.get("positive") in calls, is_whole(run)
 
     newest = newest_first[0]
@@ -138,13 +136,30 @@ def run_of(project: Project, entry: ImageEntry) -> Run | None:
     return standing_run(project, stored) if stored else None
 
 
-def standing_analysis(project: Project, entry: ImageEntry) -> StoredAnalysis | None:
-    run = run_of(project, entry)
-    return read_analysis(project, entry, run) if run else None
+def standing_analysis(
+    project: Project, entry: ImageEntry, then: Version | None = None
+) -> StoredAnalysis | None:
+    """The image's analysis as it stands, or under an earlier version."""
+    stored, setup = project.runs.for_image(entry.id), then.setup if then else None
+    stored = runs_at(project, then, Kind.TISSUE, stored) if then else stored
+    return read_analysis(project, entry, standing_run(project, stored, setup), setup) if stored else None
 
 
-def judged_tiles(project: Project, run: Run) -> list[TileRow]:
-    return [tile for tile in project.runs.tiles(run.id) if tile.probabilities]
+def judged_tiles(project: Project, run: Run, setup: Setup | None = None) -> list[TileRow]:
+    return plan_of(project, run, setup).judged(
+        [tile for tile in project.runs.tiles(run.id) if tile.probabilities]
+    )
+
+
+def plan_of(project: Project, run: Run, setup: Setup | None = None) -> Plan:
+    """A run's plan, with the rules and parameters of a `setup` or of the one in force."""
+    plan = Plan.of(run).model_copy(update={"earns_ok": earns_ok(project, run)})
+    if plan.accuracy is None:
+        return plan
+    setup = setup or version(project).setup
+    knowledge, tuning = TISSUE_KNOWLEDGE.load(project, setup), setup.tuning_of(Kind.TISSUE)
+    tried = knowledge.content == TISSUE_KNOWLEDGE.default[1] and not knowledge.off and not tuning
+    return plan.under(TileJudge.of(knowledge.base, plan.accuracy, tuning), tried)
 
 
 def same_tiles(areas: shapely.STRtree, box: Box) -> list[int]:
@@ -161,5 +176,5 @@ def read_analysis(
     stale = why_out_of_date(entry, run, project.images.state(entry))
     if stale is None and not (setup or version(project).setup).has_field_of(run):
         stale = "Out of date: the field of view has changed since."
-    plan = Plan.of(run).model_copy(update={"earns_ok": earns_ok(project, run)})
-    return StoredAnalysis(run, plan, project.runs.tiles(run.id), stale)
+    plan = plan_of(project, run, setup)
+    return StoredAnalysis(run, plan, plan.judged(project.runs.tiles(run.id)), stale)

@@ -17,6 +17,7 @@ from engine.workflows.core.standing import standings, with_standing
 from engine.workflows.core.versions import Version
 from engine.workflows.core.worker_pool import IN_PROCESS, WorkerPool
 from engine.workflows.tissue import demo, prediction, runs
+from engine.workflows.tissue.replay import TileReasoner
 from engine.workflows.tissue.report import TissueReporter
 from engine.workflows.tissue.retraining import TissueRetrainer
 from engine.workflows.tissue.review import TileReview
@@ -27,6 +28,7 @@ class TissueService(Service):
     review = TileReview()
     reporter = TissueReporter
     retrainer = TissueRetrainer()
+    reasoner = TileReasoner()
     demo_results = (prediction.RESULTS,)
 
     def headline(self, project: Project, entry: ImageEntry, state: FileState) -> Headline | None:

@@ -27,6 +27,7 @@ _NEIGHBOURS = 8
 _LEAST_CLEARED = 0.5  # Of the tiles, for a negative verdict to be `ok`.
 _MOST_LEANING = 0.05
 _MOST_DOUBTED = 0.1  # Flawed or unfamiliar tiles may hide anything.
+_UNSURE = {Cause.UNSURE, Cause.UNRELIABLE}
 
 
 class Strength(StrEnum):
@@ -163,7 +164,7 @@ def tally(images: Sequence[Sequence[TileRow]], positive: str, alarms: FalseAlarm
 
 def _is_clear(images: Sequence[Sequence[TileRow]], positive: str, cleared: int) -> bool:
     """Whether a negative verdict is sure. Two touching tiles that lean positive may be a lesion."""
-    doubted = sum(any(cause != Cause.UNSURE for cause in row.causes) for image in images for row in image)
+    doubted = sum(not _UNSURE.issuperset(row.causes) for image in images for row in image)
     tiles = sum(map(len, images))
     if cleared <= _LEAST_CLEARED * tiles or doubted > _MOST_DOUBTED * tiles:
         return False

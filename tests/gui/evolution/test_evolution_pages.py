@@ -1,25 +1,23 @@
 """The Parameters, Proposals and Timeline tabs in the real window."""
 
 import threading
-from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import Qt
 
-from engine.cells.perceived import CELLS
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.reasoning.tuning import TunableParameter
-from engine.workflows.cells.replay import CellReasoner, ReplayCells
-from engine.workflows.core.reasoning import KnowledgeStore
 from engine.workflows.core.service import service_of
 from engine.workflows.core.versions import version
+from engine.workflows.review.giving import give
 from gui.cells.workspace import CellsWorkspace
 from gui.preferences import Preferences
 from gui.window import MainWindow
-from tests import made_cells
+from tests import made_case
 from tests.gui.test_window import until
 from tests.made_evolution import fill
+from tests.made_tiles import CARCINOMA
 
 
 @pytest.fixture
@@ -120,32 +118,18 @@ def test_proposals_are_rejected_reconsidered_edited_and_accepted(qtbot, window):
     assert window.review.page("Rules").isVisible()
 
 
-class Tiles(ReplayCells):
-    kind = Kind.TISSUE
+def test_a_project_with_two_engines_that_have_rules_offers_a_choice(qtbot, window):
+    def add_reviewed_tiles(project):
+        entry = made_case.add_tissue(project, "tile.png")
+        made_case.judge_tissue(project, entry, [0.4] * 20, measurements=[CARCINOMA] * 20)
+        source = service_of(Kind.TISSUE).review.source(project, entry)
+        for number in source.judged:
+            give(project, source.item(source.anchor(number)), "Ada", "malignant")
 
-
-class TileReasoner(CellReasoner):
-    """A second engine with rules, which passes the project's cells off as its tiles."""
-
-    knowledge = KnowledgeStore(Kind.TISSUE, replace(CELLS, noun="tile"), {"paper": "the breast rules"})
-
-    def measured(self, knowledge, model):
-        return self.items.measured
-
-    def replay_set(self, job, project, then=None, reviewed_only=False):
-        cells = super().replay_set(job, project)
-        own = {"knowledge": self.knowledge.load(project), "opinions": replace(cells.opinions, noun="tile")}
-        self.items = Tiles(**vars(cells) | own)
-        return self.items
-
-
-def test_a_project_with_two_engines_that_have_rules_offers_a_choice(qtbot, window, tmp_path, monkeypatch):
-    monkeypatch.setattr(service_of(Kind.TISSUE), "reasoner", TileReasoner())
     page, engines = tab(qtbot, window, "Parameters", 2), window.review.engines
     assert not engines.isVisible()
     page.sliders.rows[TunableParameter("a")].slider.setValue(70)
-    image = made_cells.field(tmp_path / "tile.png", (300, 200))
-    window.session.catalogue.write_and_reload(lambda project: project.images.add(image, Kind.TISSUE))
+    window.session.catalogue.write_and_reload(add_reviewed_tiles)
     until(qtbot, engines.isVisible)
     assert engines.currentText() == "Rules for cells" and page.draft == {"a": 0.7}
 
@@ -157,6 +141,9 @@ def test_a_project_with_two_engines_that_have_rules_offers_a_choice(qtbot, windo
     page.apply.trigger()
     made = at_version(qtbot, page, 3).replay_set.version
     assert made.setup.tunings == {Kind.TISSUE: {"kr": 0.5}} and made.effect.on == "20 reviewed tiles"
+    limit = next(row for parameter, row in page.sliders.rows.items() if parameter.name == "limit1")
+    limit.spin.setValue(70)
+    assert page.replay_set.preview(page.draft).effect.accuracy == (1, 0)
 
     engines.choose(Kind.CELLS)
     timeline = tab(qtbot, window, "Timeline", 3)

@@ -20,6 +20,7 @@ from engine.workflows.evolution.changes import set_active_model
 from gui.cells.outline_tool import is_cell, pulled
 from tests import made_case, made_cells
 from tests.made_cells import cell
+from tests.made_tiles import CARCINOMA
 
 NORMAL, SEVERE, SUSPECTED = (100, 100), (300, 100), (500, 500)
 
@@ -211,6 +212,22 @@ def test_a_blind_record_shows_its_reasons_after_the_verdict(launch, folder):
     assert at.view.review_round.at == 1 and not ranges.shows_effects
     at.press("B")
     assert at.verdicts()[0].blind_label == "benign" and "Your blind answer, benign" in at.view.blind.text()
+
+
+def test_a_tiles_finding_is_corrected_and_kept_with_the_verdict(launch, folder):
+    with Project.open(folder) as project:
+        made_case.judge_tissue(project, project.images.find("tile.png"), [0.9], measurements=[CARCINOMA])
+    at = launch(folder)
+    at.start(Kind.TISSUE)
+    view = at.view.view
+    at.until(view.findings.isVisible)
+    assert view.sentence.text().startswith("Epithelial nuclei are enlarged")
+    at.press("Alt+1", "Alt+5")
+    assert view.findings.rules.text() == "From your findings the rules conclude benign."
+    at.answer("1")
+    at.until(at.verdicts)
+    (verdict,) = at.verdicts()
+    assert (verdict.findings["Nuclear_size"], verdict.said.findings["Nuclear_size"]) == ("small", "enlarged")
 
 
 def test_a_tile_shows_its_attention_on_a_key(launch, folder):
