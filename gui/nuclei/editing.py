@@ -29,7 +29,7 @@ from gui.viewer.tool import Pointer, Tool
 
 MOST_CORRECTED = 5000  # At once. Each is a verdict, which the model will learn from.
 
-_RELIST_MS = 1500
+_RELIST_MS = 3000
 _CHOICES = {
     "stain": "the stain",
     "estimate_stains": "the stains' colours",
