@@ -10,7 +10,7 @@ from engine.nuclei.survey import TileResult
 from engine.nuclei.table import TYPES
 from gui.annotate import paths
 from gui.nuclei.shown_count import ShownCount
-from gui.nuclei.tally import MEASURED, RAMP, UNCOUNTED, Rows, Scale, Tally, figure
+from gui.nuclei.tally import BY_TYPE, MEASURED, RAMP, UNCOUNTED, Rows, Scale, Tally, figure
 from gui.viewer.camera import Camera
 from gui.viewer.nuclei import MOST_OUTLINES, paint_dots, paint_key, paint_outlines
 from gui.viewer.overlay import Overlay
@@ -135,7 +135,11 @@ class NucleiOverlay(Overlay):
         scale = tally.picture.scale if afar else None if tally.classes else tally.scale
         key: dict[str, str | None] = {scale.title: None} if scale else {}
         if not afar:
-            key |= tally.classes | ({"not counted": UNCOUNTED} if tally.leaves_some_out else {})
+            by_type = tally.colouring == BY_TYPE
+            key |= {
+                name: colour for name, colour in tally.classes.items() if name in tally.counts or not by_type
+            }
+            key |= {"not counted": UNCOUNTED} if tally.leaves_some_out else {}
         key |= dict.fromkeys([*marks, "▨  tissue left out"] if self._unread else marks)
         title = paint_key(painter, camera, key, 1.7 if scale else 0)
         if scale:

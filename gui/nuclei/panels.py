@@ -99,7 +99,7 @@ class ResultPanel(QWidget):
         if score is None:
             return total, lines, _bars(TYPE_CLASSES, tally.counts.values())
         (low, high), (proportion, intensity) = score.interval, score.allred
-        scores = [f"{score.positive:,} of {total}; 95% interval {low:.1f}–{high:.1f}%"]
+        scores = [f"{score.positive:,} of {total}; 95% CI {low:.1f}–{high:.1f}%"]
         if choices.marker != "Ki-67":
             scores.append(
                 f"H-score {score.h_score:.0f} · Allred {proportion + intensity} ({proportion} + {intensity})"

@@ -26,7 +26,7 @@ GRADE_CLASSES = {
 }
 # Its lightness rises steadily, so that colour-blind readers can follow it, and it avoids the stains.
 RAMP = Ramp(0, 1, ((20, 60, 255, 255), (0, 170, 220, 255), (90, 215, 80, 255), (255, 235, 0, 255)))
-UNCOUNTED = "#808080"
+UNCOUNTED = "#ffffff"
 
 _LEVELS = 16
 _BARS = 60

@@ -78,7 +78,11 @@ class NucleiWorkspace(ImageWorkspace):
         self._enable()
 
     def make_trainer(self) -> QWidget:
-        return _Trainer(partial(self._session.navigation.retraining_wanted.emit, self.kind.value, None))
+        def retrain() -> None:
+            self._session.navigation.wanted.emit("review")  # It may not have been built yet.
+            self._session.navigation.retraining_wanted.emit(self.kind.value, None)
+
+        return _Trainer(retrain)
 
     def take_over(self, image: OpenImage) -> None:
         def count() -> None:

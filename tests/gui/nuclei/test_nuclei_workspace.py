@@ -16,6 +16,7 @@ from engine.project.project import Project
 from engine.workflows.nuclei import runs
 from gui.annotate.scale_dialog import ScaleDialog
 from gui.jobs.worker import Worker
+from gui.nuclei.item_view import NucleiItemView
 from gui.nuclei.overlay import DENSITY, DOTS, OUTLINES
 from gui.tissue.analyst import Analyst as TissueAnalyst
 from tests.made_nuclei import drawn_section
@@ -200,8 +201,8 @@ def test_an_immunostain_is_scored_and_follows_its_threshold_while_that_is_dragge
     assert driver.title == f"Ki-67 {tally.result.score.percent:.1f}% positive"
 
     positive, histogram = tally.result.score.positive, settings.histogram
-    middle, before = np.median(tally.values[tally.values > 0.2]), driver.viewer.picture()
-    driver.qtbot.mousePress(histogram, LEFT, pos=histogram.place_of(0.2).toPoint())
+    middle, before = np.median(tally.values[tally.grades[tally.rows] > 0]), driver.viewer.picture()
+    driver.qtbot.mousePress(histogram, LEFT, pos=histogram.place_of(driver.shown.choices.limits[0]).toPoint())
     driver.qtbot.mouseMove(histogram, histogram.place_of(middle).toPoint())
     dragged = driver.settle()
     limits = driver.shown.choices.limits
@@ -280,3 +281,22 @@ def test_the_count_goes_to_qupath_and_to_records(opened, tmp_path, monkeypatch):
     driver.until(lambda: driver.window.place == "records")
     assert driver.window.spaces[Kind.RECORDS].file_selection.current.entry.name == "nuclei-1.csv"
     assert QApplication.activeModalWidget() is None
+
+
+def test_a_round_of_review_outlines_a_nucleus_and_its_verdict_reaches_the_count(opened):
+    driver = opened(drawn_section().pixels)
+    total, window = driver.count().result.nuclei, driver.window
+    window.show_workspace("review/Round")
+    form = window.page("review/Round").form
+    driver.until(lambda: "nuclei," in form.kinds[Kind.NUCLEI].text())
+    form.start.trigger()
+    driver.until(lambda: (view := window.findChild(NucleiItemView)) and view.canvas.content)
+    view = window.findChild(NucleiItemView)
+    assert view.outline.corners.mean(axis=0) == pytest.approx(view.canvas.content.place, abs=2)
+    driver.press(Key.Key_4, viewer=view.canvas)
+    window.show_workspace(Kind.NUCLEI)
+    driver.until(lambda: driver.title == f"{total - 1} nuclei")
+
+    window.show_workspace("training")
+    driver.qtbot.mouseClick(window.models.trainers[Kind.NUCLEI].button, LEFT)
+    assert window.place == "review/Retrain"
