@@ -201,7 +201,7 @@ class Result:
             )
         elif self.complete and not (self.tissue_mm2 or plan.refusal):
             notes.append("No tissue was found there.")
-        if disputed := int(np.isin(found.disputed, self.chosen).sum()):
+        if disputed := int(np.isin(self.chosen, np.array(found.disputed, np.intp)).sum()):
             notes.append(f"Reviewers differ on {counted(disputed, 'nucleus')}, so the model's call stands.")
         return [note for note in notes if note]
 

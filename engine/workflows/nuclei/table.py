@@ -75,7 +75,7 @@ def add_records_table(job: Job, project: Project) -> ImageEntry:
         # Rows that may be one patient's must have one id, so that they stay in one fold.
         patient = (case.patient.strip() or case.accession) if case else entry.name
         regions = [(name, area.geometry, area.label) for name, area in counted_regions(project, found)]
-        classed = [] if entry.label else [(name, area, label) for name, area, label in regions if label]
+        classed = [] if entry.label else [region for region in regions if region[2]]
         for name, area, label in classed or ([("", None, None)] if found.complete else regions):
             result = found.result(area)
             names = {
