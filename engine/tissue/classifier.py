@@ -16,8 +16,9 @@ from engine.learning.splits import Floats
 from engine.tissue.cagat import CAGAT
 from engine.tissue.correction import Correction
 from engine.tissue.fallback import Fallback
+from engine.tissue.findings import LEAST_EPITHELIAL
 from engine.tissue.graph import Graph
-from engine.tissue.morphology import EPITHELIUM, LEAST_EPITHELIAL, epithelial_count
+from engine.tissue.morphology import EPITHELIUM, epithelial_count
 from engine.tissue.morphology_network import MorphologyNetwork
 from engine.tissue.network import Baseline, Batch, GraphNetwork
 from engine.tissue.novelty import Novelty

@@ -27,6 +27,7 @@ class Explanation:
     # (nodes,), on morphology: the probability of carcinoma round each, and its epithelial nuclei.
     local: NDArray[np.float32] | None = None
     epithelial: NDArray[np.float32] | None = None
+    nuclei: NDArray[np.float16] | None = None  # For `engine.tissue.findings.outlines_behind`.
 
     def evidence(self, class_index: int) -> NDArray[np.float32]:
         """What each node adds to the log-odds of a class against the others. Negative speaks against."""

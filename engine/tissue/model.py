@@ -16,6 +16,7 @@ from engine.tissue.causes import Cause
 from engine.tissue.classifier import Classifier
 from engine.tissue.doubts import doubts_about
 from engine.tissue.explanation import Explanation
+from engine.tissue.findings import epithelium, measure
 from engine.tissue.graph import build_graph, flaws_of
 from engine.tissue.library import scale_of, settings_of
 from engine.tissue.morphology import EPITHELIUM
@@ -91,6 +92,7 @@ class TissueModel:
         probabilities = dict(zip(self.card.classes, reading.probabilities.tolist(), strict=True))
         if max(probabilities.values()) < self.card.sure_from:
             doubts.append(Cause.UNSURE)
+        table = None if nuclei is None else epithelium(nuclei, WORKING_MPP, pixels)
         explanation = Explanation(
             labels,
             centres_of(labels),
@@ -101,6 +103,8 @@ class TissueModel:
             self._classifier.embed(graph),
             None if reading.local is None else reading.local.astype(np.float32),
             graph.features[:, EPITHELIUM].astype(np.float32) if self._finder else None,
+            None if table is None else table.astype(np.float16),
         )
         status, mpp = Status.REVIEW if doubts else Status.OK, WORKING_MPP if self._finder else None
-        return Judgement(status, tuple(doubts), probabilities, explanation, nuclei, mpp)
+        measurements = {} if nuclei is None else measure(nuclei, WORKING_MPP, pixels, table)
+        return Judgement(status, tuple(doubts), probabilities, explanation, nuclei, mpp, measurements)

@@ -12,8 +12,6 @@ from engine.learning.splits import Floats
 from engine.nuclei.table import DIRECTIONS, EPITHELIAL, STROMAL, TYPES, WORKING_MPP, Nuclei, centres
 from engine.tissue.superpixels import Labels
 
-LEAST_EPITHELIAL = 10
-
 GRAPH_MPP = 1.0
 """Superpixels are drawn at this many µm a pixel."""
 
