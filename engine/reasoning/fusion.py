@@ -26,8 +26,11 @@ from ontology.schema import Feature, Schema
 
 Indices = NDArray[np.intp]
 
-MEASURING_RATE = 0.9
-"""The sensitivity and specificity that a measured finding is taken to have, until verdicts tell."""
+MEASURING_RATE = 0.8
+"""The sensitivity and specificity that a measured finding is taken to have, until verdicts tell.
+
+At the published Kr and threshold, their rules then flag an item, but never overrule a reliable network.
+"""
 
 
 @dataclass(frozen=True)

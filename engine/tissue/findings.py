@@ -84,7 +84,9 @@ _MEASURES = {
         2.0,
     ),
     "irregularity": _quantile(_IRREGULARITY, 0.9, Quantity("irregularity of contour", "%"), 0.2),
-    "crowding": _quantile(_NEIGHBOURS, 0.5, Quantity("crowding", f"within {NEIGHBOURHOOD_UM} µm"), 0.5),
+    "crowding": _quantile(
+        _NEIGHBOURS, 0.5, Quantity(f"crowding within {NEIGHBOURHOOD_UM} µm", "neighbours"), 0.5
+    ),
     "in_glands": _share(_GLAND, "nuclei round a lumen"),
     "in_sheets": _share(_SHEET, "nuclei in sheets"),
     "in_files": _share(_FILE, "nuclei in single file"),

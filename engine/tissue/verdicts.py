@@ -59,13 +59,17 @@ class Seen:
         return self.name == self.feature.positive.name
 
     @property
-    def amount(self) -> str:
-        """The value beside its limit, in enough digits to tell them apart."""
+    def number(self) -> str:
+        """The value, in enough digits to tell it from the limit."""
         digits = next(
             (n for n in range(self.limit < 10, 3) if round(self.value, n) != round(self.limit, n)), 0
         )
         unit = DOMAIN.measures[self.measure].unit
-        return f"{self.value:.{digits}f}{unit if unit == '%' else f' {unit}'} (limit {self.limit:g})"
+        return f"{self.value:.{digits}f}{unit if unit == '%' else f' {unit}'}"
+
+    @property
+    def amount(self) -> str:
+        return f"{self.number} (limit {self.limit:g})"
 
     @property
     def text(self) -> str:
@@ -131,6 +135,13 @@ class Opinion:
     @property
     def agreement(self) -> str:
         return EXPLANATIONS[self.row]
+
+    @property
+    def brief(self) -> str:
+        """Each opinion with its reliability."""
+        rules = ", ".join(rule.name for rule in self.reasoning.rules)
+        theirs = f"{self.rr} {self.arr:.2f} ({rules})" if self.rr else "no opinion"
+        return f"network {self.rc} {self.arc:.2f}; rules {theirs}"
 
     def as_row(self) -> dict[str, Any]:
         return {

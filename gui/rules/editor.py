@@ -132,7 +132,12 @@ class Editor(QWidget):
             self._layout.addRow(label, box)
         adder = button(self.add_limit)
         self._layout.addRow("", row(0, 0, adder, None))
-        self.outcome.addItems([f"{each.name} ({each.wording})" for each in self._schema.outcomes])
+        self.outcome.addItems(
+            [
+                each.name if each.wording == each.name else f"{each.name} ({each.wording})"
+                for each in self._schema.outcomes
+            ]
+        )
         self.outcome.setCurrentIndex(self._schema.outcomes.index(form.outcome))
         self.outcome.currentIndexChanged.connect(self._restated)
         self._layout.addRow("Conclusion", self.outcome)

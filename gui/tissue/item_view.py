@@ -12,7 +12,6 @@ from engine.project.entries import ImageEntry, Run, TileRow
 from engine.project.project import Project
 from engine.reports.colours import ATTENTION, EVIDENCE, Ramp, evidence_strength, paint_superpixels
 from engine.tissue.explanation import Explanation
-from engine.tissue.findings import DOMAIN
 from engine.tissue.verdicts import Opinion, opinion_of
 from engine.workflows.core.review import Item
 from engine.workflows.tissue.findings import Plan
@@ -92,9 +91,7 @@ class TissueItemView(ImageItemView):
         self.findings.setVisible(bool(opinion and opinion.findings))
         if opinion and opinion.findings:
             rows = [
-                ShownFinding(
-                    each.feature, each.name, each.amount, f"The {DOMAIN.measures[each.measure].wording}."
-                )
+                ShownFinding(each.feature, each.name, each.number, f"{each.text}.")
                 for each in opinion.findings
             ]
             self.findings.show_rows(

@@ -116,7 +116,8 @@ def oracle(tmp_path_factory):
         pytest.skip("HermiT needs a Java development kit, and the jar that comes with owlready2")
     folder = tmp_path_factory.mktemp("oracle")
     for name in BUILT_IN:
-        (folder / name).write_text(with_cells(name), encoding="utf-8")
+        text = with_cells(name) if name in KINDS else locate(name).read_text(encoding="utf-8")
+        (folder / name).write_text(text, encoding="utf-8")
     for seed in SEEDS:
         file = owl.write(folder / str(seed), *random_base(seed))
         if seed % 3 == 0:
@@ -133,7 +134,7 @@ def oracle(tmp_path_factory):
     return folder, entailed
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", KINDS)
 def test_all_sixteen_combinations_agree(oracle, name):
     base, entailed = load(name), oracle[1][name]
     for kind, findings in product(KINDS[name], product(*PAIRS)):

@@ -114,7 +114,8 @@ class Finding:
     def line(self, path: Path, row: Mapping[str, Any]) -> Line:
         drawn = " (synthetic image)" if self.synthetic else ""
         head = f"{path}: {self.verdict or 'no verdict'} [{self.status}]{drawn}"
-        return Line(row, in_lines([head, *self.notes]), self.notes[0] if self.status is Status.ERROR else "")
+        lines = [head, *filter(None, [self.opinion and self.opinion.brief]), *self.notes]
+        return Line(row, in_lines(lines), self.notes[0] if self.status is Status.ERROR else "")
 
     def as_row(self) -> dict[str, Any]:
         """The finding as the command line prints it."""

@@ -41,7 +41,9 @@ def test_a_result_gives_both_opinions_in_a_colleagues_words(make, command):
         ["rule2"],
     )
     assert one["probabilities"]["malignant"] > 0.5 and one["network_probabilities"]["malignant"] == 0.4
-    assert one["arc"] == pytest.approx((0.6 * 0.85) ** 0.5) and 0.75 < one["arr"] < 0.83
+    assert one["arc"] == pytest.approx((0.6 * 0.85) ** 0.5) and one["arr"] == pytest.approx(
+        0.6**0.5, abs=0.005
+    )
     assert {"enlarged", "varied", "no_glands"} < set(one["findings"]) and one["measurements"][
         "nuclear_area"
     ] == 58
