@@ -68,7 +68,7 @@ def evaluate(
     """Measure a model on images with marked nuclei."""
     from engine.nuclei import training
 
-    chosen = service_of(Kind.NUCLEI).choose_model(model and find_model(model), synthetic=False)
+    chosen = service_of(Kind.NUCLEI).choose_model(find_model(model) if model else None, synthetic=False)
     with running() as job:
         result = training.evaluate(job, data, chosen, mpp, baseline)
     row = {

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 from skimage.feature import peak_local_max
+from skimage.filters import threshold_otsu
 from skimage.measure import regionprops_table
 from skimage.segmentation import watershed
 
@@ -22,25 +23,25 @@ from engine.nuclei.stains import Stain, estimate_stains
 from engine.nuclei.table import EPITHELIAL, LYMPHOCYTE, STROMAL, WORKING_MPP
 
 _CHOICES = {
-    "threshold": (0.05, 0.08, 0.12, 0.16, 0.22, 0.3),
-    "sigma_um": (0.75, 1.0, 1.5, 2.0),
-    "background_um": (6, 8, 12, 20),
-    "apart_um": (2, 3, 4, 5),
-    "least_um2": (5, 10, 15, 20),
-    "lymphocyte_um2": (20, 28, 36, 45),
-    "stromal_elongation": (1.4, 1.7, 2.0, 2.5),
+    "threshold": (0.7, 0.85, 1.0, 1.2),
+    "sigma_um": (0.5, 0.75, 1.0, 1.5),
+    "background_um": (6, 10, 16),
+    "apart_um": (1.5, 2, 3),
+    "least_um2": (6, 10, 15),
+    "lymphocyte_um2": (20, 28, 36),
+    "stromal_elongation": (1.5, 1.8, 2.2),
 }
 
 
 @dataclass(frozen=True)
 class Watershed:
-    threshold: float = 0.12  # Optical density over the background's.
-    sigma_um: float = 1.5
-    background_um: float = 8
-    apart_um: float = 3
+    threshold: float = 1.0  # Times Otsu's, which stands for a user who sets it for each image.
+    sigma_um: float = 0.75
+    background_um: float = 10
+    apart_um: float = 2
     least_um2: float = 10
     lymphocyte_um2: float = 28
-    stromal_elongation: float = 1.7
+    stromal_elongation: float = 1.8
 
     def find(self, image: MarkedImage) -> Detections:
         with open_image(image.path) as source:
@@ -48,15 +49,15 @@ class Watershed:
             pixels = source.read(box, (round(box.width * scale), round(box.height * scale)))
         stain = Stain.HE if image.positive is None else Stain.HDAB
         amounts = estimate_stains(pixels, stain).separate(pixels)
-        nuclear = amounts[..., 0] if stain is Stain.HE else amounts.sum(axis=2)
+        nuclear = amounts[..., 0]
+        if stain is Stain.HDAB:  # Or the dark DAB would lift the threshold over the counterstain.
+            nuclear = np.minimum(amounts.sum(axis=2), np.quantile(nuclear, 0.97))
         width = 2 * round(self.background_um / WORKING_MPP) + 1
         smooth = cv2.GaussianBlur(nuclear, (0, 0), self.sigma_um / WORKING_MPP)
-        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width, width))
-        is_nuclear = ndimage.binary_fill_holes(
-            cv2.morphologyEx(smooth, cv2.MORPH_TOPHAT, disc) > self.threshold
-        )
+        raised = cv2.morphologyEx(smooth, cv2.MORPH_TOPHAT, np.ones((width, width), np.uint8))
+        is_nuclear = ndimage.binary_fill_holes(raised > self.threshold * threshold_otsu(raised))
         depth = (
-            cv2.GaussianBlur(cv2.distanceTransform(is_nuclear.view(np.uint8), cv2.DIST_L2, 5), (0, 0), 1)
+            cv2.GaussianBlur(cv2.distanceTransform(is_nuclear.view(np.uint8), cv2.DIST_L2, 5), (0, 0), 1.5)
             + 5 * smooth
         )
         peaks = peak_local_max(depth * is_nuclear, round(self.apart_um / WORKING_MPP), exclude_border=False)

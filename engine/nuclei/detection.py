@@ -110,7 +110,7 @@ def _array(batch_of_one: Tensor) -> Floats:
 
 def _summits(heights: NDArray, rows: NDArray, columns: NDArray) -> Floats:
     """Each peak's place to a fraction of a pixel: the top of a parabola through it and its neighbours."""
-    padded, rows, columns = np.pad(heights, 1, "edge"), rows + 1, columns + 1
+    padded, rows, columns = np.pad(heights, 1, "reflect"), rows + 1, columns + 1
     before = np.stack([padded[rows, columns - 1], padded[rows - 1, columns]], axis=1)
     after = np.stack([padded[rows, columns + 1], padded[rows + 1, columns]], axis=1)
     bend = 2 * padded[rows, columns][:, None] - before - after

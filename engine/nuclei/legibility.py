@@ -20,7 +20,7 @@ Mask = NDArray[np.bool_]
 
 _SHRINK = 8  # The masks have one value for this many pixels each way.
 _SHARP = 0.5
-_FOCUS_WINDOW = 33  # This and the next are in the masks' pixels.
+_WIDE_WINDOW, _NARROW_WINDOW = 33, 7  # These and the next are in the masks' pixels.
 _INK_WIDTH = 7
 _STAINED, _COLOURED = 0.25, 0.1  # Natural optical densities.
 _INK_REDDER, _BLACK, _NEUTRAL = 0.5, 2.0, 0.75
@@ -50,23 +50,29 @@ def legibility(pixels: Pixels, hidden: Mask | None, stain: Stain) -> Legibility:
     ink = cv2.dilate(cv2.morphologyEx(ink.view(np.uint8), cv2.MORPH_OPEN, disc), disc) > 0
     if hidden is not None:
         tissue, ink = (mask & ~_fitted(hidden, size) for mask in (tissue, ink))
-    blurred = tissue & ~ink & (sharpness(half, size) < _SHARP)
+    blurred = tissue & ~ink & _blurred(half, size)
     flaws = tuple(flaw for flaw, mask in ((Flaw.FOCUS, blurred), (Flaw.INK, ink)) if mask.any())
     return Legibility(tissue & ~ink & ~blurred, ink | blurred, flaws)
 
 
-def sharpness(half: Pixels, size: tuple[int, int]) -> NDArray[np.float32]:
-    """Round each place, detail as fine as a nucleus's edge against detail twice as coarse.
+def _blurred(half: Pixels, size: tuple[int, int]) -> Mask:
+    """Where detail as fine as a nucleus's edge is weak against detail twice as coarse.
 
-    It is a ratio, so pale tissue passes.
+    It is a ratio, so pale tissue passes. A wide window decides that there is blur. Sharp tissue outweighs
+    blurred tissue in it, so a narrow one then finds how far the blur reaches.
     """
     density = optical_density(np.asarray(cv2.cvtColor(half, cv2.COLOR_RGB2GRAY), np.uint8))
     fine, middle, coarse = (cv2.GaussianBlur(density, (0, 0), sigma) for sigma in (0.6, 1.2, 2.4))
     sharp, soft = (
-        cv2.blur(cv2.resize(band * band, size, interpolation=cv2.INTER_AREA), (_FOCUS_WINDOW,) * 2)
+        cv2.resize(band * band, size, interpolation=cv2.INTER_AREA)
         for band in (fine - middle, middle - coarse)
     )
-    return np.asarray(np.sqrt(np.maximum(sharp, 0) / np.maximum(soft, 1e-9)), np.float32)
+    wide, narrow = (
+        cv2.blur(sharp, (side, side)) < _SHARP**2 * cv2.blur(soft, (side, side))
+        for side in (_WIDE_WINDOW, _NARROW_WINDOW)
+    )
+    near = cv2.dilate(wide.view(np.uint8), np.ones((_WIDE_WINDOW, _WIDE_WINDOW), np.uint8)) > 0
+    return np.asarray(wide | (near & narrow))
 
 
 def _fitted(mask: Mask, size: tuple[int, int]) -> Mask:

@@ -33,7 +33,7 @@ from engine.nuclei.survey import (
     sample_boxes,
     tile_at,
 )
-from engine.nuclei.table import NUCLEUS, TYPES, WORKING_MPP, Nuclei, no_nuclei, star_polygons
+from engine.nuclei.table import DIRECTIONS, NUCLEUS, TYPES, WORKING_MPP, Nuclei, no_nuclei, star_polygons
 
 _SAMPLES, _SAMPLE_SIDE = 8, 320  # In the network's pixels.
 _LEAST_SIDE_UM = 16
@@ -185,6 +185,13 @@ def _at(image: NDArray, shares: NDArray) -> NDArray:
     return np.asarray(image[rows, columns])
 
 
+def _within(points: Floats, radii: Floats, size: tuple[int, ...]) -> Floats:
+    """The radii, shortened so that no outline leaves the pixels."""
+    room = np.where(DIRECTIONS > 0, np.subtract(size, points)[:, None], points[:, None])
+    reach = (room / np.maximum(np.abs(DIRECTIONS), 1e-6)).min(axis=2)
+    return np.asarray(np.clip(reach, 0.25, radii), np.float32)
+
+
 def _measured(source: ImageSource, section: Section, view: _View, found: Found, all_points: Floats) -> Nuclei:
     nuclei = np.zeros(len(found.points), NUCLEUS)
     if not len(nuclei):
@@ -197,17 +204,18 @@ def _measured(source: ImageSource, section: Section, view: _View, found: Found, 
     if view.hidden is not None:
         cut |= _at(view.hidden, corners / view.hidden.shape[::-1]).any(axis=1)
     x, y = view.to_image(found.points).T
+    radii = _within(found.points, found.radii, view.pixels.shape[1::-1])
     amounts = section.stains.separate(view.pixels)
     columns = {
         "x": x,
         "y": y,
-        "radii": found.radii * downsample,
+        "radii": radii * downsample,
         "type": found.probabilities.argmax(axis=1),
         "probabilities": found.probabilities,
         "score": found.scores,
         "cut": cut,
-        **measuring.shapes(found.radii * microns),
-        **measuring.staining(amounts, section.stains.kind, found.points, found.radii),
+        **measuring.shapes(radii * microns),
+        **measuring.staining(amounts, section.stains.kind, found.points, radii),
         "neighbours": measuring.neighbours(found.points * microns, all_points * microns),
     }
     for name, values in columns.items():

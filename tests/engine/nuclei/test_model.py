@@ -15,7 +15,7 @@ from engine.nuclei.scores import DEFAULT_LIMITS
 from engine.nuclei.simulation import compressed
 from engine.nuclei.stains import Stain
 from engine.nuclei.survey import Unreadable, tiles_of
-from engine.nuclei.table import centres
+from engine.nuclei.table import centres, outlines
 from tests.made_nuclei import drawn_section
 
 
@@ -71,6 +71,7 @@ def test_only_nuclei_at_the_edge_of_the_image_are_cut(model, opened):
     nuclei, *_ = count(model, opened(drawn.pixels[:, 19:]), 0.5)
     assert nuclei["cut"].any()
     assert (nuclei["x"][nuclei["cut"]] < 12).all()
+    assert outlines(nuclei).min() > -0.1
 
 
 @pytest.mark.parametrize("share", [0.15, 0.4, 1.0])
@@ -101,8 +102,8 @@ def test_a_blurred_part_is_said_and_not_counted(model, opened):
     nuclei, (tile,), _ = count(model, opened(pixels), 0.5)
     assert tile.flaws == (Flaw.FOCUS,)
     assert len(nuclei) > 100
-    assert nuclei["x"].max() < 660
-    assert tile.unread_mm2(0.5) > 0.3 * (tile.unread_mm2(0.5) + tile.tissue_mm2(0.5))
+    assert nuclei["x"].max() < 540
+    assert tile.unread_mm2(0.5) > 0.45 * (tile.unread_mm2(0.5) + tile.tissue_mm2(0.5))
 
 
 def test_ink_is_said_and_not_counted(model, opened):
