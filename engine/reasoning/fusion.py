@@ -103,7 +103,9 @@ def parameters_for(
         pairs.append(pair if name == feature.positive.name else pair[::-1])
     weights = tuple(feature.weight for feature in schema.features)
     limits = tuple(each.limit for each in schema.features) if any(f.measure for f in schema.features) else ()
-    return Parameters(accuracy, weights, *zip(*pairs, strict=True), limits=limits)
+    return Parameters(
+        accuracy, weights, tuple(m for m, _ in pairs), tuple(y for _, y in pairs), limits=limits
+    )
 
 
 def fuse(knowledge: KnowledgeBase, parameters: Parameters, outputs: Outputs) -> Fused:

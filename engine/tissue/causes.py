@@ -9,6 +9,7 @@ LEAST_SIDE = 24
 
 
 class Cause(StrEnum):
+    COARSE = "coarse"
     STAIN = "stain"
     FOCUS = "blur"
     FOLD = "fold"
@@ -34,6 +35,11 @@ _TEACH = "If such tissue is usual for you, give verdicts on it in Review and ret
 _CLEAN = "Draw around a clean part and analyse that."
 
 WORDINGS = {
+    Cause.COARSE: Wording(
+        "Too coarse",
+        "At this pixel size nuclei are too small to see, so nothing is ruled out.",
+        "Use a 10× objective or higher, or check the pixel size.",
+    ),
     Cause.STAIN: Wording("Not like H&E", "It does not look like a section stained with H&E.", _TEACH),
     Cause.FOCUS: Wording("Out of focus", "It looks out of focus.", "Take it again, or check the pixel size."),
     Cause.FOLD: Wording("A fold", "A dark band crosses it, which may be a fold in the section.", _CLEAN),

@@ -186,7 +186,10 @@ def _in_glands(shares: NDArray, pixels: Pixels, mpp: float) -> NDArray[np.bool_]
     rim_rows, rim_columns = np.nonzero(spaces > cv2.erode(spaces, square))
     if not len(rim_rows):
         return np.zeros(len(shares), bool)
-    rim, owners = np.stack([rim_columns, rim_rows], axis=1) + 0.5, labels[rim_rows, rim_columns]
+    rim, owners = (
+        np.stack([rim_columns, rim_rows], axis=1) + 0.5,
+        labels[rim_rows, rim_columns].astype(np.intp),
+    )
     # For each point of a rim, the nucleus that lines it; and from which side.
     reach, lining = KDTree(places).query(rim, distance_upper_bound=_LINING_UM / _MAP_UM)
     lined = np.isfinite(reach)

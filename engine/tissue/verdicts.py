@@ -1,7 +1,7 @@
 """A tile's two opinions, CA-GAT's and that of the rules on its findings, fused into one. No network runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,14 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from engine.errors import EvidiaError
 from engine.learning.card import ModelCard
 from engine.nuclei.table import WORKING_MPP
-from engine.project.entries import TileRow
 from engine.reasoning.decision import EXPLANATIONS, NO_RULE, Row
 from engine.reasoning.fusion import Fused, Outputs, fuse, parameters_for
 from engine.reasoning.knowledge import knowledge_from
 from engine.reasoning.reliability import Floats, Parameters
 from engine.reasoning.tuning import Tuning, tuned
-from engine.status import Status
-from engine.tissue.causes import Cause
 from engine.tissue.findings import AREA, COUNT, DOMAIN, ERROR, LEAST_EPITHELIAL, LYMPHOCYTE_RATIO
 from engine.words import counted
 from ontology.knowledge import KnowledgeBase, Reasoning, locate
@@ -158,16 +155,9 @@ class Opinion:
         }
 
 
-@dataclass(frozen=True)
-class JudgedTile(TileRow):
-    """A tile whose probabilities, status and causes are those of the fused verdict."""
-
-    opinion: Opinion | None = None
-
-
-def opinion_of(row: TileRow) -> Opinion | None:
-    """None for a tile that no rules have judged."""
-    return row.opinion if isinstance(row, JudgedTile) else None
+def opinion_of(row: object) -> Opinion | None:
+    """The opinion that a stored tile carries once it is fused. None for one that no rules have judged."""
+    return getattr(row, "opinion", None)
 
 
 def accuracy_for_rules(card: ModelCard) -> float | None:
@@ -256,37 +246,22 @@ class TileJudge:
         )
         return FusedTiles(fused, np.where(fused.label, raised, lowered))
 
-    def judged(self, rows: Sequence[TileRow], scale_known: bool) -> list[TileRow]:
-        """The rows with their fused verdicts. One that has none of its own, or is fused already, stays."""
-        raw = [row for row in rows if row.probabilities and row.measurements and not opinion_of(row)]
-        if not raw:
-            return list(rows)
-        found = self.fused(
-            [row.probabilities[MALIGNANT] for row in raw], [r.measurements for r in raw], scale_known
-        )
-        judged = {id(row): self._tile(row, found, at) for at, row in enumerate(raw)}
-        return [judged.get(id(row), row) for row in rows]
-
     def supposing(self, opinion: Opinion, findings: Sequence[str]) -> str | None:
         """What the rules would conclude of a tile if these were its findings."""
         known = {each.name for each in self.knowledge.schema.measurements}
         numbers = {name: value for name, value in opinion.measurements.items() if name in known}
         outcome = self.knowledge.reason(findings, numbers).outcome
-        return outcome and outcome.name
+        return outcome.name if outcome else None
 
-    def _tile(self, row: TileRow, found: FusedTiles, at: int) -> JudgedTile:
-        fused, causes = found.fused, [*row.causes]
-        rc, rr, chance = fused.rc[at], fused.rr[at], float(found.probability[at])
-        if fused.decision.review[at] and rr not in (NO_RULE, rc):
-            causes.append(Cause.DISAGREEMENT)
-        elif fused.decision.review[at] and Cause.UNSURE not in causes:
-            causes.append(Cause.UNRELIABLE)
-        if fused.rests_on_size[at]:
-            causes.append(Cause.ESTIMATED_SCALE)
-        opinion = Opinion(
-            row.probabilities,
-            row.measurements,
-            fused.classes[rc],
+    def opinion(
+        self, fused: Fused, at: int, network: Mapping[str, float], measurements: Mapping[str, float]
+    ) -> Opinion:
+        """The opinion on one of the fused tiles, whose raw outputs these are."""
+        rr = fused.rr[at]
+        return Opinion(
+            network,
+            measurements,
+            fused.classes[fused.rc[at]],
             float(fused.arc[at]),
             None if rr == NO_RULE else fused.classes[rr],
             None if rr == NO_RULE else float(fused.evidence.arr[at]),
@@ -294,10 +269,4 @@ class TileJudge:
             fused.reasonings[fused.reasoned[at]],
             tuple(fused.confidences[at].tolist()),
             self,
-        )
-        return replace(
-            JudgedTile(**vars(row), opinion=opinion),
-            status=Status.REVIEW if causes else row.status,
-            probabilities={BENIGN: 1 - chance, MALIGNANT: chance},
-            causes=tuple(causes),
         )

@@ -87,7 +87,7 @@ class TissueItemView(ImageItemView):
         self._tile = content if content and content.maps and not shown.hidden else None
         self._show_map()
         opinion = content.opinion if content and not shown.hidden else None
-        say(self.sentence, opinion and opinion.sentence)
+        say(self.sentence, opinion.sentence if opinion else None)
         self.findings.setVisible(bool(opinion and opinion.findings))
         if opinion and opinion.findings:
             rows = [

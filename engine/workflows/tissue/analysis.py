@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,7 +25,10 @@ from engine.imaging.tiling import Tile, Tiling
 from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
 from engine.learning.preparation import Preparation
+from engine.nuclei.survey import COARSEST_MPP
 from engine.project.entries import TileRow
+from engine.status import Status
+from engine.tissue.causes import Cause
 from engine.tissue.library import choose_model, open_tissue_model, scale_of, settings_of
 from engine.tissue.scaling import fit_to_model
 from engine.tissue.verdicts import accuracy_for_rules
@@ -171,6 +174,8 @@ def _judge(model: TissueModel, source: ImageSource, index: int, tile: Tile) -> T
     verdict = model.judge(*tile.read(source))
     found = verdict.status, verdict.probabilities, tile.tissue_share, verdict.causes, verdict.measurements
     row = TileRow(index, tile.box, *found)
+    if verdict.mpp and verdict.mpp / tile.downsample > COARSEST_MPP:  # It would pass as having no epithelium.
+        row = replace(row, status=Status.REVIEW, causes=(Cause.COARSE, *row.causes), measurements={})
     return TileDone(row, verdict.explanation.to_bytes() if verdict.explanation else None)
 
 

@@ -16,7 +16,7 @@ from engine.project.entries import TileRow
 from engine.status import Status
 from engine.terminal import in_lines
 from engine.tissue.causes import WORDINGS, Cause, causes_of, describe
-from engine.tissue.verdicts import Opinion, TileJudge, opinion_of
+from engine.tissue.verdicts import BENIGN, MALIGNANT, FusedTiles, Opinion, TileJudge, opinion_of
 from engine.workflows.core.image_runs import ImagePlan
 from engine.workflows.core.service import Line
 from engine.workflows.tissue.tally import Tally, tally
@@ -25,7 +25,12 @@ _UNTRIED = (
     "The rules, limits or parameters are not those with which this model earned “ok”, so every result is "
     "for review."
 )
-_NO_OPINION = {"findings": [], "measurements": {}, "rules": [], **dict.fromkeys(("rc", "arc", "rr", "arr"))}
+_NO_OPINION: dict[str, Any] = {
+    "findings": [],
+    "measurements": {},
+    "rules": [],
+    **dict.fromkeys(("rc", "arc", "rr", "arr")),
+}
 
 
 class Plan(ImagePlan):
@@ -59,8 +64,14 @@ class Plan(ImagePlan):
         return self.model_copy(update={"judge": judge, **lost})
 
     def judged(self, rows: Sequence[TileRow]) -> list[TileRow]:
-        """The rows with the fused verdicts, where rules apply."""
-        return self.judge.judged(rows, self.mpp is not None) if self.judge else list(rows)
+        """The rows with their fused verdicts. One that no rules apply to, or that is fused already, stays."""
+        raw = [row for row in rows if row.probabilities and row.measurements and not opinion_of(row)]
+        if not (self.judge and raw):
+            return list(rows)
+        chances = [row.probabilities[MALIGNANT] for row in raw]
+        found = self.judge.fused(chances, [row.measurements for row in raw], self.mpp is not None)
+        judged = {id(row): _judged(self.judge, row, found, at) for at, row in enumerate(raw)}
+        return [judged.get(id(row), row) for row in rows]
 
     def status_of(self, own: Status) -> Status:
         """What a user is told of a result whose `own` status rests on its tiles alone."""
@@ -68,6 +79,28 @@ class Plan(ImagePlan):
 
     def note_on(self, row: TileRow) -> str:
         return describe(row.causes, self.sure_from, "On its own, the network" if self.judge else "The model")
+
+
+@dataclass(frozen=True)
+class JudgedTile(TileRow):
+    """A tile whose probabilities, status and causes are those of the fused verdict."""
+
+    opinion: Opinion | None = None
+
+
+def _judged(judge: TileJudge, row: TileRow, found: FusedTiles, at: int) -> JudgedTile:
+    fused, causes, chance = found.fused, [*row.causes], float(found.probability[at])
+    opinion = judge.opinion(fused, at, row.probabilities, row.measurements)
+    if fused.decision.review[at] and opinion.rr not in (None, opinion.rc):
+        causes.append(Cause.DISAGREEMENT)
+    elif fused.decision.review[at] and Cause.UNSURE not in causes:
+        causes.append(Cause.UNRELIABLE)
+    if fused.rests_on_size[at]:
+        causes.append(Cause.ESTIMATED_SCALE)
+    status, both = Status.REVIEW if causes else row.status, {BENIGN: 1 - chance, MALIGNANT: chance}
+    return JudgedTile(
+        row.index, row.box, status, both, row.tissue_share, tuple(causes), row.measurements, opinion
+    )
 
 
 @dataclass(frozen=True)
@@ -114,7 +147,7 @@ class Finding:
     def line(self, path: Path, row: Mapping[str, Any]) -> Line:
         drawn = " (synthetic image)" if self.synthetic else ""
         head = f"{path}: {self.verdict or 'no verdict'} [{self.status}]{drawn}"
-        lines = [head, *filter(None, [self.opinion and self.opinion.brief]), *self.notes]
+        lines = [head, *([self.opinion.brief] if self.opinion else []), *self.notes]
         return Line(row, in_lines(lines), self.notes[0] if self.status is Status.ERROR else "")
 
     def as_row(self) -> dict[str, Any]:

@@ -183,7 +183,7 @@ def _evidence(
         caption = f"Tile {number}, at {place}: {label} {percent(row.probabilities[label])}"
         beside = [evidence(tile, why, f"Model: the evidence in tile {number}.")] if why else []
         opinion = opinion_of(row)
-        words = [f"{caption}{doubt}.", opinion and opinion.sentence, plan.note_on(row)]
+        words = [f"{caption}{doubt}.", opinion.sentence if opinion else "", plan.note_on(row)]
         blocks.append(Columns([[tile.picture(" ".join(filter(None, words)))], beside], (1, 1)))
     return blocks
 
