@@ -49,6 +49,10 @@ def take(window: MainWindow) -> None:
     show_worst(window, Kind.TISSUE)
     save(window, "tissue")
 
+    window.page("nuclei").take_over(window.page("tissue").image)
+    settle(window, lambda: window.page("nuclei").shown.count)
+    save(window, "nuclei")
+
     show_worst(window, Kind.CELLS)
     window.page("cells").gallery.step(1)
     save(window, "cells")

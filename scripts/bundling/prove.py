@@ -21,6 +21,7 @@ from engine.tissue.synthetic import draw_tile, save_tile
 from scripts.bundling.pack import ARCHIVE
 from scripts.bundling.trial import PATIENCE_S, Failure, Trial, expect
 from tests.made_backbones import make_backbone
+from tests.made_nuclei import drawn_section
 
 _DEMO = Path("demo", "Demo project")
 _BACKBONES = ("UNI2-h", "PLIP")  # Small random models in their form: one for timm, one for `transformers`.
@@ -135,12 +136,29 @@ def training(trial: Trial) -> str:
     return f"tissue models learned from {sum(card.counts.values())} tiles, with folders of each library"
 
 
+def nuclei(trial: Trial) -> str:
+    drawn = drawn_section(positive_share=0.25)
+    (folder := trial.work / "Ki-67").mkdir()
+    Image.fromarray(drawn.pixels).save(folder / "field.png")
+    (row,) = trial.rows("nuclei", "summary", folder / "field.png", "--mpp", "0.5", "--out", "counts.xlsx")
+    expect(abs(row["positive_percent"] - 25) < 3, f"not a quarter of the nuclei are positive: {row}")
+    Image.fromarray(drawn.mask.astype(np.uint16)).save(folder / "mask.png")
+    (folder / "manifest.csv").write_text("path,mask,mpp\nfield.png,mask.png,0.5\n", encoding="utf-8")
+    trial.rows("nuclei", "train", folder, "--out", "nuclei model", "--epochs", "1")
+    (tested,) = trial.rows("nuclei", "evaluate", folder, "--model", "nuclei model", "--baseline")
+    expect(tested["detection_f1"] > 0.9, f"it finds too few nuclei: {tested}")
+    return f"{row['positive_percent']:.0f}% of {row['nuclei']} nuclei are positive; a model was trained"
+
+
 def cells(trial: Trial) -> str:
     rows = trial.rows("cells", "predict", _SAMPLES / "synthetic-pap-1.png", "--model", "cells-synthetic")
     reasoned = sum(bool(row["rules"]) for row in rows)
     expect(reasoned, "no rule fired on any cell.")
     (paper,) = trial.rows("cells", "reason", "c_s", "nc_l", "nu_l", "h_s", "--knowledge", "paper")
     expect(paper["rr"] == "ASC-H", f"the paper's rules gave {paper}")
+    rule = ("huge-nucleus", "--if", "nu_l nucleus_area>200", "--then", "ASC-H")
+    trial.rows("review", "rule", _DEMO, *rule)
+    expect("huge-nucleus" in str(trial.rows("review", "rules", _DEMO)), "a new rule was not saved.")
     return f"rules fired on {reasoned} of {len(rows)} cells"
 
 
@@ -184,6 +202,7 @@ STEPS: tuple[Callable[[Trial], str], ...] = (
     slide,
     formats_on_workers,
     training,
+    nuclei,
     cells,
     table,
     report,
