@@ -29,7 +29,8 @@ _X, _Y, _WIDTH, _HEIGHT, _AREA, _IRREGULARITY, _NEIGHBOURS, _ARRANGEMENT, _RADII
 _LOOSE, _GLAND, _SHEET, _FILE = range(4)
 
 _MAP_UM = 2.0  # A pixel of the map of lumens.
-_PALE = 0.25  # A lumen holds less than this share of the dye that epithelial nuclei do.
+# A lumen holds less than these shares of the dye in the nuclei, and in the cytoplasm, which may be clear.
+_PALE, _CLEAR = 0.25, 0.5
 _LINING_UM, _WALL_UM, _FILE_UM, _SHEET_UM = 14, 24, 15, 25
 _LEAST_LINING, _LEAST_LINED = 5, 0.5
 _NEAREST = 10
@@ -179,8 +180,10 @@ def _in_glands(shares: NDArray, pixels: Pixels, mpp: float) -> NDArray[np.bool_]
     )
     density, places = np.log(np.quantile(green, 0.998) / green), shares * size
     columns, rows = np.clip(places.astype(int), 0, size - 1).T
-    pale = (density < _PALE * np.median(density[rows, columns])).astype(np.uint8)
     square = np.ones((3, 3), np.uint8)
+    cytoplasm = cv2.erode(density, square, iterations=2)  # At a nucleus, the palest spot within 4 µm or so.
+    limit = min(_PALE * np.median(density[rows, columns]), _CLEAR * np.median(cytoplasm[rows, columns]))
+    pale = (density < limit).astype(np.uint8)
     spaces = cv2.morphologyEx(pale, cv2.MORPH_OPEN, square)
     count, labels = cv2.connectedComponents(spaces)
     rim_rows, rim_columns = np.nonzero(spaces > cv2.erode(spaces, square))

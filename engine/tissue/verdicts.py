@@ -117,13 +117,17 @@ class Opinion:
             nuclei = counted(round(numbers[COUNT]), "epithelial nucleus")
             return f"The findings are not assessable: too few nuclei show ({nuclei})."
         parts = [phrase for name, phrase in _PHRASES.items() if seen.get(name)]
+        said = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
         if AREA in numbers:
             size = f"median {numbers[AREA]:.0f} µm²"
             if LYMPHOCYTE_RATIO in numbers:
                 size += f", {numbers[LYMPHOCYTE_RATIO]:.1f} times the lymphocytes"
-            enlarged = seen.get(AREA) or seen.get(LYMPHOCYTE_RATIO)
-            parts.insert(0, f"are {'enlarged' if enlarged else 'not enlarged'} ({size})")
-        said = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]])) or "are present"
+            if seen.get(AREA) or seen.get(LYMPHOCYTE_RATIO):
+                size, link = f"are enlarged ({size})", ", " if len(parts) > 1 else " and "
+            else:
+                size, link = f"are not enlarged ({size})", ", but "
+            said = link.join(filter(None, [size, said]))
+        said = said or "are present"
         if _GLANDS in seen:
             none = "few glands form" if numbers[_GLANDS] else "no gland forms"
             said += f"; {'they form glands' if seen[_GLANDS] else none}"

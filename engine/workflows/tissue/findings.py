@@ -200,6 +200,8 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
     else:
         status, probabilities, notes, counted = pool(plan, [judged])
         notes.append("Accuracy was measured on single tiles, not on whole slides.")
+        if Cause.COARSE in judged[0].causes:
+            notes.insert(0, WORDINGS[Cause.COARSE].sentence)
 
     if best_guess(probabilities) != plan.positive or plan.positive is None:
         if not complete:
@@ -210,7 +212,9 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
     opinion = next((opinion_of(row) for row in judged if row.probabilities is probabilities), None)
     if opinion and (plan.tiles == 1 or opinion.has_epithelium or not any(map(_has_epithelium, judged))):
         where = (
-            "In the most suspicious tile of that class: " if plan.tiles > 1 and opinion.has_epithelium else ""
+            f"The most suspicious {best_guess(probabilities)} tile: "
+            if plan.tiles > 1 and opinion.has_epithelium
+            else ""
         )
         notes.insert(0 if plan.tiles == 1 else -1, where + opinion.sentence)
     if not complete:

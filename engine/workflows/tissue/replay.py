@@ -141,9 +141,13 @@ def _arrays(
     answers = answers_from(knowledge.base.schema, len(tiles), said, hard, set(learned))
     # An image that is in no case stands for a patient.
     patients = np.array([tiles[at].entry.case_id or -tiles[at].entry.id for at in answers.at], np.intp)
-    return opinions_of(knowledge.base, *batches, noun=knowledge.domain.noun), replace(
-        answers, patients=patients
-    )
+    # What the network said before it learned the answer.
+    then = {at: said[at].said for at in learned}
+    earlier = {
+        at: (int(one.rc == MALIGNANT), one.arc) for at, one in then.items() if one and one.arc is not None
+    }
+    opinions = opinions_of(knowledge.base, *batches, noun=knowledge.domain.noun)
+    return opinions, replace(answers, patients=patients, earlier=earlier)
 
 
 def _cautions(tiles: Sequence[_Tile], unruled: int) -> list[str]:

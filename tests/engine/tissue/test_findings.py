@@ -47,6 +47,12 @@ def test_glands_sheets_and_files_are_told_apart_however_the_tile_lies(points, lu
         assert measure(nuclei, mpp, seen) == pytest.approx(found, abs=0.01)
 
 
+def test_clear_cytoplasm_is_no_lumen():
+    nuclei, mpp, pixels = tile(1.5 * SHEET[(SHEET.real < 250) & (SHEET.imag < 250)])
+    pixels[pixels[..., 1] == 150] = 225
+    assert measure(nuclei, mpp, pixels)["in_glands"] == 0
+
+
 def test_only_whole_epithelial_nuclei_are_measured_and_those_behind_a_finding_are_named():
     areas = np.r_[np.full(80, 50.0), np.full(20, 90.0), np.full(14, 20.0), np.full(30, 200.0)]
     nuclei, mpp, pixels = tile(SHEET, areas, np.repeat([EPITHELIAL, LYMPHOCYTE, STROMAL], [100, 14, 30]))
