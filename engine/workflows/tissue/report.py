@@ -21,7 +21,7 @@ from engine.review.consensus import conclude
 from engine.status import Status
 from engine.tissue.explanation import Explanation
 from engine.tissue.library import open_tissue_model
-from engine.tissue.verdicts import opinion_of
+from engine.tissue.verdicts import BUILT_IN, opinion_of
 from engine.workflows.core import report as parts
 from engine.workflows.core import report_verdicts
 from engine.workflows.core.report import SIDE, SMALL_SIDE, Part, Reporter, file_digest
@@ -131,7 +131,9 @@ def _judge(part: Part, project: Project, entry: ImageEntry, analysis: runs.Store
         part.settings["Field of view"] = f"{plan.field:g} µm, in place of the model's"
     if plan.judge:
         setup = version(project).setup
-        part.settings["Rules for tissue"] = runs.TISSUE_KNOWLEDGE.rules(project, setup).words
+        rules = runs.TISSUE_KNOWLEDGE.rules(project, setup)
+        unchecked = ", which no pathologist has checked" if rules.name == BUILT_IN else ""
+        part.settings["Rules for tissue"] = rules.words + unchecked
         schema, tuning = plan.judge.knowledge.schema, setup.tuning_of(entry.kind)
         if set_values := [
             f"{p.wording} {figure(tuning[p.key])}" for p in tunable_parameters(schema) if p.key in tuning
@@ -211,7 +213,8 @@ def _findings(finding: Finding) -> list[Block]:
     rules = [
         f"{rule.name}: {rule.comment}" if rule.comment else rule.name for rule in opinion.reasoning.rules
     ]
-    opinions = f"The network says {opinion.rc}, and the rules {opinion.rr or 'nothing'}. {opinion.agreement}"
+    theirs = f", and the rules {opinion.rr}" if opinion.rr else ""
+    opinions = f"The network says {opinion.rc}{theirs}. {opinion.agreement}"
     return [Panel("model", title, [table, Text(" ".join([opinions, *rules]))])]
 
 
