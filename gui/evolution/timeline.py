@@ -113,6 +113,7 @@ class TimelinePage(EvolutionPage):
         self.table.clear()
         self.versions, self.replay_set = tuple(reversed(read[0])), read[1]
         self.look.setText(f"Explain {self.engines.kind.nouns} with it")
+        self.look.setVisible(reasoner_of(self.engines.kind).looks_back)
         items = [_item(each, each is self.versions[0]) for each in self.versions]
         for item in items:
             item.setSizeHint(_WIDE[0], QSize(0, self.fontMetrics().height() + 10))

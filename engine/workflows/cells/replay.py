@@ -104,7 +104,7 @@ class ReplayCells(ReplaySet):
 
 
 class CellReasoner(Reasoner):
-    knowledge = CELL_KNOWLEDGE
+    knowledge, looks_back = CELL_KNOWLEDGE, True
 
     def measured(self, knowledge: Knowledge, model: ModelFolder) -> Parameters:
         return Judge.of(knowledge.base, _card(model)).parameters

@@ -66,6 +66,7 @@ class Reasoner(ABC):
     """An engine's part in changing its parameters and rules."""
 
     knowledge: KnowledgeStore
+    looks_back = False  # Its workspace can show the verdicts of an earlier version.
 
     @abstractmethod
     def measured(self, knowledge: Knowledge, model: ModelFolder) -> Parameters:
