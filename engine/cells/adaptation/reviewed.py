@@ -19,7 +19,6 @@ from engine.cells.scene import (
     Grid,
     Scene,
     check_points,
-    densities,
     one_cell,
     rays,
     read_scene,
@@ -29,6 +28,7 @@ from engine.cells.scene import (
 from engine.errors import EvidiaError, explain
 from engine.imaging.specimen import open_specimen
 from engine.jobs import Job
+from engine.learning.layers import densities
 from engine.learning.splits import Floats, Ints, spread_groups
 
 _STEP = 0.05  # µm between the places at which a drawn outline is sought along a spoke.
