@@ -18,16 +18,15 @@ from engine.workflows.cells.wording import (
     measured,
     network_for,
     rules_in_words,
-    weakest_sentence,
 )
 from gui.annotate.paths import to_polygon
 from gui.cells.cell_list import Crops
-from gui.cells.chain import ChainGraph
 from gui.cells.marks import CYTOPLASM, NUCLEUS
-from gui.cells.opinions import Opinions
 from gui.cells.shown_result import ShownResult
 from gui.theme import icon
+from gui.verdicts.chain import ChainGraph
 from gui.verdicts.colours import ink, pen, tint
+from gui.verdicts.opinions import Opinions
 from gui.widgets.actions import literal
 from gui.widgets.labels import plain_tip, say, text_label
 from gui.widgets.layout import column, stack
@@ -149,16 +148,15 @@ class CellPanel(QWidget):
         self.what_if.setText(
             f"If so, the rules: {verdict.rr or 'no opinion'}\nVerdict: {verdict.label}{review}"
         )
-        self.opinions.show_verdict(judge, verdict)
+        self.opinions.show_verdict(judge, verdict, verdict.cell.probabilities)
         decision = EXPLANATIONS[verdict.row]
         say(self.decision, None if verdict is found and decision in found.notes else decision)
         self.rules.setText("\n".join(rules_in_words(judge, verdict)))
         steps = "\n".join(step.sentence for step in verdict.reasoning.steps)
         self.rules.setToolTip(steps and plain_tip(steps))
         self.chain.show_verdict(judge, verdict)
-        assert self.chain.chain is not None
         say(self.set_by_hand, reading.set_by_hand)
-        self.weakest.setText(weakest_sentence(self.chain.chain, verdict))
+        self.weakest.setText(self.chain.weakest)
         remedy = REMEDIES.get(verdict.row, "").format(noun=CELLS.noun) if verdict.cell.kind is None else None
         say(self.remedy, remedy and f"To make such verdicts surer: {remedy[0].lower()}{remedy[1:]}")
 

@@ -13,11 +13,11 @@ from engine.workflows.cells.reading import Cell, Reading
 from engine.workflows.cells.results import stored_sheet
 from engine.workflows.core.review import Item
 from gui.cells.findings_box import FindingsBox
-from gui.cells.opinions import Opinions
 from gui.cells.outline_tool import OutlineTool
 from gui.verdicts.colours import rank_ink
 from gui.verdicts.item_canvas import ItemPicture, read_picture
 from gui.verdicts.item_view import FILES_KEPT, ImageItemView, ItemReader, ShownItem
+from gui.verdicts.opinions import Opinions
 from gui.widgets.layout import column
 
 
@@ -73,7 +73,7 @@ class CellsItemView(ImageItemView):
         outcomes, verdict = reading.judge.outcomes, cell.verdict
         colours = {each.name: rank_ink(rank, len(outcomes)) for rank, each in enumerate(outcomes)}
         self.opinion.show_opinion(shown, colours, f"Stands for {meaning(outcomes[verdict.rank])}")
-        self.opinions.show_verdict(reading.judge, verdict)
+        self.opinions.show_verdict(reading.judge, verdict, verdict.cell.probabilities)
         self.findings.show_findings(reading, cell, shown.draft, shown.editable)
 
     def _show_outlines(self) -> None:

@@ -10,12 +10,13 @@ from engine.cells.perceived import Point
 from engine.cells.verdicts import chain_of
 from engine.files import replacing
 from engine.reasoning.decision import EXPLANATIONS
+from engine.reasoning.wording import weakest_sentence
 from engine.status import Status
 from engine.terminal import in_lines
 from engine.workflows.cells.labels import Mark
 from engine.workflows.cells.reading import Cell, Reading
 from engine.workflows.cells.sheet import Sheet
-from engine.workflows.cells.wording import finding_sentence, weakest_sentence
+from engine.workflows.cells.wording import finding_sentence
 from engine.workflows.core.service import Line
 
 RESULTS = "cells-results.jsonl"
@@ -92,7 +93,7 @@ def cell_line(
             chain, steps = chain_of(reading.judge, verdict), [step.sentence for step in reasoning.steps]
             row |= {"decision": EXPLANATIONS[verdict.row], "steps": steps}
             row |= {"evidence": chain.triples, "weakest": chain.weakest}
-            text += [*steps, weakest_sentence(chain, verdict), row["decision"]]
+            text += [*steps, weakest_sentence(chain, reasoning), row["decision"]]
             if reading.set_by_hand:
                 text.append(reading.set_by_hand)
     if explain:

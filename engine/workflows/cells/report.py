@@ -16,6 +16,7 @@ from engine.project.project import Project
 from engine.reasoning.decision import EXPLANATIONS
 from engine.reasoning.labels import OR, rank_of
 from engine.reasoning.tuning import figure, tunable_parameters
+from engine.reasoning.wording import weakest_sentence
 from engine.reports.case_document import Basis, Block, Columns, Heading, Key, Panel, Picture, Text
 from engine.reports.case_pictures import Canvas
 from engine.reports.cell_marks import ASIDE, CLUSTER, RADIUS, MarkStyle, style_of
@@ -29,7 +30,7 @@ from engine.workflows.cells.reading import Cell, Reading, box_around
 from engine.workflows.cells.results import reading_of
 from engine.workflows.cells.runs import current_runs
 from engine.workflows.cells.sheet import Sheet, sheet_of
-from engine.workflows.cells.wording import finding_sentence, rules_in_words, weakest_sentence
+from engine.workflows.cells.wording import finding_sentence, rules_in_words
 from engine.workflows.core import report as parts
 from engine.workflows.core import report_verdicts
 from engine.workflows.core.report import RULES, SIDE, Part, Reporter, file_digest
@@ -210,7 +211,7 @@ def _cell_panels(sheet: Sheet, cell: Cell, number: int) -> list[Block]:
         rules = f"{verdict.rr}, reliability {verdict.arr:.2f}" if verdict.rr else "no opinion"
         why = [
             *rules_in_words(reading.judge, verdict),
-            weakest_sentence(chain_of(reading.judge, verdict), verdict),
+            weakest_sentence(chain_of(reading.judge, verdict), verdict.reasoning),
         ]
         row = [EXPLANATIONS[verdict.row]] if EXPLANATIONS[verdict.row] not in verdict.notes else []
         said = [

@@ -3,15 +3,8 @@
 from engine.cells.card import CellCard, SubFeature
 from engine.cells.perceived import MEASURES, OVERLAPPED, Perceived, ScaleTrust
 from engine.cells.verdicts import Judge, Verdict
-from engine.reasoning.evidence import PROBABILITY, RULES, SENSITIVITY, SPECIFICITY, TRUST, Chain
 from engine.reasoning.tuning import tunable_parameters
 
-LINKS = {
-    PROBABILITY: "the network's confidence in “{}”",
-    SENSITIVITY: "the sensitivity of the network behind “{}”",
-    SPECIFICITY: "the specificity of the network behind “{}”",
-    TRUST: "the trust placed in the rules",
-}
 _LIMITS = {
     "range": "is the top of the normal range among the {} that the model learned from",
     "grade": "best parts high grade from low grade among the {} that the model learned from",
@@ -84,16 +77,6 @@ def rules_in_words(judge: Judge, verdict: Verdict) -> list[str]:
     if len(reasoning.concluded) > 1:
         lines.append(f"The most severe wins: {reasoning.outcome.name}.")
     return list(dict.fromkeys(lines))
-
-
-def weakest_sentence(chain: Chain, verdict: Verdict) -> str:
-    assert verdict.reasoning is not None
-    wordings = {finding.name: finding.wording for finding in verdict.reasoning.case.findings}
-    link = chain.weakest
-    sentence = f"Weakest link: {LINKS[link.predicate].format(wordings.get(link.subject))}, {link.object:.2f}."
-    if link.subject == RULES:
-        sentence += f" The weakest finding is “{wordings[chain.weakest_finding]}”."
-    return sentence
 
 
 def set_sentence(judge: Judge, card: CellCard) -> str:

@@ -4,18 +4,18 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from engine.cells.verdicts import Judge, Verdict, chain_of
 from engine.reasoning import evidence
 from engine.reasoning.evidence import Chain
-from engine.reports.cell_marks import ASIDE, style_of
-from engine.workflows.cells.wording import weakest_sentence
-from gui.verdicts.colours import ink, pen
+from engine.reasoning.wording import weakest_sentence
+from gui.verdicts.colours import pen
+from gui.verdicts.opinions import Judge, Verdict, class_ink
 
 _COLUMNS = {
     evidence.PROBABILITY: "confidence",
     evidence.SENSITIVITY: "sensitivity",
     evidence.SPECIFICITY: "specificity",
 }
+_INDENT = 14
 _CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 
 
@@ -23,6 +23,7 @@ class ChainGraph(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.chain: Chain | None = None
+        self.weakest = ""  # A sentence on the marked link.
         self._words: dict[str, str] = {}
         self._colour = QColor()
         font = self.font()
@@ -31,13 +32,14 @@ class ChainGraph(QWidget):
 
     def show_verdict(self, judge: Judge, verdict: Verdict) -> None:
         assert verdict.reasoning is not None
-        self.chain, names = chain_of(judge, verdict), [outcome.name for outcome in judge.outcomes]
+        self.chain = Chain.of(judge.parameters, verdict.reasoning.case.names, verdict.confidences)
+        self.weakest = weakest_sentence(self.chain, verdict.reasoning)
         self._words = {finding.name: finding.wording for finding in verdict.reasoning.case.findings}
         self._words[evidence.RULES] = "the rules"
-        self._words[evidence.RESULT] = f"{verdict.rr}\n{verdict.arr:.2f}" if verdict.rr else "no opinion"
-        self._colour = ink(style_of(names.index(verdict.rr), len(names)) if verdict.rr else ASIDE)
+        self._words[evidence.RESULT] = f"{verdict.rr} {verdict.arr:.2f}" if verdict.rr else "no opinion"
+        self._colour = class_ink(judge, verdict.rr)
         self.setFixedHeight(self._head() + len(self.chain.under(evidence.RESULT)) * self._step())
-        self.setAccessibleName(f"Evidence chain. {weakest_sentence(self.chain, verdict)}")
+        self.setAccessibleName(f"Evidence chain. {self.weakest}")
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -46,12 +48,7 @@ class ChainGraph(QWidget):
         chain, step, head = self.chain, self._step(), self._head()
         column = self.fontMetrics().horizontalAdvance("confidence") + 4
         first, weakest = self.width() - len(_COLUMNS) * column, chain.weakest
-        root = QRectF(
-            1,
-            (self.height() + head) / 2 - step * 0.7,
-            self.fontMetrics().horizontalAdvance("Sus-ASC-H") + 10,
-            step * 1.4,
-        )
+        root = QRectF(1, 1, first - 5, head - 3)
         weak = (
             (weakest.subject, chain.weakest_finding)
             if weakest.subject == evidence.RULES
@@ -64,8 +61,8 @@ class ChainGraph(QWidget):
                 painter.drawText(QRectF(first + place * column, 0, column, head), _CENTRED, title)
             for row, branch in enumerate(chain.under(evidence.RESULT)):
                 name, top = str(branch.object), head + row * step
-                node = QRectF(root.right() + 18, top + 1, first - root.right() - 22, step - 2)
-                self._edge(painter, _curve(_right(root), _left(node)), name == weakest.subject)
+                node = QRectF(_INDENT, top + 1, first - _INDENT - 4, step - 2)
+                self._edge(painter, _branch(root, node), name == weakest.subject)
                 leaves = chain.under(name)
                 pills = [
                     QRectF(first + place * column + 9, top + 2, column - 18, step - 11)
@@ -86,7 +83,7 @@ class ChainGraph(QWidget):
             self._node(painter, root, self._words[evidence.RESULT], self._colour)
 
     def _head(self) -> int:
-        return self.fontMetrics().height() + 2
+        return self.fontMetrics().height() + 8
 
     def _step(self) -> int:
         return 2 * self.fontMetrics().height() + 5
@@ -110,17 +107,12 @@ class ChainGraph(QWidget):
         painter.drawText(box.adjusted(2, -2, -2, 2), _CENTRED, text)
 
 
-def _left(box: QRectF) -> QPointF:
-    return QPointF(box.left(), box.center().y())
-
-
-def _right(box: QRectF) -> QPointF:
-    return QPointF(box.right(), box.center().y())
-
-
-def _curve(start: QPointF, end: QPointF) -> QPainterPath:
-    path, middle = QPainterPath(start), (start.x() + end.x()) / 2
-    path.cubicTo(QPointF(middle, start.y()), QPointF(middle, end.y()), end)
+def _branch(root: QRectF, node: QRectF) -> QPainterPath:
+    """Down from the result, and across to a finding."""
+    x, level = node.left() / 2, node.center().y()
+    path = QPainterPath(QPointF(x, root.bottom()))
+    path.lineTo(x, level - 5)
+    path.quadTo(QPointF(x, level), QPointF(node.left(), level))
     return path
 
 

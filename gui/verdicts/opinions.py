@@ -1,19 +1,53 @@
 """The network's opinion and the rules', each with its reliability against the threshold."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from engine.cells.verdicts import Judge, Verdict
 from engine.learning.verdict import percent
 from engine.reasoning.decision import is_reliable
+from engine.reasoning.reliability import Parameters
 from engine.reports.cell_marks import ASIDE, style_of
 from gui.verdicts.colours import ink, pen
 from gui.widgets.labels import plain_tip
+from ontology.knowledge import KnowledgeBase, Reasoning
 
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
+
+
+class Judge(Protocol):
+    """What fuses an engine's two opinions."""
+
+    @property
+    def knowledge(self) -> KnowledgeBase: ...
+    @property
+    def parameters(self) -> Parameters: ...
+
+
+class Verdict(Protocol):
+    """The two opinions on one item."""
+
+    @property
+    def rc(self) -> str | None: ...
+    @property
+    def arc(self) -> float | None: ...
+    @property
+    def rr(self) -> str | None: ...
+    @property
+    def arr(self) -> float | None: ...
+    @property
+    def reasoning(self) -> Reasoning | None: ...
+    @property
+    def confidences(self) -> tuple[float, ...]: ...
+
+
+def class_ink(judge: Judge, label: str | None) -> QColor:
+    names = [outcome.name for outcome in judge.knowledge.schema.outcomes]
+    return ink(style_of(names.index(label), len(names)) if label else ASIDE)
 
 
 @dataclass(frozen=True)
@@ -31,23 +65,19 @@ class Opinions(QWidget):
         self.threshold = 0.0
         self.setFixedHeight(3 * self.fontMetrics().height() + 14)
 
-    def show_verdict(self, judge: Judge, verdict: Verdict) -> None:
-        names, parameters = [outcome.name for outcome in judge.outcomes], judge.parameters
-
-        def opinion(who: str, label: str | None, reliability: float | None) -> Opinion:
-            style = style_of(names.index(label), len(names)) if label else ASIDE
-            return Opinion(who, label or "no opinion", reliability, ink(style))
-
+    def show_verdict(self, judge: Judge, verdict: Verdict, probabilities: Mapping[str, float]) -> None:
+        """`probabilities` are the network's."""
+        given = ("Network", verdict.rc, verdict.arc), ("Rules", verdict.rr, verdict.arr)
         self.opinions = [
-            opinion("Network", verdict.rc, verdict.arc),
-            opinion("Rules", verdict.rr, verdict.arr),
+            Opinion(who, label or "no opinion", reliability, class_ink(judge, label))
+            for who, label, reliability in given
         ]
-        self.threshold = parameters.threshold
-        chances = ", ".join(f"{name} {percent(verdict.cell.probabilities[name])}" for name in names)
+        self.threshold = judge.parameters.threshold
+        chances = ", ".join(f"{name} {percent(chance)}" for name, chance in probabilities.items())
         tip = (
-            f"The network looks at the whole cell: {chances}. Its reliability is √(the highest of these × "
-            f"its accuracy of {parameters.accuracy:.2f}).\n"
-            "The rules reason from the findings. Their reliability comes from the evidence chain."
+            f"The network gives {chances}. Its reliability (ARc) is √(the highest of these × "
+            f"its accuracy of {judge.parameters.accuracy:.2f}).\n"
+            "The rules reason from the findings. Their reliability (ARr) comes from the evidence chain."
         )
         self.setToolTip(plain_tip(tip))
         self.setAccessibleName("; ".join(f"{each.who}: {each.label}" for each in self.opinions))
