@@ -42,6 +42,7 @@ EVIDENCE = Ramp(
     10,
     ((0, 70, 200, 255), (0, 140, 255, 215), (150, 170, 170, 0), (255, 200, 0, 215), (240, 100, 0, 255)),
 )
+REGION, NUCLEUS, CHOSEN_NUCLEUS = "#ff9500", "#00e5ff", "#ffee00"  # Outlines.
 
 
 def evidence_strength(explanation: Explanation, class_index: int) -> NDArray[np.float32]:

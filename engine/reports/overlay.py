@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from numpy.typing import NDArray
+from shapely import get_coordinates, get_parts, get_rings
+from shapely.geometry.base import BaseGeometry
 
 from engine.imaging.source import Pixels
 from engine.reports.colours import Ramp
@@ -15,6 +17,7 @@ from engine.reports.figure import figure
 
 _OPACITY = 0.6
 _PANEL_INCHES = 5.5
+_NUMBERED = 10
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,13 @@ class Panel:
     ramp: Ramp
 
 
-def save_overlays(path: Path, title: str, pixels: Pixels, panels: Sequence[Panel]) -> None:
+@dataclass(frozen=True)
+class Outlines:
+    title: str
+    shapes: Sequence[BaseGeometry]  # In the picture's pixels. The first few are numbered.
+
+
+def save_overlays(path: Path, title: str, pixels: Pixels, panels: Sequence[Panel | Outlines]) -> None:
     height, width = pixels.shape[:2]
     size = (_PANEL_INCHES * (len(panels) + 1), _PANEL_INCHES * min(max(height / width, 0.3), 1.5) + 1.4)
     with figure(path, size, title) as made:
@@ -34,7 +43,14 @@ def save_overlays(path: Path, title: str, pixels: Pixels, panels: Sequence[Panel
             axes.set_axis_off()
             axes.imshow(pixels, extent=(0, width, height, 0))
             axes.set_title(panel.title if panel else "Image")
-            if panel:
+            if isinstance(panel, Outlines):
+                for ring in get_rings(get_parts(panel.shapes)):
+                    axes.plot(
+                        *get_coordinates(ring).T, color="black", linewidth=1, scalex=False, scaley=False
+                    )
+                for number, shape in enumerate(panel.shapes[:_NUMBERED], 1):
+                    axes.text(*min(get_coordinates(shape), key=sum), str(number), ha="right", weight="bold")
+            elif panel:
                 axes.imshow(
                     panel.colours, extent=(0, width, height, 0), alpha=_OPACITY, interpolation="nearest"
                 )

@@ -9,6 +9,7 @@ from engine.project.entries import ImageEntry, TileRow
 from engine.project.project import Project
 from engine.status import Status
 from engine.tissue.causes import WORDINGS, causes_of
+from engine.tissue.verdicts import opinion_of
 from engine.words import counted
 from engine.workflows.tissue.findings import suspicion
 from gui.project.reviewer import ask_reviewer
@@ -59,7 +60,7 @@ class DoubtsPanel(QWidget):
         title, remedy, note, analysis = "", "", "", self._shown.analysis
         if tile and analysis:
             causes, label = causes_of(tile.causes), str(best_guess(tile.probabilities))
-            if tiled:
+            if tiled and not opinion_of(tile):  # Or the opinion above has named it.
                 doubt = ", in doubt" if tile.status is Status.REVIEW else ""
                 title = f"The framed tile: {label} {percent(tile.probabilities[label])}{doubt}"
             lines, note = [WORDINGS[cause].name for cause in causes], analysis.plan.note_on(tile)

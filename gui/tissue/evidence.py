@@ -64,6 +64,11 @@ class EvidenceCache(QObject):
         analysis, finding = self.shown.analysis, self.shown.finding
         return analysis.plan.positive or finding.label if analysis and finding else None
 
+    @property
+    def has_nuclei(self) -> bool:
+        """Whether the analysis is by a model that reads nuclei."""
+        return bool(self.rows and self.rows[0].measurements)
+
     def rows_in(self, area: QRectF) -> list[TileRow]:
         after = self._corners[:, 2:] > (area.left(), area.top())
         before = self._corners[:, :2] <= (area.right(), area.bottom())

@@ -5,7 +5,6 @@ from PySide6.QtWidgets import QWidget
 
 from engine.imaging.tiling import Fit
 from engine.imaging.units import area_text
-from engine.learning.assurance import NOT_VALIDATED
 from engine.learning.card import HASH_LENGTH
 from engine.learning.verdict import percent
 from engine.project.entries import FileState, Kind
@@ -15,10 +14,11 @@ from engine.workflows.tissue.tally import Strength, Tally
 from gui.project.access import ProjectAccess
 from gui.theme import finding_colour
 from gui.tissue.analyst import Analyst
+from gui.tissue.shown_regions import ShownRegions
 from gui.tissue.shown_result import ShownResult
 from gui.widgets.bars import Bar, Bars
 from gui.widgets.labels import Role, say, text_label
-from gui.widgets.layout import stack
+from gui.widgets.layout import column, stack
 
 _MOST_BARS = 8
 # What chance may well have given is not headed with a diagnosis.
@@ -37,30 +37,41 @@ def headline(label: str | None, status: Status, tally: Tally | None) -> str:
 
 
 class FindingsPanel(QWidget):
-    def __init__(self, access: ProjectAccess, shown: ShownResult, analyst: Analyst) -> None:
+    def __init__(
+        self, access: ProjectAccess, shown: ShownResult, regions: ShownRegions, analyst: Analyst
+    ) -> None:
         super().__init__()
-        self._access, self._shown, self._analyst = access, shown, analyst
+        self._access, self._shown, self._regions, self._analyst = access, shown, regions, analyst
         self.verdict, self.warning = text_label(role="title"), text_label(role="warning")
         self.notes = text_label(role="muted")
         self.probabilities, self.areas, self._areas_title = Bars(), Bars(), text_label(role="heading")
-        self.unvalidated = text_label()
-        words = self.warning, self.unvalidated, self.notes
-        stack(self, self.verdict, self.probabilities, *words, self._areas_title, self.areas)
-        shown.changed.connect(self.refresh)
-        analyst.changed.connect(self.refresh)
+        self.unvalidated, self.regions, self.scale = text_label(), text_label(), text_label(role="warning")
+        stack(self, self.verdict, self.probabilities, self.regions, self.warning, self.scale)
+        # What matters less than a tile's findings, and stands below them.
+        self.rest = column(0, 4, self.unvalidated, self.notes, self._areas_title, self.areas)
+        for changed in (shown.changed, regions.changed, analyst.changed):
+            changed.connect(self.refresh)
         self.refresh()
 
     def refresh(self) -> None:
         finding, analysis = self._shown.finding, self._shown.analysis
         positive, label = analysis.plan.positive if analysis else None, finding.label if finding else None
         title, warning, notes = self._words(finding)
+        regions = self._regions.regions
+        if regions and regions.found and label not in (None, positive):  # It must not pass for negative.
+            title, label = "Suspect: for review", positive
         self.verdict.setText(title)
         colours = QPalette()
         colours.setColor(QPalette.ColorRole.WindowText, finding_colour(label, positive))
         self.verdict.setPalette(colours)
         say(self.warning, warning)
-        say(self.unvalidated, NOT_VALIDATED if finding and finding.unvalidated else None)
+        say(
+            self.unvalidated, analysis.plan.unearned if analysis and finding and finding.unvalidated else None
+        )
         say(self.notes, notes)
+        worth_saying = regions and finding and (regions.found or (finding.complete and finding.tiles > 1))
+        say(self.regions, regions.sentence() if regions and worth_saying else None)
+        say(self.scale, analysis.plan.note if analysis and analysis.plan.estimated_mpp else None)
         likeliest = sorted(finding.probabilities.items(), key=lambda pair: -pair[1]) if finding else []
         if finding and finding.tally:  # One tile's probabilities would pass for the slide's.
             likeliest = []
@@ -97,10 +108,19 @@ class FindingsPanel(QWidget):
                 "Unusable" if finding.status is Status.UNUSABLE else "Analysing…" if busy else "Unfinished"
             )
             return title, " ".join(filter(None, (trouble, *finding.notes))), None
-        elsewhere = {NOT_VALIDATED}  # It has a line of its own, and a tile's causes have a panel.
-        if finding.tiles == 1 and (analysis := self._shown.analysis):
-            elsewhere.update(map(analysis.plan.note_on, analysis.rows.values()))
-        notes = [note for note in finding.notes if note not in elsewhere]
+        analysis = self._shown.analysis
+        assert analysis is not None
+        plan = analysis.plan
+        # What has a line or a panel of its own.
+        elsewhere = [
+            plan.unearned,
+            plan.note if plan.estimated_mpp else "",
+            finding.opinion.sentence if finding.opinion else "",
+        ]
+        elsewhere += map(plan.note_on, analysis.rows.values()) if finding.tiles == 1 else ()
+        notes = [
+            note for note in finding.notes if not any(each and note.endswith(each) for each in elsewhere)
+        ]
         # The first note is the reason where it gives the count of suspect tiles, or says what is unfinished.
         if finding.tally and finding.tally.status is Status.REVIEW and finding.complete:
             warning = 1

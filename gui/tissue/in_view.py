@@ -1,10 +1,13 @@
 """The one tile that the user is looking at, and the frame around it."""
 
+from functools import partial
+
 from PySide6.QtCore import QObject, QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QPen
 
 from engine.box import Box
 from engine.project.entries import TileRow
+from engine.workflows.tissue.findings import suspicion
 from gui.tissue.evidence import EvidenceCache
 from gui.viewer.camera import Camera
 from gui.viewer.overlay import Overlay
@@ -29,6 +32,13 @@ class TileInView(QObject):
     @property
     def is_tiled(self) -> bool:
         return self.shown.analysis is not None and self.shown.analysis.plan.tiles > 1
+
+    def foremost(self) -> TileRow | None:
+        """That tile or, where there is none, the most suspicious in view."""
+        analysis, view = self.shown.analysis, self.shown.open_image.viewer.camera.visible()
+        if self.row or analysis is None:
+            return self.row
+        return max(self._evidence.rows_in(view), key=partial(suspicion, analysis.plan), default=None)
 
     def _follow(self) -> None:
         analysis, camera, rows = self.shown.analysis, self.shown.open_image.viewer.camera, self._evidence.rows

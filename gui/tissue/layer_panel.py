@@ -12,6 +12,7 @@ from gui.preferences import Preferences
 from gui.tissue import layers
 from gui.tissue.evidence import EvidenceCache
 from gui.tissue.layers import Layer
+from gui.tissue.shown_regions import ShownRegions
 from gui.viewer.viewer import Viewer
 from gui.widgets.actions import action
 from gui.widgets.labels import text_label
@@ -48,7 +49,9 @@ class Legend(QWidget):
 
 
 class LayerPanel(QWidget):
-    def __init__(self, viewer: Viewer, evidence: EvidenceCache, preferences: Preferences) -> None:
+    def __init__(
+        self, viewer: Viewer, evidence: EvidenceCache, regions: ShownRegions, preferences: Preferences
+    ) -> None:
         super().__init__()
         self._viewer, self._evidence, self._preferences = viewer, evidence, preferences
         maps: list[Layer] = [
@@ -56,10 +59,12 @@ class LayerPanel(QWidget):
             layers.TrivialAttention(evidence),
             layers.SignedEvidence(evidence),
         ]
-        self._maps, self._heat = maps, layers.HeatMap(evidence, maps)
-        self.layers = [self._heat, *maps, layers.Borders(evidence), layers.GraphEdges(evidence)]
+        self._maps, heat, self.nuclei = maps, layers.HeatMap(evidence), layers.NucleiOutlines(evidence)
+        outlines = layers.RegionOutlines(evidence, regions)
+        graph = layers.Borders(evidence), layers.GraphEdges(evidence)
+        self.layers = [outlines, self.nuclei, heat, *maps, *graph]
         self._values = layers.PointerValues(evidence)
-        for z, overlay in enumerate([*maps, self._heat, *self.layers[4:], self._values]):
+        for z, overlay in enumerate([*maps, heat, *graph, self._values, outlines, self.nuclei]):
             viewer.add_overlay(overlay, z)
 
         self.show_all = action(self, "Show the model's layers", self._show_all, "D", "mdi6.layers-outline")
@@ -78,12 +83,11 @@ class LayerPanel(QWidget):
             grid.addWidget(slider, 2 * row + 1, 1)
             grid.addWidget(legend, 2 * row + 2, 0, 1, 2)
         grid.addWidget(self._hint, 2 * len(self.layers) + 1, 0, 1, 2)
-        evidence.changed.connect(self._refresh)
+        evidence.shown.changed.connect(self._recall)
         viewer.view_changed.connect(self._refresh)
-        self._refresh()
+        self._recall()
 
     def _make_row(self, layer: Layer) -> tuple[QCheckBox, QSlider, Legend]:
-        layer.on = self._preferences.get(f"layer {layer.key}", layer.on)
         layer.opacity = self._preferences.get(f"opacity {layer.key}", layer.opacity)
         box = QCheckBox(f"{layer.title}  ({layer.key})")
         box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -107,7 +111,7 @@ class LayerPanel(QWidget):
             other.on = False
         layer.on = turning_on
         for each in self.layers:
-            self._preferences.put(f"layer {each.key}", each.on)
+            self._preferences.put(each.preference()[0], each.on)
         self.show_all.setChecked(True)
         self._show_all()
         layer.changed.emit()
@@ -122,21 +126,26 @@ class LayerPanel(QWidget):
             overlay.visible = self.show_all.isChecked()
         self._refresh()
 
+    def _recall(self) -> None:
+        for layer in self.layers:
+            layer.on = self._preferences.get(*layer.preference())
+        self._refresh()
+
     def _refresh(self) -> None:
-        analysis = self._evidence.shown.analysis
-        tiled = analysis is not None and analysis.plan.tiles > 1
         for layer, (box, slider, legend) in self._rows.items():
-            offered = tiled or layer is not self._heat
+            offered = layer.is_offered()
             box.setChecked(layer.on)
             self.switches[layer].setChecked(layer.on)
             slider.setEnabled(layer.on)
             box.setVisible(offered)
             slider.setVisible(offered)
-            legend.setVisible(offered and layer.on)
+            legend.setVisible(offered and layer.on and any(layer.captions))
         if not self.show_all.isChecked():
             self._hint.setText("All layers are hidden. Press D to show them.")
         else:
             self._hint.setText(
-                "" if self._evidence.is_close(self._viewer.camera) else "Zoom in to see superpixels."
+                ""
+                if self._evidence.is_close(self._viewer.camera)
+                else "Zoom in to see nuclei and superpixels."
             )
         self._hint.setVisible(bool(self._hint.text()))

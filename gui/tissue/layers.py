@@ -6,25 +6,43 @@ from functools import partial
 import cv2
 import numpy as np
 import shapely
-from PySide6.QtCore import QObject, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QObject, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen
 
 from engine.box import Box
 from engine.imaging.source import Pixels
 from engine.learning.verdict import best_guess, percent
 from engine.project.entries import ImageEntry
-from engine.reports.colours import ATTENTION, EVIDENCE, PROBABILITY, TRIVIAL, Ramp
+from engine.reports.colours import (
+    ATTENTION,
+    CHOSEN_NUCLEUS,
+    EVIDENCE,
+    NUCLEUS,
+    PROBABILITY,
+    REGION,
+    TRIVIAL,
+    Ramp,
+)
 from engine.status import Status
-from gui.annotate.paths import image_path
+from engine.tissue.findings import outlines_behind
+from engine.tissue.verdicts import Seen, opinion_of
+from gui.annotate import paths
 from gui.tissue.evidence import EDGE_LEVELS, EvidenceCache
+from gui.tissue.shown_regions import ShownRegions
 from gui.tissue.shown_result import ShownResult
+from gui.verdicts.colours import pen
+from gui.viewer import hud
 from gui.viewer.camera import Camera
+from gui.viewer.nuclei import paint_key, paint_polygons
 from gui.viewer.overlay import Overlay
 from gui.widgets.pixels import to_image
 
 _HEAT_LEVELS = 32
 _HATCH = QBrush(Qt.GlobalColor.black, Qt.BrushStyle.BDiagPattern)
 _MASK_SIDE = 768
+_ALWAYS_NUMBERED = 3
+# Screen pixels: a region's length, and a nucleus's width. A smaller one would be hidden by its marks.
+_NUMBERED_FROM, _OUTLINED_FROM, _BOLD_FROM = 40, 9, 16
 # Grey levels of green, which both dyes absorb. Fat is as pale as glass, so some colour always stays.
 _GLASS_LEVELS, _GLASS_ALPHAS = (212, 232), (255, 70)
 
@@ -42,6 +60,14 @@ class Layer(Overlay):
         super().__init__()
         self.evidence = evidence
         evidence.changed.connect(self.changed)
+
+    def is_offered(self) -> bool:
+        """Whether the analysis in view has this layer."""
+        return True
+
+    def preference(self) -> tuple[str, bool]:
+        """The name under which its switch is remembered, and how that starts."""
+        return f"layer {self.key}", type(self).on
 
     def legend(self) -> list[str]:
         """The captions, with the class filled in."""
@@ -71,7 +97,7 @@ class SuperpixelMap(Layer):
 
 
 class CausalAttention(SuperpixelMap):
-    title, key, name, ramp, on = "Causal attention", "C", "causal", ATTENTION, True
+    title, key, name, ramp = "Causal attention", "C", "causal", ATTENTION
     captions = ("0  passed over", "looked at  1")
     opacity = 0.5
 
@@ -114,29 +140,114 @@ class GraphEdges(Layer):
                 painter.drawLines(tile.edges[level])
 
 
-class HeatMap(Layer):
-    """Each tile's probability. Close up it gives way to the superpixel maps, and keeps only its frame."""
+class RegionOutlines(Layer):
+    title, key, on = "Suspect regions", "X", True
+    captions = ("Numbered from the worst. Dashed: in doubt.", "")
+    opacity = 1.0
 
-    title, key, ramp, on = "Heat map", "H", PROBABILITY, True
-    captions = ("0  hatched: in doubt", "{}  1")
-    opacity = 0.55
-
-    def __init__(self, evidence: EvidenceCache, maps: list[Layer]) -> None:
+    def __init__(self, evidence: EvidenceCache, regions: ShownRegions) -> None:
         super().__init__(evidence)
-        self._maps, self._glass = maps, GlassMask(evidence.shown, self)
+        self._regions = regions
+        regions.changed.connect(self.changed)
+
+    def is_offered(self) -> bool:
+        return self.evidence.has_nuclei
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        if not (self.on and (regions := self._regions.regions)):
+            return
+        painter.setOpacity(self.opacity)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        outlines, tags = [region.outline for region in regions.found], []
+        view = shapely.box(*paths.view_bounds(camera))
+        for at in np.flatnonzero(shapely.intersects(shapely.envelope(outlines), view)):
+            region, path = regions.found[at], paths.screen_path(outlines[at], camera)
+            painter.strokePath(path, pen("black", 3))
+            painter.strokePath(path, pen(REGION, 1.8, dashed=region.in_doubt))
+            if at < _ALWAYS_NUMBERED or region.length * camera.zoom >= _NUMBERED_FROM:
+                right = max(shapely.get_coordinates(region.outline).tolist())
+                tags.append((camera.to_screen(*right) + QPointF(4, 0), str(at + 1)))
+        hud.paint_tags(painter, tags)
+
+    def describe(self, x: float, y: float) -> str | None:
+        regions = self._regions.regions
+        for number, region in enumerate(regions.found if regions and self.on else (), 1):
+            if regions and shapely.contains_xy(region.outline, x, y):
+                return f"Suspect region {number}: {regions.describe(region)}"
+        return None
+
+
+class NucleiOutlines(Layer):
+    """The epithelial nuclei or, once a finding is chosen, those behind it."""
+
+    title, key, on = "Epithelial nuclei", "J", True
+    opacity = 0.7
+
+    def __init__(self, evidence: EvidenceCache) -> None:
+        super().__init__(evidence)
+        self.chosen: Seen | None = None
+        evidence.shown.loaded.connect(lambda: self.choose(None))  # Its limit may have changed.
+
+    def is_offered(self) -> bool:
+        return self.evidence.has_nuclei
+
+    def choose(self, finding: Seen | None) -> None:
+        self.chosen = finding
+        self.changed.emit()
+
+    def polygons(self, camera: Camera) -> list[np.ndarray]:
+        """For each tile in view, its outlines in image pixels."""
+        asked = (self.chosen.measure, self.chosen.limit) if self.chosen else ()
+        return [
+            outlines_behind(tile.why.nuclei, *asked) * (tile.box.width, tile.box.height)
+            + (tile.box.x, tile.box.y)
+            for tile in self.evidence.in_view(camera)
+            if tile.why.nuclei is not None
+        ]
+
+    def paint(self, painter: QPainter, camera: Camera) -> None:
+        if not ((self.on or self.chosen) and self.is_offered() and (found := self.polygons(camera))):
+            return
+        polygons = np.concatenate(found)
+        width = float(np.median(np.ptp(polygons[..., 0], axis=1))) * camera.zoom if len(polygons) else 0
+        if self.chosen:
+            paint_polygons(painter, camera, polygons, CHOSEN_NUCLEUS, bold=width >= _BOLD_FROM)
+            # They speak for a value over the limit, whichever way the tile's finding went.
+            paint_key(painter, camera, {self.chosen.feature.positive.wording.capitalize(): CHOSEN_NUCLEUS})
+        elif width >= _OUTLINED_FROM:
+            painter.setOpacity(self.opacity)
+            paint_polygons(painter, camera, polygons, NUCLEUS)
+
+
+class HeatMap(Layer):
+    """Each tile's probability. Close up it keeps only its frame, so that the stain shows."""
+
+    title, key, ramp = "Heat map", "H", PROBABILITY
+    captions = ("0  hatched: in doubt", "{}  1")
+    opacity = 0.3
+
+    def __init__(self, evidence: EvidenceCache) -> None:
+        super().__init__(evidence)
+        self._glass = GlassMask(evidence.shown, self)
         self._glass.changed.connect(self.changed)
         self._levels: dict[int | None, list[QRectF]] | None = None
         evidence.shown.changed.connect(self._forget)
 
-    def is_drawn(self, camera: Camera) -> bool:
+    def is_offered(self) -> bool:
         analysis = self.evidence.shown.analysis
-        return self.visible and self.on and analysis is not None and analysis.plan.tiles > 1
+        return analysis is not None and analysis.plan.tiles > 1
+
+    def preference(self) -> tuple[str, bool]:
+        return ("layer H beside regions", False) if self.evidence.has_nuclei else ("layer H", True)
+
+    def is_drawn(self, camera: Camera) -> bool:
+        return self.visible and self.on and self.is_offered()
 
     def draw(self, painter: QPainter, camera: Camera) -> None:
         analysis = self.evidence.shown.analysis
         if analysis is None or not self.is_drawn(camera):
             return
-        if any(layer.is_drawn(camera) for layer in self._maps):
+        if self.evidence.is_close(camera):
             self._frame(painter, camera)
             return
         heat = QImage(camera.width, camera.height, QImage.Format.Format_ARGB32_Premultiplied)
@@ -144,7 +255,7 @@ class HeatMap(Layer):
         with QPainter(heat) as on_heat:
             on_heat.setTransform(camera.transform())
             if analysis.plan.region:
-                on_heat.setClipPath(image_path(shapely.from_wkb(analysis.plan.region)))
+                on_heat.setClipPath(paths.image_path(shapely.from_wkb(analysis.plan.region)))
             on_heat.setPen(Qt.PenStyle.NoPen)
             for level, rects in self._by_level().items():
                 on_heat.setBrush(_HATCH if level is None else _colour(level))
@@ -185,7 +296,7 @@ class PointerValues(Overlay):
         self._evidence = evidence
 
     def paint(self, painter: QPainter, camera: Camera) -> None:
-        pass
+        self._evidence.in_view(camera)  # So that it has been read when the pointer comes.
 
     def describe(self, x: float, y: float) -> str | None:
         analysis, subject, lines = self._evidence.shown.analysis, self._evidence.subject, []
@@ -195,7 +306,9 @@ class PointerValues(Overlay):
             if analysis.plan.tiles > 1:
                 label = str(best_guess(row.probabilities))
                 status, note = analysis.plan.status_of(row.status), analysis.plan.note_on(row)
-                lines += [f"Tile: {label} {percent(row.probabilities[label])} ({status})", note]
+                opinion, verdict = opinion_of(row), f"{label} {percent(row.probabilities[label])}"
+                verdict = "no epithelium" if opinion and not opinion.has_epithelium else verdict
+                lines += [f"Tile: {verdict} ({status})", note]
             if subject and (tile := self._evidence.known(row)) and (node := tile.node_at(x, y)) >= 0:
                 attention = tile.why.attention[node]
                 evidence = tile.why.evidence(analysis.plan.classes.index(subject))[node]

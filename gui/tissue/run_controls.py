@@ -22,11 +22,14 @@ from engine.workflows.core.stored_runs import region_of
 from engine.workflows.tissue.analysis import FIELD_RANGE
 from engine.workflows.tissue.findings import Plan
 from engine.workflows.tissue.outline import outline_finding
+from engine.workflows.tissue.regions import region_annotations
 from gui.annotate.editor import AnnotationEditor
 from gui.project.access import ProjectAccess
 from gui.project.image_actions import ImageActions
 from gui.project.signals import Notifier
 from gui.tissue.analyst import Analyst
+from gui.tissue.gallery import Gallery
+from gui.tissue.shown_regions import ShownRegions
 from gui.tissue.shown_result import ShownResult
 from gui.widgets.actions import action, push_button
 from gui.widgets.labels import text_label
@@ -41,10 +44,13 @@ class RunControls(QWidget):
         analyst: Analyst,
         editor: AnnotationEditor,
         images: ImageActions,
+        regions: ShownRegions,
+        gallery: Gallery,
     ) -> None:
         super().__init__()
         self._access, self._notifier = access, notifier
         self._shown, self._analyst, self._editor = shown, analyst, editor
+        self._regions, self._gallery = regions, gallery
         self.whole = action(self, "Analyse image", partial(self._analyse, None), "Ctrl+R", "mdi6.play")
         self.chosen = action(
             self, "Analyse selected annotations", self._analyse_chosen, "Ctrl+Alt+R", "mdi6.selection-search"
@@ -91,7 +97,7 @@ class RunControls(QWidget):
         layout.addLayout(self._buttons)
         layout.addWidget(self._field_row)
         layout.addWidget(self.runs)
-        for signal in (shown.changed, analyst.changed, editor.selection_changed):
+        for signal in (shown.changed, analyst.changed, editor.selection_changed, gallery.moved):
             signal.connect(self._refresh)
         shown.loaded.connect(self._show_settings)
         self._refresh()
@@ -107,7 +113,10 @@ class RunControls(QWidget):
         self.chosen.setEnabled(ready and self._editor.has_selection())
         self.outline.setEnabled(ready and finding is not None and finding.label is not None)
         self.whole_button.setText("Analyse slide" if entry and entry.info.is_slide else "Analyse")
+        chosen = self._chosen_region()
+        self.outline_button.setText("Make annotation" if chosen is None else f"Annotate region {chosen + 1}")
         lost = listing.file if listing and self._access.writable else FileState.PRESENT
+        estimated, shrunk = analysis and analysis.plan.estimated_mpp, finding and finding.fit is Fit.SHRUNK
         wanted = {
             self.relink: lost is not FileState.PRESENT,
             self.accept: lost is FileState.REPLACED,
@@ -115,7 +124,7 @@ class RunControls(QWidget):
             self.resume: ready and unfinished,
             self.whole_button: ready and not (current and analysis and not analysis.plan.region),
             self.chosen_button: self.chosen.isEnabled(),
-            self.scale: ready and bool(entry and not entry.mpp and finding and finding.fit is Fit.SHRUNK),
+            self.scale: ready and bool(entry and not entry.mpp and (estimated or shrunk)),
             self.outline_button: self.outline.isEnabled(),
         }
         self._place([button for button, shown_now in wanted.items() if shown_now])
@@ -179,13 +188,18 @@ class RunControls(QWidget):
         if analysis := self._shown.analysis:
             self._analyse(shapely.from_wkb(analysis.plan.region) if analysis.plan.region else None)
 
+    def _chosen_region(self) -> int | None:
+        return self._gallery.current.region if self._gallery.current else None
+
     def _outline(self) -> None:
         def outlined(made: Annotation) -> None:
             if self._shown.entry is entry:
                 self._editor.add([made], "Outline the model's finding")
 
-        entry = self._shown.entry
-        if analysis := self._shown.analysis:
+        entry, analysis, regions = self._shown.entry, self._shown.analysis, self._regions.regions
+        if analysis and regions and (chosen := self._chosen_region()) is not None:
+            outlined(region_annotations(analysis.plan, regions)[chosen])
+        elif analysis:
             self._access.read(partial(outline_finding, run=analysis.run), outlined)
 
 

@@ -102,7 +102,7 @@ class ShownResult(QObject):
         if analysis is None or analysis.run.id != run_id:
             self._late.append((run_id, row))  # Its run is still being read.
             return
-        analysis.rows[row.index] = row
+        (analysis.rows[row.index],) = analysis.plan.judged([row])
         if len(analysis.rows) == analysis.plan.tiles:
             self._summarised()
         elif not self._summarise.isActive():
@@ -117,7 +117,8 @@ class ShownResult(QObject):
         if generation == self._generation:
             self.context = context
             if analysis := context.analysis:
-                analysis.rows.update({row.index: row for run, row in self._late if run == analysis.run.id})
+                late = [row for run, row in self._late if run == analysis.run.id]
+                analysis.rows.update({row.index: row for row in analysis.plan.judged(late)})
             self._summarised()
             self.loaded.emit()
 

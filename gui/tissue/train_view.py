@@ -15,6 +15,7 @@ from gui.models.train_view import Trained
 from gui.project.session import ProjectSession
 
 _FEATURES = {
+    "morphology": "Nuclei and their arrangement",
     "backbone": "Pretrained backbone",
     "texture": "Colour and texture",
     "intensity": "Intensity only",
@@ -41,22 +42,29 @@ class TissueTrainView(ImageTrainView):
         self.positive.setToolTip("The class that must not be missed: slides are ranked by it")
         for key, text in _FEATURES.items():
             self.features.addItem(text, key)
+        self.preset.insertItem(1, "Breast, by its nuclei", "breast")
+        self.features.activated.connect(self._follow_features)
         self.measure.setText("Measure on unseen patients")
         self.measure.setToolTip("Cross-validates for the card. It takes about five times as long.")
         # The lowest value stands for none.
         self.field = QDoubleSpinBox(decimals=0, singleStep=20, suffix=" µm")
         self.field.setSpecialValueText("Automatic")
         self.field.setRange(FIELD_RANGE[0], FIELD_RANGE[1])
-        self.field.setToolTip(
-            "The width of tissue in one tile: 560 µm on a slide. Narrow it for small regions."
-        )
+        self.field.setToolTip("The width of tissue in one tile. Narrow it for small regions.")
         self.lay_out(
             {"Positive class": self.positive, "Field of view": self.field}, {"Features": self.features}
         )
 
+    def _follow_features(self) -> None:
+        """Nuclei need the network and the numbers of their own preset."""
+        if self.features.currentData() == "morphology" and self.preset.currentData() != "breast":
+            self.preset.setCurrentIndex(self.preset.findData("breast"))
+            self.show_preset()
+
     def show_preset(self) -> None:
         settings = PRESETS[self.preset.currentData()]
-        features = "texture" if missing_backbone(settings) else settings.features
+        lacking = settings.features == "backbone" and missing_backbone(settings)
+        features = "texture" if lacking else settings.features
         self.features.setCurrentIndex(self.features.findData(features))
         super().show_preset()
 
@@ -64,6 +72,8 @@ class TissueTrainView(ImageTrainView):
         settings = PRESETS[self.preset.currentData()].changed(
             features=self.features.currentData(), **self.values()
         )
+        if settings.reads_nuclei and missing_backbone(settings):
+            settings = settings.changed(atlas=False)
         positive = self.positive.text().strip() or None
         field = self.field.value() if self.field.value() > self.field.minimum() else None
         request = training.TrainingRequest(

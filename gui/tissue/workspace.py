@@ -23,7 +23,9 @@ from gui.tissue.findings_panel import FindingsPanel, ModelPanel
 from gui.tissue.gallery import Gallery
 from gui.tissue.in_view import MARKS_Z, TileFrame, TileInView
 from gui.tissue.layer_panel import LayerPanel
+from gui.tissue.opinion_panel import OpinionPanel
 from gui.tissue.run_controls import RunControls
+from gui.tissue.shown_regions import ShownRegions
 from gui.tissue.shown_result import ShownResult
 from gui.tissue.similar_panel import SimilarPanel
 from gui.tissue.snapshot import save_snapshot, snapshot
@@ -51,7 +53,9 @@ class TissueWorkspace(ImageWorkspace):
         self.editor.superpixels = self.analyst.superpixels
         self._make_lists(self.editor)
         self.evidence = EvidenceCache(access, self.shown, self)
-        self.findings, self.model = FindingsPanel(access, self.shown, self.analyst), ModelPanel(self.shown)
+        self.regions = ShownRegions(access, session.notifier, self.shown, self)
+        self.findings = FindingsPanel(access, self.shown, self.regions, self.analyst)
+        self.model = ModelPanel(self.shown)
         in_view = TileInView(self.evidence, self)
         self.doubts = DoubtsPanel(session, in_view)
         self.similar = SimilarPanel(access, session.navigation, in_view, self.analyst)
@@ -59,11 +63,19 @@ class TissueWorkspace(ImageWorkspace):
         self.reviewed = ExpertPanel(access, in_view)
         self.frame = TileFrame(in_view)
         self.viewer.add_overlay(self.frame, MARKS_Z + 1)
+        self.gallery = Gallery(self.viewer, self.shown, self.regions)
         self.controls = RunControls(
-            access, session.notifier, self.shown, self.analyst, self.editor, self.images
+            access,
+            session.notifier,
+            self.shown,
+            self.analyst,
+            self.editor,
+            self.images,
+            self.regions,
+            self.gallery,
         )
-        self.layers = LayerPanel(self.viewer, self.evidence, preferences)
-        self.gallery = Gallery(self.viewer, self.shown)
+        self.layers = LayerPanel(self.viewer, self.evidence, self.regions, preferences)
+        self.opinion = OpinionPanel(in_view, self.layers.nuclei)
         self._lay_out()
         self._make_actions()
 
@@ -84,11 +96,13 @@ class TissueWorkspace(ImageWorkspace):
 
     def recolour(self) -> None:
         self.findings.refresh()
+        self.opinion.refresh()
         self.case.recolour()
 
     def shutdown(self) -> None:
         super().shutdown()
         self.similar.shutdown()
+        self.regions.shutdown()
         self._open_image.shutdown()
 
     def export_view(self, path: Path) -> None:
@@ -101,8 +115,8 @@ class TissueWorkspace(ImageWorkspace):
         )
 
     def _lay_out(self) -> None:
-        panels = self.findings, self.doubts, self.reviewed, self.controls, self.similar, self.layers
-        findings = column(12, 12, *panels, self.model, None)
+        panels = self.findings, self.opinion, self.doubts, self.reviewed, self.controls, self.findings.rest
+        findings = column(12, 10, *panels, self.similar, self.layers, self.model, None)
         notice = text_label("For research use only. Not for diagnosis.", "warning")
         notice.setContentsMargins(12, 4, 12, 4)
         right = column(0, 0, scrolling(findings), notice)
@@ -110,15 +124,15 @@ class TissueWorkspace(ImageWorkspace):
         for part in (column(0, 0, self.tabs, self.case), column(0, 0, self.viewer, self.gallery), right):
             self.addWidget(part)
         self.setStretchFactor(1, 1)
-        self.setSizes([280, 760, 325])
+        self.setSizes([280, 745, 340])
 
     def _make_actions(self) -> None:
         self.export = action(
             self, "Export view as picture…", self._ask_export, "Ctrl+E", "mdi6.camera-outline"
         )
         go = [
-            action(self, "Next suspicious tile", partial(self.gallery.step, 1), "N"),
-            action(self, "Previous suspicious tile", partial(self.gallery.step, -1), "Shift+N"),
+            action(self, "Next suspect region or tile", partial(self.gallery.step, 1), "N"),
+            action(self, "Previous suspect region or tile", partial(self.gallery.step, -1), "Shift+N"),
             self.doubts.next,
             self.reviewed.next,
             self.case.next,

@@ -43,7 +43,7 @@ def export_annotations(
     try:
         match path.suffix.lower():
             case ".geojson" | ".json":
-                return _write_geojson(job, path, entry.info, annotations, colours)
+                return write_geojson(job, path, entry.info, annotations, colours)
             case suffix if suffix in _MASK_SUFFIXES:
                 return write_mask(job, path, entry, annotations, colours)
             case ".csv" | ".tsv":
@@ -67,7 +67,7 @@ def refuse_overwriting(path: Path, entries: Sequence[ImageEntry]) -> None:
         raise EvidiaError(f"{path} is one of the project's own files. Export under another name.")
 
 
-def _write_geojson(
+def write_geojson(
     job: Job, path: Path, info: ImageInfo, annotations: Sequence[Annotation], colours: Mapping[str, str]
 ) -> list[str]:
     job.begin("Writing", len(annotations))

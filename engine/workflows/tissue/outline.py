@@ -13,19 +13,28 @@ from engine.project.annotation import Annotation, Shape
 from engine.project.entries import Run, TileRow
 from engine.project.project import Project
 from engine.tissue.explanation import Explanation
-from engine.workflows.tissue.findings import Plan, summarise
+from engine.workflows.tissue.findings import summarise
+from engine.workflows.tissue.regions import stored_regions
+from engine.workflows.tissue.runs import read_analysis
 
 _FULL = 0.9  # A tile with this share of tissue is taken whole.
 _STRIDE = 8  # Pixels at the model's scale: a slide's edge may cross a thousand tiles.
 
 
 def outline_finding(project: Project, run: Run) -> Annotation:
-    """Outline the tissue of the tiles with the finding's class or, in one tile, the superpixels for it."""
-    plan, rows = Plan.of(run), project.runs.tiles(run.id)
+    """Outline the suspect regions.
+
+    Where there are none, it is the tissue of the tiles with the finding's class or, in one tile, the
+    superpixels that speak for it.
+    """
+    analysis = read_analysis(project, project.images.get(run.image_id), run)
+    plan, rows = analysis.plan, analysis.rows
     label = summarise(plan, rows).label
     if label is None:
         raise EvidiaError("This analysis has no verdict to outline.")
-    if plan.tiles == 1 and (stored := project.runs.explanation(run.id, 0)):
+    if (regions := stored_regions(project, run, plan, rows)) and regions.found:
+        label, region = plan.positive, shapely.union_all([each.outline for each in regions.found])
+    elif plan.tiles == 1 and (stored := project.runs.explanation(run.id, 0)):
         why = Explanation.from_bytes(stored)
         evidence = why.evidence(plan.classes.index(label))
         chosen = evidence > max(0.0, evidence.mean())

@@ -88,6 +88,7 @@ class TissueService(Service):
         features = (
             f"{used.backbone}, layer {used.backbone_layer}" if used.features == "backbone" else used.features
         )
+        features = "nuclei and their arrangement" if used.reads_nuclei else features
         features += ", and the atlas of drawn patterns" if used.reads_atlas else ""
         return {
             "Tile": f"{scale.tile_width} × {scale.tile_height} pixels, a field {field}",
@@ -107,7 +108,7 @@ class TissueService(Service):
         return demo.write_demo(job, project, folder)
 
     def demo_files(self, stems: Sequence[str]) -> list[str]:
-        return [f"{stem}-overlay.png" for stem in stems]
+        return [f"{stem}-{end}" for stem in stems for end in ("overlay.png", "regions.geojson")]
 
 
 def with_experts(project: Project, entry: ImageEntry, model: Headline, positive: str | None) -> Headline:
