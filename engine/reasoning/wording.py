@@ -1,7 +1,13 @@
 """An evidence chain in words."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from engine.reasoning.evidence import PROBABILITY, RULES, SENSITIVITY, SPECIFICITY, TRUST, Chain
-from ontology.knowledge import Reasoning
+
+if TYPE_CHECKING:  # The rule engine would slow the window's launch.
+    from ontology.knowledge import Reasoning
 
 _LINKS = {
     PROBABILITY: "the confidence in “{}”",

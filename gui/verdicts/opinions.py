@@ -1,8 +1,10 @@
 """The network's opinion and the rules', each with its reliability against the threshold."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent
@@ -14,7 +16,9 @@ from engine.reasoning.reliability import Parameters
 from engine.reports.cell_marks import ASIDE, style_of
 from gui.verdicts.colours import ink, pen
 from gui.widgets.labels import plain_tip
-from ontology.knowledge import KnowledgeBase, Reasoning
+
+if TYPE_CHECKING:  # The rule engine would slow the window's launch.
+    from ontology.knowledge import KnowledgeBase, Reasoning
 
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
 
