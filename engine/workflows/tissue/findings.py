@@ -16,6 +16,7 @@ from engine.project.entries import TileRow
 from engine.status import Status
 from engine.terminal import in_lines
 from engine.tissue.causes import WORDINGS, Cause, causes_of, describe
+from engine.tissue.regions import Regions
 from engine.tissue.verdicts import BENIGN, MALIGNANT, FusedTiles, Opinion, TileJudge, opinion_of
 from engine.workflows.core.image_runs import ImagePlan
 from engine.workflows.core.service import Line
@@ -130,6 +131,7 @@ class Finding:
     in_doubt: bool = False  # It would be for review even if the model had earned `ok`.
     ruled: bool = False  # Rules judge its model's tiles.
     opinion: Opinion | None = None  # On the tile that `probabilities` are of.
+    regions: Regions | None = None  # Only where they were asked for, as they need the tiles' evidence.
 
     @property
     def verdict(self) -> str | None:
@@ -147,7 +149,8 @@ class Finding:
     def line(self, path: Path, row: Mapping[str, Any]) -> Line:
         drawn = " (synthetic image)" if self.synthetic else ""
         head = f"{path}: {self.verdict or 'no verdict'} [{self.status}]{drawn}"
-        lines = [head, *([self.opinion.brief] if self.opinion else []), *self.notes]
+        told = self.regions.sentence() if self.regions else "", self.opinion.brief if self.opinion else ""
+        lines = [head, *filter(None, told), *self.notes]
         return Line(row, in_lines(lines), self.notes[0] if self.status is Status.ERROR else "")
 
     def as_row(self) -> dict[str, Any]:
@@ -169,6 +172,8 @@ class Finding:
         }
         if self.ruled:
             row |= self.opinion.as_row() if self.opinion else _NO_OPINION
+        if self.regions:
+            row |= self.regions.as_row()
         if self.fit is Fit.TILED:
             unit, size = ("mm2", (self.mpp / 1000) ** 2) if self.mpp else ("px", 1.0)
             row[f"area_{unit}"] = {name: area * size for name, area in self.areas.items()}
@@ -222,11 +227,9 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
     if plan.synthetic_model and not plan.synthetic_image and judged:
         status = Status.REVIEW
         notes.append("The model learned from synthetic images only, and this is not one.")
-    if plan.fit is Fit.SHRUNK:
+    if plan.fit is Fit.SHRUNK and not (plan.judge and (plan.mpp or plan.estimated_mpp)):
         cause = (
-            "to the model's scale"
-            if plan.mpp or plan.estimated_mpp
-            else "and taken as one field; give its pixel size to tile it"
+            "to the model's scale" if plan.mpp else "and taken as one field; give its pixel size to tile it"
         )
         notes.append(f"The image was shrunk {plan.downsample:.1f} times {cause}.")
     unvalidated = 0 if plan.earns_ok else len(judged)

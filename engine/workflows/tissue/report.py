@@ -16,11 +16,18 @@ from engine.project.project import Project
 from engine.reasoning.tuning import figure, tunable_parameters
 from engine.reports.case_document import Basis, Block, Columns, Heading, Panel, Picture, Table, Text
 from engine.reports.case_pictures import Canvas, gradient_of
-from engine.reports.colours import ATTENTION, EVIDENCE, PROBABILITY, evidence_strength, paint_superpixels
+from engine.reports.colours import (
+    ATTENTION,
+    EVIDENCE,
+    PROBABILITY,
+    evidence_strength,
+    paint_superpixels,
+)
 from engine.review.consensus import conclude
 from engine.status import Status
 from engine.tissue.explanation import Explanation
 from engine.tissue.library import open_tissue_model
+from engine.tissue.regions import Regions
 from engine.tissue.verdicts import BUILT_IN, opinion_of
 from engine.workflows.core import report as parts
 from engine.workflows.core import report_verdicts
@@ -29,8 +36,9 @@ from engine.workflows.core.versions import version
 from engine.workflows.tissue import runs
 from engine.workflows.tissue.case_verdict import verdict_on
 from engine.workflows.tissue.findings import Finding, Plan, summarise, suspicion
+from engine.workflows.tissue.regions import stored_regions
 
-_TILES_SHOWN = 3
+_TILES_SHOWN, _REGIONS_LISTED = 3, 10
 _INK = "#000000"
 
 
@@ -80,6 +88,8 @@ class TissueReporter(Reporter):
                 and not analysis.stale
                 and any(row.probabilities for row in analysis.rows)
             ):
+                regions = stored_regions(project, analysis.run, analysis.plan, analysis.rows)
+                evidence.extend(_regions(canvas.copy(), regions) if regions and regions.found else [])
                 evidence.extend([*_findings(finding), *_evidence(project, analysis, finding, source, canvas)])
 
         parts.with_image(part, entry, state, draw)
@@ -202,6 +212,20 @@ def _heat_map(
         canvas.plate((row.box.x, row.box.y), str(number))
     caption = "Model: each tile's probability. Hatched tiles are in doubt; what has no colour was not judged."
     return canvas.picture(caption, gradient=gradient_of(PROBABILITY, "0%", f"100% {name}"))
+
+
+def _regions(canvas: Canvas, regions: Regions) -> list[Block]:
+    listed = list(enumerate(regions.found[:_REGIONS_LISTED], 1))
+    for region in regions.found:
+        canvas.outline(region.outline, _INK)
+    for number, region in reversed(listed):
+        canvas.plate(max(shapely.get_coordinates(region.outline).tolist()), str(number))
+    table = Table((), [(str(number), regions.describe(region)) for number, region in listed], (1, 7))
+    caution = Text("The outlines are the model's, and no measurement of a tumour for staging.", "small")
+    panel = Panel("model", "Model: suspect regions", [Text(regions.sentence(), "strong"), table, caution])
+    return [
+        Columns([[canvas.picture("Model: the suspect regions, numbered from the worst.")], [panel]], (3, 2))
+    ]
 
 
 def _findings(finding: Finding) -> list[Block]:
