@@ -7,10 +7,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from engine.imaging.source import Pixels
 from engine.nuclei.table import DIRECTIONS, EPITHELIAL, LYMPHOCYTE, NEIGHBOURHOOD_UM, Nuclei, centres
@@ -27,13 +25,6 @@ COUNT, AREA, LYMPHOCYTE_RATIO, ERROR = "epithelial_nuclei", "nuclear_area", "lym
 # The columns of a table of epithelial nuclei. Places and radii are in µm, but for the first two.
 _X, _Y, _WIDTH, _HEIGHT, _AREA, _IRREGULARITY, _NEIGHBOURS, _ARRANGEMENT, _RADII = range(9)
 _LOOSE, _GLAND, _SHEET, _FILE = range(4)
-
-_MAP_UM = 2.0  # A pixel of the map of lumens.
-# A lumen holds less than these shares of the dye in the nuclei, and in the cytoplasm, which may be clear.
-_PALE, _CLEAR = 0.25, 0.5
-_LINING_UM, _WALL_UM, _FILE_UM, _SHEET_UM = 14, 24, 15, 25
-_LEAST_LINING, _LEAST_LINED = 5, 0.5
-_NEAREST = 10
 
 Table = NDArray[np.float32]
 
@@ -58,11 +49,11 @@ def _quantile(column: int, share: float, quantity: Quantity, floor: float) -> _M
     )
 
 
-def _share(arrangement: int, wording: str) -> _Measure:
+def _share(kind: int, wording: str) -> _Measure:
     return _Measure(
         Quantity(wording, "%"),
-        lambda table: 100 * float(np.mean(table[:, _ARRANGEMENT] == arrangement)),
-        lambda table, _: table[:, _ARRANGEMENT] == arrangement,
+        lambda table: 100 * float(np.mean(table[:, _ARRANGEMENT] == kind)),
+        lambda table, _: table[:, _ARRANGEMENT] == kind,
         lambda _, value: 2 * math.sqrt(value * (100 - value)),  # Doubled, as neighbours are arranged alike.
         3.0,
     )
@@ -129,21 +120,18 @@ def measure(nuclei: Nuclei, mpp: float, pixels: Pixels, table: Table | None = No
 
 def epithelium(nuclei: Nuclei, mpp: float, pixels: Pixels) -> Table:
     """A row for each whole epithelial nucleus, which a project keeps for `outlines_behind`."""
+    from engine.tissue import arrangement  # It loads scipy, which the window opens without.
+
     own = nuclei[nuclei["type"] == EPITHELIAL]
     table = np.zeros((len(own), _RADII + len(DIRECTIONS[::2])), np.float32)
     if not len(own):
         return table
     points, size = centres(own) * mpp, np.array(pixels.shape[1::-1]) * mpp
-    distances, nearest = (each[:, 1:] for each in KDTree(points).query(points, _NEAREST + 1))
-    offsets = points[np.minimum(nearest, len(own) - 1)] - points[:, None]
-    angles = np.arctan2(offsets[..., 1], offsets[..., 0])
     table[:, [_X, _Y]], table[:, [_WIDTH, _HEIGHT]] = points / size, size
     table[:, _AREA], table[:, _IRREGULARITY] = own["area_um2"], 100 * own["irregularity"]
-    table[:, _NEIGHBOURS] = KDTree(points).query_ball_point(points, NEIGHBOURHOOD_UM, return_length=True) - 1
+    table[:, _NEIGHBOURS] = arrangement.neighbours(points)
     table[:, _ARRANGEMENT] = np.select(
-        [_in_glands(points / size, pixels, mpp), _in_files(distances, angles), _in_sheets(distances, angles)],
-        [_GLAND, _FILE, _SHEET],
-        _LOOSE,
+        arrangement.arranged(points, pixels, mpp), [_GLAND, _FILE, _SHEET], _LOOSE
     )
     table[:, _RADII:] = own["radii"][:, ::2] * mpp
     return table[~own["cut"]]
@@ -156,53 +144,3 @@ def outlines_behind(table: NDArray, name: str | None = None, limit: float = 0.0)
         table = table[_MEASURES[name].behind(table, limit)]
     rays = table[:, _RADII:, None] * DIRECTIONS[::2] / table[:, None, [_WIDTH, _HEIGHT]]
     return np.asarray(table[:, None, [_X, _Y]] + rays, np.float32)
-
-
-def _in_sheets(distances: NDArray, angles: NDArray) -> NDArray[np.bool_]:
-    """Whether each nucleus has epithelial neighbours on every side."""
-    around = np.sort(np.where(distances < _SHEET_UM, angles, angles[:, :1]), axis=1)
-    gaps = np.diff(around, axis=1, append=around[:, :1] + 2 * np.pi)
-    return np.asarray(gaps.max(axis=1) < 2 * np.pi / 3)
-
-
-def _in_files(distances: NDArray, angles: NDArray) -> NDArray[np.bool_]:
-    """Whether all of a nucleus's close neighbours, and at least two, lie on one line through it."""
-    close = distances < _FILE_UM
-    count = close.sum(axis=1)
-    return np.asarray((count >= 2) & (np.abs((np.exp(2j * angles) * close).sum(axis=1)) > 0.85 * count))
-
-
-def _in_glands(shares: NDArray, pixels: Pixels, mpp: float) -> NDArray[np.bool_]:
-    """Whether each nucleus is in the wall of a lumen: a pale space that epithelium lines all round."""
-    size = np.maximum(np.round(np.array(pixels.shape[1::-1]) * mpp / _MAP_UM), 1).astype(int)
-    green = (
-        cv2.resize(np.ascontiguousarray(pixels[..., 1]), size.tolist(), interpolation=cv2.INTER_AREA) + 1.0
-    )
-    density, places = np.log(np.quantile(green, 0.998) / green), shares * size
-    columns, rows = np.clip(places.astype(int), 0, size - 1).T
-    square = np.ones((3, 3), np.uint8)
-    cytoplasm = cv2.erode(density, square, iterations=2)  # At a nucleus, the palest spot within 4 µm or so.
-    limit = min(_PALE * np.median(density[rows, columns]), _CLEAR * np.median(cytoplasm[rows, columns]))
-    pale = (density < limit).astype(np.uint8)
-    spaces = cv2.morphologyEx(pale, cv2.MORPH_OPEN, square)
-    count, labels = cv2.connectedComponents(spaces)
-    rim_rows, rim_columns = np.nonzero(spaces > cv2.erode(spaces, square))
-    if not len(rim_rows):
-        return np.zeros(len(shares), bool)
-    rim, owners = (
-        np.stack([rim_columns, rim_rows], axis=1) + 0.5,
-        labels[rim_rows, rim_columns].astype(np.intp),
-    )
-    # For each point of a rim, the nucleus that lines it; and from which side.
-    reach, lining = KDTree(places).query(rim, distance_upper_bound=_LINING_UM / _MAP_UM)
-    lined = np.isfinite(reach)
-    towards = (rim[lined] - places[lining[lined]]) @ np.array([1, 1j])
-    sides = np.zeros(count, complex)
-    np.add.at(sides, owners[lined], towards / np.maximum(np.abs(towards), 1e-6))
-    length, lined_length = np.bincount(owners, minlength=count), np.bincount(owners[lined], minlength=count)
-    nuclei = np.bincount(
-        np.unique(owners[lined] * len(shares) + lining[lined]) // len(shares), minlength=count
-    )
-    is_lumen = (lined_length >= _LEAST_LINED * length) & (nuclei >= _LEAST_LINING)
-    is_lumen &= np.abs(sides) < 0.5 * lined_length
-    return np.asarray(KDTree(rim[is_lumen[owners]]).query(places)[0] < _WALL_UM / _MAP_UM)

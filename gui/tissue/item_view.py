@@ -12,7 +12,7 @@ from engine.project.entries import ImageEntry, Run, TileRow
 from engine.project.project import Project
 from engine.reports.colours import ATTENTION, EVIDENCE, Ramp, evidence_strength, paint_superpixels
 from engine.tissue.explanation import Explanation
-from engine.tissue.verdicts import Opinion, opinion_of
+from engine.tissue.opinion import Opinion, opinion_of
 from engine.workflows.core.review import Item
 from engine.workflows.tissue.findings import Plan
 from engine.workflows.tissue.runs import judged_tiles, run_of

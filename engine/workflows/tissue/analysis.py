@@ -1,6 +1,6 @@
 """Analysing one image with a tissue model, tile by tile.
 
-The window imports this module to name its jobs, so torch and numba are loaded only inside them.
+The window imports this module to name its jobs, so torch, scipy and numba are loaded only inside them.
 """
 
 from __future__ import annotations
@@ -18,20 +18,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.errors import EvidiaError
-from engine.imaging.flaws import Flaw, find_flaws
 from engine.imaging.source import ImageSource, Pixels
 from engine.imaging.specimen import left_out_note
 from engine.imaging.tiling import Tile, Tiling
 from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder
 from engine.learning.preparation import Preparation
-from engine.nuclei.survey import COARSEST_MPP
 from engine.project.entries import TileRow
 from engine.status import Status
 from engine.tissue.causes import Cause
 from engine.tissue.library import choose_model, open_tissue_model, scale_of, settings_of
+from engine.tissue.opinion import accuracy_for_rules
 from engine.tissue.scaling import fit_to_model
-from engine.tissue.verdicts import accuracy_for_rules
 from engine.workflows.core.image_runs import ImageRequest
 from engine.workflows.core.worker_pool import Steps
 from engine.workflows.tissue.findings import Plan
@@ -109,6 +107,8 @@ def _work(
 
 def _is_foreign_immunostain(source: ImageSource, tiling: Tiling, request: Request) -> bool:
     """Whether it is an immunostain, which the model has not learned. H&E is told by its colours first."""
+    from engine.imaging.flaws import Flaw, find_flaws
+
     card = request.choice.model.card
     if not tiling.tiles or card.retrained or Flaw.STAIN in card.usual_flaws:
         return False
@@ -171,6 +171,8 @@ def _plan(source: ImageSource, request: Request, tiling: Tiling, estimate: float
 
 
 def _judge(model: TissueModel, source: ImageSource, index: int, tile: Tile) -> TileDone:
+    from engine.nuclei.survey import COARSEST_MPP
+
     verdict = model.judge(*tile.read(source))
     found = verdict.status, verdict.probabilities, tile.tissue_share, verdict.causes, verdict.measurements
     row = TileRow(index, tile.box, *found)

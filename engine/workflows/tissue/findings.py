@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import Field, InstanceOf
+from pydantic import Field
 
 from engine.imaging.tiling import Fit
 from engine.learning.assurance import NOT_VALIDATED
@@ -16,11 +16,16 @@ from engine.project.entries import TileRow
 from engine.status import Status
 from engine.terminal import in_lines
 from engine.tissue.causes import WORDINGS, Cause, causes_of, describe
+from engine.tissue.opinion import BENIGN, MALIGNANT, Opinion, opinion_of
 from engine.tissue.regions import Regions
-from engine.tissue.verdicts import BENIGN, MALIGNANT, FusedTiles, Opinion, TileJudge, opinion_of
 from engine.workflows.core.image_runs import ImagePlan
 from engine.workflows.core.service import Line
 from engine.workflows.tissue.tally import Tally, tally
+
+if TYPE_CHECKING:  # The window opens without the rules.
+    from engine.tissue.verdicts import FusedTiles, TileJudge
+else:
+    FusedTiles = TileJudge = object
 
 _UNTRIED = (
     "The rules, limits or parameters are not those with which this model earned “ok”, so every result is "
@@ -53,7 +58,7 @@ class Plan(ImagePlan):
     # Not stored: they are read from the model and the version each time, and hold for all stored results.
     earns_ok: bool = Field(default=False, exclude=True)
     unearned: str = Field(default=NOT_VALIDATED, exclude=True)  # Why not.
-    judge: InstanceOf[TileJudge] | None = Field(default=None, exclude=True)
+    judge: TileJudge | None = Field(default=None, exclude=True)
 
     @property
     def pieces(self) -> int:

@@ -19,13 +19,15 @@ from engine.review.consensus import Judgement
 from engine.review.replay import Batch, Opinions, opinions_of, replay
 from engine.status import Status
 from engine.tissue.library import open_tissue_model
-from engine.tissue.verdicts import MALIGNANT, TileJudge, accuracy_for_rules
+from engine.tissue.opinion import MALIGNANT, accuracy_for_rules
+from engine.tissue.verdicts import TileJudge
 from engine.words import counted
 from engine.workflows.core.reasoning import Reasoner
 from engine.workflows.core.replay import ItemLocation, ReplaySet, answers_from, hard_rounds
 from engine.workflows.core.service import entries_of
 from engine.workflows.core.versions import Version, version
 from engine.workflows.tissue import runs
+from engine.workflows.tissue.knowledge import TISSUE_KNOWLEDGE
 from engine.workflows.tissue.review import TileReview, TileSource
 
 
@@ -63,7 +65,7 @@ class ReplayTiles(ReplaySet):
 
 
 class TileReasoner(Reasoner):
-    knowledge = runs.TISSUE_KNOWLEDGE
+    knowledge = TISSUE_KNOWLEDGE
 
     def measured(self, knowledge: Knowledge, model: ModelFolder) -> Parameters:
         return TileJudge.of(knowledge.base, accuracy_for_rules(model.card)).parameters

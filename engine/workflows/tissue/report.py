@@ -27,8 +27,8 @@ from engine.review.consensus import conclude
 from engine.status import Status
 from engine.tissue.explanation import Explanation
 from engine.tissue.library import open_tissue_model
+from engine.tissue.opinion import BUILT_IN, opinion_of
 from engine.tissue.regions import Regions
-from engine.tissue.verdicts import BUILT_IN, opinion_of
 from engine.workflows.core import report as parts
 from engine.workflows.core import report_verdicts
 from engine.workflows.core.report import SIDE, SMALL_SIDE, Part, Reporter, file_digest
@@ -36,6 +36,7 @@ from engine.workflows.core.versions import version
 from engine.workflows.tissue import runs
 from engine.workflows.tissue.case_verdict import verdict_on
 from engine.workflows.tissue.findings import Finding, Plan, summarise, suspicion
+from engine.workflows.tissue.knowledge import TISSUE_KNOWLEDGE
 from engine.workflows.tissue.regions import stored_regions
 
 _TILES_SHOWN, _REGIONS_LISTED = 3, 10
@@ -101,7 +102,7 @@ class TissueReporter(Reporter):
         run = runs.run_of(self.project, entry)
         if run is None or run.plan.get("accuracy") is None:
             return super().bases(entry, case)
-        rules = runs.TISSUE_KNOWLEDGE.digest(self.project, version(self.project).setup)
+        rules = TISSUE_KNOWLEDGE.digest(self.project, version(self.project).setup)
         return {str(entry.id): Basis(entry.name, file_digest(self.project, entry, rules))}
 
     def of_case(self, case: Case, entries: Sequence[ImageEntry]) -> list[Block]:
@@ -141,7 +142,7 @@ def _judge(part: Part, project: Project, entry: ImageEntry, analysis: runs.Store
         part.settings["Field of view"] = f"{plan.field:g} µm, in place of the model's"
     if plan.judge:
         setup = version(project).setup
-        rules = runs.TISSUE_KNOWLEDGE.rules(project, setup)
+        rules = TISSUE_KNOWLEDGE.rules(project, setup)
         unchecked = ", which no pathologist has checked" if rules.name == BUILT_IN else ""
         part.settings["Rules for tissue"] = rules.words + unchecked
         schema, tuning = plan.judge.knowledge.schema, setup.tuning_of(entry.kind)

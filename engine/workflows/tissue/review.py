@@ -16,7 +16,7 @@ from engine.project.verdict import Said
 from engine.review.queue import doubt_of
 from engine.status import Status
 from engine.tissue.causes import Cause
-from engine.tissue.verdicts import opinion_of
+from engine.tissue.opinion import opinion_of
 from engine.workflows.core.review import Item, NotFound, Review, Signals, Source, Where
 from engine.workflows.core.service import service_of
 from engine.workflows.tissue import runs

@@ -6,7 +6,7 @@ from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.status import Status
-from engine.tissue.verdicts import opinion_of
+from engine.tissue.opinion import opinion_of
 from engine.workflows.evolution.changes import change
 from engine.workflows.tissue import runs
 from engine.workflows.tissue.findings import summarise
