@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import shapely
+import skimage.data
 import tifffile
 from PIL import Image
 
@@ -222,3 +223,9 @@ def test_the_demo_needs_nothing_and_finds_its_lesions(command, tmp_path):
     assert len(list(tmp_path.glob("cells-*-overlay.png"))) == 3
     assert {row["label"] for row in records} == {"benign", "malignant"}
     assert len((tmp_path / "records-results.csv").read_bytes().splitlines()) == 1 + len(records) == 57
+
+
+def test_an_immunostain_gets_no_verdict_from_a_model_of_he(command, tmp_path):
+    Image.fromarray(skimage.data.immunohistochemistry()).save(tmp_path / "dab.png")
+    code, (row,), _ = command("tissue", "predict", tmp_path / "dab.png")
+    assert (code, row["status"], row["label"]) == (0, "unusable", None) and "immunostain" in row["notes"][0]

@@ -10,8 +10,8 @@ from engine.tissue.synthetic.fields import Field, Mask, Points, blur, noise, ram
 from engine.tissue.synthetic.section import Nucleus, Section
 from engine.tissue.synthetic.stroma import draw_fat, draw_stroma, lay_out_fat
 
-LUMINAL = Nucleus(radius=3.2, elongation=1.5, dye=0.72, nucleolus=0.2)
-MYOEPITHELIAL = Nucleus(radius=2.1, elongation=2.0, dye=1.05, spread=0.18, roughness=0.1, membrane=1.0)
+LUMINAL = Nucleus(radius=3.3, elongation=1.5, dye=0.48, spread=0.08, membrane=1.6, nucleolus=0.2)
+MYOEPITHELIAL = Nucleus(radius=2.1, elongation=2.0, dye=0.85, spread=0.18, roughness=0.1, membrane=1.0)
 ENDOTHELIAL = Nucleus(radius=2.0, elongation=3.5, dye=0.85, membrane=1.0)
 
 _EPITHELIUM = 18

@@ -5,10 +5,13 @@ from pathlib import Path
 
 from engine.folders import data_folder
 from engine.jobs import Job
+from engine.learning.model_folder import STARTERS
 from engine.project.entries import Kind
 from engine.project.project import Project, is_project
 from engine.workflows.core import own_results
 from engine.workflows.core.service import Line, service_of
+from engine.workflows.core.versions import version
+from engine.workflows.evolution.changes import set_active_model
 
 _LAST_WRITTEN_WITHIN_S = 30
 
@@ -22,6 +25,10 @@ def create_demo(job: Job, folder: Path) -> Path:
     with Project.open(folder) if is_project(folder) else Project.create(folder) as project:
         (folder / "images").mkdir(exist_ok=True)
         for service in map(service_of, Kind):
+            if service.demo_model and version(project).number == 1:
+                set_active_model(
+                    project, service.kind, service.choose_model(STARTERS / service.demo_model, True)
+                )
             service.add_demo(job, project)
     return folder
 

@@ -60,6 +60,7 @@ class Service(ABC):
     reasoner: Reasoner | None = None  # Of an engine that has a knowledge base.
     traces: type[Traces] = Traces
     demo_results: tuple[str, ...] = ()  # The files of JSON lines that `write_demo` writes.
+    demo_model = ""  # The starter that judges the demo, if not the one for synthetic images.
     stripping_warning = ""  # What a model still holds of patients after `strip_model`.
 
     @abstractmethod

@@ -6,13 +6,12 @@ from engine.jobs import Job
 from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.tissue.library import SYNTHETIC
 from engine.tissue.synthetic import draw_tile, outline_of, save_slide, save_tile
 from engine.workflows.core.service import Line, entries_of
 from engine.workflows.tissue.prediction import Diagnosis, written
 from engine.workflows.tissue.runs import analyse_project, read_analysis
 
-# The synthetic model learned from seeds below 1,000,000, so these tiles are new to it.
+# No model has learned from seeds as high as these.
 _FIRST_SEED = 1_000_000
 _TILES = 8
 
@@ -52,11 +51,11 @@ def write_demo(job: Job, project: Project, folder: Path) -> list[Line]:
 
     entries = [entry for entry in entries_of(project, Kind.TISSUE) if entry.info.synthetic]
     diagnoses = []
-    for result in analyse_project(job, project, entries, SYNTHETIC):
+    for result in analyse_project(job, project, entries):
         entry, picture = result.entry, None
         if result.finding.probabilities and (run := project.runs.latest(entry.id)):
             picture = folder / f"{entry.path.stem}-overlay.png"
             analysis, why = read_analysis(project, entry, run), project.runs.explanation(run.id, 0)
-            save_picture(picture, entry.path, analysis.plan, analysis.rows, why)
+            save_picture(picture, entry.path, analysis.plan, analysis.rows, result.finding, why)
         diagnoses.append(Diagnosis(entry.path, result.finding, picture))
     return [diagnosis.line() for diagnosis in written(folder, diagnoses)]

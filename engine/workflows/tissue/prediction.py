@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from engine.workflows.core.service import Line
 from engine.workflows.core.worker_pool import IN_PROCESS, Analysis, WorkerPool
 from engine.workflows.tissue.analysis import STEPS, Request
 from engine.workflows.tissue.findings import Finding, Plan, summarise
+from engine.workflows.tissue.regions import RegionFinder, regions_file
 
 RESULTS = "results.jsonl"
 
@@ -35,7 +36,11 @@ class Diagnosis:
 
     def as_row(self) -> dict[str, Any]:
         row = {"path": str(self.path), **self.finding.as_row()}
-        return row | {"overlay": str(self.picture)} if self.picture else row
+        if self.picture:
+            row["overlay"] = str(self.picture)
+        if self.picture and self.finding.regions:
+            row["geojson"] = str(regions_file(self.picture))
+        return row
 
 
 def predict(
@@ -90,7 +95,7 @@ def _guarded(
 ) -> Iterator[Diagnosis]:
     taken: set[str] = set()
     overlays = [out / picture_name(path, taken) for path in files]
-    with own_results.predictions([out / RESULTS], overlays, replace):
+    with own_results.predictions([out / RESULTS], [*overlays, *map(regions_file, overlays)], replace):
         yield from written(out, made)
 
 
@@ -105,19 +110,20 @@ def written(folder: Path, made: Iterable[Diagnosis]) -> Iterator[Diagnosis]:
 def diagnose(
     job: Job, request: Request, picture: Path | None = None, analysis: Analysis = STEPS.analysis
 ) -> Finding:
-    """Analyse one image. Only the last tile's evidence is held, so memory does not grow with a slide."""
+    """Analyse one image. Of each tile but the last, only the little that regions need is held."""
     rows: list[TileRow] = []
-    explanation = None
+    explanation, finder = None, RegionFinder()
     for part in analysis(job, request):
         if isinstance(part, Plan):
             plan = part if part.accuracy is None else part.under(TileJudge.default(part.accuracy))
         else:
             rows.append(part.row)
             explanation = part.explanation
+            finder.add(plan, part.row, explanation)
     rows = plan.judged(rows)
-    finding = summarise(plan, rows)
+    finding = replace(summarise(plan, rows), regions=finder.regions(plan, rows))
     if picture and finding.probabilities:
         from engine.workflows.tissue.pictures import save_picture  # It loads matplotlib.
 
-        save_picture(picture, request.path, plan, rows, explanation)
+        save_picture(picture, request.path, plan, rows, finding, explanation)
     return finding

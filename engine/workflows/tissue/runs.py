@@ -26,6 +26,7 @@ from engine.workflows.core.versions import Setup, Version, runs_at, version
 from engine.workflows.core.worker_pool import IN_PROCESS, WorkerPool
 from engine.workflows.tissue.analysis import STEPS, Request
 from engine.workflows.tissue.findings import Finding, Plan, summarise
+from engine.workflows.tissue.regions import stored_regions
 
 # Part of every run's key. Raise one when tiles are cut differently, or a resumed run would mix two grids.
 _SLIDE_TILING, _PHOTOGRAPH_TILING = 1, 2
@@ -90,7 +91,7 @@ def analyse_project(
         return recorder_for(project, entry, choice, field_of_view(project, choice.model), region)
 
     def finding_of(entry: ImageEntry, run: Run) -> ImageFinding:
-        return ImageFinding(entry, read_analysis(project, entry, run).finding())
+        return _image_finding(project, entry, read_analysis(project, entry, run))
 
     def failed(entry: ImageEntry, cause: str) -> ImageFinding:
         return ImageFinding(entry, Finding(Status.ERROR, notes=(cause,)))
@@ -104,7 +105,12 @@ def analyse_project(
 def results(project: Project, then: Version | None = None) -> list[ImageFinding]:
     """The finding of each image that has one, as it stands or under an earlier version."""
     analyses = ((each, standing_analysis(project, each, then)) for each in entries_of(project, Kind.TISSUE))
-    return [ImageFinding(entry, analysis.finding()) for entry, analysis in analyses if analysis]
+    return [_image_finding(project, entry, analysis) for entry, analysis in analyses if analysis]
+
+
+def _image_finding(project: Project, entry: ImageEntry, analysis: StoredAnalysis) -> ImageFinding:
+    regions = stored_regions(project, analysis.run, analysis.plan, analysis.rows)
+    return ImageFinding(entry, replace(analysis.finding(), regions=regions))
 
 
 def standing_run(project: Project, newest_first: Sequence[Run], setup: Setup | None = None) -> Run:
