@@ -9,7 +9,7 @@ from engine.project.entries import ImageEntry, TileRow
 from engine.project.project import Project
 from engine.status import Status
 from engine.tissue.causes import WORDINGS, causes_of
-from engine.tissue.verdicts import opinion_of
+from engine.tissue.opinion import opinion_of
 from engine.words import counted
 from engine.workflows.tissue.findings import suspicion
 from gui.project.reviewer import ask_reviewer

@@ -25,7 +25,7 @@ from engine.reports.colours import (
 )
 from engine.status import Status
 from engine.tissue.findings import outlines_behind
-from engine.tissue.verdicts import Seen, opinion_of
+from engine.tissue.opinion import Seen, opinion_of
 from gui.annotate import paths
 from gui.tissue.evidence import EDGE_LEVELS, EvidenceCache
 from gui.tissue.shown_regions import ShownRegions

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
 from engine.learning.verdict import best_guess
 from engine.project.entries import TileRow
 from engine.status import Status
-from engine.tissue.verdicts import Opinion, opinion_of
+from engine.tissue.opinion import Opinion, opinion_of
 from gui.theme import icon
 from gui.tissue.in_view import TileInView
 from gui.tissue.layers import NucleiOutlines

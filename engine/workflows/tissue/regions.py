@@ -18,8 +18,8 @@ from engine.project.project import Project
 from engine.reports.colours import REGION
 from engine.status import Status
 from engine.tissue.explanation import Explanation
+from engine.tissue.opinion import opinion_of
 from engine.tissue.regions import Regions, TileMap, find_regions
-from engine.tissue.verdicts import opinion_of
 from engine.workflows.tissue.findings import Plan
 
 

@@ -15,11 +15,8 @@ from engine.learning.verdict import best_guess
 from engine.project.entries import ImageEntry, Kind, Run, TileRow
 from engine.project.project import Project
 from engine.status import Status
-from engine.tissue.findings import DOMAIN
 from engine.tissue.library import Choice, choose_model
-from engine.tissue.verdicts import BUILT_IN, TileJudge
 from engine.workflows.core.image_runs import analyse_entries
-from engine.workflows.core.reasoning import KnowledgeStore
 from engine.workflows.core.service import Line, active_model, entries_of
 from engine.workflows.core.stored_runs import Recorder, earns_ok, named_region, why_out_of_date
 from engine.workflows.core.versions import Setup, Version, runs_at, version
@@ -30,8 +27,6 @@ from engine.workflows.tissue.regions import stored_regions
 
 # Part of every run's key. Raise one when tiles are cut differently, or a resumed run would mix two grids.
 _SLIDE_TILING, _PHOTOGRAPH_TILING = 1, 2
-
-TISSUE_KNOWLEDGE = KnowledgeStore(Kind.TISSUE, DOMAIN, {BUILT_IN: "Evidia's rules for breast tissue"})
 
 
 @dataclass(frozen=True)
@@ -162,10 +157,9 @@ def plan_of(project: Project, run: Run, setup: Setup | None = None) -> Plan:
     plan = Plan.of(run).model_copy(update={"earns_ok": earns_ok(project, run)})
     if plan.accuracy is None:
         return plan
-    setup = setup or version(project).setup
-    knowledge, tuning = TISSUE_KNOWLEDGE.load(project, setup), setup.tuning_of(Kind.TISSUE)
-    tried = knowledge.content == TISSUE_KNOWLEDGE.default[1] and not knowledge.off and not tuning
-    return plan.under(TileJudge.of(knowledge.base, plan.accuracy, tuning), tried)
+    from engine.workflows.tissue.knowledge import with_rules  # The window opens without the rules.
+
+    return with_rules(project, plan, setup or version(project).setup)
 
 
 def same_tiles(areas: shapely.STRtree, box: Box) -> list[int]:
