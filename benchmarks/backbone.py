@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
+import cv2
 import numpy as np
 import torch
 
@@ -14,9 +15,12 @@ from benchmarks.tiles import one_thread, read_tile, some_tiles
 from engine.learning.backbone import Backbone
 from engine.learning.backbone_files import require_backbone
 from engine.learning.device import backbone_arithmetic
+from engine.nuclei.table import WORKING_MPP
 from engine.tissue.graph import BACKBONE_SCALE, backbone_depth, build_graph
 from engine.tissue.library import DEFAULT, choose_model, settings_of
 from engine.tissue.model import load_classifier
+from engine.tissue.nuclei_finder import NucleiFinder
+from scripts.breast_manifest import BREAKHIS_MPP_AT_1X
 
 _EVERY = 3  # Of the BreaKHis sample's tiles. With far fewer, one verdict alone would be a point.
 
@@ -42,11 +46,15 @@ def verdicts(folder: Path, ours: Backbone, eager: Backbone, every: int) -> Itera
     model = choose_model(DEFAULT).model
     classifier, settings, classes = load_classifier(model), settings_of(model), model.card.classes
     with (folder / "manifest.csv").open() as manifest:
-        items = list(csv.DictReader(manifest))[::every]
-    found = []
+        items = [item for item in csv.DictReader(manifest) if item["magnification"] != "40"][::every]
+    finder, found = NucleiFinder.starter(), []
+    tiles = [read_tile(folder / item["path"]) for item in items]
+    zooms = [BREAKHIS_MPP_AT_1X / int(item["magnification"]) / WORKING_MPP for item in items]
+    tiles = [cv2.resize(tile, None, fx=zoom, fy=zoom) for tile, zoom in zip(tiles, zooms, strict=True)]
+    seen = [(tile, finder.find(tile)) for tile in tiles]
     for backbone in (ours, eager):
         with patch("engine.tissue.graph.load_backbone", return_value=backbone):
-            graphs = (build_graph(read_tile(folder / item["path"]), settings)[0] for item in items)
+            graphs = (build_graph(tile, settings, nuclei=nuclei)[0] for tile, nuclei in seen)
             found.append(classifier.probabilities(graphs))
     labels, truth = np.argmax(found, axis=2), [classes.index(item["label"]) for item in items]
     right, usual = (labels == truth).mean(axis=1)

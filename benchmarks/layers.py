@@ -16,6 +16,7 @@ from engine.tissue.graph import build_graph
 from engine.tissue.library import DEFAULT, open_tissue_model
 from engine.tissue.model import load_classifier
 from engine.tissue.network import Batch
+from engine.tissue.nuclei_finder import NucleiFinder
 from engine.tissue.settings import PRESETS
 
 _TILES = 16
@@ -25,7 +26,8 @@ def rows(data: Path) -> Iterator[Row]:
     one_thread()
     classifier, tiles = load_classifier(open_tissue_model(STARTERS / DEFAULT)), some_tiles(data, _TILES)
     graphs = {name: [build_graph(tile, PRESETS[name])[0] for tile in tiles] for name in ("default", "paper")}
-    reading = partial(classifier.read, graphs["default"][0])
+    nuclei = NucleiFinder.starter().find(tiles[0])
+    reading = partial(classifier.read, build_graph(tiles[0], PRESETS["breast"], nuclei=nuclei)[0])
     [seconds] = median_seconds(reading, repeats=15, clock=time.process_time)
     yield Row("The default model's networks on a tile", spoken(seconds))
 

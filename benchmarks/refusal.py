@@ -22,7 +22,7 @@ from engine.imaging.source import Pixels
 from engine.imaging.stain import restain, stain_densities
 from engine.learning.card import Scale
 from engine.status import Status
-from engine.tissue.library import DEFAULT, choose_model
+from engine.tissue.library import TEXTURE, choose_model
 from engine.tissue.model import TissueModel
 from engine.tissue.scaling import fit_to_model, why_unusable
 from engine.tissue.synthetic import draw_tile
@@ -147,7 +147,7 @@ def row(model: TissueModel, name: str, tiles: list[Pixels], most: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    data, model = parser.parse_args().data, TissueModel(choose_model(DEFAULT).model)
+    data, model = parser.parse_args().data, TissueModel(choose_model(TEXTURE).model)
     for sets in (choosing_sets, held_out_sets):
         print(
             f"\n{sets.__doc__}\n\n| Set | Usable tiles | {' | '.join(Flaw)} | any | No doubt | ms a check |"

@@ -24,17 +24,20 @@ class Study:
 
     @classmethod
     def of(cls, dataset: Dataset, settings: TissueSettings) -> "Study":
-        examples = build_graph_set(Job(), dataset, settings, None, None).examples
+        examples = build_graph_set(Job(), dataset, settings, dataset.positive(None), None).examples
         return cls(examples, plan_folds(dataset.name, examples)[0])
+
+    def trainer(self, settings: TissueSettings) -> Trainer:
+        return Trainer(Job(), self.examples, self.design, settings, "malignant")
 
     def judges(self, settings: TissueSettings) -> list[Classifier]:
         """For each tile, a classifier that has never seen its patient."""
-        trainer = Trainer(Job(), self.examples, self.design, settings)
+        trainer = self.trainer(settings)
         of_fold = {self.design.folds[test[0]]: trainer.fit(learn)[0] for learn, test in self.design.tests()}
         return [of_fold[fold] for fold in self.design.folds]
 
     def of_everything(self, settings: TissueSettings) -> Classifier:
-        return Trainer(Job(), self.examples, self.design, settings).fit(np.arange(len(self.examples)))[0]
+        return self.trainer(settings).fit(np.arange(len(self.examples)))[0]
 
 
 def pixels_of(example: Example) -> Pixels:

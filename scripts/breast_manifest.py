@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Neither states a pixel size. These are what the sizes of their nuclei suggest.
-BREAKHIS_MPP_AT_1X, UCSB_MPP = 80, 0.45
+BREAKHIS_MPP_AT_1X, UCSB_MPP = 80, 0.4
 _COARSEST_MPP = 1.1
 # BRCA-M2C has only carcinomas, and no label for a field. Those with no epithelial nucleus show only stroma.
 _LEAST_EPITHELIAL = 20

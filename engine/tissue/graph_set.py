@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load, save
 
 from engine.errors import EvidiaError, explain
@@ -27,6 +27,7 @@ from engine.learning.device import backbone_arithmetic
 from engine.nuclei.table import WORKING_MPP
 from engine.tissue.dataset import Dataset, Item
 from engine.tissue.doubts import usual_among
+from engine.tissue.findings import measure
 from engine.tissue.graph import USUAL_MPP, Graph, build_graph, flaws_of
 from engine.tissue.nuclei_finder import NucleiFinder, pixel_size
 from engine.tissue.scaling import fit_to_model, why_unusable
@@ -53,6 +54,11 @@ class Example:
 
     def graph(self, copy: int = 0) -> Graph:
         return read_graph(self.files[copy])
+
+    def measurements(self) -> dict[str, float]:
+        """What the rules are told of it, if its graph is one of morphology."""
+        with safe_open(self.files[0], "numpy") as stored:
+            return {name: float(value) for name, value in stored.metadata().items()}
 
 
 @dataclass(frozen=True)
@@ -243,7 +249,8 @@ def _write_graphs(
         seen = restain(pixels, np.random.default_rng(int(file.name, 16))) if copy else pixels
         seen, part = seen[mirror].copy(), None if inside is None else inside[mirror]
         nuclei = finder.find(seen, part) if finder else None
-        _write_graph(file, build_graph(seen, settings, part, nuclei=nuclei)[0])
+        measured = None if nuclei is None else measure(nuclei, WORKING_MPP, seen)
+        _write_graph(file, build_graph(seen, settings, part, nuclei=nuclei)[0], measured)
     return True
 
 
@@ -265,6 +272,8 @@ def _relit(example: Example, settings: TissueSettings) -> Path:
     return file
 
 
-def _write_graph(file: Path, graph: Graph) -> None:
+def _write_graph(file: Path, graph: Graph, measurements: dict[str, float] | None = None) -> None:
+    arrays = {name: np.ascontiguousarray(array) for name, array in vars(graph).items()}
+    texts = {name: str(value) for name, value in measurements.items()} if measurements else None
     with replacing(file) as draft:
-        draft.write_bytes(save({name: np.ascontiguousarray(array) for name, array in vars(graph).items()}))
+        draft.write_bytes(save(arrays, texts))

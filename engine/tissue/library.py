@@ -7,11 +7,12 @@ from engine.learning.card import Scale
 from engine.learning.model_folder import STARTERS, Choice, ModelFolder, find_model, models_of, open_model
 from engine.tissue.settings import TissueSettings, checked_settings, missing_backbone
 
-DEFAULT, SELF_CONTAINED, SYNTHETIC = "tissue-backbone", "tissue-texture", "tissue-synthetic"
+DEFAULT, SELF_CONTAINED, SYNTHETIC = "tissue-backbone", "tissue-nuclei", "tissue-synthetic"
+TEXTURE = "tissue-texture"
 
 
 def list_models() -> list[ModelFolder]:
-    return models_of("tissue", (DEFAULT, SELF_CONTAINED, SYNTHETIC), open_tissue_model)
+    return models_of("tissue", (DEFAULT, SELF_CONTAINED, TEXTURE, SYNTHETIC), open_tissue_model)
 
 
 def choose_model(asked: str | Path | None, *, synthetic: bool = False) -> Choice:

@@ -21,8 +21,10 @@ from engine.tissue.classifier import Classifier
 from engine.tissue.dataset import Dataset
 from engine.tissue.exemplars import MOST, Exemplars, image_number, remember_images
 from engine.tissue.graph_set import Example, build_graph_set, usual_flaws
+from engine.tissue.opinion import accuracy_for_rules
 from engine.tissue.settings import TissueSettings
 from engine.tissue.training import Trainer, plan_folds
+from engine.tissue.verdicts import TileJudge
 
 
 def train_model(
@@ -69,12 +71,14 @@ def train_model(
     )
     job.begin("Training", measuring + trainer.epochs_to_fit(everything))
     held_out = trainer.cross_validate()[0] if measuring else None
-    elsewhere = trainer.across_laboratories() if measuring else []
     classifier, curves = trainer.fit(everything)
 
     card = card.model_copy(update={"curves": curves})
     if held_out:
-        card = tightened(card, elsewhere or [HeldOut(held_out)])
+        card = card.model_copy(update={"figures": measure(held_out, design.classes, card.sure_from)})
+        rules = None if (accuracy := accuracy_for_rules(card)) is None else TileJudge.default(accuracy)
+        own = trainer.fused(HeldOut(held_out), everything, rules)
+        card = tightened(card, trainer.across_laboratories(rules) or [own])
         figures = measure(held_out, design.classes, card.sure_from)
         card = card.model_copy(update={"figures": figures, "false_alarms": false_alarms_of(card, held_out)})
     exemplars = _exemplars(classifier, graphs.examples, design, held_out)

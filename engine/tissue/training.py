@@ -23,12 +23,14 @@ from engine.learning.trials import HeldOut
 from engine.tissue.adjustment import Confounders
 from engine.tissue.classifier import Classifier, mean_features, mean_logits, new_network
 from engine.tissue.fallback import Fallback
+from engine.tissue.findings import LEAST_EPITHELIAL
 from engine.tissue.graph_set import Example, read_graph
-from engine.tissue.morphology import CAUSAL, LEAST_EPITHELIAL, epithelial_count, epithelial_mean
+from engine.tissue.morphology import CAUSAL, epithelial_count, epithelial_mean
 from engine.tissue.morphology_network import MorphologyNetwork
 from engine.tissue.network import Batch, GraphNetwork
 from engine.tissue.novelty import learn_novelty
 from engine.tissue.settings import TissueSettings
+from engine.tissue.verdicts import TileJudge
 
 # A patient with n tiles weighs √n: a large one cannot dominate, nor a single tile be drawn endlessly.
 EVENNESS = 0.5
@@ -108,7 +110,7 @@ class Trainer:
             self.epochs_to_fit(learn) for _, learn, _ in self._laboratories() if self._can_learn(learn)
         )
 
-    def across_laboratories(self) -> list[HeldOut]:
+    def across_laboratories(self, rules: TileJudge | None = None) -> list[HeldOut]:
         """Each laboratory judged by a classifier that learned from the others. Empty unless there are two."""
         design, found = self.design, []
         for name, learn, test in self._laboratories():
@@ -118,8 +120,19 @@ class Trainer:
                 probabilities = classifier.probabilities(self.examples[i].graph() for i in test)
                 known = np.array([classifier.knows_features(self._means[i]) for i in test])
             predictions = Predictions(probabilities, design.labels[test], design.groups[test], design.split)
-            found.append(HeldOut(predictions, name, ~known))
+            found.append(self.fused(HeldOut(predictions, name, ~known), test, rules))
         return found
+
+    def fused(self, held_out: HeldOut, items: Ints, rules: TileJudge | None) -> HeldOut:
+        """The results as users get them: the verdict of both opinions, and as sure as CA-GAT was."""
+        if rules is None:
+            return held_out
+        alone = held_out.predictions
+        both = rules.fused(alone.probabilities[:, 1], [self.examples[i].measurements() for i in items])
+        overruled = (both.label != alone.guesses)[:, None]
+        probabilities = np.where(overruled, alone.probabilities[:, ::-1], alone.probabilities)
+        predictions = Predictions(probabilities, alone.labels, alone.groups, alone.split)
+        return replace(held_out, predictions=predictions, doubted=held_out.doubted | both.review)
 
     def _laboratories(self) -> Iterator[tuple[str, Ints, Ints]]:
         return leave_laboratories_out([each.item.laboratory for each in self.examples], self.design.units)

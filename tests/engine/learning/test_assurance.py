@@ -47,8 +47,8 @@ def test_a_starter_for_real_images_earns_ok_only_across_laboratories(folder):
 
 
 def test_a_card_without_trials_is_judged_by_its_figures():
-    drawn, real = (open_model(STARTERS / name).card for name in ("tissue-synthetic", "tissue-backbone"))
-    assert drawn.earns_ok and "381 of 447 sure results were right" in real.assurance_sentence()
+    drawn, real = (open_model(STARTERS / name).card for name in ("tissue-synthetic", "tissue-texture"))
+    assert drawn.earns_ok and "75 of 98 sure results were right" in real.assurance_sentence()
     assert not drawn.model_copy(update={"synthetic": False}).earns_ok  # It was split by image.
     assert not drawn.model_copy(update={"figures": None}).earns_ok
 

@@ -47,11 +47,11 @@ def test_what_precedes_a_failure_is_kept(cores):
     assert kept == [2, 3, 6]
 
 
-@pytest.mark.parametrize("model", [SYNTHETIC, "tissue-backbone"])
-def test_a_slide_gives_bit_for_bit_what_one_thread_does(cores, drawn, model, request):
+@pytest.mark.parametrize(("model", "parts"), [(SYNTHETIC, 8), ("tissue-backbone", 11)])
+def test_a_slide_gives_bit_for_bit_what_one_thread_does(cores, drawn, model, parts, request):
     if model != SYNTHETIC:
         request.getfixturevalue("real_backbone")
     asked = Request(drawn / "slide.tif", choose_model(model))
     together = list(STEPS.analysis(Job(), asked))
     torch.set_num_threads(1)
-    assert len(together) == 8 and together == list(STEPS.analysis(Job(), asked))
+    assert len(together) == parts and together == list(STEPS.analysis(Job(), asked))
