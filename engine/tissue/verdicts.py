@@ -14,7 +14,7 @@ from engine.reasoning.knowledge import knowledge_from
 from engine.reasoning.reliability import Floats, Parameters
 from engine.reasoning.tuning import Tuning, tuned
 from engine.tissue.findings import COUNT, DOMAIN, ERROR, LEAST_EPITHELIAL
-from engine.tissue.opinion import (  # noqa: F401
+from engine.tissue.opinion import (
     BENIGN,
     BUILT_IN,
     MALIGNANT,
@@ -22,9 +22,6 @@ from engine.tissue.opinion import (  # noqa: F401
     NOT_ASSESSABLE,
     UNMEASURED_ACCURACY,
     Opinion,
-    Seen,
-    accuracy_for_rules,
-    opinion_of,
 )
 from ontology.knowledge import KnowledgeBase, locate
 
