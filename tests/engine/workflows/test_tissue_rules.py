@@ -1,6 +1,7 @@
 """Stored tiles, judged by the network and the rules under a project's versions."""
 
 import pytest
+from PIL import Image
 
 from engine.jobs import Job
 from engine.project.entries import Kind
@@ -12,6 +13,7 @@ from engine.workflows.tissue import runs
 from engine.workflows.tissue.findings import summarise
 from engine.workflows.tissue.service import service
 from tests.made_case import add_tissue, judge_tissue
+from tests.made_nuclei import drawn_section
 from tests.made_tiles import CARCINOMA, GLANDS, STROMA, measured
 
 TISSUE = "--kind", "tissue"
@@ -138,3 +140,20 @@ def test_a_limit_is_proposed_only_if_it_holds_on_other_patients(make, command, t
         (applied,) = command("review", "apply", folder, "limit1", *TISSUE)[1]
         assert 62 <= applied["set"]["limit:Nuclear_size:nuclear_area"] < 80
         assert applied["effect"]["accuracy"] == [0.5, 1]
+
+
+def test_a_drawn_section_is_measured_to_scale_or_doubted(command, tmp_path):
+    Image.fromarray(drawn_section(radius_um=4.5).pixels).save(tmp_path / "section.png")
+
+    def predicted(*options):
+        return command("tissue", "predict", tmp_path / "section.png", "--model", "tissue-nuclei", *options)[
+            1
+        ][0]
+
+    known = predicted("--mpp", 0.5)
+    assert known["measurements"]["nuclear_area"] == pytest.approx(3.14 * 4.5**2, rel=0.15)
+    assert "enlarged" in known["findings"] and known["rr"] == "malignant"
+    assert any("it is estimated at" in note for note in predicted()["notes"])
+    coarse = predicted("--mpp", 1.2)
+    assert "coarse" in coarse["causes"] and (coarse["status"], coarse["findings"]) == ("review", [])
+    assert "findings" not in predicted("--mpp", 0.5, "--field", 300)

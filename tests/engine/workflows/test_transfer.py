@@ -94,8 +94,9 @@ def test_no_patient_travels_and_the_models_answer_the_same(sender, receiver, fil
 
 @pytest.mark.parametrize("path", [f"/home/{SECRET}/ours", rf"C:\Users\{SECRET}\ours"])
 def test_a_backbones_path_does_not_travel(sender, receiver, tmp_path, path):
-    starter = open_model(STARTERS / "tissue-backbone")
-    card = starter.card.model_copy(update={"settings": starter.card.settings | {"backbone": path}})
+    starter = open_model(STARTERS / "tissue-texture")
+    settings = starter.card.settings | {"features": "backbone", "backbone": path}
+    card = starter.card.model_copy(update={"settings": settings})
     change(sender, models={Kind.TISSUE: save_model(tmp_path / "t", card, starter.weights())})
     transfer.pack(Job(), sender, file := tmp_path / "lab")
     assert SECRET.encode() not in b"".join(members(file).values())
