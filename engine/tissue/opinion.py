@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from engine.learning.card import ModelCard
 from engine.nuclei.table import WORKING_MPP
 from engine.reasoning.decision import EXPLANATIONS, Row
+from engine.reasoning.reliability import Parameters
 from engine.tissue.findings import AREA, COUNT, DOMAIN, LYMPHOCYTE_RATIO
 from engine.words import counted
 from ontology.schema import Feature
 
 if TYPE_CHECKING:
-    from engine.tissue.verdicts import TileJudge
-    from ontology.knowledge import Reasoning
+    from ontology.knowledge import KnowledgeBase, Reasoning
 
 BUILT_IN = "breast"
 BENIGN, MALIGNANT = "benign", "malignant"
@@ -31,6 +31,16 @@ _PHRASES = {
     "in_sheets": "lie in sheets",
     "in_files": "run in single file",
 }
+
+
+class Judge(Protocol):
+    """The rules and parameters that an opinion was formed under."""
+
+    @property
+    def knowledge(self) -> KnowledgeBase: ...
+
+    @property
+    def parameters(self) -> Parameters: ...
 
 
 @dataclass(frozen=True)
@@ -80,7 +90,7 @@ class Opinion:
     row: Row
     reasoning: Reasoning
     confidences: tuple[float, ...]  # Pᵢ of the findings in `reasoning.case`.
-    judge: TileJudge
+    judge: Judge
 
     @property
     def has_epithelium(self) -> bool:
@@ -137,6 +147,13 @@ class Opinion:
         rules = ", ".join(rule.name for rule in self.reasoning.rules)
         theirs = f"{self.rr} {self.arr:.2f} ({rules})" if self.rr else "no opinion"
         return f"network {self.rc} {self.arc:.2f}; rules {theirs}"
+
+    def supposing(self, findings: Sequence[str]) -> str | None:
+        """What the rules would conclude if these were the findings."""
+        known = {each.name for each in self.judge.knowledge.schema.measurements}
+        numbers = {name: value for name, value in self.measurements.items() if name in known}
+        outcome = self.judge.knowledge.reason(findings, numbers).outcome
+        return outcome.name if outcome else None
 
     def as_row(self) -> dict[str, Any]:
         return {

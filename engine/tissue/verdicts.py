@@ -108,13 +108,6 @@ class TileJudge:
         )
         return FusedTiles(fused, np.where(fused.label, raised, lowered))
 
-    def supposing(self, opinion: Opinion, findings: Sequence[str]) -> str | None:
-        """What the rules would conclude of a tile if these were its findings."""
-        known = {each.name for each in self.knowledge.schema.measurements}
-        numbers = {name: value for name, value in opinion.measurements.items() if name in known}
-        outcome = self.knowledge.reason(findings, numbers).outcome
-        return outcome.name if outcome else None
-
     def opinion(
         self, fused: Fused, at: int, network: Mapping[str, float], measurements: Mapping[str, float]
     ) -> Opinion:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
@@ -94,9 +94,7 @@ class TissueItemView(ImageItemView):
                 ShownFinding(each.feature, each.name, each.number, f"{each.text}.")
                 for each in opinion.findings
             ]
-            self.findings.show_rows(
-                rows, partial(opinion.judge.supposing, opinion), shown.draft, shown.editable
-            )
+            self.findings.show_rows(rows, opinion.supposing, shown.draft, shown.editable)
 
     def _switched(self, name: str) -> None:
         for other, switch in self.maps.items():
