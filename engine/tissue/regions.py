@@ -176,17 +176,19 @@ def _outlines(tiles: Sequence[TileMap], chosen: Sequence[NDArray[np.bool_]], mpp
 def _traced(mask: NDArray[np.uint8]) -> list[BaseGeometry]:
     """A smooth outline round each patch, without its small holes."""
     rings, links = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-    patches: dict[int, list[NDArray[np.float64]]] = {}
+    patches: dict[int, list[NDArray[np.float32]]] = {}
     for at, ring in enumerate(rings):  # A patch comes before its holes.
-        around, points = links[0, at, 3], ring[:, 0].astype(float)
+        around, points = links[0, at, 3], ring[:, 0].astype(np.float32)
         if len(ring) > 3 and (around < 0 or cv2.contourArea(ring) * _STEP_UM**2 >= _LEAST_HOLE_UM2):
-            smooth = (np.roll(points, 1, axis=0) + points + np.roll(points, -1, axis=0)) / 3
-            patches.setdefault(at if around < 0 else around, []).append(smooth)
-    # A contour runs through the centres of the outermost pixels.
-    return [
-        shapely.make_valid(shapely.Polygon(shell, holes)).buffer(0.5, quad_segs=1).simplify(0.2)
-        for shell, *holes in patches.values()
-    ]
+            before, after = np.roll(points, 1, axis=0), np.roll(points, -1, axis=0)
+            # A contour runs through the centres of the outermost pixels, so it is moved out by half of one.
+            along = np.roll(after, -1, axis=0) - np.roll(before, 1, axis=0)
+            out = along[:, ::-1] * (-0.5, 0.5) / np.hypot(*along.T).clip(1)[:, None]
+            smooth = ((before + points + after) / 3 + out).astype(np.float32)
+            if len(corners := cv2.approxPolyDP(smooth, 0.2, True)[:, 0]) > 2:
+                patches.setdefault(at if around < 0 else around, []).append(corners)
+    drawn = [shapely.Polygon(shell, holes) for shell, *holes in patches.values()]
+    return [each if each.is_valid else each.buffer(0) for each in drawn]
 
 
 def _length(outline: BaseGeometry) -> float:
