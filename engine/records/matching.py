@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.errors import EvidiaError
 from engine.learning.splits import Floats
+from engine.nuclei.summary import COLUMNS as NUCLEI_COLUMNS
 from engine.records.features import Feature, Scaling
 from engine.records.roles import EMPTY, Roles, Setup
 from engine.records.values import Doubts, read_values
@@ -17,6 +18,7 @@ from engine.words import listed
 
 _ROWS_CHECKED, _ROWS_TO_COMPARE = 2000, 20
 _ALIKE, _CLEAR_GAIN = 0.5, 2.0
+_OF_NUCLEI = frozenset(name for name in NUCLEI_COLUMNS if "_um" in name)  # WDBC has a texture_mean too.
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,11 @@ class Match:
     problem: str = ""  # Why some are lacking.
     notes: tuple[str, ...] = ()
     by_position: tuple[str, ...] = ()  # The features that no name and no person vouches for.
+    refused: bool = False  # No matching by hand can mend it.
 
     def require(self, table: Table) -> None:
+        if self.refused:
+            raise EvidiaError(f"{table.name}: {self.problem} `evidia records train` does that.")
         if self.lacking:
             raise EvidiaError(
                 f"{table.name}: {self.problem} Map a column with --map “{self.lacking[0]}=COLUMN”, "
@@ -49,6 +54,19 @@ def candidates(roles: Roles, features: Sequence[Feature]) -> list[str]:
 
 
 def match_columns(table: Table, roles: Roles, features: Sequence[Feature], setup: Setup) -> Match:
+    """Evidia's own measurements of nuclei are given only to a model that learned from such a table."""
+    match, names = _match(table, roles, features, setup), tuple(feature.name for feature in features)
+    is_foreign = _OF_NUCLEI.intersection(table.named) and _OF_NUCLEI.isdisjoint(names)
+    if is_foreign and (2 * len(match.lacking) > len(names) or {*NUCLEI_COLUMNS} & {*match.columns.values()}):
+        problem = (
+            "it holds Evidia's measurements of nuclei, and the model learned from others, in other units. "
+            "Train a model on this table instead."
+        )
+        return Match({}, names, problem, refused=True)
+    return match
+
+
+def _match(table: Table, roles: Roles, features: Sequence[Feature], setup: Setup) -> Match:
     """Match by hand, then by name; by position only if the table names nothing and counts agree."""
     names = [feature.name for feature in features]
     by_hand = {

@@ -72,7 +72,7 @@ class Notice(QWidget):
         nearly = analysis is not None and 2 * len(analysis.match.lacking) < len(analysis.model.features)
         shown = {
             self.sheets: len(opened.sheets) > 1,
-            self.match: lacking,
+            self.match: lacking and not (analysis and analysis.match.refused),
             self.switch: opened.fitting is not None,
             self.without: lacking and nearly,
             self.train: lacking and not (nearly or opened.fitting),

@@ -187,6 +187,7 @@ class RecordsWorkspace(Workspace):
         self._pages.setCurrentWidget(self.views if analysis else self._empty)
         if analysis is None:
             self.views.setCurrentIndex(0)
+        self.views.setTabVisible(self.views.indexOf(self.mapping), not (analysis and analysis.match.refused))
         self.views.tabBar().setVisible(not open_table.typed)
         self.neighbours.setVisible(judged)
         self.show_typed.setChecked(open_table.typed)
