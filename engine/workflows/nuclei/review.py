@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from engine.errors import EvidiaError
 from engine.imaging.specimen import open_specimen
@@ -12,7 +11,7 @@ from engine.jobs import Job
 from engine.learning.adaptation import Adapter, Lessons
 from engine.learning.card import HASH_LENGTH
 from engine.learning.model_folder import ModelFolder
-from engine.nuclei.adaptation import Described, NucleiAdapter
+from engine.nuclei.adaptation import Described, NucleiAdapter, neighbours_of
 from engine.nuclei.table import centres, no_nuclei
 from engine.project.anchor import Anchor
 from engine.project.entries import FileState, ImageEntry
@@ -27,8 +26,6 @@ from engine.workflows.nuclei.count import LABELS
 
 MOST_OFFERED = 2000
 """Of one image's nuclei, a random sample of this many comes up in rounds. A slide may have a million."""
-
-_NEIGHBOURS = 12
 
 
 class NucleusSource(Source):
@@ -117,9 +114,7 @@ class NucleiRetrainer(Retrainer):
             count = runs.read_count(project, entry)
             assert count is not None and count.plan.section is not None
             points = np.array([items[number].judgement.anchor.at for number in numbers])
-            others = centres(count.nuclei)[count.kept & ~count.corrected]
-            if len(others) > _NEIGHBOURS:
-                others = others[np.unique(KDTree(others).query(points, _NEIGHBOURS)[1])]
+            others = neighbours_of(points, centres(count.nuclei)[count.kept & ~count.corrected])
             with open_specimen(entry.path) as source:
                 features, logits = model.describe(source, count.plan.section, np.vstack([points, others]))
             parts.append(Described(np.array(numbers), features, logits))
@@ -131,7 +126,9 @@ class NucleiRetrainer(Retrainer):
         lessons = Lessons(
             LABELS, (), np.array(labels), material.groups, hashes, [each in learned for each in hashes]
         )
-        return NucleiAdapter(material.model, lessons, parts)
+        adapter = NucleiAdapter(material.model, lessons, parts)
+        adapter.lessons = replace(lessons, notes=[adapter.fit(job, np.arange(len(items))).note])
+        return adapter
 
 
 def _vouches_for_type(judgement: Judgement) -> bool:
