@@ -124,7 +124,7 @@ def rows(space: NucleiWorkspace, open_project: Callable[[], object]) -> Iterator
         shown.select([row])
         deleting = cost("Deleting a nucleus", space.delete.trigger, lambda: shown.tally)
     yield deleting
-    wait(lambda: shown.hot_spot is None)
+    yield cost("Then finding the hottest spot", lambda: None, lambda: shown.hot_spot)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     yield "The window's peak memory (Linux)", f"{peak / 1e6:,.0f} MB", "2,000 MB"
 

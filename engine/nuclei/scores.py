@@ -25,7 +25,7 @@ SPOT_NUCLEI = 500
 
 _Z = 1.959964
 _ALLRED_SHARES, _ALLRED_INTENSITIES = (1 / 100, 1 / 10, 1 / 3, 2 / 3), (1.5, 2.5)
-_SPOT_STEP = 100  # One nucleus in this many is tried as a spot's centre, and then all those near the best.
+_PATCH, _SPOTS_TRIED = 25, 1000  # Nuclei that the rough search takes together; centres tried exactly.
 
 
 @dataclass(frozen=True)
@@ -113,15 +113,17 @@ def hottest_spot(points: NDArray, grades: Grades) -> HotSpot | None:
     points, grades = points[grades != UNGRADED], grades[grades != UNGRADED]
     if len(points) < SPOT_NUCLEI or not grades.any():
         return None
-    tree, positive = KDTree(points, balanced_tree=False), grades > 0
+    tree, positive = KDTree(points, _PATCH, compact_nodes=False, balanced_tree=False), grades > 0
 
     def best_of(tried: NDArray[np.intp]) -> int:
-        parts = np.array_split(tried, math.ceil(len(tried) / 1000))
-        sums = [positive[tree.query(points[part], SPOT_NUCLEI)[1]].sum(axis=1) for part in parts]
-        return int(tried[np.concatenate(sums).argmax()])
+        return int(tried[positive[tree.query(points[tried], SPOT_NUCLEI)[1]].sum(axis=1).argmax()])
 
-    # The tree lists neighbours together, so these are spread evenly over the tissue.
-    rough = best_of(tree.indices[:: max(1, min(_SPOT_STEP, len(points) // 1000))])
+    # The tree lists neighbours together, so each row is a patch of tissue.
+    patches = tree.indices[: len(points) // _PATCH * _PATCH].reshape(-1, _PATCH)
+    middles = patches[:, _PATCH // 2]
+    around = KDTree(points[middles]).query(points[middles], SPOT_NUCLEI // _PATCH)[1]
+    hottest = np.argsort(-positive[patches].sum(axis=1)[around].sum(axis=1), kind="stable")[:_SPOTS_TRIED]
+    rough = best_of(patches[hottest, :: max(1, _PATCH * len(hottest) // _SPOTS_TRIED)].ravel())
     centre = points[best_of(tree.query(points[rough], SPOT_NUCLEI)[1])]
     distances, inside = tree.query(centre, SPOT_NUCLEI)
     score = score_of(grades[inside])

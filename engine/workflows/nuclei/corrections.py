@@ -32,6 +32,7 @@ DAB = "DAB"
 _POWERS = {"µm": 1, "µm²": 2}
 _USUAL_RADIUS_UM = 3.5
 _NEAREST = 3
+_SQUARE = 512  # Pixels, more than any nucleus reaches from its centre.
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,11 @@ def corrected(count: Count, verdicts: Sequence[ExpertVerdict]) -> Count:
 
 def match(nuclei: Nuclei, anchors: Sequence[Anchor]) -> dict[Anchor, int]:
     """The row of the nucleus that each anchor lies on, if it does. The best placed comes first."""
-    if not (len(nuclei) and anchors):
+    points = np.array([anchor.at for anchor in anchors]).reshape(-1, 2)
+    near = _near(nuclei, points)
+    if not len(near):
         return {}
-    points = np.array([anchor.at for anchor in anchors])
+    nuclei = nuclei[near]
     tree = KDTree(centres(nuclei), balanced_tree=False, compact_nodes=False)
     distances, rows = tree.query(points, range(1, min(_NEAREST, len(nuclei)) + 1))
     away, radii = points[:, None] - tree.data[rows], nuclei["radii"][rows].astype(float)
@@ -86,7 +89,16 @@ def match(nuclei: Nuclei, anchors: Sequence[Anchor]) -> dict[Anchor, int]:
     reach = np.maximum(np.take_along_axis(radii, rays[..., None], axis=2)[..., 0], radii.mean(axis=2))
     depth = distances / np.maximum(reach, 1)
     best, least = depth.argmin(axis=1), depth.min(axis=1)
-    return {anchors[at]: int(rows[at, best[at]]) for at in np.argsort(least, kind="stable") if least[at] <= 1}
+    order = np.argsort(least, kind="stable")
+    return {anchors[at]: int(near[rows[at, best[at]]]) for at in order if least[at] <= 1}
+
+
+def _near(nuclei: Nuclei, points: NDArray) -> NDArray[np.intp]:
+    """The rows whose square of a coarse grid holds a point, or lies beside one that does."""
+    beside = points[:, None] // _SQUARE + np.array([*np.ndindex(3, 3)]) - 1
+    wanted = np.zeros((256, 256), bool)  # The grid wraps round.
+    wanted[tuple(beside.reshape(-1, 2).T.astype(int) % 256)] = True
+    return np.flatnonzero(wanted[tuple((nuclei[axis] / _SQUARE).astype(int) % 256 for axis in "xy")])
 
 
 def anchor_of(count: Count, nucleus: np.void) -> Anchor:
