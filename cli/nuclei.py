@@ -150,10 +150,12 @@ def set_choices(
 
 @app.command()
 def table(folder: ProjectFolder, author: Author = "", as_json: JsonFlag = False) -> None:
-    """Add a project's counts to it as a table, with labels and patients, ready for `records train`."""
+    """Make or update a project's table of counts, with labels and patients, ready for `records train`."""
     with opened(folder, author=author) as project, running() as job:
-        entry = add_records_table(job, project)
-    show(as_json, {"table": entry.name, "path": entry.path}, f"Added {entry.name} ({entry.path})")
+        entry, notes = add_records_table(job, project)
+    show(as_json, {"table": entry.name, "path": entry.path, "notes": notes}, f"Wrote {entry.path}")
+    for note in notes:
+        tell(note)
 
 
 app.command()(nuclei_training.train)

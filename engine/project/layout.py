@@ -11,6 +11,7 @@ MODELS = "models"
 CACHE = "cache"
 BACKUPS = "backups"
 REPORTS = "reports"
+TABLES = "tables"
 CANDIDATES = "candidates"  # Among the models.
 
 # The beginnings of keys that hold something of a patient. A purge must find them all.
@@ -21,6 +22,8 @@ DRAFT_KEY = "report draft "
 EDIT_KEY, CASE_ROW_KEY = "edit ", "case row "
 # In the view state, followed by the table's id:
 MARKS_KEY, PURGED_KEY = "row marks ", "purged rows "
+# Also there: the fingerprint of the table in `TABLES` that Evidia wrote, and may write again.
+OWN_TABLE_KEY = "own table"
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -190,9 +190,15 @@ class NucleiWorkspace(ImageWorkspace):
             self._session.access.run("Exporting", export_nuclei, entry, target, region, True, on_done=saved)
 
     def _open_in_records(self) -> None:
-        def added(table: ImageEntry) -> None:
+        def added(made: tuple[ImageEntry, list[str]]) -> None:
+            def show() -> None:
+                self._session.navigation.reveal(table.id)
+                if notes:
+                    self._session.notifier.fail("The summary of nuclei", "\n\n".join(notes))
+
+            table, notes = made
             self._session.catalogue.reload()
-            self._session.access.after_pending(partial(self._session.navigation.reveal, table.id))
+            self._session.access.after_pending(show)
 
         self._session.access.run("Summarising nuclei", add_records_table, on_done=added)
 
@@ -240,7 +246,8 @@ class NucleiWorkspace(ImageWorkspace):
             change, annotating = self.editing.next_step(bool(redo)), self.editor.edit_actions[redo]
             own.setText(f"{verb}: {change.description}" if change else verb)
             own.setEnabled(bool(change or (annotating and annotating.isEnabled())))
-        self.notice.setText(f"{_NOTICE} {NOT_VALIDATED}" if tally and not tally.count.earns_ok else _NOTICE)
+        unproven = tally and drawn and not tally.count.earns_ok
+        self.notice.setText(f"{_NOTICE} {NOT_VALIDATED}" if unproven else _NOTICE)
 
     def _tool(self, tool: Tool, text: str, key: str, symbol: str, tip: str) -> QAction:
         def take() -> None:

@@ -168,7 +168,7 @@ def _purge_one(project: Project, subject: Subject, traces: Sequence[Traces]) -> 
     _empty(project.cache_folder)
     _empty(inside(inside(project.folder, MODELS), CANDIDATES))
     for each in traces:
-        each.erase_from_models()
+        each.erase_from_files()
     showing = {case_id for each in traces for case_id in each.cases_showing()}
     for file in _reports(project, subject, showing):
         file.unlink(missing_ok=True)

@@ -36,8 +36,8 @@ class Traces:
         """The cases whose saved reports may show the subject."""
         return set()
 
-    def erase_from_models(self) -> None:
-        return
+    def erase_from_files(self) -> None:
+        """From its models, and the files that it keeps in the project."""
 
     def erasures(self) -> list[RowErasure]:
         """What the project's database is to lose, in the same transaction as the subject."""

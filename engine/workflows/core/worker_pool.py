@@ -93,7 +93,7 @@ class WorkerPool:
             try:
                 job.check()
                 result = work(job.silent() if stage else job, item, analysis)
-            except Cancelled:
+            except (Cancelled, BrokenPipeError):  # Nobody reads the output any more.
                 raise
             except Exception as error:
                 result = failed(item, explain(error))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -168,10 +169,14 @@ def _plan(job: Job, source: ImageSource, request: Request) -> Plan:
         section = model.section(source, request.mpp, request.stain, request.estimate_stains)
     except Unreadable as cause:
         return Plan.for_request(source, request, section=None, refusal=str(cause), **asked)
-    boxes = tiles_of(source, section)
-    return Plan.for_request(
-        source, request, section=section, boxes=boxes, note=left_out_note(source), **asked
-    )
+    boxes, note = tiles_of(source, section), left_out_note(source)
+    with suppress(Unreadable):
+        if (
+            request.stain is Stain.HDAB
+            and model.section(source, section.mpp, None, False).stains.kind is Stain.HE
+        ):
+            note = f"The stain was given as H-DAB, but looks like H&E, whose eosin would pass for DAB. {note}"
+    return Plan.for_request(source, request, section=section, boxes=boxes, note=note.strip(), **asked)
 
 
 def _work(

@@ -255,13 +255,22 @@ class Result:
         figures += [f"H-score {score.h_score:.0f}", f"Allred {sum(score.allred)}"] if score else []
         figures += [f"hottest spot {spot.score.percent:.1f}%"] if spot else []
         head = f"{path}{f', {region}' if region else ''}: {self.status}, {self.text}"
-        return Line(row, in_lines([head, *filter(None, ["; ".join(figures)]), *self.notes]))
+        return Line(_short(row), in_lines([head, *filter(None, ["; ".join(figures)]), *self.notes]))
 
 
 def failure_line(path: Path, cause: str, **more: Any) -> Line:
     cause = cause if path.name in cause else f"{path}: {cause}"
     empty = dict.fromkeys(("nuclei", "counts", "positive_percent", "measurements"))
     return Line({"path": str(path), **more, "status": Status.ERROR, **empty, "notes": [cause]}, cause, cause)
+
+
+def _short(value: Any) -> Any:
+    """With its numbers rounded to seven significant digits, which is what the measurements hold."""
+    if isinstance(value, dict):
+        return {key: _short(each) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(_short, value))
+    return float(f"{value:.7g}") if isinstance(value, float) else value
 
 
 def _rounded(values: NDArray, digits: int) -> list[float | None]:

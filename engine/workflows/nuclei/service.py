@@ -19,6 +19,7 @@ from engine.workflows.nuclei.export import export_nuclei
 from engine.workflows.nuclei.prediction import Batch
 from engine.workflows.nuclei.report import NucleiReporter
 from engine.workflows.nuclei.review import NucleiRetrainer, NucleusReview
+from engine.workflows.nuclei.table import TableTraces
 
 _DEMO_IMAGES = 2
 
@@ -28,6 +29,7 @@ class NucleiService(Service):
     review = NucleusReview()
     reporter = NucleiReporter
     retrainer = NucleiRetrainer()
+    traces = TableTraces
     demo_results = ("nuclei.jsonl",)
 
     def headline(self, project: Project, entry: ImageEntry, state: FileState) -> Headline | None:

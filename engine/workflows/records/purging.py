@@ -15,7 +15,7 @@ from engine.learning.adaptation import source_numbers
 from engine.learning.model_folder import CARD, trained_models_folder
 from engine.project.entries import Case, Kind
 from engine.project.erasing import Results, RowErasure, Subject
-from engine.project.layout import MODELS, inside
+from engine.project.layout import MODELS, OWN_TABLE_KEY, inside
 from engine.project.project import Project
 from engine.project.table_keys import MARKS_KEY, PURGED_KEY
 from engine.records.erasing import Erasure, TableRows, erase, find_erasure
@@ -254,7 +254,7 @@ class RowTraces(Traces):
             yield f"Its ids and values in {listed(sorted(in_place))}."
 
     def staying_in_files(self) -> Iterator[str]:
-        return _rows_elsewhere(self._tables, self._own)
+        return _rows_elsewhere(self._tables, self._own, self.project.state.get(OWN_TABLE_KEY))
 
     def staying_in_reports(self) -> Iterator[str]:
         return _signed_with_rows(self.project, self.subject, self._own)
@@ -270,7 +270,7 @@ class RowTraces(Traces):
         filed = {each.table.entry.case_id for each in self._own}
         return filed | {case.id for case in self._tables.cases_shown()}
 
-    def erase_from_models(self) -> None:
+    def erase_from_files(self) -> None:
         for erasure in self._in_models.values():
             erase(erasure)
 
@@ -285,8 +285,8 @@ class RowTraces(Traces):
         return [each for path, each in self._in_models.items() if (path.parent == self._copies) == copies]
 
 
-def _rows_elsewhere(tables: PurgeScope, own: Sequence[OwnRows]) -> Iterator[str]:
-    for each in (each for each in own if each.rows):
+def _rows_elsewhere(tables: PurgeScope, own: Sequence[OwnRows], rewritten: str | None) -> Iterator[str]:
+    for each in (each for each in own if each.rows and each.table.entry.fingerprint != rewritten):
         numbers = listed(sorted(row + 1 for row in each.rows))
         yield f"Row {numbers} in the file of {each.table.entry.name}. Evidia reads it as empty from now on."
     for name, rows in tables.doubtful():

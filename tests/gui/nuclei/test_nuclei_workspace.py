@@ -281,6 +281,19 @@ def test_the_count_goes_to_qupath_and_to_records(opened, tmp_path, monkeypatch):
     driver.until(lambda: driver.window.place == "records")
     assert driver.window.spaces[Kind.RECORDS].file_selection.current.entry.name == "nuclei-1.csv"
     assert QApplication.activeModalWidget() is None
+    records = driver.window.spaces[Kind.RECORDS]
+    driver.until(records.notice.train.isVisible)
+    assert not (records.notice.match.isVisible() or records.views.isTabVisible(2))
+
+    driver.window.show_workspace(Kind.NUCLEI)
+    driver.settle()
+    driver.click(driver.place(5))
+    driver.press(Key.Key_Delete)
+    driver.press(Key.Key_T, CTRL)
+    shown = records.open_table
+    driver.until(
+        lambda: shown.analysis and shown.analysis.table.named["Evidia nuclei"].numbers[0] == total - 1
+    )
 
 
 def test_a_round_of_review_outlines_a_nucleus_and_its_verdict_reaches_the_count(opened):
@@ -288,6 +301,7 @@ def test_a_round_of_review_outlines_a_nucleus_and_its_verdict_reaches_the_count(
     total, window = driver.count().result.nuclei, driver.window
     window.show_workspace("review/Round")
     form = window.page("review/Round").form
+    form.kinds[Kind.NUCLEI].click()  # Before its counts have been read.
     driver.until(lambda: "nuclei," in form.kinds[Kind.NUCLEI].text())
     form.start.trigger()
     driver.until(lambda: (view := window.findChild(NucleiItemView)) and view.canvas.content)

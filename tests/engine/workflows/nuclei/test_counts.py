@@ -2,6 +2,7 @@
 
 import csv
 import json
+from itertools import zip_longest
 
 import numpy as np
 import pytest
@@ -12,10 +13,12 @@ from python_calamine import CalamineWorkbook
 from engine.errors import Cancelled, EvidiaError
 from engine.jobs import Job
 from engine.project.annotation import Annotation, Edit, Shape
-from engine.project.entries import Kind
+from engine.project.entries import FileState, Kind
+from engine.records.model import choose_model
+from engine.workflows.admin import purge
 from engine.workflows.core.service import entries_of, service_of
-from engine.workflows.nuclei import export, runs
-from engine.workflows.nuclei.count import Choices
+from engine.workflows.nuclei import corrections, export, runs
+from engine.workflows.nuclei.count import NOT_A_NUCLEUS, Choices
 from engine.workflows.nuclei.table import add_records_table
 from engine.workflows.report.gathering import gather
 from tests.made_nuclei import drawn_section
@@ -119,7 +122,8 @@ def test_the_table_is_ready_to_train_on_and_is_never_fed_to_the_wdbc_starter(pro
         drawing = {"radius_um": 3 + 2 * (number % 2), "seed": number, "width": 200, "height": 160}
         entry = counted(f"{number}.png", f"P{number // 2}", **drawing).entry
         project.images.set_label([entry.id], ("benign", "malignant")[number % 2])
-    table = add_records_table(Job(), project)
+    table, notes = add_records_table(Job(), project)
+    assert notes == []
     rows = list(csv.DictReader(table.path.read_text("utf-8-sig").splitlines()))
     assert [row["patient id"] for row in rows] == ["P0", "P0", "P1", "P1"]
     areas = np.array([float(row["area_um2_mean"]) for row in rows])
@@ -130,5 +134,51 @@ def test_the_table_is_ready_to_train_on_and_is_never_fed_to_the_wdbc_starter(pro
     assert (roles["patient id"], roles["diagnosis"]) == ("id", "label")
     features = [name for name, role in roles.items() if role == "feature"]
     assert len(features) == 27 and all(name.endswith(("_mean", "_se", "_worst")) for name in features)
-    code, judged, err = command("records", "predict", table.path)
-    assert code == 1 and not any(row.get("label") for row in judged) and "no column for" in err
+    wdbc = [feature.name for feature in choose_model(None).features]
+    by_hand = [f"--map={name}={column}" for name, column in zip_longest(wdbc, features, fillvalue="")]
+    for options in ([], by_hand):
+        code, judged, err = command("records", "predict", table.path, *options)
+        assert code == 1 and not any(row.get("label") for row in judged)
+        assert "Train a model on this table" in err and "--map" not in err
+
+
+def test_the_table_says_what_it_leaves_out_and_is_brought_up_to_date_unless_a_person_changed_it(
+    project, counted
+):
+    def made():
+        table, notes = add_records_table(Job(), project)
+        assert project.images.state(table) is FileState.PRESENT
+        rows = csv.DictReader(table.path.read_text("utf-8-sig").splitlines())
+        return table, {row["image id"]: int(row["Evidia nuclei"]) for row in rows}, notes
+
+    one, other = (counted(f"{n}.png", seed=n, width=200, height=160) for n in range(2))
+    first, before, _ = made()
+    corrections.correct(project, one, "Ana", [0, 1], NOT_A_NUCLEUS)
+    project.images.set_mpp([other.entry.id], 0.6)
+    table, counts, notes = made()
+    assert table.id == first.id and counts == {"0.png": before["0.png"] - 2}
+    assert notes == ["Left out of the table, as out of date: 1.png."]
+    table.path.write_bytes(edited := table.path.read_bytes().replace(b"0.png", b"mine"))
+    assert made()[0].path != table.path and table.path.read_bytes() == edited
+
+
+def test_a_purge_takes_the_patient_out_of_the_table_and_its_backups(project, counted, command):
+    for number, patient in enumerate(("Miller", "Okafor")):
+        counted(f"{patient}.png", patient, seed=number, width=200, height=160)
+    table, folder = add_records_table(Job(), project)[0], project.folder
+    project.backup()
+    planned = purge.plan(project, "S-Miller.png")
+    assert "nuclei-1.csv" in str(planned.goes) and "nuclei-1.csv" not in str(planned.stays)
+    purge.purge(Job(), project, planned)
+    copies = [file.read_bytes() for file in folder.rglob("nuclei-1.csv")]
+    assert len(copies) == 2 and all(b"Miller" not in each and b"Okafor" in each for each in copies)
+    assert project.check() == [] and add_records_table(Job(), project)[0].id == table.id
+    assert command("records", "inspect", folder)[1][0]["rows"] == 1
+
+
+def test_h_and_e_that_is_given_as_an_immunostain_is_said(project, counted):
+    for name, share, doubted in (("he.png", None, True), ("ki67.png", 0.3, False)):
+        entry = counted(name, positive_share=share).entry
+        runs.keep_choices(project, entry, Choices(stain="hdab"))
+        (line,) = runs.analyse_project(Job(), project, [entry])
+        assert ("looks like H&E" in line.text) == doubted
