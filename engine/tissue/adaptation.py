@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 from shapely.geometry.base import BaseGeometry
 
 from engine.box import Box
@@ -58,13 +57,15 @@ class Retrained:
     sources: Sequence[NDArray[np.uint64]]  # For each correction.
     logits: Floats  # Of every reviewed tile, before any correction.
     summaries: Floats
+    bare: NDArray[np.bool_]  # Without epithelium.
     scale: Scale
     usual_flaws: list[str]
     flaws: Sequence[Sequence[Flaw]]  # Of every reviewed tile.
     finder: NucleiFinder | None
 
     def answers(self, items: Ints) -> Answers:
-        probabilities = softmax(self.classifier.corrected(self.logits[items], self.summaries[items]), axis=1)
+        logits = self.classifier.corrected(self.logits[items], self.summaries[items])
+        probabilities = self.classifier.verdicts(logits, self.bare[items])
         doubted = [
             bool(doubts_about(self.flaws[at], self.usual_flaws, familiar=self._knows(self.summaries[at])))
             for at in items
@@ -93,12 +94,12 @@ class TissueAdapter:
         """`at_hand` are fingerprints. An earlier correction that mostly learned from them is replaced."""
         card, classifier, finder, notes = model.card, load_classifier(model), load_finder(model), list[str]()
         read = [
-            (tile, flaws, *classifier.summarise(graph))
+            (tile, flaws, classifier.is_bare(graph), *classifier.summarise(graph))
             for tile, graph, flaws in _graphs(job, model, finder, tiles, notes)
         ]
         if not read:
             raise EvidiaError(f"None of the reviewed tiles could be read. {notes[0]}")
-        self._tiles, flaws, logits, summaries = zip(*read, strict=True)
+        self._tiles, flaws, bare, logits, summaries = zip(*read, strict=True)
         # A round seeks out doubtful tiles, so its blur, folds and ink say little of the laboratory's.
         usual = sorted({*card.usual_flaws, *({Flaw.STAIN.value} & set(usual_among(flaws)))})
         stored, unknown = model.weights(), np.zeros(0, np.uint64)
@@ -108,6 +109,7 @@ class TissueAdapter:
             sources,
             np.array(logits),
             np.array(summaries),
+            np.array(bare),
             tiles[0].scale,
             list(card.usual_flaws),
             flaws,

@@ -105,10 +105,21 @@ class Classifier:
         local = self._local_logits(graph, nodes) + final - logits
         near = graph.features[:, EPITHELIUM].astype(np.float64)
         near += np.bincount(graph.edges.ravel(), near[graph.edges[:, ::-1]].ravel(), len(near))
-        is_bare = epithelial_count(graph.features) < LEAST_EPITHELIAL
-        odds = _capped(final @ sides, is_bare)
+        is_bare = self.is_bare(graph)
         local = _capped(local @ sides, is_bare | (near < _LEAST_NEAR) | (graph.features[:, EPITHELIUM] == 0))
-        return Reading(expit(odds * sides), alpha, beta, parts, expit(local))
+        return Reading(self.verdicts(final, is_bare), alpha, beta, parts, expit(local))
+
+    def is_bare(self, graph: Graph) -> bool:
+        """Whether the model reads nuclei, and finds no epithelium."""
+        reads_nuclei = isinstance(self.networks[0], MorphologyNetwork)
+        return reads_nuclei and epithelial_count(graph.features) < LEAST_EPITHELIAL
+
+    def verdicts(self, logits: Floats, bare: NDArray[np.bool_] | bool) -> Floats:
+        """The probabilities for corrected logits, of one tile or of several."""
+        if not isinstance(first := self.networks[0], MorphologyNetwork):
+            return softmax(logits, axis=-1)
+        sides = 2 * first.sides.cpu().numpy()
+        return expit(_capped(logits @ sides, bare)[..., None] * sides)
 
     @torch.inference_mode()
     def _local_logits(self, graph: Graph, nodes: Floats) -> Floats:
@@ -147,8 +158,8 @@ class Classifier:
             causal = network.causal_nodes(batch, attention)
             nodes.append(causal.cpu().numpy())
             parts = network.evidence(batch, attention, causal) / len(graph.features)
-            beta = attention.beta.view(2, -1).mean(dim=0)
-            readings.append((attention.alpha[:, 0], beta, parts, network.bias))
+            edges = attention.beta.view(2, -1).mean(dim=0)
+            readings.append((attention.alpha[:, 0], edges, parts, network.bias))
         alpha, beta, shares, bias = (
             torch.stack(values).mean(dim=0).cpu().numpy() for values in zip(*readings, strict=True)
         )

@@ -41,7 +41,7 @@ class NucleiFinder:
     def find(self, pixels: Pixels, inside: NDArray[np.bool_] | None = None) -> Nuclei:
         """The measured nuclei of a tile at `WORKING_MPP`, in its pixels."""
         found, size = self._detector.find(self._detector.look(pixels)), np.array(pixels.shape[1::-1])
-        everywhere, kept = found.points, (found.points < size).all(axis=1)
+        everywhere, kept = found.points, np.asarray((found.points < size).all(axis=1))
         if inside is not None:
             columns, rows = np.clip(found.points, 0, size - 1).astype(int).T
             kept &= inside[rows, columns]
