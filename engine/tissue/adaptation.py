@@ -168,7 +168,9 @@ def _graphs(
         tile = Tile(reviewed.box, downsample_for(source, reviewed.scale, mpp), region=reviewed.region)
         if np.prod(tile.size) > _LARGEST * np.prod(reviewed.scale.tile):
             return None
-        files = cached_graphs(source, reviewed.fingerprint, tile, settings, recipe, finder)
+        files = cached_graphs(
+            source, reviewed.fingerprint, tile, settings, recipe, finder, settings.reads_nuclei
+        )
         pixels, inside = tile.read(source)
         return (read_graph(files[0]), flaws_of(pixels, settings, inside)) if files else None
 

@@ -44,7 +44,7 @@ def build_graph(
     `tissue` is the `tile_tissue` of the pixels, if it is known already. Morphology needs their `nuclei`.
     """
     if settings.reads_nuclei:
-        pixels, usual = at_mpp(pixels, GRAPH_MPP), at_mpp(pixels, USUAL_MPP)
+        pixels, usual, tissue = at_mpp(pixels, GRAPH_MPP), at_mpp(pixels, USUAL_MPP), None
     labels = superpixels(pixels, settings.superpixel_size)
     count = int(labels.max()) + 1
     lab = lab_planes(pixels)

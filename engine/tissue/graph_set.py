@@ -30,6 +30,7 @@ from engine.tissue.doubts import usual_among
 from engine.tissue.findings import measure
 from engine.tissue.graph import USUAL_MPP, Graph, build_graph, flaws_of
 from engine.tissue.nuclei_finder import NucleiFinder, pixel_size
+from engine.tissue.orientation import Orientation
 from engine.tissue.scaling import fit_to_model, why_unusable
 from engine.tissue.settings import TissueSettings
 from engine.tissue.superpixels import random_holes
@@ -162,14 +163,19 @@ def cached_graphs(
     settings: TissueSettings,
     recipe: tuple[object, ...],
     finder: NucleiFinder | None,
+    oriented: bool = False,
 ) -> tuple[Path, ...]:
-    """The files of a tile's graph and its restained copies; none if it holds nothing to judge."""
+    """The files of a tile's graph and its restained copies; none if it holds nothing to judge.
+
+    Training takes tiles as they lie. An `oriented` one is turned as a model on morphology turns it.
+    """
+    recipe = (*recipe, "oriented") if oriented else recipe
     place = (content + left_out_note(source), tile.box, tile.size, tile.region.wkb if tile.region else None)
     copies = range(settings.restained_copies + 1)
     names = [hashlib.sha256(repr((recipe, place, copy)).encode()).hexdigest()[:32] for copy in copies]
     files = tuple(cache_folder() / "graphs" / name[:2] / name for name in names)
     is_cached = all(map(Path.is_file, files))
-    return files if is_cached or _write_graphs(source, tile, settings, files, finder) else ()
+    return files if is_cached or _write_graphs(source, tile, settings, files, finder, oriented) else ()
 
 
 def read_graph(file: Path) -> Graph:
@@ -237,8 +243,12 @@ def _write_graphs(
     settings: TissueSettings,
     files: tuple[Path, ...],
     finder: NucleiFinder | None,
+    oriented: bool,
 ) -> bool:
     pixels, inside = tile.read(source)
+    if oriented:
+        orientation = Orientation.of(pixels)
+        pixels, inside = orientation.apply(pixels), None if inside is None else orientation.apply(inside)
     if why_unusable(pixels):
         return False
     for copy, file in enumerate(files):

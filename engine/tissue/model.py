@@ -21,6 +21,7 @@ from engine.tissue.graph import build_graph, flaws_of
 from engine.tissue.library import scale_of, settings_of
 from engine.tissue.morphology import EPITHELIUM
 from engine.tissue.nuclei_finder import NucleiFinder, pixel_size
+from engine.tissue.orientation import Orientation
 from engine.tissue.pooling import centres_of
 from engine.tissue.scaling import why_unusable
 
@@ -77,6 +78,8 @@ class TissueModel:
 
     def judge(self, pixels: Pixels, inside: NDArray[np.bool_] | None = None) -> Judgement:
         """Judge a tile whose `pixels` are at the model's scale. With `inside`, only that part is judged."""
+        given, orientation = pixels, Orientation.of(pixels) if self._finder else Orientation()
+        pixels, inside = orientation.apply(pixels), None if inside is None else orientation.apply(inside)
         tissue = tile_tissue(pixels)
         if cause := why_unusable(pixels, tissue):
             return Judgement(Status.UNUSABLE, (cause,))
@@ -92,7 +95,11 @@ class TissueModel:
         probabilities = dict(zip(self.card.classes, reading.probabilities.tolist(), strict=True))
         if max(probabilities.values()) < self.card.sure_from:
             doubts.append(Cause.UNSURE)
-        table = None if nuclei is None else epithelium(nuclei, WORKING_MPP, pixels)
+        labels, measurements, table = orientation.undo(labels), {}, None
+        if nuclei is not None:
+            measurements = measure(nuclei, WORKING_MPP, pixels)
+            nuclei = orientation.undo_nuclei(nuclei, given.shape[1], given.shape[0])
+            table = epithelium(nuclei, WORKING_MPP, given)
         explanation = Explanation(
             labels,
             centres_of(labels),
@@ -106,5 +113,4 @@ class TissueModel:
             None if table is None else table.astype(np.float16),
         )
         status, mpp = Status.REVIEW if doubts else Status.OK, WORKING_MPP if self._finder else None
-        measurements = {} if nuclei is None else measure(nuclei, WORKING_MPP, pixels, table)
         return Judgement(status, tuple(doubts), probabilities, explanation, nuclei, mpp, measurements)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -6,12 +7,15 @@ import torch
 
 from engine.learning.calibration import Calibration
 from engine.learning.familiarity import learn_familiarity
-from engine.nuclei.table import EPITHELIAL, NUCLEUS, RAYS, STROMAL, no_nuclei
+from engine.nuclei.table import EPITHELIAL, NUCLEUS, RAYS, STROMAL, no_nuclei, outlines
 from engine.tissue.classifier import Classifier, mean_features, new_network
 from engine.tissue.graph import build_graph
+from engine.tissue.library import SELF_CONTAINED, choose_model
+from engine.tissue.model import TissueModel
 from engine.tissue.morphology import CAUSAL, CHANNELS, CRITERIA, epithelial_count, epithelial_mean
 from engine.tissue.network import Batch
 from engine.tissue.settings import PRESETS
+from tests.made_nuclei import drawn_section
 
 SETTINGS = PRESETS["breast"].changed(atlas=False, skip_glass=False)
 SIDE = 320
@@ -98,6 +102,28 @@ def test_attention_and_suspicion_lie_on_the_abnormal_epithelium_and_evidence_add
     assert reading.local[large] > 0.6 > 0.5 > reading.local[[stroma, small]].max()
     odds = np.log(reading.probabilities[1] / reading.probabilities[0])
     assert reading.logits.sum(axis=0) @ [-1, 1] == pytest.approx(odds, abs=1e-4)
+
+
+def test_turning_and_mirroring_change_nothing_and_the_evidence_turns_with_the_tile():
+    model, pixels = (
+        TissueModel(choose_model(SELF_CONTAINED).model),
+        drawn_section(240, 160, radius_um=5).pixels,
+    )
+    first = model.judge(pixels)
+    assert first.measurements["epithelial_nuclei"] > 20
+
+    corners = (outlines(first.nuclei) @ [1, 1j] - (120 + 80j)).ravel()  # From the middle.
+
+    for turns, step in product(range(4), (1, -1)):
+        turned = np.rot90(pixels, turns)[::step].copy()
+        other = model.judge(turned)
+        assert (other.probabilities, other.measurements) == (first.probabilities, first.measurements)
+        assert np.array_equal(other.explanation.labels, np.rot90(first.explanation.labels, turns)[::step])
+        expected = corners * (-1j) ** turns
+        found = (outlines(other.nuclei) @ [1, step * 1j]).ravel() - turned.shape[1::-1] @ np.array(
+            [0.5, step * 0.5j]
+        )
+        assert np.abs(found[:, None] - expected).min(axis=1).max() < 0.01
 
 
 def test_every_parameter_learns(classifier):
