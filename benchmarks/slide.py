@@ -8,7 +8,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -19,8 +18,9 @@ from engine.imaging.reader import open_image
 from engine.imaging.source import Pixels
 from engine.jobs import Job, Progress
 from engine.project.project import Project
-from engine.tissue.graph import backbone_map
+from engine.tissue.graph import USUAL_MPP, at_mpp, backbone_map
 from engine.tissue.library import DEFAULT, choose_model, scale_of, settings_of
+from engine.tissue.nuclei_finder import NucleiFinder
 from engine.tissue.scaling import fit_to_model
 from engine.workflows.tissue.runs import analyse_project
 
@@ -55,7 +55,11 @@ def alone(backbone: Callable[[Pixels], object], tiles: Sequence[Pixels], at_once
 
 def rows(data: Path) -> Iterator[Row]:
     model, cores = choose_model(DEFAULT).model, torch.get_num_threads()
-    backbone = partial(backbone_map, settings=settings_of(model))
+    settings, finder = settings_of(model), NucleiFinder.starter()
+
+    def backbone(pixels: Pixels) -> object:
+        return finder.find(pixels), backbone_map(at_mpp(pixels, USUAL_MPP), settings)
+
     with tempfile.TemporaryDirectory() as folder:
         analysed(build_slide(data / "slides", Path(folder, "first.svs"), 3000), Path(folder, "warm"))
         slide = build_slide(data / "slides", Path(folder, "slide.svs"), SIDE)
@@ -70,13 +74,17 @@ def rows(data: Path) -> Iterator[Row]:
     yield Row(
         f"A slide of {len(tiles)} tiles, file to stored results, {cores} cores",
         f"{len(tiles) / seconds:.1f} tiles/s",
-        f"the backbone alone, {best} at once, {len(tiles) / least:.1f} tiles/s",
+        f"the backbone and the nuclei alone, {best} at once, {len(tiles) / least:.1f} tiles/s",
         f"{least / seconds:.0%} of its rate",
         f"{TARGET:.0%}",
         least / seconds >= TARGET,
     )
     core = cores / len(tiles)
-    shares = {"the backbone": least * core, "finding tissue": finding * core, "reading": reading / len(tiles)}
+    shares = {
+        "the backbone and the nuclei": least * core,
+        "finding tissue": finding * core,
+        "reading": reading / len(tiles),
+    }
     shares["superpixels, checks, CA-GAT and storing"] = seconds * core - sum(shares.values())
     parts = "; ".join(f"{name} {spoken(taken)}" for name, taken in shares.items())
     yield Row("One core's time for a tile of it", spoken(seconds * core), result=parts)
