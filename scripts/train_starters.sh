@@ -11,8 +11,9 @@ trap 'rm -r "$drawn"' EXIT
 
 train nuclei-breast "$nuclei"/{m2c,monuseg,tnbc} --from-scratch --test-site AC
 
-.venv/bin/python scripts/join_manifests.py "$breakhis" "$ucsb" >"$drawn/breast.csv"
-train tissue-backbone "$drawn/breast.csv" --features backbone
+.venv/bin/python scripts/breast_manifest.py "${breakhis%/*}" "$nuclei/m2c" "${ucsb%/*}" >"$drawn/breast.csv"
+train tissue-backbone "$drawn/breast.csv" --preset breast --atlas
+train tissue-nuclei "$drawn/breast.csv" --preset breast --no-atlas
 train tissue-texture "$breakhis" --features texture --epochs 8
 .venv/bin/python scripts/draw_tiles.py "$drawn/tiles"
 train tissue-synthetic "$drawn/tiles" --features texture --epochs 24 --learning-rate 0.003
