@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
 from engine.learning.verdict import best_guess
 from engine.project.entries import TileRow
@@ -16,7 +16,7 @@ from gui.verdicts.chain import ChainGraph
 from gui.verdicts.opinions import Opinions
 from gui.widgets.actions import literal
 from gui.widgets.labels import plain_tip, say, text_label
-from gui.widgets.layout import CollapsibleForm, column, stack
+from gui.widgets.layout import CollapsibleForm, stack
 
 
 class OpinionPanel(QWidget):
@@ -30,7 +30,10 @@ class OpinionPanel(QWidget):
         self.opinion: Opinion | None = None
         self.title, self.sentence, self.agreement = text_label(role="heading"), text_label(), text_label()
         self.findings: list[QToolButton] = []
-        self._list, self.deeper = column(0, 0), CollapsibleForm("How the two opinions were reached")
+        self._list, self.deeper = QWidget(), CollapsibleForm("How the two opinions were reached")
+        self._rows = QVBoxLayout(self._list)
+        self._rows.setContentsMargins(0, 0, 0, 0)
+        self._rows.setSpacing(0)
         font = self.font()
         font.setPointSizeF(font.pointSizeF() * 0.92)
         self._list.setFont(font)
@@ -89,7 +92,7 @@ class OpinionPanel(QWidget):
         made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         made.clicked.connect(partial(self._choose, len(self.findings)))
         self.findings.append(made)
-        self._list.layout().addWidget(made)
+        self._rows.addWidget(made)
 
     def _choose(self, place: int) -> None:
         assert self.opinion and self._row

@@ -93,7 +93,7 @@ def test_without_the_backbone_the_self_contained_model_serves_and_says_so(comman
     assert "self-contained" in row["model"] and "has not been fetched" in row["notes"][-1]
     assert row["status"] != "ok"
     listed = {row["name"]: (row["ready"], row["default"]) for row in command("models", "list")[1]}
-    assert (listed["tissue-backbone"], listed["tissue-texture"]) == ((False, False), (True, True))
+    assert (listed["tissue-backbone"], listed["tissue-nuclei"]) == ((False, False), (True, True))
 
 
 def test_training_is_seeded_cached_and_honest_about_its_split(command, tiles, tmp_path, home, monkeypatch):

@@ -33,8 +33,10 @@ class SyntheticImage:
     lesion: Mask
 
 
-def draw_tile(seed: int, malignant: bool, size: tuple[int, int] = (700, 460)) -> SyntheticImage:
-    """A field of `size` (width, height), of which a lesion takes 12 to 35% if it is malignant.
+def draw_tile(
+    seed: int, malignant: bool, size: tuple[int, int] = (700, 460), share: float | None = None
+) -> SyntheticImage:
+    """A field of `size` (width, height), of which a lesion takes `share`, or 12 to 35%, if it is malignant.
 
     The two tiles of one seed are the same outside the lesion, so only the lesion can teach a model the label.
     """
@@ -43,7 +45,7 @@ def draw_tile(seed: int, malignant: bool, size: tuple[int, int] = (700, 460)) ->
     dyes = draw_benign(tissue_rng, np.ones(shape, bool))
     lesion = np.zeros(shape, bool)
     if malignant:
-        lesion = lesion_mask(lesion_rng, shape, lesion_rng.uniform(0.13, 0.34))
+        lesion = lesion_mask(lesion_rng, shape, share or lesion_rng.uniform(0.13, 0.34))
         add_lesion(lesion_rng, dyes, lesion)
     return SyntheticImage(photographed(stain_rng, dyes), lesion)
 

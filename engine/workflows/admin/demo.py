@@ -11,7 +11,6 @@ from engine.project.project import Project, is_project
 from engine.workflows.core import own_results
 from engine.workflows.core.service import Line, service_of
 from engine.workflows.core.versions import version
-from engine.workflows.evolution.changes import set_active_model
 
 _LAST_WRITTEN_WITHIN_S = 30
 
@@ -22,6 +21,9 @@ def demo_folder(out: Path | None) -> Path:
 
 def create_demo(job: Job, folder: Path) -> Path:
     """Create the sample project, or add what it lacks. What a user has done in it stays."""
+    # It loads the rule engine, which would slow the window's launch.
+    from engine.workflows.evolution.changes import set_active_model
+
     with Project.open(folder) if is_project(folder) else Project.create(folder) as project:
         (folder / "images").mkdir(exist_ok=True)
         for service in map(service_of, Kind):

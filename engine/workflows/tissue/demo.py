@@ -14,6 +14,8 @@ from engine.workflows.tissue.runs import analyse_project, read_analysis
 # No model has learned from seeds as high as these.
 _FIRST_SEED = 1_000_000
 _TILES = 8
+# Of a tile, by its number. The last lesion is a small focus, on which the network and the rules differ.
+_LESION_SHARES = {1: 0.6, 3: 0.7, 5: 0.5}
 
 
 def add_demo(job: Job, project: Project) -> None:
@@ -24,7 +26,7 @@ def add_demo(job: Job, project: Project) -> None:
             continue
         path, malignant = project.folder / "images" / name, number % 2 == 1
         if number <= _TILES:
-            drawn = draw_tile(_FIRST_SEED + number, malignant)
+            drawn = draw_tile(_FIRST_SEED + number, malignant, share=_LESION_SHARES.get(number))
             save_tile(drawn, path)
             lesion = outline_of(drawn.lesion)
         else:

@@ -223,10 +223,9 @@ def _regions(canvas: Canvas, regions: Regions) -> list[Block]:
         canvas.plate(max(shapely.get_coordinates(region.outline).tolist()), str(number))
     table = Table((), [(str(number), regions.describe(region)) for number, region in listed], (1, 7))
     caution = Text("The outlines are the model's, and no measurement of a tumour for staging.", "small")
-    panel = Panel("model", "Model: suspect regions", [Text(regions.sentence(), "strong"), table, caution])
-    return [
-        Columns([[canvas.picture("Model: the suspect regions, numbered from the worst.")], [panel]], (3, 2))
-    ]
+    panel = Panel("model", "Model: suspect regions", [Text(regions.sentence()), table, caution])
+    picture = canvas.picture("Model: the suspect regions, numbered from the worst.")
+    return [picture, panel] if picture.aspect > 1.5 else [Columns([[picture], [panel]], (3, 2))]
 
 
 def _findings(finding: Finding) -> list[Block]:

@@ -29,6 +29,7 @@ class TissueService(Service):
     reporter = TissueReporter
     retrainer = TissueRetrainer()
     reasoner = TileReasoner()
+    demo_model = library.SELF_CONTAINED  # It reads nuclei, and needs no download.
     demo_results = (prediction.RESULTS,)
 
     def headline(self, project: Project, entry: ImageEntry, state: FileState) -> Headline | None:

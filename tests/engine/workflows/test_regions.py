@@ -14,7 +14,8 @@ from engine.workflows.tissue import runs
 from engine.workflows.tissue.outline import outline_finding
 from engine.workflows.tissue.pictures import save_picture
 from engine.workflows.tissue.service import service
-from tests.made_case import add_tissue, judge_tissue
+from tests.engine.workflows.report.test_case_report import report, saved
+from tests.made_case import add_tissue, judge_tissue, pdf_pages
 from tests.made_regions import GLAND, LARGE, SMALL, add_strip, explanation
 from tests.made_tiles import CARCINOMA, GLANDS, STROMA
 
@@ -80,6 +81,7 @@ def test_an_estimated_size_says_so_and_the_outputs_hold_the_regions(project, tmp
     features = json.loads((tmp_path / "a-regions.geojson").read_text())["features"]
     assert [each["properties"]["name"] for each in features] == ["Suspect region 1", "Suspect region 2"]
     assert alike(shapely.geometry.shape(features[0]["geometry"]), LARGE)
+    assert finding.regions.sentence() in " ".join(pdf_pages(saved(report(project), tmp_path / "r.pdf")))
 
 
 def test_a_model_that_reads_no_nuclei_has_no_regions(project):
