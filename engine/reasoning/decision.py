@@ -29,8 +29,8 @@ class Row(IntEnum):
 
 EXPLANATIONS = {
     Row.SAME_BOTH: "The network and the rules agree, and both are reliable.",
-    Row.SAME_CLASSIFIER: "The network and the rules agree; the network is reliable.",
-    Row.SAME_RULES: "The network and the rules agree; the rules are reliable.",
+    Row.SAME_CLASSIFIER: "The network and the rules agree; the rules are less sure.",
+    Row.SAME_RULES: "The network and the rules agree; the network is less sure.",
     Row.DIFFER_CLASSIFIER: "The network and the rules differ, and only the network is reliable.",
     Row.DIFFER_RULES: "The network and the rules differ, and only the rules are reliable.",
     Row.SAME_NEITHER: "The network and the rules agree, but neither is reliable.",

@@ -42,7 +42,7 @@ EVIDENCE = Ramp(
     10,
     ((0, 70, 200, 255), (0, 140, 255, 215), (150, 170, 170, 0), (255, 200, 0, 215), (240, 100, 0, 255)),
 )
-REGION, NUCLEUS, CHOSEN_NUCLEUS = "#ff9500", "#00e5ff", "#ffee00"  # Outlines.
+REGION, NUCLEUS, CHOSEN_NUCLEUS = "#9dff00", "#00e5ff", "#ffee00"  # Outlines, unlike any default class.
 
 
 def evidence_strength(explanation: Explanation, class_index: int) -> NDArray[np.float32]:

@@ -69,6 +69,11 @@ class Seen:
         return f"{self.value:.{digits}f}{unit if unit == '%' else f' {unit}'}"
 
     @property
+    def abnormal(self) -> bool:
+        """Whether it is on the worrying side of its limit, which for glands is below."""
+        return self.present != (self.measure == _GLANDS)
+
+    @property
     def amount(self) -> str:
         return f"{self.number} (limit {self.limit:g})"
 

@@ -63,8 +63,10 @@ class OpinionPanel(QWidget):
             button.hide()
         for button, seen in zip(self.findings, opinion.findings, strict=False):
             button.setText(literal(seen.text))
-            button.setIcon(icon("mdi6.circle" if seen.present else "mdi6.circle-outline"))
-            button.setToolTip(plain_tip(f"{seen.text}\nClick to see the nuclei behind it."))
+            button.setIcon(icon("mdi6.circle" if seen.abnormal else "mdi6.circle-outline"))
+            button.setToolTip(
+                plain_tip(f"{seen.text}\nA filled dot marks an abnormal finding. Click to see its nuclei.")
+            )
             button.show()
         self._mark_chosen()
         self.deeper.setVisible(bool(opinion.findings))

@@ -1,6 +1,7 @@
 import json
 import shutil
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -213,7 +214,19 @@ def test_the_demo_needs_nothing_and_finds_its_lesions(command, tmp_path):
     code, rows, _ = command("demo", "--headless", "--out", tmp_path)
     tissue, fields, records = rows[:9], rows[9:12], rows[12:]
     assert code == 0 and [row["label"] for row in tissue] == ["malignant", "benign"] * 4 + ["malignant"]
-    assert all(row["synthetic"] and "Synthetic" in row["model"] for row in tissue + fields)
+    assert all(row["synthetic"] for row in tissue + fields) and all(
+        "Synthetic" in row["model"] for row in fields
+    )
+    assert all(row["findings"] and bool(row["regions"]) == (row["label"] == "malignant") for row in tissue)
+    assert [row["rr"] for row in tissue[:2]] == ["malignant", "benign"] and all(
+        row["rules"] for row in tissue[:2]
+    )
+    assert tissue[0]["region_share"] == pytest.approx(0.6, abs=0.1)
+    code, (alone,), _ = command(
+        "tissue", "predict", tissue[0]["path"], "--model", "tissue-nuclei", "--out", tmp_path / "one"
+    )
+    assert alone["region_area_mm2"] == pytest.approx(tissue[0]["region_area_mm2"], rel=0.02)
+    assert len(json.loads(Path(alone["geojson"]).read_text())["features"]) == len(alone["regions"])
     assert (
         len(list(tmp_path.glob("synthetic-*-overlay.png")))
         == len((tmp_path / "results.jsonl").read_bytes().splitlines())
