@@ -188,7 +188,7 @@ def test_training_from_labels_to_the_active_model(qtbot, launch, tiles, tmp_path
         train.numbers[key].setValue(value)
     train.measure.setChecked(False)
     qtbot.mouseClick(train.start, LEFT)
-    until(qtbot, lambda: len(models.models) == 4)
+    until(qtbot, lambda: len(models.models) == 5)
     assert "not by patient" in train.remarks.text() and not train.numbers["epochs"].isVisible()
     assert train.curves[0].lines[-1].points[:, 0].tolist() == [1, 2]
     assert (
