@@ -74,6 +74,10 @@ def _read_set(manifest: Path, mpp: float | None) -> list[MarkedImage]:
     if (file := manifest.with_name(POINTS)).is_file():
         for mark in read_columns(file, ("path", "x", "y")):
             marks[mark.path].append(mark)
+    # Points of an image that exists but is not listed are those of another subset. A mistyped name is not.
+    for path, (first, *_) in marks.items():
+        if path not in rows and not path.exists():
+            raise first.wrong("path", "an image of this set")
     if not marks.keys() & rows.keys() and not any("mask" in row.given for row in rows.values()):
         raise EvidiaError(
             f"{manifest}: none of its images has marked nuclei. Add a column mask, or a {POINTS} beside it."
@@ -100,7 +104,12 @@ def _image(row: Cells, marks: list[Cells], mpp: float | None) -> MarkedImage:
         numbers = np.arange(1, mask.max() + 1)
         points = np.array(ndimage.center_of_mass(mask > 0, mask, numbers), np.float32).reshape(-1, 2)[:, ::-1]
         names = [""] * len(points)
-    is_immunostain = bool(names) and set(names) <= set(_STAINING)
+    is_immunostain = not set(names).isdisjoint(_STAINING)
+    for mark, name in zip(marks, names, strict=False):
+        if is_immunostain and name not in _STAINING:
+            raise EvidiaError(
+                f"{mark.file}, line {mark.line}: in an immunostain, each type must be positive or negative."
+            )
     return MarkedImage(
         path=row.path,
         collection=row.file.resolve().parent.name,

@@ -30,7 +30,9 @@ def estimated_mpp(detector: Detector, samples: Samples) -> float:
     """At a wrong scale, glands or nucleoli can pass for nuclei. Of two tries, the surer one wins."""
     tries = [settled for guess in _FIRST_GUESSES if (settled := _settle(detector, samples, guess))]
     if not tries:
-        raise Unreadable("The pixel size is not known, and too few nuclei show to estimate it. Give it.")
+        raise Unreadable(
+            "The pixel size is not known, and too few nuclei show to estimate it. Set it, or give --mpp."
+        )
     return float(f"{max(tries)[1]:.2g}")
 
 

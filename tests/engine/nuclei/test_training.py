@@ -49,7 +49,13 @@ def test_masks_and_points_are_read_from_a_folder_of_sets(tmp_path):
     [
         ("points.csv", "path,x,y,type\n0.png,5,5,tumor", "line 2: the type “tumor” is not one of"),
         ("points.csv", "path,x,y\n0.png,500,5", "lies outside 0.png"),
-        ("points.csv", "path,x,y\nother.png,5,5", "none of its images has marked nuclei"),
+        ("points.csv", "path,x,y\n0-mask.png,5,5", "none of its images has marked nuclei"),
+        (
+            "points.csv",
+            "path,x,y\n0.png,5,5\n1.pgn,5,5",
+            "line 3: the path “1.pgn” is not an image of this set",
+        ),
+        ("points.csv", "path,x,y,type\n0.png,5,5,positive\n0.png,9,9,", "line 3: in an immunostain"),
         ("manifest.csv", "path\n0.png", "pixel size is not known"),
         ("manifest.csv", "path,mask,mpp\n0.png,1.png,0.5", "a mask is a grey"),
     ],
