@@ -154,8 +154,8 @@ def _find_header(
             if twice := next((name for name in found.values() if names.count(name) > 1), None):
                 raise EvidiaError(f"{file}: two columns are named {twice}. Rename or remove one.")
             return cells, {column: names.index(name) for column, name in found.items()}
-    wanted = f"{', '.join(required[:-1])} and {required[-1]}"
-    raise EvidiaError(f"{file}: no header with the columns {wanted} was found.")
+    wanted = f"columns {', '.join(required[:-1])} and" if required[:-1] else "column"
+    raise EvidiaError(f"{file}: no header with the {wanted} {required[-1]} was found.")
 
 
 def _records(

@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,8 +9,11 @@ import shapely
 from PIL import Image
 from scipy.spatial import KDTree
 
+from engine.jobs import Job
 from engine.project.entries import Kind
 from engine.workflows.core.service import service_of
+from engine.workflows.nuclei.count import Choices
+from engine.workflows.nuclei.prediction import Batch
 from tests.engine.nuclei.test_training import marked_set
 from tests.made_nuclei import drawn_section
 
@@ -73,6 +77,24 @@ def test_a_count_is_kept_to_regions_types_and_thresholds(evidia):
     ):
         code, rows, err = evidia(f"nuclei summary ki67.png {wrong}")
         assert (code, rows) == (1, []) and cause in err
+
+
+def test_the_cells_in_a_file_of_qupath_are_no_regions(evidia, tmp_path):
+    features, cell = json.loads((tmp_path / "halves.geojson").read_text()), shapely.box(10, 10, 30, 30)
+    features.append(
+        {"type": "Feature", "geometry": cell.__geo_interface__, "properties": {"objectType": "cell"}}
+    )
+    (tmp_path / "all.geojson").write_text(json.dumps(features))
+    rows = evidia("nuclei summary he.png --mpp 0.5 --regions all.geojson")[1]
+    assert [row["region"] for row in rows] == ["Tumour 1", "Stroma 2"]
+
+
+def test_a_batch_ends_when_nobody_reads_its_output(evidia):
+    def closed(row):
+        raise BrokenPipeError
+
+    with pytest.raises(BrokenPipeError):
+        list(Batch(Job(), [Path("he.png"), Path("ki67.png")], Choices(), mpp=0.5).detect(False, closed))
 
 
 def test_blurred_tissue_is_said_and_not_counted(evidia):

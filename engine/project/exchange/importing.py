@@ -33,6 +33,7 @@ class Imported:
     annotations: tuple[Annotation, ...]  # Only those that the image lacked.
     classes: tuple[AnnotationClass, ...]  # Those of `annotations` that the file gives a colour.
     notes: list[str]  # Whatever was repaired, left out, already there or outside the image.
+    drawn: tuple[Annotation, ...] = ()  # Those of `annotations` that were not detections.
 
     @property
     def edit(self) -> Edit:
@@ -86,7 +87,8 @@ def read_annotations(
     colours = reading.class_colours
     classes = tuple(AnnotationClass(label, colours[label]) for label in labels if label in colours)
     notes = reading.notes() if reading.number else ["The file holds no annotations."]
-    return Imported(reading.origin, tuple(found.values()), classes, notes)
+    drawn = tuple(each for number, each in found.items() if number not in reading.detections)
+    return Imported(reading.origin, tuple(found.values()), classes, notes, drawn)
 
 
 def _read(job: Job, path: Path, info: ImageInfo) -> Reading:

@@ -165,6 +165,7 @@ def _read_feature(feature: dict[str, Any], other_class: str | None, reading: Rea
     if len(notes) > 1:
         reading.remark("Drawn in another focal plane or time point, which their notes name")
     if _object_type(feature) in _DETECTIONS:
+        reading.detections.add(reading.number)
         reading.remark("Imported as annotations, though they were detections in QuPath")
     if feature.get("nucleusGeometry"):
         reading.remark("Imported without the outline of the nucleus")

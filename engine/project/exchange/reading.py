@@ -67,6 +67,7 @@ class Reading:
         self.origin = origin
         self.annotations: dict[int, Annotation] = {}  # By number in the file. An id is "" unless it gave one.
         self.class_colours: dict[str, str] = {}
+        self.detections: set[int] = set()  # The numbers of those that a program found, such as cells.
         self.file_notes: list[str] = []  # On the file as a whole.
         self.number = 0  # Of the object being read, from 1.
         self._names: dict[int, str] = {}

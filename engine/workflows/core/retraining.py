@@ -93,6 +93,7 @@ class Retrainer(ABC):
     title: str  # Of its main classifier.
     judges_alone = True  # No rules have a say, so the classifier's figures are the model's.
     keeps_networks = False  # Only a read-out is fitted, so the curves still hold, and a trial can earn `ok`.
+    needs_two_classes = True  # False where it also learns from the items that were left alone.
 
     @abstractmethod
     def adapter(self, job: Job, project: Project, material: Material) -> Adapter:

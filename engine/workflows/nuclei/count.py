@@ -199,7 +199,7 @@ class Result:
                 f"Not counted: {f'{share:.0%}' if share >= 0.01 else 'under 1%'} of the tissue "
                 f"({self.unread_mm2:.2g} mm²), for {' and '.join(_FLAWS[f] for f in Flaw if f in flaws)}."
             )
-        elif self.complete and not (self.tissue_mm2 or plan.refusal):
+        elif self.complete and not (self.tissue_mm2 or self.nuclei or plan.refusal):
             notes.append("No tissue was found there.")
         if disputed := int(np.isin(self.chosen, np.array(found.disputed, np.intp)).sum()):
             notes.append(f"Reviewers differ on {counted(disputed, 'nucleus')}, so the model's call stands.")

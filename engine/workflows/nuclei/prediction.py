@@ -85,6 +85,6 @@ class Batch:
 def _areas(job: Job, file: Path, images: Sequence[Path]) -> list[tuple[str | None, BaseGeometry | None]]:
     if len(images) != 1:
         raise EvidiaError(f"{file}: regions are those of one image, and {len(images):,} were given.")
-    if not (areas := named_areas(read_annotations(job.silent(), file, read_info(images[0]), []).annotations)):
+    if not (areas := named_areas(read_annotations(job.silent(), file, read_info(images[0]), []).drawn)):
         raise EvidiaError(f"{file}: it holds no annotated area.")
     return [(name, area.geometry) for name, area in areas]

@@ -85,6 +85,7 @@ class NucleusReview(Review):
 class NucleiRetrainer(Retrainer):
     title = "Nuclei (types)"
     judges_alone = False  # The verdicts say nothing of the nuclei that it misses, or of its outlines.
+    needs_two_classes = False
 
     def classes(self, project: Project, model: ModelFolder, target: Target) -> dict[str, str]:
         return {label: label for label in LABELS}

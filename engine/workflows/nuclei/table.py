@@ -88,6 +88,11 @@ def add_records_table(job: Job, project: Project) -> tuple[ImageEntry, list[str]
         )
     if len({row[f"{RESULT_PREFIX}stain"] for row in rows}) > 1:
         notes.append("The table has rows of H&E and of immunostains, whose measurements are not alike.")
+    if guessed := [row["image id"] for row in rows if row[f"{RESULT_PREFIX}mpp_estimated"]]:
+        notes.append(
+            f"Set the pixel size of {listed([*dict.fromkeys(guessed)])} before training. It was estimated "
+            "from the nuclei themselves, which can hide the differences in size that a model should learn."
+        )
     free = (path for n in count(1) if not (path := inside(_folder(project), f"nuclei-{n}.csv")).exists())
     write_table(target := _own_table(project) or next(free), rows)
     _accept(project, target)

@@ -60,6 +60,9 @@ class PurgeScope:
             set(map(id_key, subject.former)) - set(map(id_key, subject.patients)) - self._taken - {""}
         )
         self.keys = set(subject.names - self._former - self._taken if keys is None else keys)
+        if keys is None and project.state.get(OWN_TABLE_KEY):  # Its rows go by their images' names.
+            files = project.eraser.files()
+            self.keys |= {id_key(files[key]) for key in subject.images if key in files} - self._taken
         self._patients = set(map(id_key, subject.patients)) - set(map(id_key, subject.accessions)) - {""}
         # The subject has no patient who has another case too, and yet a row must not state another.
         stated = (id_key(case.patient) for case in cases if case.id in subject.case_ids)

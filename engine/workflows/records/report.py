@@ -12,6 +12,7 @@ from engine.learning.model_folder import ModelFolder
 from engine.learning.verdict import percent
 from engine.project.anchor import Anchor
 from engine.project.entries import Case, FileState, ImageEntry
+from engine.project.layout import OWN_TABLE_KEY
 from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict
 from engine.records.judging import REVIEW, UNUSABLE, Verdicts
@@ -49,7 +50,11 @@ class RecordsReporter(Reporter):
 
     def holds(self, entry: ImageEntry, case: Case | None) -> bool:
         """Whether the report has a part on this table. One added since they were read has to wait."""
-        return entry.id in self._tables and _serves(self._tables[entry.id], case)
+        if (table := self._tables.get(entry.id)) is None:
+            return False
+        # The table that Evidia made of the project's own results adds nothing until a model has judged it.
+        repeats = table.run is None and entry.fingerprint == self.project.state.get(OWN_TABLE_KEY)
+        return not repeats and _serves(table, case)
 
     def bases(self, entry: ImageEntry, case: Case | None) -> dict[str, Basis]:
         """What a signature covers. The second digest is the whole table's, which earlier releases signed."""

@@ -12,6 +12,7 @@ from engine.errors import EvidiaError
 from engine.identifiers import id_key
 from engine.jobs import Job
 from engine.project.entries import FileState, ImageEntry, Kind
+from engine.project.layout import OWN_TABLE_KEY
 from engine.project.project import Project, is_project
 from engine.project.table_keys import EDIT_KEY, PURGED_KEY
 from engine.records.identity import id_columns
@@ -91,7 +92,9 @@ def read_entry(job: Job, project: Project, entry: ImageEntry, setup: Setup) -> T
         raise EvidiaError(f"{entry.name} is missing from {entry.path.parent}.")
     if state is FileState.REPLACED:
         raise EvidiaError(f"{entry.path} has changed since it was added.")
-    table = without_purged(project, entry.id, read_table(job, entry.path, setup.sheet, setup.header), setup)
+    table = read_table(job, entry.path, setup.sheet, setup.header)
+    if entry.fingerprint != project.state.get(OWN_TABLE_KEY):  # A purge rewrites Evidia's own table.
+        table = without_purged(project, entry.id, table, setup)
     return _with_edits(
         RowLocator(project, entry.id, RowMarker(table, setup)), stored_edits(project, entry.id)
     )

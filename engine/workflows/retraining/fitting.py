@@ -39,7 +39,7 @@ def fit_candidate(job: Job, material: Material, adapter: Adapter, project: str) 
     notes += [
         f"No verdict says “{name}”, so the candidate may give that answer too seldom."
         for name, n in counts.items()
-        if not n
+        if not n and retrainer.needs_two_classes
     ]
     candidate = Candidate(
         target=target,

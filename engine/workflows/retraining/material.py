@@ -136,7 +136,8 @@ def why_too_few(
         has = f"There {'is' if len(labels) == 1 else 'are'} {counted(len(labels), 'verdict')}"
         has = f"{has} to learn from" if labels else "There is no verdict to learn from yet"
         return f"{has}, and retraining needs at least {LEAST_VERDICTS}. {how}."
-    if len(set(labels)) == 1 and labels[0]:
+    needs_two = retrainer_of(target.kind).needs_two_classes
+    if needs_two and len(set(labels)) == 1 and labels[0]:
         return (
             f"All {len(labels):,} verdicts say “{labels[0]}”. From one class alone, a classifier would learn "
             f"to give that answer always. Review some {things} of another class."
@@ -147,7 +148,7 @@ def why_too_few(
             f"learned holds for anyone else. Review {things} of other patients."
         )
     spread = Counter(label for label, _ in dict.fromkeys(zip(labels, groups, strict=True)))
-    if None not in spread and sum(count > 1 for count in spread.values()) < 2:
+    if needs_two and None not in spread and sum(count > 1 for count in spread.values()) < 2:
         rare = min(spread, key=spread.__getitem__)
         return (
             f"Every verdict of “{rare}” is from one {source}, so the classifier could learn the {source} and "

@@ -138,7 +138,6 @@ def test_a_few_deletions_do_not_teach_the_model_to_delete_nuclei_like_them(proje
     counts = [counted(f"{n}.png", f"P{n}", seed=n, width=260, height=200) for n in range(3)]
     for count in counts[:2]:
         corrections.correct(project, count, "Ana", [3, 12, 21, 30, 39], NOT_A_NUCLEUS)
-        corrections.correct(project, count, "Ana", [0], "stromal")
     target = Target(Kind.NUCLEI)
     candidates.keep(project, retrain(Job(), project.folder, target))
     candidates.promote(project, target)

@@ -15,11 +15,13 @@ from engine.jobs import Job
 from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.entries import FileState, Kind
 from engine.records.model import choose_model
+from engine.records.roles import Setup
 from engine.workflows.admin import purge
 from engine.workflows.core.service import entries_of, service_of
 from engine.workflows.nuclei import corrections, export, runs
 from engine.workflows.nuclei.count import NOT_A_NUCLEUS, Choices
 from engine.workflows.nuclei.table import add_records_table
+from engine.workflows.records.tables import read_entry
 from engine.workflows.report.gathering import gather
 from tests.made_nuclei import drawn_section
 
@@ -83,6 +85,7 @@ def test_a_report_has_a_tissue_images_count_and_says_that_its_pixel_size_is_an_e
     content = gather(Job(), project, project.cases.get(entry.case_id))
     assert f"{line.row['nuclei']} nuclei" in repr(content.summary)
     assert any("Nuclei of section.png: The pixel size is an estimate" in gap for gap in content.gaps)
+    assert "Set the pixel size of section.png" in add_records_table(Job(), project)[1][0]
     assert "The counted nuclei in one field" in repr(content.evidence)
 
 
@@ -123,7 +126,7 @@ def test_the_table_is_ready_to_train_on_and_is_never_fed_to_the_wdbc_starter(pro
         entry = counted(f"{number}.png", f"P{number // 2}", **drawing).entry
         project.images.set_label([entry.id], ("benign", "malignant")[number % 2])
     table, notes = add_records_table(Job(), project)
-    assert notes == []
+    assert notes == [] and table.name not in repr(gather(Job(), project, project.cases.find("S-0.png")))
     rows = list(csv.DictReader(table.path.read_text("utf-8-sig").splitlines()))
     assert [row["patient id"] for row in rows] == ["P0", "P0", "P1", "P1"]
     areas = np.array([float(row["area_um2_mean"]) for row in rows])
@@ -174,6 +177,18 @@ def test_a_purge_takes_the_patient_out_of_the_table_and_its_backups(project, cou
     assert len(copies) == 2 and all(b"Miller" not in each and b"Okafor" in each for each in copies)
     assert project.check() == [] and add_records_table(Job(), project)[0].id == table.id
     assert command("records", "inspect", folder)[1][0]["rows"] == 1
+
+
+def test_a_purge_of_an_image_finds_its_row_and_a_later_image_of_that_name_is_shown(project, counted):
+    for number in range(2):
+        counted(f"IMG_{number}.png", seed=number, width=200, height=160)
+    add_records_table(Job(), project)
+    planned = purge.plan(project, None, ["IMG_0.png"])
+    assert "Results, verdicts and edits of its rows in nuclei-1.csv." in planned.goes
+    purge.purge(Job(), project, planned)
+    counted("IMG_0.png", seed=5, width=200, height=160)
+    table = read_entry(Job(), project, add_records_table(Job(), project)[0], Setup())
+    assert table.named["image id"].cells.tolist() == ["IMG_1.png", "IMG_0.png"]
 
 
 def test_h_and_e_that_is_given_as_an_immunostain_is_said(project, counted):
