@@ -171,13 +171,14 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Cross-validate CA-GAT beside its baselines."""
+    from engine.workflows.tissue import comparison
 
-    settings, dataset = _settings(context.params), load_dataset(data)
-    from engine.workflows.tissue import comparison  # It loads torch, so bad input is refused first.
-
+    settings = _settings(context.params)
     methods = only.casefold().replace(",", " ").split() if only else tuple(comparison.METHODS)
-    request = comparison.ComparisonRequest(dataset, out, settings, methods, positive, by_image, sweep)
     with own_results.comparison(out, comparison.FIGURES, replace), running() as job:
+        request = comparison.ComparisonRequest(
+            load_dataset(data), out, settings, methods, positive, by_image, sweep
+        )
         result = comparison.compare(job, request)
     for outcome in result.outcomes:
         row = {"method": outcome.method, **figures_row(outcome.figures, result.classes, result.positive)}

@@ -14,12 +14,13 @@ from engine.nuclei.detection import Detector
 from engine.nuclei.measuring import shapes, staining
 from engine.nuclei.stains import Stain, standard_stains
 from engine.nuclei.survey import Unreadable
-from engine.nuclei.table import WORKING_MPP
+from engine.nuclei.table import EPITHELIAL, WORKING_MPP
 
 Samples = Callable[[float], Sequence[Pixels]]
 """Pieces of the image at the working scale, if its pixel size were the one given."""
 
-_LYMPHOCYTE_UM = 5.0
+_LYMPHOCYTE_UM = 4.6
+_AMONG_EPITHELIUM_UM = 1.4  # Where all nuclei are epithelial, the likeliest are this much larger.
 _FIRST_GUESSES, _LOWEST, _HIGHEST = (0.25, 0.7), 0.08, 2.0
 _ROUNDS, _SETTLED = 5, 0.04
 _LEAST_NUCLEI, _SURE = 10, 0.9
@@ -43,12 +44,12 @@ def _settle(detector: Detector, samples: Samples, mpp: float) -> tuple[float, fl
             seen = [_features(detector, pixels) for pixels in samples(mpp)]
         except Unreadable:
             return None
-        diameters, *marks = np.concatenate(seen, axis=1)
+        diameters, epithelial, *marks = np.concatenate(seen, axis=1)
         if len(diameters) < _LEAST_NUCLEI:
             return None
         likeness = _LIKENESS @ np.argsort(np.argsort(marks))
         likeliest = diameters[np.argsort(-likeness)[: max(3, len(diameters) // 8)]]
-        change = _LYMPHOCYTE_UM / np.quantile(likeliest, 0.25)
+        change = (_LYMPHOCYTE_UM + _AMONG_EPITHELIUM_UM * epithelial.mean()) / np.quantile(likeliest, 0.25)
         mpp = float(np.clip(mpp * change, _LOWEST, _HIGHEST))
         if abs(change - 1) < _SETTLED:
             break
@@ -57,14 +58,16 @@ def _settle(detector: Detector, samples: Samples, mpp: float) -> tuple[float, fl
 
 
 def _features(detector: Detector, pixels: Pixels) -> NDArray:
-    """Four rows: each nucleus's diameter, and how dark, round and sure it is."""
+    """Five rows: each nucleus's diameter, and how epithelial, dark, round and sure it is."""
     found = detector.find(detector.look(pixels))
     if not len(found.points):
-        return np.zeros((4, 0))
+        return np.zeros((5, 0))
     shape = shapes(found.radii * WORKING_MPP)
     stain = staining(standard_stains(Stain.HDAB).separate(pixels), Stain.HDAB, found.points, found.radii)
     diameters, roundness = (
         2 * np.sqrt(shape["area_um2"] / np.pi),
         shape["minor_axis_um"] / shape["major_axis_um"],
     )
-    return np.stack([diameters, stain["haematoxylin"], roundness, found.scores])
+    return np.stack(
+        [diameters, found.probabilities[:, EPITHELIAL], stain["haematoxylin"], roundness, found.scores]
+    )
