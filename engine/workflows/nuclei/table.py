@@ -36,6 +36,7 @@ _RESULTS = (
     "mpp",
     "mpp_estimated",
     "epithelial_only",
+    "model",
     "notes",
 )
 
@@ -88,6 +89,8 @@ def add_records_table(job: Job, project: Project) -> tuple[ImageEntry, list[str]
         )
     if len({row[f"{RESULT_PREFIX}stain"] for row in rows}) > 1:
         notes.append("The table has rows of H&E and of immunostains, whose measurements are not alike.")
+    if len({row[f"{RESULT_PREFIX}model"] for row in rows}) > 1:
+        notes.append("The rows were counted by different models. Count those that are out of date again.")
     if guessed := [row["image id"] for row in rows if row[f"{RESULT_PREFIX}mpp_estimated"]]:
         notes.append(
             f"Set the pixel size of {listed([*dict.fromkeys(guessed)])} before training. It was estimated "

@@ -8,6 +8,7 @@ from engine.project.entries import Kind
 from engine.workflows.core.retraining import Target
 from engine.workflows.nuclei import analysis, corrections, runs
 from engine.workflows.nuclei.count import NOT_A_NUCLEUS
+from engine.workflows.nuclei.table import add_records_table
 from engine.workflows.retraining import candidates
 from engine.workflows.retraining.jobs import retrain
 from engine.workflows.review.giving import give
@@ -143,3 +144,4 @@ def test_a_few_deletions_do_not_teach_the_model_to_delete_nuclei_like_them(proje
     candidates.promote(project, target)
     (line,) = runs.analyse_project(Job(), project, [counts[2].entry])
     assert line.row["nuclei"] > 0.9 * len(counts[2].nuclei)
+    assert "different models" in add_records_table(Job(), project)[1][0]
