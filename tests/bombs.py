@@ -30,7 +30,7 @@ from engine.learning.backbone_folder import check_backbone
 from engine.learning.manifest import read_columns, read_manifest
 from engine.learning.model_folder import open_model
 from engine.project.exchange.importing import read_annotations
-from engine.records.reader import read_table
+from engine.tables.reader import read_table
 from ontology.reader import read_document
 
 SPARE_BYTES = 300 * 2**20

@@ -18,7 +18,7 @@ from engine.imaging.source import ImageInfo
 from engine.jobs import Job
 from engine.learning.manifest import read_manifest
 from engine.project.annotation import Annotation, Shape
-from engine.project.dates import read_date
+from engine.project.cases import read_date
 from engine.project.exchange.importing import read_annotations
 from engine.project.project import Project
 from engine.tables import xlsx

@@ -10,7 +10,7 @@ from cli.options import Author, ProjectFolder, opened
 from cli.output import JsonFlag, show
 from engine.errors import EvidiaError
 from engine.identifiers import id_key
-from engine.project.dates import read_date
+from engine.project.cases import read_date
 from engine.workflows.records import case_rows, tables
 
 

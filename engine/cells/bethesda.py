@@ -1,6 +1,6 @@
 """The terms in which experts label cells, and the classes that they stand for."""
 
-from engine.reasoning.labels import OR, term_key
+from engine.reasoning.domain import OR, term_key
 from ontology.schema import Outcome
 
 NOT_EPITHELIAL = "Not epithelial"

@@ -11,7 +11,7 @@ from engine.imaging.discovery import left_out
 from engine.imaging.reader import find_images
 from engine.imaging.scale import checked_mpp
 from engine.learning.manifest import read_manifest
-from engine.reasoning.labels import term_key
+from engine.reasoning.domain import term_key
 from ontology.schema import Schema
 
 _MASK_ENDING = "-mask"

@@ -11,9 +11,8 @@ from engine.cells.card import CellCard
 from engine.cells.perceived import MEASURES, Perceived, ScaleTrust
 from engine.learning.assurance import LEAST_PATIENTS
 from engine.reasoning.decision import EXPLANATIONS, NO_RULE, Row
-from engine.reasoning.evidence import Chain
 from engine.reasoning.fusion import Outputs, compared, fuse, numbers_of, parameters_for
-from engine.reasoning.reliability import Parameters
+from engine.reasoning.reliability import Chain, Parameters
 from engine.reasoning.tuning import Tuning, tuned
 from engine.status import Status
 from ontology.knowledge import KnowledgeBase, Reasoning

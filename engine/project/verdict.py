@@ -11,7 +11,7 @@ Outline = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
-class Said:
+class ModelAnswer:
     """The model's answer when a verdict was given. Projects store it, so fields are only ever added."""
 
     label: str | None  # A class of the model. None for what it set aside.
@@ -39,7 +39,7 @@ class ExpertVerdict:
     findings: Mapping[str, str] = field(default_factory=dict)  # Those vouched for, confirmed or corrected.
     nucleus: Outline = ()  # Empty unless the expert has drawn it.
     cytoplasm: Outline = ()
-    said: Said | None = None  # None where no model had judged the item.
+    said: ModelAnswer | None = None  # None where no model had judged the item.
     blind: bool = False
     chance: float | None = None  # Of being drawn, if it came from a round's random share.
     round_id: int | None = None

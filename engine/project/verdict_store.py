@@ -12,7 +12,7 @@ from engine.project.entries import Kind
 from engine.project.history import Store
 from engine.project.reviewers import name_key, stored_reviewer
 from engine.project.signing import checked_text
-from engine.project.verdict import ExpertVerdict, Flag, Said
+from engine.project.verdict import ExpertVerdict, Flag, ModelAnswer
 
 # Whoever has answered once may have seen the model's answer since, so only a first answer can be blind.
 _SELECT = f"""
@@ -143,7 +143,7 @@ def _verdict(row: sqlite3.Row) -> ExpertVerdict:
         details["findings"],
         tuple((x, y) for x, y in details["nucleus"]),
         tuple((x, y) for x, y in details["cytoplasm"]),
-        said and Said(**said),
+        said and ModelAnswer(**said),
         _is_blind(row),
         row["chance"],
         row["round_id"],

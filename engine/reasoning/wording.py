@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from engine.reasoning.evidence import PROBABILITY, RULES, SENSITIVITY, SPECIFICITY, TRUST, Chain
+from engine.reasoning.reliability import PROBABILITY, RULES, SENSITIVITY, SPECIFICITY, TRUST, Chain
 
 if TYPE_CHECKING:  # The rule engine would slow the window's launch.
     from ontology.knowledge import Reasoning

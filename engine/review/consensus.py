@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from engine.project.anchor import Anchor
 from engine.project.entries import Kind
-from engine.project.verdict import ExpertVerdict, Outline, Said
+from engine.project.verdict import ExpertVerdict, ModelAnswer, Outline
 from engine.reasoning.domain import OR
 
 
@@ -46,7 +46,7 @@ class Judgement:
         return common_label(self.anchor.kind, own) or self.label
 
     @property
-    def said(self) -> Said | None:
+    def said(self) -> ModelAnswer | None:
         """What the model said when the item was first reviewed."""
         return next((verdict.said for verdict in self.verdicts if verdict.said), None)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QWidget
 
 from engine.errors import EvidiaError
-from engine.project.dates import read_date
+from engine.project.cases import read_date
 from engine.project.entries import Case
 from engine.project.project import Project
 from gui.widgets.actions import dialog_buttons

@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from engine.reasoning import evidence
-from engine.reasoning.evidence import Chain
+from engine.reasoning.reliability import Chain
 from engine.reasoning.wording import weakest_sentence
 from gui.verdicts.colours import pen
 from gui.verdicts.opinions import Judge, Verdict, class_ink

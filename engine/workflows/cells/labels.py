@@ -25,7 +25,7 @@ from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.project.verdict import ExpertVerdict
-from engine.reasoning.labels import rank_of
+from engine.reasoning.domain import rank_of
 from engine.review.consensus import Difference, Judgement, conclude
 from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.knowledge import project_knowledge

@@ -29,7 +29,7 @@ from engine.workflows.cells.reading import read
 from engine.workflows.cells.results import save_picture
 from engine.workflows.cells.sheet import Sheet, sheet_of
 from engine.workflows.core import own_results
-from engine.workflows.core.pictures import picture_name
+from engine.workflows.core.own_results import picture_name
 from engine.workflows.core.service import Line
 from engine.workflows.core.worker_pool import IN_PROCESS, Analysis, WorkerPool
 from ontology.knowledge import load

@@ -19,9 +19,9 @@ from engine.learning.card import HASH_LENGTH
 from engine.learning.model_folder import ModelFolder
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
+from engine.reasoning.domain import rank_of
 from engine.reasoning.fusion import Indices, Outputs
 from engine.reasoning.knowledge import Knowledge
-from engine.reasoning.labels import rank_of
 from engine.reasoning.reliability import Parameters
 from engine.review.answers import Answers
 from engine.review.replay import Batch, Flags, Opinions, opinions_of, replay

@@ -14,7 +14,7 @@ from engine.learning.model_folder import ModelFolder
 from engine.project.entries import Case, FileState, ImageEntry, Kind
 from engine.project.project import Project
 from engine.reasoning.decision import EXPLANATIONS
-from engine.reasoning.labels import OR, rank_of
+from engine.reasoning.domain import OR, rank_of
 from engine.reasoning.tuning import figure, tunable_parameters
 from engine.reasoning.wording import weakest_sentence
 from engine.reports.case_document import Basis, Block, Columns, Heading, Key, Panel, Picture, Text

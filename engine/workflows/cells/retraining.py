@@ -13,7 +13,7 @@ from engine.learning.model_folder import ModelFolder
 from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
-from engine.reasoning.labels import rank_of
+from engine.reasoning.domain import rank_of
 from engine.review.consensus import Judgement
 from engine.workflows.cells import runs
 from engine.workflows.cells.analysis import Plan

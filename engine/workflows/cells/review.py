@@ -16,8 +16,8 @@ from engine.errors import EvidiaError
 from engine.project.anchor import Anchor
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
-from engine.project.verdict import Said
-from engine.reasoning.labels import OR, rank_of
+from engine.project.verdict import ModelAnswer
+from engine.reasoning.domain import OR, rank_of
 from engine.review.consensus import Judgement
 from engine.workflows.cells.analysis import USUAL_MPP
 from engine.workflows.cells.knowledge import project_knowledge
@@ -50,11 +50,11 @@ def cell_signals(verdicts: Sequence[Verdict]) -> Signals:
     )
 
 
-def said_of(reading: Reading, cell: Cell, version: int) -> Said:
+def said_of(reading: Reading, cell: Cell, version: int) -> ModelAnswer:
     """What the model said of a cell, to be stored with an expert's verdict."""
     verdict, schema = cell.verdict, reading.judge.knowledge.schema
     seen = verdict.reasoning.case.names if verdict.reasoning else ()
-    return Said(
+    return ModelAnswer(
         verdict.label,
         verdict.status.value,
         dict(verdict.cell.probabilities),
@@ -209,7 +209,7 @@ class CellReview(Review):
             mark.judgement for entry in entries for mark in stored_marks(project, entry) if mark.judgement
         ]
 
-    def missed(self, project: Project, corrections: Sequence[tuple[Said, str]]) -> int:
+    def missed(self, project: Project, corrections: Sequence[tuple[ModelAnswer, str]]) -> int:
         outcomes = self.schema(project).outcomes
         return sum(
             said.label == outcomes[0].name and label != NOT_EPITHELIAL and rank_of(label, outcomes) != 0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from engine.cells.bethesda import NOT_EPITHELIAL, TERMS
 from engine.cells.perceived import Point, ScaleTrust
-from engine.reasoning.labels import OR, rank_of
+from engine.reasoning.domain import OR, rank_of
 from engine.status import Status
 from engine.words import counted
 from engine.workflows.cells.labels import Mark

@@ -61,7 +61,7 @@ class Material:
     items: Sequence[Reviewed]
     groups: Ints
     split: Split
-    spoilt: Ints  # The groups of all the images and rows that the classifier has learned from.
+    learned_groups: Ints  # The groups of all the images and rows that the classifier has learned from.
     at_hand: list[str]  # The fingerprints of all the project's files of this kind.
     notes: list[str] = field(default_factory=list)  # On what was left out.
 
@@ -74,7 +74,7 @@ class Material:
     @property
     def comparable(self) -> int:
         """How many of the verdicts a candidate could be compared on."""
-        unseen = self.groups[~np.isin(self.groups, self.spoilt)]
+        unseen = self.groups[~np.isin(self.groups, self.learned_groups)]
         return len(unseen) if len(np.unique(unseen)) > 1 else 0
 
     @property

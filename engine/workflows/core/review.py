@@ -18,7 +18,7 @@ from engine.learning.model_folder import ModelFolder, open_model
 from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry, Kind
 from engine.project.project import Project
-from engine.project.verdict import ExpertVerdict, Said
+from engine.project.verdict import ExpertVerdict, ModelAnswer
 from engine.reasoning.domain import term_key
 from engine.review.consensus import Judgement, conclude
 from engine.tables.table import level_key
@@ -42,7 +42,7 @@ class Item:
     anchor: Anchor
     image: str  # The file's name in the project.
     place: Place | None  # Where the analysis has it now: a cell's (x, y), a tile, a row from 0.
-    said: Said | None  # None where no model has judged it.
+    said: ModelAnswer | None  # None where no model has judged it.
     choices: tuple[str, ...]  # The labels on offer.
     notes: tuple[str, ...] = ()  # The model's reservations.
     id: str | None = None  # A row's, in its table.
@@ -213,7 +213,7 @@ class Review:
         """Of a file's items, those that the model has learned from."""
         return anchors if entry.fingerprint[:HASH_LENGTH] in model.card.training_hashes else ()
 
-    def missed(self, project: Project, corrections: Sequence[tuple[Said, str]]) -> int:
+    def missed(self, project: Project, corrections: Sequence[tuple[ModelAnswer, str]]) -> int:
         """Count the corrections in which the model had called an abnormal item normal."""
         positives = {}
         for model_id in {said.model_id for said, _ in corrections}:

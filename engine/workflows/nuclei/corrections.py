@@ -17,7 +17,7 @@ from engine.errors import EvidiaError
 from engine.nuclei.table import MEASUREMENTS, RAYS, TYPES, Nuclei, centres, outlines
 from engine.project.anchor import Anchor
 from engine.project.project import Project
-from engine.project.verdict import ExpertVerdict, Said
+from engine.project.verdict import ExpertVerdict, ModelAnswer
 from engine.review.consensus import by_item, conclude
 from engine.status import Status
 from engine.words import counted
@@ -105,7 +105,7 @@ def anchor_of(count: Count, nucleus: np.void) -> Anchor:
     return Anchor(count.entry.id, count.entry.kind, float(nucleus["x"]), float(nucleus["y"]))
 
 
-def said_of(count: Count, row: int, version_number: int) -> Said | None:
+def said_of(count: Count, row: int, version_number: int) -> ModelAnswer | None:
     """None for a nucleus that a person added."""
     types = count.nuclei["type"] if count.model_types is None else count.model_types
     if row >= len(types):
@@ -113,7 +113,9 @@ def said_of(count: Count, row: int, version_number: int) -> Said | None:
     label, shares = TYPES[types[row]], count.nuclei["probabilities"][row].tolist()
     status = Status.OK if count.earns_ok else Status.REVIEW
     probabilities = dict(zip(TYPES, shares, strict=True))
-    return Said(label, status, probabilities, count.plan.model, count.run.model_id, version_number, label)
+    return ModelAnswer(
+        label, status, probabilities, count.plan.model, count.run.model_id, version_number, label
+    )
 
 
 def values_of(count: Count, nucleus: np.void) -> str:

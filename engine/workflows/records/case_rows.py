@@ -8,8 +8,8 @@ from engine.errors import EvidiaError
 from engine.identifiers import id_key, near_key
 from engine.jobs import Job
 from engine.project.entries import Case, FileState, ImageEntry, Kind
+from engine.project.layout import CASE_ROW_KEY, PURGED_KEY
 from engine.project.project import Project
-from engine.project.table_keys import CASE_ROW_KEY, PURGED_KEY
 from engine.records.identity import IdColumns, IdKind
 from engine.records.judging import RowIndex
 from engine.records.marks import RowMarker

@@ -10,8 +10,8 @@ from engine.errors import EvidiaError
 from engine.identifiers import id_key
 from engine.project.anchor import Anchor
 from engine.project.entries import Kind, Run
+from engine.project.layout import EDIT_KEY, MARKS_KEY
 from engine.project.project import Project
-from engine.project.table_keys import EDIT_KEY, MARKS_KEY
 from engine.records.identity import IdColumns
 from engine.records.judging import RowIndex, from_bytes
 from engine.records.marks import RowMark, RowMarker

@@ -15,9 +15,8 @@ from engine.learning.adaptation import source_numbers
 from engine.learning.model_folder import CARD, trained_models_folder
 from engine.project.entries import Case, Kind
 from engine.project.erasing import Results, RowErasure, Subject
-from engine.project.layout import MODELS, OWN_TABLE_KEY, inside
+from engine.project.layout import MARKS_KEY, MODELS, OWN_TABLE_KEY, PURGED_KEY, inside
 from engine.project.project import Project
-from engine.project.table_keys import MARKS_KEY, PURGED_KEY
 from engine.records.erasing import Erasure, TableRows, erase, find_erasure
 from engine.records.identity import IdKind
 from engine.records.judging import UNUSABLE, RowIndex, to_bytes

@@ -80,8 +80,8 @@ class RecordsRetrainer(Retrainer):
         if not (rows := [item for item in material.items if isinstance(item, ReviewedRow)]):
             return material
         at_hand = [each for entry in entries_of(project, Kind.RECORDS) for each in sources_of(project, entry)]
-        spoilt = material.groups[_seen_rows(material.model, rows, at_hand)]
-        return replace(material, at_hand=at_hand, spoilt=spoilt)
+        learned_groups = material.groups[_seen_rows(material.model, rows, at_hand)]
+        return replace(material, at_hand=at_hand, learned_groups=learned_groups)
 
     def obstacle(self, model: ModelFolder) -> str | None:
         return why_not_adaptable(model)

@@ -14,7 +14,7 @@ from engine.learning.model_folder import ModelFolder
 from engine.project.anchor import Anchor
 from engine.project.entries import ImageEntry
 from engine.project.project import Project
-from engine.project.verdict import ExpertVerdict, Said
+from engine.project.verdict import ExpertVerdict, ModelAnswer
 from engine.records.classifier import ROWS_AT_ONCE
 from engine.records.judging import REVIEW, STATUSES, UNUSABLE
 from engine.records.labels import model_labels, read_labels
@@ -118,7 +118,7 @@ class RowSource(Source):
         if verdicts and (label := verdicts.label(number)):
             shares = dict(zip(verdicts.classes, verdicts.probabilities[number].tolist(), strict=True))
             status, note = STATUSES[verdicts.statuses[number]].value, verdicts.notes.get(number)
-            said = Said(label, status, shares, self._model, self.model_id, self.version, label)
+            said = ModelAnswer(label, status, shares, self._model, self.model_id, self.version, label)
         notes, values = (note,) if note else (), self._marker.values(number)
         name, mark = self._ids[number], sheet_mark(self._marker.of(number))
         return Item(

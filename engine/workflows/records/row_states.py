@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from engine.project.entries import ImageEntry, Kind
+from engine.project.layout import EDIT_KEY
 from engine.project.project import Project
-from engine.project.table_keys import EDIT_KEY
 from engine.project.verdict import ExpertVerdict
 from engine.records.identity import Identity
 from engine.review.consensus import Judgement, conclude

@@ -12,9 +12,8 @@ from engine.errors import EvidiaError
 from engine.identifiers import id_key
 from engine.jobs import Job
 from engine.project.entries import FileState, ImageEntry, Kind
-from engine.project.layout import OWN_TABLE_KEY
+from engine.project.layout import EDIT_KEY, OWN_TABLE_KEY, PURGED_KEY
 from engine.project.project import Project, is_project
-from engine.project.table_keys import EDIT_KEY, PURGED_KEY
 from engine.records.identity import id_columns
 from engine.records.marks import RowMark, RowMarker
 from engine.records.model import id_digests

@@ -24,7 +24,7 @@ def fit_candidate(job: Job, material: Material, adapter: Adapter, project: str) 
     lessons, notes = adapter.lessons, [*material.notes, *adapter.lessons.notes]
     words = [material.classes[lessons.classes[label]] for label in lessons.labels]
     refuse(material, why_too_few(target, words, lessons.groups.tolist(), material.split), notes)
-    folds = unseen_folds(lessons, material.spoilt)
+    folds = unseen_folds(lessons, material.learned_groups)
     job.begin("Retraining and comparing", len(folds) + 1)
     trial = compare(job, adapter, folds, material.split, material.model.card.sure_from) if folds else None
     adapted = adapter.fit(job.silent(), np.arange(len(words)))

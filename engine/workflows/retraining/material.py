@@ -68,9 +68,11 @@ def gather(job: Job, project: Project, target: Target) -> Material:
     ]
     items, learned = [item for item in stated if item.label not in strays], retrainer.learned(model, target)
     others = [entry for entry in entries if entry.fingerprint[:HASH_LENGTH] in learned]
-    groups, spoilt, split = _groups(project, items, others)
+    groups, learned_groups, split = _groups(project, items, others)
     at_hand = [entry.fingerprint for entry in entries]
-    material = Material(target, titles[target], model, classes, items, groups, split, spoilt, at_hand, notes)
+    material = Material(
+        target, titles[target], model, classes, items, groups, split, learned_groups, at_hand, notes
+    )
     return retrainer.completed(project, material)
 
 

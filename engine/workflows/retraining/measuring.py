@@ -25,12 +25,12 @@ class Trial:
     predictions: Predictions  # The candidate's.
 
 
-def unseen_folds(lessons: Lessons, spoilt: Ints) -> list[Ints]:
+def unseen_folds(lessons: Lessons, learned_groups: Ints) -> list[Ints]:
     """The items of patients that the active model has not learned from, or none if there is but one.
 
-    `spoilt` are groups that it has learned from, if only through other images than the reviewed ones.
+    `learned_groups` are groups that it has learned from, if only through other images than the reviewed ones.
     """
-    seen = np.r_[lessons.groups[np.array(lessons.seen, bool)], spoilt]
+    seen = np.r_[lessons.groups[np.array(lessons.seen, bool)], learned_groups]
     unseen = np.flatnonzero(~np.isin(lessons.groups, seen))
     count = min(_FOLDS, len(np.unique(lessons.groups[unseen])))
     if count < 2:

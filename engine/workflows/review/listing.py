@@ -13,7 +13,7 @@ from engine.learning.verdict import percent
 from engine.project.anchor import Anchor
 from engine.project.project import Project
 from engine.project.rounds import Slot
-from engine.project.verdict import ExpertVerdict, Outline, Said
+from engine.project.verdict import ExpertVerdict, ModelAnswer, Outline
 from engine.reports.record_export import Cell, table_suffix, write_rows
 from engine.review.consensus import conclude
 from engine.tables.reader import read_table
@@ -182,7 +182,7 @@ def _standings(project: Project) -> dict[int, str]:
     return found | {each.id: "counts" for judgement in held.counted for each in judgement.upheld}
 
 
-def _answer(said: Said | None) -> str:
+def _answer(said: ModelAnswer | None) -> str:
     if said is None or said.label is None:
         return "no answer"
     return f"{said.label}{'' if said.rc else f' {percent(said.probabilities[said.label])}'} [{said.status}]"

@@ -15,7 +15,7 @@ from engine.status import Status
 from engine.tissue.library import choose_model
 from engine.tissue.verdicts import TileJudge
 from engine.workflows.core import own_results
-from engine.workflows.core.pictures import picture_name
+from engine.workflows.core.own_results import picture_name
 from engine.workflows.core.service import Line
 from engine.workflows.core.worker_pool import IN_PROCESS, Analysis, WorkerPool
 from engine.workflows.tissue.analysis import STEPS, Request

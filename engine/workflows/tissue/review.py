@@ -12,7 +12,7 @@ from engine.learning.verdict import best_guess
 from engine.project.anchor import Anchor
 from engine.project.entries import FileState, ImageEntry
 from engine.project.project import Project
-from engine.project.verdict import Said
+from engine.project.verdict import ModelAnswer
 from engine.review.queue import doubt_of
 from engine.status import Status
 from engine.tissue.causes import Cause
@@ -105,7 +105,7 @@ class TileSource(Source):
         tile = self.tiles[number]
         label = best_guess(tile.probabilities)
         status, note = self._plan.status_of(tile.status), self._plan.note_on(tile)
-        said = Said(
+        said = ModelAnswer(
             label, status.value, tile.probabilities, self._plan.model, self.model_id, self.version, label
         )
         if opinion := opinion_of(tile):

@@ -6,9 +6,9 @@ from engine.cells.bethesda import term_named
 from engine.cells.perceived import COLUMNAR, LEUCOCYTE, Perceived, ScaleTrust
 from engine.cells.verdicts import Judge, chain_of, outputs_of
 from engine.errors import EvidiaError
-from engine.reasoning.evidence import Triple
+from engine.reasoning.domain import rank_of
 from engine.reasoning.fusion import fuse
-from engine.reasoning.labels import rank_of
+from engine.reasoning.reliability import Triple
 from ontology.knowledge import load, load_content, locate
 from tests.made_cells import card, cell, rule_on_area
 

@@ -7,9 +7,9 @@ from engine.errors import EvidiaError
 from engine.project.anchor import Anchor
 from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.project.verdict import ExpertVerdict, Said
+from engine.project.verdict import ExpertVerdict, ModelAnswer
 
-SAID = Said("benign", "ok", {"benign": 0.8, "malignant": 0.2}, "Starter", "ab12", 3, "benign")
+SAID = ModelAnswer("benign", "ok", {"benign": 0.8, "malignant": 0.2}, "Starter", "ab12", 3, "benign")
 
 
 @pytest.fixture

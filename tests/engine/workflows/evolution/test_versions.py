@@ -11,7 +11,7 @@ from engine.learning.card import Retraining
 from engine.learning.model_folder import save_model
 from engine.project.entries import FileState, Kind
 from engine.project.project import Project
-from engine.project.verdict import Said
+from engine.project.verdict import ModelAnswer
 from engine.status import Status
 from engine.workflows.cells import labels
 from engine.workflows.cells.knowledge import CELL_KNOWLEDGE, project_knowledge, read_knowledge
@@ -152,7 +152,7 @@ def test_a_rule_is_proposed_for_a_gap_and_a_stale_proposal_is_refused(project, t
 
 def test_what_a_network_said_before_it_was_retrained_on_a_verdict_is_kept_for_the_sweep(project, tmp_path):
     entry, cells = fill(project, tmp_path)
-    said = Said("Non-ASC-H", "ok", {}, "Old", "old", 1, rc="Non-ASC-H", arc=0.7)
+    said = ModelAnswer("Non-ASC-H", "ok", {}, "Old", "old", 1, rc="Non-ASC-H", arc=0.7)
     review(project, entry, cells[12:13], "LSIL", said=said)
     assert not read_replay_cells(Job(), project).answers.earlier
     past = {"parent": "old", "parent_name": "Old", "classifier": "C", "counts": {}, "groups": 1}

@@ -9,7 +9,7 @@ from engine.folders import data_folder
 from engine.learning.model_folder import open_model
 from engine.project.anchor import Anchor
 from engine.project.entries import Kind, TileRow
-from engine.project.verdict import Said
+from engine.project.verdict import ModelAnswer
 from engine.reasoning.domain import Domain, Quantity
 from engine.reasoning.fusion import Outputs, parameters_for
 from engine.review.consensus import conclude
@@ -56,7 +56,7 @@ class ShadeSource(Source):
 
     def _item(self, anchor, number):
         label, shares = stored(self.project, self.entry)
-        said = Said(label, "review", shares, "Shades", self.model_id, self.version, label)
+        said = ModelAnswer(label, "review", shares, "Shades", self.model_id, self.version, label)
         return Item(anchor, self.entry.name, anchor.at, said, CLASSES)
 
 

@@ -1,1 +1,0 @@
-from engine.project.cases import read_date  # noqa

@@ -1,1 +1,0 @@
-from engine.tables.reader import read_table  # noqa

@@ -1,1 +1,0 @@
-from engine.workflows.core.own_results import picture_name  # noqa

@@ -1,1 +1,0 @@
-from gui.verdicts.writer import Draft  # noqa
