@@ -4,16 +4,16 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from engine.reasoning import evidence
+from engine.reasoning import reliability
 from engine.reasoning.reliability import Chain
 from engine.reasoning.wording import weakest_sentence
 from gui.verdicts.colours import pen
 from gui.verdicts.opinions import Judge, Verdict, class_ink
 
 _COLUMNS = {
-    evidence.PROBABILITY: "confidence",
-    evidence.SENSITIVITY: "sensitivity",
-    evidence.SPECIFICITY: "specificity",
+    reliability.PROBABILITY: "confidence",
+    reliability.SENSITIVITY: "sensitivity",
+    reliability.SPECIFICITY: "specificity",
 }
 _INDENT = 14
 _CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
@@ -35,10 +35,10 @@ class ChainGraph(QWidget):
         self.chain = Chain.of(judge.parameters, verdict.reasoning.case.names, verdict.confidences)
         self.weakest = weakest_sentence(self.chain, verdict.reasoning)
         self._words = {finding.name: finding.wording for finding in verdict.reasoning.case.findings}
-        self._words[evidence.RULES] = "the rules"
-        self._words[evidence.RESULT] = f"{verdict.rr} {verdict.arr:.2f}" if verdict.rr else "no opinion"
+        self._words[reliability.RULES] = "the rules"
+        self._words[reliability.RESULT] = f"{verdict.rr} {verdict.arr:.2f}" if verdict.rr else "no opinion"
         self._colour = class_ink(judge, verdict.rr)
-        self.setFixedHeight(self._head() + len(self.chain.under(evidence.RESULT)) * self._step())
+        self.setFixedHeight(self._head() + len(self.chain.under(reliability.RESULT)) * self._step())
         self.setAccessibleName(f"Evidence chain. {self.weakest}")
         self.update()
 
@@ -51,7 +51,7 @@ class ChainGraph(QWidget):
         root = QRectF(1, 1, first - 5, head - 3)
         weak = (
             (weakest.subject, chain.weakest_finding)
-            if weakest.subject == evidence.RULES
+            if weakest.subject == reliability.RULES
             else (weakest.subject,)
         )
         with QPainter(self) as painter:
@@ -59,7 +59,7 @@ class ChainGraph(QWidget):
             painter.setPen(self.palette().placeholderText().color())
             for place, title in enumerate(_COLUMNS.values()):
                 painter.drawText(QRectF(first + place * column, 0, column, head), _CENTRED, title)
-            for row, branch in enumerate(chain.under(evidence.RESULT)):
+            for row, branch in enumerate(chain.under(reliability.RESULT)):
                 name, top = str(branch.object), head + row * step
                 node = QRectF(_INDENT, top + 1, first - _INDENT - 4, step - 2)
                 self._edge(painter, _branch(root, node), name == weakest.subject)
@@ -80,7 +80,7 @@ class ChainGraph(QWidget):
                         painter, pill, text, self._warning() if leaf == weakest else None, leaf == weakest
                     )
                 self._node(painter, node, self._words[name], self._warning() if name in weak else None)
-            self._node(painter, root, self._words[evidence.RESULT], self._colour)
+            self._node(painter, root, self._words[reliability.RESULT], self._colour)
 
     def _head(self) -> int:
         return self.fontMetrics().height() + 8

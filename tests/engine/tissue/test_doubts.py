@@ -46,7 +46,7 @@ def test_a_model_trained_on_grey_images_accepts_them_and_still_minds_blur(tiles,
 
 def test_a_few_flawed_training_tiles_waive_nothing():
     assert usual_among([(Flaw.FOCUS, Flaw.FOLD), (Flaw.FOCUS,), *[()] * 6]) == ["focus"]
-    assert [model.card.usual_flaws for model in list_models()] == [[], [], []]
+    assert [model.card.usual_flaws for model in list_models()] == [[], [], [], []]
 
 
 def test_only_unfamiliar_tissue_points_to_retraining_and_does_so_once():
