@@ -15,10 +15,10 @@ from gui.models.train_view import Trained
 from gui.project.session import ProjectSession
 
 _FEATURES = {
-    "morphology": "Nuclei and their arrangement",
     "backbone": "Pretrained backbone",
     "texture": "Colour and texture",
     "intensity": "Intensity only",
+    "morphology": "Nuclei and their arrangement",
 }
 _NUMBERS = {
     "superpixel_size": ("Superpixel size", "The area of a superpixel, in pixels"),

@@ -27,7 +27,7 @@ def session(qtbot, tmp_path):
     made_case.add_tissue(project, "loose.png")
     made = ProjectSession(Engine(window), window)
     made.open(project)
-    qtbot.waitUntil(lambda: made.file_selection(Kind.TISSUE).current is not None)
+    qtbot.waitUntil(lambda: made.catalogue.file_selection(Kind.TISSUE).current is not None)
     yield made
     made.engine.close()
     made.close()
