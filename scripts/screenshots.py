@@ -49,7 +49,8 @@ def take(window: MainWindow) -> None:
     show_worst(window, Kind.TISSUE)
     save(window, "tissue")
 
-    window.page("nuclei").take_over(window.page("tissue").image)
+    show_worst(window, Kind.NUCLEI)
+    window.page("nuclei").start.trigger()
     settle(window, lambda: window.page("nuclei").shown.count)
     save(window, "nuclei")
 
