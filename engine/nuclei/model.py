@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -21,7 +21,7 @@ from engine.nuclei.detection import Detector, Floats, Found, weights_of
 from engine.nuclei.legibility import legibility
 from engine.nuclei.network import FEATURES, Maps, NucleiNetwork
 from engine.nuclei.pixel_size import estimated_mpp
-from engine.nuclei.stains import Stain, estimate_stains, standard_stains
+from engine.nuclei.stains import Stain, Stains, estimate_stains, standard_stains
 from engine.nuclei.survey import (
     BLOCK,
     COARSEST_MPP,
@@ -103,7 +103,7 @@ class NucleiModel:
         is_own = ((shares >= 0) & (shares < 1)).all(axis=1) & ~_at(seen.unread, shares)
         if view.hidden is not None:
             is_own &= ~_at(view.hidden, found.points / view.hidden.shape[::-1])
-        nuclei = _measured(source, section, view, found.where(is_own), found.points)
+        nuclei = _in_image(section, view, found.where(is_own), found.points)
         return TileResult(box, nuclei, seen.tissue, seen.unread, seen.flaws)
 
     def outline_at(self, source: ImageSource, section: Section, points: ArrayLike) -> Nuclei:
@@ -112,7 +112,7 @@ class NucleiModel:
         nuclei = np.zeros(len(places), NUCLEUS)
         for rows, view, maps in self._around(source, section, places):
             found = self.detector.outline(maps, view.from_image(places[rows]))
-            nuclei[rows] = _measured(source, section, view, found, self.detector.find(maps).points)
+            nuclei[rows] = _in_image(section, view, found, self.detector.find(maps).points)
         return nuclei
 
     def describe(self, source: ImageSource, section: Section, points: ArrayLike) -> tuple[Floats, Floats]:
@@ -192,32 +192,36 @@ def _within(points: Floats, radii: Floats, size: tuple[int, ...]) -> Floats:
     return np.asarray(np.clip(reach, 0.25, radii), np.float32)
 
 
-def _measured(source: ImageSource, section: Section, view: _View, found: Found, all_points: Floats) -> Nuclei:
+def measured(found: Found, pixels: Pixels, stains: Stains, mpp: float, all_points: Floats) -> Nuclei:
+    """The nuclei that were found in `pixels`, in those pixels. Neighbours are counted among `all_points`."""
     nuclei = np.zeros(len(found.points), NUCLEUS)
     if not len(nuclei):
         return nuclei
-    downsample, bounds = float(view.downsample.mean()), source.info.bounds
-    microns = downsample * section.mpp
     corners = star_polygons(found.points, found.radii + 0.5)
-    edges = view.to_image(corners)
-    cut = ((edges <= (bounds.x, bounds.y)) | (edges >= (bounds.right, bounds.bottom))).any(axis=(1, 2))
-    if view.hidden is not None:
-        cut |= _at(view.hidden, corners / view.hidden.shape[::-1]).any(axis=1)
-    x, y = view.to_image(found.points).T
-    radii = _within(found.points, found.radii, view.pixels.shape[1::-1])
-    amounts = section.stains.separate(view.pixels)
     columns = {
-        "x": x,
-        "y": y,
-        "radii": radii * downsample,
+        "x": found.points[:, 0],
+        "y": found.points[:, 1],
+        "radii": found.radii,
         "type": found.probabilities.argmax(axis=1),
         "probabilities": found.probabilities,
         "score": found.scores,
-        "cut": cut,
-        **measuring.shapes(radii * microns),
-        **measuring.staining(amounts, section.stains.kind, found.points, radii),
-        "neighbours": measuring.neighbours(found.points * microns, all_points * microns),
+        "cut": ((corners <= 0) | (corners >= pixels.shape[1::-1])).any(axis=(1, 2)),
+        **measuring.shapes(found.radii * mpp),
+        **measuring.staining(stains.separate(pixels), stains.kind, found.points, found.radii),
+        "neighbours": measuring.neighbours(found.points * mpp, all_points * mpp),
     }
     for name, values in columns.items():
         nuclei[name] = values
+    return nuclei
+
+
+def _in_image(section: Section, view: _View, found: Found, all_points: Floats) -> Nuclei:
+    """A view's margin is wider than a nucleus, so only the image's own edge cuts one."""
+    size, downsample = view.pixels.shape[1::-1], float(view.downsample.mean())
+    found = replace(found, radii=_within(found.points, found.radii, size))
+    nuclei = measured(found, view.pixels, section.stains, downsample * section.mpp, all_points)
+    if view.hidden is not None:
+        nuclei["cut"] |= _at(view.hidden, star_polygons(found.points, found.radii + 0.5) / size).any(axis=1)
+    nuclei["x"], nuclei["y"] = view.to_image(found.points).T
+    nuclei["radii"] = found.radii * downsample
     return nuclei

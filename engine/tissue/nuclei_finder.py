@@ -10,12 +10,11 @@ from safetensors.numpy import save
 
 from engine.imaging.source import ImageSource, Pixels
 from engine.learning.model_folder import STARTERS, open_model
-from engine.nuclei import measuring
 from engine.nuclei.detection import Detector
-from engine.nuclei.model import NucleiModel, checked_weights
+from engine.nuclei.model import NucleiModel, checked_weights, measured
 from engine.nuclei.stains import Stain, estimate_stains
 from engine.nuclei.survey import Unreadable
-from engine.nuclei.table import NUCLEUS, WORKING_MPP, Nuclei, star_polygons
+from engine.nuclei.table import WORKING_MPP, Nuclei
 
 _PREFIX = "finder."
 
@@ -41,31 +40,13 @@ class NucleiFinder:
     def find(self, pixels: Pixels, inside: NDArray[np.bool_] | None = None) -> Nuclei:
         """The measured nuclei of a tile at `WORKING_MPP`, in its pixels."""
         found, size = self._detector.find(self._detector.look(pixels)), np.array(pixels.shape[1::-1])
-        everywhere, kept = found.points, np.asarray((found.points < size).all(axis=1))
+        kept = np.asarray((found.points < size).all(axis=1))
         if inside is not None:
             columns, rows = np.clip(found.points, 0, size - 1).astype(int).T
             kept &= inside[rows, columns]
-        found = found.where(kept)
-        nuclei = np.zeros(len(found.points), NUCLEUS)
-        if not len(nuclei):
-            return nuclei
-        corners = star_polygons(found.points, found.radii + 0.5)
-        amounts = estimate_stains(pixels, Stain.HE).separate(pixels)
-        measured = {
-            "x": found.points[:, 0],
-            "y": found.points[:, 1],
-            "radii": found.radii,
-            "type": found.probabilities.argmax(axis=1),
-            "probabilities": found.probabilities,
-            "score": found.scores,
-            "cut": ((corners <= 0) | (corners >= size)).any(axis=(1, 2)),
-            **measuring.shapes(found.radii * WORKING_MPP),
-            **measuring.staining(amounts, Stain.HE, found.points, found.radii),
-            "neighbours": measuring.neighbours(found.points * WORKING_MPP, everywhere * WORKING_MPP),
-        }
-        for name, values in measured.items():
-            nuclei[name] = values
-        return nuclei
+        return measured(
+            found.where(kept), pixels, estimate_stains(pixels, Stain.HE), WORKING_MPP, found.points
+        )
 
     def estimated_mpp(self, source: ImageSource) -> float | None:
         """The pixel size that the image's nuclei suggest; None if it shows too few."""
