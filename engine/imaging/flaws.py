@@ -29,6 +29,7 @@ _OTHER_HUES = ((60, 0.25), (45, 0.6))  # Degrees from magenta, and the most of t
 _SMEAR_CONTRAST = 3.7  # The darkest hundredth against the median.
 _DULL, _RATHER_DULL = 0.3, 0.55  # Pinkness.
 _SPARSE = 0.35  # Of the tile is stained.
+_FAT_PINKNESS, _FAT_SOLID = 0.4, 0.5  # The second is of what is stained, and wider than a membrane.
 _ORANGE_HUE, _ORANGE = -45, 0.3
 
 _SHARP = 0.49
@@ -101,7 +102,10 @@ def _other_stain(views: tuple[Density, Density], tissue: Mask, field: Mask) -> b
     # A pink smear has the hues of H&E, but dull: thin, clear cells with small, very dark nuclei.
     stained = _mean(_stained(views[0], tissue))
     is_smear = bool(np.quantile(stained, 0.99) > _SMEAR_CONTRAST * np.median(stained))
-    return strange or pinkness < _GREY or is_smear
+    # So has fat, but its stain lies in membranes and fibres, and a smear's in whole cells.
+    coloured = tissue & (_mean(views[0]) > _STAINED)
+    is_fat = pinkness >= _FAT_PINKNESS and bool(_thick(coloured, 7).sum() < _FAT_SOLID * coloured.sum())
+    return strange or pinkness < _GREY or (is_smear and not is_fat)
 
 
 def _sharpness(half: Pixels, tissue: Mask) -> float:

@@ -4,7 +4,9 @@ import pytest
 from PIL import Image
 from skimage import data
 
+from engine.box import Box
 from engine.imaging.flaws import Flaw, find_flaws
+from engine.imaging.reader import open_image
 from engine.imaging.resample import resized
 from engine.tissue.synthetic.artefacts import INKS, defocused, folded, inked
 
@@ -40,6 +42,16 @@ def test_other_stains_photographs_and_noise_are_not_h_and_e(tile, rng):
     noise = rng.integers(0, 256, tile.shape, np.uint8)
     for pixels in (data.immunohistochemistry(), data.astronaut(), data.chelsea(), noise, tile[..., [1] * 3]):
         assert Flaw.STAIN in find_flaws(np.ascontiguousarray(pixels))
+
+
+def test_fat_is_not_taken_for_a_pink_smear(shared_data):
+    with open_image(shared_data / "slides" / "breast-core-biopsy.tif") as slide:
+        for x, y in ((792, 0), (792, 792), (2376, 792)):
+            assert Flaw.STAIN not in find_flaws(slide.read(Box(x, y, 792, 792), (500, 500)))
+    for name in ("field-222.jpg", "field-300.jpg"):
+        smear = Image.open(shared_data / "cric" / name).convert("RGB")
+        smear.thumbnail((700, 700))
+        assert Flaw.STAIN in find_flaws(np.array(smear))
 
 
 def test_a_dark_ground_is_not_taken_for_a_field_stop():
