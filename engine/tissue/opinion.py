@@ -120,10 +120,10 @@ class Opinion:
     def sentence(self) -> str:
         """The findings as a colleague would put them."""
         numbers, seen = self.measurements, {each.measure: each.present for each in self.findings}
+        nuclei = counted(round(numbers[COUNT]), "epithelial nucleus")
         if not self.has_epithelium:
-            return "There is no epithelium, so no carcinoma is seen."
+            return f"There is no epithelium to judge ({nuclei} found)."
         if not seen:
-            nuclei = counted(round(numbers[COUNT]), "epithelial nucleus")
             return f"The findings are not assessable: too few nuclei show ({nuclei})."
         parts = [phrase for name, phrase in _PHRASES.items() if seen.get(name)]
         said = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

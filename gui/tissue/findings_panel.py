@@ -71,7 +71,8 @@ class FindingsPanel(QWidget):
         say(self.notes, notes)
         worth_saying = regions and finding and (regions.found or (finding.complete and finding.tiles > 1))
         say(self.regions, regions.sentence() if regions and worth_saying else None)
-        say(self.scale, analysis.plan.note if analysis and analysis.plan.estimated_mpp else None)
+        # Without a label, the warning holds every note.
+        say(self.scale, analysis.plan.note if label and analysis and analysis.plan.estimated_mpp else None)
         likeliest = sorted(finding.probabilities.items(), key=lambda pair: -pair[1]) if finding else []
         if finding and finding.tally:  # One tile's probabilities would pass for the slide's.
             likeliest = []

@@ -121,7 +121,7 @@ def combine(images: Sequence[Analysed], gaps: Sequence[str] = ()) -> CaseVerdict
     gaps = [*gaps, *named("Unfinished", [not one.complete for one in found])]
     empty = named("No tissue to judge", [one.status is Status.UNUSABLE for one in found])
     judged = [[row for row in image.rows if row.probabilities] for image in images]
-    if not any(judged):
+    if not any(judged) or all(one.status is Status.UNUSABLE for one in found):
         return CaseVerdict(
             Status.REVIEW if gaps else Status.UNUSABLE, len(images), (*gaps, *empty), complete=not gaps
         )

@@ -31,6 +31,8 @@ _UNTRIED = (
     "The rules, limits or parameters are not those with which this model earned “ok”, so every result is "
     "for review."
 )
+_NOTHING_SEEN = "Too few epithelial nuclei can be seen for a verdict, so nothing is ruled out."
+_HIDE_NUCLEI = {Cause.LITTLE_TISSUE, Cause.FOCUS, Cause.STAIN}
 _NO_OPINION: dict[str, Any] = {
     "findings": [],
     "measurements": {},
@@ -134,7 +136,6 @@ class Finding:
     causes: Mapping[Cause, int] = field(default_factory=dict)  # Tiles that each put in doubt.
     unvalidated: int = 0  # Tiles judged by a model that has not earned `ok`.
     in_doubt: bool = False  # It would be for review even if the model had earned `ok`.
-    ruled: bool = False  # Rules judge its model's tiles.
     opinion: Opinion | None = None  # On the tile that `probabilities` are of.
     regions: Regions | None = None  # Only where they were asked for, as they need the tiles' evidence.
 
@@ -154,7 +155,8 @@ class Finding:
     def line(self, path: Path, row: Mapping[str, Any]) -> Line:
         drawn = " (synthetic image)" if self.synthetic else ""
         head = f"{path}: {self.verdict or 'no verdict'} [{self.status}]{drawn}"
-        told = self.regions.sentence() if self.regions else "", self.opinion.brief if self.opinion else ""
+        regions = self.regions.sentence() if self.regions and self.status is not Status.UNUSABLE else ""
+        told = regions, self.opinion.brief if self.opinion else ""
         lines = [head, *filter(None, told), *self.notes]
         return Line(row, in_lines(lines), self.notes[0] if self.status is Status.ERROR else "")
 
@@ -175,8 +177,7 @@ class Finding:
             else dict(self.causes),
             "evidence": self.tally and self.tally.as_row(),
         }
-        if self.ruled:
-            row |= self.opinion.as_row() if self.opinion else _NO_OPINION
+        row |= self.opinion.as_row() if self.opinion else _NO_OPINION
         if self.regions:
             row |= self.regions.as_row()
         if self.fit is Fit.TILED:
@@ -195,13 +196,18 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
     """Derive an image's finding from the tiles that are done."""
     judged = [row for row in plan.judged(rows) if row.probabilities]
     complete = len(rows) >= plan.tiles
+    hidden = []
+    if complete and judged and all(map(_shows_nothing, judged)):
+        hidden, judged = [cause for cause in causes_among(judged) if cause in _HIDE_NUCLEI], []
     areas = dict.fromkeys(plan.classes, 0.0)
     for row in judged:
         areas[str(best_guess(row.probabilities))] += _tissue(row)
 
     probabilities: Mapping[str, float] = {}
     counted = None
-    if not judged:
+    if hidden:
+        status, notes = Status.UNUSABLE, [_NOTHING_SEEN, *(WORDINGS[cause].sentence for cause in hidden)]
+    elif not judged:
         status = Status.UNUSABLE if complete else Status.REVIEW
         cause = plan.note_on(rows[0]) if rows else plan.refusal or WORDINGS[Cause.NO_TISSUE].sentence
         notes = [cause] if complete else []
@@ -259,7 +265,6 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
         causes_among(judged),
         unvalidated,
         status is Status.REVIEW,
-        plan.judge is not None,
         opinion,
     )
 
@@ -292,6 +297,11 @@ def causes_among(rows: Iterable[TileRow]) -> dict[Cause, int]:
 def _has_epithelium(row: TileRow) -> bool:
     opinion = opinion_of(row)
     return opinion is None or opinion.has_epithelium
+
+
+def _shows_nothing(row: TileRow) -> bool:
+    """Whether a tile's lack of epithelium may be due to the image, and so says nothing of the tissue."""
+    return not _has_epithelium(row) and not _HIDE_NUCLEI.isdisjoint(row.causes)
 
 
 def _tissue(row: TileRow) -> float:

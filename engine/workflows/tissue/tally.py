@@ -95,7 +95,7 @@ class Tally:
             share = "all" if self.largest == self.suspects else f"{self.largest:,} of them"
             found += f", {share} in one focus." if self._shows_focus() else "."
         if doubted := self.suspects - self.confident:
-            found += f" Flawed or unfamiliar: {doubted:,} of them."
+            found += f" In doubt: {doubted:,} of them."
         return [found, self._against_chance()]
 
     def _shows_focus(self) -> bool:

@@ -1,5 +1,7 @@
 """Stored tiles, judged by the network and the rules under a project's versions."""
 
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 
@@ -10,6 +12,7 @@ from engine.status import Status
 from engine.tissue.opinion import opinion_of
 from engine.workflows.evolution.changes import change
 from engine.workflows.tissue import runs
+from engine.workflows.tissue.case_verdict import Analysed, combine
 from engine.workflows.tissue.findings import summarise
 from engine.workflows.tissue.service import service
 from tests.made_case import add_tissue, judge_tissue
@@ -100,6 +103,21 @@ def test_a_benign_tile_is_in_doubt_without_a_pixel_size(make, earned):
     assert [*summarise(plan.model_copy(update={"mpp": None}), rows).causes] == ["estimated_scale"]
 
 
+@pytest.mark.parametrize("cause", ["little_tissue", "blur", "stain"])
+def test_an_image_that_could_show_no_epithelium_is_not_called_benign(make, cause):
+    with Project.open(make([(0.01, STROMA)], [(0.01, STROMA), (0.01, GLANDS)])) as project:
+        found = [runs.run_of(project, entry) for entry in project.images.all()]
+        (plan, rows), (two, both) = ((runs.plan_of(project, r), project.runs.tiles(r.id)) for r in found)
+
+    def flawed(tiles):
+        return [replace(row, status=Status.REVIEW, causes=(cause,)) for row in tiles]
+
+    blind = summarise(plan, flawed(rows))
+    assert (blind.status, blind.label) == (Status.UNUSABLE, None) and "nothing is ruled out" in blind.notes[0]
+    assert combine([Analysed("crop", plan, plan.judged(flawed(rows)))]).label is None
+    assert summarise(plan, rows).label == summarise(two, flawed(both)).label == "benign"
+
+
 def test_a_replay_gives_the_verdicts_that_applying_it_would(make):
     tiles = [
         (p, measured(nuclear_area=a, in_glands=g))
@@ -156,4 +174,5 @@ def test_a_drawn_section_is_measured_to_scale_or_doubted(command, tmp_path):
     assert any("it is estimated at" in note for note in predicted()["notes"])
     coarse = predicted("--mpp", 1.2)
     assert "coarse" in coarse["causes"] and (coarse["status"], coarse["findings"]) == ("review", [])
-    assert "findings" not in predicted("--mpp", 0.5, "--field", 300)
+    unruled = predicted("--mpp", 0.5, "--field", 300)
+    assert [unruled[key] for key in ("findings", "rules", "rc", "rr")] == [[], [], None, None]
