@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cli import COMMANDS
 from engine.folders import make_private, start_log
-from engine.interpreter import collect_less
+from engine.interpreter import collect_less, loading
 
 
 def main() -> None:
@@ -46,9 +46,11 @@ def _window(paths: Sequence[Path], demo: Path | None = None) -> int:
 
 def load_window() -> Callable[[Sequence[Path], Path | None], int]:
     collect_less()
-    # Before PySide6, which reads the source of every module that is imported after it.
-    import engine.workflows.tissue.similar  # noqa: F401
-    from gui.app import run
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"  # Or it reads every installed package's entry points.
+    with loading():
+        # Before PySide6, which reads the source of every module that is imported after it.
+        import engine.workflows.tissue.similar  # noqa: F401
+        from gui.app import run
 
     return run
 

@@ -40,7 +40,8 @@ def is_idle(window: MainWindow) -> bool:
 def tile_is_explained(window: MainWindow, path: Path) -> bool:
     tissue = window.tissue
     shown = tissue.shown.entry and tissue.shown.entry.path == path.resolve()
-    return bool(shown and is_idle(window) and tissue.evidence.in_view(tissue.viewer.camera))
+    finding = shown and is_idle(window) and tissue.shown.finding
+    return bool(finding and (finding.label is None or tissue.evidence.in_view(tissue.viewer.camera)))
 
 
 def _field_is_read(window: MainWindow, path: Path) -> bool:

@@ -7,12 +7,25 @@ measures the wait that each change spares the user.
 import atexit
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def collect_less() -> None:
     """Collect less often, and not at exit. By default the libraries' objects are walked again and again."""
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Collect nothing while the window's modules load, which make many objects and no garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        freeze_loaded_objects()
+        gc.enable()
 
 
 def freeze_loaded_objects() -> None:

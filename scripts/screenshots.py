@@ -34,7 +34,7 @@ def save(window: MainWindow, name: str) -> None:
     window.statusBar().clearMessage()
     picture = ImageQt.fromqpixmap(window.grab()).convert("RGB")
     (FOLDER / "images").mkdir(exist_ok=True)
-    picture.quantize(256, kmeans=3).save(FOLDER / "images" / f"{name}.png", optimize=True)
+    picture.quantize(192, kmeans=3).save(FOLDER / "images" / f"{name}.png", optimize=True)
 
 
 def show_worst(window: MainWindow, kind: Kind) -> None:

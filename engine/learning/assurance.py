@@ -28,7 +28,7 @@ NOT_VALIDATED = (
 class Trial(BaseModel):
     """How often results with no doubt of their own were right, on items held out from training."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     laboratory: str = ""  # The one that was left out; empty for a laboratory's own patients.
     patients: int = Field(ge=0)  # Or groups that stood in for them; 0 if they could not be kept apart.
@@ -89,7 +89,7 @@ class Trial(BaseModel):
 class Assurance(BaseModel):
     """The trials behind a model's `ok`. Cards hold it, so fields are only ever added."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     basis: Literal["laboratories", "own"]
     trials: Sequence[Trial] = Field(min_length=1)

@@ -24,7 +24,7 @@ SPLIT_WORDS: dict[Split, str] = {
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)  # The window opens sooner.
 
 
 class Estimate(_Part):

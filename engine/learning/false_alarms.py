@@ -15,7 +15,7 @@ _LEAST = 1e-6
 class FalseAlarms(BaseModel):
     """A model's mistakes, out of fold. Cards and analyses store it, so fields are only ever added."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     share: float = Field(gt=0, lt=1)  # Of a new patient's tiles, on average.
     correlation: float = Field(gt=0, lt=1)  # Between the mistakes on two tiles of one patient.

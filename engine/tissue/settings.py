@@ -12,7 +12,7 @@ Architecture = Literal["cagat", "gcn", "gat", "gin"]
 
 
 class TissueSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     # From image to graph. A change to how features are computed needs a new `preprocessing` number.
     preprocessing: Literal[1] = 1
