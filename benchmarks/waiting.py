@@ -26,7 +26,7 @@ def rows(data: Path) -> Iterator[Row]:
         try:
             watch(lambda: (window.start([]), window.prepare()), partial(is_idle, window))
             waits = _waits(window, Kind.TISSUE, tiles, tile_is_explained)
-            yield _row("A tile, from opening it to its verdict and overlay", waits, 0.3)
+            yield _row("A photograph, from opening it to its verdict", waits, 0.3)
             waits = _waits(window, Kind.CELLS, fields, _field_is_read)
             yield _row("A Pap field, from opening it to its cells' verdicts", waits, 2)
         finally:
@@ -40,8 +40,7 @@ def is_idle(window: MainWindow) -> bool:
 def tile_is_explained(window: MainWindow, path: Path) -> bool:
     tissue = window.tissue
     shown = tissue.shown.entry and tissue.shown.entry.path == path.resolve()
-    finding = shown and is_idle(window) and tissue.shown.finding
-    return bool(finding and (finding.label is None or tissue.evidence.in_view(tissue.viewer.camera)))
+    return bool(shown and is_idle(window) and tissue.shown.finding)
 
 
 def _field_is_read(window: MainWindow, path: Path) -> bool:
