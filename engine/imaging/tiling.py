@@ -13,7 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from engine.box import Box
 from engine.errors import EvidiaError
-from engine.imaging.source import ImageInfo, ImageSource, Pixels
+from engine.imaging.source import ImageInfo, ImageSource, Mask, Pixels
 from engine.imaging.specimen import hidden_part
 from engine.imaging.tissue_mask import find_tissue
 
@@ -126,6 +126,15 @@ def _grid(area: Box, step: tuple[float, float]) -> Iterator[Box]:
             yield Box(xs[column], ys[row], xs[column + 1] - xs[column], ys[row + 1] - ys[row])
 
 
+def mask_under(mask: Mask, bounds: Box, box: Box) -> Mask:
+    """The part under `box` of a reduced mask that spans `bounds`."""
+    down, across = mask.shape[0] / bounds.height, mask.shape[1] / bounds.width
+    return mask[
+        int((box.y - bounds.y) * down) : math.ceil((box.bottom - bounds.y) * down),
+        int((box.x - bounds.x) * across) : math.ceil((box.right - bounds.x) * across),
+    ]
+
+
 def area_of(box: Box) -> shapely.Polygon:
     return shapely.box(box.x, box.y, box.right, box.bottom)
 
@@ -153,12 +162,7 @@ class _TissueMap:
     bounds: Box
 
     def share(self, box: Box, region: BaseGeometry | None) -> float:
-        y_scale, x_scale = self.mask.shape[0] / self.bounds.height, self.mask.shape[1] / self.bounds.width
-        left, top = box.x - self.bounds.x, box.y - self.bounds.y
-        window = self.mask[
-            int(top * y_scale) : math.ceil((top + box.height) * y_scale),
-            int(left * x_scale) : math.ceil((left + box.width) * x_scale),
-        ]
+        window = mask_under(self.mask, self.bounds, box)
         if region is not None:
             window = window & _rasterise(region, box, (window.shape[1], window.shape[0]))
         return float(window.mean())

@@ -7,16 +7,13 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from engine.imaging.flaws import Flaw
 from engine.imaging.resample import resized
-from engine.imaging.source import Pixels
+from engine.imaging.source import Mask, Pixels
 from engine.imaging.stain import optical_density
 from engine.imaging.tissue_mask import tile_tissue
 from engine.nuclei.stains import Stain
-
-Mask = NDArray[np.bool_]
 
 _SHRINK = 8  # The masks have one value for this many pixels each way.
 _SHARP = 0.5

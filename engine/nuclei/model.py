@@ -1,8 +1,9 @@
 """A nuclei model at work on an image: from its pixels to measured nuclei in level-0 coordinates."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -11,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from engine.box import Box
 from engine.errors import EvidiaError
 from engine.imaging.scale import checked_mpp
-from engine.imaging.source import ImageSource, Pixels
+from engine.imaging.source import ImageSource, Mask, Pixels
 from engine.imaging.specimen import hidden_part
+from engine.imaging.tissue_mask import find_tissue
 from engine.learning.model_folder import ModelFolder
 from engine.learning.preparation import Preparation
 from engine.learning.preparation_check import preparation_of
@@ -20,7 +22,7 @@ from engine.nuclei import measuring
 from engine.nuclei.detection import Detector, Floats, Found, weights_of
 from engine.nuclei.legibility import legibility
 from engine.nuclei.network import FEATURES, Maps, NucleiNetwork
-from engine.nuclei.pixel_size import estimated_mpp
+from engine.nuclei.pixel_size import Samples, estimated_mpp
 from engine.nuclei.stains import Stain, Stains, estimate_stains, standard_stains
 from engine.nuclei.survey import (
     BLOCK,
@@ -73,20 +75,24 @@ class NucleiModel:
     ) -> Section:
         """Settle the pixel size and the stains. With `estimate` off, the dyes have standard colours."""
         stated = source.info.mpp if mpp is None else checked_mpp(mpp)
-        mpp = stated or self.estimated_mpp(source)
+        sample = _sampler(source)
+        mpp = stated or self._estimated_mpp(sample)
         if mpp > COARSEST_MPP:
             raise Unreadable(
                 f"At {'' if stated else 'an estimated '}{mpp:g} µm a pixel, nuclei are too small to count. "
                 "It takes 1 µm a pixel or finer, as a 10× objective gives."
             )
-        samples = _samples(source, mpp)
+        samples = sample(mpp)
         stain = stain or _recognised_stain(source, mpp)
         stains = estimate_stains(np.concatenate(samples), stain) if estimate else standard_stains(stain)
         return Section(mpp=mpp, mpp_estimated=stated is None, stains=stains)
 
     def estimated_mpp(self, source: ImageSource) -> float:
-        _samples(source, WORKING_MPP)  # An image without tissue is refused as that.
-        return estimated_mpp(self.detector, lambda mpp: _samples(source, mpp))
+        return self._estimated_mpp(_sampler(source))
+
+    def _estimated_mpp(self, sample: Samples) -> float:
+        sample(WORKING_MPP)  # An image without tissue is refused as that.
+        return estimated_mpp(self.detector, sample)
 
     def detect(self, source: ImageSource, section: Section, box: Box) -> TileResult:
         """The nuclei of one of `tiles_of`."""
@@ -151,11 +157,16 @@ def _recognised_stain(source: ImageSource, mpp: float) -> Stain:
     )
 
 
-def _samples(source: ImageSource, mpp: float) -> list[Pixels]:
+def _sampler(source: ImageSource) -> Samples:
+    """The tissue is found at most once, however many pixel sizes are tried."""
+    return partial(_samples, source, cache(lambda: find_tissue(source)))
+
+
+def _samples(source: ImageSource, tissue: Callable[[], Mask], mpp: float) -> list[Pixels]:
     bounds, downsample = source.info.bounds, WORKING_MPP / mpp
     if min(bounds.width, bounds.height) * mpp < _LEAST_SIDE_UM:
         raise Unreadable(f"The image is under {_LEAST_SIDE_UM} µm across, too small to count nuclei in.")
-    boxes = sample_boxes(source, round(_SAMPLE_SIDE * downsample), _SAMPLES)
+    boxes = sample_boxes(tissue(), bounds, round(_SAMPLE_SIDE * downsample), _SAMPLES)
     if not boxes:
         raise Unreadable("No tissue was found, or it is wholly out of focus.")
     return [

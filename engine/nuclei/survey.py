@@ -17,8 +17,8 @@ from shapely.geometry.base import BaseGeometry
 from engine.box import Box
 from engine.errors import EvidiaError
 from engine.imaging.flaws import Flaw
-from engine.imaging.source import ImageSource
-from engine.imaging.tiling import MOST_TILES, area_of
+from engine.imaging.source import ImageSource, Mask
+from engine.imaging.tiling import MOST_TILES, area_of, mask_under
 from engine.imaging.tissue_mask import find_tissue
 from engine.nuclei.stains import Stains
 from engine.nuclei.table import WORKING_MPP, Nuclei
@@ -107,26 +107,17 @@ def tiles_of(source: ImageSource, section: Section, region: BaseGeometry | None 
     if not source.info.is_slide or len(boxes) <= 9:
         return boxes
     tissue = find_tissue(source)
-    return [box for box in boxes if _window(tissue, bounds, box).any()]
+    return [box for box in boxes if mask_under(tissue, bounds, box).any()]
 
 
-def sample_boxes(source: ImageSource, side: int, count: int) -> list[Box]:
+def sample_boxes(tissue: Mask, bounds: Box, side: int, count: int) -> list[Box]:
     """Up to `count` squares that stand for the image's tissue, from its fuller parts."""
-    bounds, tissue = source.info.bounds, find_tissue(source)
     width, height = min(side, bounds.width), min(side, bounds.height)
     xs, ys = (
         np.linspace(start, start + length - part, min(math.ceil(length / part), 100)).astype(int).tolist()
         for start, length, part in ((bounds.x, bounds.width, width), (bounds.y, bounds.height, height))
     )
     boxes = [Box(x, y, width, height) for y in ys for x in xs]
-    shares = np.array([_window(tissue, bounds, box).mean() for box in boxes])
+    shares = np.array([mask_under(tissue, bounds, box).mean() for box in boxes])
     full = np.flatnonzero(shares > 0.6 * shares.max())
     return [boxes[i] for i in full[np.linspace(0, len(full) - 1, min(count, len(full))).astype(int)]]
-
-
-def _window(mask: NDArray[np.bool_], bounds: Box, box: Box) -> NDArray[np.bool_]:
-    down, across = mask.shape[0] / bounds.height, mask.shape[1] / bounds.width
-    return mask[
-        int((box.y - bounds.y) * down) : math.ceil((box.bottom - bounds.y) * down),
-        int((box.x - bounds.x) * across) : math.ceil((box.right - bounds.x) * across),
-    ]
