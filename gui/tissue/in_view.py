@@ -9,7 +9,7 @@ from engine.box import Box
 from engine.project.entries import TileRow
 from engine.workflows.tissue.findings import suspicion
 from gui.tissue.evidence import EvidenceCache
-from gui.viewer.camera import Camera
+from gui.viewer.camera import Camera, rect_of
 from gui.viewer.overlay import Overlay
 
 _NEAR = 3  # From further than this many tiles across, the middle of the view points at none in particular.
@@ -70,5 +70,5 @@ class TileFrame(Overlay):
 
 def on_screen(box: Box, camera: Camera) -> QRectF:
     """The part of a box that is in view, in the viewer's coordinates."""
-    whole = camera.transform().mapRect(QRectF(box.x, box.y, box.width, box.height))
+    whole = camera.transform().mapRect(rect_of(box))
     return whole & QRectF(0, 0, camera.width, camera.height)

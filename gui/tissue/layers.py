@@ -9,7 +9,6 @@ import shapely
 from PySide6.QtCore import QObject, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen
 
-from engine.box import Box
 from engine.imaging.source import Pixels
 from engine.learning.verdict import best_guess, percent
 from engine.project.entries import ImageEntry
@@ -32,7 +31,7 @@ from gui.tissue.shown_regions import ShownRegions
 from gui.tissue.shown_result import ShownResult
 from gui.verdicts.colours import pen
 from gui.viewer import hud
-from gui.viewer.camera import Camera
+from gui.viewer.camera import Camera, rect_of
 from gui.viewer.nuclei import paint_key, paint_polygons
 from gui.viewer.overlay import Overlay
 from gui.widgets.pixels import to_image
@@ -93,7 +92,7 @@ class SuperpixelMap(Layer):
     def draw(self, painter: QPainter, camera: Camera) -> None:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         for tile in self.evidence.in_view(camera):
-            painter.drawImage(_rect(tile.box), tile.maps[self.name])
+            painter.drawImage(rect_of(tile.box), tile.maps[self.name])
 
 
 class CausalAttention(SuperpixelMap):
@@ -280,8 +279,8 @@ class HeatMap(Layer):
             subject, rows = self.evidence.subject, self.evidence.rows
             self._levels = defaultdict(list)
             for row in rows if subject else ():
-                self._levels[round(row.probabilities[str(subject)] * _HEAT_LEVELS)].append(_rect(row.box))
-            self._levels[None] = [_rect(row.box) for row in rows if row.status is Status.REVIEW]
+                self._levels[round(row.probabilities[str(subject)] * _HEAT_LEVELS)].append(rect_of(row.box))
+            self._levels[None] = [rect_of(row.box) for row in rows if row.status is Status.REVIEW]
         return self._levels
 
     def _forget(self) -> None:
@@ -324,10 +323,6 @@ def _colour(level: int) -> QColor:
     return QColor(*PROBABILITY(level / _HEAT_LEVELS).tolist())
 
 
-def _rect(box: Box) -> QRectF:
-    return QRectF(box.x, box.y, box.width, box.height)
-
-
 class GlassMask(QObject):
     """Keeps a heat map off bare glass, so that the outline of the tissue stays in sight."""
 
@@ -355,7 +350,7 @@ class GlassMask(QObject):
         if self._mask:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationIn)
-            painter.drawImage(_rect(box), self._mask)
+            painter.drawImage(rect_of(box), self._mask)
 
     def _arrived(self, entry: ImageEntry, pixels: Pixels) -> None:
         if entry is self._entry:

@@ -12,7 +12,7 @@ from engine.imaging.source import ImageSource
 from engine.project.entries import ImageEntry
 from gui.background import Background
 from gui.verdicts.colours import pen
-from gui.viewer.camera import Camera
+from gui.viewer.camera import Camera, rect_of
 from gui.viewer.overlay import Overlay
 from gui.viewer.viewer import Viewer
 from gui.widgets.pixels import to_image
@@ -144,7 +144,7 @@ class _Marks(Overlay):
             return
 
         def on_screen(box: Box) -> QRectF:
-            return camera.transform().mapRect(QRectF(box.x, box.y, box.width, box.height))
+            return camera.transform().mapRect(rect_of(box))
 
         painter.setRenderHints(QPainter.RenderHint.SmoothPixmapTransform | QPainter.RenderHint.Antialiasing)
         if canvas.is_loading() or not canvas.is_open:

@@ -50,3 +50,7 @@ class Camera:
         drift = before - self.to_image(anchor)
         self.x += drift.x()
         self.y += drift.y()
+
+
+def rect_of(box: Box) -> QRectF:
+    return QRectF(box.x, box.y, box.width, box.height)

@@ -12,7 +12,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from engine.box import Box
 from engine.imaging.source import ImageInfo
 from engine.imaging.units import length_text
-from gui.viewer.camera import Camera
+from gui.viewer.camera import Camera, rect_of
 
 MARGIN = 10
 OVERVIEW_SIDE = 160
@@ -122,11 +122,7 @@ def paint_tip(painter: QPainter, camera: Camera, pointer: QPointF, text: str) ->
 
 def overview_rect(camera: Camera, bounds: Box) -> QRectF:
     """Where the map is. It is empty while the whole image is in view, where it would only hide tissue."""
-    if (
-        camera.visible()
-        .adjusted(-1, -1, 1, 1)
-        .contains(QRectF(bounds.x, bounds.y, bounds.width, bounds.height))
-    ):
+    if camera.visible().adjusted(-1, -1, 1, 1).contains(rect_of(bounds)):
         return QRectF()
     scale = min(OVERVIEW_SIDE, camera.width / 3, camera.height / 3) / max(bounds.width, bounds.height)
     width, height = bounds.width * scale, bounds.height * scale

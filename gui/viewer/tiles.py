@@ -12,7 +12,7 @@ from PySide6.QtGui import QImage, QPainter, QTransform
 
 from engine.box import Box
 from engine.imaging.source import ImageSource, Pixels
-from gui.viewer.camera import Camera
+from gui.viewer.camera import Camera, rect_of
 from gui.viewer.loader import Loader, Request
 from gui.widgets.pixels import to_image
 
@@ -168,7 +168,7 @@ class TileLayer(QObject):
         clip = QRect(left, top, right - left, bottom - top)
         if clip.isEmpty():
             return
-        whole = to_device.mapRect(_rect(self._pyramid.read_box(tile)))
+        whole = to_device.mapRect(rect_of(self._pyramid.read_box(tile)))
         place = QTransform(
             whole.width() / image.width(), 0, 0, whole.height() / image.height(), whole.x(), whole.y()
         )
@@ -207,7 +207,3 @@ class TileLayer(QObject):
         self._unreadable.add(tile)
         if first and not self._closed:
             self.failed.emit(sentence)
-
-
-def _rect(box: Box) -> QRectF:
-    return QRectF(box.x, box.y, box.width, box.height)

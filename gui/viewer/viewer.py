@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 from engine.box import Box
 from engine.imaging.source import ImageInfo, ImageSource, Pixels
 from gui.viewer import hud
-from gui.viewer.camera import Camera
+from gui.viewer.camera import Camera, rect_of
 from gui.viewer.controls import Controls
 from gui.viewer.overlay import Overlay
 from gui.viewer.tiles import TileLayer
@@ -246,7 +246,7 @@ class Viewer(QWidget):
             painter.save()
             if self._tiles is None:
                 box = self.info.bounds
-                canvas = self.camera.transform().mapRect(QRectF(box.x, box.y, box.width, box.height))
+                canvas = self.camera.transform().mapRect(rect_of(box))
                 painter.fillRect(canvas, self.palette().base())
             else:
                 self._tiles.request(self.camera, ratio)  # The window may have moved to a denser screen.
