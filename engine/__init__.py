@@ -1,3 +1,3 @@
 """Everything that Evidia computes and stores. No Qt, no printing."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
