@@ -148,15 +148,17 @@ def fetch_backbone(name: str) -> Path:
 
 def _download(name: str, folder: Path) -> list[str]:
     import huggingface_hub as hub  # Only a download loads the code that reaches the network.
+    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.utils import disable_progress_bars
 
     def first_of(*files: str) -> list[str]:
         for file in files:
-            with suppress(hub.errors.EntryNotFoundError):
+            with suppress(EntryNotFoundError):
                 hub.hf_hub_download(name, file, local_dir=folder)
                 return [file]
         return []
 
-    hub.utils.disable_progress_bars()
+    disable_progress_bars()
     hub.hf_hub_download(name, CONFIG, local_dir=folder)
     is_timm = "architecture" in read_json(folder / CONFIG)
     colours = [] if is_timm else first_of("preprocessor_config.json", "processor_config.json", "README.md")
