@@ -54,6 +54,8 @@ class RecordsSettings(BaseModel):
 
 PRESETS = {
     "default": RecordsSettings(),
+    # The paper states the masking, the dropout, α, the denominator, Adam's rate and the epochs. The sizes of
+    # the layers, τ, the full batch and keeping the best epoch are ours.
     # Ten folds, with two ninths of the rest to validate on, are the paper's 70/20/10 split taken in turn.
     "paper": RecordsSettings(
         masking=0.1,
