@@ -193,7 +193,11 @@ def reason(
     knowledge: KnowledgeOption = "default",
     as_json: JsonFlag = False,
 ) -> None:
-    """Show what the rules conclude from a cell's findings, and why."""
+    """Show what the rules conclude from a cell's findings, and why.
+
+    The cell is squamous, unless a kind such as Metaplastic_cell is among the findings. JSON keys: findings,
+    rr (the most severe class concluded, or null), rules.
+    """
     base = load(knowledge)
     given = {word.casefold() for word in findings or ()}
     measured = [each for each in base.schema.features if each.measure and given]

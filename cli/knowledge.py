@@ -27,7 +27,14 @@ def check(
     file: Annotated[str, typer.Argument(metavar="FILE", help=_FILE)],
     as_json: JsonFlag = False,
 ) -> None:
-    """List the rules, what cannot be applied, and the findings on which the rules are silent or differ."""
+    """List the rules, what cannot be applied, and the findings on which the rules are silent or differ.
+
+    It exits with 0 whenever it can read the file, so a script should look at can_diagnose. For a file that is
+    itself named paper, write ./paper.
+
+    JSON keys: path, rules and runnable (counts), can_diagnose, problems, gaps (combinations with no class),
+    conflicts (findings, classes with the winner first, rules).
+    """
     report = checking.check(file)
     row = {
         "path": file,
@@ -54,7 +61,10 @@ def use(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a project's verdicts follow a knowledge base, and show what changes. It keeps a copy."""
+    """Make a project's verdicts follow a knowledge base, and show what changes. It keeps a copy.
+
+    JSON keys: as for `review rule`, with knowledge and rules (those that are on).
+    """
     store = reasoner_of(kind).knowledge
     chosen = store.read(file, off or ())
     with opened(folder, read_only=dry_run, author=author) as project:

@@ -56,7 +56,10 @@ def analyse(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Analyse the project's images and tables. Finished work is never done again."""
+    """Analyse the project's images and tables. Finished work is never done again.
+
+    JSON keys: as for `results`.
+    """
     if kind is None and model:
         kind = next((each for each in Kind if each == open_model(find_model(model)).card.engine), None)
     if field is not None:
@@ -96,7 +99,12 @@ def results(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Print the stored results, as `predict` would, under the parameters in force."""
+    """Print the stored results, as `predict` would, under the parameters in force.
+
+    JSON keys: those of the engine's `predict`, and expert, which is null where nobody has spoken or reviewers
+    differ. reviewers_differ then lists what they said of a tile or a row. A tissue image has expert only if
+    it is one tile; expert_tiles gives each reviewed tile's x, y, width, height and expert.
+    """
     printer = Printer(as_json)
     with opened(folder, read_only=True) as project:
         then = None if version is None else versions.version(project, version)
@@ -129,7 +137,10 @@ def use(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a model the project's active one for its engine. The project keeps a copy."""
+    """Make a model the project's active one for its engine. The project keeps a copy.
+
+    JSON keys: engine, model.
+    """
     path = find_model(model)
     kind = next((each for each in Kind if each == open_model(path).card.engine), None)
     if kind is None:
@@ -150,7 +161,10 @@ def outline(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Turn the region behind the model's finding into an annotation."""
+    """Turn the region behind the model's finding into an annotation.
+
+    JSON keys: image, label, area_px.
+    """
     with opened(folder, author=author) as project:
         entry = project.images.find(image)
         run = project.runs.latest(entry.id)

@@ -44,7 +44,10 @@ def import_file(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Add a file's annotations to an image, as one undo step. Those already there are not doubled."""
+    """Add a file's annotations to an image, as one undo step. Those already there are not doubled.
+
+    JSON keys: path, image, imported, notes.
+    """
     with opened(folder, author=author) as project, running() as job:
         entry = project.images.find(image)
         imported = import_annotations(job, project, entry.id, file)
@@ -74,7 +77,10 @@ def export_file(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write an image's annotations, in the format that the file's extension names."""
+    """Write an image's annotations, in the format that the file's extension names.
+
+    JSON keys: path, image, notes and, without --kind, annotations.
+    """
     if within and not kind:
         raise EvidiaError("--within is for results: add --kind.")
     with opened(folder, read_only=True) as project, running() as job:
@@ -103,7 +109,10 @@ def counts(
     image: Annotated[str | None, typer.Option(metavar="NAME", help="Only this image's.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List what was counted in each counting frame, and per mm²."""
+    """List what was counted in each counting frame, and per mm².
+
+    JSON keys: image, frame, area_mm2, fields, counts, per_mm2, note.
+    """
     with opened(folder, read_only=True) as project:
         entries = [project.images.find(image)] if image else project.images.all()
         found = [
@@ -122,7 +131,10 @@ def counts(
 
 
 def undo(folder: ProjectFolder, image: ImageName, author: Author = "", as_json: JsonFlag = False) -> None:
-    """Take back the last change to an image's annotations. Repeat it to go further back."""
+    """Take back the last change to an image's annotations. Repeat it to go further back.
+
+    JSON keys: image, undone.
+    """
     with opened(folder, author=author) as project:
         entry = project.images.find(image)
         edit = project.annotations.undo(entry.id)

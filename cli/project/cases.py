@@ -35,7 +35,11 @@ def case(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Add, change or remove a case. Without an accession number, list the cases."""
+    """Add, change or remove a case. Without an accession number, list the cases.
+
+    JSON keys: accession, patient, born, requester, specimen, site, side, collected, received, clinical,
+    last_period, hpv; or accession, removed.
+    """
     given = {"patient": patient, "born": born, "requester": requester, "specimen": specimen, "site": site}
     given |= {"side": side, "collected": collected, "received": received, "clinical": clinical}
     given |= {"last_period": last_period, "hpv": hpv}
@@ -77,7 +81,10 @@ def rows(
     remove: Annotated[bool, Option("--remove", help="Take the chosen rows out of the case.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """List the cases of a table's rows, or choose a case's rows. A row with its id is a case's already."""
+    """List the cases of a table's rows, or choose a case's rows. A row with its id is a case's already.
+
+    JSON keys: image, row, id, cases.
+    """
     chooses = bool(row or id_ or every)
     if (chooses and case is None) or (remove and not chooses):
         raise EvidiaError("To choose rows, give --case and one of --row, --id and --all.")

@@ -38,7 +38,11 @@ def add(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Add files where they are, without copying them. The options also apply to those already added."""
+    """Add files where they are, without copying them. The options also apply to those already added.
+
+    A table that is named is always added as records. JSON keys: path, status (ok), name, kind, mpp; or path,
+    status (error), error.
+    """
     failed = False
     with opened(folder, author=author) as project:
         mpp = _pixel_size(project, mpp, profile)
@@ -76,7 +80,11 @@ def list_images(
     label: Annotated[str | None, typer.Option(help='Only those with this label; "" for none.')] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List the images, with their case, label, pixel size and number of annotations."""
+    """List the images, with their case, label, pixel size and number of annotations.
+
+    JSON keys: name, path, kind, file (present, missing or replaced), case, label, width, height, mpp,
+    annotations, scene, associated, colour_profile.
+    """
     with opened(folder, read_only=True) as project:
         cases = {case.id: case for case in project.cases.all()}
 
@@ -106,7 +114,10 @@ def set_images(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Change the case, label, pixel size or engine of images."""
+    """Change the case, label, pixel size or engine of images.
+
+    JSON keys: as for `list`.
+    """
     if all(option is None for option in (mpp, profile, case, label, kind)):
         raise EvidiaError("Say what to set: --case, --label, --kind, --mpp or --profile.")
     with opened(folder, author=author) as project:
@@ -123,7 +134,10 @@ def set_images(
 
 
 def remove(folder: ProjectFolder, names: Names, author: Author = "", as_json: JsonFlag = False) -> None:
-    """Take images out of the project. The files stay, and adding one again brings its annotations back."""
+    """Take images out of the project. The files stay, and adding one again brings its annotations back.
+
+    JSON keys: name, removed.
+    """
     with opened(folder, author=author) as project:
 
         def take_out(entries: list[ImageEntry]) -> None:
@@ -143,7 +157,10 @@ def relink(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Find missing and replaced images by their content. Exits with 1 if some are still lost."""
+    """Find missing and replaced images by their content. Exits with 1 if some are still lost.
+
+    JSON keys: as for `list`.
+    """
     with opened(folder, author=author) as project:
         images = project.images
         if accept:
@@ -252,7 +269,10 @@ def profile(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Name a microscope's pixel size, for `add` and `set`. Without a name, list the profiles."""
+    """Name a microscope's pixel size, for `add` and `set`. Without a name, list the profiles.
+
+    JSON keys: name, mpp; or name, removed.
+    """
     if (mpp is not None) + remove != (name is not None):
         raise EvidiaError("Give a profile's name with either --mpp or --remove, or nothing to list them.")
     with opened(folder, read_only=name is None, author=author) as project:

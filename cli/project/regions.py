@@ -41,7 +41,10 @@ def region(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write an image, or a region of it, with its pixel size and without its label or other metadata."""
+    """Write an image, or a region of it, with its pixel size and without its label or other metadata.
+
+    JSON keys: path, image, x, y, width, height, downsample, mpp, notes.
+    """
     from engine.reports.region import Region, check_export, export_region
 
     if (within and box) or None not in (mpp, downsample):
@@ -93,7 +96,10 @@ def tiles(
     ] = round(100 * TileSettings.least),
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the annotated areas as tiles, with masks and a manifest that `tissue train` reads."""
+    """Write the annotated areas as tiles, with masks and a manifest that `tissue train` reads.
+
+    JSON keys: path, tiles, images (which image has which number), notes.
+    """
     with opened(folder, read_only=True) as project:
         named = {entry.id: entry for entry in map(project.images.find, image or ())}
         sources = tile_sources(project, list(named.values()) or project.images.all())

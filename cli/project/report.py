@@ -76,7 +76,12 @@ def report(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write each case's one-page report, as PDF and HTML. It shows stored results, and analyses nothing."""
+    """Write each case's one-page report, as PDF and HTML. It shows stored results, and analyses nothing.
+
+    JSON keys: case (null for the files with no case), status, pdf, html, draft, signatures (by, when), gaps
+    (what is not known), statement (the expert's lines), pictures (number, caption, chosen), changes (since
+    the last signature), missing_fonts. A report that fails has case, status (error) and error.
+    """
     writes = any(each is not None for each in (conclusion, addendum, sign, pictures)) or bool(state_)
     parts = list(Appendix) if full else appendix or []
     if writes and len(case or ()) != 1:
@@ -198,7 +203,10 @@ def letterhead(
     forget: Annotated[list[str] | None, Option(metavar="TEXT", help="Forget a saved phrase.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show or set the laboratory's letterhead and saved phrases, for the reports of all your projects."""
+    """Show or set the laboratory's letterhead and saved phrases, for the reports of all your projects.
+
+    JSON keys: name, address, logo, phrases.
+    """
     now = laboratory.laboratory()
     if (name, address, logo) != (None, None, None):
         picture = now.logo if logo is None else laboratory.read_logo(Path(logo)) if logo else None

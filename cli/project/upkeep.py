@@ -14,7 +14,10 @@ from engine.workflows.admin import purge as purging
 
 
 def create(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
-    """Start a project in a folder."""
+    """Start a project in a folder.
+
+    JSON key: project.
+    """
     with Project.create(folder) as project:
         show(as_json, {"project": project.folder}, f"Created {project.folder}")
         if project.shared:
@@ -26,7 +29,10 @@ def history(
     image: Annotated[str | None, typer.Option(metavar="NAME", help="Only this image's changes.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List who changed what and when, oldest first."""
+    """List who changed what and when, oldest first.
+
+    JSON keys: when, author, image, change.
+    """
     with opened(folder, read_only=True) as project:
         entries = project.history.entries(None if image is None else project.images.find(image).id)
         names = {entry.id: entry.name for entry in project.images.all()}
@@ -43,7 +49,10 @@ def history(
 
 
 def check(folder: ProjectFolder, as_json: JsonFlag = False) -> None:
-    """Look for damage, missing or replaced images, and missing models. Exits with 1 if there are any."""
+    """Look for damage, missing or replaced images, and missing models. Exits with 1 if there are any.
+
+    JSON keys: project, ok, problems.
+    """
     with opened(folder, read_only=True) as project:
         problems = project.check()
     row = {"project": project.folder, "ok": not problems, "problems": problems}
@@ -59,7 +68,10 @@ def backup(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a verified copy, even while the window is open. It holds the images that lie in the project."""
+    """Make a verified copy, even while the window is open. It holds the images that lie in the project.
+
+    JSON keys: project, backup.
+    """
     with opened(folder, read_only=True) as project, running() as job:
         copy = project.backup(out, job)
     show(as_json, {"project": project.folder, "backup": copy}, f"Backed up to {copy}")
@@ -80,6 +92,8 @@ def purge(
     """Erase a case or files from the project, its history, its backups and all caches.
 
     Without --yes it only says what would go and what would stay, and exits with 1.
+
+    JSON keys: case, files, purged, goes, stays.
     """
     if not (case or image):
         raise EvidiaError("Give the --case or the --image to purge.")

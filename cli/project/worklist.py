@@ -21,7 +21,11 @@ def worklist(
     state: Annotated[State | None, Option(case_sensitive=False, help="Only those in this state.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List the cases, the most urgent first, and the files that have no case."""
+    """List the cases, the most urgent first, and the files that have no case.
+
+    JSON keys: case, patient, state, urgency, added_since_signing, and holds, whose items have kind, files,
+    rows, suggested, expert and not_analysed.
+    """
     with opened(folder, read_only=True) as project:
         items = [item for item in read_worklist(project) if state in (None, item.state)]
     for item in items:
@@ -47,7 +51,11 @@ def fill(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Fill the cases' fields from a table, by id. Without --yes it only shows what would change."""
+    """Fill the cases' fields from a table, by id. Without --yes it only shows what would change.
+
+    Bad cells, and rows that disagree, are named; the rest is filled, and the exit code is 1. JSON keys:
+    accession, field, before, after, caution, changed.
+    """
     from engine.workflows.admin import case_filling as filling  # It loads the cell engine.
 
     if any("=" not in each for each in column or ()):

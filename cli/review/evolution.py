@@ -31,7 +31,10 @@ def set_(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Set parameters of the verdicts, as in `kr=0.8 a=0.85`. `m1=measured` takes a set value back."""
+    """Set parameters of the verdicts, as in `kr=0.8 a=0.85`. `m1=measured` takes a set value back.
+
+    JSON keys: as for `history`.
+    """
     with opened(folder, author=author) as project:
         before, schema = versions.version(project), reasoner_of(kind).knowledge.load(project).base.schema
         after = changes.set_values(project, kind, parse(schema, values), reason, author)
@@ -44,6 +47,8 @@ def parameters(folder: ProjectFolder, kind: Engine = DEFAULT_KIND, as_json: Json
     """List each parameter: the value in force beside the measured or default one.
 
     Acc and a rule's own Kr are listed once they are set. `rules` gives every rule's Kr.
+
+    JSON keys: name, meaning, value, set, and measured or default.
     """
     reasoner = reasoner_of(kind)
     with opened(folder, read_only=True) as project:
@@ -65,7 +70,11 @@ def parameters(folder: ProjectFolder, kind: Engine = DEFAULT_KIND, as_json: Json
 
 
 def limits(folder: ProjectFolder, kind: Engine = DEFAULT_KIND, as_json: JsonFlag = False) -> None:
-    """Show each finding's limit on a histogram of the project's measurements and verdicts."""
+    """Show each finding's limit on a histogram of the project's measurements and verdicts.
+
+    JSON keys: name, meaning, value, edges, cells or tiles (in each bar), experts (the same by class),
+    unassessed.
+    """
     with opened(folder, read_only=True) as project:
         replay_set = read_replay_set(project, kind)
     opinions, schema = replay_set.opinions, replay_set.knowledge.base.schema
@@ -89,7 +98,11 @@ def limits(folder: ProjectFolder, kind: Engine = DEFAULT_KIND, as_json: JsonFlag
 
 
 def history(folder: ProjectFolder, kind: Engine = DEFAULT_KIND, as_json: JsonFlag = False) -> None:
-    """List the versions of the parameters, the knowledge bases and the models, oldest first."""
+    """List the versions of the parameters, the knowledge bases and the models, oldest first.
+
+    JSON keys: version, author, change, time, reason, effect, set, knowledge, models. effect is null, or has
+    on, figure, and accuracy, called_normal and missed as pairs of before and after.
+    """
     with opened(folder, read_only=True) as project:
         for each in versions.history(project):
             show_version(as_json, project, each, kind)
@@ -102,7 +115,10 @@ def revert(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Bring back an earlier version's parameters, knowledge bases and models, as a new version."""
+    """Bring back an earlier version's parameters, knowledge bases and models, as a new version.
+
+    JSON keys: as for `history`.
+    """
     with opened(folder, author=author) as project:
         show_version(as_json, project, changes.revert(project, version, reason, author))
 
@@ -119,7 +135,10 @@ def undo(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Undo what one version changed, or a part of that. All that was changed since stays."""
+    """Undo what one version changed, or a part of that. All that was changed since stays.
+
+    JSON keys: as for `history`; with --dry-run, name, kind, change, superseded.
+    """
     with opened(folder, read_only=dry_run, author=author) as project:
         steps = undoing.named(project, version, names or (), kind)
         if not dry_run:
@@ -134,7 +153,14 @@ def undo(
 
 
 def propose(folder: ProjectFolder, kind: Engine = DEFAULT_KIND, as_json: JsonFlag = False) -> None:
-    """List the changes that the experts' verdicts speak for. Nothing is changed."""
+    """List the changes that the experts' verdicts speak for. Nothing is changed.
+
+    JSON keys: id, proposal, evidence, applicable, recommended, value, and of it alone effect (as for
+    `history`), risk (a sentence or null) and held_out.
+
+    held_out is null, or has n, patients, group, representative, and missed, false_alarms, review and error:
+    each with before, after and difference (value, low, high), and the unweighted counts and of.
+    """
     with opened(folder, read_only=True) as project:
         replay_set = read_replay_set(project, kind)
         found = advice.advise(project, replay_set)
@@ -169,6 +195,9 @@ def apply(
     """Accept proposals, as one version. `kr=0.82` accepts one with another value.
 
     One that may miss more disease, or brings no gain on held-out patients, is accepted only if it is named.
+
+    JSON keys: as for `history`, with held_back (a list of ids), and risk and held_out as for `propose`. If
+    all are held back, it prints no row and exits with 0.
     """
     with opened(folder, author=author) as project:
         replay_set = read_replay_set(project, kind)
@@ -212,7 +241,10 @@ def reject(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Put proposals away until their evidence changes."""
+    """Put proposals away until their evidence changes.
+
+    JSON keys: id, proposal.
+    """
     with opened(folder, author=author) as project:
         replay_set = read_replay_set(project, kind)
         chosen = advice.named(replay_set, advice.advise(project, replay_set), ids)

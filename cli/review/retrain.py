@@ -46,7 +46,10 @@ def classes(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """List the classes, add or split one, and choose which of them train."""
+    """List the classes, add or split one, and choose which of them train.
+
+    JSON keys: kind, label, own, split, verdicts, trains, learned.
+    """
     with opened(folder, read_only=not any((add, split, remove, leave_out, train)), author=author) as project:
         kind = kind or _only_kind(project)
         for texts, whole in ((add, False), (split, True)):
@@ -87,6 +90,15 @@ def retrain(
     """Retrain a classifier from the verdicts, and compare the candidate with the active model.
 
     With no CLASSIFIER, each engine that has enough verdicts is retrained. Nothing changes until `promote`.
+
+    JSON keys: classifier, model, step (review, retrain, decide or done), verdicts (by class), comparable,
+    obstacle, notes, candidate. candidate is null, or has model, parent, made, counts, comparison, changes,
+    ok, warnings, notes and outdated.
+
+    comparison is null, or has routine (the weighted figures), only_hard, subclasses, and the unweighted
+    classes, split, n, groups, abnormal, gain, mended, broken, active and candidate. The last two have
+    accuracy, balanced_accuracy, auc, sensitivity, specificity and for_review (each value, low and high, or
+    null), and missed, missed_unflagged, false_alarms, wrong_unflagged and confusion.
     """
     failed = False
     with opened(folder, read_only=only_list) as project:
@@ -118,7 +130,10 @@ def promote(
     drop: Annotated[bool, Option("--discard", help="Delete the candidate instead.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a retrained candidate the active model, as a new version that `revert` can take back."""
+    """Make a retrained candidate the active model, as a new version that `revert` can take back.
+
+    JSON keys: as for `history`; with --discard, classifier and discarded.
+    """
     with opened(folder, author=author) as project:
         target = _waiting(project, classifier)
         if drop:

@@ -56,7 +56,14 @@ def list_queue(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """List what to review next, in the queue's order. It changes nothing."""
+    """List what to review next, in the queue's order. It changes nothing.
+
+    In JSON, an item is kind and image, with x and y, a tile's width and height, or row, id and row_mark.
+    Beside it stand status, label, model, notes, reason, chance, flag, choices and round.
+
+    model is what the model said: label, status, probabilities, model, model_id, version, confirmed (the
+    verdict that confirming gives), sure, basis, and where rules apply rc, arc, rr, arr and findings.
+    """
     with opened(folder, read_only=True) as project, guarded_sheet(project, out, replace), running() as job:
         if number is not None:
             review_round = project.rounds.get(number)
@@ -90,7 +97,10 @@ def start(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Start a round, and list its items. Answer them with `give` or `import`, or in the window."""
+    """Start a round, and list its items. Answer them with `give` or `import`, or in the window.
+
+    JSON keys: as for `list`; in a blind round, only the item's, choices and round.
+    """
     with opened(folder) as project, guarded_sheet(project, out, replace), running() as job:
         first, *others = kinds_of(project, kind)
         if others:
@@ -123,7 +133,10 @@ def next_items(
     keep_back: _KeepBack = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Choose the rest of a `teach` round again by its verdicts so far, and list its next items."""
+    """Choose the rest of a `teach` round again by its verdicts so far, and list its next items.
+
+    JSON keys: as for `start`.
+    """
     with opened(folder) as project, running() as job:
         found = rounds.choose_again(job, project, number, keep_back)
         waiting = [slot for slot in found.slots if slot.state is State.WAITING][:size]
@@ -135,7 +148,11 @@ def list_rounds(
     end: Annotated[int | None, Option(metavar="ROUND", help="End this round, and show only it.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Summarise each round, the oldest first."""
+    """Summarise each round, the oldest first.
+
+    JSON keys: round, reviewer, kind, queue, blind, started, ended, items, answered, confirmed, corrected,
+    skipped, flagged, waiting, missed, missed_ok, random_right, random_n, random_learned, changed, unassessed.
+    """
     with opened(folder, read_only=end is None) as project:
         found = project.rounds.all()[::-1] if end is None else [project.rounds.end(end)]
         if not found:
@@ -163,7 +180,10 @@ def list_rounds(
 
 
 def agreement(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFlag = False) -> None:
-    """Show how far each pair of reviewers agrees, with Cohen's kappa."""
+    """Show how far each pair of reviewers agrees, with Cohen's kappa.
+
+    JSON keys: kind, reviewers, n, agreed, kappa, interval.
+    """
     with opened(folder, read_only=True) as project:
         kinds = [kind] if kind else list(Kind)
         pairs = [

@@ -44,7 +44,12 @@ def rules(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """List a project's rules in words and in SWRL, and check them."""
+    """List a project's rules in words and in SWRL, and check them.
+
+    JSON keys: name, enabled, wording, swrl, says (its conditions in words), class (null if it is too
+    complex), problem, exceptions (the rules that are exceptions to it), kr, record (fired, decided, reviewed,
+    right).
+    """
     with opened(folder, read_only=True) as project:
         replay_set = read_replay_set(project, kind)
         checked = check_rules(replay_set.knowledge)
@@ -107,6 +112,9 @@ def rule(
     """Add, change, switch or delete a rule.
 
     A rule that more severe ones would always beat becomes an exception to them, with a Kr of its own.
+
+    JSON keys: version (null with --dry-run), changes, warnings, cells or tiles, flips, reviewed, and as pairs
+    of before and after for_review, accuracy, called_normal and missed.
     """
     if delete == any(
         each is not None for each in (conditions, then, exception_to, kr, wording, rename, enabled)
@@ -140,6 +148,9 @@ def grid(
     """For each combination of findings: the rules' class, the items, experts' verdicts and the rule offered.
 
     With findings and --then, make that combination conclude the class, and leave the others as they are.
+
+    JSON keys: findings, rr, rules, cells or tiles, experts (verdicts by class), partial (how many more may
+    fall there), offer (null, or class and supported). With --then, as for `rule`.
     """
     with opened(folder, read_only=dry_run or then is None, author=author) as project:
         now = reasoner_of(kind).knowledge.load(project)
@@ -172,7 +183,10 @@ def pack(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the knowledge bases, the parameters and the active models as one file for another workstation."""
+    """Write the knowledge bases, the parameters and the active models as one file for another workstation.
+
+    JSON keys: path, knowledge, parameters, rules (those two for each engine), models, patient_data, warnings.
+    """
     with (
         opened(folder, read_only=True) as project,
         guarded([file], replace, f"pack {project.folder}", alike=is_zipfile),
@@ -191,7 +205,10 @@ def unpack(
     author: Author = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Set a project up from a transfer file, as one version that can be reverted."""
+    """Set a project up from a transfer file, as one version that can be reverted.
+
+    JSON keys: as for `pack`, with changes and version.
+    """
     with opened(folder, read_only=dry_run, author=author) as project, running() as job:
         if dry_run:
             contents, number = transfer.inspect(job, project, file), None

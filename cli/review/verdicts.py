@@ -85,7 +85,10 @@ def flag(
     kind: _ItemKind = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Flag an item for a senior. `list --queue flagged` shows it until somebody else gives a verdict."""
+    """Flag an item for a senior. `list --queue flagged` shows it until somebody else gives a verdict.
+
+    JSON keys: the item's, as for `list`, and flagged.
+    """
     with opened(folder) as project:
         item = _item(project, image, kind, at, row, row_id)
         if remove:
@@ -102,7 +105,10 @@ def withdraw(
     numbers: Annotated[list[int], Argument(metavar="NUMBER...", help="As `verdicts` lists them.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Withdraw verdicts. They are kept, and no longer count."""
+    """Withdraw verdicts. They are kept, and no longer count.
+
+    JSON keys: as for `verdicts`.
+    """
     with opened(folder) as project:
         project.verdicts.withdraw(asked := set(numbers))
         ended = [each for each in project.verdicts.all(ended=True) if each.id in asked]
@@ -121,7 +127,11 @@ def import_table(
     add: _Add = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Import verdicts from a table. Importing it again adds nothing; rows that match nothing are named."""
+    """Import verdicts from a table. Importing it again adds nothing; rows that match nothing are named.
+
+    The exit code is 1 if there are such rows. JSON keys: added, amended, unchanged, empty, problems (row,
+    error).
+    """
     with opened(folder, author=reviewer or "") as project, running() as job:
         done = import_verdicts(job, project, Request(table, reviewer, image, column, sheet, add))
     for sentence in [*done.notes, *done.problems.values()]:
@@ -144,7 +154,12 @@ def verdicts(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """List or export the verdicts, the oldest first, each beside what the model said."""
+    """List or export the verdicts, the oldest first, each beside what the model said.
+
+    JSON keys: the item's and model, as for `list`; number, verdict, reviewer, time, note, findings, nucleus,
+    cytoplasm, standing (counts, differs, overruled, ended, row gone or not assessed), settles, blind,
+    blind_verdict, chance, round, origin; and for a row, values_changed and changed_columns.
+    """
     with opened(folder, read_only=True) as project:
         given = project.verdicts.all(kind, ended=ended)
         if not given:
@@ -155,7 +170,10 @@ def verdicts(
 
 
 def differences(folder: ProjectFolder, kind: KindOption = None, as_json: JsonFlag = False) -> None:
-    """List the items on which reviewers differ. None of them counts until it is settled."""
+    """List the items on which reviewers differ. None of them counts until it is settled.
+
+    JSON keys: the item's, as for `list`, and verdicts (reviewer, verdict, note).
+    """
     with opened(folder, read_only=True) as project:
         found = counting.differences(project, kind)
         items = listing.named_items(project, [each.anchor for each in found])
