@@ -11,13 +11,11 @@ from pathlib import Path
 
 from engine.errors import EvidiaError
 from engine.imaging.address import address, split_address
-from engine.imaging.discovery import find_files, left_out
-from engine.imaging.formats import IMAGE_SUFFIXES, format_of, start_of, why_unread
+from engine.imaging.discovery import find_files
+from engine.imaging.formats import format_of, start_of, why_unread
 from engine.imaging.header import Contents, Scene, check_size, decoding
 from engine.imaging.pyramids import Photograph, Slide
 from engine.imaging.source import ImageInfo, ImageSource
-
-__all__ = ["IMAGE_SUFFIXES", "find_images", "left_out", "open_image", "read_info", "scenes_of"]
 
 READER_VERSION = 2
 """Raised whenever some file's pixels come out differently. The first releases' reader was 1."""

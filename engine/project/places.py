@@ -16,7 +16,8 @@ from engine.files import Stamp, file_stamp, is_on_network
 from engine.imaging.address import file_of
 from engine.imaging.discovery import companions_of
 from engine.imaging.fingerprint import fingerprint
-from engine.imaging.reader import IMAGE_SUFFIXES, find_images
+from engine.imaging.formats import IMAGE_SUFFIXES
+from engine.imaging.reader import find_images
 from engine.project.database import Database
 from engine.project.entries import FileState, Kind
 from engine.project.shares import allow, may_look_at

@@ -9,7 +9,8 @@ from shapely.geometry.base import BaseGeometry
 
 from engine.errors import EvidiaError
 from engine.imaging.address import file_of
-from engine.imaging.reader import find_images, left_out, scenes_of
+from engine.imaging.discovery import left_out
+from engine.imaging.reader import find_images, scenes_of
 from engine.imaging.scale import checked_mpp
 from engine.learning.manifest import read_manifest
 

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QInputDialog, QMenu, QWidget
 
 from engine.folders import data_folder
-from engine.imaging.reader import IMAGE_SUFFIXES
+from engine.imaging.formats import IMAGE_SUFFIXES
 from engine.project.entries import Kind
 from engine.project.exchange import ANNOTATION_SUFFIXES
 from engine.project.layout import DATABASE

@@ -2,7 +2,8 @@ import pytest
 from PIL import Image
 
 from engine.errors import EvidiaError
-from engine.imaging.reader import find_images, left_out, open_image
+from engine.imaging.discovery import left_out
+from engine.imaging.reader import find_images, open_image
 
 
 def found_among(folder, names):
