@@ -13,8 +13,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # A Linux build needs a glibc as new as its builder's, and later Ubuntus forbid the proof's namespaces.
-        system: [ubuntu-22.04, windows-latest, macos-latest]
+        # A Linux build needs a glibc as new as its builder's, which here is 2.39.
+        # macOS is left out: OpenCV's wheel for it holds GPL libraries, on which the build stops.
+        system: [ubuntu-24.04, windows-latest]
     runs-on: ${{ matrix.system }}
     timeout-minutes: 60
     env:
@@ -29,6 +30,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - name: Allow the namespaces that cut the proof off from the network
+        if: runner.os == 'Linux'
+        run: |
+          sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
+          unshare -rnm true
       - name: Build, pack and prove
         shell: bash
         run: bash scripts/bundle.sh
