@@ -19,7 +19,8 @@ analysis = Analysis(
     runtime_hooks=["scripts/startup/evidia_torchvision.py"],
     hooksconfig={"matplotlib": {"backends": ["Agg", "PDF", "SVG"]}},
     # torch-geometric reads its own sources, and those of our layers, to learn their signatures.
-    module_collection_mode={"torch_geometric": "pyz+py", "engine.tissue": "pyz+py", "owlready2": "py"},
+    module_collection_mode={"torch_geometric": "pyz+py", "engine.tissue": "pyz+py"}
+    | dict.fromkeys(contents.LGPL_PACKAGES, "py"),
 )
 scripts = [script for script in analysis.scripts if script[0] != "pyi_rth_mplconfig"]  # See start.py.
 binaries, datas = contents.used(analysis.binaries), contents.used(analysis.datas)

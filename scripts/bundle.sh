@@ -7,8 +7,8 @@ python=.venv/bin/python
 [ -x $python ] || python=.venv/Scripts/python
 
 if [ "$($python -c 'import torch; print(torch.version.cuda is not None)')" = True ]; then
-  echo "The PyTorch in .venv is built for CUDA, which adds several GB. docs/administration.md says how to" \
-    "build with the CPU one." >&2
+  echo "The PyTorch in .venv is built for CUDA, which adds several GB of libraries under NVIDIA's own" \
+    "terms. docs/administration.md says how to build with the CPU one." >&2
 fi
 
 $python -m PyInstaller --noconfirm --log-level WARN pyinstaller.spec

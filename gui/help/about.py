@@ -1,4 +1,4 @@
-"""The About box: the version, and the terms of the models and libraries that come with it."""
+"""The About box: the version, and the terms of Evidia and of all that comes with it."""
 
 import platform
 import re
@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+import engine
 import resources
 from engine.learning.model_folder import CARD, STARTERS, open_model
 from gui.background import Background
@@ -46,7 +47,7 @@ class AboutBox(QDialog):
         self.parts: list[Part] = []
         self.rows = QTreeWidget()
         self.rows.setRootIsDecorated(False)
-        self.rows.setHeaderLabels(["Comes with", "Version", "Terms"])
+        self.rows.setHeaderLabels(["Part", "Version", "Terms"])
         self.rows.setColumnWidth(0, 290)
         self.text = QPlainTextEdit(readOnly=True)
         halves = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
@@ -66,7 +67,7 @@ class AboutBox(QDialog):
         self.resize(780, 620)
         buttons.rejected.connect(self.reject)
         self.rows.currentItemChanged.connect(self._read)
-        background.run(lambda: [*_bundled(), *_models(), *_libraries()], self._list, self.text.setPlainText)
+        background.run(_parts, self._list, self.text.setPlainText)
 
     def _list(self, parts: list[Part]) -> None:
         self.parts = parts
@@ -77,6 +78,25 @@ class AboutBox(QDialog):
     def _read(self, item: QTreeWidgetItem) -> None:
         part = self.parts[self.rows.indexOfTopLevelItem(item)]
         self._background.run(part.full_text, self.text.setPlainText, self.text.setPlainText)
+
+
+def _parts() -> list[Part]:
+    return [
+        Part("Evidia", engine.__version__, "Apache-2.0; its trained weights have their own", _own_terms),
+        *_bundled(),
+        *_models(),
+        *_libraries(),
+    ]
+
+
+def _own_terms() -> str:
+    terms = resources.FOLDER / "TERMS.md"
+    return (
+        "Evidia's code, manual and knowledge bases are under the Apache License, Version 2.0.\n\n"
+        "Its trained weights follow the terms of the data that they learned from. Most starter models, and "
+        "the check of an image's preparation, are for research only or non-commercial research only. "
+        f"They are listed in {terms}."
+    )
 
 
 def _bundled() -> list[Part]:

@@ -9,6 +9,9 @@ from PyInstaller.utils.hooks import collect_data_files, collect_submodules
 from engine.learning.backbone_files import DEFAULT_BACKBONE, folder_name, require_backbone
 from scripts.bundling import ROOT, Entry
 
+# They stay files of their own, so that a user can replace them.
+LGPL_PACKAGES = ("openslide", "openslide_bin", "owlready2", "pylibCZIrw", "PySide6", "shiboken6")
+
 # Libraries import these only for features that Evidia does not use.
 _UNUSED_MODULES = """
     _pytest aiohttp bokeh curses dask.dataframe hf_xet hypothesis imageio IPython mypy networkx
@@ -35,6 +38,8 @@ _UNUSED_FILES = re.compile(
     | PySide6/(Qt/)?plugins/(egldeviceintegrations|generic|networkinformation|tls)/
     | PySide6/(Qt/)?plugins/\w+/(lib)?q(eglfs|gtk3|linuxfb|minimalegl|pdf|vkkhrdisplay|vnc|tvirtualkey\w+)\.
     | PySide6/opengl32sw\.dll | cv2/opencv_videoio_ffmpeg
+    # The Python module holds all of ONNX Runtime. This is a second copy, for programs in C.
+    | onnxruntime/capi/(lib)?onnxruntime\.(so|dll|[\d.]*dylib) | onnx/.*\.(h|cc|in|onnx|pb|proto3?)$
     | qtawesome/fonts/(?!materialdesignicons6-)
     | matplotlib/mpl-data/(sample_data|images)/
     | sklearn/datasets/(tests|images)/ | sklearn/.*\.(pyx|pxd|pxi|tp|h|cpp|build)$

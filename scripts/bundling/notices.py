@@ -15,17 +15,26 @@ from pathlib import Path
 
 import engine
 from engine.learning.model_folder import CARD, STARTERS
-from scripts.bundling import Entry
+from scripts.bundling import ROOT, Entry, allowed
 
 _TEXTS = Path(__file__).with_name("licences")
-_LICENCE_FILE = re.compile(r"(licen[cs]e|copying|notice)(?!.*\.(py|pyc|pyi)$)", re.IGNORECASE)
+_LICENCE_FILE = re.compile(r"(licen[cs]e|copying|(thirdparty)?notice)(?!.*\.(py|pyc|pyi)$)", re.IGNORECASE)
 _PREFACE = """\
 Evidia {version} is for research use only. It is not a medical device.
 
-This program contains the work listed below, each part under its own terms. The texts are in this folder.
+Its code is under Apache-2.0: see Evidia/LICENSE and Evidia/NOTICE. Its trained weights have terms of their
+own: see Evidia/TERMS.md.
+
+It also contains the work listed below, each part under its own terms. The texts are in this folder.
 Where a package lists the libraries compiled into it, the list is in ../NAME.dist-info/sboms.
 The libraries under the LGPL are files of their own, which may be replaced with other builds.
+Their makers publish their sources, under the versions given here.
 """
+_OURS = (ROOT / "LICENSE", ROOT / "NOTICE", ROOT / "resources" / "TERMS.md")
+# Only their run-time hooks go in, which are under Apache-2.0. parts.toml has the bootloader.
+_RUN_TIME_HOOKS = ("pyinstaller", "pyinstaller-hooks-contrib")
+# PyTorch's build for CUDA brings these. They are listed under NVIDIA's own terms, as bundle.sh warns.
+_CUDA = ("nvidia-", "cuda-")
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,10 @@ class Notice:
 def with_licences(
     modules: list[Entry], binaries: list[Entry], datas: list[Entry], index: Path
 ) -> list[Entry]:
-    """`datas` with the folder `licences`, and with the metadata of just those packages that are bundled."""
+    """`datas` with the folder `licences`, and with the metadata of just those packages that are bundled.
+
+    The build stops here if a licence is not allowed.
+    """
     datas = [entry for entry in datas if not Path(entry[0]).parts[0].endswith(".dist-info")]
     owners = {
         Path(str(package.locate_file(file))): package
@@ -48,6 +60,10 @@ def with_licences(
     sources = {Path(source) for _, source, _ in [*modules, *binaries, *datas] if source}
     packages = {owners[source] for source in sources & owners.keys()}
     libraries = {Path(source) for _, source, kind in binaries if kind == "BINARY"} - owners.keys()
+    archived = {owners[Path(source)] for _, source, _ in modules if source and Path(source) in owners}
+    files = [name for name, _, _ in [*binaries, *datas]]
+    if faults := sorted(_faults(packages, archived, libraries, files)):
+        raise SystemExit("\n  ".join(["These may not be bundled; see scripts/bundling/allowed.py.", *faults]))
     sections = {
         "Starter models and the data that they learned from": list(starter_notices()),
         "The backbone, fonts and what is compiled into packages": list(_listed()),
@@ -56,12 +72,33 @@ def with_licences(
     }
     index.write_text(_index(sections), encoding="utf-8")
     texts = {name: file for each in sections.values() for one in each for name, file in one.texts.items()}
+    texts |= {f"Evidia/{file.name}": file for file in _OURS}
     return [
         *datas,
         *(entry for package in packages for entry in _metadata(package)),
         *((str(Path("licences", name)), str(file), "DATA") for name, file in texts.items()),
         (str(Path("licences", "README.txt")), str(index), "DATA"),
     ]
+
+
+def _faults(
+    packages: set[metadata.Distribution],
+    archived: set[metadata.Distribution],
+    libraries: set[Path],
+    files: list[str],
+) -> Iterator[str]:
+    """`archived` are the packages that have modules inside the program's own file."""
+    for package in packages:
+        terms = terms_of(package)
+        if not (allowed.is_allowed(terms) or package.name.replace("_", "-").startswith(_CUDA)):
+            yield f"{package.name}: its licence is “{terms}”."
+        elif package in archived and re.search("LGPL|Lesser", terms):
+            yield f"{package.name}: it is under the LGPL, so the spec must keep its modules as files."
+    for library in libraries if sys.platform == "linux" else ():
+        if not (library.name.startswith("libpython") or allowed.system_terms(library)):
+            yield f"{library}: it is not among the allowed system libraries."
+    for name in allowed.refused_files(files):
+        yield f"{name}: it is under the GPL, the AGPL or a vendor's terms."
 
 
 def _metadata(package: metadata.Distribution) -> Iterator[Entry]:
@@ -90,12 +127,23 @@ def _python() -> Notice:
     return Notice(f"Python {platform.python_version()}", "PSF-2.0", {"Python/LICENSE.txt": text})
 
 
+def terms_of(package: metadata.Distribution) -> str:
+    """Its SPDX expression; failing that, its classifiers, and then the name that it states."""
+    if package.name.replace("_", "-") in _RUN_TIME_HOOKS:
+        return "Apache-2.0"
+    about = package.metadata
+    classified = [
+        each.split(" :: ")[-1].partition(" (")[0]
+        for each in about.get_all("Classifier", [])
+        if each.startswith("License ::") and each != "License :: OSI Approved"
+    ]
+    stated = about.get("License", "").strip().partition("\n")[0]
+    return about.get("License-Expression") or " AND ".join(classified) or stated
+
+
 def package_notice(package: metadata.Distribution) -> Notice:
     """A package that brings no text must name a licence whose text is kept here, or the build stops."""
-    about = package.metadata
-    classified = [each.split(" :: ")[-1] for each in about.get_all("Classifier", []) if "License ::" in each]
-    stated = about.get("License", "").strip()
-    terms = about.get("License-Expression") or (stated if 0 < len(stated) < 80 else ", ".join(classified))
+    terms = terms_of(package)
     texts = {
         "/".join([package.name, *(part for part in file.parts[1:] if part != "licenses")]): Path(
             str(package.locate_file(file))
@@ -127,7 +175,8 @@ def system_notices(libraries: Iterable[Path]) -> Iterator[Notice]:
         texts = {f"{package}/copyright": text} | {
             name: file for name, file in common.items() if file.exists()
         }
-        yield Notice(package, ", ".join(files), texts)
+        taken = " and ".join(sorted({allowed.system_terms(Path(file)) or "" for file in files}))
+        yield Notice(package, f"{', '.join(files)}: {taken}", texts)
 
 
 def _debian_package(library: Path) -> str:

@@ -24,8 +24,8 @@ For research use only. It is not a medical device.
 {start}
 
 The manual is in the Help menu, and in _internal/docs: administration.md covers installing and backups.
-_internal/licences/README.txt gives the terms of all that is bundled. Some starter models are for
-non-commercial research only.
+The code is under Apache-2.0. _internal/licences/README.txt gives the terms of all that is bundled. Some
+trained weights are for non-commercial research only.
 """
 _START = {
     "linux": """\

@@ -199,6 +199,7 @@ def test_about_gives_the_version_and_the_terms(qtbot, launch):
     about = launch().help.windows.about
     until(qtbot, lambda: about.parts)
     parts = {part.name: part for part in about.parts}
+    assert "Apache-2.0" in parts["Evidia"].terms and "TERMS.md" in parts["Evidia"].full_text()
     assert "Non-commercial" in parts["Starter model tissue-backbone"].terms
     assert "LGPL" in parts["PySide6_Essentials"].terms
     about.rows.setCurrentItem(about.rows.topLevelItem(list(parts).index("markdown-it-py")))
