@@ -1,5 +1,6 @@
 """Starts the window or a command."""
 
+import glob
 import multiprocessing
 import os
 import sys
@@ -15,13 +16,23 @@ def main() -> None:
     multiprocessing.freeze_support()
     make_private()
     start_log()
-    arguments = sys.argv[1:]
+    arguments = with_wildcards(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:]
     if not arguments or _is_file(arguments[0]):
         sys.exit(_window([Path(argument) for argument in arguments]))
     collect_less()
     from cli.app import run
 
     sys.exit(run(arguments, (lambda folder: _window([], folder)) if _has_display() else None))
+
+
+def with_wildcards(arguments: Sequence[str]) -> list[str]:
+    """Put in the files that `*.svs` stands for, which Windows' shells leave to the program."""
+    expanded = []
+    for argument in arguments:
+        is_pattern = not argument.startswith("-") and ("*" in argument or "?" in argument)
+        found = glob.glob(argument.replace("[", "[[]")) if is_pattern else []  # noqa: PTH207
+        expanded += sorted(found) or [argument]
+    return expanded
 
 
 def _is_file(argument: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import time
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,6 +14,8 @@ from typing import NamedTuple
 from engine.scratch import noted
 
 _IN_USE = (5, 32)  # What Windows answers when Excel or a PDF viewer holds the file.
+_WAITS_S = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
+_JUNCTION = 0xA0000003  # Its reparse tag, which `stat` names only on Windows.
 
 last_checks: dict[Path, Callable[[Path], None]] = {}
 """By absolute target: what `replacing` calls with the finished draft. It raises to keep the old file."""
@@ -49,7 +52,7 @@ def replacing(target: Path) -> Iterator[Path]:
                 check(draft)
             with suppress(OSError):  # A file that its owner closed to others stays closed.
                 shutil.copymode(target, draft)
-            draft.replace(target)
+            put_in_place(draft, target)
     except OSError as error:
         if error.filename in (None, os.fspath(draft)):
             error.filename = os.fspath(target)
@@ -57,7 +60,30 @@ def replacing(target: Path) -> Iterator[Path]:
             error.strerror = "it is open in another program, or may not be changed"
         raise
     finally:
+        with suppress(OSError):
+            draft.chmod(0o600)  # It may have its target's mode, and Windows deletes no read-only file.
         draft.unlink(missing_ok=True)
+
+
+def put_in_place(draft: Path, target: Path) -> None:
+    """Rename a file or folder. Windows refuses while anyone, as a virus scanner does, has either open."""
+    for wait in (*_WAITS_S, None):
+        try:
+            draft.replace(target)
+            return
+        except PermissionError as error:
+            if wait is None or getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            time.sleep(wait)
+
+
+def is_link(path: Path) -> bool:
+    """Whether `path` is a symbolic link, or a junction, which is Windows' usual link to a folder."""
+    try:
+        status = path.lstat()
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION
 
 
 def is_on_network(path: str) -> bool:

@@ -25,7 +25,7 @@ _SETTLE_MS = 150  # For the first frame and the project, before anything else is
 def make_window(app: QApplication) -> MainWindow:
     """Build the main window with its first workspace. Its `prepare` builds the rest."""
     switch_threads_sooner()
-    # Qt's file dialog keeps recent folders, which may name patients. A purge empties the cache.
+    # Qt's file dialog keeps its side bar's folders, which may name patients. A purge empties the cache.
     QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(cache_folder()))
     preferences = Preferences()
     theme.apply(app, preferences.get("dark", app.styleHints().colorScheme() == Qt.ColorScheme.Dark))

@@ -1,9 +1,10 @@
 """Asking for files and folders. Every dialog starts where the last of its kind ended."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from PySide6.QtCore import QStandardPaths
+from PySide6.QtCore import QSettings, QStandardPaths
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from gui.preferences import Preferences
@@ -21,22 +22,22 @@ _READING, _WRITING = "folder", "saving folder"
 
 
 def ask_files(parent: QWidget, title: str, kinds: Kinds) -> list[Path]:
-    names = QFileDialog.getOpenFileNames(parent, title, str(_start(_READING)), _readable(kinds))[0]
+    names = _ask(QFileDialog.getOpenFileNames, parent, title, str(_start(_READING)), _readable(kinds))[0]
     return [_remembered(_READING, name) for name in names[:1]] + [Path(name) for name in names[1:]]
 
 
 def ask_file(parent: QWidget, title: str, kinds: Kinds) -> Path | None:
-    name = QFileDialog.getOpenFileName(parent, title, str(_start(_READING)), _readable(kinds))[0]
+    name = _ask(QFileDialog.getOpenFileName, parent, title, str(_start(_READING)), _readable(kinds))[0]
     return _remembered(_READING, name) if name else None
 
 
 def ask_folder(parent: QWidget, title: str) -> Path | None:
-    name = QFileDialog.getExistingDirectory(parent, title, str(_start(_READING)))
+    name = _ask(QFileDialog.getExistingDirectory, parent, title, str(_start(_READING)))
     return _remembered(_READING, name) if name else None
 
 
 def ask_new_folder(parent: QWidget, title: str, suggested: str) -> Path | None:
-    name = QFileDialog.getSaveFileName(parent, title, str(_start(_WRITING) / suggested))[0]
+    name = _ask(QFileDialog.getSaveFileName, parent, title, str(_start(_WRITING) / suggested))[0]
     return _remembered(_WRITING, name) if name else None
 
 
@@ -49,7 +50,7 @@ def ask_target(parent: QWidget, title: str, stem: str, kinds: Kinds, beside: str
     usual = next(iter(filters.values()))
     # With several kinds, a suggested suffix would override the one that the user then picks.
     suggested = _start(_WRITING) / (stem + usual if len(kinds) == 1 else stem)
-    name, picked = QFileDialog.getSaveFileName(parent, title, str(suggested), ";;".join(filters))
+    name, picked = _ask(QFileDialog.getSaveFileName, parent, title, str(suggested), ";;".join(filters))
     if not name:
         return None
     target = typed = _remembered(_WRITING, name)
@@ -61,6 +62,15 @@ def ask_target(parent: QWidget, title: str, stem: str, kinds: Kinds, beside: str
         if unasked and not confirm(parent, title, f"{file.name} already exists.", "Replace"):
             return None
     return target
+
+
+def _ask(dialog: Callable[..., Any], *arguments: object) -> Any:
+    """Qt notes the folder, which may name a patient. On Windows that is in the registry, beyond a purge."""
+    answer = dialog(*arguments)
+    settings = QSettings(QSettings.Scope.UserScope, "QtProject")
+    for key in ("FileDialog/lastVisited", "FileDialog/history"):
+        settings.remove(key)
+    return answer
 
 
 def _start(key: str) -> Path:

@@ -1,14 +1,37 @@
 """What Windows does differently, acted out on any system."""
 
 import io
+import stat
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from cli.app import run
-from engine.errors import explain
+from engine.errors import EvidiaError, explain
 from engine.files import replacing
+from engine.imaging.reader import find_images, left_out
+from engine.project.copying import new_folder
+from engine.project.entries import Kind
+from engine.project.layout import CACHE, inside
+from engine.project.places import files_to_add
+from main import with_wildcards
+
+
+def hold(monkeypatch, tries):
+    """Refuse so many renamings, as Windows does while a file is open."""
+    rename, left = Path.replace, iter(range(tries))
+
+    def refuse(draft, target):
+        if next(left, None) is None:
+            return rename(draft, target)
+        error = PermissionError(13, "Access is denied", str(draft))
+        error.winerror = 5
+        raise error
+
+    monkeypatch.setattr(Path, "replace", refuse)
+    monkeypatch.setattr("time.sleep", lambda _: None)
 
 
 def test_output_in_a_code_page_loses_only_the_letters_that_it_lacks(monkeypatch):
@@ -18,14 +41,61 @@ def test_output_in_a_code_page_loses_only_the_letters_that_it_lacks(monkeypatch)
 
 
 def test_a_file_that_another_program_holds_is_named_and_kept(monkeypatch, tmp_path):
-    def refuse(draft, _):
-        error = PermissionError(13, "Access is denied", str(draft))
-        error.winerror = 5
-        raise error
-
     (target := tmp_path / "results.csv").write_text("old")
-    monkeypatch.setattr(Path, "replace", refuse)
+    hold(monkeypatch, 1000)
     with pytest.raises(PermissionError) as caught, replacing(target) as draft:
         draft.write_text("new")
     assert explain(caught.value).startswith(f"{target}: it is open in another program")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_virus_scanner_that_holds_a_new_file_or_folder_is_waited_for(monkeypatch, tmp_path):
+    hold(monkeypatch, 3)
+    with replacing(tmp_path / "results.csv") as draft:
+        draft.write_text("new")
+    hold(monkeypatch, 3)
+    with new_folder(tmp_path / "backup") as draft:
+        (draft / "copy").write_text("new")
+    assert (tmp_path / "results.csv").read_text() == (tmp_path / "backup" / "copy").read_text() == "new"
+
+
+def test_a_read_only_file_leaves_no_draft_beside_it(monkeypatch, tmp_path):
+    def unlink_if_writable(file, missing_ok=False, unlink=Path.unlink):
+        if file.exists() and not file.stat().st_mode & stat.S_IWUSR:
+            raise PermissionError(13, "Access is denied", str(file))
+        unlink(file, missing_ok)
+
+    (target := tmp_path / "results.csv").write_text("old")
+    target.chmod(0o444)
+    hold(monkeypatch, 1000)
+    monkeypatch.setattr(Path, "unlink", unlink_if_writable)
+    with pytest.raises(PermissionError, match="may not be changed"), replacing(target) as draft:
+        draft.write_text("new")
+    assert list(tmp_path.iterdir()) == [target]
+
+
+def test_a_junction_in_a_project_is_refused_as_a_link_is(monkeypatch, tmp_path):
+    folder = SimpleNamespace(st_mode=stat.S_IFDIR, st_reparse_tag=0x9000001A)  # One of OneDrive's.
+    monkeypatch.setattr(Path, "lstat", lambda _: folder)
+    assert inside(tmp_path, CACHE) == tmp_path / CACHE
+    folder.st_reparse_tag = 0xA0000003
+    with pytest.raises(EvidiaError, match="is a link to somewhere else"):
+        inside(tmp_path, CACHE)
+
+
+def test_what_was_deleted_from_a_drive_is_not_added_with_it(tmp_path):
+    for folder in (tmp_path, tmp_path / "$Recycle.Bin" / "S-1-5-21"):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "a.png").touch()
+        (folder / "a.csv").touch()
+    assert find_images([tmp_path]) == [tmp_path / "a.png"]
+    assert f"{tmp_path}: left out as hidden: $Recycle.Bin." in left_out([tmp_path])
+    assert files_to_add([tmp_path], Kind.RECORDS) == [(tmp_path / "a.csv", Kind.RECORDS)]
+
+
+def test_wildcards_stand_for_their_files(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for name in ("b.svs", "a.svs", "1.png", "[1] a.png"):
+        Path(name).touch()
+    assert with_wildcards(["predict", "*.svs", "--json"]) == ["predict", "a.svs", "b.svs", "--json"]
+    assert with_wildcards(["[1]*", "[1].png", "Ignore*"]) == ["[1] a.png", "[1].png", "Ignore*"]

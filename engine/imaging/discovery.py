@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from engine.errors import EvidiaError
+from engine.files import is_link
 from engine.imaging.address import file_of
 from engine.imaging.formats import IMAGE_SUFFIXES, UNREAD_SUFFIXES, Format, format_of, start_of
 from engine.imaging.header import decoding
@@ -17,6 +18,8 @@ _SERIES_UID = re.compile(rb"\x20\0\x0d\0.{4}[\d.]+\0?\x20\0\x0e\0.{4}([\d.]+)", 
 _DICOM_HEADER_BYTES = 2**16
 # What operating systems leave in folders.
 _SYSTEM_FILES = re.compile(r"\._.*|\.DS_Store|\.directory|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+# What Windows and file servers keep hidden on a drive, with the files that were deleted from it.
+_SYSTEM_FOLDERS = re.compile(r"\$RECYCLE\.BIN|RECYCLER|[#@]recycle|System Volume Information", re.IGNORECASE)
 _MOST_NAMED = 10
 
 
@@ -43,6 +46,10 @@ def left_out(paths: Iterable[Path]) -> list[str]:
             more = f" and {len(files) - _MOST_NAMED:,} more" if len(files) > _MOST_NAMED else ""
             sentences.append(f"{path}: left out as {cause}: {names}{more}.")
     return sentences
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or bool(_SYSTEM_FOLDERS.fullmatch(name))
 
 
 def files_of(path: Path) -> list[Path]:
@@ -115,7 +122,7 @@ def _files_under(root: Path) -> Iterator[tuple[Path, bool]]:
         inner = [Path(folder, name) for name in subfolders if name not in slide_data]
         subfolders.clear()
         for each in inner:
-            if each.name.startswith(".") or each.is_symlink():
+            if is_hidden(each.name) or is_link(each):
                 yield each, False
             elif each.suffix.lower() == ".zarr":
                 yield each, True
@@ -127,9 +134,7 @@ def _files_under(root: Path) -> Iterator[tuple[Path, bool]]:
 def _by_cause(others: Iterable[Path]) -> dict[str, list[Path]]:
     causes: dict[str, list[Path]] = {}
     for path in others:
-        cause = (
-            "hidden" if path.name.startswith(".") else "links to folders" if path.is_dir() else "not images"
-        )
+        cause = "hidden" if is_hidden(path.name) else "links to folders" if path.is_dir() else "not images"
         causes.setdefault(cause, []).append(path)
     return causes
 

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 
 import resources
 from engine.errors import EvidiaError
-from engine.files import is_on_network
+from engine.files import is_on_network, put_in_place
 from engine.folders import data_folder
 from engine.jobs import Job
 from engine.learning.backbone_folder import (
@@ -137,7 +137,7 @@ def fetch_backbone(name: str) -> Path:
         files = _download(name, draft)
         folder.mkdir(exist_ok=True)
         for file in files:  # What `find_backbone` looks for comes last, so a folder that has it is complete.
-            (draft / file).replace(folder / file)
+            put_in_place(draft / file, folder / file)
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise EvidiaError(f"{name} could not be fetched; check its name and the network ({cause})") from error

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 from collections.abc import Collection, Iterable
 from contextlib import closing, suppress
 from datetime import datetime
@@ -125,6 +126,8 @@ def erase_held(database: Database, image_ids: Collection[int], spared: Iterable[
 
 
 def _linked(twin: Path, copy: Path) -> bool:
+    if sys.platform == "win32" and not os.access(twin, os.W_OK):
+        return False  # A link is as read-only as its file, and Windows would not let a purge delete it.
     try:
         os.link(twin.resolve(), copy)
     except OSError:  # FAT and many shares have no hard links.

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from engine.errors import EvidiaError
+from engine.files import put_in_place
 from engine.scratch import noted, scratch_folder
 
 
@@ -19,7 +20,7 @@ def new_folder(target: Path, mode: int = 0o777) -> Iterator[Path]:
             yield draft
             if target.is_dir():
                 target.rmdir()  # Only an empty one goes. Windows cannot rename over it.
-            draft.rename(target)
+            put_in_place(draft, target)
     except OSError as error:
         raise EvidiaError(f"{target} cannot be written: {error.strerror or error}.") from error
 

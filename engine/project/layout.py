@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from engine.errors import EvidiaError
+from engine.files import is_link
 
 DATABASE = "project.sqlite"
 LOCK = "project.lock"
@@ -31,6 +32,6 @@ OWN_TABLE_KEY = "own table"
 def inside(folder: Path, name: str) -> Path:
     """A part of a project. A link is refused: through one, a stranger's project could reach any file."""
     path = folder / name
-    if path.is_symlink():
+    if is_link(path):
         raise EvidiaError(f"{path} is a link to somewhere else. A project must hold its own files.")
     return path

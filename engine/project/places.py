@@ -14,7 +14,7 @@ from pathlib import Path, PureWindowsPath
 from engine.errors import EvidiaError
 from engine.files import Stamp, file_stamp, is_on_network
 from engine.imaging.address import file_of
-from engine.imaging.discovery import companions_of
+from engine.imaging.discovery import companions_of, is_hidden
 from engine.imaging.fingerprint import fingerprint
 from engine.imaging.formats import IMAGE_SUFFIXES
 from engine.imaging.reader import find_images
@@ -60,7 +60,7 @@ def files_under(folder_or_file: Path) -> Iterator[Path]:
     if folder_or_file.is_file():
         yield folder_or_file
     for parent, folders, names in os.walk(folder_or_file):
-        folders.sort()
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
         yield from (Path(parent, name).resolve() for name in sorted(names))
 
 

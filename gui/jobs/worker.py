@@ -5,11 +5,14 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
+
+import psutil
 
 from engine.errors import Cancelled, EvidiaError, explain
 from engine.folders import start_log
@@ -116,8 +119,10 @@ def _serve(pipe: Connection, niceness: int) -> None:
     start_log()
     collect_less()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C in a terminal is the window's to handle.
-    if hasattr(os, "nice"):
+    if sys.platform != "win32":
         os.nice(niceness)
+    else:
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
     with contextlib.suppress(EOFError, OSError):  # The window has gone.
         while True:
             if request := pipe.recv():  # None is a cancel that came after its job had ended.

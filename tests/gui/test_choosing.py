@@ -1,11 +1,12 @@
 from pathlib import Path
 
 import pytest
+from PySide6.QtCore import QSettings, QTimer
 from PySide6.QtWidgets import QFileDialog
 
 import gui
 from gui import choosing
-from gui.choosing import SPREADSHEETS, ask_file, ask_target
+from gui.choosing import SPREADSHEETS, ask_file, ask_folder, ask_target
 
 
 @pytest.fixture(autouse=True)
@@ -60,3 +61,17 @@ def test_dialogs_start_where_the_last_of_their_kind_ended(monkeypatch, tmp_path)
 def test_no_other_module_opens_a_file_dialog():
     sources = Path(gui.__file__).parent.rglob("*.py")
     assert [path.name for path in sources if "QFileDialog" in path.read_text("utf-8")] == ["choosing.py"]
+
+
+def test_qt_keeps_no_note_of_a_folder_that_was_looked_at(qapp, tmp_path):
+    def look():
+        dialog = qapp.activeModalWidget()
+        dialog.setDirectory(str(patient))
+        dialog.reject()
+
+    (patient := tmp_path / "Jane Roe").mkdir()
+    QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(tmp_path))
+    QTimer.singleShot(0, look)
+    assert ask_folder(None, "Add a folder") is None
+    settings = QSettings(QSettings.Scope.UserScope, "QtProject")
+    assert settings.allKeys() and "Roe" not in repr([settings.value(key) for key in settings.allKeys()])

@@ -4,7 +4,6 @@ Libraries are imported inside the checks, so that one which cannot be loaded is 
 """
 
 import platform
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,7 +79,8 @@ def _folders() -> str:
     folders = {"data": data_folder(), "cache": cache_folder(), "log": log_file().parent}
     for folder in folders.values():
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        with scratch_folder(folder):  # On Windows, `tempfile` tries for hours where it may not write.
+            pass
     return "; ".join(f"{name} in {folder}" for name, folder in folders.items())
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine.errors import EvidiaError
-from engine.files import replacing
+from engine.files import is_link, replacing
 from engine.folders import cache_folder, data_folder, log_file
 from engine.identifiers import id_key
 from engine.jobs import Job
@@ -192,7 +192,7 @@ def _reports(project: Project, subject: Subject, showing: set[int | None]) -> It
 
 def _empty(folder: Path) -> None:
     for path in folder.glob("*"):
-        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        shutil.rmtree(path) if path.is_dir() and not is_link(path) else path.unlink()
 
 
 def _forget_folders() -> None:

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from engine.errors import EvidiaError
+from engine.files import is_link
 from engine.identifiers import id_key
 from engine.learning.adaptation import source_numbers
 from engine.learning.model_folder import CARD, trained_models_folder
@@ -224,7 +225,7 @@ def model_erasures(
     """What is to be erased from each records model that lies in one of the folders `homes`."""
     found = {}
     cards = (card for home in homes for card in sorted(home.glob(f"*/{CARD}")))
-    for card in (card for card in cards if not card.parent.is_symlink()):  # A link could lead anywhere.
+    for card in (card for card in cards if not is_link(card.parent)):  # A link could lead anywhere.
         with suppress(EvidiaError, KeyError, ValueError):  # It is another engine's, or damaged.
             if erasure := find_erasure(open_records_model(card.parent), keys, tables):
                 found[card.parent] = erasure
