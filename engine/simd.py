@@ -79,25 +79,10 @@ def _folded(build: Callable[..., Any]) -> Any:
     return _unary(fold, types.float32)
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
-
-
-def _hadamard(builder: Any, a: Any) -> Any:
-    for distance in (8, 4, 2, 1):
-        signs = _FLOATS([-1.0 if i & distance else 1.0 for i in range(LANES)])
-        a = _call(builder, "fmuladd", a, signs, _shuffled(builder, a, [i ^ distance for i in range(LANES)]))
-    return a
-
-
 spread = _unary(lambda builder, a: a)
 absolute = _unary(lambda builder, a: _call(builder, "fabs", a))
-rounded = _unary(lambda builder, a: _call(builder, "rint", a))
-hadamard = _unary(_hadamard)
-maximum = _binary(_larger)
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 total = _folded(lambda builder, a, b: builder.fadd(a, b))
-largest = _folded(_larger)
 
 
 @intrinsic

@@ -31,7 +31,7 @@ class LibraryNetwork(Protocol):
 class Backbone:
     """A vision transformer or a CNN, read at hidden layers up to `layer`. Threads may share it.
 
-    `eager` runs DINOv2 too through `transformers`, as the reference that tests and benchmarks compare with.
+    On the processor, DINOv2 runs in ONNX Runtime. `eager` runs it through `transformers`, as a GPU does.
     `exact` keeps to float32 where 8-bit integers would be quicker, so that all processors give the same.
     """
 
@@ -43,9 +43,9 @@ class Backbone:
         mean, std = (np.array(each, np.float32) * 255 for each in folder.colours or IMAGENET)
         self._network: Dinov2 | _FromPixels
         try:
-            if not eager and is_plain_dinov2(folder):
+            if not eager and device.type == "cpu" and is_plain_dinov2(folder):
                 integers = not exact and backbone_arithmetic() == "int8"
-                self._network = Dinov2(folder.files[0], folder.config, layer, (mean, std), device, integers)
+                self._network = Dinov2(folder, layer, (mean, std), integers)
             else:
                 self._network = _FromPixels(_library_network(folder, layer, device), mean, std, device)
                 self._try_out(folder, self._network)

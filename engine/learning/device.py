@@ -53,10 +53,4 @@ def _compute(kind: str) -> None:
 
 def backbone_arithmetic() -> str:
     """“int8” or “float32”. Features differ slightly between them, so caches have this in their key."""
-    return "int8" if vnni_bits() and backbone_device().type == "cpu" else "float32"
-
-
-def vnni_bits() -> int:
-    """The width of the processor's 8-bit multiplier, or 0. Without one, integers gain little and overflow."""
-    has = torch.cpu.get_capabilities() if torch.backends.mkldnn.is_available() else {}
-    return 512 if has.get("avx512_vnni") else 256 if has.get("avx_vnni") else 0
+    return "int8" if backbone_device().type == "cpu" else "float32"

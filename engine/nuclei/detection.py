@@ -13,7 +13,8 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from engine.imaging.source import Pixels
 from engine.learning.device import best_device
-from engine.nuclei.network import FEATURES, MAP_STRIDE, Maps, NucleiNetwork, as_input, read_at
+from engine.learning.onnx_runtime import OnnxNetwork
+from engine.nuclei.network import FEATURES, MAP_STRIDE, Maps, NucleiNetwork, as_planes, read_at
 from engine.nuclei.survey import BLOCK
 from engine.nuclei.table import RAYS, TYPES
 
@@ -52,12 +53,17 @@ class Detector:
         for block in list(self.network.modules()):
             if isinstance(block, nn.Sequential) and isinstance(block[1], nn.BatchNorm2d):
                 block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()  # type: ignore[type-var]
+        # In float32: 8-bit integers are only a third quicker still, and shift the peaks' logits by 0.15.
+        self._converted = OnnxNetwork(self.network.converted()) if self._device.type == "cpu" else None
         parts.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def look(self, pixels: Pixels) -> Maps:
         below, beside = (-side % BLOCK for side in pixels.shape[:2])
-        padded = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-        return self.network(as_input(np.asarray(padded, np.uint8)[None]).to(self._device))
+        image = as_planes(np.asarray(cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REPLICATE)))
+        if self._converted is None:
+            return self.network(torch.from_numpy(image).to(self._device))
+        fine, middle, coarse, context, logits = map(torch.from_numpy, self._converted(image=image))
+        return Maps(torch.from_numpy(image), fine, middle, coarse, context, *logits.unbind(1))
 
     def find(self, maps: Maps) -> Found:
         heights = cv2.GaussianBlur(_array(maps.centres.sigmoid()), (3, 3), 0.6)

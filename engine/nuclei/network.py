@@ -7,6 +7,7 @@ edge refines. Points are (x, y) in the pixels of the input.
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from engine.learning.layers import block
+from engine.learning.onnx_graph import OnnxGraph
 from engine.nuclei.table import DIRECTIONS, RAYS, TYPES
 
 MAP_STRIDE = 2
@@ -42,6 +44,14 @@ class Maps:
 def as_input(pixels: NDArray[np.uint8]) -> Tensor:
     """(batch, height, width, 3) RGB as the network takes it."""
     return torch.from_numpy(_LEVELS.take(pixels)).permute(0, 3, 1, 2)
+
+
+def as_planes(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """`as_input` of one image, with each colour in one piece, as ONNX Runtime takes it."""
+    planes = np.empty((1, 3, *pixels.shape[:2]), np.float32)
+    for colour, plane in zip(cv2.split(pixels), planes[0], strict=True):
+        cv2.LUT(colour, _LEVELS, plane)
+    return planes
 
 
 def _perceptron(before: int, width: int) -> nn.Sequential:
@@ -83,6 +93,25 @@ class NucleiNetwork(nn.Module):
         fine = self.up_fine(fine + _doubled(self.to_fine(middle)))
         centres, inside = self.maps(fine).unbind(1)
         return Maps(image, fine, middle, coarse, self.down_context(coarse), centres, inside)
+
+    def converted(self) -> bytes:
+        """`forward` as an ONNX model, from the `image` to the other `Maps`."""
+        graph = OnnxGraph(image=(np.float32, (1, 3, "height", "width")))
+        through = graph.add_layers
+
+        def joined(level: str, coarser: str) -> str:
+            doubled = graph.add("Resize", coarser, "", np.array([1, 1, 2, 2], np.float32), mode="linear")
+            return graph.add("Add", level, doubled)
+
+        fine = through(self.down_fine, "image")
+        middle = through(self.down_middle, fine)
+        coarse = through(self.down_coarse, middle)
+        middle = through(self.up_middle, joined(middle, through(self.to_middle, coarse)))
+        fine = through(self.up_fine, joined(fine, through(self.to_fine, middle)))
+        context, logits = through(self.down_context, coarse), through(self.maps, fine)
+        return graph.serialised(
+            {"fine": fine, "middle": middle, "coarse": coarse, "context": context, "logits": logits}
+        )
 
     def features(self, maps: Maps, points: Tensor) -> Tensor:
         """(batch, points, FEATURES): what the type is told from."""

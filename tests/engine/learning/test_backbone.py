@@ -7,13 +7,10 @@ from safetensors.torch import load_file, save_file
 from engine.errors import EvidiaError
 from engine.folders import data_folder
 from engine.learning import backbone as module
-from engine.learning import integer_products
 from engine.learning.backbone import Backbone
 from engine.learning.backbone_files import DEFAULT_BACKBONE, fetch_backbone, find_backbone, require_backbone
 from engine.learning.backbone_folder import open_backbone
-from engine.learning.device import vnni_bits
 from engine.learning.dinov2 import is_plain_dinov2
-from engine.learning.integers import IntegerLinear
 from engine.tissue.synthetic import draw_tile
 
 WINDOWS = np.random.default_rng(0).integers(0, 256, (3, 60, 100, 3), np.uint8)
@@ -56,23 +53,6 @@ def test_integers_depend_on_neither_batch_nor_threads(folder, monkeypatch):
     assert np.array_equal(together, alone)
 
 
-@pytest.mark.skipif(not vnni_bits(), reason="this processor has no VNNI")
-def test_processors_without_avx512_get_the_same_sums(monkeypatch):
-    monkeypatch.setattr(integer_products, "vnni_bits", lambda: 256)
-    matrix, codes = np.random.default_rng(2).integers(-128, 128, (2, 40, 1536), np.int8)
-    assert np.array_equal(integer_products.multiplier(matrix)(codes), codes.astype(int) @ matrix.T)
-
-
-def test_a_huge_channel_does_not_drown_the_others():
-    rng = np.random.default_rng(1)
-    x, weight = rng.standard_normal((2, 200, 256), np.float32), rng.standard_normal((128, 256), np.float32)
-    x[..., 5] += 100
-    weight[:, 5] /= 100
-    error = IntegerLinear(weight, np.ones(128, np.float32))(x).values() - (x @ weight.T + 1)
-    assert error.std() < 0.015 * 16  # The deviation of the outputs is 16.
-    assert error.mean(axis=1).std() < 0.002 * 16
-
-
 def test_the_real_backbone_stays_close(real_backbone):
     pixels, folder = draw_tile(3, True, (350, 230)).pixels, require_backbone(DEFAULT_BACKBONE)
     error = Backbone(folder, 6).feature_map(pixels, 0.5) - Backbone(folder, 6, eager=True).feature_map(
@@ -81,7 +61,7 @@ def test_the_real_backbone_stays_close(real_backbone):
     assert error.std() < 0.05 and error.mean(axis=(0, 1)).std() < 0.012
 
 
-def test_weights_of_another_shape_never_reach_the_kernels(folder, tmp_path):
+def test_weights_of_another_shape_are_refused(folder, tmp_path):
     weights = load_file(folder / "model.safetensors")
     weights["encoder.layer.1.mlp.fc1.weight"] = torch.zeros(16, 128)
     save_file(weights, tmp_path / "model.safetensors")
