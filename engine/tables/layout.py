@@ -23,6 +23,8 @@ _LEAST_NUMBERED = 5  # Columns named 0, 1, 2…; fewer could be a row of scores.
 _NEAR = 10  # Rows under a header, before a listing's next page repeats it.
 _YEARS = range(1950, 2100)
 _NUMERALS = re.compile(r"[\d\s.,'’+−-]")
+_DASHES = re.compile(r"[-–—−－]+")
+_POSITIVE = re.compile(r"\(?\d?[+＋]+\)?")
 _ORANGE_TYPES = {"continuous", "discrete", "string", "text", "time", "basket"}
 _ORANGE_ROLES = {"class": Role.LABEL, "meta": Role.IGNORED, "ignore": Role.IGNORED, "weight": Role.IGNORED}
 _ORANGE_ROLES |= {flag[0]: role for flag, role in _ORANGE_ROLES.items()}
@@ -146,6 +148,8 @@ def _by_content(rows: Sequence[Row], header: bool | None) -> Layout:
         is_merged = row[0] == rows[main][0] != "" and not has_digit(row[0])
         if is_merged and not _shares_a_word(row, rows[place + 1 :][:_NEAR], numeric):
             return True
+        if _is_dashes_for_units(row, rows[place + 1 :], numeric):
+            return True
         if data is None or any(map(readings, row)) or (has_digit(row[0]) and not is_unit(row[0])):
             return False
         if all(is_unit(cell) for cell in row if cell.strip()):
@@ -163,6 +167,18 @@ def _by_content(rows: Sequence[Row], header: bool | None) -> Layout:
     used = set(enumerate(joined))
     unused = [row for row in others if not any(cell and (at, cell) in used for at, cell in enumerate(row))]
     return Layout(joined, start, unused)
+
+
+def _is_dashes_for_units(row: Row, records: Sequence[Row], numeric: Mapping[int, object]) -> bool:
+    """Whether a row only says of its columns, with dashes, that they have no unit.
+
+    Beside “+”, a dash is a result. So in a table of such results it is a record, unless it lacks their id.
+    """
+    if not records or not all(_DASHES.fullmatch(cell.strip()) for cell in row if cell.strip()):
+        return False
+    has_results = any(_POSITIVE.fullmatch(cell.strip()) for other in records for cell in other)
+    ids = {other[0] for other in records if has_digit(other[0]) and not _POSITIVE.fullmatch(other[0].strip())}
+    return not has_results or (0 not in numeric and 2 * len(ids) > len(records))
 
 
 def _may_name_groups(row: Row) -> bool:

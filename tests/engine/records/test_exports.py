@@ -42,6 +42,9 @@ def split(*lines):
         split("Audit", "|Measured||", "id|age|size|diagnosis", "|years|mm|"),
         [NAMES, *split("Reference range|18-99|<20|")],
         [NAMES, *split("|-|-|")],
+        [NAMES, *split("-|-|-|-")],
+        [NAMES, *split("–|–|–|")],
+        [NAMES, *split("|years|mm|", "--|--|--|--")],
         [NAMES, *split("----|---|----|---------")],
         [["sep=\t"], NAMES],
     ],
@@ -266,3 +269,18 @@ def test_a_point_that_could_be_misplaced_is_refused(tmp_path, line, cause):
     (tmp_path / "a.csv").write_text(f"path,x,y\n{line}\n")
     with pytest.raises(EvidiaError, match=cause):
         read_columns(tmp_path / "a.csv", ("path", "x", "y"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "first"),
+    [
+        (("size|count|grade", "-|-|-", "1.5|3|1", "2.5|4|2"), "1.5"),
+        (("id|grade|diagnosis", "-|-|-", "P1|high|malignant", "P2|low|benign", "P3|low|benign"), "P1"),
+        (("id|ER|PR", "-|-|-", "P1|1+|-", "P2|-|++", "P3|-|-"), "P1"),
+        (("ER|PR|HER2", "-|-|-", "1+|-|2+", "3+|1+|-", "2+|2+|1+"), "-"),
+        (("age|ER|PR", "-|-|-", "50|+|-", "61|+|+", "44|-|+"), "-"),
+    ],
+)
+def test_dashes_under_the_header_are_units_unless_they_may_be_results(tmp_path, lines, first):
+    (tmp_path / "t.tsv").write_text(text_of(split(*lines)), encoding="utf-8")
+    assert rows_of(read_table(Job(), tmp_path / "t.tsv"))[0][0] == first
