@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from engine.box import Box
 from engine.errors import EvidiaError
+from engine.identifiers import id_key
 from engine.imaging.source import ImageInfo
 from engine.jobs import Job
 from engine.learning.manifest import read_manifest
@@ -49,7 +50,7 @@ def test_a_date_is_read_rightly_or_not_at_all(day, form):
 
 @with_fixtures
 @given(
-    st.lists(st.tuples(names, names, names), min_size=1, max_size=4),
+    st.lists(st.tuples(names, names, names), min_size=1, max_size=4, unique_by=lambda row: id_key(row[2])),
     st.sampled_from(",;\t|"),
     st.sampled_from(["utf-8", "utf-8-sig"]),
     st.sampled_from(["NFC", "NFD"]),

@@ -120,7 +120,15 @@ def read_dataset(path: Path, schema: Schema) -> Dataset:
         kind = next((k for word, k in _KIND_WORDS.items() if word in (row.diagnosis or "").casefold()), None)
         item = Item(row.path, row.label, row.x, row.y, row.patient, row.group, row.fold, mpp, row.mask)
         items.append(replace(item, kind=kind, laboratory=row.laboratory, whole=whole))
-    return Dataset.of(f"{manifest.resolve().parent.name}/{manifest.name}", items, schema)
+    dataset = Dataset.of(f"{manifest.resolve().parent.name}/{manifest.name}", items, schema)
+    labels: dict[Path, str] = {}
+    for item in dataset.items:
+        if item.single and labels.setdefault(item.path, item.label) != item.label:
+            raise EvidiaError(
+                f"{manifest}, {item.path.name}: an image of one cell has two labels. If it is a field, "
+                "give each nucleus's place in the columns x and y, in pixels."
+            )
+    return dataset
 
 
 def _rows(manifest: Path) -> tuple[list[ManifestRow], bool]:

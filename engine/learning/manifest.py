@@ -10,6 +10,7 @@ from pathlib import Path
 
 from engine.errors import EvidiaError
 from engine.files import first_bytes
+from engine.identifiers import id_key
 from engine.tables.cells import (
     Mark,
     has_two_readings,
@@ -45,6 +46,7 @@ _SPELLINGS = {
 }
 _HAS_SUFFIX = re.compile(r"\.[^\W\d_]\w{1,5}$")
 _NAMES = ("label", "patient", "group", "diagnosis", "field_diagnosis", "laboratory", "site", "type")
+_KEPT_TOGETHER = ("patient", "group", "laboratory", "site")
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,19 @@ def read_columns(file: Path, required: Sequence[str]) -> list[Cells]:
     ]
     if not rows:
         raise EvidiaError(f"{file}: the manifest lists no images.")
-    return _with_mark(rows)
+    return _with_mark(_spelled_alike(rows))
+
+
+def _spelled_alike(rows: list[Cells]) -> list[Cells]:
+    """Give each patient, group and laboratory its first spelling, or a split could put it on both sides."""
+    for name in _KEPT_TOGETHER:
+        first: dict[str, str] = {}
+        spellings = dict.fromkeys(row.given[name] for row in rows if name in row.given)
+        usual = {text: first.setdefault(id_key(text.removesuffix(".")) or text, text) for text in spellings}
+        for row in rows:
+            if name in row.given:
+                row.given[name] = usual[row.given[name]]
+    return rows
 
 
 def _with_mark(rows: list[Cells]) -> list[Cells]:

@@ -33,6 +33,7 @@ def test_bethesda_terms_become_classes_however_they_are_typed(tmp_path):
         ("path,label,x,y\na.png,NILM,3,\n", "both x and y"),
         ("path,label,x,y\na.png,NILM,3,inf\n", "a.png|line 2"),
         ("path,label,x,y,mask\na.png,NILM,3,4,m.png\n", "image of one cell"),
+        ("path,label,X µm,Y µm\na.png,NILM,3,4\na.png,HSIL,9,9\n", "a.png.*columns x and y"),
         ("path,label,mpp\na.png,NILM,250\n", "pixel size"),
     ],
 )
@@ -89,3 +90,19 @@ def test_a_drawn_field_follows_its_seed_and_says_that_it_is_synthetic(tmp_path):
     save_field(one, tmp_path / "field.png")
     info = read_info(tmp_path / "field.png")
     assert info.synthetic and info.mpp == pytest.approx(0.25, abs=1e-4)
+
+
+@pytest.mark.parametrize("label", ["label", "field_diagnosis"])
+def test_a_patient_or_a_laboratory_is_one_however_it_is_spelled(tmp_path, label):
+    rows = [
+        "1001,Guwahati",
+        "1001.0,GUWAHATI",
+        "1\xa0001,Guwahati.",
+        "P-2,Zürich",
+        "p - 2,zürich",
+        "01001,Bern",
+    ]
+    text = "".join(f"{number}.png,NILM,{row}\n" for number, row in enumerate(rows))
+    items = manifest(tmp_path, f"path,{label},patient,laboratory\n{text}").items
+    assert [item.patient for item in items] == [*["1001"] * 3, "P-2", "P-2", "01001"]
+    assert [item.laboratory for item in items] == [*["Guwahati"] * 3, "Zürich", "Zürich", "Bern"]
