@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Runs Evidia's Windows build of Python under Wine, on Debian for x86-64. It is no part of the tests.
+#   wine.sh test [ARGUMENTS]     the tests; arguments go to pytest
+#   wine.sh evidia [ARGUMENTS]   a command, or the window
+#   wine.sh bundle               builds dist/evidia/ and its archive, then proves the archive
+#   wine.sh python [ARGUMENTS]
+# It needs mmdebstrap, bubblewrap, micromamba and uv. The first run fills EVIDIA_WINE with about 5 GB.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+home=${EVIDIA_WINE:-${XDG_CACHE_HOME:-$HOME/.cache}/evidia-wine}
+mkdir -p "$home"
+
+# Wheels built with Rust need Wine 9 or newer. Debian 13's is unpacked apart, and stands in for /usr.
+if [ ! -d "$home/debian" ]; then
+  rm -rf "$home/unpacking"
+  mmdebstrap --variant=extract --include=wine,wine64,dash,coreutils,fontconfig,fonts-liberation \
+    trixie "$home/unpacking"
+  mv "$home/unpacking" "$home/debian"
+fi
+if [ ! -f "$home/python/python.exe" ]; then
+  CONDA_OVERRIDE_WIN=10 micromamba create --quiet --yes --prefix "$home/python" --platform win-64 \
+    --override-channels --channel conda-forge python=3.11
+fi
+
+export WINEPREFIX=$home/prefix WINEDEBUG=${WINEDEBUG:--all} XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-$home}
+export WINEPATH="Z:$home/python;Z:$home/python/Library/bin"
+# Microsoft's C runtime, which comes with that Python, in place of Wine's. No offer to fetch Mono or Gecko.
+export WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml=' KMP_AFFINITY=disabled
+export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+unset PYTHONPATH PYTHONUTF8
+
+system32=$WINEPREFIX/drive_c/windows/system32
+if [ ! -d "$system32" ]; then
+  # Debian's installer, which has not run, would give Wine its zlib.
+  install -D "$home/debian/usr/x86_64-w64-mingw32/lib/zlib1.dll" "$system32/zlib1.dll"
+fi
+
+python() {
+  bwrap --dev-bind / / --ro-bind "$home/debian/usr" /usr /usr/lib/wine/wine64 "$home/python/python.exe" "$@"
+}
+
+if ! cmp -s pyproject.toml "$home/installed"; then
+  # uv unpacks the wheels many times as fast as pip under Wine. Owlready2 has none, and is left to pip.
+  uv pip install --quiet --python-platform windows --python-version 3.11 --link-mode copy \
+    --target "$home/python/Lib/site-packages" --excludes <(echo owlready2) \
+    --requirements pyproject.toml --all-extras
+  python -m ensurepip >/dev/null
+  python -m pip install --quiet --no-compile --no-warn-script-location --editable .
+  cp pyproject.toml "$home/installed"
+fi
+
+case ${1:-} in
+  test) python -m pytest "${@:2}" ;;
+  evidia) python main.py "${@:2}" ;;
+  python) python "${@:2}" ;;
+  bundle)
+    python -m PyInstaller --noconfirm --log-level WARN pyinstaller.spec
+    python -m scripts.bundling.pack
+    python -m scripts.bundling.prove
+    ;;
+  *) sed -n '3,6s/^# *//p' "$0" >&2; exit 2 ;;
+esac
