@@ -1,5 +1,8 @@
 import json
 import os
+import shutil
+import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +26,20 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("EVIDIA_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def link():
+    """Makes a symbolic link, or skips the test."""
+
+    def make(path, target):
+        with suppress(OSError):
+            path.symlink_to(target)
+        if sys.platform == "win32" and not path.is_symlink():
+            pytest.skip("Windows lets few users make symbolic links, and Wine makes none")
+        assert path.is_symlink()
+
+    return make
 
 
 @pytest.fixture(scope="session")
@@ -108,4 +125,7 @@ def real_backbone(home):
     if FETCHED is None:
         pytest.skip("the default backbone has not been fetched")
     (home / "data").mkdir(exist_ok=True)
-    (home / "data" / "backbones").symlink_to(FETCHED.parent)
+    if sys.platform == "win32":
+        shutil.copytree(FETCHED, home / "data" / "backbones" / FETCHED.name)
+    else:
+        (home / "data" / "backbones").symlink_to(FETCHED.parent)

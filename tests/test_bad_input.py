@@ -114,20 +114,20 @@ def test_an_analysts_own_views_and_statistics_do_no_harm(folder):
 
 
 @pytest.mark.parametrize("name", ["project.sqlite-wal", "project.sqlite-shm", "project.lock"])
-def test_a_project_writes_through_no_link(folder, tmp_path, name):
+def test_a_project_writes_through_no_link(folder, tmp_path, link, name):
     (outside := tmp_path / "thesis").write_text("mine")
     (folder / name).unlink(missing_ok=True)
-    (folder / name).symlink_to(outside)
+    link(folder / name, outside)
     with pytest.raises(EvidiaError, match="is a link"):
         Project.open(folder)
     assert outside.read_text() == "mine"
 
 
 @pytest.mark.parametrize("name", ["reports", "backups", "cache", "models"])
-def test_a_purge_deletes_through_no_link(command, folder, tmp_path, name):
+def test_a_purge_deletes_through_no_link(command, folder, tmp_path, link, name):
     (outside := tmp_path / "mine" / "no-case.pdf").parent.mkdir()
     outside.write_text("mine")
-    (folder / name).symlink_to(outside.parent)
+    link(folder / name, outside.parent)
     assert "is a link" in command("project", "purge", folder, "--image", "tile", "--yes")[2]
     assert outside.exists()
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from PIL import Image
 
@@ -48,13 +50,13 @@ def test_images_are_found_by_any_usual_extension_or_by_their_content(tmp_path):
     assert found_among(tmp_path, names) == [*names, "IMG0001"]
 
 
-def test_all_that_is_not_taken_from_a_folder_is_named(tmp_path):
+def test_all_that_is_not_taken_from_a_folder_is_named(tmp_path, link):
     found_among(tmp_path, ["a.png", "._a.png", "Thumbs.db", ".b.png", "x/notes.txt", ".old/c.png"])
-    (tmp_path / "more").symlink_to(tmp_path / "x")
+    link(tmp_path / "more", tmp_path / "x")
     assert left_out([tmp_path, tmp_path / "a.png"]) == [
         f"{tmp_path}: left out as hidden: .b.png, .old.",
         f"{tmp_path}: left out as links to folders: more.",
-        f"{tmp_path}: left out as not images: x/notes.txt.",
+        f"{tmp_path}: left out as not images: {Path('x/notes.txt')}.",
     ]
 
 

@@ -56,13 +56,13 @@ def test_the_backup_before_an_upgrade_holds_the_images_at_no_cost(study, monkeyp
         assert not (upgraded.backup() / "b.png").samefile(study.folder / "b.png")
 
 
-def test_every_file_of_a_slide_is_held_but_no_link_to_another_place(tmp_path):
+def test_every_file_of_a_slide_is_held_but_no_link_to_another_place(tmp_path, link):
     folder = tmp_path / "study"
     (folder / "slide").mkdir(parents=True)
     files = [folder / name for name in ("slide.mrxs", "slide/Slidedat.ini", "slide/Data0000.dat")]
     for file in (*files, tmp_path / "secret"):
         file.write_text("x")
-    (folder / "slide" / "Data0001.dat").symlink_to(tmp_path / "secret")
+    link(folder / "slide" / "Data0001.dat", tmp_path / "secret")
     assert set(held_by(folder, files[0])) == set(files)
 
 

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,8 @@ def model(tmp_path):
     (tmp_path / "model/part").mkdir(parents=True)
     for name in ("card.json", "weights.safetensors", "part/weights"):
         (tmp_path / "model" / name).write_bytes(b"123")
-    (tmp_path / "model/everything").symlink_to(tmp_path)
+    if sys.platform != "win32":
+        (tmp_path / "model/everything").symlink_to(tmp_path)
     return tmp_path / "model"
 
 
@@ -80,9 +82,9 @@ def test_a_model_id_cannot_leave_the_project(project, model_id):
         project.models.folder(model_id)
 
 
-def test_links_in_a_project_are_not_followed(project, model):
-    (project.models.keep("ab", model) / "link").symlink_to(model / "part/weights")
-    (project.folder / "cache").symlink_to(model)
+def test_links_in_a_project_are_not_followed(project, model, link):
+    link(project.models.keep("ab", model) / "link", model / "part/weights")
+    link(project.folder / "cache", model)
     for use in (lambda: project.models.folder("ab"), project.backup, lambda: project.cache_folder):
         with pytest.raises(EvidiaError, match="is a link"):
             use()

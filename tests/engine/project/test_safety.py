@@ -1,15 +1,16 @@
 """Kills, full and read-only disks, other writers, and backups."""
 
 import itertools
+import multiprocessing
 import os
 import random
 import shutil
-import signal
 import tempfile
 import threading
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,8 @@ from engine.errors import EvidiaError
 from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.project import Project, ProjectInUse, ProjectReadOnly, is_project
 
-resource = pytest.importorskip("resource", reason="these tests fork")
+CAN_FORK = hasattr(os, "fork")
+forking = pytest.mark.skipif(not CAN_FORK, reason="it limits a forked process, which Windows cannot")
 
 DISC = Point(0, 0).buffer(5)
 
@@ -56,36 +58,58 @@ def succeeds_in_child(work):
     return os.waitpid(forked(work), 0)[1] == 0
 
 
-def test_100_kills_lose_no_acknowledged_edit(project, image):
+def started(work, *arguments):
+    """A process that runs `work`, and the pipe on which it reports. Close the project first."""
+    context = multiprocessing.get_context("fork" if CAN_FORK else "spawn")
+    reader, writer = context.Pipe(duplex=False)
+    process = context.Process(target=work, args=(writer, *arguments), daemon=True)
+    process.start()
+    writer.close()
+    return process, reader
+
+
+def edit_for_ever(pipe, folder, image_id, first):
+    numbers = itertools.count(first)
+    while True:  # Opening, recovering and closing are hit as well as editing.
+        with Project.open(folder) as child:
+            for number in itertools.islice(numbers, 5):
+                child.annotations.apply(image_id, edit(number))
+                pipe.send(number)
+
+
+def hold_open(pipe, folder):
+    with Project.open(folder):
+        pipe.send("open")
+        time.sleep(60)
+
+
+def test_kills_lose_no_acknowledged_edit(project, image):
     project.close()
     chance, stored = random.Random(0), 0
-    for kill in range(100):
-        reader, writer = os.pipe()
-
-        def work(numbers=itertools.count(stored), writer=writer):  # noqa: B008
-            while True:  # Opening, recovering and closing are hit as well as editing.
-                with Project.open(project.folder) as child:
-                    for number in itertools.islice(numbers, 5):
-                        child.annotations.apply(image.id, edit(number))
-                        os.write(writer, b".")
-
-        pid = forked(work)
-        os.close(writer)
-        with os.fdopen(reader, "rb") as acknowledgements:
+    kills = 100 if CAN_FORK else 10  # A spawned process takes a second to start.
+    for kill in range(kills):
+        process, acknowledgements = started(edit_for_ever, project.folder, image.id, stored)
+        with acknowledgements, suppress(EOFError):
             # Most wait for a first edit, so that a slow machine does not kill every child as it starts.
-            first = acknowledgements.read(1) if kill % 5 else b""
+            acknowledgements.poll(None if kill % 5 else 0)
             time.sleep(chance.uniform(0, 0.02))
-            os.kill(pid, signal.SIGKILL)
-            assert os.WIFSIGNALED(os.waitpid(pid, 0)[1])
-            acknowledged = stored + len(first + acknowledgements.read())
+            process.kill()
+            process.join()
+            assert process.exitcode < 0
+            acknowledged = stored
+            while True:
+                acknowledged = acknowledgements.recv() + 1
         with Project.open(project.folder, read_only=bool(kill % 2)) as survivor:
             stored = whole_edits(survivor, image)
             assert stored in (acknowledged, acknowledged + 1)
             assert survivor.check() == []
-    assert stored >= 80
+    assert stored >= 0.8 * kills
 
 
+@forking
 def test_a_full_disk_is_a_sentence_and_damages_nothing(project, image, tmp_path):
+    import resource
+
     project.annotations.apply(image.id, edit(0))
     project.close()
 
@@ -118,6 +142,7 @@ def test_a_full_disk_is_a_sentence_and_damages_nothing(project, image, tmp_path)
         assert (whole_edits(after, image), after.check()) == (2, [])
 
 
+@forking
 @pytest.mark.parametrize("was_open", [False, True])
 def test_a_read_only_project_refuses_writers_and_opens_for_reading(project, image, was_open):
     project.annotations.apply(image.id, edit(0))
@@ -159,23 +184,14 @@ def test_there_is_one_writer_and_readers_follow_it(project, image):
 
 def test_a_writer_in_another_process_holds_the_project_until_it_is_killed(project):
     project.close()
-    reader, writer = os.pipe()
-
-    def work():
-        with Project.open(project.folder):
-            os.write(writer, b".")
-            time.sleep(60)
-
-    pid = forked(work)
-    os.close(writer)
+    process, reader = started(hold_open, project.folder)
     try:
-        assert os.read(reader, 1)
+        assert reader.recv() == "open"
         with pytest.raises(ProjectInUse):
             Project.open(project.folder)
     finally:
-        os.close(reader)
-        os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
+        process.kill()
+        process.join()
     Project.open(project.folder).close()
 
 
