@@ -1,6 +1,7 @@
 """`evidia records`: diagnose the rows of a table, and train and measure the models that do."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
 from enum import StrEnum
 from itertools import islice
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from cli.options import ModelOption
+from cli.options import ModelOption, SchedulerOption, WorkersOption, worker_pool
 from cli.output import JsonFlag, ReplaceFlag, close_batch, figures_row, figures_text, running, show, tell
 from engine.learning.card import About, read_about
 from engine.outputs import guarded
@@ -21,7 +22,8 @@ from engine.reports.record_export import export_table
 from engine.tables.table import Role
 from engine.terminal import in_lines, printable
 from engine.workflows.core import own_results
-from engine.workflows.records import analysis, tables, training
+from engine.workflows.core.service import Line
+from engine.workflows.records import analysis, reasons, tables, training
 from engine.workflows.records.tables import TableRequest
 
 app = typer.Typer()
@@ -113,6 +115,8 @@ def predict(
     sheet: Sheet = None,
     header: Header = None,
     table: TableName = None,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Give each row a verdict."""
@@ -121,12 +125,21 @@ def predict(
         found = analysis.predict(job, request, model)
         if out:
             export_table(job, out, found.table, found.roles, found.judged)
-    lines = map(found.with_reasons, found.lines()) if explain else found.lines()
+    if explain:
+        with worker_pool(workers, scheduler) as pool, running() as job:
+            _print_lines(reasons.explained_lines(job, found, pool), as_json)
+    else:
+        _print_lines(found.lines(), as_json)
+        if workers or scheduler:
+            tell("No worker was needed: a verdict is quicker made than sent. Workers share --explain.")
+    close_batch(found.notes)
+    tell(f"{analysis.summary(found.judged)}. Model: {found.model.folder.name}. For research use only.")
+
+
+def _print_lines(lines: Iterator[Line], as_json: bool) -> None:
     texts = (json.dumps(line.row) if as_json else printable(line.text) for line in lines)
     while part := list(islice(texts, 1000)):  # A write for each row would take longer than judging it.
         typer.echo("\n".join(part))
-    close_batch(found.notes)
-    tell(f"{analysis.summary(found.judged)}. Model: {found.model.folder.name}. For research use only.")
 
 
 @app.command()

@@ -1,13 +1,12 @@
-"""The one runner of image analyses. Its executor is this process, or a cluster's workers."""
+"""The one runner of analyses. Its executor is this process, or a cluster's workers."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from engine.errors import Cancelled, explain
-from engine.imaging.source import ImageSource
 from engine.imaging.specimen import open_specimen
 from engine.imaging.stamps import FileStamps
 from engine.jobs import Job
@@ -27,16 +26,20 @@ class Survey:
 
 @dataclass(frozen=True)
 class Steps:
-    """An engine's analysis of one image, in steps that machines can share."""
+    """An engine's analysis of one request, in steps that machines can share.
 
-    survey: Callable[[Job, ImageSource, Any], tuple[Any, Sequence[Any]]]  # The plan, and the pieces left.
+    A request has a `choice` of model, and the `path` of the image that the steps are given as an
+    `ImageSource`. One that carries its own data has None for both the path and the source.
+    """
+
+    survey: Callable[[Job, Any, Any], tuple[Any, Sequence[Any]]]  # The plan, and the pieces left.
     load: Callable[[Path, str], Any]  # The model with this folder and id.
-    work: Callable[[Job, Any, ImageSource, Any, Sequence[Any]], Iterator[Any]]  # A result for each piece.
+    work: Callable[[Job, Any, Any, Any, Sequence[Any]], Iterator[Any]]  # A result for each piece.
     per_task: int  # Pieces that a worker is given at once: some seconds' work.
 
     def run(self, job: Job, request: Any, pieces: Sequence[Any] | None = None) -> Generator[Any, None, None]:
         """Yield a `Survey`, unless the `pieces` are given, and then each piece's result."""
-        with open_specimen(request.path) as source:
+        with open_specimen(request.path) if request.path else nullcontext() as source:
             if pieces is None:
                 plan, pieces = self.survey(job, source, request)
                 yield Survey(plan, pieces)
@@ -47,14 +50,15 @@ class Steps:
 
     def analysis(self, job: Job, request: Any) -> Iterator[Any]:
         """The `Analysis` that runs in this process."""
-        yield from while_unchanged(FileStamps(request.path), self.run(job, request))
+        yield from while_unchanged(request.path and FileStamps(request.path), self.run(job, request))
 
 
-def while_unchanged(stamps: FileStamps, parts: Generator[Any, None, None]) -> Iterator[Any]:
+def while_unchanged(stamps: FileStamps | None, parts: Generator[Any, None, None]) -> Iterator[Any]:
     """Yield the plan and the results until the file changes, so that no run mixes two files."""
     with closing(parts):
         for part in parts:
-            stamps.check()
+            if stamps:
+                stamps.check()
             yield part.plan if isinstance(part, Survey) else part
 
 

@@ -141,8 +141,7 @@ def outline_at(job: Job, request: Request, points: ArrayLike) -> Nuclei:
 
 
 def loaded(model: ModelFolder) -> NucleiModel:
-    """On a cluster's worker, a starter model lies wherever Evidia is installed."""
-    return _load(model.path if model.path.is_dir() else find_model(model.path.name), model.id)
+    return _load(model.path, model.id)
 
 
 @lru_cache(maxsize=2)

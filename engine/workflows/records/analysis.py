@@ -77,19 +77,6 @@ class Analysis:
     def explain(self, row: int) -> Explanation:
         return explain_row(self.model, self.values(slice(row, row + 1))[0])
 
-    def with_reasons(self, line: Line) -> Line:
-        if line.row["label"] is None:
-            return line
-        why = self.explain(line.row["row"] - 1)
-        effects = {self.model.features[one].name: float(why.contributions[one]) for one in why.strongest}
-        towards = self.model.classes[why.towards]
-        similar = [{"id": one.name, "label": one.label, "distance": one.distance} for one in why.similar]
-        reasons = {"towards": towards, "start": why.start, "contributions": effects, "similar": similar}
-        shares = listed([f"{name} {effect:+.2f}" for name, effect in effects.items()])
-        return Line(
-            {**line.row, "reasons": reasons}, in_lines([line.text, f"Log-odds of {towards}: {shares}."])
-        )
-
 
 def index_of(table: Table, roles: Roles) -> RowIndex:
     ids: list[str | None] = _texts(table.named[roles.id.name].cells) if roles.id else [None] * len(table)

@@ -22,7 +22,6 @@ from engine.jobs import Job
 from engine.learning.backbone_choice import require_same_backbone
 from engine.learning.backbone_files import backbone_digest
 from engine.learning.card import HASH_LENGTH, About, ModelCard
-from engine.learning.model_folder import find_model
 from engine.regions.classifier import SURE_FROM, Classifier, Examples, fit, held_out_agreement
 from engine.regions.features import Superpixels, describe
 from engine.regions.maps import ClassMap, covered
@@ -135,7 +134,7 @@ def card_and_weights(job: Job, teaching: Teaching, name: str) -> tuple[ModelCard
 
 @lru_cache(maxsize=2)
 def loaded(path: Path, model_id: str) -> Learned:
-    model = open_regions_model(path if path.is_dir() else find_model(path.name))
+    model = open_regions_model(path)
     if model.id != model_id:
         raise EvidiaError(f"{path}: this is not the model that was chosen. It may have just been replaced.")
     if (settings := settings_of(model)).backbone:

@@ -43,6 +43,7 @@ def connect(
             link.check_scheduler()
             link.wait_for(workers or 0)
             link.check_versions()
+        stack.callback(link.close)
         yield Cluster(link)
 
 

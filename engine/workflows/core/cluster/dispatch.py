@@ -51,7 +51,7 @@ class _Image:
     number: int
     request: Any
     survey: _Task
-    stamps: FileStamps
+    stamps: FileStamps | None
     surveyed: Outcome | None = None
     tasks: deque[_Task] = field(default_factory=deque)  # Its bundles that have not been taken.
 
@@ -110,7 +110,8 @@ class _Batch:
                     yield part
                     job.step()
                 if failure := outcome.failure:  # It names the file as the user did.
-                    raise type(failure)(str(failure).replace(str(path.absolute()), str(path)))
+                    said = str(failure)
+                    raise type(failure)(said.replace(str(path.absolute()), str(path)) if path else said)
                 if not image.tasks:
                     return
                 outcome = self._outcome(job, image, image.tasks[0])
@@ -120,12 +121,11 @@ class _Batch:
 
     def _image(self, request: Any, number: int) -> _Image:
         try:
-            stamp = stamp_of(request.path)
+            stamp = request.path and stamp_of(request.path)
         except OSError as error:
             raise EvidiaError(f"{request.path}: the file cannot be read ({error.strerror}).") from None
-        return _Image(
-            number, request, _Task(TileTask(self._steps, located(request), stamp)), FileStamps(request.path)
-        )
+        survey = _Task(TileTask(self._steps, located(request), stamp))
+        return _Image(number, request, survey, request.path and FileStamps(request.path))
 
     def _drop(self, image: _Image | None) -> None:
         if image is not None and image in self._images:
@@ -149,8 +149,8 @@ class _Batch:
             return self._wait(job, image, task, alone=True)
         except KilledWorker:
             raise EvidiaError(
-                f"{image.request.path}: every worker that tried it died. The file may be damaged, or need "
-                "more memory than a worker has."
+                f"{image.request.path or 'The table'}: every worker that tried it died. The file may be "
+                "damaged, or need more memory than a worker has."
             ) from None
 
     def _wait(self, job: Job, image: _Image, task: _Task, *, alone: bool) -> Outcome:

@@ -11,13 +11,17 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
 from distributed.client import ClosedClientError
 
 from engine.errors import Aborted, EvidiaError
+from engine.learning.model_folder import STARTERS, ModelFolder
+from engine.workflows.core.cluster.model_copies import SentModel
 from engine.workflows.core.cluster.tile_task import Outcome, TileTask, perform, version
 
 _RECOUNT_S = 2.0
@@ -35,6 +39,13 @@ class Link:
         self._address = client.scheduler.address
         self._workers, self._counted = 0, -math.inf
         self._attended, self._told = time.monotonic(), False
+        self._sent: dict[tuple[Path, str], str] = {}  # The name of each model's plugin.
+
+    def close(self) -> None:
+        """Have the workers delete the models that they were sent."""
+        with suppress(Aborted), self._connected():
+            while self._sent:
+                self._client.unregister_worker_plugin(self._sent.popitem()[1])
 
     def check_scheduler(self) -> None:
         """Refuse a scheduler that was reached on the loopback, but listens on the network too."""
@@ -77,10 +88,24 @@ class Link:
         return self._workers
 
     def send(self, tile_task: TileTask, priority: int) -> Future:
+        tile_task = replace(tile_task, model_sent_as=self._sent_as(tile_task.request.choice.model))
         key = f"{'survey' if tile_task.bundle is None else 'judge'}-{uuid.uuid4().hex}"
         call = _call(perform, version(), pickle.dumps(tile_task))
         with self._connected():
             return self._client.submit(pickle.loads, call, key=key, priority=priority)
+
+    def _sent_as(self, model: ModelFolder) -> str:
+        """Send the workers a model once, unless it came with Evidia."""
+        key = model.path, model.id
+        if model.path.parent != STARTERS and key not in self._sent:
+            try:
+                plugin = SentModel(model)
+            except OSError as error:
+                raise Aborted(f"{model.path}: the model can no longer be read ({error.strerror}).") from None
+            self._sent[key] = plugin.name
+            with self._connected():
+                self._client.register_plugin(plugin)
+        return self._sent.get(key, "")
 
     def receive(self, future: Future) -> Outcome | None:
         """A task's outcome, or None if it is not ready. Raises `KilledWorker` if dask has given up."""

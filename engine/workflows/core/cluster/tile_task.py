@@ -7,6 +7,7 @@ import socket
 import threading
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import engine
 from engine.errors import Aborted, EvidiaError, explain
 from engine.imaging.address import file_of
 from engine.jobs import Job
-from engine.learning.model_folder import STARTERS, ModelFolder, open_model, trained_models_folder
+from engine.workflows.core.cluster.model_copies import own_copy
 from engine.workflows.core.worker_pool import Steps, Survey
 
 _ENDS = 2**16
@@ -27,8 +28,9 @@ _one_at_a_time = threading.Lock()
 class TileTask:
     steps: Steps
     request: Any  # With absolute paths.
-    stamp: str  # Of the file, as the coordinator sees it.
+    stamp: str | None  # Of the file, as the coordinator sees it.
     bundle: bytes | None = None  # Pickled pieces from the survey; None asks for the survey.
+    model_sent_as: str = ""
 
 
 @dataclass
@@ -67,8 +69,13 @@ def perform(expected: str, tile_task: bytes) -> bytes:
 
 def _perform(tile_task: TileTask, outcome: Outcome) -> None:
     request, size = tile_task.request, tile_task.steps.per_task
-    _check_file(request.path, tile_task.stamp)
-    steps = replace(tile_task.steps, load=lambda *_: _load(tile_task.steps, request.choice.model))
+    if tile_task.stamp:
+        _check_file(request.path, tile_task.stamp)
+    model = request.choice.model
+    if (folder := own_copy(model, tile_task.model_sent_as)) is None:
+        raise Aborted(f"{model.path}: {_worker()} does not have this model, or it has just changed.")
+    request = _with_model_in(folder, request)
+    steps = replace(tile_task.steps, load=partial(_load, tile_task.steps, model.name))
     given = None if tile_task.bundle is None else pickle.loads(tile_task.bundle)
     with closing(steps.run(Job(), request, given)) as parts:
         for part in parts:
@@ -92,22 +99,11 @@ def _check_file(path: Path, stamp: str) -> None:
         raise EvidiaError(f"{path}: it has just changed, or {_worker()} has another file there. {advice}")
 
 
-def _load(steps: Steps, model: ModelFolder) -> Any:
-    """Find a model by its content and load it, as starters lie wherever Evidia is installed."""
-    for folder in (model.path, STARTERS / model.path.name, trained_models_folder() / model.path.name):
-        try:
-            if open_model(folder).id != model.id:
-                continue
-        except (EvidiaError, OSError):
-            continue
-        try:
-            return steps.load(folder, model.id)
-        except EvidiaError as error:
-            raise Aborted(f"{model.name} does not run on {_worker()}. {error}") from None
-    raise Aborted(
-        f"{model.path}: {_worker()} does not have this model. Put it on storage that every machine sees "
-        "under the same path."
-    )
+def _load(steps: Steps, name: str, folder: Path, model_id: str) -> Any:
+    try:
+        return steps.load(folder, model_id)
+    except EvidiaError as error:
+        raise Aborted(f"{name} does not run on {_worker()}. {error}") from None
 
 
 def _worker() -> str:
@@ -116,5 +112,9 @@ def _worker() -> str:
 
 def located(request: Any) -> Any:
     """The request with paths that hold from any working folder."""
-    model = replace(request.choice.model, path=request.choice.model.path.absolute())
-    return replace(request, path=request.path.absolute(), choice=replace(request.choice, model=model))
+    request = replace(request, path=request.path and request.path.absolute())
+    return _with_model_in(request.choice.model.path.absolute(), request)
+
+
+def _with_model_in(folder: Path, request: Any) -> Any:
+    return replace(request, choice=replace(request.choice, model=replace(request.choice.model, path=folder)))

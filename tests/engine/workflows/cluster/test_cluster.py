@@ -1,12 +1,14 @@
 """A real scheduler and two worker processes on loopback, shared by these tests."""
 
+import importlib
 import os
+import pickle
 import shutil
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -15,6 +17,7 @@ import numpy as np
 import psutil
 import pytest
 import tifffile
+from PIL import Image
 
 import engine
 from engine.errors import Aborted, Cancelled
@@ -24,21 +27,29 @@ from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.tissue.library import SYNTHETIC, choose_model
 from engine.workflows.core.cluster import connecting
+from engine.workflows.core.service import service_of
 from engine.workflows.core.worker_pool import IN_PROCESS
+from engine.workflows.records import reasons
 from engine.workflows.tissue import analysis, prediction, runs
+from tests import made_nuclei, made_strokes
 
 distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
 
-from engine.workflows.core.cluster import dispatch, link, local  # noqa: E402
+from engine.workflows.core.cluster import dispatch, link, local, model_copies  # noqa: E402
 
 ROOT = Path(engine.__file__).parents[1]
+MODELS = {Kind.NUCLEI: "nuclei-breast", Kind.CELLS: "cells-synthetic"}
 
 
 def sabotage(folder):
-    """Workers note each tile that they begin. A file named so, or a tile that a test names, kills them."""
+    """Workers note each tile that they begin. A file named so, or a tile that a test names, kills them.
+
+    They cannot read a model below a folder called `unshared`, as if it lay on the coordinator's own disk.
+    """
 
     class Sabotage(distributed.WorkerPlugin):  # Local, so that it is pickled whole.
         def setup(self, worker):
+            from engine.learning import model_folder
             from engine.workflows.core import worker_pool
             from engine.workflows.tissue import analysis
 
@@ -55,7 +66,10 @@ def sabotage(folder):
             def opening(path):
                 return psutil.Process().kill() if "lethal" in path.name else open_specimen(path)
 
-            analysis._judge, worker_pool.open_specimen = judging, opening
+            def reading(path, name, read=model_folder._read):
+                return read(Path(os.devnull) if "unshared" in path.parts else path, name)
+
+            analysis._judge, worker_pool.open_specimen, model_folder._read = judging, opening, reading
 
     return Sabotage()
 
@@ -93,16 +107,28 @@ def address(client, orders, monkeypatch):
 
 @pytest.fixture
 def pool(address, client):
-    return dispatch.Cluster(link.Link(client, print, patience=120))
+    with closing(link.Link(client, print, patience=120)) as connection:
+        yield dispatch.Cluster(connection)
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The tasks that go to workers."""
+    tasks, send = [], link.Link.send
+    monkeypatch.setattr(link.Link, "send", lambda self, task, at: tasks.append(task) or send(self, task, at))
+    return tasks
 
 
 @pytest.fixture(scope="module")
 def blank(tmp_path_factory):
     """A slide of glass. It needs no model, so a worker need not load torch for it."""
-    path, glass = tmp_path_factory.mktemp("blank") / "blank.tif", np.full((512, 512, 3), 245, np.uint8)
+    return save_slide(tmp_path_factory.mktemp("blank") / "blank.tif", np.full((512, 512, 3), 245, np.uint8))
+
+
+def save_slide(path, pixels, mpp=0.8):
     with tifffile.TiffWriter(path) as writer:
-        writer.write(glass, tile=(256, 256), metadata=None, resolution=(12500, 12500), resolutionunit=3)
-        writer.write(glass[::2, ::2], tile=(256, 256), subfiletype=1, metadata=None)
+        writer.write(pixels, tile=(256, 256), metadata=None, resolution=(1e4 / mpp,) * 2, resolutionunit=3)
+        writer.write(pixels[::2, ::2], tile=(256, 256), subfiletype=1, metadata=None)
     return path
 
 
@@ -118,7 +144,7 @@ def analyse(project, pool, job=None):
     return [each.finding for each in found]
 
 
-def stored(project):
+def stored(project, kind=None):
     return [
         (
             run.key,
@@ -126,7 +152,7 @@ def stored(project):
             [(row, project.runs.explanation(run.id, row.index)) for row in project.runs.tiles(run.id)],
         )
         for entry in project.images.all()
-        for run in project.runs.for_image(entry.id)
+        for run in project.runs.for_image(entry.id, kind)
     ]
 
 
@@ -241,6 +267,96 @@ def test_cells_are_those_of_one_process(address, command, tmp_path):
     assert code == 0 and rows[0]["label"] and rows == command("project", "results", project.folder)[1]
 
 
+@pytest.fixture(scope="module")
+def specimens(tmp_path_factory):
+    """For each engine, a slide of three pieces, a photograph that is cut short, and a sound photograph."""
+    from engine.cells.synthetic import draw_field
+
+    folder, smear = tmp_path_factory.mktemp("specimens"), draw_field(1_000_002, 2, (700, 200)).pixels
+    glass = np.full((200, 1600, 3), 244, np.uint8)
+    pictures = {
+        Kind.NUCLEI: (made_nuclei.drawn_section(2200, 130).pixels, 0.5),
+        Kind.CELLS: (np.hstack([smear, glass, smear[::-1], glass, smear[:, ::-1]]), 0.25),
+        Kind.REGIONS: (np.asarray(Image.open(made_strokes.draw_section(folder / "a.png"))), made_strokes.MPP),
+    }
+    for kind, (pixels, mpp) in pictures.items():
+        (own := folder / kind).mkdir()
+        save_slide(own / "a.tif", pixels, mpp)
+        for name, part in (("b.png", pixels[:, 100:400]), ("c.png", pixels[:, 200:600])):
+            Image.fromarray(part).save(own / name, dpi=(25_400 / mpp,) * 2)
+        os.truncate(own / "b.png", 5000)
+    return folder
+
+
+def piece_a_task(monkeypatch, kind):
+    steps = importlib.import_module(f"engine.workflows.{kind}.analysis").STEPS
+    monkeypatch.setitem(vars(steps), "per_task", 1)
+
+
+def bundles(sent):
+    return sum(task.bundle is not None for task in sent)
+
+
+@pytest.mark.parametrize("asked", ["nuclei detect --outlines", "nuclei summary", "cells screen"])
+def test_a_slide_split_among_workers_prints_as_in_one_process(
+    address, specimens, command, monkeypatch, sent, asked
+):
+    kind = Kind(asked.split()[0])
+    piece_a_task(monkeypatch, kind)
+    model = shutil.copytree(STARTERS / MODELS[kind], specimens / "unshared" / kind, dirs_exist_ok=True)
+    asked = (*asked.split(), specimens / kind, "--model", model)
+    with one_thread():
+        code, rows, err = command(*asked)
+    assert code == 1 and "b.png" in err and rows[-1].get("status") not in ("error", "unusable")
+    assert command(*asked, "--scheduler", address)[:2] == (code, rows) and bundles(sent) == 3
+
+
+@pytest.mark.parametrize("kind", [Kind.NUCLEI, Kind.CELLS, Kind.REGIONS])
+def test_a_project_is_stopped_and_resumed_on_workers_with_the_results_of_one_process(
+    address, pool, specimens, command, monkeypatch, sent, tmp_path, kind
+):
+    piece_a_task(monkeypatch, kind)
+    with Project.create(tmp_path / "alone") as project:
+        for file in sorted((specimens / kind).iterdir()):
+            project.images.add(file, Kind.CELLS if kind is Kind.CELLS else Kind.TISSUE)
+        if kind is Kind.REGIONS:  # Their model is taught on the spot, and lies only in the project.
+            made_strokes.paint(
+                project, project.images.get(1), *map(made_strokes.stroke, ("malignant", "stroma"))
+            )
+    folder = shutil.copytree(project.folder, tmp_path / "unshared")
+    options = ("--kind", kind, *(("--model", MODELS[kind]) if kind in MODELS else ()))
+    with one_thread():
+        alone = command("project", "analyse", project.folder, *options)[:2]
+    assert [row["image"] for row in alone[1] if row["status"] == "error"] == ["b.png"]
+
+    with Project.open(folder) as shared, pytest.raises(Cancelled):
+        job = Job(is_cancelled=lambda: any(run.done for run in shared.runs.for_image(1, kind)))
+        entries = [entry.for_engine(kind) for entry in shared.images.all()]
+        service_of(kind).analyse(job, shared, entries, MODELS.get(kind), None, pool)
+    sent.clear()
+    assert command("project", "analyse", folder, *options, "--scheduler", address)[:2] == alone
+    assert bundles(sent) == 2  # The first of the three had been stored.
+    with Project.open(folder) as shared, Project.open(project.folder) as project:
+        assert stored(shared, kind) == stored(project, kind) and len(stored(shared, kind)[0][2]) == 3
+
+
+def test_workers_explain_a_tables_rows_as_one_process_does(address, command, monkeypatch, sent, tmp_path):
+    from sklearn.datasets import load_breast_cancer
+
+    data = load_breast_cancer()
+    rows = [[f"patient-{at}", *data.data[at]] for at in range(16, 23)]
+    rows[2][1:], rows[4][3] = [""] * 30, "lost"
+    table = tmp_path / "patients.csv"
+    table.write_text("\n".join(",".join(map(str, row)) for row in [["id", *data.feature_names], *rows]))
+    monkeypatch.setitem(vars(reasons.STEPS), "per_task", 3)
+    alone = command("records", "predict", table, "--explain")[:2]
+    assert [at for at, row in enumerate(alone[1]) if "reasons" not in row] == [2] and len(alone[1]) == 7
+    assert command("records", "predict", table, "--explain", "--scheduler", address)[:2] == alone
+    assert len(sent) == 3 and b"patient-" not in pickle.dumps(sent)
+    _, rows, err = command("records", "predict", table, "--scheduler", address)
+    assert rows == command("records", "predict", table)[1] and "No worker was needed" in err
+
+
 def test_the_workers_share_the_cores(client):
     def threads():
         import cv2
@@ -289,18 +405,32 @@ def test_a_worker_without_the_model_or_backbone_stops_the_batch(pool, drawn, tmp
     made = prediction.diagnoses(
         Job(), [drawn / "benign.png"], shutil.copytree(STARTERS / SYNTHETIC, tmp_path / "mine"), pool=pool
     )
-    shutil.rmtree(tmp_path / "mine")
+    (tmp_path / "mine" / "weights.safetensors").write_bytes(b"another model's")
     with pytest.raises(Aborted, match=r"mine: the worker on .* does not have this model"):
         list(made)
     with pytest.raises(Aborted, match=r"does not run on the worker on .* is not on this machine"):
         list(prediction.diagnoses(Job(), [drawn / "benign.png"], "tissue-backbone", pool=pool))
 
 
-def test_a_worker_finds_its_own_copy_of_a_starter_model(pool, drawn, tmp_path):
-    elsewhere = shutil.copytree(STARTERS / SYNTHETIC, tmp_path / SYNTHETIC)
+def test_a_worker_finds_its_own_copy_of_a_starter_model(pool, drawn, tmp_path, monkeypatch):
+    elsewhere = shutil.copytree(STARTERS / SYNTHETIC, tmp_path / "unshared" / SYNTHETIC)
+    monkeypatch.setattr(link, "STARTERS", elsewhere.parent)
     made = prediction.diagnoses(Job(), [drawn / "benign.png"], elsewhere, pool=pool)
-    shutil.rmtree(elsewhere)
     assert [each.finding.label for each in made] == ["benign"]
+
+
+def test_a_model_is_sent_to_workers_that_lack_it_and_deleted_afterwards(address, client, drawn, tmp_path):
+    def received():
+        return [
+            folder for own in client.run(lambda: model_copies._received).values() for folder in own.values()
+        ]
+
+    mine = shutil.copytree(STARTERS / SYNTHETIC, tmp_path / "unshared" / "mine")
+    with connecting.connected(None, address, print) as pool:
+        made = prediction.diagnoses(Job(), [drawn / "benign.png"], mine, pool=pool)
+        assert [each.finding.label for each in made] == ["benign"]
+        assert len(copies := received()) == 2 and all(map(Path.is_dir, copies))
+    assert not received() and not any(map(Path.exists, copies))
 
 
 @pytest.mark.parametrize(
