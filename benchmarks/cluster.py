@@ -1,113 +1,124 @@
-"""What workers achieve, and what 10,000 slides need: `python -m benchmarks.cluster DATA`.
+"""What workers achieve with each engine, and what 10,000 slides need: `python -m benchmarks.cluster DATA`.
 
-Slides are analysed into a project by one worker a core. Then the measured rates are scaled to slides of a
-stated area.
+The same slides are analysed into a project by one process on one thread, and by a worker a core. The workers'
+processor time is then scaled to slides of a stated area. A table's rows are explained in both ways too.
 """
 
 import argparse
-import math
+import os
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from unittest import mock
+from typing import Any
 
 import psutil
 from dask.system import CPU_COUNT
 
-from benchmarks.giant_slide import build_slide
+from benchmarks.records import ONE_THREAD, write_table
+from benchmarks.repeating import repeating
+from benchmarks.slide_projects import project_of, region_model, slide_for
 from engine.jobs import Job
+from engine.project.entries import Kind
 from engine.project.project import Project
-from engine.tissue.library import DEFAULT, choose_model, scale_of
 from engine.workflows.core.cluster.connecting import connected
-from engine.workflows.core.worker_pool import WorkerPool
-from engine.workflows.tissue import runs
-from engine.workflows.tissue.analysis import STEPS, TileDone
+from engine.workflows.core.service import Line, service_of
+from engine.workflows.core.worker_pool import IN_PROCESS, WorkerPool
+from engine.workflows.records.analysis import predict
+from engine.workflows.records.reasons import explained_lines
+from engine.workflows.records.tables import TableRequest
 
-SLIDES, TISSUE_MM2, NIGHT_H = 10_000, 300, 12
-_SIDE = 11_000  # About 150 tiles.
-_REPLAYED_SIDE = 40_000
+SLIDES, SLIDE_MM2 = 10_000, 300
+_SIDES = {Kind.TISSUE: 4500, Kind.NUCLEI: 3072, Kind.REGIONS: 12_288, Kind.CELLS: 4000}
+_WARMING, _REPEATED = 0.25, 4  # Times the side.
+_ROWS = 600  # For each worker.
 
 
 @dataclass(frozen=True)
 class Measured:
-    tiles: int
+    rows: list[dict[str, Any]]
     seconds: float
     own_seconds: float  # Processor time of this process: with workers, the coordinator and the scheduler.
-    stored: int  # Bytes.
-
-    @property
-    def rate(self) -> float:
-        return self.tiles / self.seconds
+    worker_seconds: float
 
 
-def analysed(pool: WorkerPool, slides: list[Path], folder: Path) -> Measured:
-    with Project.create(folder) as project:
-        entries = [project.images.add(slide) for slide in slides]
-        start, own = time.perf_counter(), time.process_time()
-        found = [each.finding for each in runs.analyse_project(Job(), project, entries, DEFAULT, pool=pool)]
-        seconds, own = time.perf_counter() - start, time.process_time() - own
-    assert all(finding.probabilities for finding in found), found
-    stored = sum(file.stat().st_size for file in folder.iterdir() if file.is_file())
-    return Measured(sum(finding.tiles for finding in found), seconds, own, stored)
+def measured(work: Callable[[], list[Line]]) -> Measured:
+    def clocks() -> tuple[float, float, float]:
+        theirs = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+        return time.perf_counter(), time.process_time(), theirs
+
+    before, lines = clocks(), work()
+    assert lines and not any(line.error or line.row["status"] == "unusable" for line in lines[:1]), lines[:1]
+    return Measured([line.row for line in lines], *(b - a for a, b in zip(before, clocks(), strict=True)))
 
 
-def replay(job: Job, model: object, source: object, request: object, tiles: Sequence) -> Iterator[TileDone]:
-    """One real result for a whole task, so that a few workers press on the coordinator as many would."""
-    (done,) = STEPS.work(job, model, source, request, tiles[:1])
-    for index, tile in tiles:
-        # A copy, or pickle would send the evidence only once.
-        yield TileDone(
-            replace(done.row, index=index, box=tile.box), bytes(bytearray(done.explanation or b""))
-        )
+def analysed(kind: Kind, model: Path | None, slides: list[Path], pool: WorkerPool, folder: Path) -> Measured:
+    with Project.open(project_of(kind, slides, folder)) as project:
+
+        def work() -> list[Line]:
+            lines: list[Any] = []
+            entries = [entry.for_engine(kind) for entry in project.images.all()]
+            service_of(kind).analyse(Job(on_partial=lines.append), project, entries, model, None, pool)
+            return lines
+
+        return measured(work)
+
+
+def compared(alone: Measured, shared: Measured) -> list[str]:
+    """The cells that every engine has."""
+    memory = max(child.memory_info().rss for child in psutil.Process().children())
+    same = "yes" if alone.rows == shared.rows else "**no**"
+    return [same, f"{alone.seconds / shared.seconds:.1f}×", f"{memory / 1e6:,.0f} MB"]
+
+
+def slide_row(kind: Kind, data: Path, folder: Path, pool: WorkerPool, workers: int) -> list[str]:
+    def slides(times: float, count: int) -> list[Path]:
+        side = round(times * _SIDES[kind])  # A project takes each content once, so the sides differ.
+        return [slide_for(kind, data, folder, side - each) for each in range(count)]
+
+    run = partial(analysed, kind, region_model(data, folder) if kind is Kind.REGIONS else None)
+    run(slides(_WARMING, 1), IN_PROCESS, folder / "first alone")
+    run(slides(_WARMING, 2 * workers), pool, folder / "first shared")
+    batch = slides(1, workers)
+    cells = compared(run(batch, IN_PROCESS, folder / "alone"), shared := run(batch, pool, folder / "shared"))
+    with repeating(kind):  # So that a few workers press on the coordinator as many would.
+        repeated = run(slides(_REPEATED, 1), pool, folder / "repeated")
+    mm2 = (_SIDES[kind] * (0.25 if kind is Kind.CELLS else 0.5) / 1000) ** 2
+    work = shared.worker_seconds / (workers * mm2)
+    coordinating = repeated.own_seconds / (_REPEATED**2 * mm2)
+    stored = sum(file.stat().st_size for file in (folder / "repeated").iterdir() if file.is_file())
+    gigabytes = stored / (_REPEATED**2 * mm2) * SLIDES * SLIDE_MM2 / 1e9
+    needs = f"{work * SLIDES * SLIDE_MM2 / 3600:,.0f} core-hours, {gigabytes:,.0f} GB"
+    return [*cells, f"{work:.2g} s/mm²", f"{work / coordinating:.0f}", needs]
+
+
+def table_row(folder: Path, pool: WorkerPool, workers: int) -> list[str]:
+    def run(rows: int, pool: WorkerPool) -> Measured:
+        found = predict(Job(), TableRequest(write_table(folder / "table.csv", rows)), None)
+        return measured(lambda: list(explained_lines(Job(), found, pool)))
+
+    rows = _ROWS * workers
+    run(rows // 3, pool)
+    alone, shared = run(rows, IN_PROCESS), run(rows, pool)
+    return [*compared(alone, shared), f"{1000 * shared.worker_seconds / rows:.0f} ms/row", "", ""]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds slides/")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.cluster", description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds cric/ and slides/")
+    parser.add_argument("kinds", nargs="*", type=Kind, metavar="engine", help="all if none")
     parser.add_argument("--workers", type=int, default=CPU_COUNT)
     asked = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder, workers = Path(name), asked.workers
-
-        def slides(side: int, count: int) -> list[Path]:
-            sides = range(side, side + count)  # A project takes each content once.
-            return [build_slide(asked.data / "slides", folder / f"{each}.svs", each) for each in sides]
-
-        small, batch = slides(3000, 2 * workers), slides(_SIDE, workers)
-        start = time.perf_counter()
-        with connected(workers, None, print) as pool:
-            analysed(pool, small, folder / "first")
-            warming = time.perf_counter() - start
-            shared = analysed(pool, batch, folder / "shared")
-            memory = max(child.memory_info().rss for child in psutil.Process().children())
-            large = slides(_REPLAYED_SIDE, 1)
-            with mock.patch.object(runs, "STEPS", replace(STEPS, work=replay)):
-                replayed = analysed(pool, large, folder / "replayed")
-            own_memory = psutil.Process().memory_info().rss
-
-    per_worker, ceiling = shared.rate / workers, replayed.tiles / replayed.own_seconds
-    print(f"| Measured on {workers} slides, {shared.tiles} tiles, {CPU_COUNT} cores | |\n|---|---|")
-    print(f"| `--workers {workers}` | {shared.rate:.1f} tiles/s, {per_worker:.1f} a worker |")
-    print(f"| Starting the workers, with a few small slides each | {warming:.0f} s |")
-    print(f"| Memory of a worker; of the coordinator | {memory / 1e6:.0f} MB; {own_memory / 1e6:.0f} MB |")
-    print(f"| Coordinator and scheduler, with results replayed | {1000 / ceiling:.1f} ms a tile |")
-    print(f"| Stored | {shared.stored / shared.tiles / 1e3:.0f} kB a tile |\n")
-
-    scale = scale_of(choose_model(DEFAULT).model)
-    tile_mm2 = scale.tile_width * scale.tile_height * scale.mpp**2 / 1e6
-    tiles = SLIDES * round(TISSUE_MM2 / tile_mm2)
-    hours, rate = tiles / per_worker / 3600, tiles / NIGHT_H / 3600
-    needed = math.ceil(hours / NIGHT_H)
-    print(f"| {SLIDES:,} slides of {TISSUE_MM2} mm² of tissue | Worked out |\n|---|---|")
-    print(f"| Tiles | {SLIDES:,} × {TISSUE_MM2} mm² ÷ {tile_mm2:.3f} mm² = {tiles / 1e6:.1f} million |")
-    print(f"| Work | {tiles / 1e6:.1f} million ÷ {per_worker:.1f} a second = {hours:,.0f} core-hours |")
-    print(f"| On this machine | {hours:,.0f} ÷ {workers} = {hours / workers / 24:.1f} days |")
-    print(f"| In {NIGHT_H} hours | {needed} workers, with {needed * memory / 1e9:.0f} GB of memory |")
-    print(f"| The coordinator then | {rate:.0f} tiles/s: {rate / ceiling:.0%} of one core |")
-    print(f"| Results on the network | {rate * shared.stored / shared.tiles / 1e6:.0f} MB/s |")
-    print(f"| The project | {tiles * shared.stored / shared.tiles / 1e9:.0f} GB |")
+    os.environ.update(ONE_THREAD)
+    heads = "Engine | Same results | Speed-up | Worker's memory | Work | Workers fed"
+    print(f"| {heads} | {SLIDES:,} slides of {SLIDE_MM2} mm² |\n" + "|---" * 7 + "|", flush=True)
+    for kind in asked.kinds or (*_SIDES, Kind.RECORDS):
+        with tempfile.TemporaryDirectory() as name, connected(asked.workers, None, print) as pool:
+            where = Path(name), pool, asked.workers
+            cells = table_row(*where) if kind is Kind.RECORDS else slide_row(kind, asked.data, *where)
+        print(f"| {' | '.join([kind.title(), *cells])} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,22 @@ _STEP = 4  # Between levels, as in Aperio's files.
 
 def build_slide(slides: Path, target: Path, side: int = 100_000, mpp: float = 0.5) -> Path:
     """Write a `side` × `side` Aperio slide (name it .svs) from the .svs files in the folder `slides`."""
-    texture = _texture(slides)
+    return _write(_texture(slides), target, side, mpp)
+
+
+def build_smear(fields: Path, target: Path, side: int, mpp: float = 0.25) -> Path:
+    """Likewise from the middles of the first .jpg fields of a Pap smear in the folder `fields`."""
+    count, pieces = PERIOD // _PIECE, []
+    for file in sorted(fields.glob("*.jpg"))[: count**2]:
+        with open_image(file) as source:
+            left, top = (source.info.width - _PIECE) // 2, (source.info.height - _PIECE) // 2
+            pieces.append(source.read(Box(left, top, _PIECE, _PIECE)))
+    if not pieces:
+        raise EvidiaError(f"{fields} has no .jpg field.")
+    return _write(_mosaic(pieces), target, side, mpp)
+
+
+def _write(texture: Pixels, target: Path, side: int, mpp: float) -> Path:
     levels = list(itertools.takewhile(lambda n: n == 0 or side // _STEP**n >= TILE, itertools.count()))
     tiles = [_tiles(texture, _STEP**level) for level in levels]
     with tifffile.TiffWriter(target, bigtiff=True) as writer:
@@ -70,7 +85,11 @@ def _texture(slides: Path) -> Pixels:
                 pieces.append(
                     source.read(Box(cell % columns * _PIECE, cell // columns * _PIECE, _PIECE, _PIECE))
                 )
-    supply = itertools.cycle(pieces)
+    return _mosaic(pieces)
+
+
+def _mosaic(pieces: list[Pixels]) -> Pixels:
+    supply, count = itertools.cycle(pieces), PERIOD // _PIECE
     return np.vstack([np.hstack([next(supply) for _ in range(count)]) for _ in range(count)])
 
 

@@ -60,7 +60,7 @@ def _print_part(name: str, data: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.growth", description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder that holds breakhis/ and slides/")
+    parser.add_argument("data", type=Path, help="a folder that holds breakhis/, cric/ and slides/")
     parser.add_argument("parts", nargs="*", metavar="part", help=f"any of {', '.join(PARTS)}; all if none")
     given = parser.parse_args()
     if unknown := [name for name in given.parts if name not in PARTS]:

@@ -15,6 +15,8 @@ import cv2
 
 from benchmarks.giant_slide import build_slide
 from benchmarks.records import write_table
+from benchmarks.repeating import repeating
+from benchmarks.slide_projects import project_of, region_model, slide_for
 from cli.app import run
 from engine.box import Box
 from engine.errors import Cancelled
@@ -93,6 +95,63 @@ def _fill(project: Project, image_id: int) -> None:
         )
 
 
+def _slide(kind: Kind, data: Path, home: Path, megapixels: float) -> tuple[Path, Callable[..., Step]]:
+    """A slide, and what makes a step of a title and a command."""
+
+    def step(work: str, *command: object) -> Step:
+        return Step(f"{kind.title()}: {work}", round(megapixels), "megapixels", _command(*command))
+
+    return slide_for(kind, data, home, round(1000 * megapixels**0.5)), step
+
+
+def nuclei(data: Path, home: Path, times: float) -> Iterator[Step]:
+    slide, step = _slide(Kind.NUCLEI, data, home, times)
+    yield step("`nuclei detect`", "nuclei", "detect", slide)
+    slide, step = _slide(Kind.NUCLEI, data, home, 30 * times)
+    folder, own = project_of(Kind.NUCLEI, [slide], home / "project"), ("--kind", Kind.NUCLEI)
+    with repeating(Kind.NUCLEI):
+        yield step("`nuclei summary`, less the model", "nuclei", "summary", slide)
+        yield step("`project analyse`, less the model", "project", "analyse", folder, *own)
+    yield step("`review list`", "review", "list", folder, *own)
+
+
+def regions(data: Path, home: Path, times: float) -> Iterator[Step]:
+    """The slide's nuclei have been counted, so each class is given its own."""
+    model, (slide, step) = region_model(data, home), _slide(Kind.REGIONS, data, home, 30 * times)
+    folder = project_of(Kind.REGIONS, [slide], home / "project")
+    with repeating(Kind.NUCLEI):
+        _command("project", "analyse", folder, "--kind", Kind.NUCLEI)()
+    yield step("`project analyse`", "project", "analyse", folder, "--model", model)
+    yield step("`project results`", "project", "results", folder, "--kind", Kind.REGIONS)
+    yield step("`regions annotate`", "regions", "annotate", folder)
+
+
+def cells(data: Path, home: Path, times: float) -> Iterator[Step]:
+    slide, step = _slide(Kind.CELLS, data, home, times)
+    yield step("`cells predict`", "cells", "predict", slide)
+    slide, step = _slide(Kind.CELLS, data, home, 40 * times)
+    folder = project_of(Kind.CELLS, [slide], home / "project")
+    with repeating(Kind.CELLS):
+        yield step("`cells screen`, less the model", "cells", "screen", slide)
+        yield step("`project analyse`, less the model", "project", "analyse", folder)
+    yield step("`review list`", "review", "list", folder)
+
+    count, folder = round(20 * times), home / "case"
+    paths = [home / "fields" / f"{number}.jpg" for number in range(count)]
+    _copies([_jpeg(cv2.imread(str(find_images([data / "cric"])[0]))[:600, :600])], paths)
+    with Project.create(folder) as project:
+        case = project.cases.add("Pap")
+        for path in paths:
+            project.images.add(path, Kind.CELLS, case_id=case.id, mpp=0.25)
+    with (
+        repeating(Kind.CELLS),
+        patch("engine.workflows.cells.analysis._strange_preparation", lambda *_: None),
+    ):
+        analysing = _command("project", "analyse", folder)
+        yield Step("One Pap case: `project analyse`, less the model", count, "fields", analysing)
+    yield Step("One Pap case: `cells screen`", count, "fields", _command("cells", "screen", folder))
+
+
 def _jpeg(pixels: Any) -> bytes:
     return cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 70))[1].tobytes()
 
@@ -148,6 +207,12 @@ def tables(data: Path, home: Path, times: float) -> Iterator[Step]:
     count = round(20_000 * times)
     table = write_table(home / "patients.csv", count)
     yield Step("Table: `records predict`", count, "rows", _command("records", "predict", table))
+    with Project.create(home / "project") as project:
+        assert not catalogue.add_files(Job(), project, [table], None, Kind.RECORDS)
+    yield Step("Table: `project analyse`", count, "rows", _command("project", "analyse", project.folder))
+    count = round(30 * times)
+    explaining = _command("records", "predict", write_table(home / "few.csv", count), "--explain")
+    yield Step("Table: `records predict --explain`", count, "rows", explaining)
     count = round(300 * times)
     training = _command("records", "train", write_table(home / "known.csv", count), "--out", home / "model")
     yield Step("Table: `records train`", count, "rows", training)
@@ -194,4 +259,4 @@ def training(data: Path, home: Path, times: float) -> Iterator[Step]:
         yield Step("Training set: `tissue train`, one epoch", count, "images", train)
 
 
-PARTS = {part.__name__: part for part in (slides, projects, tables, training)}
+PARTS = {part.__name__: part for part in (slides, nuclei, regions, cells, projects, tables, training)}
