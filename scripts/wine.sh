@@ -31,8 +31,11 @@ unset PYTHONPATH PYTHONUTF8
 
 system32=$WINEPREFIX/drive_c/windows/system32
 if [ ! -d "$system32" ]; then
-  # Debian's installer, which has not run, would give Wine its zlib.
-  install -D "$home/debian/usr/x86_64-w64-mingw32/lib/zlib1.dll" "$system32/zlib1.dll"
+  # Debian's installer, which has not run, would give Wine its zlib. Qt links to Windows' ICU for rare
+  # encodings only, and Wine lets any library stand in for it until one of its functions is called.
+  for name in zlib1 icuuc; do
+    install -D "$home/debian/usr/x86_64-w64-mingw32/lib/zlib1.dll" "$system32/$name.dll"
+  done
 fi
 
 python() {
