@@ -11,7 +11,8 @@ import pytest
 from cli.app import run
 from engine.errors import EvidiaError, explain
 from engine.files import replacing
-from engine.imaging.reader import find_images, left_out
+from engine.imaging.discovery import left_out
+from engine.imaging.reader import find_images
 from engine.project.copying import new_folder
 from engine.project.entries import Kind
 from engine.project.layout import CACHE, inside

@@ -29,7 +29,7 @@ def test_errors_are_one_sentence_and_surprises_are_logged(caplog):
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     (tmp_path / "a").write_text("old")
-    with pytest.raises(OSError, match="/a'"), replacing(tmp_path / "a") as draft:
+    with pytest.raises(OSError, match=r"[/\\]a'"), replacing(tmp_path / "a") as draft:
         draft.write_text("half")
         raise OSError(28, "No space left on device")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
