@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 from ontology.errors import KnowledgeError, Unsupported
@@ -19,7 +20,7 @@ class Entity:
     iri: str
     wording: str
 
-    @property
+    @cached_property
     def name(self) -> str:
         return short(self.iri)
 
@@ -56,7 +57,7 @@ class Case:
     # The names of features that could not be assessed. Their `findings` only hold a place.
     unassessed: frozenset[str] = frozenset()
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(finding.name for finding in self.findings)
 

@@ -1,7 +1,7 @@
 """All that review needs of an image's cells, as arrays. It is cached, as decoding a slide takes seconds."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -81,18 +81,14 @@ class CellIndex:
         cells = sorted([*reading.found, *reading.pointed.values()], key=lambda cell: cell.order)
         judged = [cell.verdict for cell in cells if cell.verdict.label]
         classes = [*judged[0].cell.probabilities] if judged else []
-        answers, codes, numbers = dict[str, int](), list[int](), list[list[float | None]]()
-        for cell in cells:
-            said = said_of(reading, cell, 0)
-            words = {name: value for name, value in vars(said).items() if name not in _NUMBERS}
-            codes.append(answers.setdefault(json.dumps([words, cell.verdict.notes]), len(answers)))
-            numbers.append([said.arc, said.arr, *map(said.probabilities.get, classes)])
-        size = entry.info.width, entry.info.height
+        answers, codes = _answers(reading, cells)
+        verdicts, size = [cell.verdict for cell in cells], (entry.info.width, entry.info.height)
+        numbers = [[each.arc, each.arr, *map(each.cell.probabilities.get, classes)] for each in verdicts]
         arrays = {
             "places": np.array([cell.at for cell in cells]).reshape(-1, 2),
             "pointed": np.array([reading.pointed.get(cell.at) is cell for cell in cells], bool),
             "judged": np.array([cell.verdict.label is not None for cell in cells], bool),
-            "cut": np.array([_is_cut(cell, size) and not reading.plan.single for cell in cells], bool),
+            "cut": _are_cut(cells, size) & (not reading.plan.single),
             "answer": np.array(codes, np.int32),
             "numbers": np.array(numbers, float),
         }
@@ -100,7 +96,7 @@ class CellIndex:
             signals = vars(cell_signals(judged))
             arrays |= {f"signal {name}": value for name, value in signals.items() if value is not None}
         about = {"mpp": reading.mpp, "model_id": reading.model.id, "out_of_date": reading.out_of_date}
-        return cls(about | {"classes": classes, "answers": [*answers]}, arrays)
+        return cls(about | {"classes": classes, "answers": answers}, arrays)
 
     def signals(self) -> dict[str, NDArray]:
         """The `Signals` of the judged cells, by name."""
@@ -129,8 +125,26 @@ def cached_index(project: Project, entry: ImageEntry, basis: str, read: Callable
     return index
 
 
-def _is_cut(cell: Cell, size: tuple[int, int]) -> bool:
-    """Whether the edge of the image, or of an eyepiece's field, cuts the cell."""
-    ring = cell.cytoplasm if len(cell.cytoplasm) else cell.nucleus
-    beyond = len(ring) and (ring.min() < 0 or (ring > size).any())
-    return bool(beyond) or any(each in CUT_DOUBTS for each in cell.verdict.cell.doubts)
+def _answers(reading: Reading, cells: Sequence[Cell]) -> tuple[list[str], list[int]]:
+    """Each answer that occurs, as JSON without its numbers, and each cell's place among them."""
+    answers, places, codes = list[str](), dict[Hashable, int](), list[int]()
+    for cell in cells:
+        verdict = cell.verdict
+        # All that `said_of` reads of a verdict. Like cells share one case, which is slow to hash.
+        case = id(verdict.reasoning and verdict.reasoning.case)
+        key = verdict.label, verdict.status, verdict.rc, verdict.rr, verdict.is_sure, verdict.notes, case
+        if key not in places:
+            places[key], said = len(answers), vars(said_of(reading, cell, 0))
+            answers.append(json.dumps([{n: said[n] for n in said if n not in _NUMBERS}, verdict.notes]))
+        codes.append(places[key])
+    return answers, codes
+
+
+def _are_cut(cells: Sequence[Cell], size: tuple[int, int]) -> NDArray[np.bool_]:
+    """Whether the edge of the image, or of an eyepiece's field, cuts each cell."""
+    cut = np.array([any(map(CUT_DOUBTS.__contains__, cell.verdict.cell.doubts)) for cell in cells], bool)
+    rings = [cell.cytoplasm if len(cell.cytoplasm) else cell.nucleus for cell in cells]
+    if rings:
+        points, owners = np.concatenate(rings), np.repeat(np.arange(len(rings)), [*map(len, rings)])
+        cut[owners[np.flatnonzero((points < 0) | (points > size)) // 2]] = True
+    return cut

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from itertools import tee
+from itertools import chain, tee
 
 import numpy as np
 import shapely
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from engine.box import Box
 from engine.cells.library import CellModel, open_cell_model
-from engine.cells.perceived import Perception, Point, ScaleTrust
+from engine.cells.perceived import Outline, Perception, Point, ScaleTrust
 from engine.cells.reference import Reference, pooled, reference_in, related
 from engine.cells.verdicts import NOT_VALIDATED, Judge, Verdict
 from engine.imaging.tiling import area_of, box_of
@@ -207,9 +207,13 @@ def apart(cells: Sequence[Cell], others: Sequence[Cell], reach: float) -> list[C
 def _cells(judge: Judge, part: Perception, doubts: Sequence[str]) -> list[Cell]:
     bare = [replace(cell, nucleus=(), cytoplasm=()) for cell in part.cells]
     return [
-        Cell(verdict, *(np.array(ring, np.float32).reshape(-1, 2) for ring in (cell.nucleus, cell.cytoplasm)))
+        Cell(verdict, _as_array(cell.nucleus), _as_array(cell.cytoplasm))
         for verdict, cell in zip(judge.verdicts(bare, doubts), part.cells, strict=True)
     ]
+
+
+def _as_array(ring: Outline) -> NDArray[np.float32]:
+    return np.fromiter(chain.from_iterable(ring), np.float32, 2 * len(ring)).reshape(-1, 2)
 
 
 def _at_scale(judge: Judge, cells: Sequence[Cell], scale: ScaleTrust, doubts: Sequence[str]) -> list[Cell]:

@@ -189,7 +189,8 @@ class Measured:
         x, y, types = (count.nuclei[name][rows] for name in ("x", "y", "type"))
         codes = np.zeros(len(rows), np.uint8)
         for each in maps:
-            near = np.arange(*np.searchsorted(x, (each.box.x, each.box.right)))
+            # With edges of another type, all of `x` would be converted for each tile.
+            near = np.arange(*np.searchsorted(x, np.array((each.box.x, each.box.right), x.dtype)))
             near = near[(each.box.y <= y[near]) & (y[near] < each.box.bottom)]
             near = near if region is None else near[shapely.intersects_xy(region, x[near], y[near])]
             codes[near] = each.codes_at(x[near], y[near])
