@@ -1,5 +1,6 @@
 """Starting the window."""
 
+import os
 import signal
 import sys
 import threading
@@ -33,6 +34,8 @@ def make_window(app: QApplication) -> MainWindow:
 
 
 def run(paths: Sequence[Path], demo_folder: Path | None) -> int:
+    if sys.platform == "win32":  # Or AltGr counts as Ctrl+Alt, and typing ż or € sets off a shortcut.
+        os.environ.setdefault("QT_QPA_PLATFORM", "windows:altgr")
     app = QApplication(["evidia"])
     app.setApplicationName("Evidia")
     window = make_window(app)
