@@ -1,6 +1,7 @@
 """What Windows does differently, acted out on any system."""
 
 import io
+import multiprocessing
 import stat
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from engine.project.copying import new_folder
 from engine.project.entries import Kind
 from engine.project.layout import CACHE, inside
 from engine.project.places import files_to_add
+from gui.jobs.worker import Worker
 from main import with_wildcards
 
 
@@ -100,3 +102,14 @@ def test_wildcards_stand_for_their_files(monkeypatch, tmp_path):
         Path(name).touch()
     assert with_wildcards(["predict", "*.svs", "--json"]) == ["predict", "a.svs", "b.svs", "--json"]
     assert with_wildcards(["[1]*", "[1].png", "Ignore*"]) == ["[1] a.png", "[1].png", "Ignore*"]
+
+
+def test_a_worker_that_dies_as_it_starts_is_not_waited_for(monkeypatch):
+    class Dead(SimpleNamespace):
+        start = kill = join = is_alive = staticmethod(lambda: False)
+
+    ours, still_open = multiprocessing.Pipe()
+    context = SimpleNamespace(Process=Dead, Pipe=lambda: (ours, io.BytesIO()))
+    monkeypatch.setattr(multiprocessing, "get_context", lambda _: context)
+    with still_open, pytest.raises(EvidiaError, match="The engine stopped"):
+        Worker("batch", 0).run(len, (bytes(10**7),), print, print, lambda: False)

@@ -95,6 +95,9 @@ class Worker:
             process.start()
             theirs.close()
             self._link = process, ours
+            # Until it has taken its end of the pipe, sending a large job could block for ever on Windows.
+            while not self._closed and self._receive(ours)[0] != "ready":
+                pass
         if self._closed:
             raise Cancelled
         return self._link[1]
@@ -105,7 +108,12 @@ class Worker:
 
     def _receive(self, pipe: Connection) -> tuple[str | None, Any]:
         try:
-            return pipe.recv() if pipe.poll(_POLL_S) else (None, None)
+            is_alive = self._link is not None and self._link[0].is_alive()
+            if pipe.poll(_POLL_S):
+                return pipe.recv()
+            if not is_alive:  # On Windows the pipe of a process that died as it started is never closed.
+                raise EOFError
+            return None, None
         except (EOFError, OSError):
             if self._closed:
                 raise Cancelled from None
@@ -124,6 +132,7 @@ def _serve(pipe: Connection, niceness: int) -> None:
     else:
         psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
     with contextlib.suppress(EOFError, OSError):  # The window has gone.
+        pipe.send(("ready", None))
         while True:
             if request := pipe.recv():  # None is a cancel that came after its job had ended.
                 pipe.send(_attempt(pipe, *request))

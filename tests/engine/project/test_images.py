@@ -153,10 +153,10 @@ def test_a_moved_project_finds_images_that_moved_with_it_and_those_that_stayed(t
         for seed, name in enumerate(["lab/study/inside.bmp", "lab/beside.bmp", "stays.bmp"]):
             project.images.add(picture(name, seed))
     (tmp_path / "usb").mkdir()
-    shutil.move(tmp_path / "lab", tmp_path / "usb/lab ?#%é")
-    Project.open(tmp_path / "usb/lab ?#%é/study").close()
-    shutil.move(tmp_path / "usb/lab ?#%é/study", tmp_path / "alone")
+    shutil.move(tmp_path / "lab", tmp_path / "usb/lab #%3Fé")
+    Project.open(tmp_path / "usb/lab #%3Fé/study").close()
+    shutil.move(tmp_path / "usb/lab #%3Fé/study", tmp_path / "alone")
     with Project.open(tmp_path / "alone", read_only=True) as project:
         paths = [entry.path.relative_to(tmp_path).as_posix() for entry in project.images.all()]
-        assert paths == ["alone/inside.bmp", "usb/lab ?#%é/beside.bmp", "stays.bmp"]
+        assert paths == ["alone/inside.bmp", "usb/lab #%3Fé/beside.bmp", "stays.bmp"]
         assert project.check() == []

@@ -89,7 +89,7 @@ def test_kills_lose_no_acknowledged_edit(project, image):
     kills = 100 if CAN_FORK else 10  # A spawned process takes a second to start.
     for kill in range(kills):
         process, acknowledgements = started(edit_for_ever, project.folder, image.id, stored)
-        with acknowledgements, suppress(EOFError):
+        with acknowledgements, suppress(EOFError, BrokenPipeError):
             # Most wait for a first edit, so that a slow machine does not kill every child as it starts.
             acknowledgements.poll(None if kill % 5 else 0)
             time.sleep(chance.uniform(0, 0.02))
@@ -97,7 +97,7 @@ def test_kills_lose_no_acknowledged_edit(project, image):
             process.join()
             assert process.exitcode < 0
             acknowledged = stored
-            while True:
+            while acknowledgements.poll():
                 acknowledged = acknowledgements.recv() + 1
         with Project.open(project.folder, read_only=bool(kill % 2)) as survivor:
             stored = whole_edits(survivor, image)
