@@ -58,6 +58,12 @@ class Shift(BaseModel):
         return self.difference.value > _TIE
 
     @property
+    def clearly_falls(self) -> bool:
+        """Whether its whole interval is a fall, and enough verdicts got better for that to mean anything."""
+        mended = ((self.changed or 0) + self.counts[0] - self.counts[1]) // 2
+        return mended >= FEW_DIFFERENCES and self.difference.high < 0
+
+    @property
     def move(self) -> str:
         was, now = f"{self.before.value:.1%}", f"{self.after.value:.1%}"
         return now if was == now else f"{was} → {now}"
@@ -145,6 +151,12 @@ class Tradeoff(BaseModel):
     def misses_more(self) -> bool:
         """Whether more disease is missed, by weight or by plain count. No other gain makes up for that."""
         return bool(self.missed and (self.missed.rises or self.missed.counts[1] > self.missed.counts[0]))
+
+    @property
+    def helps(self) -> bool:
+        """Whether misses, errors or review load clearly fall, while neither misses nor errors rise."""
+        gains = any(each and each.clearly_falls for each in (self.missed, self.error, self.review))
+        return gains and not (self.misses_more or self.error.rises)
 
     def lines(self) -> list[str]:
         """A line for each figure, with its change and its counts."""

@@ -146,7 +146,7 @@ class Advice:
             if [each.step for each in chosen] == [THRESHOLD] and (chosen[0].value or 0) > self.threshold:
                 if not tradeoff or tradeoff.review.rises:
                     return chosen
-            elif tradeoff and helps(tradeoff) and not self.risk(chosen, tradeoff):
+            elif tradeoff and tradeoff.helps and not self.risk(chosen, tradeoff):
                 return chosen
         return []
 
@@ -197,20 +197,6 @@ def propose(
 
 def accepting(tuning: Tuning, proposals: Iterable[Proposal]) -> Settings:
     return Settings(tuning).taking(*(each.action for each in proposals))
-
-
-def helps(tradeoff: Tradeoff) -> bool:
-    """Whether a change misses no more disease, makes no more errors, and gains something.
-
-    To be worth more review, errors must fall by half their standard error.
-    """
-    error = tradeoff.error.difference
-    if tradeoff.misses_more or tradeoff.error.rises:
-        return False
-    fewer_missed = bool(tradeoff.missed and tradeoff.missed.difference.value < 0)
-    less_review = tradeoff.review.difference.high < 0
-    doubt = (error.high - error.value) / 4 if tradeoff.review.difference.low > 0 else 0
-    return fewer_missed or less_review or error.value + doubt < 0
 
 
 def _fit(

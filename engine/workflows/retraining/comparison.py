@@ -80,7 +80,8 @@ class Comparison(BaseModel):
         word = "more accurate" if gain.value > 0 else "less accurate"
         if self.only_hard and gain.value > 0:
             return "The candidate looks more accurate, but was tried on hard cases only"
-        if self.is_telling and not gain.low <= 0 <= gain.high:
+        behind_it = self.mended if gain.value > 0 else self.broken
+        if self.is_telling and behind_it >= FEW_DIFFERENCES and not gain.low <= 0 <= gain.high:
             return f"The candidate is {word}"
         return f"The candidate looks {word}, but that may be chance"
 

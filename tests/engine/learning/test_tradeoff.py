@@ -50,3 +50,23 @@ def test_random_verdicts_stand_for_all_that_was_not_chosen():
     assert representative and weight.sum() == 1000 and set(weight) == {96, 1}
     weight, representative = routine_weights(1000, [True] * 9 + [False] * 40)
     assert not representative and set(weight) == {1}
+
+
+@pytest.mark.parametrize(("mended", "helps"), [(1, False), (5, False), (6, True)])
+def test_a_change_helps_only_if_chance_cannot_explain_its_gain(mended, helps):
+    truth, flags = [1] * 10 + [0] * 10, [0] * 20
+    better = calls([1] * mended + [0] * (20 - mended), flags)
+    assert judged(truth, calls([0] * 20, flags), better, [1] * 20).helps == helps
+
+
+def test_one_heavy_verdict_or_one_patient_is_no_gain():
+    flags = [0] * 21
+    before = calls([0] * 21, flags)
+    heavy = judged([1] + [0] * 20, before, calls([1] * 6 + [0] * 15, flags), [1] * 21)
+    assert heavy.error.difference.high < 0 and not heavy.helps
+    truth, patients = [1] * 14 + [0] * 7, [0] * 7 + [*range(1, 8)] * 2
+    after = calls([1] * 7 + [0] * 14, flags)
+    alone = Tradeoff.of(
+        truth, before, after, abnormal=(False, True), weight=[1] * 21, patients=patients, representative=True
+    )
+    assert alone.missed.counts == (14, 7) and not alone.helps
