@@ -24,6 +24,15 @@ def stain_densities(pixels: Pixels) -> NDArray[np.float32]:
     return np.asarray(cv2.transform(optical_density(pixels), hed_from_rgb.T[:2]), np.float32)
 
 
+def glass_colour(samples: Pixels) -> tuple[float, float, float]:
+    """The brightest of a list of pixels if they can be glass. If tissue fills the view, a white as bright."""
+    light = samples.sum(axis=1)
+    brightest = np.median(samples[light >= np.quantile(light, 0.98)], axis=0)
+    red, green, blue = np.maximum(brightest, 1).tolist()
+    is_pink = (red + blue) / 2 - green > 12
+    return (max(red, green, blue),) * 3 if is_pink else (red, green, blue)
+
+
 def relight(pixels: Pixels, rng: np.random.Generator) -> Pixels:
     """The same section under a warmer or cooler lamp, through another camera."""
     warmth = rng.choice([-1, 1]) * rng.uniform(0.06, 0.12)

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 import resources
 from engine.box import Box
+from engine.imaging.counterstain import is_only_blue, with_dab
 from engine.imaging.source import ImageSource, Pixels
 from engine.learning.layers import block, densities
 from engine.learning.preparation import Preparation
@@ -39,6 +40,7 @@ _ENOUGH = 16  # Windows, for a part of an image to speak for itself.
 # little, and has the benefit of the doubt.
 _WINDOWS, _LEAST_PAP = (1, 4), (0.05, 0.4)
 _PLAINLY_PAP = 0.75  # Fields of fat reach about a half.
+_IMMUNOSTAIN_WITH_DAB = 0.8  # Smears without any pink reach about 0.7.
 _SUREST = 1e-4  # How near to certain one window may be.
 # Training images are of another stain if their mean probability of Pap is below the first. They then stand
 # for each kind that has the second.
@@ -82,13 +84,29 @@ def judge_windows(windows: Sequence[Pixels]) -> Preparation | None:
     if np.quantile(np.ptp(np.array(windows), axis=-1), 0.99) < _COLOURLESS:
         return Preparation.GREY
     pap, other = _pooled(windows)
-    return Preparation.PAP if pap >= np.interp(len(windows), _WINDOWS, _LEAST_PAP) else other
+    seen = Preparation.PAP if pap >= np.interp(len(windows), _WINDOWS, _LEAST_PAP) else other
+    return Preparation.IMMUNOSTAIN if _is_counterstain(windows, seen) else seen
 
 
 def is_plainly_pap(source: ImageSource, mpp: float | None) -> bool:
     """Whether it is a Pap preparation without any benefit of the doubt."""
     windows = windows_of(source, mpp, source.info.bounds)
-    return len(windows) >= _WINDOWS[-1] and _pooled(windows)[0] >= _PLAINLY_PAP
+    is_plain = len(windows) >= _WINDOWS[-1] and _pooled(windows)[0] >= _PLAINLY_PAP
+    return is_plain and not _is_counterstain(windows, Preparation.PAP)
+
+
+def _is_counterstain(windows: Sequence[Pixels], seen: Preparation) -> bool:
+    """Whether it is an immunostain with hardly any DAB, which the network takes for H&E or for a smear.
+
+    H&E is never only blue. A smear may be, but is still a smear once some of its nuclei are made brown.
+    """
+    pixels = np.concatenate(windows)
+    if len(windows) < _WINDOWS[-1] or not is_only_blue(pixels):
+        return False
+    if seen is not Preparation.PAP:
+        return seen is Preparation.SECTION
+    said = probabilities(np.vsplit(with_dab(pixels), len(windows)))
+    return bool(said[:, LEARNED.index(Preparation.IMMUNOSTAIN)].mean() >= _IMMUNOSTAIN_WITH_DAB)
 
 
 def _pooled(windows: Sequence[Pixels]) -> tuple[float, Preparation]:

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from skimage.color import rgb_from_hed
 
 from engine.imaging.source import Pixels
+from engine.imaging.stain import glass_colour
 
 Colour = tuple[float, float, float]
 Light = Annotated[float, Field(ge=1, le=255)]
@@ -59,7 +60,7 @@ def standard_stains(kind: Stain) -> Stains:
 
 def estimate_stains(pixels: Pixels, kind: Stain) -> Stains:
     """The image's most extreme hues (Macenko et al., 2009). A dye that it hardly shows keeps its standard."""
-    glass = _glass(pixels)
+    glass = glass_colour(_sampled(pixels)[0])
     standard, density = standard_stains(kind), _stained(pixels, glass, 2 * _STAINED)
     colours = {"haematoxylin": standard.haematoxylin, "second": standard.second}
     if len(density) >= _LEAST_PIXELS:
@@ -80,16 +81,6 @@ def estimate_stains(pixels: Pixels, kind: Stain) -> Stains:
             if found @ colours[name] > np.cos(np.radians(_FARTHEST_DEGREES)):
                 colours[name] = _rounded(found)
     return standard.model_copy(update={**colours, "glass": glass})
-
-
-def _glass(pixels: Pixels) -> Colour:
-    """The brightest pixels if they can be glass. Where tissue fills the view, a white lamp as bright."""
-    samples = _sampled(pixels)[0]
-    light = samples.sum(axis=1)
-    brightest = np.median(samples[light >= np.quantile(light, 0.98)], axis=0)
-    red, green, blue = np.maximum(brightest, 1).tolist()
-    is_pink = (red + blue) / 2 - green > 12
-    return (max(red, green, blue),) * 3 if is_pink else (red, green, blue)
 
 
 def _stained(pixels: Pixels, glass: Colour, least: float) -> NDArray[np.float32]:

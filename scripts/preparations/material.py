@@ -6,9 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import cv2
+import numpy as np
 import skimage.data
 import sklearn.datasets
 
+from engine.imaging.reader import open_image
+from engine.imaging.source import Pixels
+from engine.imaging.stain import glass_colour
 from engine.learning.preparation import Preparation
 
 Use = Literal["learn", "choose", "measure"]
@@ -69,3 +74,14 @@ def examples(data: Path) -> Iterator[Example]:
     for name in _PHOTOGRAPHS.split():
         path = next(folder / name for folder in folders if (folder / name).is_file())
         yield Example("photographs", path, Preparation.OTHER, None, "learn")
+
+
+def negative_field(path: Path, mpp: float) -> Pixels:
+    """An immunostain at 0.5 µm a pixel, with what is brown or black painted over from its surroundings."""
+    with open_image(path) as source:
+        box = source.info.bounds
+        pixels = source.read(box, (round(box.width * 2 * mpp), round(box.height * 2 * mpp)))
+    density = -np.log10(np.maximum(pixels, 1) / glass_colour(pixels.reshape(-1, 3)))
+    brown = (density[..., 2] > density[..., 0] + 0.04) | (density[..., 2] > 0.45)
+    covered = cv2.dilate(brown.astype(np.uint8), np.ones((5, 5), np.uint8))
+    return np.asarray(cv2.inpaint(pixels, covered, 3, cv2.INPAINT_TELEA), np.uint8)

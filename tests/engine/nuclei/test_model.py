@@ -16,6 +16,7 @@ from engine.nuclei.simulation import compressed
 from engine.nuclei.stains import Stain
 from engine.nuclei.survey import Unreadable, tiles_of
 from engine.nuclei.table import centres, outlines
+from scripts.preparations.material import negative_field
 from tests.made_nuclei import drawn_section
 
 
@@ -74,7 +75,7 @@ def test_only_nuclei_at_the_edge_of_the_image_are_cut(model, opened):
     assert outlines(nuclei).min() > -0.1
 
 
-@pytest.mark.parametrize("share", [0.15, 0.4, 1.0])
+@pytest.mark.parametrize("share", [0.01, 0.15, 0.4, 1.0])
 def test_an_immunostain_is_recognised_and_its_brown_nuclei_are_those_drawn(model, opened, share):
     drawn = drawn_section(positive_share=share)
     nuclei, _, section = count(model, opened(drawn.pixels), 0.5)
@@ -85,9 +86,17 @@ def test_an_immunostain_is_recognised_and_its_brown_nuclei_are_those_drawn(model
 
 
 def test_a_counterstain_alone_has_no_positive_nucleus(model, opened):
-    nuclei, *_ = count(model, opened(drawn_section(positive_share=0).pixels), 0.5, Stain.HDAB)
-    assert len(nuclei) > 90
+    nuclei, _, section = count(model, opened(drawn_section(positive_share=0).pixels), 0.5)
+    assert section.stains.kind is Stain.HDAB and len(nuclei) > 90
     assert nuclei["dab"].max() < 0.1
+
+
+@pytest.mark.parametrize(("number", "mpp"), [(2, 0.33), (3, 0.25)])
+@pytest.mark.parametrize("depth", [0.6, 1, 1.6])
+def test_a_real_field_made_negative_is_an_immunostain(model, opened, shared_data, number, mpp, depth):
+    pixels = negative_field(shared_data / f"nuclei/ki67/field-{number}.jpg", mpp)[:400, :400]
+    section = model.section(opened((255 * (pixels / 255) ** depth).astype(np.uint8)), 0.5)
+    assert section.stains.kind is Stain.HDAB
 
 
 def test_compression_hardly_changes_the_area(model, opened):

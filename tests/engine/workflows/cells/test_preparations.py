@@ -25,6 +25,7 @@ from engine.workflows.cells.service import service
 from engine.workflows.report import jobs
 from scripts.preparations.material import examples
 from tests import made_cells
+from tests.made_nuclei import drawn_section
 
 SMEAR = draw_field(2_000_000, 4, (1200, 1200)).pixels
 SECTION = draw_tile(6001, True).pixels
@@ -55,6 +56,7 @@ def networks(monkeypatch):
     [
         pytest.param(SECTION, "section", id="section"),
         pytest.param(skimage.data.immunohistochemistry(), "immunostain", id="immunostain"),
+        pytest.param(drawn_section(600, 500, 0.25, 0).pixels, "immunostain", id="negative immunostain"),
         pytest.param(skimage.data.astronaut(), "other", id="photograph"),
         pytest.param(NOISE, "other", id="noise"),
         pytest.param(cv2.resize(NOISE[:50, :60], (500, 400)), "other", id="coarse noise"),
