@@ -301,4 +301,8 @@ def _contents(file: Path, contents: Contents) -> dict[str, Any]:
         kind: {"knowledge": name, "parameters": values} for kind, (name, values) in contents.rules.items()
     }
     row = {"path": file, **rules[DEFAULT_KIND], "rules": rules, "models": contents.models}
-    return row | {"patient_data": contents.patient_data, "warnings": contents.warnings}
+    return row | {
+        "classes": contents.classes,
+        "patient_data": contents.patient_data,
+        "warnings": contents.warnings,
+    }

@@ -29,8 +29,9 @@ from ontology.check import check
 
 _FILES = {"Evidia transfer files": (SUFFIX,)}
 _WHAT = (
-    "One file will hold this project's knowledge base, its set parameters and its own models. It holds no "
-    "image, case, verdict or reviewer.\n\nThe models lose what they remember of single patients, and predict "
+    "One file will hold this project's knowledge base, its set parameters, and its own models and classes. "
+    "It holds no image, case, verdict or reviewer.\n\n"
+    "The models lose what they remember of single patients, and predict "
     "as before. A records model then shows no similar cases and cannot be retrained. A cell model keeps a "
     "nameless row of numbers for each training cell, as it classifies by them."
 )

@@ -1,4 +1,4 @@
-"""The transfer file: a project's knowledge bases, parameters and active models, for another workstation.
+"""The transfer file: a project's rules, parameters, models and own classes, for another workstation.
 
 It is a zip archive. Only members with the names below are ever read, and no name in the file becomes a path.
 """
@@ -27,8 +27,9 @@ from engine.reasoning.knowledge import Knowledge, knowledge_from
 from engine.reasoning.tuning import checked, differences
 from engine.review.rules.edits import plan
 from engine.scratch import scratch_folder
-from engine.words import counted
+from engine.words import counted, listed
 from engine.workflows.admin.stripping import model_files
+from engine.workflows.core.own_classes import OwnClasses, joined, keep_classes, own_classes
 from engine.workflows.core.service import model_under, reasoner_of, reasoners, service_of
 from engine.workflows.core.versions import DEFAULT_KIND, Setup, Version, naming_engine, version
 from engine.workflows.evolution.changes import Revision, change
@@ -54,6 +55,15 @@ class _Rules(BaseModel):
     parameters: dict[str, float]
 
 
+class _Classes(BaseModel):
+    """One engine's `OwnClasses`, without their dates and what is left out, which concern the verdicts."""
+
+    model_config = ConfigDict(frozen=True)
+
+    added: tuple[str, ...]
+    split: tuple[str, ...]
+
+
 class _Manifest(_Rules):
     """Its own rules are those of `DEFAULT_KIND`. An engine that it does not name gets its defaults."""
 
@@ -62,6 +72,7 @@ class _Manifest(_Rules):
     models: tuple[Kind, ...] = Field(max_length=len(Kind))
     patient_data: bool
     others: dict[Kind, _Rules] = {}
+    classes: dict[Kind, _Classes] = {}
 
 
 @dataclass(frozen=True)
@@ -71,6 +82,8 @@ class _Parts:
     knowledge: dict[Kind, Knowledge]
     tunings: dict[Kind, dict[str, float]]
     models: dict[Kind, ModelFolder]
+    classes: dict[Kind, OwnClasses]  # The project's, with the file's added to them.
+    sent_classes: dict[Kind, tuple[str, ...]]
     patient_data: bool
 
 
@@ -80,6 +93,7 @@ class Contents:
 
     rules: dict[Kind, tuple[str, dict[str, float]]]  # A knowledge base's name, and the set values.
     models: dict[Kind, str]  # Their names.
+    classes: dict[Kind, tuple[str, ...]]  # The laboratory's own.
     patient_data: bool
     changes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -91,6 +105,7 @@ class Contents:
             parts.append(naming_engine(kind, f"the knowledge base {name}"))
             parts += [naming_engine(kind, counted(len(values), "set parameter"))] if values else []
         parts += [f"the {kind} model “{name}”" for kind, name in self.models.items()]
+        parts += [f"own classes for {kind} ({listed(own)})" for kind, own in self.classes.items()]
         held = "the models' training records" if self.patient_data else "no patient data"
         return f"It holds {', '.join(parts)}, and {held}."
 
@@ -102,6 +117,7 @@ def pack(job: Job, project: Project, target: Path, with_patient_data: bool = Fal
         kind: _Rules(knowledge=each.name, off=each.off, parameters=setup.tuning_of(kind))
         for kind, each in knowledge.items()
     }
+    own = {kind: own_classes(project, kind) for kind in Kind}
     manifest = _Manifest(
         **dict(rules[DEFAULT_KIND]),
         format=FORMAT,
@@ -109,6 +125,7 @@ def pack(job: Job, project: Project, target: Path, with_patient_data: bool = Fal
         models=tuple(sorted(setup.models)),
         patient_data=with_patient_data and bool(setup.models),
         others={kind: each for kind, each in rules.items() if kind is not DEFAULT_KIND},
+        classes={kind: _Classes(added=(*c.added,), split=c.split) for kind, c in own.items() if c.added},
     )
     with replacing(target) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_MANIFEST, manifest.model_dump_json(indent=1))
@@ -125,20 +142,24 @@ def pack(job: Job, project: Project, target: Path, with_patient_data: bool = Fal
     if not with_patient_data:
         warnings += filter(None, (service_of(kind).stripping_warning for kind in names))
     held = {kind: (each.knowledge, each.parameters) for kind, each in rules.items()}
-    return Contents(held, names, manifest.patient_data, warnings=tuple(warnings))
+    classes = {kind: each.added for kind, each in manifest.classes.items()}
+    return Contents(held, names, classes, manifest.patient_data, warnings=tuple(warnings))
 
 
 def inspect(job: Job, project: Project, file: Path) -> Contents:
     """Say what importing a file would change. It is checked as fully as it would be then."""
-    with _opened(job, file) as parts:
+    with _opened(job, project, file) as parts:
         return _contents(project, parts)
 
 
 def unpack(
     job: Job, project: Project, file: Path, reason: str = "", author: str = ""
 ) -> tuple[Contents, Version]:
-    """Make one new version, in which the project is set up as the sender's was."""
-    with _opened(job, file) as parts:
+    """Make one new version, in which the project is set up as the sender's was.
+
+    The sender's own classes join the project's. No version holds classes, so a revert leaves them.
+    """
+    with _opened(job, project, file) as parts:
         contents = _contents(project, parts)
         made = change(
             project,
@@ -148,6 +169,8 @@ def unpack(
             reason=reason,
             author=author,
         )
+        for kind, own in parts.classes.items():
+            keep_classes(project, kind, own, f"Import the classes of {file.name}")
     return contents, made
 
 
@@ -172,12 +195,16 @@ def _contents(project: Project, parts: _Parts) -> Contents:
                 f"The {kind} model needs the backbone {backbone}, which this machine lacks. Fetch it, or "
                 f"copy its folder to {data_folder() / 'backbones' / folder_name(backbone)}."
             )
+    for kind, own in parts.classes.items():
+        had = own_classes(project, kind)
+        changes += (f"For {kind}, add the class “{each}”." for each in own.added if each not in had.added)
+        changes += (f"For {kind}, split “{each}”." for each in own.split if each not in had.split)
     names = {kind: model.name for kind, model in parts.models.items()}
-    return Contents(rules, names, parts.patient_data, tuple(changes), tuple(warnings))
+    return Contents(rules, names, parts.sent_classes, parts.patient_data, tuple(changes), tuple(warnings))
 
 
 @contextmanager
-def _opened(job: Job, file: Path) -> Iterator[_Parts]:
+def _opened(job: Job, project: Project, file: Path) -> Iterator[_Parts]:
     if file.stat().st_size > _MOST_IN_ALL:
         raise EvidiaError(f"{file}: it is over the limit of {_MOST_IN_ALL / 1e9:g} GB for a transfer file.")
     with scratch_folder() as scratch:
@@ -190,7 +217,12 @@ def _opened(job: Job, file: Path) -> Iterator[_Parts]:
                 domain, name = reasoner_of(kind).knowledge.domain, " ".join(rules.knowledge.split())
                 knowledge[kind] = knowledge_from(domain, name, contents[kind], rules.off)
                 tunings[kind] = rules.parameters
-            yield _Parts(knowledge, tunings, models, manifest.patient_data)
+            classes = {
+                kind: joined(own_classes(project, kind), each.added, each.split)
+                for kind, each in manifest.classes.items()
+            }
+            sent = {kind: each.added for kind, each in manifest.classes.items()}
+            yield _Parts(knowledge, tunings, models, classes, sent, manifest.patient_data)
         except EvidiaError as error:
             cause = str(error).replace(str(Path(scratch, "_"))[:-1], "")
             raise EvidiaError(f"{file}: {cause}") from None

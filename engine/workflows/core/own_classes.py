@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict
 
 from engine.errors import EvidiaError
-from engine.labels import own_name, parent_of, refined
+from engine.labels import is_refined, own_name, parent_of, refined
 from engine.project.entries import Kind
 from engine.project.history import now
 from engine.project.project import Project
@@ -70,7 +70,7 @@ def add_classes(
         raise EvidiaError(f"Name a class to add within {found}.")
     added = dict(own.added)
     for name in new:
-        if len(name) > _LONGEST or not term_key(name) or not name.isprintable() or {":", OR} & set(name):
+        if not _can_name(name):
             raise EvidiaError(
                 f"“{name[:60]}” cannot name a class. Use up to {_LONGEST} characters, without : or {OR}."
             )
@@ -86,7 +86,7 @@ def add_classes(
         raise EvidiaError(f"A project holds at most {_MOST} classes of its own for {kind}.")
     whole = tuple(dict.fromkeys([*own.split, found])) if split else own.split
     change = f"Split {found} into {listed(new)}" if split else f"Add {listed(new)} within {found}"
-    _store(project, kind, own.model_copy(update={"added": added, "split": whole}), change)
+    keep_classes(project, kind, own.model_copy(update={"added": added, "split": whole}), change)
 
 
 def remove_class(project: Project, kind: Kind, text: str) -> None:
@@ -99,7 +99,7 @@ def remove_class(project: Project, kind: Kind, text: str) -> None:
         split=tuple(each for each in own.split if each != parent_of(label)),
         left_out=tuple(each for each in own.left_out if each != label),
     )
-    _store(project, kind, kept, f"Remove the class {label}")
+    keep_classes(project, kind, kept, f"Remove the class {label}")
 
 
 def set_trains(project: Project, kind: Kind, usual: Sequence[str], text: str, trains: bool) -> None:
@@ -109,7 +109,23 @@ def set_trains(project: Project, kind: Kind, usual: Sequence[str], text: str, tr
         raise EvidiaError(f"“{text[:60]}” is not one of {', '.join(own.after(usual))}.")
     others = tuple(each for each in own.left_out if each != label)
     change = f"Train on {label}" if trains else f"Leave {label} out of training"
-    _store(project, kind, own.model_copy(update={"left_out": others if trains else (*others, label)}), change)
+    keep_classes(
+        project, kind, own.model_copy(update={"left_out": others if trains else (*others, label)}), change
+    )
+
+
+def joined(own: OwnClasses, labels: Sequence[str], split: Sequence[str]) -> OwnClasses:
+    """`own` with another project's classes. They count from now, as no verdict here could have named them."""
+    added = dict(own.added)
+    for label in labels:
+        if not (is_refined(label) and parent_of(label).isprintable() and _can_name(own_name(label))):
+            raise EvidiaError(f"“{label[:60]}” cannot name a class within another.")
+        if term_key(label) not in map(term_key, added):
+            added[label] = datetime.fromisoformat(now())
+    if len(added) > _MOST:
+        raise EvidiaError(f"with this project's, it makes over {_MOST} classes of your own for one engine.")
+    whole = dict.fromkeys([*own.split, *(each for each in split if each in map(parent_of, labels))])
+    return own.model_copy(update={"added": added, "split": tuple(whole)})
 
 
 def undo_classes(project: Project, kind: Kind) -> str | None:
@@ -117,6 +133,10 @@ def undo_classes(project: Project, kind: Kind) -> str | None:
     return project.choices.undo(None, _KEY + kind)
 
 
-def _store(project: Project, kind: Kind, own: OwnClasses, change: str) -> None:
+def _can_name(name: str) -> bool:
+    return len(name) <= _LONGEST and bool(term_key(name)) and name.isprintable() and not {":", OR} & set(name)
+
+
+def keep_classes(project: Project, kind: Kind, own: OwnClasses, change: str) -> None:
     if own != own_classes(project, kind):
         project.choices.put(None, {_KEY + kind: own.model_dump(mode="json")}, change)

@@ -17,6 +17,7 @@ from engine.records.model import load_model
 from engine.reports.record_reasons import draw_reasons
 from engine.workflows.admin import transfer
 from engine.workflows.cells.knowledge import read_knowledge
+from engine.workflows.core.own_classes import add_classes, own_classes, undo_classes
 from engine.workflows.core.versions import history, version
 from engine.workflows.evolution.changes import change, revert
 from tests import made_cells
@@ -114,6 +115,23 @@ def test_it_is_one_version_that_can_be_reverted(sender, receiver, file):
     assert revert(receiver, 1).setup == first
 
 
+def test_a_laboratorys_own_classes_join_those_of_the_receiver(sender, receiver, tmp_path):
+    usual, file = ("benign", "malignant"), tmp_path / "lab"
+    add_classes(sender, Kind.TISSUE, usual, "malignant", ["in situ", "invasive"], split=True)
+    add_classes(receiver, Kind.TISSUE, usual, "malignant", ["In situ"], split=False)
+    add_classes(receiver, Kind.TISSUE, usual, "benign", ["fat"], split=False)
+    before = own_classes(receiver, Kind.TISSUE)
+    assert "malignant: in situ, malignant: invasive" in transfer.pack(Job(), sender, file).sentence
+    said = ("For tissue, add the class “malignant: invasive”.", "For tissue, split “malignant”.")
+    assert transfer.inspect(Job(), receiver, file).changes[-2:] == said
+    assert own_classes(receiver, Kind.TISSUE) == before
+    transfer.unpack(Job(), receiver, file)
+    after = own_classes(receiver, Kind.TISSUE)
+    assert [*after.added] == [*before.added, "malignant: invasive"] and after.split == ("malignant",)
+    assert transfer.inspect(Job(), receiver, file).changes == ()
+    assert undo_classes(receiver, Kind.TISSUE) and own_classes(receiver, Kind.TISSUE) == before
+
+
 def test_a_strange_file_is_refused_and_leaves_nothing(receiver, file, tmp_path, monkeypatch):
     good = members(file)
 
@@ -129,6 +147,8 @@ def test_a_strange_file_is_refused_and_leaves_nothing(receiver, file, tmp_path, 
         (manifest(models=["tissue"]), "tissue/card.json is missing"),
         (manifest(parameters={"kr": 7}), "between 0 and 1"),
         (manifest(parameters={"q": 0.5}), "no parameter"),
+        (manifest(classes={"tissue": {"added": ["plain"], "split": []}}), "cannot name a class"),
+        (manifest(classes={"cells": {"added": [f"NILM: {n}" for n in range(41)], "split": []}}), "over 40"),
         (manifest(off=["rule9"]), "no rule named rule9"),
         ({"knowledge.owl": "text"}, "cannot be read as XML"),
         ({"knowledge.owl": good["knowledge.owl"].replace(b"#ASC-H", b"#Other")}, "classes must be the same"),
