@@ -140,11 +140,14 @@ class Advice:
                 yield each
 
     def recommended(self) -> list[Proposal]:
-        """The fullest choice that helps on held-out patients. A higher threshold alone is always safe."""
+        """The fullest choice that helps on held-out patients.
+
+        A higher threshold alone is always safe. It costs review, so some verdict must show a miss.
+        """
         for chosen in self.packages():
             tradeoff = self.judge(chosen)
             if [each.step for each in chosen] == [THRESHOLD] and (chosen[0].value or 0) > self.threshold:
-                if not tradeoff or tradeoff.review.rises:
+                if not tradeoff or (tradeoff.review.rises and tradeoff.missed and tradeoff.missed.counts[0]):
                     return chosen
             elif tradeoff and tradeoff.helps and not self.risk(chosen, tradeoff):
                 return chosen

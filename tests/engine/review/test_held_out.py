@@ -171,3 +171,12 @@ def test_no_rule_rests_on_a_finding_that_was_not_assessed():
     )
     assert whole.weakest == ("K", "trust", 0.5) and "no_glands" not in partial.shares
     assert [whole.ae, partial.ae] == pytest.approx(fused.evidence.ae)
+
+
+@pytest.mark.parametrize("missed", [0, 1])
+def test_a_higher_threshold_is_recommended_only_once_a_verdict_shows_a_miss(missed):
+    usual = [(0.12, measured(), 0)] * 6 + [(0.95, measured(nuclear_area=85), 1)]
+    patients = [[*usual, *[(0.12, measured(), 1)] * missed]] * 2 + [usual] * 2
+    advice = propose(*laboratory(patients), {"acc": 0.99}, DOMAIN)
+    (raised,) = [each for each in advice.applicable if each.key == "a"]
+    assert raised.value > 0.8 and (raised in advice.recommended()) == bool(missed)
