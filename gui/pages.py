@@ -34,6 +34,7 @@ SYMBOLS = {
 PRELOADED = (
     "markdown_it",
     "engine.imaging.decoders",
+    "engine.project.exchange.importing",
     *(f"engine.workflows.{kind}.service" for kind in Kind),
     "engine.workflows.evolution.changes",
     "engine.workflows.records.training",

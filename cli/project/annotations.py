@@ -22,8 +22,8 @@ from engine.errors import EvidiaError
 from engine.outputs import guarded
 from engine.project.counting import count_frames
 from engine.project.entries import Kind
-from engine.project.exchange import import_annotations
 from engine.project.exchange.exporting import export_annotations, files_written, refuse_overwriting
+from engine.project.exchange.importing import import_annotations
 from engine.workflows.core.service import service_of
 
 ImageName = Annotated[

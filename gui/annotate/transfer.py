@@ -13,8 +13,8 @@ from engine.errors import Cancelled
 from engine.imaging.address import stem_of
 from engine.jobs import Job
 from engine.project.annotation import Edit
-from engine.project.exchange import ANNOTATION_SUFFIXES, Imported, export_annotations, import_annotations
-from engine.project.exchange.mask import LEGEND_SUFFIX
+from engine.project.exchange import ANNOTATION_SUFFIXES, LEGEND_SUFFIX
+from engine.project.exchange.exporting import export_annotations
 from engine.words import counted
 from gui.annotate.tool_context import ToolContext
 from gui.annotate.work_queue import Work
@@ -64,6 +64,8 @@ class Transfer(QObject):
             self.import_file(path)
 
     def import_file(self, path: Path) -> None:
+        from engine.project.exchange.importing import Imported, import_annotations  # It loads every reader.
+
         self._finish_input()
         document = self._context.document
         results: list[Imported] = []

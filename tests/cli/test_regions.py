@@ -17,7 +17,7 @@ from engine.imaging.reader import open_image, read_info
 from engine.jobs import Job
 from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.counting import count_frames
-from engine.project.exchange import read_annotations
+from engine.project.exchange.importing import read_annotations
 from engine.project.project import Project
 from engine.reports.region import Region, export_region
 from engine.tissue.dataset import read_dataset

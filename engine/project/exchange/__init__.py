@@ -1,7 +1,5 @@
-"""Annotations in other programs' formats."""
+"""Annotations in other programs' formats. The window starts with these suffixes, and no reader."""
 
-from engine.project.exchange.exporting import export_annotations
-from engine.project.exchange.importing import Imported, import_annotations, read_annotations
-from engine.project.exchange.unpacking import ANNOTATION_SUFFIXES
-
-__all__ = ["ANNOTATION_SUFFIXES", "Imported", "export_annotations", "import_annotations", "read_annotations"]
+PLAIN_SUFFIXES = (".geojson", ".json", ".xml", ".ndpa", ".annotations")
+ANNOTATION_SUFFIXES = (*PLAIN_SUFFIXES, ".gz", ".zip")
+LEGEND_SUFFIX = ".legend.json"

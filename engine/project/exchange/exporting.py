@@ -15,8 +15,8 @@ from engine.imaging.source import ImageInfo
 from engine.jobs import Job
 from engine.project.annotation import Annotation, AnnotationClass, Shape, measure, tilt
 from engine.project.entries import ImageEntry
+from engine.project.exchange import LEGEND_SUFFIX
 from engine.project.exchange.geometry import to_qupath
-from engine.project.exchange.mask import LEGEND_SUFFIX, write_mask
 from engine.project.exchange.qupath_reader import ARROW_KEY, NOTE_KEY, SHAPE_KEY
 
 _CHUNK = 500
@@ -33,6 +33,8 @@ def export_annotations(
     classes: Sequence[AnnotationClass],
 ) -> list[str]:
     """Write the format that the suffix names, and return what the user should know about the file."""
+    from engine.project.exchange.mask import write_mask  # It loads Pillow, which the window starts without.
+
     path = Path(path)
     if entry.kind.is_table:
         raise EvidiaError(f"{entry.name} is a table, so it has no annotations.")

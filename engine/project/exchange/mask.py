@@ -16,11 +16,11 @@ from engine.files import replacing
 from engine.jobs import Job
 from engine.project.annotation import AREAS, Annotation
 from engine.project.entries import ImageEntry
+from engine.project.exchange import LEGEND_SUFFIX
 from engine.words import counted
 
 MAX_PIXELS = 8192**2
 UNCLASSIFIED = 255
-LEGEND_SUFFIX = ".legend.json"
 _CROSSINGS_AT_ONCE = 2_000_000
 
 

@@ -8,12 +8,11 @@ import zlib
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from engine.project.exchange import PLAIN_SUFFIXES
 from engine.project.exchange.reading import BadFile
 
 MAX_BYTES = 500_000_000
 
-_PLAIN_SUFFIXES = (".geojson", ".json", ".xml", ".ndpa", ".annotations")
-ANNOTATION_SUFFIXES = (*_PLAIN_SUFFIXES, ".gz", ".zip")
 FORMATS = "GeoJSON, labelme JSON, NDPA, or ASAP, ImageScope or HALO XML"
 
 _DECLARED = re.compile(
@@ -66,7 +65,7 @@ def _from_zip(file: IO[bytes]) -> bytes:
     with zipfile.ZipFile(file) as archive:
         members = [each for each in archive.infolist() if _is_annotation_file(PurePosixPath(each.filename))]
         if not members:
-            raise BadFile(f"the archive holds no annotation file ({', '.join(_PLAIN_SUFFIXES)})")
+            raise BadFile(f"the archive holds no annotation file ({', '.join(PLAIN_SUFFIXES)})")
         if len(members) > 1:
             first, second = (each.filename[:60] for each in members[:2])
             raise BadFile(
@@ -86,7 +85,7 @@ def _from_zip(file: IO[bytes]) -> bytes:
 
 def _is_annotation_file(name: PurePosixPath) -> bool:
     """Whether a member holds annotations, and is not the hidden twin that macOS adds."""
-    return name.suffix.lower() in _PLAIN_SUFFIXES and not name.name.startswith("._")
+    return name.suffix.lower() in PLAIN_SUFFIXES and not name.name.startswith("._")
 
 
 def _check_size(size: int, it_is: str) -> None:

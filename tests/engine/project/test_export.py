@@ -18,7 +18,9 @@ from engine.imaging.source import ImageInfo
 from engine.jobs import Job
 from engine.project.annotation import Annotation, AnnotationClass, Shape
 from engine.project.entries import ImageEntry, Kind
-from engine.project.exchange import export_annotations, mask, read_annotations
+from engine.project.exchange import mask
+from engine.project.exchange.exporting import export_annotations
+from engine.project.exchange.importing import read_annotations
 
 INFO = ImageInfo(64, 48, Box(0, 0, 64, 48), None, False)
 ENTRY = ImageEntry(1, None, "a.bmp", Path("/images/a.bmp"), Kind.TISSUE, "00", INFO)

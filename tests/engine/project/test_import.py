@@ -14,13 +14,12 @@ from engine.imaging.source import ImageInfo
 from engine.jobs import Job
 from engine.project.annotation import AnnotationClass, Edit, Shape
 from engine.project.exchange import (
-    export_annotations,
-    import_annotations,
     json_reader,
-    read_annotations,
     unpacking,
     xml_reader,
 )
+from engine.project.exchange.exporting import export_annotations
+from engine.project.exchange.importing import import_annotations, read_annotations
 
 INFO = ImageInfo(1000, 1000, Box(0, 0, 1000, 1000), None, False)
 SQUARE = [[0, 0], [10, 0], [10, 10], [0, 10], [0, 0]]

@@ -20,12 +20,11 @@ from engine.imaging.source import ImageInfo
 from engine.jobs import Job
 from engine.project.annotation import AnnotationClass, Shape
 from engine.project.exchange import (
-    export_annotations,
-    import_annotations,
-    read_annotations,
     reading,
     unpacking,
 )
+from engine.project.exchange.exporting import export_annotations
+from engine.project.exchange.importing import import_annotations, read_annotations
 
 INFO = ImageInfo(1000, 800, Box(0, 0, 1000, 800), 0.5, False)
 CIRCLE = [(250 + 200 * math.cos(a), 250 + 200 * math.sin(a)) for a in np.linspace(0, 2 * math.pi, 61)]
