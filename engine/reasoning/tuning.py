@@ -207,7 +207,7 @@ def figure(value: float) -> str:
 
 
 def differences(schema: Schema, measured: Parameters, before: Tuning, after: Tuning) -> list[str]:
-    """Say how two tunings differ, as in “Kr from 0.75 to 0.87”."""
+    """Say how two tunings differ, as in “the trust in the rules from 0.75 to 0.87”."""
     old, new = tuned(measured, schema, before), tuned(measured, schema, after)
     moved = [
         parameter
@@ -216,8 +216,7 @@ def differences(schema: Schema, measured: Parameters, before: Tuning, after: Tun
     ]
     said = []
     for parameter in moved:
-        name = f"{parameter.symbol} ({parameter.feature.wording})" if parameter.feature else parameter.symbol
-        name = f"the {parameter.wording}" if parameter.letter == LIMIT else name
+        name = f"the {parameter.wording}"
         was, now = (
             figure(parameter.read(each)) if parameter.key in values else f"{parameter.read(each):.2f}"
             for values, each in ((before, old), (after, new))

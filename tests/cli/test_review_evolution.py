@@ -32,7 +32,7 @@ def test_an_empty_project_has_a_timeline_and_nothing_to_propose(command, empty):
     assert [(row["version"], row["set"]) for row in rows] == [(1, {}), (2, {"kr": 0.8, "a": 0.85}), (3, {})]
     assert (rows[1]["author"], rows[1]["change"]) == (
         "Reviewer A",
-        "Set Kr from 0.75 to 0.80, a from 0.80 to 0.85",
+        "Set the trust in the rules from 0.75 to 0.80, the threshold of reliability from 0.80 to 0.85",
     )
 
 

@@ -114,5 +114,5 @@ def test_pack_and_unpack(review, command, tmp_path):
     assert (packed["models"], packed["patient_data"]) == ({"cells": "Made up"}, False)
     command("project", "create", other)
     (tried,) = command("review", "unpack", other, file, "--dry-run")[1]
-    assert tried["version"] is None and "Set Kr from 0.75 to 0.90." in tried["changes"]
+    assert tried["version"] is None and "Set the trust in the rules from 0.75 to 0.90." in tried["changes"]
     assert command("review", "unpack", other, file)[1] == [tried | {"version": 2}]

@@ -30,7 +30,9 @@ def test_changes_that_were_accepted_together_are_undone_one_by_one(review):
     assert len(review("undo", 2, "--dry-run")) == len(listed)
     review("set", "kr:rule7=0.9")
     later = made["set"] | {"kr:rule7": 0.9}
-    assert review("undo", 2, "LIMIT1")[0]["set"] == {key: later[key] for key in later if key != LIMIT}
+    (undone,) = review("undo", 2, "LIMIT1")
+    assert undone["set"] == {key: later[key] for key in later if key != LIMIT}
+    assert undone["change"].startswith("Undo version 2 for the limit of ")
     (undone,) = review("undo", 2, "rule8")
     assert undone["set"] == {key: later[key] for key in later if key not in (LIMIT, "kr:rule8")}
     assert "rule8" not in [row["name"] for row in review("rules")]

@@ -32,11 +32,9 @@ from engine.workflows.core.retraining import Judge, Material, Retrainer, Reviewe
 from engine.workflows.core.service import service_of
 from engine.workflows.core.versions import version
 
-_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-
 
 class CellRetrainer(Retrainer):
-    title = "Whole cell (C)"
+    title = "Whole cell"
     judges_alone = False
     keeps_networks = takes_classes = True
     strictness: ClassVar = [{"least_sure": (at, at)} for at in (0.0, 0.75, 0.85, 0.95)]
@@ -93,12 +91,12 @@ class CellRetrainer(Retrainer):
 
     def parts(self, project: Project) -> dict[str, str]:
         model = open_cell_model(service_of(Kind.CELLS).serving_model(project).path)
-        own, found = {each.name for each in model.card.sub_features}, {}
-        for number, feature in enumerate(project_knowledge(project).base.schema.features, 1):
-            if feature.name in own and not feature.measure:
-                words = feature.wording[:1].upper() + feature.wording[1:]
-                found[feature.name] = f"{words} (C{str(number).translate(_LOWERED)})"
-        return found
+        own = {each.name for each in model.card.sub_features}
+        return {
+            feature.name: feature.wording[:1].upper() + feature.wording[1:]
+            for feature in project_knowledge(project).base.schema.features
+            if feature.name in own and not feature.measure
+        }
 
     def classes(self, project: Project, model: ModelFolder, target: Target) -> dict[str, str]:
         if target.part is None:

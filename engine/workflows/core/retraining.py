@@ -99,7 +99,10 @@ class Material:
 
     @property
     def last_step(self) -> Retraining | None:
-        return next((each for each in self.model.card.retrained[::-1] if each.classifier == self.title), None)
+        steps = reversed(self.model.card.retrained)  # Earlier releases added a symbol in brackets to a title.
+        return next(
+            (s for s in steps if self.title in (s.classifier, s.classifier.rpartition(" (")[0])), None
+        )
 
     @property
     def is_learned(self) -> bool:

@@ -11,6 +11,7 @@ from engine.project.project import Project
 from engine.reasoning.knowledge import Knowledge
 from engine.reasoning.tuning import WEIGHT, differences, trust_parameter, tunable_parameters
 from engine.review.rules import edits
+from engine.words import listed
 from engine.workflows.core.replay import Preview, ReplaySet
 from engine.workflows.core.service import model_under, reasoner_of, reasoners, service_of
 from engine.workflows.core.versions import Setup, Version, naming_engine, version
@@ -25,6 +26,7 @@ class Step:
     """One of a version's changes, which can be undone alone."""
 
     name: str  # As it is typed: a parameter's or a rule's, "weights", "knowledge", "model" or "field".
+    subject: str  # As it is read: "the threshold of reliability".
     what: Literal["value", "rule", "knowledge", "model", "field"]
     kind: Kind
     words: str
@@ -39,11 +41,11 @@ def steps_of(project: Project, number: int) -> list[Step]:
     for kind in Kind:
         if (model := new.models.get(kind)) != old.models.get(kind):
             words = f"Use {model.name if model else kind.default_model} for {kind}"
-            steps.append(Step("model", "model", kind, words, (), now.models.get(kind) != model))
+            late = now.models.get(kind) != model
+            steps.append(Step("model", f"the {kind} model", "model", kind, words, (), late))
     if new.fields != old.fields:
-        steps.append(
-            Step("field", "field", Kind.TISSUE, "Set the field of view", (), now.fields != new.fields)
-        )
+        subject, late = "the field of view", now.fields != new.fields
+        steps.append(Step("field", subject, "field", Kind.TISSUE, f"Set {subject}", (), late))
     return steps
 
 
@@ -90,7 +92,7 @@ def undo(
     standing = steps_of(project, number)
     if late := next((each for each in steps if each.superseded or each not in standing), None):
         raise EvidiaError(
-            f"{late.name} has changed again since version {number}, so it cannot be undone alone."
+            f"Version {number} cannot be undone for {late.subject} alone: that has changed again since."
         )
     old = version(project, number - 1).setup
     models: dict[Kind, ModelFolder | None] = {
@@ -99,13 +101,13 @@ def undo(
         if each.what == "model"
     }
     kinds = reasoners({each.kind for each in steps})
-    names = ", ".join(dict.fromkeys(each.name for each in steps))
+    subjects = listed([*dict.fromkeys(each.subject for each in steps)])
     made = change(
         project,
         revisions={kind: revision_for(project, number, steps, kind) for kind in kinds},
         models=models,
         fields=old.fields if any(each.what == "field" for each in steps) else None,
-        words=f"undo {'' if len(steps) == len(standing) else f'{names} of '}version {number}",
+        words=f"undo version {number}{'' if len(steps) == len(standing) else f' for {subjects}'}",
         reason=reason,
         author=author,
     )
@@ -126,9 +128,8 @@ def _reasoning_steps(project: Project, kind: Kind, old: Setup, new: Setup, now: 
         rules = [name for name in written[1] | written[0] if written[0].get(name) != written[1].get(name)]
         if not (rules and edits.is_edit_of(was, made)):
             words = naming_engine(kind, f"Use the knowledge base {made.name}")
-            yield Step(
-                "knowledge", "knowledge", kind, words, tuple(sorted(moved)), in_force.digest != made.digest
-            )
+            late = in_force.digest != made.digest
+            yield Step("knowledge", "the knowledge base", "knowledge", kind, words, (*sorted(moved),), late)
             return
         for name in rules:
             key = trust_parameter(name).key
@@ -138,14 +139,15 @@ def _reasoning_steps(project: Project, kind: Kind, old: Setup, new: Setup, now: 
                 made, in_force
             )
             words = naming_engine(kind, _rule_words(made, name, written[0], written[1]))
-            yield Step(name, "rule", kind, words, tuple(moved & {key}), late)
+            yield Step(name, name, "rule", kind, words, tuple(moved & {key}), late)
             moved.discard(key)
-    groups: dict[str, list[str]] = {}
+    groups: dict[tuple[str, str], list[str]] = {}
     for each in tunable_parameters(made.base.schema):
         if each.key in moved:
-            groups.setdefault("weights" if each.letter == WEIGHT else each.name, []).append(each.key)
+            name, wording = ("weights", "weights") if each.letter == WEIGHT else (each.name, each.wording)
+            groups.setdefault((name, f"the {wording}"), []).append(each.key)
     measured = reasoner.measured(made, model_under(project, kind, new)) if groups else None
-    for name, keys in groups.items():
+    for (name, subject), keys in groups.items():
         assert measured is not None
         earlier = {
             key: value
@@ -153,7 +155,8 @@ def _reasoning_steps(project: Project, kind: Kind, old: Setup, new: Setup, now: 
             if value is not None
         }
         words = naming_engine(kind, f"Set {differences(made.base.schema, measured, earlier, after)[0]}")
-        yield Step(name, "value", kind, words, tuple(keys), any(current.get(k) != after.get(k) for k in keys))
+        late = any(current.get(key) != after.get(key) for key in keys)
+        yield Step(name, subject, "value", kind, words, tuple(keys), late)
 
 
 def _written(knowledge: Knowledge) -> dict[str, Draft]:

@@ -83,7 +83,7 @@ class NucleusReview(Review):
 
 
 class NucleiRetrainer(Retrainer):
-    title = "Nuclei (types)"
+    title = "Types of nuclei"
     judges_alone = False  # The verdicts say nothing of the nuclei that it misses, or of its outlines.
     needs_two_classes = False
 

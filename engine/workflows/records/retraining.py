@@ -43,7 +43,7 @@ class ReviewedRow(Reviewed):
 
 
 class RecordsRetrainer(Retrainer):
-    title = "Records (SupCon-MLP)"
+    title = "Records"
 
     def adapter(self, job: Job, project: Project, material: Material) -> Adapter:
         from engine.records.adaptation import RecordsAdapter, RowLesson  # It loads scikit-learn.

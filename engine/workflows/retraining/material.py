@@ -35,6 +35,8 @@ from engine.workflows.retraining.comparison import GROUP_WORDS
 
 LEAST_VERDICTS = 10
 
+_SYNTHETIC = "left out, as it is synthetic and the model is for real images."
+
 
 def retrainer_of(kind: Kind) -> Retrainer:
     if retrainer := service_of(kind).retrainer:
@@ -132,6 +134,11 @@ def obstacle(material: Material) -> str | None:
     kind, model = material.target.kind, material.model
     if backbone := service_of(kind).missing_backbone(model):
         return f"The model needs the backbone {backbone}. Fetch it in the Models workspace."
+    if not material.items and any(note.endswith(_SYNTHETIC) for note in material.notes):
+        return (
+            "Verdicts on synthetic images, such as the demo's, teach no model for real ones. Review real "
+            f"{kind.nouns} or, to try retraining, first use the synthetic demo model if Models lists one."
+        )
     labels = [item.label and material.classes[item.label] for item in material.items]
     return retrainer_of(kind).obstacle(model) or too_few_among(material, np.arange(len(labels)), labels)
 
@@ -146,7 +153,7 @@ def _usable(project: Project, model: ModelFolder, entry: ImageEntry, notes: list
     if (state := project.images.state(entry)) is not FileState.PRESENT:
         notes.append(f"{entry.name}: left out, as its file is {state}.")
     elif entry.info.synthetic and not model.card.synthetic:
-        notes.append(f"{entry.name}: left out, as it is synthetic and the model is for real images.")
+        notes.append(f"{entry.name}: {_SYNTHETIC}")
     else:
         return True
     return False
@@ -190,6 +197,7 @@ def why_too_few(
 
     A label is None while it has not been measured, and may then be any class.
     """
+    called = str if target.part else service_of(target.kind).class_name
     things, source = target.kind.nouns, GROUP_WORDS[split]
     how = f"Confirm or correct this finding on more {things}" if target.part else f"Review more {things}"
     if len(labels) < LEAST_VERDICTS:
@@ -199,8 +207,8 @@ def why_too_few(
     needs_two = retrainer_of(target.kind).needs_two_classes
     if needs_two and len(set(labels)) == 1 and labels[0]:
         return (
-            f"All {len(labels):,} verdicts say “{labels[0]}”. From one class alone, a classifier would learn "
-            f"to give that answer always. Review some {things} of another class."
+            f"All {len(labels):,} verdicts say “{called(labels[0])}”. From one class alone, a classifier "
+            f"would learn to give that answer always. Review some {things} of another class."
         )
     if len(set(groups)) == 1:
         return (
@@ -209,7 +217,7 @@ def why_too_few(
         )
     spread = Counter(label for label, _ in dict.fromkeys(zip(labels, groups, strict=True)))
     if needs_two and None not in spread and sum(count > 1 for count in spread.values()) < 2:
-        rare = min(spread, key=spread.__getitem__)
+        rare = called(str(min(spread, key=spread.__getitem__)))
         return (
             f"Every verdict of “{rare}” is from one {source}, so the classifier could learn the {source} and "
             f"not the finding. Two classes must each be seen in two {source}s or more."

@@ -35,7 +35,7 @@ from engine.workflows.tissue.knowledge import TISSUE_KNOWLEDGE
 
 
 class TissueRetrainer(Retrainer):
-    title = "Tissue (CA-GAT)"
+    title = "Tissue"
     keeps_networks = takes_classes = True
     strictness: ClassVar = [{"sure_from": at} for at in (SURE_FROM, 0.85, 0.95)]
     usual_splits: ClassVar = {BENIGN: ("normal", BENIGN), MALIGNANT: ("in situ", "invasive")}

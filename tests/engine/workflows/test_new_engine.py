@@ -158,7 +158,10 @@ def test_an_engine_with_a_knowledge_base_has_its_own_parameters_proposals_and_ru
     assert "retrain" in proposed and not {"retrain", "kr"} & {*names("propose again", "id")}
     assert proposed["kr"].startswith("The rules were right in 20 of the 20 reviewed spots")
     (applied,), (edited,) = out["apply"], out["rule"]
-    assert (applied["change"], applied["set"]) == ("Set Kr from 0.75 to 0.93 (toy)", {"kr": 0.93})
+    assert (applied["change"], applied["set"]) == (
+        "Set the trust in the rules from 0.75 to 0.93 (toy)",
+        {"kr": 0.93},
+    )
     assert applied["effect"]["on"] == "20 reviewed spots"
     assert (edited["spots"], edited["flips"], edited["accuracy"]) == (20, 3, [1, 0.85])
     assert "haze" not in names("cell rules")
@@ -170,4 +173,4 @@ def test_an_engine_with_a_knowledge_base_has_its_own_parameters_proposals_and_ru
 
     assert sorted(names("received rules")) == ["day", "haze", "night"]
     assert (out["received"][-1]["set"], out["received cells"][-1]["set"]) == ({"kr": 0.93}, {"kr": 0.6})
-    assert "Set Kr from 0.75 to 0.93 (toy)." in out["unpack"][0]["changes"]
+    assert "Set the trust in the rules from 0.75 to 0.93 (toy)." in out["unpack"][0]["changes"]

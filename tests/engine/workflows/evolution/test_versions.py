@@ -39,7 +39,11 @@ def test_results_and_summaries_follow_a_change_and_its_revert(project, tmp_path)
     entry, _ = fill(project, tmp_path)
     before, counts = rows(project), summary_of(project, entry, FileState.PRESENT).classes
     made = change(project, tuning={"kr": 0.5}, reason="Too trusted", author="Reviewer B")
-    assert (made.number, made.author, made.change) == (3, "Reviewer B", "Set Kr from 0.75 to 0.50")
+    assert (made.number, made.author, made.change) == (
+        3,
+        "Reviewer B",
+        "Set the trust in the rules from 0.75 to 0.50",
+    )
     assert made.effect.text == (
         "On 20 reviewed cells: accuracy 40.0% → 100.0%; abnormal called normal, flagged or not, 12 → 0; "
         "abnormal missed 0, unchanged."

@@ -57,7 +57,7 @@ def test_each_classifier_is_retrained_and_compared_on_its_own(project, tmp_path)
     assert keep(project, retrain(Job(), project.folder, SIZE)).comparison.n == total
     promote(project, SIZE)
     card = open_cell_model(service.serving_model(project).path).card
-    assert [step.classifier for step in card.retrained] == ["Whole cell (C)", "Nucleus size (C₃)"]
+    assert [step.classifier for step in card.retrained] == ["Whole cell", "Nucleus size"]
     changed = [
         now.name for was, now in zip(starter.card.sub_features, card.sub_features, strict=True) if was != now
     ]
