@@ -1,6 +1,6 @@
 """Starting cell analyses from the window."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -36,6 +36,8 @@ class Analyst(BaseAnalyst):
         self._open_image, self._shown = open_image, shown
         self._unasked: list[Task] = []
         self._tried: set[object] = set()
+        self._renewed: set[tuple[str, int]] = set()  # Models and images, each begun unasked only once.
+        session.access.opened.connect(self._renewed.clear)
         shown.loaded.connect(self.catch_up)
         shown.changed.connect(self._look_at_marks)
         open_image.left.connect(self._moved_on)
@@ -126,6 +128,17 @@ class Analyst(BaseAnalyst):
             self._unasked.append(self.analyse(entry))
         self._tried.add(context.choice.model.id)
         self._look_at_marks()
+
+    def renew(self, outdated: Sequence[ImageEntry]) -> None:
+        """Analyse a case's other fields with today's model, as only one model's results are pooled."""
+        context, in_view = self._shown.context, self._shown.entry
+        if not (context and context.choice and in_view and is_field(in_view) and self._may_start()):
+            return
+        model, others = context.choice.model.id, (each for each in outdated if each.id != in_view.id)
+        wanted = [each for each in others if is_field(each) and (model, each.id) not in self._renewed]
+        self._renewed.update((model, each.id) for each in wanted)
+        if wanted := [each for each in wanted if not self.is_awaited(each)]:
+            self.analyse_all(wanted)
 
     def _look_at_marks(self) -> None:
         """Judge the cells that a person marked and the search did not find."""

@@ -44,6 +44,7 @@ class CasePanel(QWidget):
         self._steps = 0  # Changes of this case since the last edit of an image.
         self._make_actions()
         self.name, self.title = text_label(role="muted"), text_label(role="title")
+        self.renewal = text_label(role="warning")
         self.reason, self.notes = text_label(), text_label(role="warning")
         self.next_step, self.meaning = text_label(role="muted"), text_label(role="muted")
         self.adequacy, self.indicators = text_label(role="heading"), text_label()
@@ -56,7 +57,7 @@ class CasePanel(QWidget):
         self.category, self.preparation = QPushButton(), QPushButton()
         self.category.setMenu(self._categories)
         self.preparation.setMenu(self._methods)
-        head = column(0, 3, self.name, self.title, self.reason, self.notes, self.next_step)
+        head = column(0, 3, self.name, self.title, self.renewal, self.reason, self.notes, self.next_step)
         steps = column(0, 4, self.file, self.scale, self.analyse)
         heading = text_label("Your category", "heading")
         heading.setWordWrap(False)
@@ -89,6 +90,7 @@ class CasePanel(QWidget):
             result.screening.headline if result else " " if self._case.entries() else "No case"
         )
         tint(self.title, ink(_STYLES.get(suggested, SEVERE)))
+        say(self.renewal, self._renewal(result) if result and result.outdated else None)
         say(self.reason, result.screening.reason if result else None)
         say(self.notes, "\n".join(result.screening.notes) if result else None)
         step = "Look at the most telling cells (N goes through them), then give your category."
@@ -101,6 +103,12 @@ class CasePanel(QWidget):
         """Whether the image is one of several fields that are still to be made a case."""
         current = self._file_selection.current
         return bool(current and current.case is None) and len(self._unfiled()) > 1
+
+    def _renewal(self, result: CaseResult) -> str:
+        images = counted(len(result.outdated), "image")
+        if all(map(self._analyst.is_awaited, result.outdated)):
+            return f"The model has changed, so the case is being analysed again: {images} to go."
+        return f"The model has changed. Analyse {images} again for its suggestion on the whole case."
 
     def _show_result(self, result: CaseResult) -> None:
         found, given, writable = result.screening, result.cytology, self._session.access.writable
@@ -190,8 +198,11 @@ class CasePanel(QWidget):
     def _waiting(self) -> list[ImageEntry]:
         """The case's images that have no current result, and none on its way."""
         result = self._case.result
-        missing = [result.entries[at] for at in result.screening.missing] if result else []
-        return [each for each in missing if not self._analyst.is_awaited(each)]
+        if result is None:
+            return []
+        missing = (result.entries[at] for at in result.screening.missing)
+        wanted = {each.id: each for each in (*missing, *result.outdated)}
+        return [each for each in wanted.values() if not self._analyst.is_awaited(each)]
 
     def _lacks_scale(self) -> bool:
         """Whether the pixel size of any of the case's images is unknown or looks wrong."""

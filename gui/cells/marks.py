@@ -13,6 +13,7 @@ from engine.workflows.cells.sheet import Sheet
 from gui.annotate import paths
 from gui.cells.glyphs import caption, is_open, rank_style, shape, style_for
 from gui.cells.shown_result import ShownResult
+from gui.cells.side_cells import SideCells
 from gui.verdicts.colours import pen
 from gui.viewer import hud
 from gui.viewer.camera import Camera
@@ -33,7 +34,7 @@ _HALO = QColor(255, 255, 255, 190)
 class Marks(Overlay):
     """The overlay of the cells' marks."""
 
-    def __init__(self, shown: ShownResult) -> None:
+    def __init__(self, shown: ShownResult | SideCells) -> None:
         super().__init__()
         self._shown = shown
         self.shows_aside, self.shows_outlines = True, False

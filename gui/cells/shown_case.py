@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from engine.project.entries import Case, ImageEntry, Kind
 from engine.project.project import Project
+from engine.workflows.admin.backlog import backlog_of
 from engine.workflows.cells.screening import Screening
 from engine.workflows.cells.screening_cases import (
     Cytology,
@@ -29,6 +30,7 @@ class CaseResult:
     entries: Sequence[ImageEntry]  # In the order of `screening.images`.
     cytology: Cytology
     screening: Screening
+    outdated: Sequence[ImageEntry]  # Analysed by another model than the one that serves now.
 
 
 class ShownCase(QObject):
@@ -85,7 +87,8 @@ class ShownCase(QObject):
             if turn != self._turn:
                 return None
             cytology = cytology_of(project, case)
-            return CaseResult(case, entries, cytology, screen_entries(project, entries, cytology))
+            outdated = backlog_of(project, Kind.CELLS, entries).outdated
+            return CaseResult(case, entries, cytology, screen_entries(project, entries, cytology), outdated)
 
         def show(result: CaseResult | None) -> None:
             if turn == self._turn:

@@ -23,14 +23,16 @@ from gui.cells.map_panel import MapPanel
 from gui.cells.marks import AddTool, ChooseTool, Marks
 from gui.cells.shown_case import ShownCase
 from gui.cells.shown_result import ShownResult
+from gui.cells.side_cells import SideCells
 from gui.cells.train_view import CellsTrainView
 from gui.cells.version_bar import VersionBar
 from gui.preferences import Preferences
 from gui.project.image_workspace import ImageWorkspace
 from gui.project.open_image import OpenImage
 from gui.project.session import ProjectSession
+from gui.project.side_view import SideView
 from gui.project.signals import Place
-from gui.viewer.tool import Pointer, Tool
+from gui.viewer.tool import Pointer
 from gui.widgets.actions import action, fill
 from gui.widgets.labels import text_label
 from gui.widgets.layout import column, scrolling
@@ -55,7 +57,7 @@ class CellsWorkspace(ImageWorkspace):
         self.viewer, self.editor, self.views = open_image.viewer, open_image.editor, open_image.views
         self.shown = shown = ShownResult(session, open_image, self)
         self.analyst, crops = Analyst(session, open_image, shown, self), Crops(open_image, self)
-        self._make_lists(self.editor)
+        self._make_lists()
         self.controls = Controls(
             session.access,
             session.notifier,
@@ -85,6 +87,8 @@ class CellsWorkspace(ImageWorkspace):
         shown.selected.connect(self._turn_tabs)
         self._subject: tuple[int | None, bool] = None, False  # The case's id, and whether one is on offer.
         self.shown_case.changed.connect(self._turn_to_case)
+        for signal in (self.shown_case.changed, shown.loaded):
+            signal.connect(self._renew_case)
         self.file_read = self.shown.changed
 
     def make_trainer(self) -> QWidget:
@@ -117,6 +121,14 @@ class CellsWorkspace(ImageWorkspace):
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         QTimer.singleShot(0, self, self.analyst.catch_up)
+        QTimer.singleShot(0, self, self._renew_case)
+
+    def _renew_case(self) -> None:
+        if result := self.shown_case.result:
+            self.analyst.renew(result.outdated)
+
+    def _draw_beside(self, side: SideView) -> None:
+        side.viewer.add_overlay(Marks(SideCells(side)))
 
     def _go_to(self, cell: Cell) -> None:
         sheet, camera = self.shown.sheet, self.viewer.camera
@@ -174,16 +186,6 @@ class CellsWorkspace(ImageWorkspace):
             self.addWidget(part)
         self.setStretchFactor(1, 1)
         self.setSizes([260, 700, 405])
-
-    def _tool(self, tool: Tool, text: str, key: str, symbol: str, tip: str) -> QAction:
-        def take() -> None:
-            self.viewer.set_tool(tool)
-            self.viewer.setFocus()
-            self._session.notifier.message.emit(tip)
-
-        made = action(self, text, take, key, symbol, tip)
-        made.setCheckable(True)
-        return self.editor.tool_actions[0].actionGroup().addAction(made)
 
     def _switch(self, text: str, slot: Callable[[bool], object], key: str, symbol: str, on: bool) -> QAction:
         made = action(self, text, lambda: slot(made.isChecked()), key, symbol)

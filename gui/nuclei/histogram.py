@@ -5,11 +5,13 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QMouseEvent
 
+from engine.nuclei.scores import DEFAULT_LIMITS
 from gui.nuclei.shown_count import ShownCount
-from gui.nuclei.tally import GRADE_CLASSES
+from gui.nuclei.tally import GRADE_CLASSES, Tally
 from gui.widgets.plot import LinePlot
 
 _GRIP = 6  # Screen pixels.
+_NEGATIVES_TOWER = 4  # Times the tallest bar of positive nuclei. What is taller still is cut off.
 
 
 class Histogram(LinePlot):
@@ -94,7 +96,7 @@ class Histogram(LinePlot):
             if self._moved is None:
                 right = max(tally.edges[-1], self._shown.choices.limits[-1] if is_dab else 0)
                 self.view.setXRange(tally.edges[0], right, padding=0.02)
-            self.view.setYRange(0, 1.05 * max(1, tally.heights.max()), padding=0)
+            self.view.setYRange(0, 1.05 * max(1, _tallest(tally, is_dab)), padding=0)
             for line in self.thresholds:
                 line.setVisible(is_dab)
             self._show_thresholds()
@@ -114,3 +116,9 @@ class Histogram(LinePlot):
             self.x_axis.setLabel(
                 tally.scale.title + (f" · {len(selection):,} selected" if len(selection) else "")
             )
+
+
+def _tallest(tally: Tally, is_dab: bool) -> int:
+    """The top of the scale. The peak of negative nuclei must not flatten the positive ones."""
+    positive = tally.heights[tally.edges[:-1] >= DEFAULT_LIMITS[0]].max(initial=0) if is_dab else 0
+    return int(min(tally.heights.max(), _NEGATIVES_TOWER * positive or np.inf))

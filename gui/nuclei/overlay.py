@@ -5,11 +5,13 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QImage, QLinearGradient, QPainter, QPainterPath, QPen
 
+from engine.imaging.tiling import area_of
 from engine.nuclei.scores import GRADES, UNGRADED
 from engine.nuclei.survey import TileResult
 from engine.nuclei.table import TYPES
 from gui.annotate import paths
 from gui.nuclei.shown_count import ShownCount
+from gui.nuclei.side_count import SideCount
 from gui.nuclei.tally import BY_TYPE, MEASURED, RAMP, UNCOUNTED, Rows, Scale, Tally, figure
 from gui.viewer.camera import Camera
 from gui.viewer.nuclei import MOST_OUTLINES, paint_dots, paint_key, paint_outlines
@@ -28,7 +30,7 @@ _HATCH = QBrush(_DARK, Qt.BrushStyle.BDiagPattern)
 
 
 class NucleiOverlay(Overlay):
-    def __init__(self, shown: ShownCount) -> None:
+    def __init__(self, shown: ShownCount | SideCount) -> None:
         super().__init__()
         self._shown = shown
         self.detail = OUTLINES  # Of the last frame.
@@ -97,7 +99,11 @@ class NucleiOverlay(Overlay):
             _paint_ring(painter, camera.to_screen(tally.x[row], tally.y[row]), radius)
         if spot := self._shown.hot_spot:
             centre, radius = camera.to_screen(spot.x, spot.y), max(spot.radius * camera.zoom, 6)
+            counted = tally.region or area_of(tally.count.entry.info.bounds)
+            painter.save()
+            painter.setClipPath(paths.screen_path(counted, camera))  # No nucleus beyond it is in the spot.
             _paint_ring(painter, centre, radius, Qt.PenStyle.DashLine)
+            painter.restore()
             marks.append(f"◌  hottest spot, {spot.score.percent:.1f}%")
         if tally.drawn.any() or self._unread:
             self._paint_legend(painter, camera, tally, marks)

@@ -22,6 +22,7 @@ from gui.widgets.layout import row
 _HINT = (
     "Press K to count the whole image. To count a part, first draw round it: R rectangle, P polygon, B brush."
 )
+_REST = "The rest of the image is not counted. K counts all of it."
 _MARKERS = {"": "Not stated", "Ki-67": "Ki-67", "ER": "ER", "PR": "PR"}
 _STAINS = {None: "Recognise it", Stain.HE: "H&E", Stain.HDAB: "H-DAB"}
 _STAIN_COLOURS = {True: "Estimate from the image", False: "Standard"}
@@ -64,12 +65,12 @@ class ResultPanel(QWidget):
         elif tally and (tally.result.tissue_mm2 or tally.result.complete or len(tally.rows)):
             title, lines, bars = self._describe(tally)
             notes += [] if busy else tally.notes
+            lines += [_REST] if shown.scope != shown.areas and not busy else []
         elif busy or not shown.is_read:
             title, lines = "Counting…" if busy else "Reading…", []
-        names = [area.name or area.label for area in shown.areas]
-        region = (
-            f"In {counted(len(names), 'selected region')}" if len(names) > 1 else "In the selected region"
-        )
+        names = [area.name or area.label for area in shown.scope]
+        noun = "selected region" if shown.areas else "counted region"
+        region = f"In {counted(len(names), noun)} together" if len(names) > 1 else f"In the {noun}"
         region += f" ({names[0]})" if len(names) == 1 and names[0] else ""
         whole = (
             "In the whole image" if tally is None or tally.count.complete else "In the part counted so far"
@@ -112,6 +113,8 @@ class ResultPanel(QWidget):
             )
         else:
             scores.append("Hottest spot: none")
+        if choices.marker and not choices.epithelial_only:
+            scores.append("Stroma and lymphocytes count too. Shift+A leaves them out.")
         title = f"{choices.marker} {score.percent:.1f}% positive".strip()
         by_type = tally.classes is TYPE_CLASSES
         bars = _bars(TYPE_CLASSES, tally.counts.values()) if by_type else _bars(GRADE_CLASSES, score.grades)

@@ -27,6 +27,8 @@ _NONE: Rows = np.empty(0, np.intp)
 _REREAD_MS = 200
 _SPOT_AFTER_MS = 250
 
+_Read = tuple[Count | None, list[Annotation], Choices, float]
+
 
 class LatestWork(QObject):
     """Work on a thread. Of all that is asked for while it is busy, only the latest is done."""
@@ -79,6 +81,8 @@ class ShownCount(QObject):
         self.choices = Choices()
         self._unstored = False  # The choices in view have not been handed over to be stored.
         self.areas: list[Annotation] = []  # The selected ones, to which the count is kept.
+        self._counted: list[Annotation] = []  # The areas that have been counted, while the rest has not.
+        self._wants_whole = False
         self.tally: Tally | None = None
         self.selection = _NONE
         self.hot_spot: HotSpot | None = None
@@ -94,11 +98,21 @@ class ShownCount(QObject):
         image.left.connect(self._leave)
         image.opened.connect(self.reload)
         image.editor.selection_changed.connect(self._take_areas)
+        image.editor.changed.connect(lambda: self.reload_corrections() if self._counted else None)
         access.model_changed.connect(self.reload)
 
     @property
     def entry(self) -> ImageEntry | None:
         return self.image.entry
+
+    @property
+    def scope(self) -> list[Annotation]:
+        """The areas whose count is shown. Tiles that were counted only for a region's sake are no result."""
+        return self.areas or ([] if self._wants_whole else self._counted)
+
+    def expect_whole(self) -> None:
+        """The whole image is about to be counted, and is shown as it grows."""
+        self._wants_whole = True
 
     def reload(self) -> None:
         """Read the count again or, while the workspace is out of sight, at `catch_up`."""
@@ -154,13 +168,15 @@ class ShownCount(QObject):
         self._spotting.close()
 
     def _read(self, entry: ImageEntry, read: Callable[[Project], Count | None]) -> None:
-        def work(project: Project) -> tuple[Count | None, Choices, float]:
-            began = time.monotonic()
-            return read(project), runs.choices_of(project, entry), time.monotonic() - began
+        def work(project: Project) -> _Read:
+            began, count = time.monotonic(), read(project)
+            regions = runs.counted_regions(project, count) if count and not count.complete else []
+            areas = [area for _, area in regions]
+            return count, areas, runs.choices_of(project, entry), time.monotonic() - began
 
-        def done(found: tuple[Count | None, Choices, float]) -> None:
+        def done(found: _Read) -> None:
             if turn == self._turn:
-                self.count, stored, seconds = found
+                self.count, self._counted, stored, seconds = found
                 self._reread.setInterval(_REREAD_MS + round(3000 * seconds))  # Most time is left for others.
                 if self.choices == settled:  # Otherwise they have been changed since.
                     self.choices = stored
@@ -174,6 +190,7 @@ class ShownCount(QObject):
     def _leave(self) -> None:
         self._turn += 1
         self.count, self.is_read, self.areas = None, False, []
+        self._counted, self._wants_whole = [], False
         self.choices, self._unstored = Choices(), False
         self._tally()
 
@@ -188,7 +205,7 @@ class ShownCount(QObject):
             self.tallying.drop()
             self._show(None)
         else:
-            count, areas, colouring = replace(self.count, choices=self.choices), self.areas, self._colouring
+            count, areas, colouring = replace(self.count, choices=self.choices), self.scope, self._colouring
             self.tallying.run(lambda: Tally(count, region_of(areas), colouring), self._show)
 
     def _show(self, tally: Tally | None) -> None:

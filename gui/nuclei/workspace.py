@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
 from engine.box import Box
@@ -21,13 +21,15 @@ from gui.nuclei.editing import CorrectTool, Editing, SelectTool
 from gui.nuclei.overlay import OUTLINES, NucleiOverlay
 from gui.nuclei.panels import ResultPanel, SettingsPanel
 from gui.nuclei.shown_count import ShownCount
+from gui.nuclei.side_count import SideCount
 from gui.nuclei.table import NucleusTable
 from gui.preferences import Preferences
 from gui.project.image_workspace import ImageWorkspace
 from gui.project.open_image import OpenImage
 from gui.project.session import ProjectSession
+from gui.project.side_view import SideView
 from gui.project.signals import Place
-from gui.viewer.tool import Pointer, Tool
+from gui.viewer.tool import Pointer
 from gui.widgets.actions import action, confine, fill, push_button
 from gui.widgets.keys import key_button
 from gui.widgets.labels import text_label
@@ -54,7 +56,7 @@ class NucleiWorkspace(ImageWorkspace):
         self.overlay, self.table = NucleiOverlay(shown), NucleusTable(shown)
         self.viewer.add_overlay(self.overlay)
         self._awaited: tuple[int, Callable[[], object]] | None = None  # What to do once an image is read.
-        self._make_lists(self.editor)
+        self._make_lists()
         self._make_actions()
         self._lay_out()
         self._make_menus()
@@ -119,6 +121,9 @@ class NucleiWorkspace(ImageWorkspace):
         super().showEvent(event)
         self.shown.catch_up()
 
+    def _draw_beside(self, side: SideView) -> None:
+        side.viewer.add_overlay(NucleiOverlay(SideCount(side)))
+
     def _arrived(self) -> None:
         entry = self.shown.entry
         if self._awaited and self.shown.is_read and self.editor.annotations() is not None:
@@ -129,6 +134,8 @@ class NucleiWorkspace(ImageWorkspace):
     def _count(self) -> None:
         self.viewer.controls.interrupt()  # A polygon that is being drawn is the region.
         if entry := self.shown.entry:
+            if not self.shown.areas:
+                self.shown.expect_whole()
             self.analyst.analyse(entry, region_of(self.shown.areas))
             self.show_nuclei.setChecked(True)
             self.overlay.visible = True
@@ -139,7 +146,7 @@ class NucleiWorkspace(ImageWorkspace):
         """With the choices that have just been made, once they are stored."""
         if entry := self.shown.entry:
             self.analyst.stop(entry)
-            region = region_of(self.shown.areas)
+            region = region_of(self.shown.scope)
             if region is not None or not entry.info.is_slide:  # A whole slide is too long to start unasked.
                 self._session.access.after_pending(partial(self.analyst.analyse, entry, region))
 
@@ -181,7 +188,7 @@ class NucleiWorkspace(ImageWorkspace):
         def saved(notes: list[str]) -> None:
             self._session.notifier.message.emit(" ".join([f"Saved {target}.", *notes]))
 
-        entry, region = self.shown.entry, region_of(self.shown.areas)
+        entry, region = self.shown.entry, region_of(self.shown.scope)
         if entry and (target := ask_target(self, "Export nuclei", f"{stem_of(entry.name)}-nuclei", kinds)):
             self._session.access.run("Exporting", export_nuclei, entry, target, region, True, on_done=saved)
 
@@ -217,6 +224,7 @@ class NucleiWorkspace(ImageWorkspace):
         )
         self.start.setEnabled(writable and self.image.readable and shown.is_read and not busy)
         done = tally is not None and tally.result.complete and not tally.count.stale
+        done = done and shown.scope == shown.areas  # Or the rest of the image is still to be counted.
         self.count_button.setVisible(self.image.readable and not (busy or done))
         self.stop.setVisible(busy)
         self.scale.setEnabled(writable and entry is not None)
@@ -244,17 +252,6 @@ class NucleiWorkspace(ImageWorkspace):
             own.setEnabled(bool(change or (annotating and annotating.isEnabled())))
         unproven = tally and drawn and not tally.count.earns_ok
         self.notice.setText(f"{_NOTICE} {NOT_VALIDATED}" if unproven else _NOTICE)
-
-    def _tool(self, tool: Tool, text: str, key: str, symbol: str, tip: str) -> QAction:
-        def take() -> None:
-            self.viewer.set_tool(tool)
-            self.viewer.setFocus()
-            self._session.notifier.message.emit(tip)
-
-        made = action(self, text, take, key, symbol, tip)
-        made.setCheckable(True)
-        made.setData(tool)
-        return self.editor.tool_actions[0].actionGroup().addAction(made)
 
     def _make_actions(self) -> None:
         editing, parts = self.editing, (self.shown, self.overlay, self.editing)

@@ -39,21 +39,21 @@ class FileSelection(QObject):
 
     @property
     def listings(self) -> dict[int, Listing]:
-        return {number: own for number in self._everything if (own := self._own(number))}
+        return {number: own for number in self._everything if (own := self.listing_of(number))}
+
+    def listing_of(self, image_id: int | None) -> Listing | None:
+        listing = self._everything.get(image_id or 0)
+        return listing.for_engine(self.kind) if listing and self.kind.takes(listing.entry.kind) else None
 
     def select(self, image_id: int | None) -> None:
-        listing, before = self._own(image_id), self.current
+        listing, before = self.listing_of(image_id), self.current
         self.current = listing
         if _identity(listing) != _identity(before):
             self._remember(self.key, listing and listing.entry.id)
             self.current_changed.emit()
 
     def select_or_first(self, image_id: int | None) -> None:
-        self.select(image_id if self._own(image_id) else next(iter(self.listings), None))
-
-    def _own(self, image_id: int | None) -> Listing | None:
-        listing = self._everything.get(image_id or 0)
-        return listing.for_engine(self.kind) if listing and self.kind.takes(listing.entry.kind) else None
+        self.select(image_id if self.listing_of(image_id) else next(iter(self.listings), None))
 
 
 def _identity(listing: Listing | None) -> tuple[object, ...] | None:

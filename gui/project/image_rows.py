@@ -20,7 +20,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPalette
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from engine.imaging.reader import open_image
-from engine.project.entries import FileState, ImageEntry
+from engine.project.entries import FileState, ImageEntry, Kind
 from engine.status import Status
 from engine.workflows.admin.catalogue import Listing
 from gui.background import Background
@@ -131,7 +131,8 @@ def _verdict(listing: Listing) -> tuple[str, str]:
     if listing.file is not FileState.PRESENT:
         return f"file {listing.file}", ""
     if finding is None or not finding.text:
-        return listing.status, ""
+        is_uncounted = listing.entry.kind is Kind.NUCLEI and listing.status == "not analysed"
+        return "not counted" if is_uncounted else listing.status, ""
     if listing.superseded:
         return finding.text, "out of date"
     return finding.text, "" if listing.status == Status.OK else listing.status

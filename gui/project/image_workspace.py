@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QTabWidget
 
 from engine.project.entries import ImageEntry
@@ -13,14 +14,19 @@ from gui.project.analyst import BaseAnalyst
 from gui.project.browser import Browser
 from gui.project.history_panel import HistoryPanel
 from gui.project.image_actions import ImageActions
+from gui.project.side_view import SideView
 from gui.project.views import Views
 from gui.project.workspace import Workspace
+from gui.viewer.tool import Tool
+from gui.viewer.viewer import Viewer
 from gui.widgets.actions import action
 
 
 class ImageWorkspace(Workspace):
     analyst: BaseAnalyst
     views: Views
+    viewer: Viewer
+    editor: AnnotationEditor
 
     def warm_up(self, demo: bool) -> None:
         self.analyst.warm_up(synthetic=demo)
@@ -33,7 +39,26 @@ class ImageWorkspace(Workspace):
             partial(entries_of, kind=self.kind), partial(self.analyst.analyse_all, lane=Lane.INTERACTIVE)
         )
 
-    def _make_lists(self, editor: AnnotationEditor) -> None:
+    def _draw_beside(self, side: SideView) -> None:
+        """Give a side view the overlays of this engine's stored results."""
+        raise NotImplementedError
+
+    def _tool(self, tool: Tool, text: str, key: str, symbol: str, tip: str) -> QAction:
+        """An action that takes one of the workspace's own tools, in one group with those for drawing."""
+
+        def take() -> None:
+            self.viewer.set_tool(tool)
+            self.viewer.setFocus()
+            self._session.notifier.message.emit(tip)
+
+        made = action(self, text, take, key, symbol, tip)
+        made.setCheckable(True)
+        made.setData(tool)
+        return self.editor.tool_actions[0].actionGroup().addAction(made)
+
+    def _make_lists(self) -> None:
+        editor = self.editor
+        self.views.side_made.connect(self._draw_beside)
         self.images = ImageActions(self._session, self, editor.scale_dialog_for)
         access, catalogue = self._session.access, self._session.catalogue
         self.browser = Browser(access, catalogue, self.images, self.kind)

@@ -1,4 +1,4 @@
-"""A view beside the main one: any image of the project, with its annotations."""
+"""A view beside the main one: any image of the project, with its annotations and results."""
 
 from collections.abc import Callable
 
@@ -27,9 +27,12 @@ class SideView(ImageView):
 
     chosen = Signal(object)  # The entry that the user wants here, or None to close the view.
     promoted = Signal()
+    results_outdated = Signal()  # They are to be read again or, if `results` is off, dropped.
+    closing = Signal()
 
     def __init__(self, session: ProjectSession, main: ImageView) -> None:
         super().__init__(session, Viewer(cache_bytes=CACHE_BYTES // 2), "", main)
+        self.access = session.access
         self.keeps_view = False
         self.is_lined_up = False
         self.store, self.layer = DocumentStore(self.viewer, self), AnnotationLayer()
@@ -42,9 +45,13 @@ class SideView(ImageView):
             "Show its annotations (A, in this view)", "vector-polygon", self._load
         )
         self.annotations.setCheckable(True)
+        self.results = self._action(
+            "Show the model's results (D, in this view)", "layers-outline", self.results_outdated.emit
+        )
+        self.results.setCheckable(True)
         promote = self._action("Work on this image (Shift+O)", "swap-horizontal", self.promoted.emit)
         close = self._action("Close this view (Ctrl+Alt+W)", "close", lambda: self.chosen.emit(None))
-        self.header = header(self.images, self.annotations, promote, close)
+        self.header = header(self.images, self.annotations, self.results, promote, close)
         self.widget = column(0, 0, self.header, self.viewer)
         self.left.connect(self._load)
         self.left.connect(self.images.name_current)
@@ -55,6 +62,13 @@ class SideView(ImageView):
         self.store.saved.connect(lambda image_id: session.catalogue.annotations_changed.emit(image_id, self))
         session.catalogue.annotations_changed.connect(self._note_edit)
         session.catalogue.listed.connect(self.images.name_current)
+        session.catalogue.listing_changed.connect(self._note_change)
+        for signal in (self.left, self.viewer.shown, session.access.model_changed):
+            signal.connect(self.results_outdated)
+
+    def shutdown(self) -> None:
+        self.closing.emit()
+        super().shutdown()
 
     def show_annotations(self, shown: bool) -> None:
         self.annotations.setChecked(shown)
@@ -69,8 +83,9 @@ class SideView(ImageView):
         return False
 
     def _command(self, event: QKeyEvent) -> Callable[[], object] | None:
-        if event.key() == Qt.Key.Key_A and event.modifiers() == Qt.KeyboardModifier.NoModifier:
-            return self.annotations.trigger
+        switches: dict[int, QAction] = {Qt.Key.Key_A: self.annotations, Qt.Key.Key_D: self.results}
+        if event.key() in switches and event.modifiers() == Qt.KeyboardModifier.NoModifier:
+            return switches[event.key()].trigger
         if (document := self.store.document) and (
             event.matches(_Standard.Undo) or event.matches(_Standard.Redo)
         ):
@@ -94,6 +109,10 @@ class SideView(ImageView):
     def _show_document(self) -> None:
         self.layer.document = self.store.document or Document()
         self.layer.changed.emit()
+
+    def _note_change(self, image_id: int) -> None:
+        if self.entry and self.entry.id == image_id and self.viewer.isVisible():
+            self.results_outdated.emit()
 
     def _note_edit(self, image_id: int | None, source: object) -> None:
         if source is not self:

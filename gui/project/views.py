@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import shapely
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction, QImage, QTransform
 from PySide6.QtWidgets import QGridLayout, QMenu, QSizePolicy, QWidget
 
@@ -50,6 +51,8 @@ class PresentView:
 
 
 class Views(QWidget):
+    side_made = Signal(object)  # A new `SideView`, over which the workspace draws its engine's results.
+
     def __init__(
         self, session: ProjectSession, kind: Kind, main: ImageView, editor: AnnotationEditor
     ) -> None:
@@ -162,6 +165,7 @@ class Views(QWidget):
         self.links.watch(side.viewer)
         self.commands.watch(side.viewer)
         self.commands.viewers.append(side.viewer)
+        self.side_made.emit(side)
         return side
 
     def _lay_out(self) -> None:
@@ -210,6 +214,7 @@ class Views(QWidget):
         """Show an image in a side view or, with None, close the view."""
         self._end_spots()
         self.links.transforms.pop(side.viewer, None)
+        side.results.setChecked(entry is not None and not self._is_main(entry))
         side.show(entry)
         side.keeps_display = not self._is_main(entry)
         side.show_annotations(entry is not None and not self._is_main(entry))

@@ -12,6 +12,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from engine.regions.maps import CLASS, DOUBTED, UNFAMILIAR, UNSURE
 from engine.workflows.regions.strokes import Stroke
 from gui.regions.shown_regions import ShownRegions
+from gui.regions.side_regions import SideRegions
 from gui.regions.strokes import ProjectStrokes
 from gui.viewer.camera import Camera, rect_of
 from gui.viewer.overlay import Overlay
@@ -26,7 +27,7 @@ _BRUSH_SIZES = (4, 200)
 class RegionsOverlay(Overlay):
     """Outlines and a light tint. They are worked out on screen, so lines are as thin at every zoom."""
 
-    def __init__(self, shown: ShownRegions, strokes: ProjectStrokes) -> None:
+    def __init__(self, shown: ShownRegions | SideRegions, strokes: ProjectStrokes) -> None:
         super().__init__()
         self._shown, self._strokes = shown, strokes
         self.hatched = self.tinted = True

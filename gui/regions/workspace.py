@@ -17,10 +17,12 @@ from gui.preferences import Preferences
 from gui.project.image_workspace import ImageWorkspace
 from gui.project.open_image import OpenImage
 from gui.project.session import ProjectSession
+from gui.project.side_view import SideView
 from gui.regions.analyst import Analyst
 from gui.regions.painting import RegionsOverlay, StrokesOverlay, StrokeTool
 from gui.regions.panels import ClassTable, ResultPanel, SettingsPanel
 from gui.regions.shown_regions import ShownRegions
+from gui.regions.side_regions import SideRegions
 from gui.regions.strokes import ProjectStrokes
 from gui.viewer.overlay import Overlay
 from gui.widgets.actions import action, fill, literal
@@ -53,7 +55,7 @@ class RegionsWorkspace(ImageWorkspace):
         self.viewer.add_overlay(self.overlay)
         self.viewer.add_overlay(self.marks, 1)
         self._spots: list[Box] = []  # The doubtful places that have not been gone to.
-        self._make_lists(self.editor)
+        self._make_lists()
         self._make_actions()
         self._lay_out()
         self._make_menus()
@@ -79,6 +81,9 @@ class RegionsWorkspace(ImageWorkspace):
     def shutdown(self) -> None:
         super().shutdown()
         self.image.shutdown()
+
+    def _draw_beside(self, side: SideView) -> None:
+        side.viewer.add_overlay(RegionsOverlay(SideRegions(side), self.strokes))
 
     def _read(self) -> None:
         if self.viewer.isVisible():
@@ -198,17 +203,6 @@ class RegionsWorkspace(ImageWorkspace):
             step, annotating = strokes.next_step(bool(redo)), self.editor.edit_actions[redo]
             own.setText(f"{verb}: {literal(step.words)}" if step else verb)
             own.setEnabled(bool(step or (annotating and annotating.isEnabled())))
-
-    def _tool(self, tool: StrokeTool, text: str, key: str, symbol: str, tip: str) -> QAction:
-        def take() -> None:
-            self.viewer.set_tool(tool)
-            self.viewer.setFocus()
-            self._session.notifier.message.emit(tip)
-
-        made = action(self, text, take, key, symbol, tip)
-        made.setCheckable(True)
-        made.setData(tool)
-        return self.editor.tool_actions[0].actionGroup().addAction(made)
 
     def _switch(self, text: str, key: str, overlay: Overlay, name: str, symbol: str = "") -> QAction:
         def flip() -> None:

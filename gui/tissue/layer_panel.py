@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QSlider, QWidget
 
 from engine.reports.colours import Ramp
 from gui.preferences import Preferences
+from gui.project.side_view import SideView
 from gui.tissue import layers
 from gui.tissue.evidence import EvidenceCache
 from gui.tissue.layers import Layer
@@ -54,18 +55,8 @@ class LayerPanel(QWidget):
     ) -> None:
         super().__init__()
         self._viewer, self._evidence, self._preferences = viewer, evidence, preferences
-        maps: list[Layer] = [
-            layers.CausalAttention(evidence),
-            layers.TrivialAttention(evidence),
-            layers.SignedEvidence(evidence),
-        ]
-        self._maps, heat, self.nuclei = maps, layers.HeatMap(evidence), layers.NucleiOutlines(evidence)
-        outlines = layers.RegionOutlines(evidence, regions)
-        graph = layers.Borders(evidence), layers.GraphEdges(evidence)
-        self.layers = [outlines, self.nuclei, heat, *maps, *graph]
-        self._values = layers.PointerValues(evidence)
-        for z, overlay in enumerate([*maps, heat, *graph, self._values, outlines, self.nuclei]):
-            viewer.add_overlay(overlay, z)
+        self._stack = stack = layers.LayerStack(viewer, evidence, regions)
+        self.layers, self.nuclei = stack.layers, stack.nuclei
 
         self.show_all = action(self, "Show the model's layers", self._show_all, "D", "mdi6.layers-outline")
         self.show_all.setCheckable(True)
@@ -107,7 +98,7 @@ class LayerPanel(QWidget):
     def toggle(self, layer: Layer) -> None:
         """Switch a layer. One colour map replaces another, as two over each other could not be read."""
         turning_on = not layer.on
-        for other in self._maps if layer in self._maps else ():
+        for other in self._stack.maps if layer in self._stack.maps else ():
             other.on = False
         layer.on = turning_on
         for each in self.layers:
@@ -116,14 +107,29 @@ class LayerPanel(QWidget):
         self._show_all()
         layer.changed.emit()
 
+    def draw_beside(self, side: SideView, evidence: EvidenceCache, regions: ShownRegions) -> None:
+        """Draw the same layers over a side view's image, unless its analysis is out of date."""
+
+        def follow() -> None:
+            for layer, own in zip(stack.layers, self.layers, strict=True):
+                state = self._preferences.get(*layer.preference()), own.opacity
+                if state != (layer.on, layer.opacity):
+                    layer.on, layer.opacity = state
+                    layer.changed.emit()
+            analysis = evidence.shown.analysis
+            stack.show(side.results.isChecked() and analysis is not None and not analysis.stale)
+
+        stack = layers.LayerStack(side.viewer, evidence, regions)
+        for signal in (evidence.changed, side.results.toggled, *(each.changed for each in self.layers)):
+            signal.connect(follow)
+
     def _set_opacity(self, layer: Layer, percent: int) -> None:
         layer.opacity = percent / 100
         self._preferences.put(f"opacity {layer.key}", layer.opacity)
         layer.changed.emit()
 
     def _show_all(self) -> None:
-        for overlay in (*self.layers, self._values):
-            overlay.visible = self.show_all.isChecked()
+        self._stack.show(self.show_all.isChecked())
         self._refresh()
 
     def _recall(self) -> None:

@@ -28,6 +28,7 @@ from engine.tissue.findings import outlines_behind
 from engine.tissue.opinion import Seen, opinion_of
 from gui.annotate import paths
 from gui.tissue.evidence import EDGE_LEVELS, EvidenceCache
+from gui.tissue.in_view import MARKS_Z
 from gui.tissue.shown_regions import ShownRegions
 from gui.tissue.shown_result import ShownResult
 from gui.verdicts.colours import pen
@@ -35,6 +36,7 @@ from gui.viewer import hud
 from gui.viewer.camera import Camera, rect_of
 from gui.viewer.nuclei import paint_key, paint_polygons
 from gui.viewer.overlay import Overlay
+from gui.viewer.viewer import Viewer
 from gui.widgets.pixels import to_image
 
 _HEAT_LEVELS = 32
@@ -323,6 +325,26 @@ class PointerValues(Overlay):
                     f"Evidence {'for' if evidence > 0 else 'against'} {subject}: {evidence:+.3f} log-odds",
                 ]
         return "\n".join(filter(None, lines)) or None
+
+
+class LayerStack:
+    """All the layers, laid over one viewer."""
+
+    def __init__(self, viewer: Viewer, evidence: EvidenceCache, regions: ShownRegions) -> None:
+        self.maps: list[Layer] = [
+            each(evidence) for each in (CausalAttention, TrivialAttention, SignedEvidence)
+        ]
+        heat, graph = HeatMap(evidence), (Borders(evidence), GraphEdges(evidence))
+        outlines, self.nuclei = RegionOutlines(evidence, regions), NucleiOutlines(evidence)
+        self.layers = [outlines, self.nuclei, heat, *self.maps, *graph]  # As they are listed.
+        self._overlays = [*self.maps, heat, *graph, PointerValues(evidence), outlines, self.nuclei]
+        for z, overlay in enumerate(self._overlays):
+            # The nuclei bring a legend, which a tile's frame must not cross.
+            viewer.add_overlay(overlay, MARKS_Z + 2 if overlay is self.nuclei else z)
+
+    def show(self, shown: bool) -> None:
+        for overlay in self._overlays:
+            overlay.visible = shown
 
 
 def _colour(level: int) -> QColor:

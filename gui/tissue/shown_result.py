@@ -17,7 +17,7 @@ from engine.workflows.tissue import runs
 from engine.workflows.tissue.findings import Finding, Plan
 from gui.project.access import ProjectAccess
 from gui.project.catalogue import FileSelection
-from gui.project.open_image import OpenImage
+from gui.project.image_view import ImageView
 
 _SUMMARISE_MS = 150
 
@@ -48,7 +48,7 @@ class ShownResult(QObject):
     changed = Signal()  # So is the finding, or some of its tiles.
 
     def __init__(
-        self, access: ProjectAccess, file_selection: FileSelection, open_image: OpenImage, parent: QObject
+        self, access: ProjectAccess, file_selection: FileSelection, open_image: ImageView, parent: QObject
     ) -> None:
         super().__init__(parent)
         self._access, self._file_selection, self.open_image = access, file_selection, open_image
@@ -72,7 +72,7 @@ class ShownResult(QObject):
 
     @property
     def listing(self) -> Listing | None:
-        return self._file_selection.current
+        return self._file_selection.listing_of(self.entry.id) if self.entry else None
 
     @property
     def analysis(self) -> ShownAnalysis | None:

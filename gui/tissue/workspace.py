@@ -13,6 +13,7 @@ from gui.preferences import Preferences
 from gui.project.image_workspace import ImageWorkspace
 from gui.project.open_image import OpenImage
 from gui.project.session import ProjectSession
+from gui.project.side_view import SideView
 from gui.project.signals import Place
 from gui.tissue.analyst import Analyst
 from gui.tissue.case_panel import CasePanel
@@ -52,7 +53,7 @@ class TissueWorkspace(ImageWorkspace):
         self.shown = ShownResult(access, self.file_selection, self._open_image, self)
         self.analyst = Analyst(session, self.shown, self)
         self.editor.superpixels = self.analyst.superpixels
-        self._make_lists(self.editor)
+        self._make_lists()
         self.evidence = EvidenceCache(access, self.shown, self)
         self.regions = ShownRegions(access, session.notifier, self.shown, self)
         self.findings = FindingsPanel(access, self.shown, self.regions, self.analyst)
@@ -115,6 +116,14 @@ class TissueWorkspace(ImageWorkspace):
             lambda _: self._session.notifier.message.emit(f"Saved {path}"),
         )
 
+    def _draw_beside(self, side: SideView) -> None:
+        access = self._session.access
+        shown = ShownResult(access, self.file_selection, side, side)
+        side.results_outdated.connect(lambda: shown.reload() if side.results.isChecked() else None)
+        regions = ShownRegions(access, self._session.notifier, shown, side)
+        side.closing.connect(regions.shutdown)
+        self.layers.draw_beside(side, EvidenceCache(access, shown, side), regions)
+
     def _lay_out(self) -> None:
         panels = self.findings, self.opinion, self.doubts, self.reviewed, self.controls, self.findings.rest
         findings = column(12, 10, *panels, self.similar, self.layers, self.model, None)
@@ -145,9 +154,10 @@ class TissueWorkspace(ImageWorkspace):
         editor, layers, controls = self.editor, self.layers, self.controls
         self.file_actions = [*editor.file_actions, self.export]
         self.tool_groups = [
-            [each for each in editor.tool_actions if each],
-            [*(each for each in editor.view_actions if each and each.isCheckable()), layers.show_all],
-            [controls.whole, self.analyse_all, count, self.export],
+            # Counting asks for a frame where there is none, and a small screen has no room for both tools.
+            [each for each in editor.tool_actions if each.text() != "Counting frame…"],
+            [*filter(None, editor.view_actions[:1]), layers.show_all],
+            [controls.whole, self.analyse_all, count],
         ]
         shown = [*editor.view_actions, None, layers.show_all, *layers.switches.values(), None, *go]
         analysing = [controls.whole, controls.chosen, self.case.analyse, self.analyse_all, count]

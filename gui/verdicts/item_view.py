@@ -86,7 +86,7 @@ class OpinionBox(QWidget):
                     Bar(name, shares[name], percent(shares[name]), colours.get(name, alarm_colour(False)))
                     for name in sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_BARS]
                 ]
-        self.title.setText(title)
+        self.title.setText(title[0].upper() + title[1:])
         tint(self.title, colour)
         say(self.meaning, line)
         say(self.doubts, None if shown.hidden else " ".join(shown.item.notes))

@@ -53,3 +53,9 @@ def _rows(model, parent):
         yield " | ".join(text for cell in cells if cell.isValid() and isinstance(text := cell.data(), str))
         if cells[0].isValid() and model.index(0, 0, cells[0]).isValid() and not parent.isValid():
             yield from _rows(model, cells[0])
+
+
+def described(viewer, x, y):
+    """What a viewer's overlays say of a point in its image."""
+    viewer.repaint()
+    return "\n".join(filter(None, (overlay.describe(x, y) for overlay in viewer._shown_overlays())))

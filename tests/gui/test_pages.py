@@ -24,6 +24,8 @@ def test_the_window_opens_without_what_only_later_steps_need():
     loaded = set(done.stdout.split())
     assert "gui.tissue.workspace" in loaded
     late = {
+        "PIL",
+        "engine.project.exchange.importing",
         "gui.cells",
         "gui.records",
         "ontology.knowledge",
@@ -34,6 +36,17 @@ def test_the_window_opens_without_what_only_later_steps_need():
         "torch",
     }
     assert not late & loaded
+
+
+def test_every_workspaces_tools_fit_a_small_screen(launch):
+    """Of 1366 pixels, the names of the workspaces take 825 in DejaVu Sans, which is a wide font."""
+    window = launch()
+    for kind in Kind:
+        window.show_workspace(kind)
+        (tools,) = [
+            bar for bar in window.findChildren(QToolBar) if bar.windowTitle() == f"{kind.title()} tools"
+        ]
+        assert tools.sizeHint().width() <= 1366 - 825, kind
 
 
 def test_a_workspace_built_late_shows_what_is_already_open(launch, qtbot, tmp_path):

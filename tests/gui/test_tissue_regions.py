@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from engine.project.entries import Kind
 from engine.project.project import Project
 from engine.workflows.evolution.changes import change
+from tests.gui.screen_text import described
 from tests.gui.test_tissue_panels import press, until
 from tests.gui.test_window import view
 from tests.made_regions import LARGE, SMALL, add_strip
@@ -41,6 +42,17 @@ def test_n_leads_through_the_regions_and_one_becomes_an_annotation(qtbot, window
     change(window.session.access.project, kind=Kind.TISSUE, tuning={"a": 0.72, "kr": 1.0})
     window.session.access.model_changed.emit()
     until(qtbot, lambda: tissue.findings.regions.text().startswith("1 suspect region:"))
+
+
+def test_a_side_view_shows_the_regions_when_it_is_asked_to(qtbot, window):
+    qtbot.keySequence(window.tissue.viewer, "Ctrl+Alt+B")
+    (side,), at = window.tissue.views.sides, LARGE.centroid.coords[0]
+    until(qtbot, lambda: side.readable)
+    assert not described(side.viewer, *at)
+    qtbot.keyClick(side.viewer, "d")
+    until(qtbot, lambda: "Suspect region 1" in described(side.viewer, *at))
+    press(qtbot, window, "X")
+    assert "Suspect region" not in described(side.viewer, *at)
 
 
 def test_a_click_on_a_finding_shows_its_nuclei_and_nothing_tints_the_stain(qtbot, window):

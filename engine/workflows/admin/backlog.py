@@ -18,7 +18,7 @@ class Backlog:
     outdated: Sequence[ImageEntry] = ()  # By another model, or at another field of view.
 
 
-def backlog_of(project: Project, kind: Kind) -> Backlog:
+def backlog_of(project: Project, kind: Kind, among: Sequence[ImageEntry] | None = None) -> Backlog:
     @cache
     def serving(synthetic: bool) -> str:
         return service_of(kind).choose_model(active_model(project, kind), synthetic).id
@@ -26,7 +26,7 @@ def backlog_of(project: Project, kind: Kind) -> Backlog:
     new, outdated = list[ImageEntry](), list[ImageEntry]()
     with suppress(EvidiaError):  # No model can serve, and its workspace says why.
         setup = version(project).setup
-        for entry in entries_of(project, kind):
+        for entry in entries_of(project, kind) if among is None else among:
             run = next(
                 (run for run in project.runs.for_image(entry.id, kind) if run.done or run.complete), None
             )

@@ -4,7 +4,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from engine.cells.bethesda import LEUCOCYTE
-from tests.gui.cells.test_workspace import CTRL, LEFT, launch, networks, opened  # noqa: F401
+from engine.project.entries import Kind
+from engine.workflows.evolution.changes import set_active_model
+from tests import made_cells
+from tests.gui.cells.test_workspace import ALT, CTRL, LEFT, launch, networks, opened  # noqa: F401
+from tests.gui.screen_text import described
 
 SHIFT = Qt.KeyboardModifier.ShiftModifier
 
@@ -46,3 +50,26 @@ def test_a_kind_is_given_with_a_key_and_counted(opened):  # noqa: F811
     driver.space.gallery.filter.setCurrentText("Leucocyte")
     assert {each.at for each in driver.space.gallery.list.rows.cells} == {(300, 100), (700, 200)}
     assert QApplication.activeModalWidget() is None
+
+
+def test_after_a_change_of_model_opening_one_field_renews_the_whole_case(opened, tmp_path):  # noqa: F811
+    driver = opened()
+    driver.settled()
+    space, access = driver.space, driver.window.session.access
+    driver.until(space.case.analyse.isVisible)
+    driver.qtbot.mouseClick(space.case.analyse, LEFT)
+    driver.until(lambda: not space.shown_case.result.screening.missing and not driver.window.engine.tasks)
+    said, newer = [], made_cells.model(tmp_path / "newer", "Newer")
+    space.shown_case.changed.connect(lambda: said.append(space.case.renewal.text()))
+    access.write(lambda project: set_active_model(project, Kind.CELLS, newer))
+    access.after_pending(access.model_changed.emit)
+    driver.until(lambda: said and not space.shown_case.result.outdated)
+    found = space.shown_case.result.screening
+    assert (found.tally.model_id, found.missing, found.category) == (newer.id, (), "ASC-H")
+    assert said[0].startswith("The model has changed") and not space.case.renewal.isVisible()
+
+    driver.press("v", CTRL | ALT)
+    (side,) = space.views.sides
+    driver.until(lambda: described(side.viewer, 300, 100).startswith("High grade"))
+    driver.qtbot.keyClick(side.viewer, "d")
+    assert side.entry.name == "b.png" and not described(side.viewer, 300, 100) and space.marks.visible

@@ -19,6 +19,7 @@ from gui.jobs.worker import Worker
 from gui.nuclei.item_view import NucleiItemView
 from gui.nuclei.overlay import DENSITY, DOTS, OUTLINES
 from gui.tissue.analyst import Analyst as TissueAnalyst
+from tests.gui.screen_text import described
 from tests.made_nuclei import drawn_section
 
 Key, LEFT = Qt.Key, Qt.MouseButton.LeftButton
@@ -126,6 +127,27 @@ def test_one_key_in_tissue_counts_the_drawn_region_and_both_workspaces_keep_the_
     driver.settle()
     driver.window.show_workspace(Kind.TISSUE)
     driver.until(lambda: len(tissue.editor.annotations() or ()) == 2)
+
+
+def test_with_nothing_selected_the_counted_regions_are_the_result_here_and_beside(opened, monkeypatch):
+    monkeypatch.setattr("engine.nuclei.survey.TILE_BLOCKS", 8)
+    drawn = drawn_section()
+    driver = opened(drawn.pixels)
+    driver.settle()
+    driver.press(Key.Key_R)
+    driver.drag_over(driver.viewer, (6, 6), (198, 134))
+    driver.count()
+    driver.space.editor.select([])
+    tally, panel = driver.settle(), driver.space.result
+    assert not (driver.shown.areas or tally.count.complete) and "Unfinished" not in panel.notes.text()
+    assert (panel.place.text(), driver.title) == ("In the counted region", "24 nuclei")
+
+    driver.press(Key.Key_B, CTRL | ALT)
+    (side,) = driver.space.views.sides
+    driver.press(Key.Key_D, viewer=side.viewer)
+    driver.until(lambda: side.readable and "Area" in described(side.viewer, *drawn.points[0]))
+    assert not described(side.viewer, *drawn.points[7])
+    assert driver.count().result.nuclei == len(drawn.points) and panel.place.text() == "In the whole image"
 
 
 def test_what_is_selected_in_one_view_is_selected_in_the_others(opened):

@@ -202,7 +202,7 @@ def test_a_blind_record_shows_its_reasons_after_the_verdict(launch, folder):
     assert not any("odds" in ranges.sentence(feature) for feature in ranges.order)
     at.press("1")
     assert at.view.review_round.at == 0 and "odds" in ranges.sentence(0)
-    assert at.view.opinion.title.text().startswith(at.view.current.item.said.label)
+    assert at.view.opinion.title.text().startswith(at.view.current.item.said.label.capitalize())
     at.press("W")
     at.type("sure")
     assert [(each.note, each.blind) for each in at.verdicts()] == [("sure", True)]
