@@ -130,7 +130,7 @@ class Advice:
     def packages(self) -> Iterator[list[Proposal]]:
         """The choices of proposals that are worth recommending, the fullest first."""
         whole = self.applicable
-        raised = [each for each in whole if each.step == THRESHOLD and (each.value or 0) > self.threshold]
+        raised = [each for each in whole if self._raises(each)]
         careful = [each for each in whole if each.step != THRESHOLD or each in raised]
         values = [each for each in careful if isinstance(each.action, SetValue)]
         tried: list[list[Proposal]] = [[]]
@@ -142,16 +142,23 @@ class Advice:
     def recommended(self) -> list[Proposal]:
         """The fullest choice that helps on held-out patients.
 
-        A higher threshold alone is always safe. It costs review, so some verdict must show a miss.
+        A higher threshold, with what changes no call, only flags more. For that, one miss is reason enough.
         """
         for chosen in self.packages():
             tradeoff = self.judge(chosen)
-            if [each.step for each in chosen] == [THRESHOLD] and (chosen[0].value or 0) > self.threshold:
-                if not tradeoff or (tradeoff.review.rises and tradeoff.missed and tradeoff.missed.counts[0]):
+            raised = [each for each in chosen if self._raises(each)]
+            if tradeoff is None:
+                if chosen == raised:
                     return chosen
-            elif tradeoff and tradeoff.helps and not self.risk(chosen, tradeoff):
+                continue
+            has_miss = tradeoff.missed is not None and tradeoff.missed.counts[0] > 0
+            is_caution = raised and has_miss and tradeoff.review.rises and not tradeoff.error.changed
+            if (is_caution or tradeoff.helps) and not self.risk(chosen, tradeoff):
                 return chosen
         return []
+
+    def _raises(self, proposal: Proposal) -> bool:
+        return proposal.step == THRESHOLD and (proposal.value or 0) > self.threshold
 
 
 def propose(
