@@ -9,7 +9,7 @@ _ALLOWED = re.compile(
     r"""( 0BSD | BSD(-[123]-Clause|-4\.3TAHOE|[ -][23][ -]Clause)? | MIT(-0|-CMU)? | ISC | Zlib | BSL-1\.0
         | Apache([ -]2\.0(\ WITH\ LLVM-exception)?|\ Software) | PSF-2\.0 | Python\ Software\ Foundation
         | CNRI-Python | CC0-1\.0 | LicenseRef-Public-Domain | blessing | IJG | libpng-2\.0 | libtiff
-        | LGPL-(2\.1|3\.0)-(only|or-later) | GNU\ Lesser\ General\ Public\ License\ v3
+        | LGPL-(2\.[01]|3\.0)-(only|or-later) | GNU\ Lesser\ General\ Public\ License\ v3
         | MPL-(1\.1|2\.0) | Mozilla\ Public\ License\ 2\.0
     )(\ License)?""",
     re.VERBOSE,

@@ -33,6 +33,8 @@ Their makers publish their sources, under the versions given here.
 _OURS = (ROOT / "LICENSE", ROOT / "NOTICE", ROOT / "resources" / "TERMS.md")
 # Only their run-time hooks go in, which are under Apache-2.0. parts.toml has the bootloader.
 _RUN_TIME_HOOKS = ("pyinstaller", "pyinstaller-hooks-contrib")
+# Its wheel for Windows has the texts but names no licence. This is what its other wheels state.
+_UNSTATED = {"llvmlite": "BSD-2-Clause AND Apache-2.0 WITH LLVM-exception"}
 # PyTorch's build for CUDA brings these. They are listed under NVIDIA's own terms, as bundle.sh warns.
 _CUDA = ("nvidia-", "cuda-")
 
@@ -138,7 +140,8 @@ def terms_of(package: metadata.Distribution) -> str:
         if each.startswith("License ::") and each != "License :: OSI Approved"
     ]
     stated = about.get("License", "").strip().partition("\n")[0]
-    return about.get("License-Expression") or " AND ".join(classified) or stated
+    terms = about.get("License-Expression") or " AND ".join(classified) or stated
+    return terms or _UNSTATED.get(package.name, "")
 
 
 def package_notice(package: metadata.Distribution) -> Notice:

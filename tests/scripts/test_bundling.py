@@ -90,6 +90,7 @@ def test_the_licences_are_those_of_what_is_bundled(tmp_path):
         ("LGPL-3.0-only OR GPL-2.0-only", True),
         ("MIT AND (BSD-3-Clause OR GPL-2.0-only) AND Zlib", True),
         ("MIT AND (AGPL-3.0-only OR GPL-2.0-only)", False),
+        ("LGPL-2.0-or-later AND libtiff", True),  # In OpenSlide for Windows.
         ("MIT AND GPL-3.0-or-later", False),
         ("GNU General Public License v3", False),
         ("MIT with the Commons Clause", False),
