@@ -14,6 +14,7 @@ from engine.folders import cache_folder
 from engine.learning.backbone_files import DEFAULT_BACKBONE, require_backbone
 
 MAIN = Path(__file__).resolve().parents[1] / "main.py"
+BIOPSY = Path("slides", "breast-core-biopsy.tif")
 
 _PATIENCE_S = 600
 

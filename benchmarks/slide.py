@@ -1,90 +1,91 @@
-"""A whole slide, from its file to stored results, beside the backbone alone on the same tiles.
+"""The core biopsy, from its file to stored results, in processor time on one thread.
 
-`python -m benchmarks DATA slide`. The backbone is given its tiles ready in memory, and every core, in the
-way that suits it best: one tile at a time on all of them, or a tile on each.
+The yardstick is one pass of the backbone in eager float32 PyTorch over as much tissue at 1 µm a pixel, in the
+windows of 224 pixels that it is usually given. It is timed before and after the slide.
 """
 
+import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
-import torch
+import numpy as np
 
-from benchmarks.giant_slide import build_slide
-from benchmarks.row import Row, spoken
-from engine.imaging.reader import open_image
-from engine.imaging.source import Pixels
-from engine.jobs import Job, Progress
+from benchmarks.driving import BIOPSY
+from benchmarks.row import Row, median_seconds, spoken
+from benchmarks.tiles import one_thread, some_tiles
+from engine.jobs import Job
+from engine.learning.backbone import Backbone
+from engine.learning.backbone_files import DEFAULT_BACKBONE, require_backbone
+from engine.learning.preparation_check import PreparationNetwork
+from engine.nuclei.detection import Detector
 from engine.project.project import Project
-from engine.tissue.graph import USUAL_MPP, at_mpp, backbone_map
-from engine.tissue.library import DEFAULT, choose_model, scale_of, settings_of
-from engine.tissue.nuclei_finder import NucleiFinder
-from engine.tissue.scaling import fit_to_model
+from engine.tissue.classifier import Classifier
+from engine.tissue.library import DEFAULT
+from engine.workflows.tissue.analysis import warm_up
 from engine.workflows.tissue.runs import analyse_project
 
-SIDE = 18_000  # 9 mm: about 400 tiles.
-TARGET = 0.9
-
-
-def analysed(slide: Path, folder: Path) -> tuple[float, float]:
-    """Seconds in all, and those of them that passed before the first tile was begun."""
-    stages: dict[str, float] = {}
-
-    def note(now: Progress) -> None:
-        stages.setdefault(now.stage, time.perf_counter())
-
-    with Project.create(folder) as project:
-        entry, start = project.images.add(slide), time.perf_counter()
-        (found,) = analyse_project(Job(note), project, [entry], DEFAULT)
-        assert found.finding.complete and found.finding.probabilities, found.finding.notes
-        return time.perf_counter() - start, stages["Analysing"] - start
-
-
-def alone(backbone: Callable[[Pixels], object], tiles: Sequence[Pixels], at_once: int) -> float:
-    cores = torch.get_num_threads()
-    with ThreadPoolExecutor(at_once, initializer=torch.set_num_threads, initargs=(cores // at_once,)) as pool:
-        list(pool.map(backbone, tiles[: 2 * at_once]))
-        start = time.perf_counter()
-        list(pool.map(backbone, tiles))
-        seconds = time.perf_counter() - start
-    torch.set_num_threads(cores)
-    return seconds
+_WINDOW, _WINDOWS = 224, 4
+_MOST_PASSES, _MOST_OUTSIDE = 0.5, 0.1
+_NETWORKS = (
+    ("nuclei", Detector, "look"),
+    ("nuclei", Detector, "find"),
+    ("backbone", Backbone, "batch_maps"),
+    ("CA-GAT", Classifier, "read"),
+    ("preparation", PreparationNetwork, "logits"),
+)
 
 
 def rows(data: Path) -> Iterator[Row]:
-    model, cores = choose_model(DEFAULT).model, torch.get_num_threads()
-    settings, finder = settings_of(model), NucleiFinder.starter()
+    one_thread()
+    warm_up(Job(), synthetic=False)
+    eager = Backbone(require_backbone(DEFAULT_BACKBONE), 12, eager=True)
+    windows = np.stack([tile[:_WINDOW, :_WINDOW] for tile in some_tiles(data, _WINDOWS)])
 
-    def backbone(pixels: Pixels) -> object:
-        return finder.find(pixels), backbone_map(at_mpp(pixels, USUAL_MPP), settings)
+    def pass_over_a_mm2() -> float:
+        (seconds,) = median_seconds(lambda: eager.batch_maps(windows, [12]), clock=time.process_time)
+        return seconds / (_WINDOWS * (_WINDOW / 1000) ** 2)
 
-    with tempfile.TemporaryDirectory() as folder:
-        analysed(build_slide(data / "slides", Path(folder, "first.svs"), 3000), Path(folder, "warm"))
-        slide = build_slide(data / "slides", Path(folder, "slide.svs"), SIDE)
-        seconds, finding = analysed(slide, Path(folder, "project"))
-        with open_image(slide) as source:
-            cut, start = fit_to_model(source, scale_of(model), None).tiles, time.process_time()
-            tiles = [tile.read(source)[0] for tile in cut]
-            reading = time.process_time() - start
-    ways = [count for count in range(1, cores + 1) if cores % count == 0]
-    best = min(ways, key=lambda at_once: alone(backbone, tiles[: 12 * cores], at_once))
-    least = alone(backbone, tiles, best)
+    before = pass_over_a_mm2()
+    seconds, mm2, networks = _analysed(data / BIOPSY)
+    usual = statistics.mean([before, pass_over_a_mm2()])
+    passes, outside = seconds / mm2 / usual, 1 - sum(networks.values()) / seconds
     yield Row(
-        f"A slide of {len(tiles)} tiles, file to stored results, {cores} cores",
-        f"{len(tiles) / seconds:.1f} tiles/s",
-        f"the backbone and the nuclei alone, {best} at once, {len(tiles) / least:.1f} tiles/s",
-        f"{least / seconds:.0%} of its rate",
-        f"{TARGET:.0%}",
-        least / seconds >= TARGET,
+        f"A slide's diagnosis with nuclei, for each of its {mm2:.1f} mm² of tissue",
+        spoken(seconds / mm2),
+        f"An eager pass of the backbone, {spoken(usual)}",
+        f"{passes:.2f} of it",
+        f"at most {_MOST_PASSES}",
+        passes <= _MOST_PASSES,
     )
-    core = cores / len(tiles)
-    shares = {
-        "the backbone and the nuclei": least * core,
-        "finding tissue": finding * core,
-        "reading": reading / len(tiles),
-    }
-    shares["superpixels, checks, CA-GAT and storing"] = seconds * core - sum(shares.values())
-    parts = "; ".join(f"{name} {spoken(taken)}" for name, taken in shares.items())
-    yield Row("One core's time for a tile of it", spoken(seconds * core), result=parts)
+    shares = "; ".join(f"{name} {taken / seconds:.0%}" for name, taken in networks.items())
+    work = "Its time outside the networks"
+    yield Row(work, f"{outside:.0%}", "", shares, f"{_MOST_OUTSIDE:.0%}", outside <= _MOST_OUTSIDE)
+
+
+def _analysed(slide: Path) -> tuple[float, float, dict[str, float]]:
+    """Its seconds in all, its mm² of tissue, and the seconds in each network."""
+    spent = {name: 0.0 for name, *_ in _NETWORKS}
+
+    def timed(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        def run(*arguments: Any) -> Any:
+            start, result = time.process_time(), method(*arguments)
+            spent[name] += time.process_time() - start
+            return result
+
+        return run
+
+    with tempfile.TemporaryDirectory() as folder, Project.create(Path(folder, "project")) as project:
+        entry = project.images.add(slide)
+        with ExitStack() as patches:
+            for name, owner, method in _NETWORKS:
+                patches.enter_context(patch.object(owner, method, timed(name, getattr(owner, method))))
+            start = time.process_time()
+            (found,) = analyse_project(Job(), project, [entry], DEFAULT)
+            seconds = time.process_time() - start
+    assert found.finding.complete and found.finding.probabilities, found.finding.notes
+    return seconds, sum(found.finding.as_row()["area_mm2"].values()), spent

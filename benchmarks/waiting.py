@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.driving import new_home, watch
+from benchmarks.driving import BIOPSY, new_home, watch
 from benchmarks.row import Row, spoken, within
 from engine.imaging.reader import find_images
 from engine.project.entries import Kind
@@ -29,8 +29,22 @@ def rows(data: Path) -> Iterator[Row]:
             yield _row("A photograph, from opening it to its verdict", waits, 0.3)
             waits = _waits(window, Kind.CELLS, fields, _field_is_read)
             yield _row("A Pap field, from opening it to its cells' verdicts", waits, 2)
+            yield from _slide_rows(window, data / BIOPSY)
         finally:
             window.close()
+
+
+def _slide_rows(window: MainWindow, slide: Path) -> Iterator[Row]:
+    """From the click on a slide that has been open for some seconds."""
+    tissue = window.tissue
+    window.show_workspace(Kind.TISSUE)
+    watch(partial(window.opener.open, [slide]), tissue.controls.whole_button.isVisible)
+    watch(lambda: None, partial(is_idle, window))
+    first = watch(tissue.controls.whole.trigger, lambda: (shown := tissue.regions.regions) and shown.found)
+    yield within("The core biopsy, until its first suspect region shows", first.seconds, 5)
+    rest = watch(lambda: None, partial(is_idle, window))
+    assert tissue.shown.finding and tissue.shown.finding.complete
+    yield within(f"All of its {tissue.shown.finding.tiles} tiles", first.seconds + rest.seconds, 30)
 
 
 def is_idle(window: MainWindow) -> bool:

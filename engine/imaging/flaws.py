@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.imaging.resample import resized
+from engine.imaging.resample import resized, resized_mask
 from engine.imaging.source import Mask, Pixels
 from engine.imaging.stain import optical_density
 from engine.imaging.tissue_mask import tile_tissue
@@ -65,11 +65,12 @@ def find_flaws(pixels: Pixels, inside: Mask | None = None, tissue: Mask | None =
     blurred = np.stack([cv2.blur(plane, (3, 3)) for plane in density])
     smooth = (blurred - glass[:, None, None], blurred - glass.min())
     black = _black(smooth[0])
+    size = black.shape[1], black.shape[0]
     field = ~_grown(_field_stop(black), 9)
     if inside is not None:
-        field &= _fitted(inside, black.shape)
+        field &= resized_mask(inside, size)
     ink = _thick(black | (_redder(smooth[0]) & _redder(smooth[1])), 7) & field
-    tissue = _fitted(tile_tissue(pixels) if tissue is None else tissue, black.shape) & field
+    tissue = resized_mask(tile_tissue(pixels) if tissue is None else tissue, size) & field
     has_ink = np.count_nonzero(ink) > _INK_SHARE * np.count_nonzero(field)
     if has_ink:
         tissue &= ~_grown(ink, 7)
@@ -79,7 +80,7 @@ def find_flaws(pixels: Pixels, inside: Mask | None = None, tissue: Mask | None =
     other_stain = _other_stain(views, tissue, field)
     found = {
         Flaw.STAIN: other_stain,
-        Flaw.FOCUS: _sharpness(half, _fitted(tissue, half.shape)) < _SHARP,
+        Flaw.FOCUS: _sharpness(half, resized_mask(tissue, (half.shape[1], half.shape[0]))) < _SHARP,
         Flaw.FOLD: not has_ink and _folded(views[0], tissue, field),
         Flaw.INK: has_ink and not other_stain,
     }
@@ -185,10 +186,6 @@ def _mean(density: Density) -> Density:
 
 def _halved(pixels: Pixels) -> Pixels:
     return resized(pixels, (max(1, pixels.shape[1] // 2), max(1, pixels.shape[0] // 2)))
-
-
-def _fitted(mask: Mask, shape: tuple[int, ...]) -> Mask:
-    return cv2.resize(mask.astype(np.uint8), shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0
 
 
 def _thick(mask: Mask, width: int) -> Mask:

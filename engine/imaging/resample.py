@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from engine.box import Box
-from engine.imaging.source import Pixels
+from engine.imaging.source import Mask, Pixels
 
 Size = tuple[int, int]
 """(width, height)"""
@@ -15,6 +15,11 @@ def resized(pixels: Pixels, size: Size) -> Pixels:
     shrinks = size[0] < pixels.shape[1] or size[1] < pixels.shape[0]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(pixels, size, interpolation=method), np.uint8)
+
+
+def resized_mask(mask: Mask, size: Size) -> Mask:
+    """True where most of a new pixel was."""
+    return resized(mask.astype(np.uint8) * np.uint8(255), size) > 127
 
 
 def on_level(box: Box, downsample: float, level: Size) -> Box:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import cv2
@@ -13,9 +13,9 @@ from shapely.geometry.base import BaseGeometry
 
 from engine.box import Box
 from engine.errors import EvidiaError
-from engine.imaging.source import ImageInfo, ImageSource, Mask, Pixels
+from engine.imaging.source import ImageInfo, ImageSource, Pixels
 from engine.imaging.specimen import hidden_part
-from engine.imaging.tissue_mask import find_tissue
+from engine.imaging.tissue_mask import overview_of, tissue_in
 
 LEAST_TISSUE = 0.05
 """Below this share of tissue there is nothing to judge."""
@@ -60,6 +60,9 @@ class Tiling:
     downsample: float
     tiles: tuple[Tile, ...]
     tissue_outside: float = 0.0  # Square pixels of tissue outside the chosen region.
+    overview: Pixels | None = field(
+        default=None, compare=False, repr=False
+    )  # Spans the image, if it is tiled.
 
 
 def shrink_factor(info: ImageInfo, tile: tuple[int, int]) -> float:
@@ -85,7 +88,8 @@ def cut_up(
             f"{source.path.name}: at this pixel size it would make {count:,.0f} tiles, and the limit is "
             f"{MOST_TILES:,}. Check the pixel size and the field of view."
         )
-    tissue = _TissueMap(find_tissue(source), bounds)
+    overview = overview_of(source)
+    tissue = _TissueMap(tissue_in(overview), bounds)
     tiles = []
     for box, part in grid_over(bounds, step, region):
         share = tissue.share(box, part)
@@ -93,7 +97,7 @@ def cut_up(
             tiles.append(Tile(box, downsample, share, part))
     whole = tissue.share(bounds, None)
     outside = 0.0 if region is None else (whole - tissue.share(bounds, region)) * bounds.area
-    return Tiling(Fit.TILED, downsample, tuple(tiles), outside)
+    return Tiling(Fit.TILED, downsample, tuple(tiles), outside, overview)
 
 
 def grid_over(
@@ -126,8 +130,8 @@ def _grid(area: Box, step: tuple[float, float]) -> Iterator[Box]:
             yield Box(xs[column], ys[row], xs[column + 1] - xs[column], ys[row + 1] - ys[row])
 
 
-def mask_under(mask: Mask, bounds: Box, box: Box) -> Mask:
-    """The part under `box` of a reduced mask that spans `bounds`."""
+def mask_under(mask: NDArray, bounds: Box, box: Box) -> NDArray:
+    """The part under `box` of a reduced mask or picture that spans `bounds`."""
     down, across = mask.shape[0] / bounds.height, mask.shape[1] / bounds.width
     return mask[
         int((box.y - bounds.y) * down) : math.ceil((box.bottom - bounds.y) * down),

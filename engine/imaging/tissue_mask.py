@@ -38,18 +38,24 @@ def tile_tissue(pixels: Pixels) -> Mask:
     # Shrinking by a whole number is several times quicker.
     shrink = min(width, height, max(1, round(math.sqrt(width * height / _TILE_PIXELS))))
     height, width = height // shrink, width // shrink
-    return _mask(resized(pixels[: height * shrink, : width * shrink], (width, height)))
+    return tissue_in(resized(pixels[: height * shrink, : width * shrink], (width, height)))
 
 
 def find_tissue(source: ImageSource) -> Mask:
     """A mask that spans `source.info.bounds`, at most MASK_SIDE long. It errs towards tissue."""
+    return tissue_in(overview_of(source))
+
+
+def overview_of(source: ImageSource) -> Pixels:
+    """The picture in which an image's tissue is found."""
     bounds = source.info.bounds
     # Reduced as far as a tile is, if there are pixels to spare, so that the two agree on what is noise.
     side = max(bounds.width, bounds.height)
-    return _mask(source.thumbnail(min(MASK_SIDE, max(side // 2, math.isqrt(_TILE_PIXELS)))))
+    return source.thumbnail(min(MASK_SIDE, max(side // 2, math.isqrt(_TILE_PIXELS))))
 
 
-def _mask(pixels: Pixels) -> Mask:
+def tissue_in(pixels: Pixels) -> Mask:
+    """The mask of pixels that are reduced already."""
     red, green, blue = cv2.split(pixels)
     detailed = _without_dust(_crowded_details(green))
     if not detailed.any() or detailed.all():

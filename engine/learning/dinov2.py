@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from engine.learning.backbone_files import weights_digest
 from engine.learning.backbone_folder import BackboneFolder
-from engine.learning.dinov2_onnx import CONVERSION, QKV, converted
+from engine.learning.dinov2_onnx import QKV, converted
 from engine.learning.onnx_runtime import OnnxNetwork, cached_model
 from engine.learning.quantisation import Floats
 
@@ -73,7 +73,7 @@ class Dinov2:
         self.cell: int = config["patch_size"]
         self._depth, self._integers = min(depth, config["num_hidden_layers"]), integers
         design = self._depth, config["num_attention_heads"], float(config["layer_norm_eps"])
-        recipe = CONVERSION, weights_digest(folder.path), design, np.array(colours).tolist(), integers
+        recipe = weights_digest(folder.path), design, np.array(colours).tolist(), integers
         self._network = OnnxNetwork(cached_model(recipe, lambda: converted(read, *design, colours, integers)))
         self._learned = torch.tensor(read("embeddings.position_embeddings")[0])
         self._learned[0] += torch.from_numpy(read("embeddings.cls_token")[0, 0])

@@ -9,16 +9,12 @@ token's mean. That is kept at 0, so that a layer norm only has to divide by the 
 from collections.abc import Callable
 
 import numpy as np
-from onnx import TensorProto
 from scipy.fft import dct
 
-from engine.learning.onnx_graph import OnnxGraph
+from engine.learning.onnx_graph import FLOAT32, OnnxGraph
 from engine.learning.quantisation import Affine, FloatLayers, Floats, IntegerLayers
 
 Reader = Callable[[str], Floats]
-
-CONVERSION = 1
-"""Converted models are cached under this number. Raise it with any change here or in `quantisation`."""
 
 QKV = tuple(f"attention.attention.{name}" for name in ("query", "key", "value"))
 _PARTS = ("weight", "bias")
@@ -33,7 +29,7 @@ def converted(
     graph = OnnxGraph(
         patches=(np.uint8, ("windows", "patches", values)), positions=(np.float32, ("tokens", width))
     )
-    levels = graph.add("Sub", graph.add("Cast", "patches", to=TensorProto.FLOAT), np.float32(128))
+    levels = graph.add("Sub", graph.add("Cast", "patches", to=FLOAT32), np.float32(128))
     patches = FloatLayers(graph).linear(levels, projection)
     with_class_token = graph.add("Pad", patches, np.array([0, 1, 0, 0, 0, 0]))
     states = [graph.add("Add", with_class_token, "positions")]

@@ -7,9 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import onnx
 from numpy.typing import DTypeLike, NDArray
-from onnx import helper, numpy_helper
 from torch import nn
 
 Operand = str | NDArray | np.generic
@@ -22,11 +20,15 @@ _CONTRIBUTED = "com.microsoft"  # The domain of ONNX Runtime's own operators.
 _OPSETS = {"": 23, _CONTRIBUTED: 1}
 _IR_VERSION = 11
 
+FLOAT32 = 1
+"""As `Cast` names it."""
+
 
 class OnnxGraph:
     def __init__(self, **inputs: tuple[DTypeLike, Shape]) -> None:
-        declared = [_declared(name, *each) for name, each in inputs.items()]
-        self._graph = onnx.GraphProto(name="network", input=declared)
+        self._inputs = inputs
+        self._nodes: list[tuple[str, list[str], list[str], dict[str, Any]]] = []
+        self._constants: dict[str, NDArray] = {}
 
     def add(self, operator: str, *operands: Operand, **attributes: Any) -> str:
         """Apply an operator, and return the name of its result."""
@@ -57,27 +59,31 @@ class OnnxGraph:
 
     def serialised(self, outputs: Mapping[str, str]) -> bytes:
         """The finished model. `outputs` gives names to some of its float32 values."""
-        for name, value in outputs.items():
-            self._graph.node.append(helper.make_node("Identity", [value], [name]))
-            self._graph.output.append(_declared(name, np.float32))
+        from onnx import helper, numpy_helper  # It takes a second, which a cached model is spared.
+
+        def declared(name: str, kind: DTypeLike, shape: Shape | None = None) -> Any:
+            return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), shape)
+
+        nodes = [helper.make_node(*node, **attributes) for *node, attributes in self._nodes]  # type: ignore[arg-type]
+        graph = helper.make_graph(
+            nodes + [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()],
+            "network",
+            [declared(name, *each) for name, each in self._inputs.items()],
+            [declared(name, np.float32) for name in outputs],
+            [numpy_helper.from_array(values, name) for name, values in self._constants.items()],
+        )
         opsets = [helper.make_opsetid(*each) for each in _OPSETS.items()]
-        return helper.make_model(
-            self._graph, opset_imports=opsets, ir_version=_IR_VERSION
-        ).SerializeToString()
+        return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION).SerializeToString()
 
     def _add(
         self, operator: str, operands: tuple[Operand, ...], results: int, attributes: dict[str, Any]
     ) -> list[str]:
-        names = [f"{operator}.{len(self._graph.node)}.{number}" for number in range(results)]
+        names = [f"{operator}.{len(self._nodes)}.{number}" for number in range(results)]
         inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
-        self._graph.node.append(helper.make_node(operator, inputs, names, **attributes))
+        self._nodes.append((operator, inputs, names, attributes))
         return names
 
     def _constant(self, values: NDArray | np.generic) -> str:
-        name = f"constant.{len(self._graph.initializer)}"
-        self._graph.initializer.append(numpy_helper.from_array(np.asarray(values), name))
+        name = f"constant.{len(self._constants)}"
+        self._constants[name] = np.asarray(values)
         return name
-
-
-def _declared(name: str, kind: DTypeLike, shape: Shape | None = None) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(kind)), shape)

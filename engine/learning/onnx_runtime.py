@@ -21,6 +21,8 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()  # Windows's event tracing heeds only this.
 
+_CONVERSION = 1  # Part of every cached model's key. Raise it with any change to how a network is converted.
+
 
 class OnnxNetwork:
     """A serialised ONNX model. It runs on as many threads as torch would use in the calling thread."""
@@ -57,7 +59,8 @@ def _session(model: bytes, threads: int) -> onnxruntime.InferenceSession:
 
 def cached_model(recipe: tuple[object, ...], convert: Callable[[], bytes]) -> bytes:
     """What `convert` gives, kept in the cache folder under all that it depends on, after a checksum."""
-    name = hashlib.sha256(repr((__version__, onnxruntime.__version__, recipe)).encode()).hexdigest()
+    key = __version__, _CONVERSION, onnxruntime.__version__, recipe
+    name = hashlib.sha256(repr(key).encode()).hexdigest()
     file = cache_folder() / "networks" / name[:32]
     with suppress(OSError), file.open("rb") as stored:
         if stored.read(4) == _checksum(model := stored.read()) and model:

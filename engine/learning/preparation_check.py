@@ -88,9 +88,8 @@ def judge_windows(windows: Sequence[Pixels]) -> Preparation | None:
     return Preparation.IMMUNOSTAIN if _is_counterstain(windows, seen) else seen
 
 
-def is_plainly_pap(source: ImageSource, mpp: float | None) -> bool:
+def is_plainly_pap(windows: Sequence[Pixels]) -> bool:
     """Whether it is a Pap preparation without any benefit of the doubt."""
-    windows = windows_of(source, mpp, source.info.bounds)
     is_plain = len(windows) >= _WINDOWS[-1] and _pooled(windows)[0] >= _PLAINLY_PAP
     return is_plain and not _is_counterstain(windows, Preparation.PAP)
 

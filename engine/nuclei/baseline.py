@@ -48,7 +48,7 @@ class Watershed:
             box, scale = source.info.bounds, image.mpp / WORKING_MPP
             pixels = source.read(box, (round(box.width * scale), round(box.height * scale)))
         stain = Stain.HE if image.positive is None else Stain.HDAB
-        amounts = estimate_stains(pixels, stain).separate(pixels)
+        amounts = estimate_stains(pixels, stain).separate(pixels)[..., :2]
         nuclear = amounts[..., 0]
         if stain is Stain.HDAB:  # Or the dark DAB would lift the threshold over the counterstain.
             nuclear = np.minimum(amounts.sum(axis=2), np.quantile(nuclear, 0.97))

@@ -1,5 +1,6 @@
 """Running the network on pixels at the working scale. Points and radii are in those pixels."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,7 +14,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from engine.imaging.source import Pixels
 from engine.learning.device import best_device
-from engine.learning.onnx_runtime import OnnxNetwork
+from engine.learning.onnx_runtime import OnnxNetwork, cached_model
 from engine.nuclei.network import FEATURES, MAP_STRIDE, Maps, NucleiNetwork, as_planes, read_at
 from engine.nuclei.survey import BLOCK
 from engine.nuclei.table import RAYS, TYPES
@@ -53,8 +54,7 @@ class Detector:
         for block in list(self.network.modules()):
             if isinstance(block, nn.Sequential) and isinstance(block[1], nn.BatchNorm2d):
                 block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()  # type: ignore[type-var]
-        # In float32: 8-bit integers are only a third quicker still, and shift the peaks' logits by 0.15.
-        self._converted = OnnxNetwork(self.network.converted()) if self._device.type == "cpu" else None
+        self._converted = _in_onnx(self.network) if self._device.type == "cpu" else None
         parts.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def look(self, pixels: Pixels) -> Maps:
@@ -101,6 +101,12 @@ class Detector:
             radii = _array(self.network.radii(maps, torch.from_numpy(points).to(self._device)[None])[1])
         scores = odds[:, :-1].sum(axis=1)
         return Found(points, radii, odds[:, :-1] / scores[:, None], scores, peaks)
+
+
+def _in_onnx(network: NucleiNetwork) -> OnnxNetwork:
+    """In float32: 8-bit integers are only a third quicker, and shift the peaks' logits by about 0.15."""
+    digest = hashlib.sha256(b"".join(each.numpy().tobytes() for each in network.parameters())).hexdigest()
+    return OnnxNetwork(cached_model((digest,), network.converted))
 
 
 def weights_of(network: NucleiNetwork) -> dict[str, NDArray]:

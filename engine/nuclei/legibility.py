@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from engine.imaging.flaws import Flaw
-from engine.imaging.resample import resized
+from engine.imaging.resample import resized, resized_mask
 from engine.imaging.source import Mask, Pixels
 from engine.imaging.stain import optical_density
 from engine.imaging.tissue_mask import tile_tissue
@@ -38,7 +38,9 @@ def legibility(pixels: Pixels, hidden: Mask | None, stain: Stain) -> Legibility:
     density = optical_density(resized(half, size))
     least, most = density.min(axis=2), density.max(axis=2)
     # Tissue that is wholly out of focus has no detail, and is known only by its colour.
-    tissue = _fitted(tile_tissue(half), size) | ((most > _STAINED) & (most - least > _COLOURED + 0.2 * least))
+    tissue = resized_mask(tile_tissue(half), size) | (
+        (most > _STAINED) & (most - least > _COLOURED + 0.2 * least)
+    )
     # Green and blue ink absorb more red than green, which no dye here does. Strong DAB is black too.
     ink = density[..., 0] > density[..., 1] + _INK_REDDER
     if stain is Stain.HE:
@@ -46,7 +48,7 @@ def legibility(pixels: Pixels, hidden: Mask | None, stain: Stain) -> Legibility:
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (_INK_WIDTH, _INK_WIDTH))
     ink = cv2.dilate(cv2.morphologyEx(ink.view(np.uint8), cv2.MORPH_OPEN, disc), disc) > 0
     if hidden is not None:
-        tissue, ink = (mask & ~_fitted(hidden, size) for mask in (tissue, ink))
+        tissue, ink = (mask & ~resized_mask(hidden, size) for mask in (tissue, ink))
     blurred = tissue & ~ink & _blurred(half, size)
     flaws = tuple(flaw for flaw, mask in ((Flaw.FOCUS, blurred), (Flaw.INK, ink)) if mask.any())
     return Legibility(tissue & ~ink & ~blurred, ink | blurred, flaws)
@@ -70,7 +72,3 @@ def _blurred(half: Pixels, size: tuple[int, int]) -> Mask:
     )
     near = cv2.dilate(wide.view(np.uint8), np.ones((_WIDE_WINDOW, _WIDE_WINDOW), np.uint8)) > 0
     return np.asarray(wide | (near & narrow))
-
-
-def _fitted(mask: Mask, size: tuple[int, int]) -> Mask:
-    return resized(mask.astype(np.uint8) * np.uint8(255), size) > 127

@@ -54,7 +54,7 @@ def staining(amounts: NDArray[np.float32], stain: Stain, points: NDArray, radii:
     places = np.concatenate([star_polygons(points - 0.5, radii * ring) for ring in _RINGS], axis=1)
     samples = np.asarray(cv2.remap(amounts, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE))
     weights = np.tile(radii**2 / (radii**2).sum(axis=1, keepdims=True), len(_RINGS)) / len(_RINGS)
-    haematoxylin, second = np.einsum("ns,nsk->kn", weights, samples)
+    haematoxylin, second = np.einsum("ns,nsk->kn", weights, samples[..., :2])
     # The outermost ring is left out: it would measure the edge, and not the chromatin.
     inner = samples[:, :-RAYS]
     chromatin = inner[..., 0] + inner[..., 1] if stain is Stain.HDAB else inner[..., 0]

@@ -5,11 +5,13 @@ stand for them.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.imaging.source import Pixels
+from engine.learning.overlap import overlapped
 from engine.nuclei.detection import Detector
 from engine.nuclei.measuring import shapes, staining
 from engine.nuclei.stains import Stain, standard_stains
@@ -41,7 +43,7 @@ def _settle(detector: Detector, samples: Samples, mpp: float) -> tuple[float, fl
     """How convincing the nuclei are at the pixel size that fits them, and that size."""
     for _ in range(_ROUNDS):
         try:
-            seen = [_features(detector, pixels) for pixels in samples(mpp)]
+            seen = list(overlapped(partial(_features, detector), samples(mpp)))
         except Unreadable:
             return None
         diameters, epithelial, *marks = np.concatenate(seen, axis=1)

@@ -20,6 +20,7 @@ Colour = tuple[float, float, float]
 Light = Annotated[float, Field(ge=1, le=255)]
 
 _HAEMATOXYLIN, _EOSIN, _DAB = rgb_from_hed / np.linalg.norm(rgb_from_hed, axis=1, keepdims=True)
+_DARKNESS = -np.log10(np.maximum(np.arange(256, dtype=np.float32), 1))  # A density, but for the lamp.
 _STAINED = 0.07  # Mean density.
 _HUED = 0.25  # By this much more of red than of blue is absorbed in a blue pixel, and the reverse in a brown.
 _GREY = -0.08
@@ -48,9 +49,11 @@ class Stains(BaseModel):
     glass: tuple[Light, Light, Light] = (255, 255, 255)
 
     def separate(self, pixels: Pixels) -> NDArray[np.float32]:
-        """(height, width, 2): the amounts of haematoxylin and of the second dye."""
-        unmixing = np.linalg.pinv([self.haematoxylin, self.second]).T
-        return np.asarray(cv2.transform(_density(pixels, self.glass), unmixing), np.float32)
+        """(height, width, 3): the amounts of haematoxylin, of the second dye, and of what is neither."""
+        dyes = self.haematoxylin, self.second
+        unmixing = np.linalg.pinv([*dyes, np.cross(*dyes)]).T
+        lamp = unmixing @ np.log10(self.glass)
+        return np.asarray(cv2.transform(cv2.LUT(pixels, _DARKNESS), np.c_[unmixing, lamp]), np.float32)
 
 
 def standard_stains(kind: Stain) -> Stains:
@@ -60,43 +63,40 @@ def standard_stains(kind: Stain) -> Stains:
 
 def estimate_stains(pixels: Pixels, kind: Stain) -> Stains:
     """The image's most extreme hues (Macenko et al., 2009). A dye that it hardly shows keeps its standard."""
-    glass = glass_colour(_sampled(pixels)[0])
-    standard, density = standard_stains(kind), _stained(pixels, glass, 2 * _STAINED)
+    samples = _sampled(pixels)
+    glass = glass_colour(samples.T)
+    standard, density = standard_stains(kind), _stained(samples, glass, 2 * _STAINED)
     colours = {"haematoxylin": standard.haematoxylin, "second": standard.second}
-    if len(density) >= _LEAST_PIXELS:
-        hues = density / np.linalg.norm(density, axis=1, keepdims=True)
-        order = np.argsort(hues @ np.subtract(standard.second, standard.haematoxylin))
-        few = max(len(order) // 50, _LEAST_PIXELS // 4)
-        extremes = [order[:few], order[-few:]]
+    if (count := density.shape[1]) >= _LEAST_PIXELS:
+        hues = density / np.linalg.norm(density, axis=0)
+        few = max(count // 50, _LEAST_PIXELS // 4)
+        towards_second = np.subtract(standard.second, standard.haematoxylin, dtype=np.float32) @ hues
+        extremes = [np.argpartition(side * towards_second, few)[:few] for side in (1, -1)]
         if kind is Stain.HDAB:  # Its dyes seldom mix, so the most extreme hues would be only noise.
-            blueness = hues[:, 0] - hues[:, 2]
+            blueness = hues[0] - hues[2]
             # Under a brown haze a pale counterstain is grey, and that grey must not count as DAB.
             is_blue = blueness > np.clip(np.quantile(blueness, 0.92), _GREY, _HUED)
             extremes = [np.flatnonzero(is_blue), np.flatnonzero(blueness < -_HUED)]
         for name, extreme in zip(colours, extremes, strict=True):
             if len(extreme) < _LEAST_PIXELS // 4:
                 continue
-            found = density[extreme].mean(axis=0)
+            found = density[:, extreme].mean(axis=1)
             found /= np.linalg.norm(found)
             if found @ colours[name] > np.cos(np.radians(_FARTHEST_DEGREES)):
                 colours[name] = _rounded(found)
     return standard.model_copy(update={**colours, "glass": glass})
 
 
-def _stained(pixels: Pixels, glass: Colour, least: float) -> NDArray[np.float32]:
-    """(pixels, 3): the densities of those that hold dye and are not black."""
-    density = _density(_sampled(pixels), glass)[0]
-    return density[(density.mean(axis=1) > least) & (density.max(axis=1) < 1.3)]
+def _stained(samples: NDArray[np.uint8], glass: Colour, least: float) -> NDArray[np.float32]:
+    """(3, pixels): the densities of those that hold dye and are not black."""
+    density = np.asarray(cv2.LUT(samples, _DARKNESS) + np.log10(glass, dtype=np.float32)[:, None], np.float32)
+    return density.compress((density.mean(axis=0) > least) & (density.max(axis=0) < 1.3), axis=1)
 
 
-def _sampled(pixels: Pixels) -> Pixels:
-    every = pixels.reshape(1, -1, 3)
-    return np.ascontiguousarray(every[:, :: -(-every.shape[1] // _MOST_SAMPLES)])
-
-
-def _density(pixels: Pixels, glass: Colour) -> NDArray[np.float32]:
-    table = -np.log10(np.maximum(np.arange(256), 1)[:, None, None] / np.array(glass))
-    return np.asarray(cv2.LUT(pixels, table.astype(np.float32)), np.float32)
+def _sampled(pixels: Pixels) -> NDArray[np.uint8]:
+    """(3, pixels), since numpy is many times quicker along a colour than across the three."""
+    every = pixels.reshape(-1, 3)
+    return np.ascontiguousarray(every[:: -(-len(every) // _MOST_SAMPLES)].T)
 
 
 def _rounded(colour: NDArray) -> Colour:

@@ -45,6 +45,8 @@ def _in_files(distances: NDArray, angles: NDArray) -> NDArray[np.bool_]:
 
 def _in_glands(shares: NDArray, pixels: Pixels, mpp: float) -> NDArray[np.bool_]:
     """Whether each nucleus is in the wall of a lumen: a pale space that epithelium lines all round."""
+    if len(shares) < _LEAST_LINING:
+        return np.zeros(len(shares), bool)
     size = np.maximum(np.round(np.array(pixels.shape[1::-1]) * mpp / _MAP_UM), 1).astype(int)
     green = (
         cv2.resize(np.ascontiguousarray(pixels[..., 1]), size.tolist(), interpolation=cv2.INTER_AREA) + 1.0

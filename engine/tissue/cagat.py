@@ -25,8 +25,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
-from torch_geometric.nn import GCNConv
 
+from engine.tissue.graph_layers import GCNConv
 from engine.tissue.network import Batch, GraphNetwork, perceptron, zero_head
 from engine.tissue.settings import TissueSettings
 

@@ -52,7 +52,8 @@ class Correction:
         return parts + self.reach(nodes.mean(axis=0), first) * change / len(nodes)
 
     def _change(self, logits: Floats, summary: Floats) -> Floats:
-        return (self.keep - 1) * logits + (summary[..., : len(self.centre)] - self.centre) @ self.weight
+        read = min(len(self.centre), summary.shape[-1])  # A tile without epithelium may have no appearance.
+        return (self.keep - 1) * logits + (summary[..., :read] - self.centre[:read]) @ self.weight[:read]
 
     def weights(self, prefix: str) -> dict[str, NDArray]:
         arrays = {"centre": self.centre, "weight": self.weight, "offsets": self.offsets}

@@ -126,15 +126,22 @@ def epithelium(nuclei: Nuclei, mpp: float, pixels: Pixels) -> Table:
     table = np.zeros((len(own), _RADII + len(DIRECTIONS[::2])), np.float32)
     if not len(own):
         return table
-    points, size = centres(own) * mpp, np.array(pixels.shape[1::-1]) * mpp
-    table[:, [_X, _Y]], table[:, [_WIDTH, _HEIGHT]] = points / size, size
+    points = centres(own) * mpp
     table[:, _AREA], table[:, _IRREGULARITY] = own["area_um2"], 100 * own["irregularity"]
     table[:, _NEIGHBOURS] = arrangement.neighbours(points)
     table[:, _ARRANGEMENT] = np.select(
         arrangement.arranged(points, pixels, mpp), [_GLAND, _FILE, _SHEET], _LOOSE
     )
+    return placed(table[~own["cut"]], nuclei, mpp, pixels)
+
+
+def placed(table: Table, nuclei: Nuclei, mpp: float, pixels: Pixels) -> Table:
+    """An `epithelium` with the places and outlines of the same nuclei, which may have been turned since."""
+    own, table = nuclei[(nuclei["type"] == EPITHELIAL) & ~nuclei["cut"]], table.copy()
+    size = np.array(pixels.shape[1::-1]) * mpp
+    table[:, [_X, _Y]], table[:, [_WIDTH, _HEIGHT]] = centres(own) * mpp / size, size
     table[:, _RADII:] = own["radii"][:, ::2] * mpp
-    return table[~own["cut"]]
+    return table
 
 
 def outlines_behind(table: NDArray, name: str | None = None, limit: float = 0.0) -> NDArray[np.float32]:

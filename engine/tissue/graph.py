@@ -40,22 +40,25 @@ def build_graph(
     inside: NDArray[np.bool_] | None = None,
     tissue: NDArray[np.bool_] | None = None,
     nuclei: Nuclei | None = None,
+    atlas_score: float | None = None,
 ) -> tuple[Graph, Labels]:
     """The graph and its superpixels. Those that are mostly glass, or not `inside`, are left out.
 
     `tissue` is the `tile_tissue` of the pixels, if it is known already. Morphology needs their `nuclei`.
+    If it is given an `atlas_score` for all superpixels, it does not run the backbone.
     """
+    given = pixels
     if settings.reads_nuclei:
-        pixels, usual, tissue = at_mpp(pixels, GRAPH_MPP), at_mpp(pixels, USUAL_MPP), None
+        pixels, tissue = at_mpp(given, GRAPH_MPP), None
     labels = superpixels(pixels, settings.superpixel_size)
     count = int(labels.max()) + 1
     lab = lab_planes(pixels)
     colours, appearance = mean_by_label(lab, labels, count), None
     if settings.reads_nuclei:
         nuclei = no_nuclei() if nuclei is None else nuclei
-        scores = np.zeros(count, np.float32)
-        if settings.reads_atlas:
-            seen = mean_of_coarse_map(backbone_map(usual, settings), labels, count)
+        scores = np.full(count, atlas_score or 0, np.float32)
+        if settings.reads_atlas and atlas_score is None:
+            seen = mean_of_coarse_map(backbone_map(at_mpp(given, USUAL_MPP), settings), labels, count)
             appearance, scores = seen[:, :-1].astype(np.float16), seen[:, -1]
         features = morphology_features(nuclei, pixels, labels, colours, scores)
     elif settings.features == "intensity":

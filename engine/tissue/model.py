@@ -10,16 +10,16 @@ from engine.imaging.source import ImageSource, Pixels
 from engine.imaging.tissue_mask import tile_tissue
 from engine.learning.backbone_choice import require_same_backbone
 from engine.learning.model_folder import ModelFolder
-from engine.nuclei.table import WORKING_MPP, Nuclei
+from engine.nuclei.table import EPITHELIAL, WORKING_MPP, Nuclei
 from engine.status import Status
 from engine.tissue.causes import Cause
 from engine.tissue.classifier import Classifier
 from engine.tissue.doubts import doubts_about
 from engine.tissue.explanation import Explanation
-from engine.tissue.findings import epithelium, measure
+from engine.tissue.findings import LEAST_EPITHELIAL, epithelium, measure, placed
 from engine.tissue.graph import build_graph, flaws_of
 from engine.tissue.library import scale_of, settings_of
-from engine.tissue.morphology import EPITHELIUM
+from engine.tissue.morphology import ATLAS, EPITHELIUM
 from engine.tissue.nuclei_finder import NucleiFinder, pixel_size
 from engine.tissue.orientation import Orientation
 from engine.tissue.pooling import centres_of
@@ -86,7 +86,7 @@ class TissueModel:
             return Judgement(Status.UNUSABLE, (cause,))
         _check_backbone(self._folder, self.settings.backbone)  # It may have changed since the loading.
         nuclei = self._finder.find(pixels, inside) if self._finder else None
-        graph, labels = build_graph(pixels, self.settings, inside, tissue, nuclei)
+        graph, labels = build_graph(pixels, self.settings, inside, tissue, nuclei, self._idle_score(nuclei))
         reading = self._classifier.read(graph)
         flaws = flaws_of(pixels, self.settings, inside, tissue)
         doubts = doubts_about(flaws, self.card.usual_flaws, familiar=self._classifier.knows(graph))
@@ -98,9 +98,10 @@ class TissueModel:
             doubts.append(Cause.UNSURE)
         labels, measurements, table = orientation.undo(labels), {}, None
         if nuclei is not None:
-            measurements = measure(nuclei, WORKING_MPP, pixels)
+            table = epithelium(nuclei, WORKING_MPP, pixels)
+            measurements = measure(nuclei, WORKING_MPP, pixels, table)
             nuclei = orientation.undo_nuclei(nuclei, given.shape[1], given.shape[0])
-            table = epithelium(nuclei, WORKING_MPP, given)
+            table = placed(table, nuclei, WORKING_MPP, given)
         explanation = Explanation(
             labels,
             centres_of(labels),
@@ -116,3 +117,14 @@ class TissueModel:
         status, mpp = Status.REVIEW if doubts else Status.OK, WORKING_MPP if self._finder else None
         found = probabilities, explanation, nuclei, mpp, measurements, reading.subclasses
         return Judgement(status, tuple(doubts), *found)
+
+    def _idle_score(self, nuclei: Nuclei | None) -> float | None:
+        """The atlas's usual score, if the backbone need not run: in fat, stroma and blood.
+
+        Nothing that it sees makes a tile without epithelium, or any part of one, malignant. A laboratory's
+        own classes may well be kinds of stroma, though, and are told by it.
+        """
+        if nuclei is None or not self.settings.reads_atlas or self._classifier.subclasses:
+            return None
+        is_bare = np.count_nonzero(nuclei["type"] == EPITHELIAL) < LEAST_EPITHELIAL
+        return float(self._classifier.familiarity.mean[ATLAS]) if is_bare else None

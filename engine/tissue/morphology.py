@@ -32,7 +32,7 @@ ARCHITECTURE = (*TYPES, "glass", "in_line", "at_edge", "aligned", "size_spread")
 STAIN = ("lightness", "red_green", "yellow_blue", "haematoxylin", "chromatin")
 CHANNELS = (*CRITERIA, *ARCHITECTURE, *STAIN)
 CAUSAL = len(CRITERIA) + len(ARCHITECTURE)
-EPITHELIUM = CHANNELS.index("epithelial")
+EPITHELIUM, ATLAS = CHANNELS.index("epithelial"), CHANNELS.index("atlas")
 
 _NEIGHBOURS, _NEAREST = 8, 3
 _USUAL_UM2, _SMALL_UM2, _LARGE_UM2 = 30.0, 20.0, 45.0
@@ -66,7 +66,8 @@ def morphology_features(
     def total(values: NDArray) -> Floats:
         return np.bincount(owner, values, count).astype(np.float64)
 
-    density = cv2.blur(np.log((np.quantile(pixels[..., 1], 0.99) + 1) / (pixels[..., 1] + 1.0)), (3, 3))
+    green = np.ascontiguousarray(pixels[..., 1])
+    density = cv2.blur(cv2.LUT(green, np.log((np.quantile(green, 0.99) + 1) / (np.arange(256) + 1))), (3, 3))
     glass = (density < _CLEAR * (np.median(density[rows, columns]) if len(nuclei) else 1)).astype(np.float32)
     own = _of_each_nucleus(nuclei) | {"lumen": cv2.GaussianBlur(glass, (0, 0), _LUMEN_UM)[rows, columns]}
     features = {

@@ -15,9 +15,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy, cross_entropy
-from torch_geometric.utils import scatter
 
 from engine.tissue.cagat import CAGAT, Attention, intervention, other_graphs, uniformity
+from engine.tissue.graph_layers import scatter
 from engine.tissue.morphology import CAUSAL, CRITERIA, EPITHELIUM, STAIN
 from engine.tissue.network import Batch, Encoder
 from engine.tissue.settings import TissueSettings

@@ -7,16 +7,13 @@ from itertools import accumulate
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import GATConv, GCNConv, GINConv, MessagePassing, global_mean_pool
 
 from engine.tissue.graph import Graph
+from engine.tissue.graph_layers import GATConv, GCNConv, GINConv, MessagePassing, global_mean_pool
 from engine.tissue.settings import Architecture, TissueSettings
 
 _HEADS = 4
 _MOST_MESSAGE_VALUES = 2**20  # 4 MB of float32.
-
-# Each kind of layer would write a source file for TorchScript into the temporary folder, and leave it there.
-MessagePassing._set_jittable_templates = lambda *_: None
 
 
 @dataclass(frozen=True)

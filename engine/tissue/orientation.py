@@ -6,6 +6,7 @@ The features do not depend on orientation, but the networks and superpixels behi
 from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,11 +25,16 @@ class Orientation:
     @classmethod
     def of(cls, pixels: Pixels) -> Self:
         """The one in which the tile's brightness leans to the right most, and then downwards."""
-        sums = (pixels[..., 1].sum(axis=axis, dtype=np.int64) for axis in (1, 0))
+        green = cv2.extractChannel(pixels, 1)
+        sums = (cv2.reduce(green, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel() for axis in (1, 0))
         down, across = (int(each @ np.arange(1 - len(each), len(each), 2)) / len(each) for each in sums)
         return cls(-1 if down < 0 else 1, -1 if across < 0 else 1, abs(down) > abs(across))
 
     def apply(self, image: NDArray) -> NDArray:
+        if image.dtype == np.uint8:  # OpenCV moves pixels several times as fast.
+            for axis, step in enumerate((self.down, self.across)):
+                image = cv2.flip(image, axis) if step < 0 else image
+            return cv2.transpose(image) if self.transposed else image
         mirrored = image[:: self.down, :: self.across]
         return np.ascontiguousarray(mirrored.swapaxes(0, 1) if self.transposed else mirrored)
 

@@ -41,15 +41,19 @@ class Analyst(BaseAnalyst):
         self._awaited: Task | None = None
         self._tried: set[tuple[object, ...]] = set()
         self._afresh: set[int] = set()
+        self._warmed: set[Lane] = set()
         session.access.opened.connect(self._afresh.clear)
         shown.loaded.connect(self._analyse_if_new)
+        shown.loaded.connect(self._warm_for_slide)
         session.catalogue.file_selection(Kind.TISSUE).current_changed.connect(self._moved_on)
 
     def warm_up(self, synthetic: bool = False) -> None:
+        self._warm(Lane.INTERACTIVE, synthetic)
+
+    def _warm(self, lane: Lane, synthetic: bool) -> None:
+        self._warmed.add(lane)
         # Whatever goes wrong here will again at the first image, and be shown beside it.
-        task = Task(
-            "Starting the engine", Lane.INTERACTIVE, analysis.warm_up, lambda: (synthetic,), lambda _: None
-        )
+        task = Task("Starting the engine", lane, analysis.warm_up, lambda: (synthetic,), lambda _: None)
         self._session.engine.submit(task)
 
     def superpixels(self, pixels: Pixels, answer: Callable[[NDArray[np.int32]], None]) -> None:
@@ -118,6 +122,12 @@ class Analyst(BaseAnalyst):
         self._tried.clear()
         if self._awaited:
             self._awaited.cancel()
+
+    def _warm_for_slide(self) -> None:
+        """Start the slides' worker while the user looks at the first one that has no analysis."""
+        entry = self._shown.entry
+        if entry and entry.info.is_slide and not self._shown.analysis and self._warmed == {Lane.INTERACTIVE}:
+            self._warm(Lane.BATCH, entry.info.synthetic)
 
     def _analyse_if_new(self) -> None:
         entry, context = self._shown.entry, self._shown.context

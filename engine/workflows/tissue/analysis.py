@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +29,7 @@ from engine.status import Status
 from engine.tissue.causes import Cause
 from engine.tissue.library import choose_model, open_tissue_model, scale_of, settings_of
 from engine.tissue.opinion import accuracy_for_rules
+from engine.tissue.priority import likeliest_first
 from engine.tissue.scaling import fit_to_model
 from engine.workflows.core.image_runs import ImageRequest
 from engine.workflows.core.worker_pool import Steps
@@ -91,7 +92,8 @@ def _survey(job: Job, source: ImageSource, request: Request) -> tuple[Plan, list
     plan = _plan(source, request, tiling, estimate)
     if refusal := _refusal(source, tiling, request):
         return plan.model_copy(update={"tiles": 0, "refusal": refusal}), []
-    return plan, [(index, tile) for index, tile in enumerate(tiling.tiles) if index not in request.finished]
+    order = likeliest_first(tiling, source.info.bounds)
+    return plan, [(index, tiling.tiles[index]) for index in order if index not in request.finished]
 
 
 def _work(
@@ -109,19 +111,20 @@ def _work(
 def _refusal(source: ImageSource, tiling: Tiling, request: Request) -> str | None:
     """Why the image belongs to another engine, unless the model may have learned its stain."""
     from engine.imaging.flaws import Flaw, find_flaws
-    from engine.learning.preparation_check import is_plainly_pap, preparation_of
+    from engine.learning.preparation_check import is_plainly_pap, judge_windows, windows_of
 
     model, mpp = request.choice.model, request.mpp or source.info.mpp
     if not tiling.tiles or Flaw.STAIN in model.card.usual_flaws:
         return None
+    windows = cache(lambda: windows_of(source, mpp, source.info.bounds))
     # A pink smear has the colours of H&E, and its nuclei would be taken for enlarged ones.
-    if accuracy_for_rules(model.card) is not None and is_plainly_pap(source, mpp):
+    if accuracy_for_rules(model.card) is not None and is_plainly_pap(windows()):
         return PAP_REFUSAL
     samples = tiling.tiles[:: math.ceil(len(tiling.tiles) / _STAIN_SAMPLES)]
     flaws = (find_flaws(np.ascontiguousarray(tile.read(source)[0][::2, ::2])) for tile in samples)
     if model.card.retrained or not all(Flaw.STAIN in each for each in flaws):
         return None
-    return _IMMUNOSTAIN if preparation_of(source, mpp) is Preparation.IMMUNOSTAIN else None
+    return _IMMUNOSTAIN if judge_windows(windows()) is Preparation.IMMUNOSTAIN else None
 
 
 def _estimated_mpp(source: ImageSource, request: Request) -> float | None:

@@ -129,7 +129,8 @@ def combine(images: Sequence[Analysed], gaps: Sequence[str] = ()) -> CaseVerdict
         )
 
     plan, tiles = images[0].plan, sum(map(len, judged))
-    status, probabilities, notes, tally = pool(plan, judged)
+    pending = [max(0, image.plan.tiles - len(image.rows)) for image in images]
+    status, probabilities, notes, tally = pool(plan, judged, pending)
     if tiles == 1:
         only = next(one for one, rows in zip(found, judged, strict=True) if rows)
         status = Status.REVIEW if only.in_doubt else Status.OK

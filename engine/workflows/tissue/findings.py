@@ -270,7 +270,7 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
         if causes := causes_of(judged[0].causes):
             reason, remedy = plan.doubt(causes[0]), WORDINGS[causes[0]].remedy
     else:
-        status, probabilities, notes, counted = pool(plan, [judged])
+        status, probabilities, notes, counted = pool(plan, [judged], [max(0, plan.tiles - len(rows))])
         reason, caveats = notes[0], [_ON_TILES]
         if Cause.COARSE in judged[0].causes:
             reason, remedy = plan.doubt(Cause.COARSE), WORDINGS[Cause.COARSE].remedy
@@ -331,11 +331,11 @@ def summarise(plan: Plan, rows: Sequence[TileRow]) -> Finding:
 
 
 def pool(
-    plan: Plan, images: Sequence[Sequence[TileRow]]
+    plan: Plan, images: Sequence[Sequence[TileRow]], pending: Sequence[int] = ()
 ) -> tuple[Status, Mapping[str, float], list[str], Tally | None]:
     """The status, probabilities and notes of a specimen, from the judged tiles of each of its images."""
     if plan.positive:
-        found = tally(images, plan.positive, plan.false_alarms)
+        found = tally(images, plan.positive, plan.false_alarms, pending)
         return found.status, found.probabilities, found.sentences(), found
     judged = [row for image in images for row in image]
     total = sum(map(_tissue, judged))

@@ -120,7 +120,7 @@ def diagnose(
             rows.append(part.row)
             explanation = part.explanation
             finder.add(plan, part.row, explanation)
-    rows = plan.judged(rows)
+    rows = plan.judged(sorted(rows, key=lambda row: row.index))
     finding = replace(summarise(plan, rows), regions=finder.regions(plan, rows))
     if picture and finding.probabilities:
         from engine.workflows.tissue.pictures import save_picture  # It loads matplotlib.

@@ -50,7 +50,7 @@ class StoredAnalysis:
     stale: str | None  # Why it no longer holds.
 
     def finding(self) -> Finding:
-        finding = summarise(self.plan, self.rows)
+        finding = summarise(self.plan, sorted(self.rows, key=lambda row: row.index))
         if self.stale is None:
             return finding
         return replace(finding, status=Status.REVIEW, notes=(self.stale, *finding.notes), in_doubt=True)

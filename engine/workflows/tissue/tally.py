@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -125,27 +126,37 @@ def is_suspect(row: TileRow, positive: str) -> bool:
     return called and (row.status is Status.OK or row.probabilities[positive] >= SURE_FROM)
 
 
-def tally(images: Sequence[Sequence[TileRow]], positive: str, alarms: FalseAlarms | None) -> Tally:
-    """Weigh the judged tiles of each image of one specimen."""
+def tally(
+    images: Sequence[Sequence[TileRow]],
+    positive: str,
+    alarms: FalseAlarms | None,
+    pending: Sequence[int] = (),
+) -> Tally:
+    """Weigh the judged tiles of each image of one specimen.
+
+    The likeliest tiles are analysed first, so suspects are weighed against each image's `pending` tiles too.
+    """
     rows = [row for image in images for row in image]
+    sizes = [sum(counts) for counts in zip_longest(map(len, images), pending, fillvalue=0)]
+    total = sum(sizes)
     guesses = [str(best_guess(row.probabilities)) for row in rows]
     suspects = [[row for row in image if is_suspect(row, positive)] for image in images]
     count = sum(map(len, suspects))
     confident = sum(row.status is Status.OK for own in suspects for row in own)
     cleared = sum(row.status is Status.OK for row in rows) - confident
-    largest, together = _gathering(images, suspects)
+    largest, together = _gathering(sizes, suspects)
 
     if count < 2:
         lone = Strength.STRAY if len(rows) >= _STRAY_AMONG else Strength.WEAK
         strength = lone if count else Strength.NONE
     elif confident >= 2 and (
-        alarms.chance(confident, len(rows)) <= LEVEL if alarms else together or confident > _MUCH * len(rows)
+        alarms.chance(confident, total) <= LEVEL if alarms else together or confident > _MUCH * total
     ):
         strength = Strength.STRONG
     else:
         strength = Strength.FOCUS if together else Strength.WEAK
     if strength in (Strength.NONE, Strength.STRAY, Strength.WEAK):
-        focus, gathered = _gathering(images, _leaning(images, positive))
+        focus, gathered = _gathering(sizes, _leaning(images, positive))
         if gathered and focus >= _LEAST_LEANING_FOCUS:  # As the small cells of lobular carcinoma may give.
             strength, largest = Strength.LEANING, focus
 
@@ -166,8 +177,8 @@ def tally(images: Sequence[Sequence[TileRow]], positive: str, alarms: FalseAlarm
         cleared,
         largest,
         strength,
-        alarms.share * len(rows) if alarms else None,
-        alarms.chance(count, len(rows)) if alarms else None,
+        alarms.share * total if alarms else None,
+        alarms.chance(count, total) if alarms else None,
         Status.OK if sure else Status.REVIEW,
         deciding.probabilities,
     )
@@ -180,20 +191,20 @@ def _is_clear(images: Sequence[Sequence[TileRow]], positive: str, cleared: int) 
     if cleared <= _LEAST_CLEARED * tiles or doubted > _MOST_DOUBTED * tiles:
         return False
     leaning = _leaning(images, positive)
-    return sum(map(len, leaning)) <= _MOST_LEANING * tiles and _gathering(images, leaning)[0] < 2
+    return sum(map(len, leaning)) <= _MOST_LEANING * tiles and _gathering([*map(len, images)], leaning)[0] < 2
 
 
 def _leaning(images: Sequence[Sequence[TileRow]], positive: str) -> list[list[TileRow]]:
     return [[row for row in image if best_guess(row.probabilities) == positive] for image in images]
 
 
-def _gathering(images: Sequence[Sequence[TileRow]], chosen: Sequence[Sequence[TileRow]]) -> tuple[int, bool]:
-    """The most `chosen` tiles that touch, and whether more pairs touch than if they were scattered."""
+def _gathering(sizes: Sequence[int], chosen: Sequence[Sequence[TileRow]]) -> tuple[int, bool]:
+    """The most `chosen` tiles that touch, and whether more pairs touch than if scattered over `sizes`."""
     largest, pairs, expected = 0, 0, 0.0
-    for image, own in zip(images, chosen, strict=True):
+    for size, own in zip(sizes, chosen, strict=True):
         touching = _touching([row.box for row in own]) if len(own) > 1 else []
         largest, pairs = max(largest, _largest_group(len(own), touching)), pairs + len(touching)
-        expected += math.comb(len(own), 2) * min(1.0, _NEIGHBOURS / max(1, len(image) - 1))
+        expected += math.comb(len(own), 2) * min(1.0, _NEIGHBOURS / max(1, size - 1))
     if pairs <= expected:
         return largest, False
     terms = (math.exp(k * math.log(expected) - expected - math.lgamma(k + 1)) for k in range(pairs))

@@ -154,3 +154,11 @@ def test_a_model_that_has_not_earned_ok_keeps_its_guess_and_says_so_once(scores)
     for images in (1, 2):
         case = combine([Analysed("a", plan, rows)] * images)
         assert (case.status, case.label, case.notes.count(NOT_VALIDATED)) == ("review", earned.label, 1)
+
+
+def test_the_first_tiles_of_a_run_are_weighed_against_all_that_will_follow():
+    """They are the likeliest, so that ten suspects among the first ten are no surprise."""
+    early = finding([0.95] * 10, total=500, false_alarms=STARTER)
+    whole = finding(among_500(0.95, *range(10)), false_alarms=STARTER)
+    assert finding([0.95] * 10, false_alarms=STARTER).status == "ok" and early.status == "review"
+    assert (early.tally.chance, early.tally.expected) == (whole.tally.chance, whole.tally.expected)
