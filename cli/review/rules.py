@@ -183,9 +183,10 @@ def pack(
     replace: ReplaceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the knowledge bases, the parameters and the active models as one file for another workstation.
+    """Write the rules, parameters, active models and own classes as one file for another workstation.
 
-    JSON keys: path, knowledge, parameters, rules (those two for each engine), models, patient_data, warnings.
+    JSON keys: path, knowledge, parameters, rules (those two for each engine), models, classes, patient_data,
+    warnings.
     """
     with (
         opened(folder, read_only=True) as project,

@@ -14,7 +14,7 @@ from gui.annotate import paths
 from gui.cells.glyphs import caption, is_open, rank_style, shape, style_for
 from gui.cells.shown_result import ShownResult
 from gui.cells.side_cells import SideCells
-from gui.verdicts.colours import pen
+from gui.verdicts.colours import paint_brackets, pen
 from gui.viewer import hud
 from gui.viewer.camera import Camera
 from gui.viewer.overlay import Overlay
@@ -92,7 +92,7 @@ class Marks(Overlay):
         for at in shaped[::-1]:
             self._mark(painter, camera, sheet, sheet.cells[at], QPointF(*on_screen[at]))
         for cell in self._shown.chosen[-_MOST_SHAPES:]:
-            _brackets(painter, camera.to_screen(*cell.at), self._radius(sheet, cell) * 1.3 + 5)
+            paint_brackets(painter, camera.to_screen(*cell.at), self._radius(sheet, cell) * 1.3 + 5)
         if radius > 2 * _SMALLEST:  # Last, so that no mark is drawn through the words.
             labelled = [sheet.cells[at] for at in shaped if sheet.labelled[at]]
             places = (
@@ -143,15 +143,6 @@ def _outline(
     painter.setPen(pen(colour, width))
     painter.setBrush(Qt.BrushStyle.NoBrush)
     painter.drawPolyline(paths.to_polygon(paths.on_screen(line.astype(float), camera)))
-
-
-def _brackets(painter: QPainter, centre: QPointF, reach: float) -> None:
-    arm = max(4.0, reach * 0.35)
-    for colour, width in (("white", 4.5), ("#14161a", 2)):
-        painter.setPen(pen(colour, width))
-        for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1)):
-            corner = centre + QPointF(x, y) * reach
-            painter.drawPolyline([corner - QPointF(x * arm, 0), corner, corner - QPointF(0, y * arm)])
 
 
 class ChooseTool(Tool):

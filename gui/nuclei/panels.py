@@ -114,7 +114,7 @@ class ResultPanel(QWidget):
         else:
             scores.append("Hottest spot: none")
         if choices.marker and not choices.epithelial_only:
-            scores.append("Stroma and lymphocytes count too. Shift+A leaves them out.")
+            scores.append("With stroma and lymphocytes (Shift+A: without)")
         title = f"{choices.marker} {score.percent:.1f}% positive".strip()
         by_type = tally.classes is TYPE_CLASSES
         bars = _bars(TYPE_CLASSES, tally.counts.values()) if by_type else _bars(GRADE_CLASSES, score.grades)

@@ -131,7 +131,7 @@ def _verdict(listing: Listing) -> tuple[str, str]:
     if listing.file is not FileState.PRESENT:
         return f"file {listing.file}", ""
     if finding is None or not finding.text:
-        is_uncounted = listing.entry.kind is Kind.NUCLEI and listing.status == "not analysed"
+        is_uncounted = listing.engine is Kind.NUCLEI and listing.status == "not analysed"
         return "not counted" if is_uncounted else listing.status, ""
     if listing.superseded:
         return finding.text, "out of date"

@@ -156,7 +156,7 @@ class TissueWorkspace(ImageWorkspace):
         self.tool_groups = [
             # Counting asks for a frame where there is none, and a small screen has no room for both tools.
             [each for each in editor.tool_actions if each.text() != "Counting frame…"],
-            [*filter(None, editor.view_actions[:1]), layers.show_all],
+            [next(each for each in editor.view_actions if each and each.isCheckable()), layers.show_all],
             [controls.whole, self.analyse_all, count],
         ]
         shown = [*editor.view_actions, None, layers.show_all, *layers.switches.values(), None, *go]

@@ -1,7 +1,7 @@
 """The colours and pens in which verdicts are written and marked."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPalette, QPen
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor, QPainter, QPalette, QPen
 from PySide6.QtWidgets import QApplication, QLabel
 
 from engine.reports.cell_marks import ASIDE, CLUSTER, NEGATIVE, SEVERE, SUSPECTED, MarkStyle, style_of
@@ -32,6 +32,16 @@ def pen(colour: QColor | str, width: float, dashed: bool = False) -> QPen:
         made.setDashPattern([2.0, 1.6])
         made.setCapStyle(Qt.PenCapStyle.FlatCap)
     return made
+
+
+def paint_brackets(painter: QPainter, centre: QPointF, reach: float) -> None:
+    """Four corners round the cell that is being judged."""
+    arm = max(4.0, reach * 0.3)
+    for colour, width in (("white", 4.5), ("#14161a", 2)):
+        painter.setPen(pen(colour, width))
+        for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1)):
+            corner = centre + QPointF(x, y) * reach
+            painter.drawPolyline([corner - QPointF(x * arm, 0), corner, corner - QPointF(0, y * arm)])
 
 
 def tint(label: QLabel, colour: QColor) -> None:

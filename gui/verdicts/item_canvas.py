@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import QPointF, Qt, QTimer
-from PySide6.QtGui import QColor, QCursor, QImage, QPainter, QResizeEvent
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QCursor, QImage, QPainter, QResizeEvent
 from PySide6.QtWidgets import QToolTip
 
 from engine.box import Box
@@ -12,7 +12,7 @@ from engine.imaging.reader import open_image
 from engine.imaging.source import ImageSource
 from engine.project.entries import ImageEntry
 from gui.background import Background
-from gui.verdicts.colours import pen
+from gui.verdicts.colours import paint_brackets, pen
 from gui.viewer.camera import Camera, rect_of
 from gui.viewer.commands import ViewCommands
 from gui.viewer.display import PLAIN
@@ -159,7 +159,7 @@ class _Marks(Overlay):
         if (canvas.is_loading() and canvas.display is PLAIN) or not canvas.is_open:
             draw(content.around, content.image)
         if isinstance(content.place, tuple):
-            _brackets(
+            paint_brackets(
                 painter, camera.to_screen(*content.place), max(8.0, _BRACKET / content.mpp * camera.zoom)
             )
         else:
@@ -175,12 +175,3 @@ def _inward(at: float, low: int, high: int, view: float) -> float:
     """A view's centre along one axis. At the image's edge, a point gives way a little to its surroundings."""
     filling = min(max(at, low + view / 2), high - view / 2) if high - low > view else (low + high) / 2
     return min(max(filling, at - view / 5), at + view / 5)
-
-
-def _brackets(painter: QPainter, centre: QPointF, reach: float) -> None:
-    painter.setBrush(Qt.BrushStyle.NoBrush)
-    for colour, width in ((QColor(255, 255, 255, 200), 4), (QColor(20, 22, 26), 2)):
-        painter.setPen(pen(colour, width))
-        for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1)):
-            corner, arm = centre + QPointF(x, y) * reach, reach / 4
-            painter.drawPolyline([corner - QPointF(x * arm, 0), corner, corner - QPointF(0, y * arm)])

@@ -28,6 +28,7 @@ class Listing:
     finding: Headline | None
     superseded: bool = False  # It is by another model, or at another field of view, than the project's.
     others: Mapping[Kind, "Listing"] = field(default_factory=dict)  # By the other engines that take the file.
+    engine: Kind | None = None  # Whose finding it is.
 
     def for_engine(self, kind: Kind) -> "Listing":
         """With what that engine found."""
@@ -107,9 +108,8 @@ def _listing(project: Project, entry: ImageEntry, case: Case | None, setup: Setu
         newest = project.runs.latest(entry.id, kind)
         finding = service_of(kind).headline(project, entry, state) if newest or kind is entry.kind else None
         has_model = kind in setup.models or not kind.is_taught
-        return Listing(
-            entry, case, state, finding, bool(newest and has_model and not setup.made(kind, newest))
-        )
+        superseded = bool(newest and has_model and not setup.made(kind, newest))
+        return Listing(entry, case, state, finding, superseded, engine=kind)
 
     state = project.images.state(entry)
     others = {kind: by_engine(kind) for kind in Kind if kind is not entry.kind and kind.takes(entry.kind)}
