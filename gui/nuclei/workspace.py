@@ -100,9 +100,6 @@ class NucleiWorkspace(ImageWorkspace):
             self._awaited = image.entry.id, count
             self._arrived()
 
-    def analyse_demo(self) -> None:
-        """The demo's drawings are counted when the user asks."""
-
     def show_place(self, place: Place) -> bool:
         if isinstance(place, tuple) and (tally := self.shown.tally):
             found = tally.nucleus_at(*place, 1)

@@ -40,7 +40,7 @@ def add_lesion(rng: Generator, dyes: Field, lesion: Mask) -> None:
 
 def _draw_tumour(section: Section, depth: Field) -> Field:
     rng, shape = section.rng, section.shape
-    nests = _nests(section, depth)
+    nests = nests_in(section, depth)
     draw_stroma(section, nests, np.full(shape, 0.8, np.float32))
     section.add_nuclei(LYMPHOCYTE, fields.scattered(rng, ~nests, 520))
     clefts = ramp(blur(nests, 2.5), 0.08, 0.25) * ramp(noise(rng, shape, 35), -0.2, 0.5)
@@ -58,7 +58,7 @@ def _draw_tumour(section: Section, depth: Field) -> Field:
     return section.dyes()
 
 
-def _nests(section: Section, depth: Field) -> Mask:
+def nests_in(section: Section, depth: Field) -> Mask:
     """The lesion, split by winding septa of uneven width."""
     rng, shape = section.rng, section.shape
     centres = fields.packed(rng, shape, _NEST, 0.48)

@@ -9,6 +9,8 @@ from engine.jobs import Job
 from engine.learning.model_folder import ModelFolder, models_of
 from engine.project.entries import FileState, ImageEntry, Kind
 from engine.project.project import Project
+from engine.tissue.synthetic import save_tile
+from engine.tissue.synthetic.immunostain import draw_ki67
 from engine.workflows.core.service import Headline, Line, Service, entries_of, service_of
 from engine.workflows.core.stored_runs import named_region
 from engine.workflows.core.versions import Version
@@ -22,6 +24,8 @@ from engine.workflows.nuclei.review import NucleiRetrainer, NucleusReview
 from engine.workflows.nuclei.table import TableTraces
 
 _DEMO_IMAGES = 2
+DEMO_SEED = 1_000_000
+_DEMO_CASE = "SYNTHETIC-5"  # That of the drawn slide.
 
 
 class NucleiService(Service):
@@ -80,6 +84,14 @@ class NucleiService(Service):
     def write_sample(self, folder: Path) -> Path:
         (folder / self.kind).mkdir(exist_ok=True)
         return service_of(Kind.TISSUE).write_sample(folder / self.kind)
+
+    def add_demo(self, job: Job, project: Project) -> None:
+        path = project.folder / "images" / "synthetic-ki67.png"
+        if path.name in {entry.path.name for entry in project.images.all()}:
+            return
+        save_tile(draw_ki67(DEMO_SEED).image, path)
+        case = project.cases.find(_DEMO_CASE) or project.cases.add(_DEMO_CASE, site="Drawn breast")
+        project.images.add(path, kind=self.kind, case_id=case.id)
 
     def write_demo(self, job: Job, project: Project, folder: Path) -> list[Line]:
         """Count the nuclei of the first drawn tiles. The demo prints only verdicts."""

@@ -16,10 +16,12 @@ from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.entries import FileState, Kind
 from engine.records.model import choose_model
 from engine.records.roles import Setup
+from engine.tissue.synthetic.immunostain import draw_ki67
 from engine.workflows.admin import purge
 from engine.workflows.core.service import entries_of, service_of
 from engine.workflows.nuclei import corrections, export, runs
 from engine.workflows.nuclei.count import NOT_A_NUCLEUS, Choices
+from engine.workflows.nuclei.service import DEMO_SEED
 from engine.workflows.nuclei.table import add_records_table
 from engine.workflows.records.tables import read_entry
 from engine.workflows.report.gathering import gather
@@ -197,3 +199,15 @@ def test_h_and_e_that_is_given_as_an_immunostain_is_said(project, counted):
         runs.keep_choices(project, entry, Choices(stain="hdab"))
         (line,) = runs.analyse_project(Job(), project, [entry])
         assert ("looks like H&E" in line.text) == doubted
+
+
+def test_the_demos_ki67_field_is_added_once_and_its_brown_nuclei_are_found(project):
+    service = service_of(Kind.NUCLEI)
+    (project.folder / "images").mkdir(exist_ok=True)
+    for _ in range(2):
+        service.add_demo(Job(), project)
+    (entry,) = entries_of(project, Kind.NUCLEI)
+    list(runs.analyse_project(Job(), project, [entry]))
+    score = runs.read_count(project, entry).result().score
+    assert entry.info.synthetic
+    assert score.positive == pytest.approx(len(draw_ki67(DEMO_SEED).positive), rel=0.05)
