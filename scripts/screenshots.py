@@ -1,11 +1,13 @@
-"""Take the manual's pictures, one of each workspace, from the demo: python -m scripts.screenshots"""
+"""Follow the manual's walk-throughs in the demo, and take its pictures: python -m scripts.screenshots"""
 
 import time
 from collections.abc import Callable
 
 from PIL import ImageQt
 from PySide6.QtCore import QEventLoop, QTimer
-from PySide6.QtWidgets import QApplication
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QWidget
 
 from benchmarks.driving import new_home
 from engine.project.entries import Kind
@@ -14,64 +16,104 @@ from gui.help.manual import FOLDER
 from gui.window import MainWindow
 
 SIZE = 1366, 740
-_PATIENCE_S, _QUIET_MS = 900, 2500
+_PATIENCE_S, _QUIET_MS, _KEY_MS = 900, 2500, 700
 
 
-def settle(window: MainWindow, ready: Callable[[], object] = lambda: True) -> None:
-    """Until `ready`, and no job has been running at two looks in a row."""
+def pause(milliseconds: int) -> None:
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
+
+
+def settle(window: MainWindow, ready: Callable[[], object] = lambda: True, key: str = "") -> None:
+    """Until `ready`, and no job has been running at two looks in a row. Until then, press the `key`."""
     deadline, quiet = time.monotonic() + _PATIENCE_S, 0
     while quiet < 2:
         if time.monotonic() > deadline:
             raise TimeoutError(f"The window did not come to rest in {window.place}.")
-        loop = QEventLoop()
-        QTimer.singleShot(_QUIET_MS, loop.quit)
-        loop.exec()
+        if key and not ready():
+            press(window, key)
+        else:
+            pause(_QUIET_MS)
         quiet = quiet + 1 if ready() and not window.engine.tasks else 0
 
 
-def save(window: MainWindow, name: str) -> None:
+def press(window: MainWindow, *keys: str) -> None:
+    for key in keys:
+        window.activateWindow()
+        pause(_KEY_MS)
+        QTest.keySequence(window.focusWidget() or window, QKeySequence(key))
+
+
+def save(window: MainWindow, name: str, part: QWidget | None = None) -> None:
     settle(window)
     window.statusBar().clearMessage()
-    picture = ImageQt.fromqpixmap(window.grab()).convert("RGB")
-    (FOLDER / "images").mkdir(exist_ok=True)
-    picture.quantize(192, kmeans=3).save(FOLDER / "images" / f"{name}.png", optimize=True)
+    picture = ImageQt.fromqpixmap((part or window).grab()).convert("RGB")
+    picture.quantize(112, kmeans=3).save(FOLDER / "images" / f"{name}.png", optimize=True)
 
 
-def show_worst(window: MainWindow, kind: Kind) -> None:
+def show(window: MainWindow, kind: Kind, name: str) -> None:
     window.show_workspace(kind)
-    file_selection = window.session.catalogue.file_selection(kind)
-    file_selection.select(max(file_selection.listings.values(), key=lambda one: one.suspicion).entry.id)
+    files = window.session.catalogue.file_selection(kind)
+    files.select(next(each.entry.id for each in files.listings.values() if each.entry.name == name))
     settle(window)
+    window.page(kind).viewer.setFocus()
 
 
-def take(window: MainWindow) -> None:
-    settle(window, lambda: window.session.catalogue.listings)
-    show_worst(window, Kind.TISSUE)
-    save(window, "tissue")
+def ki67(window: MainWindow) -> None:
+    show(window, Kind.NUCLEI, "synthetic-ki67.png")
+    settings = window.page(Kind.NUCLEI).settings
+    for choice, text in ((settings.marker, "Ki-67"), (settings.counted, "Epithelial nuclei only")):
+        next(each for each in choice.menu.actions() if each.text() == text).trigger()
+        settle(window)
+    press(window, "H")
+    save(window, "ki67")
 
-    show_worst(window, Kind.NUCLEI)
-    window.page("nuclei").start.trigger()
-    settle(window, lambda: window.page("nuclei").shown.count)
-    save(window, "nuclei")
 
-    show_worst(window, Kind.CELLS)
-    window.page("cells").gallery.step(1)
-    save(window, "cells")
+def biopsy(window: MainWindow) -> None:
+    show(window, Kind.TISSUE, "synthetic-slide.tif")
+    press(window, "N")
+    save(window, "biopsy")
+    press(window, "F12", "Ctrl+P")
+    settle(window)
+    report = QApplication.activeModalWidget()
+    report.form.writing.text.insertPlainText("Invasive carcinoma (a drawing).")
+    save(window, "report", report)
+    report.reject()
 
-    show_worst(window, Kind.RECORDS)
-    save(window, "records")
 
-    window.show_workspace("review/Round")
-    window.session.reviewer.choose("Reviewer A")
-    form = window.page("review/Round").form
-    settle(window, form.isVisible)
-    form.kinds[Kind.CELLS].click()
-    form.start.trigger()
-    save(window, "review")
+def pap_case(window: MainWindow) -> None:
+    show(window, Kind.CELLS, "synthetic-pap-1.png")
+    press(window, "N")
+    save(window, "pap-case")
 
+
+def teaching(window: MainWindow) -> None:
     window.show_workspace(Kind.TISSUE)
-    window.show_workspace("models")
+    press(window, "Ctrl+5")
+    window.session.reviewer.choose("Reviewer A")
+    page = window.page("review/Round")
+    settle(window, page.form.isVisible)
+    page.form.kinds[Kind.TISSUE].click()
+    page.form.start.trigger()
+    save(window, "review")
+    settle(window, page.summary.isVisible, "Return")
+
+    press(window, "Ctrl+6")
     save(window, "models")
+    window.models.list.setCurrentRow([model.card.synthetic for model in window.models.models].index(True))
+    press(window, "Ctrl+U")
+    settle(window)
+    press(window, "Ctrl+1", "Ctrl+Shift+R")
+    settle(window)
+    press(window, "Ctrl+5", "F3")
+    settle(window)
+    save(window, "candidate")
+
+
+def records(window: MainWindow) -> None:
+    window.show_workspace(Kind.RECORDS)
+    save(window, "records")
 
 
 if __name__ == "__main__":
@@ -83,6 +125,8 @@ if __name__ == "__main__":
         window.show()
         window.start([], home / "Demo project")
         try:
-            take(window)
+            settle(window, lambda: window.session.catalogue.listings)
+            for take in (ki67, biopsy, pap_case, records, teaching):
+                take(window)
         finally:
             window.close()

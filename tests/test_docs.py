@@ -54,6 +54,10 @@ def test_links_anchors_and_pictures_resolve(pages):
     assert pictures <= reached and sum(one.stat().st_size for one in pictures) < 1_500_000
 
 
+def test_the_manual_is_short():
+    assert sum(len(text_of(file).split()) for file in FOLDER.glob("*.md")) < 30_000
+
+
 def test_the_contents_hold_every_page_once():
     manual = read_manual()
     listed = [page.name for part in contents(manual).values() for page in part]
