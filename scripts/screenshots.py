@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from PIL import ImageQt
+from PIL import Image, ImageQt
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
@@ -49,7 +49,8 @@ def save(window: MainWindow, name: str, part: QWidget | None = None) -> None:
     settle(window)
     window.statusBar().clearMessage()
     picture = ImageQt.fromqpixmap((part or window).grab()).convert("RGB")
-    picture.quantize(112, kmeans=3).save(FOLDER / "images" / f"{name}.png", optimize=True)
+    small = picture.quantize(256, Image.Quantize.FASTOCTREE)  # It keeps a legend's rare colours apart.
+    small.save(FOLDER / "images" / f"{name}.png", optimize=True)
 
 
 def show(window: MainWindow, kind: Kind, name: str) -> None:
