@@ -21,7 +21,7 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()  # Windows's event tracing heeds only this.
 
-_CONVERSION = 1  # Part of every cached model's key. Raise it with any change to how a network is converted.
+_CONVERSION = 2  # Part of every cached model's key. Raise it with any change to how a network is converted.
 
 
 class OnnxNetwork:

@@ -62,7 +62,8 @@ class Detector:
         image = as_planes(np.asarray(cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REPLICATE)))
         if self._converted is None:
             return self.network(torch.from_numpy(image).to(self._device))
-        fine, middle, coarse, context, logits = map(torch.from_numpy, self._converted(image=image))
+        levels = (torch.from_numpy(level).permute(0, 3, 1, 2) for level in self._converted(image=image))
+        fine, middle, coarse, context, logits = levels
         return Maps(torch.from_numpy(image), fine, middle, coarse, context, *logits.unbind(1))
 
     def find(self, maps: Maps) -> Found:

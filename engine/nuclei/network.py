@@ -95,7 +95,7 @@ class NucleiNetwork(nn.Module):
         return Maps(image, fine, middle, coarse, self.down_context(coarse), centres, inside)
 
     def converted(self) -> bytes:
-        """`forward` as an ONNX model, from the `image` to the other `Maps`."""
+        """`forward` as an ONNX model, from the `image` to the other `Maps` with their channels last."""
         graph = OnnxGraph(image=(np.float32, (1, 3, "height", "width")))
         through = graph.add_layers
 
@@ -109,8 +109,9 @@ class NucleiNetwork(nn.Module):
         middle = through(self.up_middle, joined(middle, through(self.to_middle, coarse)))
         fine = through(self.up_fine, joined(fine, through(self.to_fine, middle)))
         context, logits = through(self.down_context, coarse), through(self.maps, fine)
+        levels = {"fine": fine, "middle": middle, "coarse": coarse, "context": context, "logits": logits}
         return graph.serialised(
-            {"fine": fine, "middle": middle, "coarse": coarse, "context": context, "logits": logits}
+            {name: graph.add("Transpose", level, perm=(0, 2, 3, 1)) for name, level in levels.items()}
         )
 
     def features(self, maps: Maps, points: Tensor) -> Tensor:

@@ -61,6 +61,12 @@ def describe(source: ImageSource, box: Box, downsample: float, settings: RegionS
     return Superpixels(numbers[labels], features[present].astype(np.float16))
 
 
+def load_code(settings: RegionSettings) -> None:
+    """Describe a blank tile. That loads the backbone and the compiled loops, or at first compiles them."""
+    side = 4 * SUPERPIXEL
+    _described(np.zeros((side, side, 3), np.uint8), np.ones((side, side), bool), settings)
+
+
 def _samples(start: int, length: int, scale: float) -> NDArray[np.intp]:
     """Every second row or column of the working pixels, over a stretch of the image."""
     count = max(1, round(length * scale / 2))

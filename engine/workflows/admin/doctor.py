@@ -48,10 +48,13 @@ def _versions() -> str:
     import torch_geometric
     import transformers
 
+    from engine.learning.onnx_runtime import onnxruntime
+
     versions = {
         "Evidia": engine.__version__,
         "Python": platform.python_version(),
         "PyTorch": torch.__version__,
+        "ONNX Runtime": onnxruntime.__version__,
         "PyG": torch_geometric.__version__,
         "Transformers": transformers.__version__,
         "OpenSlide": openslide.__library_version__,

@@ -147,8 +147,10 @@ def warm_up(
     job: Job, settings: RegionSettings, section: Section | None = None, view: Box | None = None
 ) -> None:
     """Load the engine and make a view's features, while the user paints the first strokes."""
+    from engine.regions.features import load_code
     from engine.workflows.regions import learning
 
+    load_code(settings)
     if section and view:
         settings = view_settings(Teaching((), settings), section, view)
         with learning.TileReader() as reader:

@@ -1,12 +1,15 @@
 """Work that a slide is spared, and the order of the rest."""
 
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import shapely
 from PIL import Image
 
+import resources
 from engine.imaging.reader import open_image
 from engine.imaging.tiling import area_of, cut_up
 from engine.jobs import Job
@@ -73,3 +76,14 @@ def test_the_core_biopsy_starts_in_its_carcinoma(shared_data):
         plan, tiles = STEPS.survey(Job(), source, Request(path, choose_model(None), None))
     assert sorted(index for index, _ in tiles) == list(range(plan.tiles))
     assert all(shapely.union_all(drawn).intersects(area_of(tile.box)) for _, tile in tiles[:5])
+
+
+def test_a_diagnosis_spares_slow_imports_which_training_still_gets():
+    program = """
+import sys
+import engine.tissue.model
+assert not {"torch._dynamo", "transformers", "onnx", "torch_geometric.datasets"} & set(sys.modules)
+import torch
+torch.optim.AdamW([torch.zeros(1, requires_grad=True)]).step()
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=resources.FOLDER.parent, check=True)
