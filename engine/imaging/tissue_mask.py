@@ -87,6 +87,7 @@ def _crowded_details(green: NDArray[Any]) -> Mask:
 
 
 def _without_dust(mask: Mask) -> Mask:
+    """Not with scikit-image, whose import would hold up the window's start."""
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     is_large = statistics[:, cv2.CC_STAT_AREA] >= min(_DUST_AREA, mask.size // 4)
     return mask & is_large[np.asarray(labels, np.int32)]
