@@ -52,6 +52,13 @@ class Images(Store):
         rows = self._database.rows("SELECT * FROM image WHERE NOT removed AND case_id = ?", case_id)
         return [self._entry(row) for row in rows]
 
+    def nearest_in_case(self, entry: ImageEntry, count: int) -> list[ImageEntry]:
+        """The other images of its case that were added closest to it, the closest first."""
+        query = "SELECT * FROM image WHERE NOT removed AND case_id = ? AND id {} LIMIT ?"
+        sides = (query.format(side) for side in ("< ? ORDER BY id DESC", "> ? ORDER BY id"))
+        rows = [row for side in sides for row in self._database.rows(side, entry.case_id, entry.id, count)]
+        return [self._entry(row) for row in sorted(rows, key=lambda row: abs(row["id"] - entry.id))[:count]]
+
     def get(self, image_id: int) -> ImageEntry:
         return self._entry(self._row(image_id))
 

@@ -97,8 +97,7 @@ def _specimen_reference(project: Project, entry: ImageEntry, runs: CurrentRuns) 
     found = _own_reference(project, entry, runs)
     if entry.case_id is None or entry.mpp is None or found.nuclei >= ENOUGH_NUCLEI:
         return found
-    others = [each for each in project.images.of_case(entry.case_id) if each.id != entry.id]
-    for other in sorted(others, key=lambda each: abs(each.id - entry.id))[:_MOST_LENDERS]:
+    for other in project.images.nearest_in_case(entry, _MOST_LENDERS):
         # Another pixel size may be another microscope, and wrong by another factor.
         lent = other.kind is Kind.CELLS and other.mpp == entry.mpp and current_runs(project, other)
         if lent and not why_out_of_date(other, lent.newest):
