@@ -14,6 +14,7 @@ LGPL_PACKAGES = ("openslide", "openslide_bin", "owlready2", "pylibCZIrw", "PySid
 
 # Libraries import these only for features that Evidia does not use.
 _UNUSED_MODULES = """
+    onnx.backend onnx.reference onnxruntime.quantization onnxruntime.tools onnxruntime.transformers
     _pytest aiohttp bokeh curses dask.dataframe hf_xet hypothesis imageio IPython mypy networkx
     owlready2_optimized pandas pip py pytest qtpy rdflib readline setuptools tkinter yarl PIL._avif
     PIL.AvifImagePlugin PySide6.QtNetwork PySide6.QtUiTools torch.utils.benchmark torch.utils.tensorboard

@@ -1,5 +1,7 @@
 """Proves the packed executable: `python -m scripts.bundling.prove [ARCHIVE]`. It needs a display."""
 
+import json
+import re
 import sys
 import tempfile
 import time
@@ -9,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import tifffile
+import torch
 from PIL import Image, ImageCms, ImageGrab
 from pylibCZIrw import czi
 
@@ -22,18 +25,31 @@ from scripts.bundling.pack import ARCHIVE
 from scripts.bundling.trial import PATIENCE_S, Failure, Trial, expect
 from tests.made_backbones import make_backbone
 from tests.made_nuclei import drawn_section
+from tests.made_strokes import painted_project
 
 _DEMO = Path("demo", "Demo project")
 _BACKBONES = ("UNI2-h", "PLIP")  # Small random models in their form: one for timm, one for `transformers`.
 _SAMPLES = _DEMO / "images"
+_CLINIC = "clinic"  # A project whose one case gains a Ki-67 count, Pap fields, and then a signed report.
+_MOST_BYTES = 1_500_000_000
 # In a home on Linux, as docs/administration.md lists them.
 _WRITTEN = (".local/share/Evidia/", ".cache/Evidia/", ".local/state/Evidia/", ".cache/fontconfig/")
+
+
+def contents(trial: Trial) -> str:
+    files = [file for file in trial.installed.rglob("*") if file.is_file() and not file.is_symlink()]
+    size = sum(file.stat().st_size for file in files)
+    expect(size <= _MOST_BYTES or torch.version.cuda, f"it has grown to {size / 1e6:,.0f} MB.")
+    terms = {file.name for file in files if file.parent.parts[-2:] == ("licences", "Evidia")}
+    expect(terms == {"LICENSE", "NOTICE", "TERMS.md"}, f"its own terms are only {sorted(terms)}")
+    return f"{size / 1e6:,.0f} MB, with its licence"
 
 
 def doctor(trial: Trial) -> str:
     checks = {row["check"]: row["detail"] for row in trial.rows("doctor")}
     for engine in ("tissue", "cells"):
         expect("(backbone)" in checks[engine], f"the backbone did not serve: {checks[engine]}")
+    expect(any(trial.home.rglob("networks/*")), "the backbone was not converted for ONNX Runtime and kept.")
     return checks["versions"]
 
 
@@ -137,17 +153,45 @@ def training(trial: Trial) -> str:
 
 
 def nuclei(trial: Trial) -> str:
-    drawn = drawn_section(positive_share=0.25)
-    (folder := trial.work / "Ki-67").mkdir()
+    drawn = drawn_section()
+    (folder := trial.work / "H&E").mkdir()
     Image.fromarray(drawn.pixels).save(folder / "field.png")
-    (row,) = trial.rows("nuclei", "summary", folder / "field.png", "--mpp", "0.5", "--out", "counts.xlsx")
-    expect(abs(row["positive_percent"] - 25) < 3, f"not a quarter of the nuclei are positive: {row}")
+    rows = trial.rows("nuclei", "detect", folder / "field.png", "--mpp", "0.5", "--outlines")
+    expect(
+        abs(len(rows) / len(drawn.points) - 1) < 0.1, f"it found {len(rows)} of {len(drawn.points)} nuclei."
+    )
+    expect(all(row["outline"] and row["type"] for row in rows), "a nucleus has no outline or no type.")
     Image.fromarray(drawn.mask.astype(np.uint16)).save(folder / "mask.png")
     (folder / "manifest.csv").write_text("path,mask,mpp\nfield.png,mask.png,0.5\n", encoding="utf-8")
     trial.rows("nuclei", "train", folder, "--out", "nuclei model", "--epochs", "1")
     (tested,) = trial.rows("nuclei", "evaluate", folder, "--model", "nuclei model", "--baseline")
     expect(tested["detection_f1"] > 0.9, f"it finds too few nuclei: {tested}")
-    return f"{row['positive_percent']:.0f}% of {row['nuclei']} nuclei are positive; a model was trained"
+    return f"{len(rows)} of {len(drawn.points)} nuclei found; a model was trained"
+
+
+def ki67(trial: Trial) -> str:
+    Image.fromarray(drawn_section(positive_share=0.25).pixels).save(trial.work / "ki67.png")
+    (row,) = trial.rows("nuclei", "summary", "ki67.png", "--mpp", "0.5", "--out", "counts.xlsx")
+    expect(abs(row["positive_percent"] - 25) < 3, f"not a quarter of the nuclei are positive: {row}")
+    trial.rows("project", "create", _CLINIC)
+    trial.rows("project", "add", _CLINIC, "ki67.png", "--kind", "nuclei", "--mpp", "0.5", "--case", "C-1")
+    trial.rows("nuclei", "set", _CLINIC, "--image", "ki67", "--marker", "Ki-67")
+    trial.rows("project", "analyse", _CLINIC)
+    trial.rows("project", "export", _CLINIC, "ki67.geojson", "--image", "ki67", "--kind", "nuclei")
+    exported = json.loads((trial.work / "ki67.geojson").read_bytes())["features"]
+    expect(len(exported) == row["nuclei"], f"{len(exported)} of {row['nuclei']} nuclei were exported.")
+    return f"{row['positive_percent']:.0f}% of {row['nuclei']} nuclei are positive; exported for QuPath"
+
+
+def regions(trial: Trial) -> str:
+    """A fifth of the drawn tissue is malignant."""
+    painted_project(trial.work / "painted").close()
+    trial.rows("regions", "train", "painted", "--out", "regions model")
+    (row,) = trial.rows("project", "analyse", "painted", "--model", "regions model")
+    expect(abs(row["tumour_percent"] - 20) < 3, f"not a fifth is tumour: {row}")
+    (outlined,) = trial.rows("regions", "annotate", "painted")
+    expect("malignant" in outlined["added"], f"the tumour was not outlined: {outlined}")
+    return f"strokes taught a classifier, which finds {row['tumour_percent']:.0f}% tumour"
 
 
 def cells(trial: Trial) -> str:
@@ -160,6 +204,17 @@ def cells(trial: Trial) -> str:
     trial.rows("review", "rule", _DEMO, *rule)
     expect("huge-nucleus" in str(trial.rows("review", "rules", _DEMO)), "a new rule was not saved.")
     return f"rules fired on {reasoned} of {len(rows)} cells"
+
+
+def screening(trial: Trial) -> str:
+    """The drawn fields hold high-grade cells."""
+    fields = sorted((trial.work / _SAMPLES).glob("synthetic-pap-*.png"))
+    trial.rows("project", "add", _CLINIC, *fields, "--kind", "cells", "--case", "C-1")
+    trial.rows("project", "analyse", _CLINIC, "--kind", "cells", "--model", "cells-synthetic")
+    (row,) = trial.rows("cells", "screen", _CLINIC)
+    expect(row["category"] in ("ASC-H", "HSIL") and row["gallery"], f"the lesion was missed: {row}")
+    trial.rows("cells", "category", _CLINIC, "C-1", "HSIL")
+    return f"{row['category']} for {len(fields)} fields, with {len(row['gallery'])} cells in its gallery"
 
 
 def table(trial: Trial) -> str:
@@ -183,7 +238,15 @@ def report(trial: Trial) -> str:
     rows = trial.rows("project", "report", _DEMO, "--out", "reports")
     printed = [file for file in (trial.work / "reports").glob("*.pdf") if b"/Image" in file.read_bytes()]
     expect(printed, f"no report has a picture: {rows}")
-    return f"{len(rows)} reports"
+    trial.rows("project", "letterhead", "--name", "Hôpital du Port")
+    signing = ("--case", "C-1", "--conclusion", "As stated.", "--state", "Ki-67=25%", "--sign", "Reviewer A")
+    (signed,) = trial.rows("project", "report", _CLINIC, *signing, "--out", "signed")
+    pdf, html = ((trial.work / signed[form]).read_bytes() for form in ("pdf", "html"))
+    lacking = [text for text in ("Hôpital du Port", "25%", "HSIL", "Reviewer A") if text.encode() not in html]
+    expect(not (signed["draft"] or lacking), f"the report is not signed, or lacks {lacking}")
+    pages = len(re.findall(rb"/Type\s*/Page\b", pdf))
+    expect(pages == 1 and b"/Image" in pdf, f"the signed report has {pages} pages, or no picture.")
+    return f"{len(rows)} drafts; one signed page, with a letterhead, a Ki-67 score and a category"
 
 
 def traces(trial: Trial) -> str:
@@ -197,13 +260,17 @@ def traces(trial: Trial) -> str:
 
 
 STEPS: tuple[Callable[[Trial], str], ...] = (
+    contents,
     doctor,
     window,
     slide,
     formats_on_workers,
     training,
     nuclei,
+    ki67,
+    regions,
     cells,
+    screening,
     table,
     report,
     traces,
