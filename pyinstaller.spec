@@ -1,4 +1,5 @@
 # Builds dist/evidia/, and on macOS dist/Evidia.app. `bash scripts/bundle.sh` runs this, packs it and proves it.
+import os
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ sys.path.insert(0, SPECPATH)
 import engine
 from scripts.bundling import contents, identity, libraries, notices
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # PyInstaller loads packages to examine them.
 work = Path(workpath)
 analysis = Analysis(
     ["scripts/bundling/start.py"],
