@@ -27,6 +27,7 @@ export WINEPATH="Z:$home/python;Z:$home/python/Library/bin"
 # Microsoft's C runtime, which comes with that Python, in place of Wine's. No offer to fetch Mono or Gecko.
 export WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml=' KMP_AFFINITY=disabled
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+export LC_ALL=C.UTF-8 # Wine's code page is then 1252, and a file's name may have any letter.
 unset PYTHONPATH PYTHONUTF8
 
 system32=$WINEPREFIX/drive_c/windows/system32
