@@ -13,7 +13,7 @@ mkdir -p "$home"
 # Wheels built with Rust need Wine 9 or newer. Debian 13's is unpacked apart, and stands in for /usr.
 if [ ! -d "$home/debian" ]; then
   rm -rf "$home/unpacking"
-  mmdebstrap --variant=extract --include=wine,wine64,dash,coreutils,fontconfig,fonts-liberation \
+  mmdebstrap --variant=extract --include=wine,wine64,dash,coreutils,libc-bin,fontconfig,fonts-liberation \
     trixie "$home/unpacking"
   mv "$home/unpacking" "$home/debian"
 fi
