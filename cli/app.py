@@ -1,6 +1,5 @@
 """The command tree, and the one place where a failure becomes a line and an exit code."""
 
-import io
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from cli import COMMANDS
 from cli.output import tell
 from engine.errors import explain
 from engine.scratch import clear_leftovers
-from engine.terminal import printable
+from engine.terminal import printable, spell_out_missing
 
 
 class _LazyCommands(Mapping[str, Any]):
@@ -93,8 +92,8 @@ def _root(
 
 def run(arguments: Sequence[str], open_demo: Callable[[Path], int] | None = None) -> int:
     """Run a command and return its exit code. `open_demo` shows the demo, where there is a display."""
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
-        sys.stdout.reconfigure(errors="replace")  # Windows redirects in a code page, which has no α or ▸.
+    spell_out_missing(sys.stdout)
+    spell_out_missing(sys.stderr)
     clear_leftovers()
     try:
         app(list(arguments), prog_name="evidia", obj=open_demo)

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from cli.app import run
+from cli.output import show, tell
 from engine.errors import EvidiaError, explain
 from engine.files import replacing
 from engine.imaging.discovery import left_out
@@ -37,10 +38,28 @@ def hold(monkeypatch, tries):
     monkeypatch.setattr("time.sleep", lambda _: None)
 
 
-def test_output_in_a_code_page_loses_only_the_letters_that_it_lacks(monkeypatch):
+def test_help_in_a_code_page_names_the_greek_letters(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), encoding="cp1252"))
     assert run(["records", "compare", "--help"]) == 0
-    assert b"Also try ? from 0 to 5" in b" ".join(written.getvalue().split())
+    assert b"Also try alpha from 0 to 5" in b" ".join(written.getvalue().split())
+
+
+@pytest.mark.parametrize(
+    ("code_page", "expected"),
+    [
+        ("cp1252", r"Review > Validate: é\u75c5.png, >= 5 µm²"),
+        ("cp936", "Review > Validate: é病.png, ≥ 5 um^2"),
+    ],
+)
+def test_a_code_page_spells_out_only_what_it_lacks(monkeypatch, code_page, expected):
+    for name in ("stdout", "stderr"):
+        monkeypatch.setattr(sys, name, io.TextIOWrapper(io.BytesIO(), encoding=code_page))
+    assert run(["--version"]) == 0
+    text = "Review ▸ Validate: é病.png, ≥ 5 µm²"
+    show(False, {}, text)
+    tell(text)
+    for stream in (sys.stdout, sys.stderr):
+        assert stream.buffer.getvalue().decode(code_page).splitlines()[-1] == expected
 
 
 def test_a_file_that_another_program_holds_is_named_and_kept(monkeypatch, tmp_path):
