@@ -61,7 +61,7 @@ class CellSettings(_Part):
     # The finder and the outliner, with its sub-feature networks, are the starter's unless `from_scratch`.
     from_scratch: bool = False
     finder_steps: int = Field(default=2000, ge=1, le=1_000_000)
-    outliner_steps: int = Field(default=900, ge=1, le=1_000_000)
+    outliner_steps: int = Field(default=1800, ge=1, le=1_000_000)
     derivations: tuple[Derivation, ...] = (
         Derivation(measure="cell_area", above="c_l", below="c_s", chosen_as="grade"),
         Derivation(measure="nc_ratio", above="nc_l", below="nc_s", chosen_as="range"),

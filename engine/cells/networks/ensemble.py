@@ -2,6 +2,10 @@
 
 They train in seconds. Each leaves out some of the patients, so every training cell has a member that did not
 learn from it.
+
+In a strange laboratory the perceptrons rank cells worse than nuclear area alone does. So a model that is meant
+for other laboratories multiplies a cell's odds of being abnormal by (area / 50 µm²) ^ `size_weight`, within
+bounds. This is applied after training, which would otherwise learn to undo it.
 """
 
 from dataclasses import dataclass
@@ -9,12 +13,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.special import logsumexp
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
+from engine.cells.details import PROFILE
 from engine.cells.networks.head import feature_groups
 from engine.cells.networks.layers import optimise
 from engine.cells.outlines import Outlines
+from engine.cells.perceived import MEASURES, NOT_CELLS, OTHER_KINDS
 from engine.jobs import Job
 from engine.learning.splits import Floats, Ints
 
@@ -25,6 +32,8 @@ _BATCH, _LEAST_STEPS, _MOST_STEPS, _RATE = 128, 200, 1000, 5e-3
 _NOISE, _SMOOTHING = 0.4, 0.02
 _FARTHEST = 5.0  # Deviations: one wild feature must not decide.
 _NEVER = -30.0  # The logit of an output of which there was no example.
+_NEUTRAL_AREA, _SIZE_BOUNDS = 50.0, (-1.5, 0.9)  # µm², and logarithms of a ratio to that.
+_AREA = PROFILE + list(MEASURES).index("nucleus_area")  # Its logarithm's place among the features.
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Ensemble:
     components: NDArray  # (backbone features, kept); empty without a backbone.
     inner: NDArray  # (members, inputs + 1, hidden)
     outer: NDArray  # (members, hidden + 1, outputs)
+    size_weight: float = 0.0
 
     def scores(self, outlines: Outlines, backbone: NDArray | None) -> Floats:
         return self.each(features_of(outlines, backbone)).mean(axis=0)
@@ -41,7 +51,14 @@ class Ensemble:
     def each(self, features: NDArray) -> Floats:
         """(members, cells, outputs): the logits."""
         placed = _placed(features, self.mean, self.scale, self.components)
-        return _logits(placed, _tensor(self.inner), _tensor(self.outer)).double().numpy()
+        logits = _logits(placed, _tensor(self.inner), _tensor(self.outer)).double().numpy()
+        size = np.clip(features[:, _AREA, None] - np.log(_NEUTRAL_AREA), *_SIZE_BOUNDS)
+        cells = logits[..., : -len(NOT_CELLS)]
+        before = logsumexp(cells, axis=2, keepdims=True)
+        logits[..., 1 : -len(OTHER_KINDS)] += self.size_weight * size
+        # A large piece of debris is no likelier to be a cell.
+        cells -= np.maximum(logsumexp(cells, axis=2, keepdims=True) - before, 0)
+        return logits
 
 
 def features_of(outlines: Outlines, backbone: NDArray | None) -> NDArray[np.float32]:

@@ -198,7 +198,9 @@ def _crowded(views: Tensor, nucleus: Tensor, radii: Floats, rng: np.random.Gener
     for at in range(_MOST_NEIGHBOURS):
         spoke = rng.integers(ANGLES, size=count)
         size = (radii[:, 0].mean(axis=1) * rng.lognormal(-0.1, 0.25, count)).clip(2, 7)
-        centre = (radii[np.arange(count), 0, spoke] + size * rng.uniform(0.8, 1.5, count)) * np.exp(1j * angles[spoke])
+        centre = (radii[np.arange(count), 0, spoke] + size * rng.uniform(0.8, 1.5, count)) * np.exp(
+            1j * angles[spoke]
+        )
         turn = np.exp(1j * rng.uniform(0, np.pi, count)) / size
         offset = (places - _each(centre)) * _each(turn)
         oval = _drawn(rng, 1, 1.25, count)

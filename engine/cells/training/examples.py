@@ -1,5 +1,6 @@
-"""What C learns from: labelled cells, the objects of diagnosed fields, and variants of both."""
+"""What C learns from: labelled cells, the objects of diagnosed fields, variants of both, and redrawn twins."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,8 +11,9 @@ from scipy.special import softmax
 from engine.cells.bethesda import NOT_EPITHELIAL
 from engine.cells.networks.ensemble import MEMBERS, Ensemble, features_of, fit_ensemble
 from engine.cells.networks.head import BackboneFeatures
-from engine.cells.perceived import COLUMNAR, METAPLASTIC, NOT_CELLS, OTHER_KINDS, SQUAMOUS
+from engine.cells.perceived import COLUMNAR, MEASURES, METAPLASTIC, NOT_CELLS, OTHER_KINDS, SQUAMOUS
 from engine.cells.samples import Sample, balance, strata_of
+from engine.cells.training.remodelling import Form
 from engine.cells.training.survey import Survey, view_at
 from engine.jobs import Job
 from engine.learning.splits import Floats, Ints
@@ -20,6 +22,8 @@ _HARD, _TELLING = 4, 4  # Objects taken from a normal field, and from an abnorma
 # Beside the labelled cells, which weigh 1: all objects of normal fields, the hard ones, the telling ones.
 _NORMAL_WEIGHT, _HARD_WEIGHT, _TELLING_WEIGHT = 0.4, 0.3, 0.04
 _MOST_SHARE = 2.0  # An object of a field weighs at most this many labelled cells.
+_TWINNED, _TWINS_WEIGHT, _MOST_TWIN_SHARE = 160, 0.8, 5.0  # Cells of a laboratory; and as for fields.
+_MATURE_NUCLEUS, _MATURE_RATIO = (22.0, 75.0), 0.08  # µm², and the N/C ratio.
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,30 @@ def labelled(samples: Sequence[Sample], classes: Sequence[str], left_out_by: Int
     return Examples(views, allowed, weights, left_out_by)
 
 
+def twins(cells: Examples, samples: Sequence[Sample], survey: Survey, classes: Sequence[str]) -> Examples:
+    """Some of each laboratory's normal mature cells, redrawn in each `Form`. `samples` are those of `cells`."""
+    sizes = dict(zip(MEASURES, survey.outlines(list(cells.views)).measures.T, strict=True))
+    area, (least, most) = sizes["nucleus_area"], _MATURE_NUCLEUS
+    is_mature = cells.allowed[:, 0] & (sizes["nc_ratio"] < _MATURE_RATIO) & (area > least) & (area < most)
+    by_laboratory = defaultdict(list)
+    # In the order of their keys, so that the folds of a cross-validation redraw mostly the same cells.
+    for at in sorted(np.flatnonzero(is_mature & (cells.weights > 0)), key=lambda at: cells.views[at].key):
+        by_laboratory[samples[at].item.laboratory].append(at)
+    chosen = cells.some(np.array([at for each in by_laboratory.values() for at in each[:_TWINNED]], np.int64))
+    outputs = {
+        Form.MATURE: allowed_outputs(classes, classes[0], SQUAMOUS),
+        Form.IMMATURE: allowed_outputs(classes, classes[0], METAPLASTIC),
+        Form.LOW_GRADE: allowed_outputs(classes, classes[1], None),
+        Form.HIGH_GRADE: allowed_outputs(classes, classes[-1], None),
+    }
+    views = [replace(view, variant=1, form=form) for form in outputs for view in chosen.views]
+    allowed = np.repeat([*outputs.values()], len(chosen.views), axis=0)
+    made = Examples(
+        np.array(views, object), allowed, np.ones(len(views)), np.tile(chosen.left_out_by, len(outputs))
+    )
+    return made.weighing(_TWINS_WEIGHT, _MOST_TWIN_SHARE * cells.weights.mean())
+
+
 @dataclass(frozen=True)
 class Teacher:
     """Fits ensembles to examples."""
@@ -75,6 +103,7 @@ class Teacher:
     survey: Survey
     classes: Sequence[str]
     seed: int
+    size_weight: float
 
     def fit(self, examples: Examples, backbone: BackboneFeatures | None) -> tuple[Ensemble, Floats]:
         """An ensemble, and each example's logits from the member that left it out."""
@@ -88,6 +117,7 @@ class Teacher:
         features, reduced = features_of(outlines, rows), 0 if rows is None else rows.shape[1]
         _, allowed, weights, left_out_by = vars(examples).values()
         ensemble = fit_ensemble(job, features, reduced, allowed, weights, left_out_by, self.seed)
+        ensemble = replace(ensemble, size_weight=self.size_weight)
         parts = [ensemble.each(part) for part in np.array_split(features, len(features) // 2048 + 1)]
         return ensemble, np.concatenate(parts, axis=1)[left_out_by, np.arange(len(views))]
 

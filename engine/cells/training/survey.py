@@ -15,6 +15,7 @@ from engine.cells.networks.targets import Spots
 from engine.cells.outlines import Outlines
 from engine.cells.reading import nucleus_of, spots_of
 from engine.cells.scene import Scene
+from engine.cells.training.remodelling import Form, remodelled
 from engine.cells.training.variation import varied
 from engine.cells.training_cache import TrainingCache
 from engine.jobs import Job
@@ -30,10 +31,12 @@ class View:
     scene: Scene
     place: tuple[float, float] | None  # None in an image of one cell.
     variant: int = 0
+    form: Form | None = None  # What a variant is first redrawn as.
 
     @property
     def key(self) -> bytes:
-        return hashlib.sha256(self.scene.digest + repr((self.place, self.variant)).encode()).digest()
+        how = (self.place, self.variant, *([self.form.value] if self.form else []))
+        return hashlib.sha256(self.scene.digest + repr(how).encode()).digest()
 
 
 def view_at(scene: Scene, place: Floats | None) -> View:
@@ -102,7 +105,10 @@ class Survey:
                 single,
             )
         own, seed = self.outlines([View(view.scene, view.place)]), int.from_bytes(view.key[:8])
-        return varied(view.scene, own.centres[0], own.rings(0)[1], single, self._backgrounds, seed)
+        cell = view.scene, own.centres[0], own.rings(0)[1]
+        if view.form:
+            cell = remodelled(view.scene, own.centres[0], own.radii[0], single, view.form, seed + 1)
+        return varied(*cell, single, self._backgrounds, seed)
 
     @staticmethod
     def _cached(

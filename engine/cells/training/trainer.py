@@ -28,10 +28,10 @@ from engine.cells.networks.subfeatures import share
 from engine.cells.networks.targets import NETWORKS, Spots, Target, Vae, class_logits, train_target
 from engine.cells.perceived import COLUMNAR, OTHER_KINDS
 from engine.cells.reading import SceneReader, appearance
-from engine.cells.samples import Samples, balance
+from engine.cells.samples import Sample, Samples, balance
 from engine.cells.settings import CLASSIFIER_NAMES, CellSettings, Classifier
 from engine.cells.training.anatomy import fit_finder, fit_gauge, fit_outliner, seeded
-from engine.cells.training.examples import Examples, Teacher, labelled
+from engine.cells.training.examples import Examples, Teacher, labelled, twins
 from engine.cells.training.survey import Survey
 from engine.jobs import Job
 from engine.learning.backbone_files import backbone_digest
@@ -44,6 +44,7 @@ from engine.learning.verdict import SURE_FROM
 from ontology.schema import Schema
 
 _FIELDS_FOR_GAUGE = 100
+_SIZE_WEIGHT = 1.5
 _ON_MAP = 200  # Training cells of each class.
 
 
@@ -75,6 +76,8 @@ class Trainer:
         self._learns_finder = settings.from_scratch and any(s.item.x is not None for s in samples.all)
         self._learns_outliner = settings.from_scratch and any(s.mask is not None for s in samples.all)
         self._backgrounds = [s.scene for s in samples.all if s.item.whole and s.item.label == self.classes[0]]
+        # A model of several laboratories is meant for others. It leans on morphology, at a small cost in those.
+        self._travels = len({s.item.laboratory for s in samples.all}) > 1 and not samples.synthetic
         self._trained = 0
         self.least_sure = (0.0, 0.0)  # For the cards. A trial across laboratories raises it.
 
@@ -169,7 +172,9 @@ class Trainer:
                 np.arange(len(prepared.items)), learn if size else among
             )
             taught = replace(prepared.cells, weights=weights).some(among)
-            target, own_sorter, logits = self._ensembles(prepared, taught, backbone)
+            target, own_sorter, logits = self._ensembles(
+                prepared, taught, self._samples.pick(prepared.items[among]), backbone
+            )
             odds = self._pointed_odds(prepared.items[among], logits) if len(prepared.fields) else None
             calibration = Calibration(1.0, np.zeros(logits.shape[1]))
             guesses = class_chances(calibration(logits)).argmax(axis=1)[prepared.checking[among]]
@@ -233,15 +238,19 @@ class Trainer:
         return network, curve
 
     def _ensembles(
-        self, prepared: Prepared, cells: Examples, backbone: BackboneFeatures | None
+        self, prepared: Prepared, cells: Examples, samples: list[Sample], backbone: BackboneFeatures | None
     ) -> tuple[Ensemble, Ensemble | None, Floats]:
-        """C, its own sorter if the data can teach one, and the held-out logits of `cells`."""
-        teacher = Teacher(self._job, prepared.survey, self.classes, self._settings.seed)
+        """C, its own sorter if the data can teach one, and the held-out logits of the `samples`' `cells`."""
+        teacher = Teacher(
+            self._job, prepared.survey, self.classes, self._settings.seed, _SIZE_WEIGHT * self._travels
+        )
         count, sorter, normal = len(cells.views), None, cells.some(np.arange(0))
         if len(fields := prepared.fields):
             normal, chosen = teacher.from_fields(cells, self._samples.pick(fields), self._left_out_by(fields))
             cells += chosen
         cells = cells.with_variants()
+        if self._travels:
+            cells += twins(cells.some(np.arange(count)), samples, prepared.survey, self.classes)
         sorts = len(normal.views) and not all(s.item.is_cell for s in self._samples.pick(prepared.items))
         if sorts or not backbone:
             target, logits = teacher.fit(cells + normal, None)

@@ -16,7 +16,7 @@ _CROPPED, _LAID = (
     0.3,
     0.6,
 )  # The share that is cropped as one cell; of the other single cells, laid in a field.
-_DENSITIES = -np.log((np.arange(256, dtype=np.float32) + 4) / (GLASS + 4))
+DENSITIES = -np.log((np.arange(256, dtype=np.float32) + 4) / (GLASS + 4))
 _HUES = np.array([[1, -1, 0], [1, 1, -2]]) / np.sqrt([[2], [6]])  # The plane of colours without grey.
 
 
@@ -32,11 +32,11 @@ def varied(
     turn = random_turn(rng) * np.exp(rng.normal(0, _ZOOM) + rng.normal(0, _STRETCH, 2))
     cropped = rng.random() < _CROPPED
     laid = single and not cropped and bool(fields) and rng.random() < _LAID
-    stain = cv2.LUT((scene.isolated(edge) if laid else scene).window(centre, _SIDE, MPP, turn), _DENSITIES)
+    stain = cv2.LUT((scene.isolated(edge) if laid else scene).window(centre, _SIDE, MPP, turn), DENSITIES)
     if laid:
         field = fields[int(rng.integers(len(fields)))]
         around = field.window(rng.uniform(0, field.size), _SIDE, MPP, random_turn(rng))
-        stain = stain * rng.uniform(1, 1.6) + cv2.LUT(around, _DENSITIES) * rng.uniform(0.3, 0.8)
+        stain = stain * rng.uniform(1, 1.6) + cv2.LUT(around, DENSITIES) * rng.uniform(0.3, 0.8)
     pixels = _photographed(_restained(stain, rng), rng)
     if not cropped:
         return Scene(pixels), middle, False
