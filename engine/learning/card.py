@@ -116,6 +116,12 @@ class About(_Part):
     settings_tried: int | None = None
     assumed_mpp: float | None = Field(default=None, gt=0)  # For training images that state none.
 
+    def bound_by(self, lender: "About") -> "About":
+        """A model owes credit to, and is bound by the terms of, one from which it takes weights."""
+        pairs = {"credit": (self.credit, lender.credit), "terms": (self.terms, lender.terms)}
+        joined = {name: ". ".join(filter(None, dict.fromkeys(pair))) for name, pair in pairs.items()}
+        return self.model_copy(update=joined)
+
 
 class Retraining(_Part):
     """One retraining from experts' verdicts."""

@@ -183,16 +183,10 @@ def _fit(
 
 
 def _with_credit(about: About, start: ModelFolder | None) -> About:
-    """A model owes credit to, and is bound by the terms of, the one that it began from."""
     if start is None:
         return about
-    before = start.card.about
-    joined = {
-        "data": (about.data, f"It began from {start.name}"),
-        "credit": (about.credit, before.credit),
-        "terms": (about.terms, before.terms),
-    }
-    return about.model_copy(update={name: ". ".join(filter(None, parts)) for name, parts in joined.items()})
+    data = ". ".join(filter(None, (about.data, f"It began from {start.name}")))
+    return about.model_copy(update={"data": data}).bound_by(start.card.about)
 
 
 def _hash(image: MarkedImage) -> str:

@@ -37,6 +37,8 @@ def test_a_trained_model_is_measured_and_knows_its_own_cells(command, data, tmp_
     assert row["classifier"]["accuracy"] > 0.85 and row["split"] == "group"
     card = open_cell_model(tmp_path / "m").card
     assert card.synthetic and card.figures.n == row["n"] and len(card.map) == row["n"]
+    assert (card.about.credit, card.about.terms) == ("Evidia", "No restrictions")  # Of the lender.
+    assert open_cell_model(tmp_path / "m").weights()["target.size_weight"] == 0  # It is of one laboratory.
     _, (again,), err = command("cells", "evaluate", data, "--model", tmp_path / "m")
     assert again["seen_in_training"] == row["n"] and "flatter" in err
 

@@ -3,9 +3,9 @@
 They train in seconds. Each leaves out some of the patients, so every training cell has a member that did not
 learn from it.
 
-In a strange laboratory the perceptrons rank cells worse than nuclear area alone does. So a model that is meant
-for other laboratories multiplies a cell's odds of being abnormal by (area / 50 µm²) ^ `size_weight`, within
-bounds. This is applied after training, which would otherwise learn to undo it.
+In a strange laboratory the perceptrons rank cells worse than nuclear area alone does. So a model that is
+meant for other laboratories multiplies a cell's odds of being abnormal by (area / 50 µm²) ^ `size_weight`,
+within bounds. This is applied after training, which would otherwise learn to undo it.
 """
 
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ MEMBERS = 5
 
 _HIDDEN, _COMPONENTS, _MOST_FOR_COMPONENTS = 128, 256, 5000
 _BATCH, _LEAST_STEPS, _MOST_STEPS, _RATE = 128, 200, 1000, 5e-3
-_NOISE, _SMOOTHING = 0.4, 0.02
+_NOISE, _NOISE_OF_PAIRED, _SMOOTHING = 0.4, 0.6, 0.02
 _FARTHEST = 5.0  # Deviations: one wild feature must not decide.
 _NEVER = -30.0  # The logit of an output of which there was no example.
 _NEUTRAL_AREA, _SIZE_BOUNDS = 50.0, (-1.5, 0.9)  # µm², and logarithms of a ratio to that.
@@ -52,13 +52,17 @@ class Ensemble:
         """(members, cells, outputs): the logits."""
         placed = _placed(features, self.mean, self.scale, self.components)
         logits = _logits(placed, _tensor(self.inner), _tensor(self.outer)).double().numpy()
-        size = np.clip(features[:, _AREA, None] - np.log(_NEUTRAL_AREA), *_SIZE_BOUNDS)
-        cells = logits[..., : -len(NOT_CELLS)]
-        before = logsumexp(cells, axis=2, keepdims=True)
-        logits[..., 1 : -len(OTHER_KINDS)] += self.size_weight * size
-        # A large piece of debris is no likelier to be a cell.
-        cells -= np.maximum(logsumexp(cells, axis=2, keepdims=True) - before, 0)
-        return logits
+        return _sized(logits, features[:, _AREA], self.size_weight) if self.size_weight else logits
+
+
+def _sized(logits: Floats, log_areas: NDArray, weight: float) -> Floats:
+    cells = logits[..., : -len(NOT_CELLS)]
+    before = logsumexp(cells, axis=-1, keepdims=True)
+    size = np.clip(log_areas - np.log(_NEUTRAL_AREA), *_SIZE_BOUNDS)
+    logits[..., 1 : -len(OTHER_KINDS)] += weight * size[:, None]
+    # A large piece of debris is no likelier to be a cell.
+    cells -= np.maximum(logsumexp(cells, axis=-1, keepdims=True) - before, 0)
+    return logits
 
 
 def features_of(outlines: Outlines, backbone: NDArray | None) -> NDArray[np.float32]:
@@ -67,9 +71,20 @@ def features_of(outlines: Outlines, backbone: NDArray | None) -> NDArray[np.floa
 
 
 def fit_ensemble(
-    job: Job, features: NDArray, reduced: int, allowed: NDArray, weights: Floats, left_out_by: Ints, seed: int
+    job: Job,
+    features: NDArray,
+    reduced: int,
+    allowed: NDArray,
+    weights: Floats,
+    left_out_by: Ints,
+    seed: int,
+    pairs: int = 0,
 ) -> Ensemble:
-    """Fit to cells of which each is one of its `allowed` outputs. The last `reduced` features are many."""
+    """Fit to cells of which each is one of its `allowed` outputs. The last `reduced` features are many.
+
+    The first `pairs` cells may be followed by the same in another look. What those differ by is then added to
+    every cell as noise, so that the perceptrons learn to disregard it.
+    """
     torch.manual_seed(seed)
     some = features[torch.multinomial(torch.from_numpy(weights), _MOST_FOR_COMPONENTS, True).unique().numpy()]
     mean, scale, components = some.mean(axis=0), 1 / (some.std(axis=0) + 1e-3), np.zeros((0, 0), np.float16)
@@ -94,7 +109,10 @@ def fit_ensemble(
     steps = int(np.clip(len(features) // 8, _LEAST_STEPS, _MOST_STEPS))
     chances = torch.from_numpy(weights * (left_out_by != np.arange(MEMBERS)[:, None]) + 1e-12)
     batches = iter(torch.multinomial(chances, steps * _BATCH, True).split(_BATCH, dim=1))
-    noise = _NOISE * torch.randn(8 * _BATCH, placed.shape[1])
+    noise = (_NOISE_OF_PAIRED if pairs else _NOISE) * torch.randn(32 * _BATCH, placed.shape[1])
+    if pairs:
+        pair = torch.randint(pairs, (len(noise),))
+        noise += torch.randn(len(noise), 1) * (placed[pair] - placed[pair + pairs])
 
     def loss() -> Tensor:
         picked = next(batches)

@@ -1,4 +1,4 @@
-"""What C learns from: labelled cells, the objects of diagnosed fields, variants of both, and redrawn twins."""
+"""What C learns from: labelled cells, the objects of diagnosed fields, variants of both, and twins."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,6 +23,7 @@ _HARD, _TELLING = 4, 4  # Objects taken from a normal field, and from an abnorma
 _NORMAL_WEIGHT, _HARD_WEIGHT, _TELLING_WEIGHT = 0.4, 0.3, 0.04
 _MOST_SHARE = 2.0  # An object of a field weighs at most this many labelled cells.
 _TWINNED, _TWINS_WEIGHT, _MOST_TWIN_SHARE = 160, 0.8, 5.0  # Cells of a laboratory; and as for fields.
+_SIZE_WEIGHT = 1.5
 _MATURE_NUCLEUS, _MATURE_RATIO = (22.0, 75.0), 0.08  # µm², and the N/C ratio.
 
 
@@ -72,7 +73,7 @@ def labelled(samples: Sequence[Sample], classes: Sequence[str], left_out_by: Int
 
 
 def twins(cells: Examples, samples: Sequence[Sample], survey: Survey, classes: Sequence[str]) -> Examples:
-    """Some of each laboratory's normal mature cells, redrawn in each `Form`. `samples` are those of `cells`."""
+    """Some normal mature `cells` of each laboratory, redrawn in each `Form`. `samples` are theirs."""
     sizes = dict(zip(MEASURES, survey.outlines(list(cells.views)).measures.T, strict=True))
     area, (least, most) = sizes["nucleus_area"], _MATURE_NUCLEUS
     is_mature = cells.allowed[:, 0] & (sizes["nc_ratio"] < _MATURE_RATIO) & (area > least) & (area < most)
@@ -103,10 +104,13 @@ class Teacher:
     survey: Survey
     classes: Sequence[str]
     seed: int
-    size_weight: float
+    for_other_laboratories: bool
 
     def fit(self, examples: Examples, backbone: BackboneFeatures | None) -> tuple[Ensemble, Floats]:
-        """An ensemble, and each example's logits from the member that left it out."""
+        """An ensemble, and each example's logits from the member that left it out.
+
+        The examples begin with some `with_variants`.
+        """
         job, views, rows = self.job, list(examples.views), None
         job.begin("Outlining cells", len(views))
         outlines = self.survey.outlines(views, job)
@@ -116,8 +120,11 @@ class Teacher:
         job.begin("Training the classifier")
         features, reduced = features_of(outlines, rows), 0 if rows is None else rows.shape[1]
         _, allowed, weights, left_out_by = vars(examples).values()
-        ensemble = fit_ensemble(job, features, reduced, allowed, weights, left_out_by, self.seed)
-        ensemble = replace(ensemble, size_weight=self.size_weight)
+        pairs, size_weight = 0, 0.0
+        if self.for_other_laboratories:
+            pairs, size_weight = sum(view.variant and not view.form for view in views), _SIZE_WEIGHT
+        ensemble = fit_ensemble(job, features, reduced, allowed, weights, left_out_by, self.seed, pairs)
+        ensemble = replace(ensemble, size_weight=size_weight)
         parts = [ensemble.each(part) for part in np.array_split(features, len(features) // 2048 + 1)]
         return ensemble, np.concatenate(parts, axis=1)[left_out_by, np.arange(len(views))]
 

@@ -44,7 +44,6 @@ from engine.learning.verdict import SURE_FROM
 from ontology.schema import Schema
 
 _FIELDS_FOR_GAUGE = 100
-_SIZE_WEIGHT = 1.5
 _ON_MAP = 200  # Training cells of each class.
 
 
@@ -76,8 +75,8 @@ class Trainer:
         self._learns_finder = settings.from_scratch and any(s.item.x is not None for s in samples.all)
         self._learns_outliner = settings.from_scratch and any(s.mask is not None for s in samples.all)
         self._backgrounds = [s.scene for s in samples.all if s.item.whole and s.item.label == self.classes[0]]
-        # A model of several laboratories is meant for others. It leans on morphology, at a small cost in those.
-        self._travels = len({s.item.laboratory for s in samples.all}) > 1 and not samples.synthetic
+        # A model of several laboratories is meant for others. So it leans on morphology.
+        self._for_others = len({s.item.laboratory for s in samples.all} - {None}) > 1
         self._trained = 0
         self.least_sure = (0.0, 0.0)  # For the cards. A trial across laboratories raises it.
 
@@ -241,15 +240,13 @@ class Trainer:
         self, prepared: Prepared, cells: Examples, samples: list[Sample], backbone: BackboneFeatures | None
     ) -> tuple[Ensemble, Ensemble | None, Floats]:
         """C, its own sorter if the data can teach one, and the held-out logits of the `samples`' `cells`."""
-        teacher = Teacher(
-            self._job, prepared.survey, self.classes, self._settings.seed, _SIZE_WEIGHT * self._travels
-        )
+        teacher = Teacher(self._job, prepared.survey, self.classes, self._settings.seed, self._for_others)
         count, sorter, normal = len(cells.views), None, cells.some(np.arange(0))
         if len(fields := prepared.fields):
             normal, chosen = teacher.from_fields(cells, self._samples.pick(fields), self._left_out_by(fields))
             cells += chosen
         cells = cells.with_variants()
-        if self._travels:
+        if self._for_others:
             cells += twins(cells.some(np.arange(count)), samples, prepared.survey, self.classes)
         sorts = len(normal.views) and not all(s.item.is_cell for s in self._samples.pick(prepared.items))
         if sorts or not backbone:

@@ -68,6 +68,8 @@ def train(job: Job, request: CellTrainingRequest) -> TrainedCells:
     samples = experiment.samples
     named = {"name": about.name or request.out.name, "data": about.data or " and ".join(samples.sources)}
     about, provenance = about.model_copy(update=named), experiment.trainer.provenance(experiment.everything)
+    if lender := experiment.trainer.starter:
+        about = about.bound_by(lender.card.about)
     keep_other_model(request.out, request.replace, about=about, **provenance)
     save_model(request.out, *experiment.train(about, request.cross_validate))
     return TrainedCells(open_cell_model(request.out), tuple(experiment.notes()), samples.errors)

@@ -11,6 +11,7 @@ from engine.cells.networks.finder import match
 from engine.cells.outlines import depth_of, mask_radii, measure, radii_of
 from engine.cells.perceived import DEBRIS, LEUCOCYTE, MEASURES
 from engine.cells.scene import MPP, RADII, Grid, Scene, filled, rays, spokes
+from engine.cells.training.remodelling import Form, remodelled
 from engine.learning.layers import GLASS, densities
 
 CENTRE = np.array([30.0, 25.0])
@@ -91,3 +92,23 @@ def test_specks_are_sorted_by_size_and_a_dark_mass_is_kept():
     assert {round(at[0] / 5) * 5: kind for at, kind in specks if at[1] < 30} == {15: LEUCOCYTE, 45: DEBRIS}
     assert len(masses) == 1 and masses[0].mean(axis=0) == pytest.approx((50, 60), abs=2)
     assert not clutter(scene, np.array([(50.0, 60.0)]))[1]
+
+
+@pytest.mark.parametrize(
+    ("form", "areas", "ratios"),
+    [
+        (Form.IMMATURE, (35, 85), (0.08, 0.3)),
+        (Form.LOW_GRADE, (85, 230), (0.06, 0.3)),
+        (Form.HIGH_GRADE, (50, 190), (0.35, 0.7)),
+    ],
+)
+def test_a_redrawn_cell_shows_the_sizes_of_its_form(form, areas, ratios):
+    scene, radii = discs((CENTRE, 22, 215), (CENTRE, 3.3, 40)), np.repeat([[3.3], [22.0]], 32, axis=1)
+    for seed in range(5):
+        redrawn, centre, edge = remodelled(scene, CENTRE, radii, True, form, seed)
+        grey = redrawn.pixels[..., 0]
+        nucleus, cell = ((grey < limit).sum() * MPP**2 for limit in (130, 230))
+        assert 0.85 * areas[0] < nucleus < 1.15 * areas[1]
+        assert 0.85 * ratios[0] < nucleus / cell < 1.15 * ratios[1]
+        assert filled(edge / MPP, grey.shape).sum() * MPP**2 == pytest.approx(cell, rel=0.15)
+        assert np.argwhere(grey < 130).mean(axis=0) * MPP == pytest.approx(centre, abs=1.5)

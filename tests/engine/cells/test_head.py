@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from scipy.special import softmax
 from torch import nn
 
+from engine.cells.details import PROFILE
 from engine.cells.networks.ensemble import fit_ensemble
 from engine.cells.networks.subfeatures import choose_threshold, features_of, share
 from engine.cells.networks.targets import Vgg19, class_logits
@@ -26,6 +29,32 @@ def test_each_member_knows_nothing_of_the_cells_that_it_leaves_out(reduced):
     assert np.array_equal(true[members, np.arange(60)].argmax(axis=1), labels)
     assert lied[0] == pytest.approx(true[0], abs=1e-4) and lied[1] != pytest.approx(true[1], abs=0.1)
     assert softmax(true, axis=2)[..., 3].max() < 1e-6  # There was no example of it.
+
+
+def test_nuclear_area_moves_a_cells_odds_but_makes_no_cell_of_debris():
+    features, allowed = np.zeros((40, PROFILE + 5), np.float32), np.tile(np.eye(8, dtype=bool), (5, 1))
+    plain = fit_ensemble(Job(), features, 0, allowed, np.ones(40), np.arange(40) // 8, 0)
+    features[:4, PROFILE] = np.log([25, 50, 100, 5000])
+    before, after = (
+        softmax(each.each(features[:4])[0], axis=1) for each in (plain, replace(plain, size_weight=2.0))
+    )
+    gain = (after[:, 1:3] / after[:, :1]) / (before[:, 1:3] / before[:, :1])
+    assert gain.T == pytest.approx(np.tile([0.25, 1, 4, np.exp(1.8)], (2, 1)), rel=1e-3)
+    assert after[1:, 5:] == pytest.approx(before[1:, 5:], abs=1e-6) and (after[0, 5:] > before[0, 5:]).all()
+
+
+def test_what_differs_between_two_looks_of_a_cell_is_disregarded():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+    shape, look = np.tile(labels[:200] + rng.normal(0, 0.5, 200), 2), labels + rng.normal(0, 0.2, 400)
+    features, allowed = np.column_stack([shape, look]).astype(np.float32), np.eye(2, dtype=bool)[labels]
+    features[200:, 1] += 2  # In this sample both looks still tell the class.
+
+    def swayed(pairs):
+        ensemble = fit_ensemble(Job(), features, 0, allowed, np.ones(400), np.arange(400) % 5, 0, pairs)
+        chances = softmax(ensemble.each(np.float32([[0.5, 0], [0.5, 1]])).mean(axis=0), axis=1)
+        return chances[1, 1] - chances[0, 1]
+
+    assert swayed(200) < swayed(0) / 2
 
 
 @pytest.mark.parametrize(("rule", "wanted"), [("range", 95), ("grade", 200), ("median", 150)])

@@ -118,3 +118,4 @@ def test_training_leaves_each_laboratory_out_in_turn(command, tmp_path):
         ("North", 20, 4),
         ("South", 10, 2),
     ]
+    assert open_cell_model(tmp_path / "m").weights()["target.size_weight"] > 0
