@@ -54,7 +54,9 @@ def load_classifier(folder: ModelFolder) -> Classifier:
     try:
         classifier = Classifier.from_weights(folder.weights(), len(card.classes), settings, card.subclasses)
         # A trial run proves the fit, and loads the backbone and the compiled code.
-        classifier.read(build_graph(np.zeros((64, 64, 3), np.uint8), settings)[0])
+        graph, labels = build_graph(np.zeros((64, 64, 3), np.uint8), settings)
+        classifier.read(graph)
+        centres_of(labels)
     except (KeyError, RuntimeError, ValueError):
         raise EvidiaError(f"{folder.path}: the weights do not fit the card.") from None
     return classifier
