@@ -1,12 +1,13 @@
 """Writes the fixtures of a release, with that release's own code, from drawn samples.
 
-    cd CHECKOUT_OF_THE_RELEASE && python PATH/record.py PATH/NUMBER
+    python tests/release/record.py tests/release/NUMBER
 
 The folder gets `stored.tar.xz`, which holds what a user would have kept, and `printed.json`, which holds the
 release's commands and flags and what it printed. Neither is ever written again for the same release.
 """
 
 import contextlib
+import hashlib
 import io
 import json
 import os
@@ -20,6 +21,7 @@ from pathlib import Path
 A, B = '--reviewer "Reviewer A"', '--reviewer "Reviewer B"'
 TISSUE = "--features texture --networks 1 --epochs 30 --learning-rate 0.003"
 CELLS = "--classifier measures --steps 8 --width 4"
+ON_NUCLEI = "--features morphology --no-atlas --networks 1 --epochs 30 --learning-rate 0.003"
 
 # What they print of stored things must stay as it is.
 READING = """
@@ -48,18 +50,47 @@ knowledge check edited.owl
 cells reason c_s nc_l nu_l h_s --knowledge edited.owl
 cells reason c_l nc_l nu_l h_s --knowledge edited.owl
 cells reason c_s nc_l nu_l h_s --knowledge paper
+review limits study
+cells screen study
+project list clinic
+project case clinic
+project worklist clinic
+project history clinic
+project check clinic
+project results clinic --kind tissue --explain
+project results clinic --kind nuclei
+project results clinic --kind regions
+project counts clinic
+project rows clinic patients.csv --case C-1
+project report clinic --case C-1 --out out/C-1.pdf
+nuclei set clinic --image ki67
+cells category clinic C-1
+review history clinic --kind tissue
+review parameters clinic --kind tissue
+review rules clinic --kind tissue
+review classes clinic --kind tissue
+review rounds clinic
+review verdicts clinic --all
+review validate clinic --kind tissue
+knowledge check breast-edited.owl
 """
 # These run the stored models again.
 COMPUTING = """
 tissue predict images/tile-0.png images/tile-1.png --model models/tissue
 tissue predict images/tile-0.png images/tile-1.png --model models/tissue-retrained
 cells predict images/field.png --model models/cells --knowledge edited.owl --explain --out out/cells
-cells predict --points points.csv --model models/cells
+cells predict --points points.csv --model models/cells --knowledge edited.owl
 records inspect images/patients.csv
 records predict images/patients.csv --model models/records --explain
 records predict images/patients.csv --model models/records-retrained
 records evaluate images/patients.csv --model models/records
 """
+# These too, through nuclei or superpixels, which differ a little by processor. Only these keys are compared.
+MEASURING = {
+    "nuclei summary images/ki67.jpg --mpp 0.5 --model models/nuclei": "stain nuclei positive_percent",
+    "tissue predict images/tile-1.png --model models/tissue-nuclei": "network_probabilities",
+    "project analyse elsewhere --model models/regions": "tumour_class tumour_percent",
+}
 # These go on working in the stored project. Only their keys are promised.
 WORKING = f"""
 project backup study --out out/backup
@@ -86,7 +117,7 @@ review propose study
 review apply study
 review rule study large --off
 review revert study 5
-review grid study c_l nc_l nu_l h_s --then Non-ASC-H --dry-run
+review grid study c_l nc_l nu_l h_s smooth fine no_halo --then Non-ASC-H --dry-run
 review promote study records --discard
 review pack study out/again.evidia-transfer
 project create fresh
@@ -95,6 +126,14 @@ project use fresh models/tissue
 project remove fresh tile-0
 knowledge use fresh edited.owl
 review unpack fresh setup.evidia-transfer
+project analyse clinic --kind nuclei --image ki67
+project export clinic out/nuclei.geojson --image ki67 --kind nuclei
+regions train clinic --out out/regions
+regions annotate clinic
+cells category clinic C-1 --undo
+review undo clinic 4
+project report clinic --case C-1 --addendum Seen --sign "Reviewer B" --out out/C-1.html
+project purge clinic --case C-2 --yes
 models list
 """
 # Too slow to run for their keys alone: the `command` fixture checks these wherever a test runs them.
@@ -110,11 +149,14 @@ doctor
 
 def draw():
     import numpy as np
+    from PIL import Image
 
     from engine.cells.synthetic import draw_field, save_dataset, save_field
     from engine.tissue.synthetic import draw_tile, save_tile
+    from tests.made_nuclei import drawn_section
+    from tests.made_strokes import draw_section
 
-    for folder in ("tiles/benign", "tiles/malignant", "images"):
+    for folder in ("tiles/benign", "tiles/malignant", "images", "marked"):
         Path(folder).mkdir(parents=True)
     for seed in range(16):
         tile = draw_tile(7000 + seed, bool(seed % 2), (224, 160))
@@ -123,11 +165,20 @@ def draw():
         # Two are kept; the others only teach the retrained model.
         tile = draw_tile(7100 + seed, bool(seed % 2), (224, 160))
         save_tile(tile, Path("images" if seed < 2 else ".", f"tile-{seed}.png"))
+        if seed < 2:  # Without the mark of a synthetic image, which no validation draws.
+            Image.fromarray(tile.pixels).save(f"images/tile-{seed}.jpg", quality=92)
     save_dataset(Path("pap"), fields=6, cells=20, seed=3_000_000, side=520)
     field = draw_field(4_000_000, 3, (440, 400))
     save_field(field, Path("images/field.png"))
     points = "".join(f"images/field.png,{cell.x:.0f},{cell.y:.0f}\n" for cell in field.cells)
     Path("points.csv").write_text(f"path,x,y\n{points}")
+    stained = drawn_section(positive_share=0.25)
+    Image.fromarray(stained.pixels).save("images/ki67.jpg", quality=92)
+    Image.fromarray(stained.pixels).save("marked/field.png")
+    Image.fromarray(stained.mask.astype(np.uint16)).save("marked/mask.png")
+    Path("marked/manifest.csv").write_text("path,mask,mpp\nfield.png,mask.png,0.5\n")
+    draw_section(Path("images/section.jpg"))
+    Image.new("RGB", (48, 32), (20, 70, 140)).save("logo.png")
     rng = np.random.default_rng(0)
     for name, first, count in (("training.csv", 100, 60), ("images/patients.csv", 0, 32)):
         lines = ["id,size,texture,margin,diagnosis"]
@@ -204,8 +255,90 @@ def work(run):
     shutil.copytree("sender/models/candidates/tissue/model", "models/tissue-retrained")
     run("review promote sender --force")
     run("knowledge use sender edited.owl")
-    run("review set sender kr=0.7")
+    work_in_the_clinic(run)
+    run("project use sender models/regions")
+    run("knowledge use sender breast-edited.owl --kind tissue")
+    run("review classes sender --kind tissue --add 'benign: normal'")
+    run("review set sender limit1=50 --kind tissue")
+    run("review set sender kr=0.7 limit3=2.8")
     run("review pack sender setup.evidia-transfer")
+
+
+def work_in_the_clinic(run):
+    """A second project, with nuclei, regions, rules for tissue, a validation and a one-page report."""
+    # Its keys follow the data, so none is promised.
+    assert printed_by("nuclei train marked --out models/nuclei --epochs 1")[0] == 0
+    run(f"tissue train tiles --out models/tissue-nuclei {ON_NUCLEI}")
+    run('project letterhead --name "Harbour Pathology" --address Quay --logo logo.png --phrase Unremarkable')
+    run("project create clinic")
+    run("project case clinic C-1 --patient Åsa --born 1970-03-04 --clinical Lump --hpv negative")
+    run("project case clinic C-2 --patient P2 --received 2024-03-01 --requester Ward --specimen Core")
+    run("project add clinic images/tile-0.jpg --mpp 0.8 --case C-1")
+    run("project add clinic images/tile-1.jpg --mpp 0.8 --case C-2")
+    run("project add clinic images/ki67.jpg --kind nuclei --mpp 0.5 --case C-1")
+    run("project add clinic images/section.jpg --mpp 2 --case C-1")
+    run("project add clinic images/field.png --kind cells --case C-1")
+    run("project add clinic images/patients.csv")
+    run("project rows clinic patients.csv --case C-1 --row 3")
+    for model in ("tissue-nuclei", "nuclei", "cells"):
+        run(f"project use clinic models/{model}")
+    run("review set clinic limit1=50 kr=0.8 --kind tissue --reason Trial")
+    run("review rule clinic huge --kind tissue --if 'nuclear_area > 90' --then malignant --kr 0.6")
+    run("review rules clinic --kind tissue --export breast-edited.owl")
+    run("review classes clinic --kind tissue --split 'malignant: in situ, invasive' --add 'benign: normal'")
+    run("nuclei set clinic --image ki67 --marker Ki-67 --thresholds 0.25")
+    run("project analyse clinic --image tile-0 --image tile-1 --image field --image ki67")
+    run("project analyse clinic --kind nuclei --image tile-0")
+    run(f"review validate clinic --kind tissue {A} --size 2 --seed 0")
+    run(f"review give clinic tile-0.jpg normal {A}")
+    run(f"review give clinic tile-1.jpg invasive {A}")
+    run("cells category clinic C-1 LSIL --preparation thinprep")
+    mark_as_in_the_window()
+    run("regions train clinic --out models/regions")
+    run("project analyse clinic --kind regions --image section")
+    run("project create elsewhere")
+    run("project add elsewhere images/section.jpg --mpp 2")
+    signing = '--conclusion Carcinoma --state Ki-67=25% --sign "Reviewer A"'
+    run(f"project report clinic --case C-1 {signing} --full --out out/clinic.html")
+
+
+def mark_as_in_the_window():
+    """What has no command: corrections of nuclei, strokes, marks, and a view for the report."""
+    import shapely
+
+    from engine.jobs import Job
+    from engine.project.annotation import Annotation, Edit, Shape
+    from engine.project.project import Project
+    from engine.workflows.nuclei import analysis, corrections, runs
+    from engine.workflows.nuclei.count import NOT_A_NUCLEUS
+    from engine.workflows.report.pictures import Sight, send_view
+    from tests.made_strokes import paint, stroke
+
+    with Project.open(Path("clinic")) as project:
+        ki67, section, tile = map(project.images.find, ("ki67", "section", "tile-0"))
+        count = runs.read_count(project, ki67)
+        corrections.correct(project, count, "Reviewer A", [0], "lymphocyte")
+        corrections.correct(project, count, "Reviewer A", [1], NOT_A_NUCLEUS)
+        corrections.correct(project, count, "Reviewer A", range(2, 8), positive=True)
+        between = analysis.outline_at(Job(), runs.request_of(project, count), [(38, 38)])
+        corrections.add(project, count, "Reviewer A", between, "stromal")
+        labels = ("malignant", "stroma", "necrosis")
+        paint(project, section, *(stroke(label, y=y) for label in labels for y in (60, 200)))
+        marks = (
+            Annotation(shapely.LineString([(20, 20), (60, 50)]), Shape.ARROW),
+            Annotation(shapely.LineString([(20, 140), (200, 140)]), Shape.DISTANCE),
+            Annotation(shapely.Point(100, 30), Shape.TEXT, name="Here"),
+            Annotation(shapely.box(80, 50, 200, 120), Shape.FRAME),
+            Annotation(shapely.MultiPoint([(100, 70), (150, 90)]), Shape.POINTS, "Mitosis"),
+        )
+        project.annotations.apply(tile.id, Edit("Mark", added=marks))
+        send_view(project, tile, Sight(112, 80, 120, 90, rotation=30, mirrored=True))
+
+
+def pictures_in(report):
+    """A digest of each picture in a report's HTML file."""
+    parts = Path(report).read_text(encoding="utf-8").split("base64,")[1:]
+    return [hashlib.sha256(part.partition('"')[0].encode()).hexdigest()[:16] for part in parts]
 
 
 def commands():
@@ -250,40 +383,64 @@ def _anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
-def main(target):
-    sys.path.insert(0, str(Path.cwd()))
-    checkout, root = str(Path.cwd()), Path(tempfile.gettempdir(), "laboratory")
-    root.mkdir()
-    os.chdir(root)
-    os.environ.update(EVIDIA_HOME=str(root / "home"), LOGNAME="Reviewer A")
+def record(checkout):
+    """Works in the current folder, and leaves the two files there."""
+    import engine
+
     steps = []
 
-    def run(line, group="making"):
+    def run(line, group="making", keys=""):
         code, rows, err = printed_by(line)
         sys.stderr.write(f"{code} {line}\n{err if code else ''}")
+        rows = [{key: row[key] for key in keys.split()} for row in rows] if keys else rows
         steps.append({"group": group, "line": line, "code": code, "rows": rows})
         return rows
 
     draw()
     work(run)
-    target.mkdir(parents=True, exist_ok=True)
-    kept = "images models study edited.owl setup.evidia-transfer outlines.geojson points.csv verdicts.csv"
-    with tarfile.open(target / "stored.tar.xz", "w:xz") as archive:
-        for name in (*kept.split(), "out/signed.html"):
+    kept = """images models study clinic elsewhere edited.owl breast-edited.owl setup.evidia-transfer
+        outlines.geojson points.csv verdicts.csv out/signed.html home/data/laboratory.json"""
+    # The large dictionary lets a project's copy of a model cost nothing.
+    with tarfile.open("stored.tar.xz", "w:xz", preset=9) as archive:
+        for name in kept.split():
             archive.add(name, filter=_anonymous)
-    for group, lines in (
-        ("reading", READING),
-        ("computing", COMPUTING),
-        ("working", WORKING),
-        ("slow", SLOW),
-    ):
+    for group, lines in (("reading", READING), ("computing", COMPUTING)):
         for line in lines.strip().splitlines():
             run(line, group)
-    printed = {"commands": commands(), "export": json.loads(Path("out/tile.geojson").read_text())}
+    for line, keys in MEASURING.items():
+        run(line, "measuring", keys)
+    run("project export clinic out/marks.geojson --image tile-0")
+    for group, lines in (("working", WORKING), ("slow", SLOW)):
+        for line in lines.strip().splitlines():
+            run(line, group)
+    if failed := [step["line"] for step in steps if step["code"] and "missing.png" not in step["line"]]:
+        sys.exit("\n".join(["Nothing was recorded, as these failed:", *failed]))
+    printed = {
+        "version": engine.__version__,
+        "commands": commands(),
+        "export": json.loads(Path("out/tile.geojson").read_text()),
+        "marks": json.loads(Path("out/marks.geojson").read_text()),
+        "pictures": pictures_in("out/clinic.html"),
+    }
     rows = ",\n".join(json.dumps(step).replace(checkout, "EVIDIA") for step in steps)
-    (target / "printed.json").write_text(f'{json.dumps(printed)[:-1]},\n"steps": [\n{rows}\n]}}\n')
-    shutil.rmtree(root)
-    assert not [step["line"] for step in steps if step["code"] and "missing.png" not in step["line"]]
+    Path("printed.json").write_text(f'{json.dumps(printed)[:-1]},\n"steps": [\n{rows}\n]}}\n')
+
+
+def main(target):
+    if target.exists():
+        sys.exit(f"{target} exists, and a release's files are never written again.")
+    checkout, root = str(Path(__file__).resolve().parents[2]), Path(tempfile.gettempdir(), "laboratory")
+    sys.path.insert(0, checkout)
+    root.mkdir()  # The projects store this path, so it has a plain name.
+    os.environ.update(EVIDIA_HOME=str(root / "home"), LOGNAME="Reviewer A")
+    try:
+        with contextlib.chdir(root):
+            record(checkout)
+        target.mkdir()
+        for name in ("stored.tar.xz", "printed.json"):
+            shutil.copy(root / name, target)
+    finally:
+        shutil.rmtree(root)
 
 
 if __name__ == "__main__":

@@ -18,22 +18,34 @@ from engine.jobs import Job
 from engine.project.project import Project
 from engine.tissue import graph
 from engine.tissue.explanation import Explanation
+from engine.workflows.regions.strokes import strokes_of
 from engine.workflows.report.jobs import open_report
 from tests.made_cells import NETWORK_RULES
-from tests.release.record import commands, printed_by
+from tests.release.record import commands, pictures_in, printed_by
 
 RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/printed.json"))
+WITH_CLINIC = [folder for folder in RELEASES if int(folder.name) >= 3]
 # Sentences that are made when they are printed. They may be reworded.
 WORDING = {"note", "notes", "says", "meaning", "warnings", "gaps", "obstacle", "problem", "title"}
 
 
+def unpacked(release, folder, monkeypatch):
+    """What the release printed. What it stored then lies in the working folder."""
+    with tarfile.open(release / "stored.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    monkeypatch.chdir(folder)
+    return json.loads((release / "printed.json").read_bytes())
+
+
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def printed(request, tmp_path, monkeypatch):
-    """What the release printed. What it stored lies in the working folder."""
-    with tarfile.open(request.param / "stored.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    return json.loads((request.param / "printed.json").read_bytes())
+    return unpacked(request.param, tmp_path, monkeypatch)
+
+
+@pytest.fixture(params=WITH_CLINIC, ids=lambda folder: folder.name)
+def with_clinic(request, tmp_path, monkeypatch):
+    """As `printed`, for the releases that also stored the project `clinic`."""
+    return unpacked(request.param, tmp_path, monkeypatch)
 
 
 def differences(was, now, tolerance, where="", worded=()):
@@ -58,7 +70,7 @@ def differences(was, now, tolerance, where="", worded=()):
 
 
 def upgraded(row):
-    """As CHANGELOG.md says. The releases' cell models had no trial, so their own doubts are in `doubted`."""
+    """As CHANGELOG.md says. Before 0.2.0, cell models had no trial, so their own doubts are in `doubted`."""
     if "NILM" in row.get("choices", ()):  # The kinds of object follow the terms.
         row = row | {"choices": [*row["choices"], *KINDS]}
     if row.get("arc") is not None and "status" in row:
@@ -69,11 +81,11 @@ def upgraded(row):
 
 
 def replay(printed, group, tolerance, only=""):
-    found = []
+    found, is_early = [], "version" not in printed
     for step in (
         step for step in printed["steps"] if step["group"] == group and step["line"].startswith(only)
     ):
-        line, was = step["line"], list(map(upgraded, step["rows"]))
+        line, was = step["line"], list(map(upgraded, step["rows"])) if is_early else step["rows"]
         if line.startswith("cells predict") and "--knowledge" not in line:  # As CHANGELOG.md says.
             line += f" --knowledge {shlex.quote(str(NETWORK_RULES))}"
         code, rows, err = printed_by(line)
@@ -115,10 +127,45 @@ def test_the_models_give_the_same_results(printed, monkeypatch):
 
 def test_work_goes_on_in_the_project_and_the_transfer_file_is_taken_in(printed):
     assert replay(printed, "working", None) == []
-    sent = next(step["rows"][0] for step in printed["steps"] if step["line"].startswith("review set sender"))
+    sent = [step["rows"][0] for step in printed["steps"] if step["line"].startswith("review set sender")][-1]
     taken = printed_by("review history fresh")[1][-1]
     assert [taken[key] for key in ("set", "models")] == [sent[key] for key in ("set", "models")]
     assert "large" in [row["name"] for row in printed_by("review rules fresh")[1]]
+
+
+def test_the_clinics_strokes_and_marks_are_whole(with_clinic):
+    with Project.open(Path("clinic")) as project:
+        strokes = strokes_of(project, project.images.find("section").id).values()
+    assert [each.label for each in strokes] == ["malignant"] * 2 + ["stroma"] * 2 + ["necrosis"] * 2
+    assert (next(iter(strokes)).points, next(iter(strokes)).width) == (((140, 60), (260, 90)), 20)
+    assert printed_by("project export clinic marks.geojson --image tile-0")[0] == 0
+    assert list(differences(with_clinic["marks"], json.loads(Path("marks.geojson").read_bytes()), 0)) == []
+
+
+def test_the_one_page_report_keeps_its_letterhead_statement_and_pictures(with_clinic, monkeypatch):
+    code, (row,), _ = printed_by("project report clinic --case C-1 --full --out again.html")
+    assert (code, row["draft"], row["changes"]) == (0, False, [])
+    assert len(with_clinic["pictures"]) > 3 and set(with_clinic["pictures"]) <= set(pictures_in("again.html"))
+    page = Path("again.html").read_text(encoding="utf-8")
+    assert all(words in page for words in ("Harbour Pathology", "Åsa", "Lump", "Carcinoma", "25%", "LSIL"))
+    monkeypatch.setenv("EVIDIA_HOME", str(Path("home").resolve()))
+    (kept,) = printed_by("project letterhead")[1]
+    assert (kept["name"], kept["logo"], kept["phrases"]) == ("Harbour Pathology", True, ["Unremarkable"])
+
+
+def test_the_models_of_nuclei_and_regions_measure_as_they_did(with_clinic):
+    assert sum(step["group"] == "measuring" for step in with_clinic["steps"]) >= 3
+    assert replay(with_clinic, "measuring", 0.05) == []
+
+
+def test_the_transfer_file_brings_the_rules_limits_and_classes_of_tissue(with_clinic):
+    assert printed_by("project create fresh")[0] == 0
+    assert printed_by("review unpack fresh setup.evidia-transfer")[0] == 0
+    assert "huge" in [row["name"] for row in printed_by("review rules fresh --kind tissue")[1]]
+    assert printed_by("review history fresh --kind tissue")[1][-1]["set"] == {
+        "limit:Nuclear_size:nuclear_area": 50
+    }
+    assert "benign: normal" in [row["label"] for row in printed_by("review classes fresh --kind tissue")[1]]
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
