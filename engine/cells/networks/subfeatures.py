@@ -9,7 +9,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from engine.cells.card import SubFeature
 from engine.cells.networks.layers import optimise
-from engine.cells.networks.outliner import TRUNK, MaskedViews, Outliner
+from engine.cells.networks.outliner import TRUNK, Outliner
+from engine.cells.networks.outliner_training import MaskedViews
 from engine.cells.outlines import measure
 from engine.cells.perceived import MEASURES
 from engine.cells.settings import Derivation

@@ -11,7 +11,8 @@ from torch import nn
 from engine.cells.card import SubFeature
 from engine.cells.networks.finder import Finder, train_finder
 from engine.cells.networks.gauge import Gauge, train_gauge
-from engine.cells.networks.outliner import MaskedViews, Outliner, train_outliner
+from engine.cells.networks.outliner import Outliner
+from engine.cells.networks.outliner_training import MaskedViews, train_outliner
 from engine.cells.networks.subfeatures import (
     SubFeatures,
     choose_threshold,
