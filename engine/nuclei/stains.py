@@ -51,7 +51,7 @@ class Stains(BaseModel):
     def separate(self, pixels: Pixels) -> NDArray[np.float32]:
         """(height, width, 3): the amounts of haematoxylin, of the second dye, and of what is neither."""
         dyes = self.haematoxylin, self.second
-        unmixing = np.linalg.pinv([*dyes, np.cross(*dyes)]).T
+        unmixing = np.linalg.pinv(np.array([*dyes, np.cross(*dyes)])).T
         lamp = unmixing @ np.log10(self.glass)
         return np.asarray(cv2.transform(cv2.LUT(pixels, _DARKNESS), np.c_[unmixing, lamp]), np.float32)
 

@@ -79,7 +79,8 @@ def twins(cells: Examples, samples: Sequence[Sample], survey: Survey, classes: S
     is_mature = cells.allowed[:, 0] & (sizes["nc_ratio"] < _MATURE_RATIO) & (area > least) & (area < most)
     by_laboratory = defaultdict(list)
     # In the order of their keys, so that the folds of a cross-validation redraw mostly the same cells.
-    for at in sorted(np.flatnonzero(is_mature & (cells.weights > 0)), key=lambda at: cells.views[at].key):
+    keys = [view.key for view in cells.views]
+    for at in sorted(np.flatnonzero(is_mature & (cells.weights > 0)).tolist(), key=keys.__getitem__):
         by_laboratory[samples[at].item.laboratory].append(at)
     chosen = cells.some(np.array([at for each in by_laboratory.values() for at in each[:_TWINNED]], np.int64))
     outputs = {

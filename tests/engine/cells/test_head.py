@@ -39,7 +39,7 @@ def test_nuclear_area_moves_a_cells_odds_but_makes_no_cell_of_debris():
         softmax(each.each(features[:4])[0], axis=1) for each in (plain, replace(plain, size_weight=2.0))
     )
     gain = (after[:, 1:3] / after[:, :1]) / (before[:, 1:3] / before[:, :1])
-    assert gain.T == pytest.approx(np.tile([0.25, 1, 4, np.exp(1.8)], (2, 1)), rel=1e-3)
+    assert gain == pytest.approx(np.tile([0.25, 1, 4, np.exp(1.8)], (2, 1)).T, rel=1e-3)
     assert after[1:, 5:] == pytest.approx(before[1:, 5:], abs=1e-6) and (after[0, 5:] > before[0, 5:]).all()
 
 
