@@ -1,6 +1,7 @@
 """Labelled cells, from a manifest or from folders. No torch."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -121,14 +122,22 @@ def read_dataset(path: Path, schema: Schema) -> Dataset:
         item = Item(row.path, row.label, row.x, row.y, row.patient, row.group, row.fold, mpp, row.mask)
         items.append(replace(item, kind=kind, laboratory=row.laboratory, whole=whole))
     dataset = Dataset.of(f"{manifest.resolve().parent.name}/{manifest.name}", items, schema)
-    labels: dict[Path, str] = {}
-    for item in dataset.items:
-        if item.single and labels.setdefault(item.path, item.label) != item.label:
-            raise EvidiaError(
-                f"{manifest}, {item.path.name}: an image of one cell has two labels. If it is a field, "
-                "give each nucleus's place in the columns x and y, in pixels."
-            )
+    _refuse_fields_without_places(manifest, dataset.items)
     return dataset
+
+
+def _refuse_fields_without_places(manifest: Path, items: Iterable[Item]) -> None:
+    """An image of one cell may be listed twice by mistake. More rows, or two labels, mean a field."""
+    labels = defaultdict(list)
+    for item in items:
+        if item.single:
+            labels[item.path].append(item.label)
+    for path, given in labels.items():
+        if len(given) > 2 or len(set(given)) > 1:
+            raise EvidiaError(
+                f"{manifest}, {path.name}: an image of one cell is labelled {len(given)} times. If it is a "
+                "field, give each nucleus's place in the columns x and y, in pixels."
+            )
 
 
 def _rows(manifest: Path) -> tuple[list[ManifestRow], bool]:

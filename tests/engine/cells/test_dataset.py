@@ -34,6 +34,7 @@ def test_bethesda_terms_become_classes_however_they_are_typed(tmp_path):
         ("path,label,x,y\na.png,NILM,3,inf\n", "a.png|line 2"),
         ("path,label,x,y,mask\na.png,NILM,3,4,m.png\n", "image of one cell"),
         ("path,label,X µm,Y µm\na.png,NILM,3,4\na.png,HSIL,9,9\n", "a.png.*columns x and y"),
+        ("path,label,X µm,Y µm\na.png,NILM,3,4\na.png,NILM,9,9\na.png,NILM,1,7\n", "labelled 3 times"),
         ("path,label,mpp\na.png,NILM,250\n", "pixel size"),
     ],
 )
