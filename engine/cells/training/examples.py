@@ -106,6 +106,7 @@ class Teacher:
     classes: Sequence[str]
     seed: int
     for_other_laboratories: bool
+    disregards_look: bool  # By noise, as `fit_ensemble` describes.
 
     def fit(self, examples: Examples, backbone: BackboneFeatures | None) -> tuple[Ensemble, Floats]:
         """An ensemble, and each example's logits from the member that left it out.
@@ -121,9 +122,8 @@ class Teacher:
         job.begin("Training the classifier")
         features, reduced = features_of(outlines, rows), 0 if rows is None else rows.shape[1]
         _, allowed, weights, left_out_by = vars(examples).values()
-        pairs, size_weight = 0, 0.0
-        if self.for_other_laboratories:
-            pairs, size_weight = sum(view.variant and not view.form for view in views), _SIZE_WEIGHT
+        size_weight = _SIZE_WEIGHT if self.for_other_laboratories else 0.0
+        pairs = sum(view.variant and not view.form for view in views) if self.disregards_look else 0
         ensemble = fit_ensemble(job, features, reduced, allowed, weights, left_out_by, self.seed, pairs)
         ensemble = replace(ensemble, size_weight=size_weight)
         parts = [ensemble.each(part) for part in np.array_split(features, len(features) // 2048 + 1)]

@@ -240,7 +240,9 @@ class Trainer:
         self, prepared: Prepared, cells: Examples, samples: list[Sample], backbone: BackboneFeatures | None
     ) -> tuple[Ensemble, Ensemble | None, Floats]:
         """C, its own sorter if the data can teach one, and the held-out logits of the `samples`' `cells`."""
-        teacher = Teacher(self._job, prepared.survey, self.classes, self._settings.seed, self._for_others)
+        noisy = self._for_others and backbone is not None  # The noise would drown the measures alone.
+        seed = self._settings.seed
+        teacher = Teacher(self._job, prepared.survey, self.classes, seed, self._for_others, noisy)
         count, sorter, normal = len(cells.views), None, cells.some(np.arange(0))
         if len(fields := prepared.fields):
             normal, chosen = teacher.from_fields(cells, self._samples.pick(fields), self._left_out_by(fields))
