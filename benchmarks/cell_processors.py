@@ -36,7 +36,7 @@ def predicted(arguments: Sequence[object], environment: Mapping[str, str]) -> Ro
 def largest_gap(these: Rows, those: Rows, key: str) -> float:
     """Between the probabilities, or the measurements relative to their size, of the cells that both have."""
     return max(
-        abs(value - those[at][key][name]) / (value if key == "measurements" else 1)
+        abs(value - those[at][key][name]) / (abs(value) if key == "measurements" and value else 1)
         for at in these.keys() & those.keys()
         for name, value in these[at][key].items()
     )
