@@ -4,7 +4,7 @@
 #   wine.sh evidia [ARGUMENTS]   a command, or the window
 #   wine.sh bundle               builds dist/evidia/ and its archive, then proves the archive
 #   wine.sh python [ARGUMENTS]
-# It needs mmdebstrap, bubblewrap, micromamba and uv. The first run fills EVIDIA_WINE with about 5 GB.
+# It needs a C compiler, mmdebstrap, bubblewrap, micromamba and uv. The first run fills EVIDIA_WINE with about 5 GB.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 home=${EVIDIA_WINE:-${XDG_CACHE_HOME:-$HOME/.cache}/evidia-wine}
@@ -38,9 +38,19 @@ if [ ! -d "$system32" ]; then
     install -D "$home/debian/usr/x86_64-w64-mingw32/lib/zlib1.dll" "$system32/$name.dll"
   done
 fi
+# The executable takes the C runtime from the system's folder, and Wine's lacks functions that NumPy calls.
+cmp -s {"$home/python","$system32"}/ucrtbase.dll || install {"$home/python","$system32"}/ucrtbase.dll
+
+# Windows' clock moves in steps, and Dask waits for ever for it to stand still. Wine's does so only if told
+# that Linux's coarse clock has steps of a millisecond.
+if [ ! -f "$home/clock.so" ]; then
+  cc -shared -fPIC -o "$home/clock.so" -x c - \
+    <<<'int clock_getres(int clock, long *step) { step[0] = 0; step[1] = 1000000; return 0; }'
+fi
 
 python() {
-  bwrap --dev-bind / / --ro-bind "$home/debian/usr" /usr /usr/lib/wine/wine64 "$home/python/python.exe" "$@"
+  bwrap --dev-bind / / --ro-bind "$home/debian/usr" /usr --setenv LD_PRELOAD "$home/clock.so" \
+    /usr/lib/wine/wine64 "$home/python/python.exe" "$@"
 }
 
 if ! cmp -s pyproject.toml "$home/installed"; then
@@ -52,6 +62,9 @@ if ! cmp -s pyproject.toml "$home/installed"; then
   python -m pip install --quiet --no-compile --no-warn-script-location --editable .
   cp pyproject.toml "$home/installed"
 fi
+
+# Qt would hand the screen's colour profile to a function that Wine lacks. Without one, it assumes sRGB.
+rm -f "$system32"/spool/drivers/color/*.icm
 
 case ${1:-} in
   test) python -m pytest "${@:2}" ;;

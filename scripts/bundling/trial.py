@@ -109,6 +109,7 @@ class Trial:
             "XAUTHORITY",
             "SYSTEMROOT",
             "USERNAME",
+            "KMP_AFFINITY",
             "OMP_NUM_THREADS",
             "OPENBLAS_NUM_THREADS",
         )
