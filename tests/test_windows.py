@@ -3,6 +3,7 @@
 import io
 import multiprocessing
 import stat
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,7 @@ from engine.project.layout import CACHE, inside
 from engine.project.places import files_to_add
 from gui.jobs.worker import Worker
 from main import with_wildcards
+from scripts.bundling.trial import Trial
 
 
 def hold(monkeypatch, tries):
@@ -132,3 +134,12 @@ def test_a_worker_that_dies_as_it_starts_is_not_waited_for(monkeypatch):
     monkeypatch.setattr(multiprocessing, "get_context", lambda _: context)
     with still_open, pytest.raises(EvidiaError, match="The engine stopped"):
         Worker("batch", 0).run(len, (bytes(10**7),), print, print, lambda: False)
+
+
+def test_the_proof_reads_a_command_whose_remarks_are_in_a_code_page(monkeypatch, tmp_path):
+    code = r"import os; os.write(1, b'{}'); os.write(2, b'\x93benign\x94')"
+    process = subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    trial = object.__new__(Trial)
+    trial.home = tmp_path
+    monkeypatch.setattr(trial, "start", lambda *_, **__: process)
+    assert trial.rows("doctor") == [{}]

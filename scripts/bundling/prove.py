@@ -20,6 +20,7 @@ from engine.learning.backbone_files import backbone_digest
 from engine.learning.model_folder import open_model
 from engine.project.project import Project, is_project
 from engine.records.wdbc import write_wdbc
+from engine.terminal import spell_out_missing
 from engine.tissue.synthetic import draw_tile, save_tile
 from scripts.bundling.pack import ARCHIVE
 from scripts.bundling.trial import PATIENCE_S, Failure, Trial, expect
@@ -293,4 +294,5 @@ def prove(archive: Path) -> int:
 
 
 if __name__ == "__main__":
+    spell_out_missing(sys.stdout)
     sys.exit(prove(Path(sys.argv[1]) if sys.argv[1:] else ARCHIVE))

@@ -52,9 +52,11 @@ class Trial:
         """What a command prints with `--json`. It must succeed."""
         with self.start(*arguments, "--json", loopback=loopback, folder=folder) as process:
             try:
-                output, errors = (text.decode() for text in process.communicate(timeout=PATIENCE_S))
+                printed = process.communicate(timeout=PATIENCE_S)
             finally:
                 process.kill()
+        # The rows are ASCII. On Windows the remarks are in a code page.
+        output, errors = (text.decode(errors="backslashreplace") for text in printed)
         expect(process.returncode == 0, f"exit code {process.returncode}:\n{output}{errors}{self.log()}")
         return [json.loads(line) for line in output.splitlines()]
 
