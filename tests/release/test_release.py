@@ -5,6 +5,7 @@ A failure here means a broken promise: mend the code, never the fixtures.
 
 import json
 import math
+import os
 import shlex
 import tarfile
 from pathlib import Path
@@ -65,6 +66,8 @@ def differences(was, now, tolerance, where="", worded=()):
     elif {type(was), type(now)} <= {int, float}:
         if tolerance is not None and not math.isclose(was, now, rel_tol=tolerance, abs_tol=tolerance):
             yield f"{where} was {was}, and is {now}"
+    elif isinstance(now, str) and now.replace(os.sep, "/") == was:
+        return  # A path, as Windows writes it.
     elif was != now and (tolerance is not None or len({type(was), type(now)} - {type(None)}) > 1):
         yield f"{where} was {was!r}, and is {now!r}"
 
