@@ -29,7 +29,6 @@ from engine.status import Status
 from engine.tissue.causes import Cause
 from engine.tissue.library import choose_model, open_tissue_model, scale_of, settings_of
 from engine.tissue.opinion import accuracy_for_rules
-from engine.tissue.priority import likeliest_first
 from engine.tissue.scaling import fit_to_model
 from engine.workflows.core.image_runs import ImageRequest
 from engine.workflows.core.worker_pool import Steps
@@ -86,6 +85,8 @@ def _loaded(path: Path, _model_id: str) -> TissueModel:
 
 
 def _survey(job: Job, source: ImageSource, request: Request) -> tuple[Plan, list[tuple[int, Tile]]]:
+    from engine.tissue.priority import likeliest_first
+
     job.begin("Finding tissue")
     estimate = _estimated_mpp(source, request)
     tiling = _tiling(source, request, estimate)

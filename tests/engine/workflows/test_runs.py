@@ -10,11 +10,12 @@ from engine.errors import Cancelled
 from engine.jobs import Job
 from engine.project.annotation import Annotation, Edit, Shape
 from engine.project.project import Project
+from engine.tissue import priority
 from engine.tissue.library import SYNTHETIC
 from engine.tissue.model import TissueModel
 from engine.tissue.synthetic import draw_tile
 from engine.workflows.admin.catalogue import Query, read_catalogue
-from engine.workflows.tissue import analysis, runs
+from engine.workflows.tissue import runs
 from engine.workflows.tissue.outline import outline_finding
 from engine.workflows.tissue.training_data import load_dataset
 
@@ -47,7 +48,7 @@ def mark(project, entry, *regions):
 def test_a_cancelled_run_resumes_without_redoing_a_stored_tile(project, drawn, monkeypatch):
     entry, judged, judge = project.images.add(drawn / "slide.tif"), [], TissueModel.judge
     with pytest.raises(Cancelled), monkeypatch.context() as patch:
-        patch.setattr(analysis, "likeliest_first", lambda tiling, _: range(len(tiling.tiles)))  # Benign ones.
+        patch.setattr(priority, "likeliest_first", lambda tiling, _: range(len(tiling.tiles)))  # Benign ones.
         analyse(project, entry, cancelled_after(2))
     assert project.runs.latest(entry.id).done == 2
     monkeypatch.setattr(TissueModel, "judge", lambda *arguments: judged.append(1) or judge(*arguments))

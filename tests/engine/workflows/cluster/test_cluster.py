@@ -211,11 +211,12 @@ def test_a_slide_that_kills_its_workers_does_not_end_the_batch(pool, blank, tmp_
 def test_a_worker_killed_in_mid_slide_loses_and_doubles_nothing(
     pool, files, by_one_process, orders, tmp_path
 ):
-    (orders / "die at 3").touch()
+    (orders / "die at 2").touch()  # The second of its task, so a finished tile dies with it.
     with new_project(tmp_path / "project", *files) as project:
         assert (analyse(project, pool), stored(project)) == by_one_process
         assert project.check() == []
-    assert not (orders / "die at 3").exists() and begun(orders, "slide.tif").count(2) >= 2
+    tiles = begun(orders, "slide.tif")
+    assert not (orders / "die at 2").exists() and len({at for at in tiles if tiles.count(at) > 1}) >= 2
 
 
 def test_a_stopped_batch_resumes(address, files, by_one_process, orders, tmp_path, command, client):

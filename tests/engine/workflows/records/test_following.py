@@ -164,7 +164,8 @@ def test_an_earlier_releases_verdicts_follow_their_ids(release, tmp_path):
         change_file(
             project, lambda lines: reversed_rows(with_column(with_value(lines, 2, column, "9"))), name
         )
-        expected = [(last - row, () if row == 2 else None) for row, _ in before]
+        changed = (column,) if int(release.parent.name) >= 3 else ()  # Earlier ones did not keep which.
+        expected = [(last - row, changed if row == 2 else None) for row, _ in before]
         assert states(project) == expected
         service.analyse(Job(), project, [project.images.find(name)], None)
         assert states(project) == expected
