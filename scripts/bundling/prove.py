@@ -91,7 +91,7 @@ def _analysed(folder: Path) -> int:
             runs = [project.runs.latest(entry.id) for entry in entries]
     except EvidiaError:  # It is being created.
         return 0
-    done = len({entry.kind for entry in entries}) >= 3 and all(run and run.complete for run in runs)
+    done = len({entry.kind for entry in entries}) >= 4 and all(run and run.complete for run in runs)
     return len(entries) * done
 
 
