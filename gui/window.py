@@ -15,6 +15,7 @@ from engine.project.project import is_project
 from engine.workflows.admin import demo
 from engine.workflows.admin.catalogue import Listing
 from gui import theme
+from gui.background import Background
 from gui.bars import WORKLIST, Bars
 from gui.help.menu import Help
 from gui.jobs.engine import Engine, Lane, Task
@@ -210,6 +211,8 @@ class MainWindow(QMainWindow):
         self.engine.close()
         self.session.close()
         self.pages.shutdown()
+        for background in self.findChildren(Background):  # Closing a project makes new ones, for the next.
+            background.close()
 
     def _switch(self, name: str) -> None:
         """Show the workspace that the user chose, on the file in view if it can take that file."""

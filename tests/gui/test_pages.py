@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QToolBar
 
 from engine.project.entries import Kind
 from engine.project.project import Project
+from gui.background import Background
 from gui.pages import PRELOADED, SYMBOLS, Pages
 
 _LAUNCH = """
@@ -84,3 +85,13 @@ def test_preparing_builds_every_workspace_and_shows_none_of_it(launch, qtbot):
 
 def test_every_module_that_is_loaded_ahead_exists():
     assert all(map(find_spec, PRELOADED))
+
+
+def test_a_closed_window_starts_no_more_work(launch):
+    window, done = launch(), []
+    window.close()
+    backgrounds = window.findChildren(Background)
+    for background in backgrounds:
+        background.run(lambda: done.append(1), print, print)
+        background.close(finish=True)
+    assert len(backgrounds) > 3 and not done
