@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,9 @@ def test_while_the_window_is_open_readers_work_and_writers_are_told(evidia):
             assert len(evidia("list", folder=folder)) == 2
 
 
+_MISSING = "" if os.name == "nt" else "No such file"  # Windows has its own words.
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -109,7 +113,7 @@ def test_while_the_window_is_open_readers_work_and_writers_are_told(evidia):
         (["add", "scans", "--mpp", "352"], "pixel size"),
         (["add", "scans", "--profile", "x"], "no microscope profile x"),
         (["set", "a"], "Say what to set"),
-        (["import", "gone.xml", "--image", "a"], "gone.xml: "),  # Each system has its own words.
+        (["import", "gone.xml", "--image", "a"], f"gone.xml: {_MISSING}"),
         (["import", "scans/a.png", "--image", "a"], "a.png: it is not UTF-8"),
         (["import", "one.geojson", "--image", "z"], "It has a.png, b.png"),
         (["export", "scans/b.png", "--image", "a"], "own files"),

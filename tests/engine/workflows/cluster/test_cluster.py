@@ -216,7 +216,8 @@ def test_a_worker_killed_in_mid_slide_loses_and_doubles_nothing(
         assert (analyse(project, pool), stored(project)) == by_one_process
         assert project.check() == []
     tiles = begun(orders, "slide.tif")
-    assert not (orders / "die at 2").exists() and len({at for at in tiles if tiles.count(at) > 1}) >= 2
+    again = {at for at in tiles if tiles.count(at) > 1}
+    assert not (orders / "die at 2").exists() and again > {2}
 
 
 def test_a_stopped_batch_resumes(address, files, by_one_process, orders, tmp_path, command, client):
